@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.18)
+
+file(STRINGS include/tensordb.h version_line REGEX "define TDB_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(tensordb VERSION ${version} LANGUAGES C)
+
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
+option(TDB_BUILD_TESTS "Build the tests, examples and benchmarks" OFF)
+option(TDB_WERROR "Treat warnings as errors" ${top_level})
+set(TDB_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(top_level AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+                    -Wvla -Wno-missing-field-initializers $<$<BOOL:${TDB_WERROR}>:-Werror>)
+# Results must not depend on the compiler's choice of fused operations. Nothing reads errno or the
+# exception flags after arithmetic, and saying so lets loops with conditions vectorise.
+add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
+if(TDB_SANITIZE)
+  add_compile_options(-fsanitize=${TDB_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TDB_SANITIZE})
+endif()
+
+include(cmake/dependencies.cmake)
+include(cmake/library.cmake)
+add_subdirectory(tools)
+
+if(TDB_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,37 @@
+# The library, shared and static, from one set of objects.
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB isa_sources CONFIGURE_DEPENDS src/*/isa/*.c)
+
+set(objects)
+function(add_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PRIVATE include src)
+  target_link_libraries(${name} PRIVATE tensordb_dependencies)
+  set(objects ${objects} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
+endfunction()
+
+add_objects(tensordb_portable ${isa_sources})
+target_compile_definitions(tensordb_portable PRIVATE TDB_ISA=portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_objects(tensordb_avx2 ${isa_sources})
+  target_compile_definitions(tensordb_avx2 PRIVATE TDB_ISA=avx2)
+  target_compile_options(tensordb_avx2 PRIVATE -march=haswell -mtune=skylake)
+endif()
+add_objects(tensordb_core ${sources})
+
+add_library(tensordb_static STATIC ${objects})
+target_link_libraries(tensordb_static PRIVATE tensordb_dependencies)
+
+add_library(tensordb_shared SHARED ${objects})
+target_link_libraries(tensordb_shared PRIVATE tensordb_dependencies)
+# The pool's threads run this code for as long as the process lives.
+target_link_options(tensordb_shared PRIVATE -Wl,-z,nodelete -Wl,-Bsymbolic-functions)
+set_target_properties(tensordb_shared PROPERTIES
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+foreach(kind static shared)
+  set_target_properties(tensordb_${kind} PROPERTIES OUTPUT_NAME tensordb)
+  target_include_directories(tensordb_${kind} INTERFACE
+                             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  add_library(tensordb::${kind} ALIAS tensordb_${kind})
+endforeach()

@@ -1,0 +1,549 @@
+/* tensordb: dense and sparse tensors in one file, under transactions, with lazy expressions.
+ *
+ * These rules hold for every entry unless it says otherwise.
+ *
+ * Errors     A call that fails returns a tdb_status and changes nothing; tdb_errmsg() has the
+ *            cause. The exception is a write that fails after part of it has left memory: its
+ *            transaction then refuses everything but tdb_abort(). The library never prints, exits
+ *            or aborts.
+ * Ownership  Arguments are copied or read before the call returns. Names are UTF-8.
+ * Threads    A tdb_db may be shared. A tdb_txn, with its expressions and cursors, has one user at a
+ *            time and may move between threads. After fork() the child must open the store again.
+ * Builders   A function that returns tdb_expr * reads no data and never returns NULL. A failure is
+ *            carried inside the result, through any builder that is given it, to the call that
+ *            evaluates. Expressions belong to their transaction and go when it ends.
+ * Axes       A negative axis or index counts from the end, as in NumPy.
+ */
+#ifndef TENSORDB_H
+#define TENSORDB_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TDB_API __attribute__((visibility("default")))
+#define TDB_NODISCARD __attribute__((warn_unused_result))
+#define TDB_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+#define TDB_VERSION "0.1.0"
+#define TDB_MAX_RANK 32
+#define TDB_MAX_NAME 255 /* bytes in the name of a tensor, a dimension or a snapshot */
+
+typedef struct tdb_db tdb_db;
+typedef struct tdb_txn tdb_txn;
+typedef struct tdb_expr tdb_expr;
+typedef struct tdb_cursor tdb_cursor;
+
+/* ---- Errors --------------------------------------------------------------------------------- */
+
+/* Values are fixed; new ones are only appended. */
+typedef enum tdb_status {
+    TDB_OK = 0,
+    TDB_EINVAL = 1,     /* an argument has a value that makes no sense */
+    TDB_ENOTFOUND = 2,  /* no such file, tensor, attribute, snapshot or function */
+    TDB_EEXIST = 3,     /* the name is taken */
+    TDB_ESHAPE = 4,     /* shapes or axes do not fit together */
+    TDB_ETYPE = 5,      /* the operation is not defined for this dtype or kind of argument */
+    TDB_EINDEX = 6,     /* an index is out of range */
+    TDB_ERANGE = 7,     /* a value does not fit the dtype that must hold it */
+    TDB_ESYNTAX = 8,    /* text is not in the language */
+    TDB_EASSERT = 9,    /* an assert statement failed */
+    TDB_ESTALE = 10,    /* an operand was written after the expression was built */
+    TDB_EREADONLY = 11, /* a write to a read-only store or transaction */
+    TDB_EMISUSE = 12,   /* a handle was used against the rules above */
+    TDB_EBUSY = 13,     /* another user holds the store */
+    TDB_ECANCELED = 14, /* a callback asked to stop */
+    TDB_ELIMIT = 15,    /* past a documented limit */
+    TDB_EFORMAT = 16,   /* a file is not what it should be */
+    TDB_ECORRUPT = 17,  /* the store is damaged */
+    TDB_ENOMEM = 18,
+    TDB_EFULL = 19, /* no space on the disk */
+    TDB_EIO = 20
+} tdb_status;
+
+/* The cause of the calling thread's latest failure; valid until its next call into the library. */
+TDB_API const char *tdb_errmsg(void);
+
+/* The TDB_VERSION of the library that is loaded. */
+TDB_API const char *tdb_version(void);
+
+/* The instruction set in use, "avx2" or "portable". TENSORDB_ISA=portable forces the latter. */
+TDB_API const char *tdb_isa(void);
+
+/* ---- Values --------------------------------------------------------------------------------- */
+
+typedef enum tdb_dtype {
+    TDB_AUTO = 0, /* where a dtype is optional: choose as NumPy would */
+    TDB_BOOL = 1,
+    TDB_INT8 = 2,
+    TDB_INT16 = 3,
+    TDB_INT32 = 4,
+    TDB_INT64 = 5,
+    TDB_UINT8 = 6,
+    TDB_UINT16 = 7,
+    TDB_UINT32 = 8,
+    TDB_UINT64 = 9,
+    TDB_FLOAT16 = 10,
+    TDB_BFLOAT16 = 11,
+    TDB_FLOAT32 = 12,
+    TDB_FLOAT64 = 13,
+    TDB_COMPLEX64 = 14,
+    TDB_COMPLEX128 = 15
+} tdb_dtype;
+
+/* NumPy's name (a static string) and the bytes of one element; NULL and 0 for no dtype. */
+TDB_API const char *tdb_dtype_name(tdb_dtype dtype);
+TDB_API size_t tdb_dtype_size(tdb_dtype dtype);
+TDB_API TDB_NODISCARD tdb_status tdb_dtype_parse(const char *name, tdb_dtype *dtype);
+
+/* Room for one element of any dtype. float16 and bfloat16 are their bits, in `u16`. */
+typedef union tdb_scalar {
+    unsigned char bytes[16];
+    bool b;
+    int8_t i8;
+    int16_t i16;
+    int32_t i32;
+    int64_t i64;
+    uint8_t u8;
+    uint16_t u16;
+    uint32_t u32;
+    uint64_t u64;
+    float f32, c64[2];
+    double f64, c128[2];
+} tdb_scalar;
+
+/* Elements in memory, in the machine's byte order, at any alignment. */
+typedef struct tdb_array {
+    const void *data;
+    tdb_dtype dtype;
+    int rank;
+    const int64_t *shape;
+    const int64_t *strides; /* in bytes, of any sign; NULL for row-major order without gaps */
+} tdb_array;
+
+/* Receives text, which lasts for the call and ends in a NUL. Return false to stop the caller with
+ * TDB_ECANCELED. */
+typedef bool tdb_text_fn(void *context, const char *text);
+
+/* ---- Stores --------------------------------------------------------------------------------- */
+
+typedef struct tdb_progress {
+    const char *stage;    /* "computing", "writing", "waiting for another writer", ... */
+    uint64_t done, total; /* bytes of this stage; total is 0 when it is not known */
+} tdb_progress;
+
+/* Called about 20 times a second during long calls, on the thread that made the call. It must not
+ * use the transaction. Return false to stop the call with TDB_ECANCELED. */
+typedef bool tdb_progress_fn(void *context, const tdb_progress *progress);
+
+/* Zero is the default for every field. */
+typedef struct tdb_options {
+    bool create;     /* make the store if there is no file */
+    bool read_only;  /* refuse write transactions */
+    int threads;     /* default: every core that the process may use */
+    size_t memory;   /* bytes that one transaction may hold; default 256 MiB */
+    double timeout;  /* seconds that a writer waits for another; default for ever, negative never */
+    tdb_progress_fn *progress;
+    void *progress_context;
+} tdb_options;
+
+/* Open the store at `path`; `options` may be NULL. A store may be open any number of times, in one
+ * process or many. On failure *db is NULL and no file has been made. */
+TDB_API TDB_NODISCARD tdb_status tdb_open(const char *path, const tdb_options *options,
+                                          tdb_db **db);
+
+/* Give up the handle, which may be NULL. Its open transactions stay usable until they end. */
+TDB_API void tdb_close(tdb_db *db);
+
+/* A number that grows with each commit that changes the store. Cheap enough to poll. */
+TDB_API TDB_NODISCARD tdb_status tdb_poll(tdb_db *db, uint64_t *version);
+
+/* ---- Transactions --------------------------------------------------------------------------- */
+
+typedef enum tdb_access { TDB_READ = 0, TDB_WRITE = 1 } tdb_access;
+
+/* A reader sees the store as it is now until it ends, and never waits. A writer waits for its turn
+ * and reads its own writes; a second one on the same thread is TDB_EMISUSE. On failure *txn is
+ * NULL. */
+TDB_API TDB_NODISCARD tdb_status tdb_begin(tdb_db *db, tdb_access access, tdb_txn **txn);
+
+/* A reader that sees the store as it was when `snapshot` was taken. */
+TDB_API TDB_NODISCARD tdb_status tdb_begin_at(tdb_db *db, const char *snapshot, tdb_txn **txn);
+
+/* Make every write durable and visible, all or none. Ends the transaction, even on failure. */
+TDB_API TDB_NODISCARD tdb_status tdb_commit(tdb_txn *txn);
+
+/* End the transaction, which may be NULL, and discard its writes. Leaves tdb_errmsg() alone. */
+TDB_API void tdb_abort(tdb_txn *txn);
+
+/* The version, as tdb_poll() counts them, that the transaction began from. */
+TDB_API uint64_t tdb_txn_version(const tdb_txn *txn);
+
+/* TDB_OK, or the failure after which the transaction can only be aborted. */
+TDB_API tdb_status tdb_txn_status(const tdb_txn *txn);
+
+/* ---- Snapshots ------------------------------------------------------------------------------ */
+
+typedef struct tdb_snapshot {
+    const char *name;
+    uint64_t version;
+    int64_t time; /* when it was taken, in seconds since 1970 UTC */
+} tdb_snapshot;
+
+typedef bool tdb_snapshot_fn(void *context, const tdb_snapshot *snapshot);
+
+/* Name the state that the write transaction began from, or forget such a name, in constant time.
+ * Both take effect at commit. */
+TDB_API TDB_NODISCARD tdb_status tdb_snapshot_create(tdb_txn *txn, const char *name);
+TDB_API TDB_NODISCARD tdb_status tdb_snapshot_delete(tdb_txn *txn, const char *name);
+
+/* Visit the snapshots in order of name. What `visit` receives lasts for that call. */
+TDB_API TDB_NODISCARD tdb_status tdb_snapshot_list(tdb_txn *txn, tdb_snapshot_fn *visit,
+                                                   void *context);
+
+/* ---- The catalog ---------------------------------------------------------------------------- */
+
+typedef struct tdb_schema {
+    tdb_dtype dtype;
+    int rank;
+    int64_t shape[TDB_MAX_RANK];
+    int64_t chunks[TDB_MAX_RANK]; /* dense only; all zero to have them chosen */
+    bool sparse;
+    tdb_scalar fill; /* what a cell reads as until it is written, in `dtype` */
+} tdb_schema;
+
+typedef struct tdb_info {
+    tdb_schema schema;
+    uint64_t blocks;       /* stored chunks, or pages of entries */
+    uint64_t entries;      /* cells that those hold */
+    uint64_t stored_bytes; /* their encoded size */
+} tdb_info;
+
+/* Make a tensor that holds its fill value everywhere. TDB_EEXIST if the name is taken. */
+TDB_API TDB_NODISCARD tdb_status tdb_create(tdb_txn *txn, const char *name,
+                                            const tdb_schema *schema);
+
+TDB_API TDB_NODISCARD tdb_status tdb_describe(tdb_txn *txn, const char *name, tdb_info *info);
+
+/* Visit the names of the tensors in byte order. `visit` may read, but not write. */
+TDB_API TDB_NODISCARD tdb_status tdb_list(tdb_txn *txn, tdb_text_fn *visit, void *context);
+
+/* Attributes go with the tensor. tdb_rename() never replaces one: TDB_EEXIST. */
+TDB_API TDB_NODISCARD tdb_status tdb_rename(tdb_txn *txn, const char *name, const char *new_name);
+TDB_API TDB_NODISCARD tdb_status tdb_drop(tdb_txn *txn, const char *name);
+
+/* Cells keep their coordinates; those outside the new shape are lost, and new ones are fill. */
+TDB_API TDB_NODISCARD tdb_status tdb_resize(tdb_txn *txn, const char *name, int rank,
+                                            const int64_t *shape);
+
+/* Name each axis; an entry may be NULL. Read the names with tdb_expr_dim(). */
+TDB_API TDB_NODISCARD tdb_status tdb_set_dims(tdb_txn *txn, const char *name, int rank,
+                                              const char *const *dims);
+
+/* Attributes are JSON texts, in which NaN, Infinity and -Infinity count as numbers. `owner` is a
+ * tensor, "" for the store, or a name that ends in '/' for the group of tensors under that prefix.
+ * Setting NULL deletes. */
+TDB_API TDB_NODISCARD tdb_status tdb_attr_set(tdb_txn *txn, const char *owner, const char *key,
+                                              const char *json);
+TDB_API TDB_NODISCARD tdb_status tdb_attr_get(tdb_txn *txn, const char *owner, const char *key,
+                                              tdb_text_fn *receive, void *context);
+
+/* Visit the keys in byte order. `visit` may read, but not write. */
+TDB_API TDB_NODISCARD tdb_status tdb_attr_list(tdb_txn *txn, const char *owner, tdb_text_fn *visit,
+                                               void *context);
+
+/* ---- Expressions: operands ------------------------------------------------------------------ */
+
+/* A stored tensor. It and its views show current data for as long as its shape, dtype and layout
+ * stay the same. Anything computed from it is stale once the transaction writes to it. */
+TDB_API tdb_expr *tdb_ref(tdb_txn *txn, const char *name);
+TDB_API tdb_expr *tdb_ref_at(tdb_txn *txn, const char *name, const char *snapshot);
+
+/* Numbers without a dtype of their own, like Python's: they take that of the other operand. */
+TDB_API tdb_expr *tdb_int(tdb_txn *txn, int64_t value);
+TDB_API tdb_expr *tdb_uint(tdb_txn *txn, uint64_t value);
+TDB_API tdb_expr *tdb_float(tdb_txn *txn, double value);
+TDB_API tdb_expr *tdb_complex(tdb_txn *txn, double real, double imaginary);
+
+/* One element of exactly this dtype. */
+TDB_API tdb_expr *tdb_constant(tdb_txn *txn, tdb_dtype dtype, const void *value);
+
+/* The caller's memory, not copied: it must outlive the last evaluation that reads it. */
+TDB_API tdb_expr *tdb_wrap(tdb_txn *txn, const tdb_array *array);
+
+/* Dense data held elsewhere, read box by box as an evaluation needs it. */
+typedef struct tdb_source {
+    tdb_dtype dtype;
+    int rank;
+    const int64_t *shape;
+    const int64_t *chunks; /* boxes that are cheap to read, or NULL */
+    bool concurrent;       /* whether calls of `read` may overlap; they come from any thread */
+    /* Write the box to `out` in row-major order. A failure ends the evaluation with that status. */
+    tdb_status (*read)(void *context, const int64_t *start, const int64_t *count, void *out);
+    void (*close)(void *context); /* may be NULL; called once, even if the builder fails */
+    void *context;
+} tdb_source;
+
+TDB_API tdb_expr *tdb_from_source(tdb_txn *txn, const tdb_source *source);
+
+/* For a callback that fails: set what tdb_errmsg() will say, and return `status`. */
+TDB_API TDB_PRINTF(2) tdb_status tdb_fail(tdb_status status, const char *format, ...);
+
+/* `value`, broadcast to a shape. */
+TDB_API tdb_expr *tdb_full(tdb_expr *value, int rank, const int64_t *shape, tdb_dtype dtype);
+
+/* As NumPy's. The bounds are numbers or constants. */
+TDB_API tdb_expr *tdb_arange(tdb_expr *start, tdb_expr *stop, tdb_expr *step, tdb_dtype dtype);
+TDB_API tdb_expr *tdb_linspace(tdb_expr *start, tdb_expr *stop, int64_t count, bool endpoint,
+                               tdb_dtype dtype);
+TDB_API tdb_expr *tdb_eye(tdb_txn *txn, int64_t rows, int64_t columns, int64_t diagonal,
+                          tdb_dtype dtype);
+
+/* Random float64 values that depend only on the seed and their row-major position. */
+TDB_API tdb_expr *tdb_uniform(tdb_expr *low, tdb_expr *high, int rank, const int64_t *shape,
+                              uint64_t seed);
+TDB_API tdb_expr *tdb_normal(tdb_expr *mean, tdb_expr *deviation, int rank, const int64_t *shape,
+                             uint64_t seed);
+
+/* ---- Expressions: views --------------------------------------------------------------------- */
+
+#define TDB_OMITTED INT64_MIN /* a part of a slice that is left out */
+
+typedef enum tdb_index_kind {
+    TDB_INDEX_AT = 0,    /* x[start] */
+    TDB_INDEX_SLICE = 1, /* x[start:stop:step] */
+    TDB_INDEX_NEW = 2,   /* x[None] */
+    TDB_INDEX_REST = 3,  /* x[...] */
+    TDB_INDEX_ARRAY = 4  /* x[array], of integers or a mask; a mask is evaluated by the builder */
+} tdb_index_kind;
+
+typedef struct tdb_index {
+    tdb_index_kind kind;
+    int64_t start, stop, step;
+    tdb_expr *array;
+} tdb_index;
+
+/* x[index[0], index[1], ...], as in NumPy. */
+TDB_API tdb_expr *tdb_select(tdb_expr *x, int count, const tdb_index *index);
+
+/* The same from text, formatted as by printf: tdb_slice(x, "%d, ::2", row). */
+TDB_API TDB_PRINTF(2) tdb_expr *tdb_slice(tdb_expr *x, const char *format, ...);
+
+/* As NumPy's. NULL `axes` means: reversed for transpose, all for flip, all of length 1 for
+ * squeeze. One length of a reshape may be -1. */
+TDB_API tdb_expr *tdb_narrow(tdb_expr *x, int axis, int64_t start, int64_t length);
+TDB_API tdb_expr *tdb_transpose(tdb_expr *x, int count, const int *axes);
+TDB_API tdb_expr *tdb_swapaxes(tdb_expr *x, int first, int second);
+TDB_API tdb_expr *tdb_flip(tdb_expr *x, int count, const int *axes);
+TDB_API tdb_expr *tdb_squeeze(tdb_expr *x, int count, const int *axes);
+TDB_API tdb_expr *tdb_expand_dims(tdb_expr *x, int count, const int *axes);
+TDB_API tdb_expr *tdb_broadcast_to(tdb_expr *x, int rank, const int64_t *shape);
+TDB_API tdb_expr *tdb_reshape(tdb_expr *x, int rank, const int64_t *shape);
+TDB_API tdb_expr *tdb_tile(tdb_expr *x, int count, const int64_t *repeats);
+TDB_API tdb_expr *tdb_concatenate(int count, tdb_expr *const *parts, int axis);
+TDB_API tdb_expr *tdb_stack(int count, tdb_expr *const *parts, int axis);
+
+/* ---- Expressions: arithmetic ---------------------------------------------------------------- */
+
+/* An element-wise operation by its NumPy name or its symbol: "sin", "add", "+", "<=". */
+TDB_API tdb_expr *tdb_unary(const char *op, tdb_expr *x);
+TDB_API tdb_expr *tdb_binary(const char *op, tdb_expr *x, tdb_expr *y);
+TDB_API tdb_expr *tdb_where(tdb_expr *condition, tdb_expr *x, tdb_expr *y);
+
+/* Convert on purpose: integers wrap, a float saturates into an integer, and NaN becomes 0. */
+TDB_API tdb_expr *tdb_astype(tdb_expr *x, tdb_dtype dtype);
+
+/* Convert as storing does: a float may round, and any other change of value is TDB_ERANGE. */
+TDB_API tdb_expr *tdb_convert(tdb_expr *x, tdb_dtype dtype);
+
+/* The caller's own element-wise function. `apply` is called from several threads at once, on strips
+ * of `count` aligned elements; `y` is NULL for a unary function. Operands are converted to
+ * `operand` first. `context` must outlive the last evaluation. */
+typedef struct tdb_function {
+    tdb_dtype operand, result;
+    void (*apply)(void *context, size_t count, void *out, const void *x, const void *y);
+    void *context;
+} tdb_function;
+
+TDB_API tdb_expr *tdb_map(const tdb_function *function, tdb_expr *x, tdb_expr *y);
+
+/* Zero is the default for every field. */
+typedef struct tdb_reduction {
+    int count;
+    const int *axes; /* NULL for all */
+    bool keepdims;
+    tdb_dtype dtype;
+    double ddof;
+} tdb_reduction;
+
+/* A reduction by its NumPy name: "sum", "nanmean", "argmax". `how` may be NULL. */
+TDB_API tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *how);
+
+/* ---- Expressions: the language -------------------------------------------------------------- */
+
+/* The value of an expression in the language, which `let` statements may precede. */
+TDB_API tdb_expr *tdb_query(tdb_txn *txn, const char *text);
+
+/* Run statements. Those before a failing one keep their effect, so abort to undo them. */
+TDB_API TDB_NODISCARD tdb_status tdb_exec(tdb_txn *txn, const char *text);
+
+typedef enum tdb_arg_kind {
+    TDB_ARG_NONE = 0,
+    TDB_ARG_BOOL = 1, /* in `integer` */
+    TDB_ARG_INT = 2,
+    TDB_ARG_FLOAT = 3,
+    TDB_ARG_TEXT = 4, /* a dtype is given as its name */
+    TDB_ARG_EXPR = 5,
+    TDB_ARG_LIST = 6
+} tdb_arg_kind;
+
+typedef struct tdb_arg {
+    tdb_arg_kind kind;
+    const char *keyword; /* NULL for a positional argument */
+    int64_t integer;
+    double real;
+    const char *text;
+    tdb_expr *expr;
+    const struct tdb_arg *items;
+    size_t count;
+} tdb_arg;
+
+/* Call any function of the language that gives a tensor, with the arguments that it takes there.
+ * An unknown function is TDB_ENOTFOUND; an argument that it does not take is TDB_ETYPE. */
+TDB_API tdb_expr *tdb_call(tdb_txn *txn, const char *function, size_t count, const tdb_arg *args);
+
+/* Visit the signature of each function of the language, as "name(x, axis=None)". */
+TDB_API TDB_NODISCARD tdb_status tdb_functions(tdb_text_fn *visit, void *context);
+
+/* ---- Expressions: properties and lifetime --------------------------------------------------- */
+
+/* TDB_OK, or the failure that `x` carries, with tdb_errmsg() set. */
+TDB_API tdb_status tdb_expr_status(const tdb_expr *x);
+
+/* What these return lives as long as `x`. A failed expression has TDB_AUTO and rank 0. */
+TDB_API tdb_txn *tdb_expr_txn(const tdb_expr *x);
+TDB_API tdb_dtype tdb_expr_dtype(const tdb_expr *x);
+TDB_API int tdb_expr_rank(const tdb_expr *x);
+TDB_API const int64_t *tdb_expr_shape(const tdb_expr *x);
+TDB_API const char *tdb_expr_dim(const tdb_expr *x, int axis); /* NULL if it has no name */
+TDB_API bool tdb_expr_sparse(const tdb_expr *x);
+
+/* tdb_rewind() frees the expressions built since tdb_mark(), which keeps a loop in constant memory.
+ * One that is retained, and what it is built from, stays until released or the transaction ends. */
+TDB_API size_t tdb_mark(const tdb_txn *txn);
+TDB_API void tdb_rewind(tdb_txn *txn, size_t mark);
+TDB_API tdb_expr *tdb_retain(tdb_expr *x);
+TDB_API void tdb_release(tdb_expr *x);
+
+/* ---- Reading -------------------------------------------------------------------------------- */
+
+/* Evaluate into `size` bytes, in row-major order and the expression's dtype. After a failure the
+ * buffer's contents are unspecified. */
+TDB_API TDB_NODISCARD tdb_status tdb_read(tdb_expr *x, void *out, size_t size);
+
+/* The same, with a distance in bytes between neighbours along each axis. */
+TDB_API TDB_NODISCARD tdb_status tdb_read_strided(tdb_expr *x, void *out, const int64_t *strides);
+
+/* One element of a stored tensor, converted to `dtype` as by tdb_convert(). */
+TDB_API TDB_NODISCARD tdb_status tdb_get(tdb_txn *txn, const char *name, const int64_t *index,
+                                         tdb_dtype dtype, void *value);
+
+/* Evaluate now, into memory or a temporary file. The result never goes stale. */
+TDB_API tdb_expr *tdb_compute(tdb_expr *x);
+
+typedef enum tdb_order {
+    TDB_ANY_ORDER = 0, /* blocks follow the chunks, which is fastest */
+    TDB_ROW_MAJOR = 1  /* each block starts where the one before it ended */
+} tdb_order;
+
+typedef struct tdb_block {
+    const int64_t *start; /* of the block within the expression */
+    tdb_array array;      /* in row-major order without gaps; `strides` is set */
+} tdb_block;
+
+/* A cursor over dense blocks that tile `x` and fit the memory budget. It goes stale at the
+ * transaction's next write, and must be closed before the transaction ends. */
+TDB_API TDB_NODISCARD tdb_status tdb_blocks(tdb_expr *x, tdb_order order, tdb_cursor **cursor);
+
+/* *block is valid until the next call on the cursor, and NULL at the end. */
+TDB_API TDB_NODISCARD tdb_status tdb_next_block(tdb_cursor *cursor, const tdb_block **block);
+TDB_API void tdb_cursor_close(tdb_cursor *cursor); /* accepts NULL */
+
+typedef enum tdb_style {
+    TDB_TEXT = 0, /* as NumPy prints, reading only what is shown */
+    TDB_JSON = 1  /* every element, in nested lists */
+} tdb_style;
+
+/* Send the value to `write`, piece by piece, with no final newline. */
+TDB_API TDB_NODISCARD tdb_status tdb_print(tdb_expr *x, tdb_style style, tdb_text_fn *write,
+                                           void *context);
+
+/* As tdb_query() then tdb_print(), but the value may also be a shape, a dtype or an attribute. */
+TDB_API TDB_NODISCARD tdb_status tdb_print_query(tdb_txn *txn, const char *text, tdb_style style,
+                                                 tdb_text_fn *write, void *context);
+
+/* Send the plan for `x` to `write`, line by line, without running it. */
+TDB_API TDB_NODISCARD tdb_status tdb_explain(tdb_expr *x, tdb_text_fn *write, void *context);
+
+/* ---- Writing -------------------------------------------------------------------------------- */
+
+/* Each of these reads its operands as they were before it began, so they may include the tensor
+ * that it writes. Values are converted as by tdb_convert(). */
+
+/* Store `x` as `name`, replacing any tensor of that name but keeping its attributes. `chunks` has
+ * one length per axis, or is NULL to have them chosen. */
+TDB_API TDB_NODISCARD tdb_status tdb_store(const char *name, tdb_expr *x, const int64_t *chunks);
+
+/* target[index] = x, where `target` is a stored tensor or a view of one. `count` may be 0. */
+TDB_API TDB_NODISCARD tdb_status tdb_assign(tdb_expr *target, int count, const tdb_index *index,
+                                            tdb_expr *x);
+
+/* Grow `name` along `axis` by `x`, which has its rank, or one axis less to add a single slice. */
+TDB_API TDB_NODISCARD tdb_status tdb_append(const char *name, tdb_expr *x, int axis);
+
+/* Store a dense tensor again in other chunks; NULL has them chosen. */
+TDB_API TDB_NODISCARD tdb_status tdb_rechunk(tdb_txn *txn, const char *name, int rank,
+                                             const int64_t *chunks);
+
+/* One element. Such writes are gathered, so that many cost one pass over the chunks they hit. */
+TDB_API TDB_NODISCARD tdb_status tdb_set(tdb_txn *txn, const char *name, const int64_t *index,
+                                         tdb_dtype dtype, const void *value);
+
+/* ---- Files ---------------------------------------------------------------------------------- */
+
+typedef enum tdb_if_exists { TDB_REFUSE = 0, TDB_REPLACE = 1, TDB_APPEND = 2 } tdb_if_exists;
+
+/* Zero is the default for every field. */
+typedef struct tdb_import_options {
+    const char *format; /* "npy", ...; default: from the extension */
+    const char *name;   /* for the file's one array; default: its own name, or the file's */
+    const char *only;   /* take just this array of the file */
+    const char *prefix; /* put before every name */
+    tdb_if_exists if_exists;
+    const char *append_dim; /* a dimension's name or an axis number; default: axis 0 */
+    int chunk_rank;
+    const int64_t *chunks;
+    tdb_dtype dtype;
+    tdb_text_fn *stored; /* told the name of each tensor that was written */
+    void *context;
+} tdb_import_options;
+
+/* Store the arrays of a file; "-" is standard input and `options` may be NULL. After a failure some
+ * of them may be stored, so abort. */
+TDB_API TDB_NODISCARD tdb_status tdb_import(tdb_txn *txn, const char *path,
+                                            const tdb_import_options *options);
+
+/* Write `count` expressions of one transaction to a file, under `names` where the format has names.
+ * "-" is standard output, and a NULL `format` follows the extension. The file appears whole or not
+ * at all, and never replaces a store. */
+TDB_API TDB_NODISCARD tdb_status tdb_export(const char *path, const char *format, size_t count,
+                                            const char *const *names, tdb_expr *const *values);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,102 @@
+#include "base/dtype.h"
+
+#include <string.h>
+
+#include "base/error.h"
+
+static const struct {
+    const char *name, *alias;
+    uint8_t size;
+    uint8_t digits; /* binary digits of magnitude that it holds exactly */
+    tdb_kind kind;
+} dtypes[TDB_DTYPE_COUNT] = {
+    [TDB_BOOL] = {"bool", "bool_", 1, 1, TDB_KIND_BOOL},
+    [TDB_INT8] = {"int8", "i1", 1, 7, TDB_KIND_INT},
+    [TDB_INT16] = {"int16", "i2", 2, 15, TDB_KIND_INT},
+    [TDB_INT32] = {"int32", "i4", 4, 31, TDB_KIND_INT},
+    [TDB_INT64] = {"int64", "int", 8, 63, TDB_KIND_INT},
+    [TDB_UINT8] = {"uint8", "u1", 1, 8, TDB_KIND_INT},
+    [TDB_UINT16] = {"uint16", "u2", 2, 16, TDB_KIND_INT},
+    [TDB_UINT32] = {"uint32", "u4", 4, 32, TDB_KIND_INT},
+    [TDB_UINT64] = {"uint64", "uint", 8, 64, TDB_KIND_INT},
+    [TDB_FLOAT16] = {"float16", "half", 2, 11, TDB_KIND_FLOAT},
+    [TDB_BFLOAT16] = {"bfloat16", "bf16", 2, 8, TDB_KIND_FLOAT},
+    [TDB_FLOAT32] = {"float32", "single", 4, 24, TDB_KIND_FLOAT},
+    [TDB_FLOAT64] = {"float64", "float", 8, 53, TDB_KIND_FLOAT},
+    [TDB_COMPLEX64] = {"complex64", "csingle", 8, 24, TDB_KIND_COMPLEX},
+    [TDB_COMPLEX128] = {"complex128", "complex", 16, 53, TDB_KIND_COMPLEX},
+};
+
+const char *tdb_dtype_name(tdb_dtype dtype)
+{
+    return (unsigned)dtype < TDB_DTYPE_COUNT ? dtypes[dtype].name : NULL;
+}
+
+size_t tdb_dtype_size(tdb_dtype dtype)
+{
+    return (unsigned)dtype < TDB_DTYPE_COUNT ? dtypes[dtype].size : 0;
+}
+
+tdb_status tdb_dtype_parse(const char *name, tdb_dtype *dtype)
+{
+    for (tdb_dtype known = TDB_BOOL; known <= TDB_COMPLEX128; known++)
+        if (!strcmp(name, dtypes[known].name) || !strcmp(name, dtypes[known].alias)) {
+            *dtype = known;
+            return TDB_OK;
+        }
+    return TDB_FAIL(TDB_ETYPE,
+                    "'%s' is not a dtype; use bool, int8 to int64, uint8 to uint64, float16, "
+                    "bfloat16, float32, float64, complex64 or complex128",
+                    name);
+}
+
+tdb_status tdb_dtype_check(tdb_dtype dtype)
+{
+    return tdb_dtype_size(dtype) ? TDB_OK : TDB_FAIL(TDB_ETYPE, "%d is not a dtype", (int)dtype);
+}
+
+tdb_kind tdb_dtype_kind(tdb_dtype dtype)
+{
+    return dtypes[dtype].kind;
+}
+
+tdb_dtype tdb_widest_dtype(tdb_dtype dtype)
+{
+    switch (dtypes[dtype].kind) {
+    case TDB_KIND_COMPLEX: return TDB_COMPLEX128;
+    case TDB_KIND_FLOAT: return TDB_FLOAT64;
+    default: return tdb_is_unsigned(dtype) ? TDB_UINT64 : TDB_INT64;
+    }
+}
+
+tdb_dtype tdb_inexact_dtype(tdb_dtype dtype)
+{
+    if (tdb_is_inexact(dtype))
+        return dtype;
+    size_t size = dtypes[dtype].size;
+    return size == 1 ? TDB_FLOAT16 : size == 2 ? TDB_FLOAT32 : TDB_FLOAT64;
+}
+
+bool tdb_dtype_holds(tdb_dtype to, tdb_dtype from)
+{
+    if (to == from || from == TDB_BOOL)
+        return true;
+    if (dtypes[to].kind < dtypes[from].kind || (tdb_is_half(to) && tdb_is_half(from)))
+        return false;
+    if (tdb_is_unsigned(to) && !tdb_is_unsigned(from))
+        return false;
+    return dtypes[to].digits >= dtypes[from].digits;
+}
+
+tdb_dtype tdb_promote(tdb_dtype a, tdb_dtype b)
+{
+    if (tdb_dtype_holds(a, b))
+        return a;
+    if (tdb_dtype_holds(b, a))
+        return b;
+    for (tdb_dtype common = TDB_INT8; common <= TDB_COMPLEX128; common++)
+        if (tdb_dtype_holds(common, a) && tdb_dtype_holds(common, b))
+            return common;
+    /* Nothing holds a 64-bit integer together with a sign or a fraction. */
+    return a >= TDB_COMPLEX64 || b >= TDB_COMPLEX64 ? TDB_COMPLEX128 : TDB_FLOAT64;
+}

@@ -1,0 +1,50 @@
+/* The element types and NumPy's rules for mixing them. */
+#pragma once
+
+#include "tensordb.h"
+
+enum { TDB_DTYPE_COUNT = TDB_COMPLEX128 + 1 };
+
+/* In the order of promotion. */
+typedef enum tdb_kind { TDB_KIND_BOOL, TDB_KIND_INT, TDB_KIND_FLOAT, TDB_KIND_COMPLEX } tdb_kind;
+
+tdb_status tdb_dtype_check(tdb_dtype dtype);
+tdb_kind tdb_dtype_kind(tdb_dtype dtype);
+
+static inline bool tdb_is_unsigned(tdb_dtype dtype)
+{
+    return dtype >= TDB_UINT8 && dtype <= TDB_UINT64;
+}
+
+static inline bool tdb_is_half(tdb_dtype dtype)
+{
+    return dtype == TDB_FLOAT16 || dtype == TDB_BFLOAT16;
+}
+
+static inline bool tdb_is_inexact(tdb_dtype dtype)
+{
+    return dtype >= TDB_FLOAT16;
+}
+
+/* What arithmetic on `dtype` is done in: 16-bit floats have no kernels of their own. */
+static inline tdb_dtype tdb_working_dtype(tdb_dtype dtype)
+{
+    return tdb_is_half(dtype) ? TDB_FLOAT32 : dtype;
+}
+
+/* The dtype of each part of a complex number; any other dtype itself. */
+static inline tdb_dtype tdb_real_dtype(tdb_dtype dtype)
+{
+    return dtype == TDB_COMPLEX64 ? TDB_FLOAT32 : dtype == TDB_COMPLEX128 ? TDB_FLOAT64 : dtype;
+}
+
+/* The widest dtype of the same kind, which sums are kept in. Booleans count as int64. */
+tdb_dtype tdb_widest_dtype(tdb_dtype dtype);
+
+/* The smallest inexact dtype that NumPy considers to hold `dtype`. */
+tdb_dtype tdb_inexact_dtype(tdb_dtype dtype);
+
+tdb_dtype tdb_promote(tdb_dtype a, tdb_dtype b);
+
+/* Whether every value of `from` is also a value of `to`. */
+bool tdb_dtype_holds(tdb_dtype to, tdb_dtype from);

@@ -1,0 +1,84 @@
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static _Thread_local char message[TDB_MESSAGE_SIZE];
+
+/* Formats apart from `message`, which the arguments may point into. */
+static void compose(const char *before, const char *after, const char *format, va_list args)
+    __attribute__((format(printf, 3, 0)));
+
+static void compose(const char *before, const char *after, const char *format, va_list args)
+{
+    char middle[TDB_MESSAGE_SIZE], whole[3 * TDB_MESSAGE_SIZE];
+    vsnprintf(middle, sizeof middle, format, args);
+    snprintf(whole, sizeof whole, "%s%s%s", before, middle, after);
+    whole[sizeof message - 1] = '\0';
+    memcpy(message, whole, strlen(whole) + 1);
+}
+
+#define COMPOSE(before, after, format)        \
+    do {                                      \
+        va_list args;                         \
+        va_start(args, format);               \
+        compose(before, after, format, args); \
+        va_end(args);                         \
+    } while (0)
+
+const char *tdb_errmsg(void)
+{
+    return message;
+}
+
+tdb_status tdb_fail(tdb_status status, const char *format, ...)
+{
+    COMPOSE("", "", format);
+    return status;
+}
+
+tdb_status tdb_error_prefix(tdb_status status, const char *format, ...)
+{
+    COMPOSE("", message, format);
+    return status;
+}
+
+tdb_status tdb_error_suffix(tdb_status status, const char *format, ...)
+{
+    COMPOSE(message, "", format);
+    return status;
+}
+
+tdb_status tdb_fail_errno(int code, const char *format, ...)
+{
+    char buffer[128];
+    COMPOSE("", ": ", format);
+    tdb_error_suffix(TDB_EIO, "%s", strerror_r(code, buffer, sizeof buffer));
+    switch (code) {
+    case ENOENT: return TDB_ENOTFOUND;
+    case EEXIST: return TDB_EEXIST;
+    case ENOMEM: return TDB_ENOMEM;
+    case EROFS: return TDB_EREADONLY;
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG: return TDB_EFULL;
+    default: return TDB_EIO;
+    }
+}
+
+void tdb_error_save(tdb_error *error, tdb_status status)
+{
+    error->status = status;
+    memcpy(error->message, message, strlen(message) + 1);
+}
+
+tdb_status tdb_error_raise(const tdb_error *error)
+{
+    return error->status ? tdb_fail(error->status, "%s", error->message) : TDB_OK;
+}
+
+tdb_status tdb_emit(tdb_text_fn *receive, void *context, const char *text)
+{
+    return receive(context, text) ? TDB_OK : TDB_FAIL(TDB_ECANCELED, "stopped by the caller");
+}

@@ -1,0 +1,231 @@
+/* The process has one pool. Its threads start at first need and help whichever run wants them. */
+#include "base/job.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <time.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/shape.h"
+
+#define DEFAULT_MEMORY ((size_t)256 << 20)
+#define REPORT_INTERVAL 0.05
+enum { MOST_THREADS = 1024, STACK_SIZE = 8 << 20 };
+
+typedef struct run {
+    tdb_job *job;
+    const tdb_tasks *tasks;
+    pthread_t caller;
+    atomic_int_fast64_t next;
+    atomic_int_fast64_t failed_at; /* tasks after this one are not wanted */
+
+    /* Under the pool's mutex. */
+    struct run *link;
+    int wanted, helping;
+    tdb_error error;
+} run;
+
+static struct pool {
+    pthread_mutex_t mutex;
+    pthread_cond_t work, idle;
+    run *runs;
+    int threads;
+} pool = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0};
+
+static _Thread_local run *current_run;
+static _Thread_local int64_t current_task;
+
+double tdb_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+void tdb_job_init(tdb_job *job, const tdb_options *options, const char *directory)
+{
+    cpu_set_t cores;
+    int threads = options->threads;
+    if (threads <= 0)
+        threads = sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
+    *job = (tdb_job){.threads = (int)tdb_min(threads, MOST_THREADS),
+                     .memory = options->memory ? options->memory : DEFAULT_MEMORY,
+                     .directory = directory,
+                     .on_progress = options->progress,
+                     .progress_context = options->progress_context};
+}
+
+tdb_status tdb_job_report(tdb_job *job, const char *stage, uint64_t done, uint64_t total)
+{
+    if (!job->on_progress)
+        return TDB_OK;
+    double now = tdb_now();
+    if (job->last_report == 0)
+        job->last_report = now;
+    if (now - job->last_report < REPORT_INTERVAL)
+        return TDB_OK;
+    job->last_report = now;
+    tdb_progress progress = {stage, done, total};
+    return job->on_progress(job->progress_context, &progress) ? TDB_OK
+                                                              : TDB_FAIL(TDB_ECANCELED, "canceled");
+}
+
+static void record_failure(run *r, int64_t index, tdb_status status)
+{
+    pthread_mutex_lock(&pool.mutex);
+    if (index < r->failed_at) {
+        r->failed_at = index;
+        tdb_error_save(&r->error, status);
+    }
+    pthread_mutex_unlock(&pool.mutex);
+}
+
+static void report(run *r)
+{
+    const tdb_tasks *tasks = r->tasks;
+    double fraction = (double)tdb_min(r->next, tasks->count) / (double)tasks->count;
+    uint64_t done = (uint64_t)(fraction * (double)tasks->bytes);
+    tdb_status status = tdb_job_report(r->job, tasks->stage, done, (uint64_t)tasks->bytes);
+    if (status)
+        record_failure(r, -1, status);
+}
+
+tdb_status tdb_job_poll(void)
+{
+    run *r = current_run;
+    if (!r)
+        return TDB_OK;
+    if (r->job->on_progress && pthread_equal(r->caller, pthread_self()) && r->failed_at >= 0)
+        report(r);
+    return r->failed_at < current_task ? TDB_FAIL(TDB_ECANCELED, "canceled") : TDB_OK;
+}
+
+static tdb_status run_task(const tdb_tasks *tasks, int64_t index)
+{
+    TDB_TRY(tdb_job_poll());
+    tdb_arena_mark mark = tdb_scratch_mark();
+    tdb_status status = tasks->run(tasks->context, index);
+    tdb_scratch_release(mark);
+    return status;
+}
+
+static void work_on(run *r)
+{
+    current_run = r;
+    while ((current_task = r->next++) < r->tasks->count) {
+        tdb_status status = run_task(r->tasks, current_task);
+        if (status) {
+            record_failure(r, current_task, status);
+            break;
+        }
+    }
+    current_run = NULL;
+    tdb_scratch_trim();
+}
+
+static void *serve(void *unused)
+{
+    pthread_mutex_lock(&pool.mutex);
+    for (;;) {
+        run *r = pool.runs;
+        while (r && !r->wanted)
+            r = r->link;
+        if (!r) {
+            pthread_cond_wait(&pool.work, &pool.mutex);
+            continue;
+        }
+        r->wanted--;
+        r->helping++;
+        pthread_mutex_unlock(&pool.mutex);
+        work_on(r);
+        pthread_mutex_lock(&pool.mutex);
+        if (--r->helping == 0)
+            pthread_cond_broadcast(&pool.idle);
+    }
+    return unused;
+}
+
+/* A forked child has none of the threads. */
+static void forget_pool(void)
+{
+    pool = (struct pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                         PTHREAD_COND_INITIALIZER, NULL, 0};
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_pool);
+}
+
+/* A thread that cannot start only makes the run slower. */
+static void start_threads(int count)
+{
+    sigset_t blocked, before;
+    sigfillset(&blocked); /* the program's handlers belong on the program's threads */
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_t thread;
+    while (pool.threads < count && !pthread_create(&thread, &attributes, serve, NULL))
+        pool.threads++;
+    pthread_attr_destroy(&attributes);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void enlist(run *r, int helpers)
+{
+    pthread_mutex_lock(&pool.mutex);
+    if (pool.threads < helpers)
+        start_threads(helpers);
+    r->wanted = helpers;
+    r->link = pool.runs;
+    pool.runs = r;
+    pthread_mutex_unlock(&pool.mutex);
+    for (int i = 0; i < helpers; i++)
+        pthread_cond_signal(&pool.work);
+}
+
+static void dismiss(run *r)
+{
+    pthread_mutex_lock(&pool.mutex);
+    run **link = &pool.runs;
+    while (*link != r)
+        link = &(*link)->link;
+    *link = r->link;
+    while (r->helping)
+        pthread_cond_wait(&pool.idle, &pool.mutex);
+    pthread_mutex_unlock(&pool.mutex);
+}
+
+tdb_status tdb_job_run(tdb_job *job, const tdb_tasks *tasks)
+{
+    if (current_run) {
+        for (int64_t index = 0; index < tasks->count; index++)
+            TDB_TRY(run_task(tasks, index));
+        return TDB_OK;
+    }
+    /* Threads always get this much, so that a small budget does not make the work serial. */
+    int64_t room = tdb_max(tdb_job_share(job, TDB_SHARE_WORKERS), 8 << 20);
+    int64_t threads = tdb_min(job->threads, room / tdb_max(tasks->task_memory, 1));
+    int helpers = (int)tdb_min(threads, tasks->count) - 1;
+
+    run r;
+    r.job = job;
+    r.tasks = tasks;
+    r.caller = pthread_self();
+    atomic_init(&r.next, 0);
+    atomic_init(&r.failed_at, INT64_MAX);
+    r.helping = 0;
+    r.error.status = TDB_OK;
+    if (helpers > 0)
+        enlist(&r, helpers);
+    work_on(&r);
+    if (helpers > 0)
+        dismiss(&r);
+    return tdb_error_raise(&r.error);
+}

@@ -1,0 +1,57 @@
+/* What a transaction's work may use: threads, memory and temporary space, and who to tell. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "tensordb.h"
+
+typedef struct tdb_job {
+    int threads;
+    size_t memory;
+    const char *directory; /* for temporary files */
+    atomic_size_t held;    /* by spills in memory */
+
+    tdb_progress_fn *on_progress;
+    void *progress_context;
+    double last_report;
+} tdb_job;
+
+/* How the budget is divided: each use may take memory / share. */
+typedef enum tdb_share {
+    TDB_SHARE_SPILLS = 4,   /* intermediate results, together */
+    TDB_SHARE_WORKERS = 4,  /* the tiles of all threads */
+    TDB_SHARE_BLOCK = 8,    /* a cursor's block, or a reduction's partial results */
+    TDB_SHARE_PATCHES = 8,  /* small writes that wait to be merged */
+    TDB_SHARE_BATCH = 16    /* encoded records; up to four batches exist at once */
+} tdb_share;
+
+static inline int64_t tdb_job_share(const tdb_job *job, tdb_share share)
+{
+    return (int64_t)(job->memory / share);
+}
+
+void tdb_job_init(tdb_job *job, const tdb_options *options, const char *directory);
+
+/* Seconds on a clock that never jumps. */
+double tdb_now(void);
+
+/* Tell the caller how far the work is, unless it was told a moment ago. Calling thread only. */
+tdb_status tdb_job_report(tdb_job *job, const char *stage, uint64_t done, uint64_t total);
+
+/* Work in independent tasks, started in order of index. Scratch memory is released after each. */
+typedef struct tdb_tasks {
+    tdb_status (*run)(void *context, int64_t index);
+    void *context;
+    int64_t count;
+    const char *stage;
+    int64_t bytes;       /* that the tasks get through together, for progress */
+    int64_t task_memory; /* that one task holds, which limits how many run at once */
+} tdb_tasks;
+
+/* Run the tasks on the calling thread and the pool. Stops at a failure, and reports that of the
+ * lowest task. Called from inside a task, it stays on that thread. */
+tdb_status tdb_job_run(tdb_job *job, const tdb_tasks *tasks);
+
+/* For a long task to call now and then: fails if the run that it belongs to should stop. */
+tdb_status tdb_job_poll(void);

@@ -1,0 +1,214 @@
+#include "base/memory.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/error.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
+#endif
+
+enum { ALIGNMENT = 64, FIRST_SLAB = 8 << 10, LARGEST_SLAB = 1 << 20, SCRATCH_KEPT = 4 << 20 };
+
+void *tdb_realloc(void *block, size_t size)
+{
+    void *resized = size <= PTRDIFF_MAX ? realloc(block, size ? size : 1) : NULL;
+    if (!resized)
+        tdb_fail(TDB_ENOMEM, "out of memory: %zu more bytes are needed", size);
+    return resized;
+}
+
+void *tdb_alloc(size_t size)
+{
+    return tdb_realloc(NULL, size);
+}
+
+void *tdb_alloc_zero(size_t size)
+{
+    void *block = tdb_alloc(size);
+    return block ? memset(block, 0, size) : NULL;
+}
+
+char *tdb_strdup(const char *text)
+{
+    size_t size = strlen(text) + 1;
+    char *copy = tdb_alloc(size);
+    return copy ? memcpy(copy, text, size) : NULL;
+}
+
+void tdb_free(void *block)
+{
+    free(block);
+}
+
+bool tdb_list_grow(void *items_pointer, size_t *capacity, size_t needed, size_t item_size)
+{
+    if (needed <= *capacity && *capacity)
+        return true;
+    size_t grown = *capacity + *capacity / 2 + 8, size;
+    if (grown < needed)
+        grown = needed;
+    if (__builtin_mul_overflow(grown, item_size, &size))
+        size = SIZE_MAX;
+    void *items;
+    memcpy(&items, items_pointer, sizeof items);
+    if (!(items = tdb_realloc(items, size)))
+        return false;
+    memcpy(items_pointer, &items, sizeof items);
+    *capacity = grown;
+    return true;
+}
+
+/* Slabs after the current one are spares. */
+struct tdb_slab {
+    struct tdb_slab *next;
+    size_t size;
+    char *data;
+};
+
+static void free_slabs(struct tdb_slab *slab)
+{
+    while (slab) {
+        struct tdb_slab *next = slab->next;
+        tdb_free(slab);
+        slab = next;
+    }
+}
+
+static bool advance(tdb_arena *arena, size_t needed)
+{
+    struct tdb_slab **link = arena->current ? &arena->current->next : &arena->first;
+    if (!*link || (*link)->size < needed) {
+        size_t size = arena->current ? 4 * arena->current->size : FIRST_SLAB;
+        size = size > LARGEST_SLAB ? LARGEST_SLAB : size;
+        size = size < needed ? needed : size;
+        struct tdb_slab *slab = tdb_alloc(sizeof *slab + ALIGNMENT + size);
+        if (!slab)
+            return false;
+        slab->size = size;
+        slab->data = (char *)(slab + 1) + (-(uintptr_t)(slab + 1) & (ALIGNMENT - 1));
+        ASAN_POISON_MEMORY_REGION(slab->data, size);
+        slab->next = *link ? (*link)->next : NULL;
+        tdb_free(*link);
+        *link = slab;
+    }
+    arena->current = *link;
+    arena->used = 0;
+    return true;
+}
+
+void *tdb_arena_alloc(tdb_arena *arena, size_t size)
+{
+    size_t padded = size > PTRDIFF_MAX ? PTRDIFF_MAX : (size + ALIGNMENT) & ~(size_t)(ALIGNMENT - 1);
+    if ((!arena->current || arena->current->size - arena->used < padded) && !advance(arena, padded))
+        return NULL;
+    char *block = arena->current->data + arena->used;
+    arena->used += padded;
+    ASAN_POISON_MEMORY_REGION(block, padded);
+    ASAN_UNPOISON_MEMORY_REGION(block, size);
+    return block;
+}
+
+void *tdb_arena_zero(tdb_arena *arena, size_t size)
+{
+    void *block = tdb_arena_alloc(arena, size);
+    return block ? memset(block, 0, size) : NULL;
+}
+
+void *tdb_arena_copy(tdb_arena *arena, const void *data, size_t size)
+{
+    void *block = tdb_arena_alloc(arena, size);
+    return block && size ? memcpy(block, data, size) : block;
+}
+
+char *tdb_arena_text(tdb_arena *arena, const char *text, size_t length)
+{
+    char *copy = tdb_arena_alloc(arena, length + 1);
+    if (copy) {
+        memcpy(copy, text, length);
+        copy[length] = '\0';
+    }
+    return copy;
+}
+
+void tdb_arena_free(tdb_arena *arena)
+{
+    free_slabs(arena->first);
+    *arena = (tdb_arena){0};
+}
+
+static _Thread_local struct thread_state {
+    bool registered;
+    tdb_arena scratch;
+    void *objects[TDB_LOCAL_COUNT];
+    void (*destroy[TDB_LOCAL_COUNT])(void *);
+} local;
+
+static pthread_key_t exit_key;
+
+static void on_thread_exit(void *unused)
+{
+    (void)unused;
+    tdb_arena_free(&local.scratch);
+    for (int slot = 0; slot < TDB_LOCAL_COUNT; slot++)
+        if (local.objects[slot])
+            local.destroy[slot](local.objects[slot]);
+    local = (struct thread_state){0};
+}
+
+static void create_exit_key(void)
+{
+    pthread_key_create(&exit_key, on_thread_exit);
+}
+
+static void register_thread(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (local.registered)
+        return;
+    pthread_once(&once, create_exit_key);
+    local.registered = pthread_setspecific(exit_key, &local) == 0;
+}
+
+void *tdb_scratch(size_t size)
+{
+    register_thread();
+    return tdb_arena_alloc(&local.scratch, size);
+}
+
+tdb_arena_mark tdb_scratch_mark(void)
+{
+    return (tdb_arena_mark){local.scratch.current, local.scratch.used};
+}
+
+void tdb_scratch_release(tdb_arena_mark mark)
+{
+    local.scratch.current = mark.slab;
+    local.scratch.used = mark.used;
+}
+
+void tdb_scratch_trim(void)
+{
+    tdb_arena *arena = &local.scratch;
+    struct tdb_slab **link = arena->current ? &arena->current->next : &arena->first;
+    for (size_t kept = 0; *link && (kept += (*link)->size) <= SCRATCH_KEPT;)
+        link = &(*link)->next;
+    free_slabs(*link);
+    *link = NULL;
+}
+
+void *tdb_local(tdb_local_slot slot, void *(*create)(void), void (*destroy)(void *))
+{
+    if (!local.objects[slot]) {
+        register_thread();
+        local.destroy[slot] = destroy;
+        if (!(local.objects[slot] = create()))
+            tdb_fail(TDB_ENOMEM, "out of memory");
+    }
+    return local.objects[slot];
+}

@@ -1,0 +1,104 @@
+/* Chooses among the encodings, and names the choice in the first byte. */
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/memory.h"
+#include "codec/encodings.h"
+#include "kernel/kernel.h"
+
+typedef enum tag { TAG_RAW, TAG_CONSTANT, TAG_PACKED, TAG_ZSTD } tag;
+
+enum { TOO_SHORT_TO_COMPRESS = 64 };
+
+/* A complex number is two lanes. */
+static size_t lane_size_of(tdb_dtype dtype)
+{
+    return tdb_dtype_size(tdb_real_dtype(dtype));
+}
+
+size_t tdb_encode_bound(const tdb_run *run)
+{
+    size_t lane_size = lane_size_of(run->dtype);
+    return 1 + tdb_packed_bound(run->count * tdb_dtype_size(run->dtype) / lane_size, lane_size);
+}
+
+/* Short rows are predicted from several rows up, and rows too long for a segment from nearby. */
+static size_t choose_lag(size_t row)
+{
+    if (row == 0 || row > TDB_SEGMENT / 2)
+        return 2UL * TDB_LEAST_LAG;
+    return (TDB_LEAST_LAG + row - 1) / row * row;
+}
+
+/* Leaves *size alone if no encoding beats it. */
+static tdb_status compress(const tdb_run *run, const void *values, uint8_t *out, size_t *size)
+{
+    size_t lane_size = lane_size_of(run->dtype), parts = tdb_dtype_size(run->dtype) / lane_size;
+    tdb_lanes lanes = {values, run->count * parts, lane_size, choose_lag(run->row * parts),
+                       tdb_is_inexact(run->dtype)};
+    size_t packed = tdb_packed_encode(&lanes, out + 1), squeezed = 0;
+    if (packed < *size - *size / 32) {
+        *out = TAG_PACKED;
+        *size = packed;
+    }
+    size_t saving = *size / 10 > run->least_saving ? *size / 10 : run->least_saving;
+    tdb_arena_mark mark = tdb_scratch_mark();
+    tdb_status status =
+        saving < *size ? tdb_zstd_encode(&lanes, *size - saving, out + 1, &squeezed) : TDB_OK;
+    tdb_scratch_release(mark);
+    if (squeezed) {
+        *out = TAG_ZSTD;
+        *size = squeezed;
+    }
+    return status;
+}
+
+tdb_status tdb_encode(const tdb_run *run, const void *values, uint8_t *out, size_t *size)
+{
+    size_t element = tdb_dtype_size(run->dtype), body = run->count * element;
+    *out = TAG_RAW;
+    if (run->count > 1 && !memcmp(values, (const char *)values + element, body - element)) {
+        *out = TAG_CONSTANT;
+        body = element;
+    } else if (body > TOO_SHORT_TO_COMPRESS) {
+        TDB_TRY(compress(run, values, out, &body));
+    }
+    if (*out == TAG_RAW || *out == TAG_CONSTANT)
+        memcpy(out + 1, values, body);
+    *size = 1 + body;
+    return TDB_OK;
+}
+
+static tdb_status decode(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *span, char *values)
+{
+    size_t element = tdb_dtype_size(dtype), lane_size = lane_size_of(dtype);
+    size_t parts = element / lane_size, length = span->end - span->first;
+    tdb_span lanes = {span->first * parts, span->end * parts};
+    switch (tdb_take_le(&in, 1)) {
+    case TAG_RAW:
+        if (!in.data || in.size != count * element)
+            return TDB_ECORRUPT;
+        memcpy(values + span->first * element, in.data + span->first * element, length * element);
+        return TDB_OK;
+    case TAG_CONSTANT:
+        if (in.size != element)
+            return TDB_ECORRUPT;
+        tdb_fill_flat(length, element, values + span->first * element, in.data);
+        return TDB_OK;
+    case TAG_PACKED:
+        if (!tdb_packed_decode(count * parts, lane_size, in, &lanes, values))
+            return TDB_ECORRUPT;
+        *span = (tdb_span){lanes.first / parts, lanes.end / parts};
+        return TDB_OK;
+    case TAG_ZSTD: *span = (tdb_span){0, count}; return tdb_zstd_decode(count * parts, lane_size, in, values);
+    default: return TDB_ECORRUPT;
+    }
+}
+
+tdb_status tdb_decode(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *wanted, void *values)
+{
+    tdb_span all = {0, count};
+    tdb_arena_mark mark = tdb_scratch_mark();
+    tdb_status status = decode(dtype, count, in, wanted ? wanted : &all, values);
+    tdb_scratch_release(mark);
+    return status == TDB_ECORRUPT ? TDB_FAIL(status, "its encoded values are malformed") : status;
+}

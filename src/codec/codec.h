@@ -1,0 +1,30 @@
+/* A buffer of elements to bytes and back, lossless to the bit. The encoder picks among a few
+ * encodings from a sample; docs/format.md has their layouts. */
+#pragma once
+
+#include "base/bytes.h"
+#include "tensordb.h"
+
+typedef struct tdb_run {
+    tdb_dtype dtype;
+    size_t count;
+    size_t row; /* elements from one to its neighbour in the row above; 0 if there are no rows */
+    /* Zstandard decodes several times slower than packing, so it must save a tenth of the bytes,
+     * and at least this many. */
+    size_t least_saving;
+} tdb_run;
+
+/* The room that tdb_encode() needs. */
+size_t tdb_encode_bound(const tdb_run *run);
+
+tdb_status tdb_encode(const tdb_run *run, const void *values, uint8_t *out, size_t *size);
+
+/* Elements [first, end). */
+typedef struct tdb_span {
+    size_t first, end;
+} tdb_span;
+
+/* Decode into `values`, which has room for all `count` elements. With `wanted`, only some may be
+ * written, and it is widened to say which. Bytes that no encoder made give TDB_ECORRUPT or
+ * meaningless values, and never a stray access. */
+tdb_status tdb_decode(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *wanted, void *values);

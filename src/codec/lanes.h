@@ -1,0 +1,67 @@
+/* The codec's inner loops. They see elements as unsigned integers of 1, 2, 4 or 8 bytes: lanes. */
+#pragma once
+
+#include "base/bytes.h"
+#include "kernel/isa.h"
+
+enum {
+    TDB_SEGMENT = 4096, /* lanes that decode on their own, and fit in L1 while they do */
+    TDB_GROUP = 16,     /* residuals that share a width */
+    TDB_LEAST_LAG = 32, /* so that a vector never depends on itself */
+    TDB_OVERRUN = 32    /* bytes past its data that packing may write and unpacking may read */
+};
+
+/* The most that a packed segment adds to the size of its lanes. */
+enum { TDB_SEGMENT_OVERHEAD = 16 + TDB_SEGMENT / TDB_GROUP + TDB_SEGMENT / 8 + 8 * TDB_GROUP };
+
+/* How a lane becomes the integer that is predicted. */
+typedef enum tdb_form {
+    TDB_FORM_BITS,    /* as it is, less the low zero bits that all share */
+    TDB_FORM_ROTATED, /* the same with the sign moved to the bottom, for floats of both signs */
+    TDB_FORM_FIXED    /* a float as a whole multiple of a power of two */
+} tdb_form;
+
+/* Those with a lag predict their first `lag` lanes from the left. */
+typedef enum tdb_predictor {
+    TDB_PREDICT_ABOVE,  /* the lane `lag` earlier */
+    TDB_PREDICT_BASE,   /* one value for the segment */
+    TDB_PREDICT_SMOOTH, /* a running mean of the lanes above, for noise */
+    TDB_PREDICT_LEFT,
+    TDB_PREDICT_PLANE, /* left + above - diagonal */
+    TDB_PREDICTOR_COUNT
+} tdb_predictor;
+
+typedef struct tdb_recipe {
+    tdb_form form; /* a segment that the form does not fit uses another */
+    tdb_predictor predictor;
+    size_t lag;
+    bool masked; /* lift out the dominant value with a bitmap */
+    uint64_t dominant;
+} tdb_recipe;
+
+/* Indexed by log2 of the lane size. `count` is at most a segment for the first three. */
+typedef const struct tdb_lane_kernels {
+    /* The bits that packing would spend on all but the first `skipped` lanes. */
+    size_t (*cost)(const tdb_recipe *recipe, size_t count, size_t skipped, const void *lanes);
+    uint8_t *(*pack)(const tdb_recipe *recipe, size_t count, const void *lanes, uint8_t *out);
+    bool (*unpack)(const tdb_recipe *recipe, size_t count, tdb_bytes in, void *lanes);
+    /* Gather byte k of every lane into plane k. With a lag, of its difference from the lane that
+     * much earlier, folded so that small differences of either sign are small numbers. */
+    void (*split)(size_t count, size_t lag, const void *lanes, uint8_t *planes);
+    void (*join)(size_t count, size_t lag, const uint8_t *planes, void *lanes);
+} tdb_lane_table[4];
+
+TDB_ISA_DECLARE(tdb_lane_table, tdb_lanes);
+
+/* A run of lanes, and what the encodings need to know about it. */
+typedef struct tdb_lanes {
+    const uint8_t *data;
+    size_t count, size;
+    size_t lag;
+    bool floats;
+} tdb_lanes;
+
+static inline const struct tdb_lane_kernels *tdb_lane_kernels_for(size_t size)
+{
+    return &(*TDB_ISA_PICK(tdb_lanes))[__builtin_ctzll(size)];
+}

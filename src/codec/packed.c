@@ -1,0 +1,139 @@
+/* The packed encoding: chooses a recipe from a sample, and keeps the table of segments. */
+#include "base/shape.h"
+#include "codec/encodings.h"
+
+enum { WINDOWS = 3, WINDOW = 384, PROBES = 128, HEADER = 1 + 2 + 8 };
+
+static size_t segments_in(size_t count)
+{
+    return (count + TDB_SEGMENT - 1) / TDB_SEGMENT;
+}
+
+static size_t segment_length(size_t count, size_t segment)
+{
+    return (size_t)tdb_min((int64_t)(count - segment * TDB_SEGMENT), TDB_SEGMENT);
+}
+
+size_t tdb_packed_bound(size_t count, size_t lane_size)
+{
+    return HEADER + segments_in(count) * (4 + TDB_SEGMENT_OVERHEAD) + count * lane_size + TDB_OVERRUN;
+}
+
+/* The commonest of some scattered lanes, if it is common enough to be worth a bitmap. */
+static bool find_dominant(const tdb_lanes *lanes, uint64_t *dominant)
+{
+    uint64_t seen[2 * PROBES];
+    uint8_t times[2 * PROBES] = {0}, most = 0;
+    uint32_t position = 0;
+    for (int probe = 0; probe < PROBES; probe++) {
+        position += 0x9e3779b9U; /* the golden ratio falls in step with no row length */
+        size_t at = (size_t)((uint64_t)position * lanes->count >> 32);
+        uint64_t lane = 0;
+        for (size_t k = 0; k < lanes->size; k++)
+            lane = lane | (uint64_t)lanes->data[at * lanes->size + k] << 8 * k;
+        uint8_t slot = (uint8_t)(lane * UINT64_C(0x9e3779b97f4a7c15) >> 56);
+        while (times[slot] && seen[slot] != lane)
+            slot++;
+        seen[slot] = lane;
+        if (++times[slot] > most) {
+            most = times[slot];
+            *dominant = lane;
+        }
+    }
+    return most >= 3;
+}
+
+typedef struct search {
+    const tdb_lanes *lanes;
+    tdb_recipe best;
+    size_t best_cost;
+} search;
+
+/* `handicap` is in eighths of a bit per lane: what slower decoding must win back. */
+static void consider(search *s, tdb_recipe recipe, size_t handicap)
+{
+    const tdb_lanes *lanes = s->lanes;
+    size_t first_row = recipe.lag < lanes->count / 2 ? recipe.lag : 0;
+    size_t length = segment_length((size_t)tdb_min((int64_t)lanes->count, (int64_t)first_row + WINDOW), 0);
+    size_t windows = (size_t)tdb_min(WINDOWS, (int64_t)(lanes->count / length));
+    size_t cost = handicap * windows * (length - first_row) / 8;
+    for (size_t w = 0; w < windows && cost <= s->best_cost; w++) {
+        size_t start = (lanes->count - length) * (3 * w + 1) / (3 * windows + 1);
+        start -= start % recipe.lag;
+        cost += tdb_lane_kernels_for(lanes->size)
+                    ->cost(&recipe, length, first_row, lanes->data + start * lanes->size);
+    }
+    if (cost <= s->best_cost) {
+        s->best = recipe;
+        s->best_cost = cost;
+    }
+}
+
+/* The three choices are nearly independent, so each is made once. */
+static tdb_recipe choose_recipe(const tdb_lanes *lanes)
+{
+    static const size_t handicaps[TDB_PREDICTOR_COUNT] = {0, 0, 1, 2, 2};
+    search s = {lanes, {.lag = lanes->lag}, SIZE_MAX};
+    tdb_recipe recipe = s.best;
+    consider(&s, recipe, 0);
+    if ((recipe.masked = find_dominant(lanes, &recipe.dominant)))
+        consider(&s, recipe, 0);
+
+    tdb_recipe masked = recipe;
+    recipe = s.best;
+    for (recipe.form = TDB_FORM_ROTATED; lanes->floats && recipe.form <= TDB_FORM_FIXED; recipe.form++)
+        consider(&s, recipe, 2);
+    /* NaN among whole numbers rules out the fixed form until it is masked. */
+    masked.form = TDB_FORM_FIXED;
+    if (lanes->floats && masked.masked && !recipe.masked)
+        consider(&s, masked, 2);
+
+    recipe = s.best;
+    size_t carried = recipe.form == TDB_FORM_BITS ? 0 : 2;
+    for (recipe.predictor++; recipe.predictor < TDB_PREDICTOR_COUNT; recipe.predictor++)
+        consider(&s, recipe, carried + handicaps[recipe.predictor]);
+    return s.best;
+}
+
+size_t tdb_packed_encode(const tdb_lanes *lanes, uint8_t *out)
+{
+    tdb_recipe recipe = choose_recipe(lanes);
+    uint8_t *ends = tdb_put_le(out, recipe.predictor, 1);
+    ends = tdb_put_le(ends, recipe.lag, 2);
+    ends = tdb_put_le(ends, recipe.masked ? recipe.dominant : 0, lanes->size);
+    uint8_t *body = ends + 4 * segments_in(lanes->count), *at = body;
+    for (size_t segment = 0; segment < segments_in(lanes->count); segment++) {
+        at = tdb_lane_kernels_for(lanes->size)
+                 ->pack(&recipe, segment_length(lanes->count, segment),
+                        lanes->data + segment * TDB_SEGMENT * lanes->size, at);
+        ends = tdb_put_le(ends, (uint64_t)(at - body), 4);
+    }
+    memset(at, 0, TDB_OVERRUN);
+    return (size_t)(at - out) + TDB_OVERRUN / 2;
+}
+
+bool tdb_packed_decode(size_t count, size_t lane_size, tdb_bytes in, tdb_span *wanted, void *lanes)
+{
+    tdb_recipe recipe = {0};
+    recipe.predictor = (tdb_predictor)tdb_take_le(&in, 1);
+    recipe.lag = tdb_take_le(&in, 2);
+    recipe.dominant = tdb_take_le(&in, lane_size);
+    const uint8_t *ends = tdb_take(&in, 4 * segments_in(count));
+    if (!ends || in.size < TDB_OVERRUN / 2 || recipe.predictor >= TDB_PREDICTOR_COUNT ||
+        recipe.lag < TDB_LEAST_LAG)
+        return false;
+
+    size_t segment = wanted->first / TDB_SEGMENT;
+    wanted->first = segment * TDB_SEGMENT;
+    for (; segment * TDB_SEGMENT < wanted->end; segment++) {
+        size_t start = segment ? tdb_load_le(ends + 4 * (segment - 1), 4) : 0;
+        size_t end = tdb_load_le(ends + 4 * segment, 4);
+        if (start > end || end > in.size - TDB_OVERRUN / 2 ||
+            !tdb_lane_kernels_for(lane_size)->unpack(
+                &recipe, segment_length(count, segment), (tdb_bytes){in.data + start, end - start},
+                (uint8_t *)lanes + segment * TDB_SEGMENT * lane_size))
+            return false;
+    }
+    wanted->end = (size_t)tdb_min((int64_t)(segment * TDB_SEGMENT), (int64_t)count);
+    return true;
+}

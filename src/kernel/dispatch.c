@@ -1,0 +1,73 @@
+/* Picks the instruction set, and finds kernels in its tables. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernel/isa/tables.h"
+
+#ifdef __x86_64__
+bool tdb_use_avx2;
+
+__attribute__((constructor)) static void choose_isa(void)
+{
+    const char *wanted = getenv("TENSORDB_ISA");
+    __builtin_cpu_init();
+    /* Every processor with these three also has F16C, which older compilers cannot ask about. */
+    tdb_use_avx2 = !(wanted && !strcmp(wanted, "portable")) && __builtin_cpu_supports("avx2") &&
+                   __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+}
+#endif
+
+const char *tdb_isa(void)
+{
+    return TDB_ISA_PICK(tdb_ops) == &tdb_ops_portable ? "portable" : "avx2";
+}
+
+static const struct tdb_move_kernels *moves(size_t size)
+{
+    return &(*TDB_ISA_PICK(tdb_moves))[__builtin_ctzll(size)];
+}
+
+tdb_map_kernel *tdb_op_kernel(tdb_op op, tdb_dtype dtype)
+{
+    return (*TDB_ISA_PICK(tdb_ops))[op][dtype];
+}
+
+tdb_map_kernel *tdb_cast_kernel(tdb_dtype to, tdb_dtype from)
+{
+    return (*TDB_ISA_PICK(tdb_casts))[to][from];
+}
+
+tdb_where_kernel *tdb_where_kernel_for(tdb_dtype dtype)
+{
+    return moves(tdb_dtype_size(dtype))->where;
+}
+
+const tdb_fold_kernels *tdb_fold_kernels_for(tdb_fold fold, tdb_dtype dtype)
+{
+    return &(*TDB_ISA_PICK(tdb_folds))[fold][dtype];
+}
+
+void tdb_gather(size_t count, size_t size, void *out, const void *base, const int64_t *offsets)
+{
+    moves(size)->gather(count, out, base, offsets);
+}
+
+void tdb_scatter(size_t count, size_t size, void *base, const int64_t *offsets, const void *values)
+{
+    moves(size)->scatter(count, base, offsets, values);
+}
+
+uint64_t tdb_checksum(const void *data, size_t size, uint64_t seed)
+{
+    return TDB_ISA_PICK(tdb_xxh3)(data, size, seed);
+}
+
+tdb_scalar tdb_scalar_cast(tdb_dtype to, tdb_dtype from, const void *value)
+{
+    tdb_scalar aligned = {{0}}, result = {{0}};
+    memcpy(&aligned, value, tdb_dtype_size(from));
+    if (to == from)
+        return aligned;
+    tdb_cast_kernel(to, from)(1, &result, &aligned, NULL);
+    return result;
+}

@@ -1,0 +1,422 @@
+/* The loops of reductions. Floating-point rows are folded in LANES interleaved runs that are then
+ * combined pairwise: an order that every instruction set can follow at full speed. */
+#include "kernel/isa/scalar.h"
+#include "kernel/isa/tables.h"
+
+enum { LANES = 32, BAND = 64 };
+
+/* Run `step` for lane j and element i, over `length` elements. */
+#define FOR_LANES(length, step)                                 \
+    do {                                                        \
+        size_t first = 0;                                       \
+        for (; first + LANES <= (length); first += LANES)       \
+            _Pragma("GCC unroll 4") for (size_t j = 0; j < LANES; j++) { \
+                size_t i = first + j;                           \
+                step;                                           \
+            }                                                   \
+        for (size_t j = 0; first + j < (length); j++) {         \
+            size_t i = first + j;                               \
+            step;                                               \
+        }                                                       \
+    } while (0)
+
+#define HALVE(lanes, combine, half)          \
+    for (size_t j = 0; j < (half); j++)      \
+    (lanes)[j] = combine((lanes)[j], (lanes)[j + (half)])
+
+#define COLLAPSE(lanes, combine)   \
+    do {                           \
+        HALVE(lanes, combine, 16); \
+        HALVE(lanes, combine, 8);  \
+        HALVE(lanes, combine, 4);  \
+        HALVE(lanes, combine, 2);  \
+        HALVE(lanes, combine, 1);  \
+    } while (0)
+
+#define ADD(a, b) ((a) + (b))
+#define MULTIPLY(a, b) ((a) * (b))
+#define IS_NAN(a) ((a) != (a))
+#define LESS(a, b) ((a) < (b))
+#define MORE(a, b) ((a) > (b))
+#define AFTER(a, b) before(b, a)
+
+/* ---- Folds whose state is one value: T is the element, S the state ---- */
+
+#define ROW_IN_ORDER(T, S, identity, combine) \
+    S total = (identity);                     \
+    for (size_t i = 0; i < length; i++)       \
+        total = (S)combine(total, (S)x[i]);   \
+    return total;
+
+#define ROW_IN_LANES(T, S, identity, combine)                 \
+    S lanes[LANES];                                           \
+    for (size_t j = 0; j < LANES; j++)                        \
+        lanes[j] = (identity);                                \
+    FOR_LANES(length, lanes[j] = combine(lanes[j], (S)x[i])); \
+    COLLAPSE(lanes, combine);                                 \
+    return lanes[0];
+
+/* Narrow integers add up in 32 bits for as long as that is safe, at twice the lanes. */
+#define ROW_IN_BLOCKS(T, S, identity, combine)                               \
+    if (sizeof(T) > 2) {                                                     \
+        ROW_IN_ORDER(T, S, identity, combine)                                \
+    }                                                                        \
+    S total = 0;                                                             \
+    for (size_t at = 0; at < length; at += INT16_MAX) {                      \
+        size_t end = length - at < INT16_MAX ? length : at + INT16_MAX;      \
+        int32_t block = 0;                                                   \
+        for (size_t i = at; i < end; i++)                                    \
+            block += (int32_t)x[i];                                          \
+        total += (S)block;                                                   \
+    }                                                                        \
+    return total;
+
+#define DEFINE_SIMPLE(name, T, S, identity, combine, ROW)                                        \
+    static inline S name##_row(size_t length, const T *x)                                        \
+    {                                                                                            \
+        ROW(T, S, identity, combine)                                                             \
+    }                                                                                            \
+    static void name##_start(const tdb_states *states, size_t outputs)                           \
+    {                                                                                            \
+        S *value = states->value;                                                                \
+        for (size_t k = 0; k < outputs; k++)                                                     \
+            value[k] = (identity);                                                               \
+    }                                                                                            \
+    static void name##_rows(const tdb_states *states, size_t outputs, size_t length,             \
+                            const void *x)                                                       \
+    {                                                                                            \
+        S *value = states->value;                                                                \
+        for (size_t k = 0; k < outputs; k++) {                                                   \
+            S row = name##_row(length, (const T *)x + k * length);                               \
+            value[k] = (S)combine(value[k], row);                                                \
+        }                                                                                        \
+    }                                                                                            \
+    static void name##_columns(const tdb_states *states, size_t outputs, size_t length,          \
+                               const void *elements)                                             \
+    {                                                                                            \
+        S *restrict value = states->value;                                                       \
+        const T *restrict x = elements;                                                          \
+        for (; length >= 4; length -= 4, x += 4 * outputs)                                       \
+            for (size_t k = 0; k < outputs; k++) {                                               \
+                S total = value[k];                                                              \
+                for (size_t row = 0; row < 4; row++)                                             \
+                    total = (S)combine(total, (S)x[row * outputs + k]);                          \
+                value[k] = total;                                                                \
+            }                                                                                    \
+        for (; length; length--, x += outputs)                                                   \
+            for (size_t k = 0; k < outputs; k++)                                                 \
+                value[k] = (S)combine(value[k], (S)x[k]);                                        \
+    }                                                                                            \
+    static void name##_scatter(const tdb_states *states, size_t count, const int64_t *slots,     \
+                               const void *x, const int64_t *indices)                            \
+    {                                                                                            \
+        (void)indices;                                                                           \
+        S *restrict value = states->value;                                                       \
+        for (size_t i = 0; i < count; i++)                                                       \
+            value[slots[i]] = (S)combine(value[slots[i]], (S)((const T *)x)[i]);                 \
+    }                                                                                            \
+    static void name##_merge(const tdb_states *states, size_t outputs, const tdb_states *others) \
+    {                                                                                            \
+        S *restrict value = states->value;                                                       \
+        const S *other = others->value;                                                          \
+        for (size_t k = 0; k < outputs; k++)                                                     \
+            value[k] = (S)combine(value[k], other[k]);                                           \
+    }
+
+/* ---- An extreme, with and without its index. `wins` says whether a displaces b. ---- */
+
+#define DEFINE_EXTREME(name, T, identity, wins, ROW)                                              \
+    static inline bool name##_wins(T a, T b)                                                      \
+    {                                                                                             \
+        return wins;                                                                              \
+    }                                                                                             \
+    static inline T name##_pick(T best, T x)                                                      \
+    {                                                                                             \
+        return name##_wins(x, best) ? x : best;                                                   \
+    }                                                                                             \
+    DEFINE_SIMPLE(name, T, T, identity, name##_pick, ROW)                                         \
+    static inline void name##_offer(const tdb_states *states, size_t k, T x, int64_t index)       \
+    {                                                                                             \
+        T *best = (T *)states->value + k;                                                         \
+        bool ahead = name##_wins(x, *best), behind = name##_wins(*best, x);                       \
+        if (ahead == behind ? index < states->index[k] : ahead) {                                 \
+            *best = x;                                                                            \
+            states->index[k] = index;                                                             \
+        }                                                                                         \
+    }                                                                                             \
+    static void arg##name##_start(const tdb_states *states, size_t outputs)                       \
+    {                                                                                             \
+        name##_start(states, outputs);                                                            \
+        for (size_t k = 0; k < outputs; k++)                                                      \
+            states->index[k] = INT64_MAX;                                                         \
+    }                                                                                             \
+    static void arg##name##_rows(const tdb_states *states, size_t outputs, size_t length,         \
+                                 const void *elements)                                            \
+    {                                                                                             \
+        const T *x = elements;                                                                    \
+        for (size_t k = 0; k < outputs; k++, x += length) {                                       \
+            T best = name##_row(length, x);                                                       \
+            size_t at = 0;                                                                        \
+            for (; at + BAND < length; at += BAND) {                                              \
+                uint8_t found = 0;                                                                \
+                for (size_t i = at; i < at + BAND; i++)                                           \
+                    found |= SAME(x[i], best);                                                    \
+                if (found)                                                                        \
+                    break;                                                                        \
+            }                                                                                     \
+            while (at + 1 < length && !SAME(x[at], best))                                         \
+                at++;                                                                             \
+            ((T *)states->value)[k] = best;                                                       \
+            states->index[k] = (int64_t)at;                                                       \
+        }                                                                                         \
+    }                                                                                             \
+    static void arg##name##_columns(const tdb_states *states, size_t outputs, size_t length,      \
+                                    const void *elements)                                         \
+    {                                                                                             \
+        name##_start(states, outputs);                                                            \
+        name##_columns(states, outputs, length, elements);                                        \
+        for (size_t left = 0; left < outputs; left += BAND) {                                     \
+            size_t width = outputs - left < BAND ? outputs - left : BAND;                         \
+            const T *best = (const T *)states->value + left;                                      \
+            uint32_t first[BAND] = {0};                                                           \
+            for (size_t row = length; row--;) {                                                   \
+                const T *x = (const T *)elements + row * outputs + left;                          \
+                for (size_t k = 0; k < width; k++)                                                \
+                    first[k] = SAME(x[k], best[k]) ? (uint32_t)row : first[k];                    \
+            }                                                                                     \
+            for (size_t k = 0; k < width; k++)                                                    \
+                states->index[left + k] = first[k];                                               \
+        }                                                                                         \
+    }                                                                                             \
+    static void arg##name##_scatter(const tdb_states *states, size_t count, const int64_t *slots, \
+                                    const void *x, const int64_t *indices)                        \
+    {                                                                                             \
+        for (size_t i = 0; i < count; i++)                                                        \
+            name##_offer(states, (size_t)slots[i], ((const T *)x)[i], indices[i]);                \
+    }                                                                                             \
+    static void arg##name##_merge(const tdb_states *states, size_t outputs,                       \
+                                  const tdb_states *others)                                       \
+    {                                                                                             \
+        for (size_t k = 0; k < outputs; k++)                                                      \
+            name##_offer(states, k, ((const T *)others->value)[k], others->index[k]);             \
+    }
+
+#define SAME(a, b) (((a) == (b)) | (IS_NAN(a) & IS_NAN(b)))
+
+/* ---- The sum and count of what is not NaN ---- */
+
+#define DEFINE_NANSUM(name, T, S)                                                                \
+    static void name##_start(const tdb_states *states, size_t outputs)                           \
+    {                                                                                            \
+        for (size_t k = 0; k < outputs; k++) {                                                   \
+            ((S *)states->value)[k] = 0;                                                         \
+            states->count[k] = 0;                                                                \
+        }                                                                                        \
+    }                                                                                            \
+    static void name##_rows(const tdb_states *states, size_t outputs, size_t length,             \
+                            const void *elements)                                                \
+    {                                                                                            \
+        const T *x = elements;                                                                   \
+        for (size_t k = 0; k < outputs; k++, x += length) {                                      \
+            S lanes[LANES] = {0};                                                                \
+            uint32_t nans = 0;                                                                   \
+            FOR_LANES(length, lanes[j] += (S)(IS_NAN(x[i]) ? 0 : x[i]));                         \
+            COLLAPSE(lanes, ADD);                                                                \
+            for (size_t i = 0; i < length; i++)                                                  \
+                nans += IS_NAN(x[i]);                                                            \
+            ((S *)states->value)[k] += lanes[0];                                                 \
+            states->count[k] += (double)(length - nans);                                         \
+        }                                                                                        \
+    }                                                                                            \
+    static void name##_columns(const tdb_states *states, size_t outputs, size_t length,          \
+                               const void *elements)                                             \
+    {                                                                                            \
+        S *restrict value = states->value;                                                       \
+        double *restrict count = states->count;                                                  \
+        for (const T *restrict x = elements; length; length--, x += outputs)                     \
+            for (size_t k = 0; k < outputs; k++) {                                               \
+                const S wide = x[k];                                                             \
+                value[k] += IS_NAN(wide) ? 0 : wide;                                             \
+                count[k] += IS_NAN(wide) ? 0.0 : 1.0;                                            \
+            }                                                                                    \
+    }                                                                                            \
+    static void name##_scatter(const tdb_states *states, size_t count, const int64_t *slots,     \
+                               const void *elements, const int64_t *indices)                     \
+    {                                                                                            \
+        (void)indices;                                                                           \
+        const T *x = elements;                                                                   \
+        for (size_t i = 0; i < count; i++)                                                       \
+            if (!IS_NAN(x[i])) {                                                                 \
+                ((S *)states->value)[slots[i]] += x[i];                                          \
+                states->count[slots[i]] += 1;                                                    \
+            }                                                                                    \
+    }                                                                                            \
+    static void name##_merge(const tdb_states *states, size_t outputs, const tdb_states *others) \
+    {                                                                                            \
+        for (size_t k = 0; k < outputs; k++) {                                                   \
+            ((S *)states->value)[k] += ((const S *)others->value)[k];                            \
+            states->count[k] += others->count[k];                                                \
+        }                                                                                        \
+    }
+
+/* ---- Moments: two passes over each piece, and pieces joined by Chan's formula ---- */
+
+static inline void join_moments(double *mean, double *count, double *spread, double other_mean,
+                                double other_count, double other_spread)
+{
+    double total = *count + other_count, step = other_mean - *mean;
+    double weight = other_count / (total > 0 ? total : 1);
+    *spread += other_spread + step * (*count * weight) * step;
+    *mean += step * weight;
+    *count = total;
+}
+
+static void join_all_moments(const tdb_states *states, size_t first, size_t outputs,
+                             const double *means, const double *counts, const double *spreads)
+{
+    double *restrict mean = (double *)states->value + first;
+    double *restrict count = states->count + first, *restrict spread = states->spread + first;
+    for (size_t k = 0; k < outputs; k++)
+        join_moments(mean + k, count + k, spread + k, means[k], counts[k], spreads[k]);
+}
+
+static void moments_start(const tdb_states *states, size_t outputs)
+{
+    for (size_t k = 0; k < outputs; k++)
+        ((double *)states->value)[k] = states->count[k] = states->spread[k] = 0;
+}
+
+static void moments_merge(const tdb_states *states, size_t outputs, const tdb_states *others)
+{
+    join_all_moments(states, 0, outputs, others->value, others->count, others->spread);
+}
+
+static inline double squared(double x)
+{
+    return x * x;
+}
+
+#define NEVER(a) false
+#define DEFINE_MOMENTS(name, T, skipped)                                                       \
+    static void name##_rows(const tdb_states *states, size_t outputs, size_t length,           \
+                            const void *elements)                                              \
+    {                                                                                          \
+        const T *x = elements;                                                                 \
+        for (size_t k = 0; k < outputs; k++, x += length) {                                    \
+            double sums[LANES] = {0}, squares[LANES] = {0};                                    \
+            uint32_t left_out = 0;                                                             \
+            for (size_t i = 0; i < length; i++)                                                \
+                left_out += skipped(x[i]);                                                     \
+            FOR_LANES(length, sums[j] += (double)(skipped(x[i]) ? 0 : x[i]));                  \
+            COLLAPSE(sums, ADD);                                                               \
+            double count = (double)(length - left_out), mean = count > 0 ? sums[0] / count : 0; \
+            FOR_LANES(length, squares[j] += skipped((double)x[i]) ? 0 : squared(x[i] - mean)); \
+            COLLAPSE(squares, ADD);                                                            \
+            join_all_moments(states, k, 1, &mean, &count, squares);                            \
+        }                                                                                      \
+    }                                                                                          \
+    static inline void name##_band(const tdb_states *states, size_t left, size_t width,        \
+                                   size_t outputs, size_t length, const T *x)                  \
+    {                                                                                          \
+        double mean[LANES] = {0}, count[LANES] = {0}, spread[LANES] = {0};                     \
+        for (size_t row = 0; row < length; row++)                                              \
+            _Pragma("GCC unroll 4") for (size_t k = 0; k < width; k++) {                       \
+                double value = x[row * outputs + left + k];                                    \
+                mean[k] += skipped(value) ? 0 : value;                                         \
+                count[k] -= skipped(value) ? 1.0 : 0.0;                                        \
+            }                                                                                  \
+        for (size_t k = 0; k < width; k++) {                                                   \
+            count[k] += (double)length;                                                        \
+            mean[k] /= count[k] > 0 ? count[k] : 1;                                            \
+        }                                                                                      \
+        for (size_t row = 0; row < length; row++)                                              \
+            _Pragma("GCC unroll 4") for (size_t k = 0; k < width; k++) {                       \
+                double value = x[row * outputs + left + k];                                    \
+                spread[k] += skipped(value) ? 0 : squared(value - mean[k]);                    \
+            }                                                                                  \
+        join_all_moments(states, left, width, mean, count, spread);                            \
+    }                                                                                          \
+    static void name##_columns(const tdb_states *states, size_t outputs, size_t length,        \
+                               const void *x)                                                  \
+    {                                                                                          \
+        size_t left = 0;                                                                       \
+        for (; left + LANES <= outputs; left += LANES)                                         \
+            name##_band(states, left, LANES, outputs, length, x);                              \
+        if (left < outputs)                                                                    \
+            name##_band(states, left, outputs % LANES, outputs, length, x);                    \
+    }                                                                                          \
+    static void name##_scatter(const tdb_states *states, size_t count, const int64_t *slots,   \
+                               const void *elements, const int64_t *indices)                   \
+    {                                                                                          \
+        (void)indices;                                                                         \
+        const T *x = elements;                                                                 \
+        for (size_t i = 0; i < count; i++)                                                     \
+            if (!skipped(x[i]))                                                                \
+                join_moments((double *)states->value + slots[i], states->count + slots[i],     \
+                             states->spread + slots[i], x[i], 1, x[i] - x[i]);                 \
+    }
+
+/* ---- Every fold for every dtype ---- */
+
+#define DEFINE_EXACT(dtype, T, W, Real, highest)                     \
+    DEFINE_SIMPLE(sum_##dtype, T, uint64_t, 0, ADD, ROW_IN_BLOCKS)   \
+    DEFINE_SIMPLE(prod_##dtype, T, uint64_t, 1, MULTIPLY, ROW_IN_ORDER) \
+    DEFINE_EXTREME(min_##dtype, T, highest(T), a < b, ROW_IN_ORDER)  \
+    DEFINE_EXTREME(max_##dtype, T, LOWEST(T), a > b, ROW_IN_ORDER)
+
+#define DEFINE_INEXACT(dtype, T, W, Real, S, multiply, PRODUCT, less, more, infinity)        \
+    DEFINE_SIMPLE(sum_##dtype, T, S, 0, ADD, ROW_IN_LANES)                                   \
+    DEFINE_SIMPLE(prod_##dtype, T, S, 1, multiply, PRODUCT)                                  \
+    DEFINE_NANSUM(nansum_##dtype, T, S)                                                      \
+    DEFINE_EXTREME(min_##dtype, T, (T)(infinity), less(a, b) | IS_NAN(a), ROW_IN_LANES)      \
+    DEFINE_EXTREME(max_##dtype, T, (T)-(infinity), more(a, b) | IS_NAN(a), ROW_IN_LANES)     \
+    DEFINE_EXTREME(nanmin_##dtype, T, NAN, less(a, b) | IS_NAN(b), ROW_IN_LANES)             \
+    DEFINE_EXTREME(nanmax_##dtype, T, NAN, more(a, b) | IS_NAN(b), ROW_IN_LANES)
+
+#define DEFINE_BOTH_MOMENTS(dtype, T, ...)     \
+    DEFINE_MOMENTS(moments_##dtype, T, NEVER) \
+    DEFINE_MOMENTS(nanmoments_##dtype, T, IS_NAN)
+
+#define TRUE_VALUE(T) 1
+TDB_BOOLS(DEFINE_EXACT, TRUE_VALUE)
+TDB_INTS(DEFINE_EXACT, HIGHEST)
+TDB_FLOATS(DEFINE_INEXACT, double, MULTIPLY, ROW_IN_LANES, LESS, MORE, INFINITY)
+TDB_COMPLEXES(DEFINE_INEXACT, double complex, product_double, ROW_IN_ORDER, before, AFTER,
+              CMPLX(INFINITY, INFINITY))
+TDB_FLOATS(DEFINE_BOTH_MOMENTS, )
+
+#define SLOT(fold, name, dtype, state)                                                       \
+    [TDB_FOLD_##fold][TDB_##dtype] = {state,           name##_##dtype##_start,               \
+                                      name##_##dtype##_rows, name##_##dtype##_columns,       \
+                                      name##_##dtype##_scatter, name##_##dtype##_merge},
+#define COMMON_SLOTS(dtype, wide)              \
+    SLOT(SUM, sum, dtype, wide)                \
+    SLOT(PROD, prod, dtype, wide)              \
+    SLOT(MIN, min, dtype, TDB_##dtype)         \
+    SLOT(MAX, max, dtype, TDB_##dtype)         \
+    SLOT(ARGMIN, argmin, dtype, TDB_##dtype)   \
+    SLOT(ARGMAX, argmax, dtype, TDB_##dtype)
+#define EXACT_SLOTS(dtype, T, ...) \
+    COMMON_SLOTS(dtype, SIGNED(T) || TDB_##dtype == TDB_BOOL ? TDB_INT64 : TDB_UINT64)
+#define INEXACT_SLOTS(dtype, T, W, Real, wide)       \
+    COMMON_SLOTS(dtype, wide)                        \
+    SLOT(NANSUM, nansum, dtype, wide)                \
+    SLOT(NANMIN, nanmin, dtype, TDB_##dtype)         \
+    SLOT(NANMAX, nanmax, dtype, TDB_##dtype)         \
+    SLOT(NANARGMIN, argnanmin, dtype, TDB_##dtype)   \
+    SLOT(NANARGMAX, argnanmax, dtype, TDB_##dtype)
+#define MOMENT_SLOT(dtype, T, W, Real, fold, name)                                        \
+    [TDB_FOLD_##fold][TDB_##dtype] = {TDB_FLOAT64,           moments_start,               \
+                                      name##_##dtype##_rows, name##_##dtype##_columns,    \
+                                      name##_##dtype##_scatter, moments_merge},
+
+/* clang-format off */
+tdb_fold_table TDB_ISA_NAME(tdb_folds) = {
+    TDB_BOOLS(EXACT_SLOTS, )
+    TDB_INTS(EXACT_SLOTS, )
+    TDB_FLOATS(INEXACT_SLOTS, TDB_FLOAT64)
+    TDB_COMPLEXES(INEXACT_SLOTS, TDB_COMPLEX128)
+    TDB_FLOATS(MOMENT_SLOT, MOMENTS, moments)
+    TDB_FLOATS(MOMENT_SLOT, NANMOMENTS, nanmoments)
+};
+/* clang-format on */
