@@ -5,8 +5,9 @@ string(REGEX MATCH "[0-9.]+" version "${version_line}")
 project(tensordb VERSION ${version} LANGUAGES C)
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
-option(TDB_BUILD_TESTS "Build the tests, examples and benchmarks" OFF)
+option(TDB_BUILD_TESTS "Build the tests and examples" OFF)
 option(TDB_WERROR "Treat warnings as errors" ${top_level})
+option(TDB_PYTHON "Build the Python extension module" OFF)
 set(TDB_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(top_level AND NOT CMAKE_BUILD_TYPE)
@@ -21,6 +22,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
                     -Wvla -Wno-missing-field-initializers $<$<BOOL:${TDB_WERROR}>:-Werror>)
+# GCC mistakes an array of TDB_MAX_RANK that is filled up to the rank for an uninitialised one.
+add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 # Results must not depend on the compiler's choice of fused operations. Nothing reads errno or the
 # exception flags after arithmetic, and saying so lets loops with conditions vectorise.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)
@@ -32,6 +35,10 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
 add_subdirectory(tools)
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/python AND (TDB_PYTHON OR TDB_BUILD_TESTS))
+  add_subdirectory(python)
+endif()
 
 if(TDB_BUILD_TESTS)
   enable_testing()

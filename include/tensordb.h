@@ -37,6 +37,7 @@ typedef struct tdb_db tdb_db;
 typedef struct tdb_txn tdb_txn;
 typedef struct tdb_expr tdb_expr;
 typedef struct tdb_cursor tdb_cursor;
+typedef struct tdb_loader tdb_loader;
 
 /* ---- Errors --------------------------------------------------------------------------------- */
 
@@ -142,11 +143,11 @@ typedef bool tdb_progress_fn(void *context, const tdb_progress *progress);
 
 /* Zero is the default for every field. */
 typedef struct tdb_options {
-    bool create;     /* make the store if there is no file */
-    bool read_only;  /* refuse write transactions */
-    int threads;     /* default: every core that the process may use */
-    size_t memory;   /* bytes that one transaction may hold; default 256 MiB */
-    double timeout;  /* seconds that a writer waits for another; default for ever, negative never */
+    bool create;    /* make the store if there is no file */
+    bool read_only; /* refuse write transactions */
+    int threads;    /* default: every core that the process may use */
+    size_t memory;  /* bytes that one transaction may hold; default 256 MiB */
+    double timeout; /* seconds that a writer waits for another; default for ever, negative never */
     tdb_progress_fn *progress;
     void *progress_context;
 } tdb_options;
@@ -158,6 +159,10 @@ TDB_API TDB_NODISCARD tdb_status tdb_open(const char *path, const tdb_options *o
 
 /* Give up the handle, which may be NULL. Its open transactions stay usable until they end. */
 TDB_API void tdb_close(tdb_db *db);
+
+/* As tdb_close(), but if tdb_open() made the store, nothing was committed, and nobody else has it
+ * open, remove it again: for a program whose first transaction failed. */
+TDB_API void tdb_close_unused(tdb_db *db);
 
 /* A number that grows with each commit that changes the store. Cheap enough to poll. */
 TDB_API TDB_NODISCARD tdb_status tdb_poll(tdb_db *db, uint64_t *version);
@@ -201,9 +206,38 @@ typedef bool tdb_snapshot_fn(void *context, const tdb_snapshot *snapshot);
 TDB_API TDB_NODISCARD tdb_status tdb_snapshot_create(tdb_txn *txn, const char *name);
 TDB_API TDB_NODISCARD tdb_status tdb_snapshot_delete(tdb_txn *txn, const char *name);
 
+/* Write whatever makes every tensor and attribute what it was in the snapshot. */
+TDB_API TDB_NODISCARD tdb_status tdb_snapshot_restore(tdb_txn *txn, const char *name);
+
 /* Visit the snapshots in order of name. What `visit` receives lasts for that call. */
 TDB_API TDB_NODISCARD tdb_status tdb_snapshot_list(tdb_txn *txn, tdb_snapshot_fn *visit,
                                                    void *context);
+
+/* ---- Maintenance ---------------------------------------------------------------------------- */
+
+typedef struct tdb_store_info {
+    int format;                 /* of the file */
+    bool sealed;                /* see tdb_backup() */
+    uint64_t version;           /* as tdb_poll() counts */
+    uint64_t bytes, free_bytes; /* of the file, and of that, what waits to be used again */
+    int readers;                /* open read transactions, in all processes */
+    int oldest_reader;          /* the process that holds back the reuse of space, or 0 */
+    uint64_t oldest_reader_lag; /* commits to the file since it began */
+} tdb_store_info;
+
+TDB_API TDB_NODISCARD tdb_status tdb_describe_store(tdb_db *db, tdb_store_info *info);
+
+/* Check every checksum, summary and structural rule, in all snapshots. `report`, unless NULL, is
+ * told of each fault; any fault makes the result TDB_ECORRUPT. */
+TDB_API TDB_NODISCARD tdb_status tdb_verify(tdb_db *db, tdb_text_fn *report, void *context);
+
+/* Copy the store as it is now to a new file, while others go on writing. A `sealed` copy can never
+ * be written and opens without locks, so it is safe on a network file system. */
+TDB_API TDB_NODISCARD tdb_status tdb_backup(tdb_db *db, const char *path, bool sealed);
+
+/* Give unused space back to the file system. TDB_EBUSY while anyone, this process included, has the
+ * store open. `options` may be NULL. */
+TDB_API TDB_NODISCARD tdb_status tdb_compact(const char *path, const tdb_options *options);
 
 /* ---- The catalog ---------------------------------------------------------------------------- */
 
@@ -347,6 +381,32 @@ TDB_API tdb_expr *tdb_tile(tdb_expr *x, int count, const int64_t *repeats);
 TDB_API tdb_expr *tdb_concatenate(int count, tdb_expr *const *parts, int axis);
 TDB_API tdb_expr *tdb_stack(int count, tdb_expr *const *parts, int axis);
 
+/* ---- Expressions: sparse tensors ------------------------------------------------------------ */
+
+/* Change the layout. `fill` is a single number, or NULL for 0. */
+TDB_API tdb_expr *tdb_todense(tdb_expr *x);
+TDB_API tdb_expr *tdb_tosparse(tdb_expr *x, tdb_expr *fill);
+
+/* The value of the cells that a sparse expression has no entry for, with rank 0. */
+TDB_API tdb_expr *tdb_expr_fill(tdb_expr *x);
+
+typedef struct tdb_entries {
+    size_t count;
+    const int64_t *const *coordinates; /* one array for each axis */
+    const void *values;                /* aligned for their dtype */
+} tdb_entries;
+
+/* A sparse expression from entries in any order and any number of batches, in bounded memory.
+ * Duplicates are summed, and overflow there is TDB_ERANGE. `schema` gives dtype, shape and fill. */
+TDB_API TDB_NODISCARD tdb_status tdb_load_begin(tdb_txn *txn, const tdb_schema *schema,
+                                                tdb_loader **loader);
+
+/* May be called from several threads at once. After a failure the loader can only be ended. */
+TDB_API TDB_NODISCARD tdb_status tdb_load(tdb_loader *loader, const tdb_entries *entries);
+
+/* Frees the loader, and must be called before the transaction ends. Store the result to keep it. */
+TDB_API tdb_expr *tdb_load_end(tdb_loader *loader);
+
 /* ---- Expressions: arithmetic ---------------------------------------------------------------- */
 
 /* An element-wise operation by its NumPy name or its symbol: "sin", "add", "+", "<=". */
@@ -382,6 +442,11 @@ typedef struct tdb_reduction {
 
 /* A reduction by its NumPy name: "sum", "nanmean", "argmax". `how` may be NULL. */
 TDB_API tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *how);
+
+/* As NumPy's. tdb_call() reaches these and every other function of the language. */
+TDB_API tdb_expr *tdb_matmul(tdb_expr *a, tdb_expr *b);
+TDB_API tdb_expr *tdb_einsum(const char *subscripts, int count, tdb_expr *const *operands);
+TDB_API tdb_expr *tdb_take(tdb_expr *x, tdb_expr *indices, int axis);
 
 /* ---- Expressions: the language -------------------------------------------------------------- */
 
@@ -465,12 +530,18 @@ typedef struct tdb_block {
     tdb_array array;      /* in row-major order without gaps; `strides` is set */
 } tdb_block;
 
-/* A cursor over dense blocks that tile `x` and fit the memory budget. It goes stale at the
- * transaction's next write, and must be closed before the transaction ends. */
+/* A cursor over dense blocks that tile `x` and fit the memory budget. It goes stale when an
+ * operand is written, and must be closed before the transaction ends. */
 TDB_API TDB_NODISCARD tdb_status tdb_blocks(tdb_expr *x, tdb_order order, tdb_cursor **cursor);
 
 /* *block is valid until the next call on the cursor, and NULL at the end. */
 TDB_API TDB_NODISCARD tdb_status tdb_next_block(tdb_cursor *cursor, const tdb_block **block);
+
+/* A cursor over the entries of `x` that differ from its fill value, in row-major order; a dense `x`
+ * has fill 0. The rules of tdb_blocks() and tdb_next_block() apply. */
+TDB_API TDB_NODISCARD tdb_status tdb_sparse_entries(tdb_expr *x, tdb_cursor **cursor);
+TDB_API TDB_NODISCARD tdb_status tdb_next_entries(tdb_cursor *cursor, const tdb_entries **entries);
+
 TDB_API void tdb_cursor_close(tdb_cursor *cursor); /* accepts NULL */
 
 typedef enum tdb_style {
@@ -502,6 +573,10 @@ TDB_API TDB_NODISCARD tdb_status tdb_store(const char *name, tdb_expr *x, const 
 TDB_API TDB_NODISCARD tdb_status tdb_assign(tdb_expr *target, int count, const tdb_index *index,
                                             tdb_expr *x);
 
+/* target[index] += x, where an index that repeats adds each time. Touches only the blocks hit. */
+TDB_API TDB_NODISCARD tdb_status tdb_add_at(tdb_expr *target, int count, const tdb_index *index,
+                                            tdb_expr *x);
+
 /* Grow `name` along `axis` by `x`, which has its rank, or one axis less to add a single slice. */
 TDB_API TDB_NODISCARD tdb_status tdb_append(const char *name, tdb_expr *x, int axis);
 
@@ -517,6 +592,8 @@ TDB_API TDB_NODISCARD tdb_status tdb_set(tdb_txn *txn, const char *name, const i
 
 typedef enum tdb_if_exists { TDB_REFUSE = 0, TDB_REPLACE = 1, TDB_APPEND = 2 } tdb_if_exists;
 
+typedef enum tdb_layout { TDB_AS_IN_FILE = 0, TDB_DENSE = 1, TDB_SPARSE = 2 } tdb_layout;
+
 /* Zero is the default for every field. */
 typedef struct tdb_import_options {
     const char *format; /* "npy", ...; default: from the extension */
@@ -528,7 +605,14 @@ typedef struct tdb_import_options {
     int chunk_rank;
     const int64_t *chunks;
     tdb_dtype dtype;
-    tdb_text_fn *stored; /* told the name of each tensor that was written */
+    tdb_layout layout;
+    bool raw;             /* keep the stored numbers: apply no fill value, scale or offset */
+    bool coordinates;     /* a table's rows are entries: indices, then a value */
+    char delimiter;       /* of a table's cells; default: detected */
+    char decimal;         /* a table's decimal mark; default: detected */
+    int header;           /* lines above a table's numbers; default: detected, negative for none */
+    tdb_text_fn *stored;  /* told the name of each tensor that was written */
+    tdb_text_fn *skipped; /* told of each part that cannot be held; without it, that is an error */
     void *context;
 } tdb_import_options;
 

@@ -8,11 +8,11 @@
 enum { TDB_MESSAGE_SIZE = 1024 };
 
 /* Return early on failure. For use only while nothing is held. */
-#define TDB_TRY(call)                  \
-    do {                               \
+#define TDB_TRY(call)                   \
+    do {                                \
         tdb_status try_status = (call); \
-        if (try_status)                \
-            return try_status;         \
+        if (try_status)                 \
+            return try_status;          \
     } while (0)
 
 /* tdb_fail() in a form whose value compilers and analysers can see. */

@@ -52,6 +52,7 @@ void tdb_job_init(tdb_job *job, const tdb_options *options, const char *director
     *job = (tdb_job){.threads = (int)tdb_min(threads, MOST_THREADS),
                      .memory = options->memory ? options->memory : DEFAULT_MEMORY,
                      .directory = directory,
+                     .runs = 1,
                      .on_progress = options->progress,
                      .progress_context = options->progress_context};
 }
@@ -85,8 +86,9 @@ static void report(run *r)
 {
     const tdb_tasks *tasks = r->tasks;
     double fraction = (double)tdb_min(r->next, tasks->count) / (double)tasks->count;
-    uint64_t done = (uint64_t)(fraction * (double)tasks->bytes);
-    tdb_status status = tdb_job_report(r->job, tasks->stage, done, (uint64_t)tasks->bytes);
+    int64_t total = tdb_times(tasks->bytes, r->job->runs);
+    double done = (fraction + (double)r->job->runs_done) / (double)r->job->runs * (double)total;
+    tdb_status status = tdb_job_report(r->job, tasks->stage, (uint64_t)done, (uint64_t)total);
     if (status)
         record_failure(r, -1, status);
 }

@@ -15,15 +15,16 @@ typedef struct tdb_job {
     tdb_progress_fn *on_progress;
     void *progress_context;
     double last_report;
+    int64_t runs_done, runs; /* see tdb_job_span() */
 } tdb_job;
 
 /* How the budget is divided: each use may take memory / share. */
 typedef enum tdb_share {
-    TDB_SHARE_SPILLS = 4,   /* intermediate results, together */
-    TDB_SHARE_WORKERS = 4,  /* the tiles of all threads */
-    TDB_SHARE_BLOCK = 8,    /* a cursor's block, or a reduction's partial results */
-    TDB_SHARE_PATCHES = 8,  /* small writes that wait to be merged */
-    TDB_SHARE_BATCH = 16    /* encoded records; up to four batches exist at once */
+    TDB_SHARE_SPILLS = 4,  /* intermediate results, together */
+    TDB_SHARE_WORKERS = 4, /* the tiles of all threads */
+    TDB_SHARE_BLOCK = 8,   /* a cursor's block, or a reduction's partial results */
+    TDB_SHARE_PATCHES = 8, /* small writes that wait to be merged */
+    TDB_SHARE_BATCH = 16   /* encoded records; up to four batches exist at once */
 } tdb_share;
 
 static inline int64_t tdb_job_share(const tdb_job *job, tdb_share share)
@@ -38,6 +39,13 @@ double tdb_now(void);
 
 /* Tell the caller how far the work is, unless it was told a moment ago. Calling thread only. */
 tdb_status tdb_job_report(tdb_job *job, const char *stage, uint64_t done, uint64_t total);
+
+/* For progress: the next runs are number `done` of `count` like ones that make up one stage. */
+static inline void tdb_job_span(tdb_job *job, int64_t done, int64_t count)
+{
+    job->runs_done = done;
+    job->runs = count;
+}
 
 /* Work in independent tasks, started in order of index. Scratch memory is released after each. */
 typedef struct tdb_tasks {

@@ -104,7 +104,8 @@ static bool advance(tdb_arena *arena, size_t needed)
 
 void *tdb_arena_alloc(tdb_arena *arena, size_t size)
 {
-    size_t padded = size > PTRDIFF_MAX ? PTRDIFF_MAX : (size + ALIGNMENT) & ~(size_t)(ALIGNMENT - 1);
+    size_t padded =
+        size > PTRDIFF_MAX ? PTRDIFF_MAX : (size + ALIGNMENT) & ~(size_t)(ALIGNMENT - 1);
     if ((!arena->current || arena->current->size - arena->used < padded) && !advance(arena, padded))
         return NULL;
     char *block = arena->current->data + arena->used;

@@ -168,8 +168,10 @@ void tdb_region_ascend(tdb_region *region, tdb_window *window)
             continue;
         region->start[axis] += (region->count[axis] - 1) * region->step[axis];
         region->step[axis] = -region->step[axis];
-        window->data += (region->count[axis] - 1) * window->stride[axis];
-        window->stride[axis] = -window->stride[axis];
+        if (window) {
+            window->data += (region->count[axis] - 1) * window->stride[axis];
+            window->stride[axis] = -window->stride[axis];
+        }
     }
 }
 

@@ -34,6 +34,16 @@ static inline int64_t tdb_ceil_div(int64_t a, int64_t b)
     return a / b + (a % b != 0);
 }
 
+static inline int64_t tdb_gcd(int64_t a, int64_t b)
+{
+    while (b) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 /* The product of two counts, or INT64_MAX if it is larger. */
 static inline int64_t tdb_times(int64_t a, int64_t b)
 {
@@ -104,7 +114,7 @@ void tdb_window_shift(const tdb_window *window, int rank, const int64_t *offset,
 /* The window onto `region` of what `window` shows. */
 void tdb_window_select(const tdb_window *window, const tdb_region *region, tdb_window *part);
 
-/* Make every step of `region` positive, and turn `window` round to match. */
+/* Make every step of `region` positive, and turn `window`, unless NULL, round to match. */
 void tdb_region_ascend(tdb_region *region, tdb_window *window);
 
 /* An ascending region, cut wherever its coordinates cross a multiple of `size`. Only pieces that

@@ -57,38 +57,53 @@ tdb_status tdb_write_all(int descriptor, const void *data, size_t size, const ch
     return TDB_OK;
 }
 
+tdb_status tdb_check_room(int descriptor, int64_t size, const char *what)
+{
+    struct statvfs disk;
+    if (fstatvfs(descriptor, &disk) || !disk.f_blocks)
+        return TDB_OK;
+    double room = (double)disk.f_bavail * (double)disk.f_frsize;
+    return (double)size <= room
+               ? TDB_OK
+               : TDB_FAIL(TDB_EFULL, "%s would take %s%s, and the disk has %s free", what,
+                          size == INT64_MAX ? "over " : "", tdb_size_format((double)size).text,
+                          tdb_size_format(room).text);
+}
+
 /* The space is claimed first, since a mapping that meets a full disk raises SIGBUS. */
-static tdb_status map_file(const tdb_job *job, int64_t size, tdb_spill *spill)
+static tdb_status map_file(int descriptor, int64_t size, tdb_spill *spill)
+{
+    TDB_TRY(tdb_check_room(descriptor, size, "a dense intermediate result"));
+    int code = posix_fallocate(descriptor, 0, size);
+    void *data = code ? MAP_FAILED
+                      : mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (data == MAP_FAILED)
+        return tdb_fail_errno(code ? code : errno, "cannot hold an intermediate result of %s",
+                              tdb_size_format((double)size).text);
+    *spill = (tdb_spill){data, (size_t)size, NULL};
+    return TDB_OK;
+}
+
+static tdb_status spill_to_file(const tdb_job *job, int64_t size, tdb_spill *spill)
 {
     int descriptor;
     TDB_TRY(tdb_temporary_file(job, &descriptor));
-    struct statvfs disk;
-    bool hopeless = !fstatvfs(descriptor, &disk) && disk.f_blocks &&
-                    (double)size > (double)disk.f_bavail * (double)disk.f_frsize;
-    int code = hopeless ? ENOSPC : posix_fallocate(descriptor, 0, size);
-    void *data = MAP_FAILED;
-    if (!code) {
-        data = mmap(NULL, (size_t)size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
-        code = errno;
-    }
+    tdb_status status = map_file(descriptor, size, spill);
     close(descriptor);
-    if (data == MAP_FAILED)
-        return tdb_fail_errno(code, "cannot hold an intermediate result of %s%s",
-                              size == INT64_MAX ? "over " : "", tdb_size_format((double)size).text);
-    *spill = (tdb_spill){data, (size_t)size, NULL};
-    return TDB_OK;
+    return status;
 }
 
 tdb_status tdb_spill_create(tdb_job *job, int64_t size, tdb_spill *spill)
 {
     *spill = (tdb_spill){0};
     if (size > ALWAYS_IN_MEMORY && size > tdb_job_share(job, TDB_SHARE_SPILLS) - (int64_t)job->held)
-        return map_file(job, size, spill);
+        return spill_to_file(job, size, spill);
     char *data = tdb_alloc((size_t)size);
     if (!data)
         return TDB_ENOMEM;
     if (size >= 2L * HUGE_PAGE) /* far fewer page faults */
-        madvise(data + (-(uintptr_t)data & (HUGE_PAGE - 1)), (size_t)size - HUGE_PAGE, MADV_HUGEPAGE);
+        madvise(data + (-(uintptr_t)data & (HUGE_PAGE - 1)), (size_t)size - HUGE_PAGE,
+                MADV_HUGEPAGE);
     job->held += (size_t)size;
     *spill = (tdb_spill){data, (size_t)size, job};
     return TDB_OK;

@@ -9,7 +9,7 @@ typedef struct tdb_table {
     struct tdb_table_slot {
         uint64_t hash;
         void *item; /* NULL where the slot is free */
-    } *slots;
+    } * slots;
     size_t count, capacity;
 } tdb_table;
 

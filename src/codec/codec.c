@@ -24,7 +24,7 @@ size_t tdb_encode_bound(const tdb_run *run)
 /* Short rows are predicted from several rows up, and rows too long for a segment from nearby. */
 static size_t choose_lag(size_t row)
 {
-    if (row == 0 || row > TDB_SEGMENT / 2)
+    if (row <= 2 || row > TDB_SEGMENT / 2)
         return 2UL * TDB_LEAST_LAG;
     return (TDB_LEAST_LAG + row - 1) / row * row;
 }
@@ -89,7 +89,9 @@ static tdb_status decode(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *
             return TDB_ECORRUPT;
         *span = (tdb_span){lanes.first / parts, lanes.end / parts};
         return TDB_OK;
-    case TAG_ZSTD: *span = (tdb_span){0, count}; return tdb_zstd_decode(count * parts, lane_size, in, values);
+    case TAG_ZSTD:
+        *span = (tdb_span){0, count};
+        return tdb_zstd_decode(count * parts, lane_size, in, values);
     default: return TDB_ECORRUPT;
     }
 }

@@ -28,6 +28,7 @@ typedef enum tdb_predictor {
     TDB_PREDICT_SMOOTH, /* a running mean of the lanes above, for noise */
     TDB_PREDICT_LEFT,
     TDB_PREDICT_PLANE, /* left + above - diagonal */
+    TDB_PREDICT_FLOOR, /* the segment's least value, for counts and gaps */
     TDB_PREDICTOR_COUNT
 } tdb_predictor;
 

@@ -16,7 +16,8 @@ static size_t segment_length(size_t count, size_t segment)
 
 size_t tdb_packed_bound(size_t count, size_t lane_size)
 {
-    return HEADER + segments_in(count) * (4 + TDB_SEGMENT_OVERHEAD) + count * lane_size + TDB_OVERRUN;
+    return HEADER + segments_in(count) * (4 + TDB_SEGMENT_OVERHEAD) + count * lane_size +
+           TDB_OVERRUN;
 }
 
 /* The commonest of some scattered lanes, if it is common enough to be worth a bitmap. */
@@ -54,7 +55,8 @@ static void consider(search *s, tdb_recipe recipe, size_t handicap)
 {
     const tdb_lanes *lanes = s->lanes;
     size_t first_row = recipe.lag < lanes->count / 2 ? recipe.lag : 0;
-    size_t length = segment_length((size_t)tdb_min((int64_t)lanes->count, (int64_t)first_row + WINDOW), 0);
+    size_t length =
+        segment_length((size_t)tdb_min((int64_t)lanes->count, (int64_t)first_row + WINDOW), 0);
     size_t windows = (size_t)tdb_min(WINDOWS, (int64_t)(lanes->count / length));
     size_t cost = handicap * windows * (length - first_row) / 8;
     for (size_t w = 0; w < windows && cost <= s->best_cost; w++) {
@@ -72,7 +74,7 @@ static void consider(search *s, tdb_recipe recipe, size_t handicap)
 /* The three choices are nearly independent, so each is made once. */
 static tdb_recipe choose_recipe(const tdb_lanes *lanes)
 {
-    static const size_t handicaps[TDB_PREDICTOR_COUNT] = {0, 0, 1, 2, 2};
+    static const size_t handicaps[TDB_PREDICTOR_COUNT] = {0, 0, 1, 2, 2, 0};
     search s = {lanes, {.lag = lanes->lag}, SIZE_MAX};
     tdb_recipe recipe = s.best;
     consider(&s, recipe, 0);
@@ -81,7 +83,8 @@ static tdb_recipe choose_recipe(const tdb_lanes *lanes)
 
     tdb_recipe masked = recipe;
     recipe = s.best;
-    for (recipe.form = TDB_FORM_ROTATED; lanes->floats && recipe.form <= TDB_FORM_FIXED; recipe.form++)
+    for (recipe.form = TDB_FORM_ROTATED; lanes->floats && recipe.form <= TDB_FORM_FIXED;
+         recipe.form++)
         consider(&s, recipe, 2);
     /* NaN among whole numbers rules out the fixed form until it is masked. */
     masked.form = TDB_FORM_FIXED;

@@ -94,7 +94,8 @@ static tdb_status compress(const tdb_lanes *lanes, layout how, int level, uint8_
     const uint8_t *in = planes ? planes : lanes->data;
     *size = 0;
     for (size_t i = 0; i < frames && *size != SIZE_MAX; i++) {
-        size_t made = ZSTD_compressCCtx(context, out + *size, room - *size, in + i * frame, frame, level);
+        size_t made =
+            ZSTD_compressCCtx(context, out + *size, room - *size, in + i * frame, frame, level);
         if (ZSTD_getErrorCode(made) == ZSTD_error_memory_allocation)
             return TDB_FAIL(TDB_ENOMEM, "out of memory while compressing");
         *size = ZSTD_isError(made) ? SIZE_MAX : *size + made;
@@ -157,7 +158,8 @@ tdb_status tdb_zstd_decode(size_t count, size_t lane_size, tdb_bytes in, void *l
 {
     bool planes = tdb_take_le(&in, 1);
     size_t lag = tdb_take_le(&in, 2), size = count * lane_size;
-    ZSTD_DCtx *context = tdb_local(TDB_LOCAL_DECOMPRESSOR, create_decompressor, destroy_decompressor);
+    ZSTD_DCtx *context =
+        tdb_local(TDB_LOCAL_DECOMPRESSOR, create_decompressor, destroy_decompressor);
     void *plain = planes ? tdb_scratch(size) : lanes;
     if (!context || !plain)
         return TDB_ENOMEM;

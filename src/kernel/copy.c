@@ -25,7 +25,8 @@ static int simplify(axis *axes, int rank)
     int kept = 0;
     for (int i = 0; i < rank; i++) {
         axis *last = &axes[kept ? kept - 1 : 0];
-        if (kept && axes[i].to == last->to * last->count && axes[i].from == last->from * last->count)
+        if (kept && axes[i].to == last->to * last->count &&
+            axes[i].from == last->from * last->count)
             last->count *= axes[i].count;
         else
             axes[kept++] = axes[i];

@@ -23,7 +23,8 @@ static int64_t count_nonzero(tdb_dtype dtype, size_t count, const char *values)
     for (size_t at = 0; at < count; at += STRIP) {
         size_t length = count - at < STRIP ? count - at : STRIP;
         tdb_cast_kernel(TDB_BOOL, dtype)(length, flags, values + at * tdb_dtype_size(dtype), NULL);
-        tdb_fold_kernels_for(TDB_FOLD_SUM, TDB_BOOL)->rows(&(tdb_states){.value = &nonzero}, 1, length, flags);
+        tdb_fold_kernels_for(TDB_FOLD_SUM, TDB_BOOL)
+            ->rows(&(tdb_states){.value = &nonzero}, 1, length, flags);
     }
     return nonzero;
 }

@@ -54,12 +54,16 @@ INLINE uint8_t *pack_group(const uint32_t *values, unsigned width, uint8_t *out)
 #define FIELD_BYTES(w, i) (0x03020100U + 0x01010101U * (FIELD_BIT(w, i) / 8))
 #define FIELD_LIFT(w, i) (uint32_t)(32 - (w)-FIELD_BIT(w, i) % 8)
 #define EIGHT(f, w) f(w, 0), f(w, 1), f(w, 2), f(w, 3), f(w, 4), f(w, 5), f(w, 6), f(w, 7)
-#define WIDTH(first, i)                                                   \
-    {                                                                     \
-        {EIGHT(FIELD_BYTES, (first) + (i))}, {EIGHT(FIELD_LIFT, (first) + (i))} \
+#define WIDTH(first, i)                      \
+    {                                        \
+        {EIGHT(FIELD_BYTES, (first) + (i))}, \
+        {                                    \
+            EIGHT(FIELD_LIFT, (first) + (i)) \
+        }                                    \
     }
-#define WIDTHS(w) \
-    WIDTH(w, 0), WIDTH(w, 1), WIDTH(w, 2), WIDTH(w, 3), WIDTH(w, 4), WIDTH(w, 5), WIDTH(w, 6), WIDTH(w, 7)
+#define WIDTHS(w)                                                                              \
+    WIDTH(w, 0), WIDTH(w, 1), WIDTH(w, 2), WIDTH(w, 3), WIDTH(w, 4), WIDTH(w, 5), WIDTH(w, 6), \
+        WIDTH(w, 7)
 
 static const struct fields {
     _Alignas(32) uint32_t bytes[8], lift[8];

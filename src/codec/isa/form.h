@@ -18,7 +18,8 @@ static bool NAME(to_fixed)(size_t count, const U *lanes, U *restrict out, int *s
         } lane = {lanes[i]}, back;
         out[i] = (U)(S)(lane.value * up);
         back.value = (float)(S)out[i] * down;
-        wrong |= back.bits ^ lane.bits;
+        /* GCC 12 makes the round trip a truncation, which would let -0.0 through. */
+        wrong |= (back.bits ^ lane.bits) | (lane.bits == UINT32_C(1) << 31);
     }
     return !wrong;
 }

@@ -6,7 +6,19 @@ typedef S NAME(signed_vector) __attribute__((vector_size(32)));
 #define STEP (32 / sizeof(U))
 #define SMOOTHING 2 /* the running mean moves by 2^-SMOOTHING of each residual */
 
-static U NAME(midrange)(size_t count, const U *x)
+/* 0, -1, 1, -2, ... to 0, 1, 2, 3, ... and back. */
+static inline U NAME(zigzag)(U residual)
+{
+    return (U)((U)(residual << 1) ^ (U)((S)residual >> (BITS - 1)));
+}
+
+static inline U NAME(unzigzag)(U natural)
+{
+    return (U)(natural >> 1 ^ (U)(0 - (natural & 1)));
+}
+
+/* The least value or the middle of the range, judged from the first so that signs do not matter. */
+static U NAME(base)(size_t count, const U *x, bool least)
 {
     S low = 0, high = 0;
     for (size_t i = 0; i < count; i++) {
@@ -14,17 +26,18 @@ static U NAME(midrange)(size_t count, const U *x)
         low = offset < low ? offset : low;
         high = offset > high ? offset : high;
     }
-    return (U)(x[0] + (U)high - (U)((U)high - (U)low) / 2);
+    return (U)(x[0] + (least ? (U)low : (U)high - (U)((U)high - (U)low) / 2));
 }
 
 /* Returns the base. `mean` is room for `count` lanes. */
 static U NAME(predict)(tdb_predictor predictor, size_t lag, size_t count, const U *x,
                        U *restrict residual, U *restrict mean)
 {
-    if (predictor == TDB_PREDICT_BASE) {
-        U base = NAME(midrange)(count, x);
+    if (predictor == TDB_PREDICT_BASE || predictor == TDB_PREDICT_FLOOR) {
+        const bool least = predictor == TDB_PREDICT_FLOOR;
+        U base = NAME(base)(count, x, least);
         for (size_t i = 0; i < count; i++)
-            residual[i] = (U)(x[i] - base);
+            residual[i] = least ? NAME(unzigzag)((U)(x[i] - base)) : (U)(x[i] - base);
         return base;
     }
     size_t i = predictor == TDB_PREDICT_LEFT || lag > count ? count : lag;
@@ -103,9 +116,9 @@ static void NAME(add_mean_above)(size_t lag, size_t count, U *x)
 /* Turn residuals back into integers, in place. */
 static void NAME(restore)(tdb_predictor predictor, size_t lag, size_t count, U *x, U base)
 {
-    if (predictor == TDB_PREDICT_BASE) {
+    if (predictor == TDB_PREDICT_BASE || predictor == TDB_PREDICT_FLOOR) {
         for (size_t i = 0; i < count; i++)
-            x[i] = (U)(x[i] + base);
+            x[i] = (U)((predictor == TDB_PREDICT_FLOOR ? NAME(zigzag)(x[i]) : x[i]) + base);
         return;
     }
     if (predictor == TDB_PREDICT_LEFT || lag > count)
@@ -117,11 +130,6 @@ static void NAME(restore)(tdb_predictor predictor, size_t lag, size_t count, U *
         NAME(add_mean_above)(lag, count, x);
     else
         NAME(add_above)(lag, count, x);
-}
-
-static inline U NAME(zigzag)(U residual)
-{
-    return (U)((U)(residual << 1) ^ (U)((S)residual >> (BITS - 1)));
 }
 
 static void NAME(split)(size_t count, size_t lag, const void *lanes, uint8_t *restrict planes)
@@ -146,7 +154,7 @@ static void NAME(join)(size_t count, size_t lag, const uint8_t *restrict planes,
     if (!lag || lag >= count)
         return;
     for (size_t i = lag; i < count; i++)
-        x[i] = (U)(x[i] >> 1 ^ (U)(0 - (x[i] & 1)));
+        x[i] = NAME(unzigzag)(x[i]);
     if (lag == 1)
         NAME(accumulate)(count, x, 0);
     else

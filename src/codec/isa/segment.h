@@ -144,8 +144,9 @@ static uint8_t *NAME(pack_mask)(size_t count, const U *x, U dominant, uint8_t *o
 
 static void NAME(apply_mask)(size_t count, const uint8_t *bitmap, U dominant, U *restrict x)
 {
-    static const uint16_t bit[TDB_GROUP] = {0x1,   0x2,   0x4,   0x8,   0x10,   0x20,   0x40,   0x80,
-                                            0x100, 0x200, 0x400, 0x800, 0x1000, 0x2000, 0x4000, 0x8000};
+    static const uint16_t bit[TDB_GROUP] = {0x1,    0x2,    0x4,    0x8,   0x10,  0x20,
+                                            0x40,   0x80,   0x100,  0x200, 0x400, 0x800,
+                                            0x1000, 0x2000, 0x4000, 0x8000};
     size_t i = 0;
     for (; i + TDB_GROUP <= count; i += TDB_GROUP) {
         const uint16_t hits = (uint16_t)tdb_load_le(bitmap + i / 8, 2);

@@ -5,9 +5,11 @@
 enum { BLOCK = 256 };
 
 /* Clamping before the conversion keeps it defined, and lets it vectorise. */
-#define SATURATE(To, Real, a)                                                                   \
-    ((Real)(a) >= (Real)HIGHEST(To) ? HIGHEST(To)                                               \
-     : (To)((Real)(a) > (Real)LOWEST(To) ? (Real)(a) : (Real)(a) == (Real)(a) ? (Real)LOWEST(To) : 0))
+#define SATURATE(To, Real, a)                                                              \
+    ((Real)(a) >= (Real)HIGHEST(To) ? HIGHEST(To)                                          \
+                                    : (To)((Real)(a) > (Real)LOWEST(To) ? (Real)(a)        \
+                                           : (Real)(a) == (Real)(a)     ? (Real)LOWEST(To) \
+                                                                        : 0))
 
 #define DEFINE(name, To, From, value)                                                \
     static void name(size_t count, void *restrict out, const void *x, const void *y) \
@@ -21,7 +23,8 @@ enum { BLOCK = 256 };
 
 #define TEST(from, From, W, Real, to, To) DEFINE(to##_from_##from, To, From, a != 0)
 #define PLAIN(from, From, W, Real, to, To) DEFINE(to##_from_##from, To, From, a)
-#define CLAMPED(from, From, W, Real, to, To) DEFINE(to##_from_##from, To, From, SATURATE(To, Real, a))
+#define CLAMPED(from, From, W, Real, to, To) \
+    DEFINE(to##_from_##from, To, From, SATURATE(To, Real, a))
 
 #define FROM_EACH(exact, inexact, ...) \
     TDB_BOOLS(exact, __VA_ARGS__)      \
@@ -57,12 +60,12 @@ FROM_EACH(PLAIN, PLAIN, COMPLEX128, double complex)
         }                                                                            \
     }
 
-#define WITH_HALF(other, T, W, Real, half)                                                    \
-    VIA_FLOAT(other##_from_##half, T, uint16_t, widen_##half(n, middle, from),                \
-              other##_from_FLOAT32(n, to, middle, NULL))                                      \
-    VIA_FLOAT(half##_from_##other, uint16_t, T,                                               \
-              for (size_t i = 0; i < n; i++) middle[i] =                                      \
-                  sizeof(Real) == 8 ? round_to_odd((double)from[i]) : (float)from[i],         \
+#define WITH_HALF(other, T, W, Real, half)                                            \
+    VIA_FLOAT(other##_from_##half, T, uint16_t, widen_##half(n, middle, from),        \
+              other##_from_FLOAT32(n, to, middle, NULL))                              \
+    VIA_FLOAT(half##_from_##other, uint16_t, T,                                       \
+              for (size_t i = 0; i < n; i++) middle[i] =                              \
+                  sizeof(Real) == 8 ? round_to_odd((double)from[i]) : (float)from[i], \
               narrow_##half(n, to, middle))
 
 FROM_EACH(WITH_HALF, WITH_HALF, FLOAT16)
@@ -75,7 +78,8 @@ VIA_FLOAT(BFLOAT16_from_FLOAT16, uint16_t, uint16_t, widen_FLOAT16(n, middle, fr
 #define BFLOAT16_from_BFLOAT16 UINT16_from_UINT16
 
 #define SLOT(from, From, W, Real, to) [TDB_##from] = to##_from_##from,
-#define ROW(to) [TDB_##to] = {FROM_EACH(SLOT, SLOT, to) SLOT(FLOAT16, , , , to) SLOT(BFLOAT16, , , , to)}
+#define ROW(to) \
+    [TDB_##to] = {FROM_EACH(SLOT, SLOT, to) SLOT(FLOAT16, , , , to) SLOT(BFLOAT16, , , , to)}
 
 tdb_cast_table TDB_ISA_NAME(tdb_casts) = {
     ROW(BOOL),     ROW(INT8),    ROW(INT16),   ROW(INT32),     ROW(INT64),

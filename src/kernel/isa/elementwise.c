@@ -33,53 +33,53 @@ enum { VECTOR_BYTES = 16 };
 
 #define DEFINE_NOTHING(...)
 
-#define DEFINE_LOOP(kernel, dtype, Element, Wide, Result, arity, value)                       \
-    static void kernel(size_t count, void *restrict out, const void *x, const void *y)        \
-    {                                                                                         \
-        typedef Element T;                                                                    \
-        typedef Wide W;                                                                       \
-        for (size_t i = 0; i < count; i++) {                                                  \
-            const T a = ((const T *)x)[i], b = ((const T *)((arity) == 2 ? y : x))[i];        \
-            (void)a, (void)b, (void)sizeof(W);                                                \
-            ((Result *)out)[i] = (Result)(value);                                             \
-        }                                                                                     \
+#define DEFINE_LOOP(kernel, dtype, Element, Wide, Result, arity, value)                \
+    static void kernel(size_t count, void *restrict out, const void *x, const void *y) \
+    {                                                                                  \
+        typedef Element T;                                                             \
+        typedef Wide W;                                                                \
+        for (size_t i = 0; i < count; i++) {                                           \
+            const T a = ((const T *)x)[i], b = ((const T *)((arity) == 2 ? y : x))[i]; \
+            (void)a, (void)b, (void)sizeof(W);                                         \
+            ((Result *)out)[i] = (Result)(value);                                      \
+        }                                                                              \
     }
 
 /* The tail goes through the vector function too: a result must not depend on its position. */
-#define DEFINE_VECTOR(kernel, dtype, T, Wide, Result, arity, f, ulp)                          \
-    static inline void kernel##_step(size_t size, char *out, const char *x, const char *y)    \
-    {                                                                                         \
-        T a __attribute__((vector_size(VECTOR_BYTES))) = {0};                                 \
-        __typeof__(a) b = {0};                                                                \
-        memcpy(&a, x, size);                                                                  \
-        memcpy(&b, y, size);                                                                  \
-        a = SLEEF_##dtype(f, ulp)(OPERANDS_##arity(a, b));                                    \
-        memcpy(out, &a, size);                                                                \
-    }                                                                                         \
-    static void kernel(size_t count, void *restrict out, const void *x, const void *y)        \
-    {                                                                                         \
-        const char *a = x, *b = (arity) == 2 ? y : x;                                         \
-        size_t size = count * sizeof(T), at = 0;                                              \
-        for (; at + VECTOR_BYTES <= size; at += VECTOR_BYTES)                                 \
-            kernel##_step(VECTOR_BYTES, (char *)out + at, a + at, b + at);                    \
-        if (at < size)                                                                        \
-            kernel##_step(size - at, (char *)out + at, a + at, b + at);                       \
+#define DEFINE_VECTOR(kernel, dtype, T, Wide, Result, arity, f, ulp)                       \
+    static inline void kernel##_step(size_t size, char *out, const char *x, const char *y) \
+    {                                                                                      \
+        T a __attribute__((vector_size(VECTOR_BYTES))) = {0};                              \
+        __typeof__(a) b = {0};                                                             \
+        memcpy(&a, x, size);                                                               \
+        memcpy(&b, y, size);                                                               \
+        a = SLEEF_##dtype(f, ulp)(OPERANDS_##arity(a, b));                                 \
+        memcpy(out, &a, size);                                                             \
+    }                                                                                      \
+    static void kernel(size_t count, void *restrict out, const void *x, const void *y)     \
+    {                                                                                      \
+        const char *a = x, *b = (arity) == 2 ? y : x;                                      \
+        size_t size = count * sizeof(T), at = 0;                                           \
+        for (; at + VECTOR_BYTES <= size; at += VECTOR_BYTES)                              \
+            kernel##_step(VECTOR_BYTES, (char *)out + at, a + at, b + at);                 \
+        if (at < size)                                                                     \
+            kernel##_step(size - at, (char *)out + at, a + at, b + at);                    \
     }
 
 /* SLEEF overflows early on large arguments, and only on those. */
-#define DEFINE_PATCHED(kernel, dtype, T, Wide, Result, arity, f, ulp)                         \
-    DEFINE_VECTOR(kernel##_inner, dtype, T, Wide, Result, arity, f, ulp)                      \
-    static void kernel(size_t count, void *restrict out, const void *x, const void *y)        \
-    {                                                                                         \
-        const T *a = x;                                                                       \
-        T *result = out;                                                                      \
-        int overflowed = 0;                                                                   \
-        kernel##_inner(count, out, x, y);                                                     \
-        for (size_t i = 0; i < count; i++)                                                    \
-            overflowed |= (fabs(a[i]) > 80) & !(fabs(result[i]) < (T)INFINITY);               \
-        for (size_t i = 0; overflowed && i < count; i++)                                      \
-            if (fabs(a[i]) > 80 && !isfinite(result[i]))                                      \
-                result[i] = f(a[i]);                                                          \
+#define DEFINE_PATCHED(kernel, dtype, T, Wide, Result, arity, f, ulp)                  \
+    DEFINE_VECTOR(kernel##_inner, dtype, T, Wide, Result, arity, f, ulp)               \
+    static void kernel(size_t count, void *restrict out, const void *x, const void *y) \
+    {                                                                                  \
+        const T *a = x;                                                                \
+        T *result = out;                                                               \
+        int overflowed = 0;                                                            \
+        kernel##_inner(count, out, x, y);                                              \
+        for (size_t i = 0; i < count; i++)                                             \
+            overflowed |= (fabs(a[i]) > 80) & !(fabs(result[i]) < (T)INFINITY);        \
+        for (size_t i = 0; overflowed && i < count; i++)                               \
+            if (fabs(a[i]) > 80 && !isfinite(result[i]))                               \
+                result[i] = f(a[i]);                                                   \
     }
 
 #define SLOT_NOTHING(...)

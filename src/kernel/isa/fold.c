@@ -6,22 +6,23 @@
 enum { LANES = 32, BAND = 64 };
 
 /* Run `step` for lane j and element i, over `length` elements. */
-#define FOR_LANES(length, step)                                 \
-    do {                                                        \
-        size_t first = 0;                                       \
-        for (; first + LANES <= (length); first += LANES)       \
-            _Pragma("GCC unroll 4") for (size_t j = 0; j < LANES; j++) { \
-                size_t i = first + j;                           \
-                step;                                           \
-            }                                                   \
-        for (size_t j = 0; first + j < (length); j++) {         \
-            size_t i = first + j;                               \
-            step;                                               \
-        }                                                       \
+#define FOR_LANES(length, step)                                        \
+    do {                                                               \
+        size_t first = 0;                                              \
+        for (; first + LANES <= (length); first += LANES)              \
+            _Pragma("GCC unroll 4") for (size_t j = 0; j < LANES; j++) \
+            {                                                          \
+                size_t i = first + j;                                  \
+                step;                                                  \
+            }                                                          \
+        for (size_t j = 0; first + j < (length); j++) {                \
+            size_t i = first + j;                                      \
+            step;                                                      \
+        }                                                              \
     } while (0)
 
-#define HALVE(lanes, combine, half)          \
-    for (size_t j = 0; j < (half); j++)      \
+#define HALVE(lanes, combine, half)     \
+    for (size_t j = 0; j < (half); j++) \
     (lanes)[j] = combine((lanes)[j], (lanes)[j + (half)])
 
 #define COLLAPSE(lanes, combine)   \
@@ -57,18 +58,18 @@ enum { LANES = 32, BAND = 64 };
     return lanes[0];
 
 /* Narrow integers add up in 32 bits for as long as that is safe, at twice the lanes. */
-#define ROW_IN_BLOCKS(T, S, identity, combine)                               \
-    if (sizeof(T) > 2) {                                                     \
-        ROW_IN_ORDER(T, S, identity, combine)                                \
-    }                                                                        \
-    S total = 0;                                                             \
-    for (size_t at = 0; at < length; at += INT16_MAX) {                      \
-        size_t end = length - at < INT16_MAX ? length : at + INT16_MAX;      \
-        int32_t block = 0;                                                   \
-        for (size_t i = at; i < end; i++)                                    \
-            block += (int32_t)x[i];                                          \
-        total += (S)block;                                                   \
-    }                                                                        \
+#define ROW_IN_BLOCKS(T, S, identity, combine)                          \
+    if (sizeof(T) > 2) {                                                \
+        ROW_IN_ORDER(T, S, identity, combine)                           \
+    }                                                                   \
+    S total = 0;                                                        \
+    for (size_t at = 0; at < length; at += INT16_MAX) {                 \
+        size_t end = length - at < INT16_MAX ? length : at + INT16_MAX; \
+        int32_t block = 0;                                              \
+        for (size_t i = at; i < end; i++)                               \
+            block += (int32_t)x[i];                                     \
+        total += (S)block;                                              \
+    }                                                                   \
     return total;
 
 #define DEFINE_SIMPLE(name, T, S, identity, combine, ROW)                                        \
@@ -297,83 +298,85 @@ static inline double squared(double x)
 }
 
 #define NEVER(a) false
-#define DEFINE_MOMENTS(name, T, skipped)                                                       \
-    static void name##_rows(const tdb_states *states, size_t outputs, size_t length,           \
-                            const void *elements)                                              \
-    {                                                                                          \
-        const T *x = elements;                                                                 \
-        for (size_t k = 0; k < outputs; k++, x += length) {                                    \
-            double sums[LANES] = {0}, squares[LANES] = {0};                                    \
-            uint32_t left_out = 0;                                                             \
-            for (size_t i = 0; i < length; i++)                                                \
-                left_out += skipped(x[i]);                                                     \
-            FOR_LANES(length, sums[j] += (double)(skipped(x[i]) ? 0 : x[i]));                  \
-            COLLAPSE(sums, ADD);                                                               \
+#define DEFINE_MOMENTS(name, T, skipped)                                                        \
+    static void name##_rows(const tdb_states *states, size_t outputs, size_t length,            \
+                            const void *elements)                                               \
+    {                                                                                           \
+        const T *x = elements;                                                                  \
+        for (size_t k = 0; k < outputs; k++, x += length) {                                     \
+            double sums[LANES] = {0}, squares[LANES] = {0};                                     \
+            uint32_t left_out = 0;                                                              \
+            for (size_t i = 0; i < length; i++)                                                 \
+                left_out += skipped(x[i]);                                                      \
+            FOR_LANES(length, sums[j] += (double)(skipped(x[i]) ? 0 : x[i]));                   \
+            COLLAPSE(sums, ADD);                                                                \
             double count = (double)(length - left_out), mean = count > 0 ? sums[0] / count : 0; \
-            FOR_LANES(length, squares[j] += skipped((double)x[i]) ? 0 : squared(x[i] - mean)); \
-            COLLAPSE(squares, ADD);                                                            \
-            join_all_moments(states, k, 1, &mean, &count, squares);                            \
-        }                                                                                      \
-    }                                                                                          \
-    static inline void name##_band(const tdb_states *states, size_t left, size_t width,        \
-                                   size_t outputs, size_t length, const T *x)                  \
-    {                                                                                          \
-        double mean[LANES] = {0}, count[LANES] = {0}, spread[LANES] = {0};                     \
-        for (size_t row = 0; row < length; row++)                                              \
-            _Pragma("GCC unroll 4") for (size_t k = 0; k < width; k++) {                       \
-                double value = x[row * outputs + left + k];                                    \
-                mean[k] += skipped(value) ? 0 : value;                                         \
-                count[k] -= skipped(value) ? 1.0 : 0.0;                                        \
-            }                                                                                  \
-        for (size_t k = 0; k < width; k++) {                                                   \
-            count[k] += (double)length;                                                        \
-            mean[k] /= count[k] > 0 ? count[k] : 1;                                            \
-        }                                                                                      \
-        for (size_t row = 0; row < length; row++)                                              \
-            _Pragma("GCC unroll 4") for (size_t k = 0; k < width; k++) {                       \
-                double value = x[row * outputs + left + k];                                    \
-                spread[k] += skipped(value) ? 0 : squared(value - mean[k]);                    \
-            }                                                                                  \
-        join_all_moments(states, left, width, mean, count, spread);                            \
-    }                                                                                          \
-    static void name##_columns(const tdb_states *states, size_t outputs, size_t length,        \
-                               const void *x)                                                  \
-    {                                                                                          \
-        size_t left = 0;                                                                       \
-        for (; left + LANES <= outputs; left += LANES)                                         \
-            name##_band(states, left, LANES, outputs, length, x);                              \
-        if (left < outputs)                                                                    \
-            name##_band(states, left, outputs % LANES, outputs, length, x);                    \
-    }                                                                                          \
-    static void name##_scatter(const tdb_states *states, size_t count, const int64_t *slots,   \
-                               const void *elements, const int64_t *indices)                   \
-    {                                                                                          \
-        (void)indices;                                                                         \
-        const T *x = elements;                                                                 \
-        for (size_t i = 0; i < count; i++)                                                     \
-            if (!skipped(x[i]))                                                                \
-                join_moments((double *)states->value + slots[i], states->count + slots[i],     \
-                             states->spread + slots[i], x[i], 1, x[i] - x[i]);                 \
+            FOR_LANES(length, squares[j] += skipped((double)x[i]) ? 0 : squared(x[i] - mean));  \
+            COLLAPSE(squares, ADD);                                                             \
+            join_all_moments(states, k, 1, &mean, &count, squares);                             \
+        }                                                                                       \
+    }                                                                                           \
+    static inline void name##_band(const tdb_states *states, size_t left, size_t width,         \
+                                   size_t outputs, size_t length, const T *x)                   \
+    {                                                                                           \
+        double mean[LANES] = {0}, count[LANES] = {0}, spread[LANES] = {0};                      \
+        for (size_t row = 0; row < length; row++)                                               \
+            _Pragma("GCC unroll 4") for (size_t k = 0; k < width; k++)                          \
+            {                                                                                   \
+                double value = x[row * outputs + left + k];                                     \
+                mean[k] += skipped(value) ? 0 : value;                                          \
+                count[k] -= skipped(value) ? 1.0 : 0.0;                                         \
+            }                                                                                   \
+        for (size_t k = 0; k < width; k++) {                                                    \
+            count[k] += (double)length;                                                         \
+            mean[k] /= count[k] > 0 ? count[k] : 1;                                             \
+        }                                                                                       \
+        for (size_t row = 0; row < length; row++)                                               \
+            _Pragma("GCC unroll 4") for (size_t k = 0; k < width; k++)                          \
+            {                                                                                   \
+                double value = x[row * outputs + left + k];                                     \
+                spread[k] += skipped(value) ? 0 : squared(value - mean[k]);                     \
+            }                                                                                   \
+        join_all_moments(states, left, width, mean, count, spread);                             \
+    }                                                                                           \
+    static void name##_columns(const tdb_states *states, size_t outputs, size_t length,         \
+                               const void *x)                                                   \
+    {                                                                                           \
+        size_t left = 0;                                                                        \
+        for (; left + LANES <= outputs; left += LANES)                                          \
+            name##_band(states, left, LANES, outputs, length, x);                               \
+        if (left < outputs)                                                                     \
+            name##_band(states, left, outputs % LANES, outputs, length, x);                     \
+    }                                                                                           \
+    static void name##_scatter(const tdb_states *states, size_t count, const int64_t *slots,    \
+                               const void *elements, const int64_t *indices)                    \
+    {                                                                                           \
+        (void)indices;                                                                          \
+        const T *x = elements;                                                                  \
+        for (size_t i = 0; i < count; i++)                                                      \
+            if (!skipped(x[i]))                                                                 \
+                join_moments((double *)states->value + slots[i], states->count + slots[i],      \
+                             states->spread + slots[i], x[i], 1, x[i] - x[i]);                  \
     }
 
 /* ---- Every fold for every dtype ---- */
 
-#define DEFINE_EXACT(dtype, T, W, Real, highest)                     \
-    DEFINE_SIMPLE(sum_##dtype, T, uint64_t, 0, ADD, ROW_IN_BLOCKS)   \
+#define DEFINE_EXACT(dtype, T, W, Real, highest)                        \
+    DEFINE_SIMPLE(sum_##dtype, T, uint64_t, 0, ADD, ROW_IN_BLOCKS)      \
     DEFINE_SIMPLE(prod_##dtype, T, uint64_t, 1, MULTIPLY, ROW_IN_ORDER) \
-    DEFINE_EXTREME(min_##dtype, T, highest(T), a < b, ROW_IN_ORDER)  \
+    DEFINE_EXTREME(min_##dtype, T, highest(T), a < b, ROW_IN_ORDER)     \
     DEFINE_EXTREME(max_##dtype, T, LOWEST(T), a > b, ROW_IN_ORDER)
 
-#define DEFINE_INEXACT(dtype, T, W, Real, S, multiply, PRODUCT, less, more, infinity)        \
-    DEFINE_SIMPLE(sum_##dtype, T, S, 0, ADD, ROW_IN_LANES)                                   \
-    DEFINE_SIMPLE(prod_##dtype, T, S, 1, multiply, PRODUCT)                                  \
-    DEFINE_NANSUM(nansum_##dtype, T, S)                                                      \
-    DEFINE_EXTREME(min_##dtype, T, (T)(infinity), less(a, b) | IS_NAN(a), ROW_IN_LANES)      \
-    DEFINE_EXTREME(max_##dtype, T, (T)-(infinity), more(a, b) | IS_NAN(a), ROW_IN_LANES)     \
-    DEFINE_EXTREME(nanmin_##dtype, T, NAN, less(a, b) | IS_NAN(b), ROW_IN_LANES)             \
+#define DEFINE_INEXACT(dtype, T, W, Real, S, multiply, PRODUCT, less, more, infinity)      \
+    DEFINE_SIMPLE(sum_##dtype, T, S, 0, ADD, ROW_IN_LANES)                                 \
+    DEFINE_SIMPLE(prod_##dtype, T, S, 1, multiply, PRODUCT)                                \
+    DEFINE_NANSUM(nansum_##dtype, T, S)                                                    \
+    DEFINE_EXTREME(min_##dtype, T, (T)(infinity), less(a, b) | IS_NAN(a), ROW_IN_LANES)    \
+    DEFINE_EXTREME(max_##dtype, T, (T) - (infinity), more(a, b) | IS_NAN(a), ROW_IN_LANES) \
+    DEFINE_EXTREME(nanmin_##dtype, T, NAN, less(a, b) | IS_NAN(b), ROW_IN_LANES)           \
     DEFINE_EXTREME(nanmax_##dtype, T, NAN, more(a, b) | IS_NAN(b), ROW_IN_LANES)
 
-#define DEFINE_BOTH_MOMENTS(dtype, T, ...)     \
+#define DEFINE_BOTH_MOMENTS(dtype, T, ...)    \
     DEFINE_MOMENTS(moments_##dtype, T, NEVER) \
     DEFINE_MOMENTS(nanmoments_##dtype, T, IS_NAN)
 
@@ -385,30 +388,36 @@ TDB_COMPLEXES(DEFINE_INEXACT, double complex, product_double, ROW_IN_ORDER, befo
               CMPLX(INFINITY, INFINITY))
 TDB_FLOATS(DEFINE_BOTH_MOMENTS, )
 
-#define SLOT(fold, name, dtype, state)                                                       \
-    [TDB_FOLD_##fold][TDB_##dtype] = {state,           name##_##dtype##_start,               \
-                                      name##_##dtype##_rows, name##_##dtype##_columns,       \
-                                      name##_##dtype##_scatter, name##_##dtype##_merge},
-#define COMMON_SLOTS(dtype, wide)              \
-    SLOT(SUM, sum, dtype, wide)                \
-    SLOT(PROD, prod, dtype, wide)              \
-    SLOT(MIN, min, dtype, TDB_##dtype)         \
-    SLOT(MAX, max, dtype, TDB_##dtype)         \
-    SLOT(ARGMIN, argmin, dtype, TDB_##dtype)   \
+#define SLOT(fold, name, dtype, state)                          \
+    [TDB_FOLD_##fold][TDB_##dtype] = {state,                    \
+                                      name##_##dtype##_start,   \
+                                      name##_##dtype##_rows,    \
+                                      name##_##dtype##_columns, \
+                                      name##_##dtype##_scatter, \
+                                      name##_##dtype##_merge},
+#define COMMON_SLOTS(dtype, wide)            \
+    SLOT(SUM, sum, dtype, wide)              \
+    SLOT(PROD, prod, dtype, wide)            \
+    SLOT(MIN, min, dtype, TDB_##dtype)       \
+    SLOT(MAX, max, dtype, TDB_##dtype)       \
+    SLOT(ARGMIN, argmin, dtype, TDB_##dtype) \
     SLOT(ARGMAX, argmax, dtype, TDB_##dtype)
 #define EXACT_SLOTS(dtype, T, ...) \
     COMMON_SLOTS(dtype, SIGNED(T) || TDB_##dtype == TDB_BOOL ? TDB_INT64 : TDB_UINT64)
-#define INEXACT_SLOTS(dtype, T, W, Real, wide)       \
-    COMMON_SLOTS(dtype, wide)                        \
-    SLOT(NANSUM, nansum, dtype, wide)                \
-    SLOT(NANMIN, nanmin, dtype, TDB_##dtype)         \
-    SLOT(NANMAX, nanmax, dtype, TDB_##dtype)         \
-    SLOT(NANARGMIN, argnanmin, dtype, TDB_##dtype)   \
+#define INEXACT_SLOTS(dtype, T, W, Real, wide)     \
+    COMMON_SLOTS(dtype, wide)                      \
+    SLOT(NANSUM, nansum, dtype, wide)              \
+    SLOT(NANMIN, nanmin, dtype, TDB_##dtype)       \
+    SLOT(NANMAX, nanmax, dtype, TDB_##dtype)       \
+    SLOT(NANARGMIN, argnanmin, dtype, TDB_##dtype) \
     SLOT(NANARGMAX, argnanmax, dtype, TDB_##dtype)
-#define MOMENT_SLOT(dtype, T, W, Real, fold, name)                                        \
-    [TDB_FOLD_##fold][TDB_##dtype] = {TDB_FLOAT64,           moments_start,               \
-                                      name##_##dtype##_rows, name##_##dtype##_columns,    \
-                                      name##_##dtype##_scatter, moments_merge},
+#define MOMENT_SLOT(dtype, T, W, Real, fold, name)              \
+    [TDB_FOLD_##fold][TDB_##dtype] = {TDB_FLOAT64,              \
+                                      moments_start,            \
+                                      name##_##dtype##_rows,    \
+                                      name##_##dtype##_columns, \
+                                      name##_##dtype##_scatter, \
+                                      moments_merge},
 
 /* clang-format off */
 tdb_fold_table TDB_ISA_NAME(tdb_folds) = {

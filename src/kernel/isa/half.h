@@ -77,7 +77,8 @@ static inline void narrow_BFLOAT16(size_t count, uint16_t *restrict out, const f
 {
     for (size_t i = 0; i < count; i++) {
         uint32_t bits = float_bits(x[i]);
-        out[i] = (uint16_t)(x[i] != x[i] ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+        out[i] =
+            (uint16_t)(x[i] != x[i] ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
     }
 }
 

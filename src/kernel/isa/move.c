@@ -50,55 +50,55 @@ INLINE void transpose(size_t size, tdb_plane p, char *to, const char *from)
 }
 
 /* Constant source strides get loops of their own, which the compiler vectorises. */
-#define ROWS(T, source)                                                                \
-    for (int64_t row = 0; row < p.rows; row++, to += p.to_row, from += p.from_row) {   \
-        T *restrict out = (T *)to;                                                     \
-        const T *restrict in = (const T *)from;                                        \
-        for (int64_t i = 0; i < p.columns; i++)                                        \
-            out[i] = source;                                                           \
+#define ROWS(T, source)                                                              \
+    for (int64_t row = 0; row < p.rows; row++, to += p.to_row, from += p.from_row) { \
+        T *restrict out = (T *)to;                                                   \
+        const T *restrict in = (const T *)from;                                      \
+        for (int64_t i = 0; i < p.columns; i++)                                      \
+            out[i] = source;                                                         \
     }
 
-#define DEFINE_MOVES(size, T)                                                                     \
-    static void plane##size(const tdb_plane *plane, char *to, const char *from)                   \
-    {                                                                                             \
-        const tdb_plane p = *plane;                                                               \
-        bool crosswise = p.rows > 1 && p.from_row && llabs(p.from_row) < llabs(p.from_column);    \
-        if (crosswise)                                                                            \
-            transpose(size, p, to, from);                                                         \
-        else if (p.to_column != (size))                                                           \
-            for (int64_t row = 0; row < p.rows; row++, to += p.to_row, from += p.from_row)        \
-                for (int64_t i = 0; i < p.columns; i++)                                           \
-                    memcpy(to + i * p.to_column, from + i * p.from_column, size);                 \
-        else if (p.from_column == (size))                                                         \
-            ROWS(T, in[i])                                                                        \
-        else if (p.from_column == 0)                                                              \
-            ROWS(T, in[0])                                                                        \
-        else if (p.from_column == -(size))                                                        \
-            ROWS(T, in[-i])                                                                       \
-        else if (p.from_column == 2L * (size))                                                    \
-            ROWS(T, in[2 * i])                                                                    \
-        else                                                                                      \
-            ROWS(T, *(const T *)((const char *)in + i * p.from_column))                           \
-    }                                                                                             \
-    static void gather##size(size_t count, char *restrict out, const char *base,                  \
-                             const int64_t *offsets)                                              \
-    {                                                                                             \
-        for (size_t i = 0; i < count; i++)                                                        \
-            ((T *)out)[i] = *(const T *)(base + offsets[i]);                                      \
-    }                                                                                             \
-    static void scatter##size(size_t count, char *restrict base, const int64_t *offsets,          \
-                              const char *values)                                                 \
-    {                                                                                             \
-        for (size_t i = 0; i < count; i++)                                                        \
-            *(T *)(base + offsets[i]) = ((const T *)values)[i];                                   \
-    }                                                                                             \
-    static void where##size(size_t count, void *restrict out, const uint8_t *condition,           \
-                            const void *x, const void *y)                                         \
-    {                                                                                             \
-        for (size_t i = 0; i < count; i++) {                                                      \
-            const T a = ((const T *)x)[i], b = ((const T *)y)[i];                                 \
-            ((T *)out)[i] = condition[i] ? a : b;                                                 \
-        }                                                                                         \
+#define DEFINE_MOVES(size, T)                                                                  \
+    static void plane##size(const tdb_plane *plane, char *to, const char *from)                \
+    {                                                                                          \
+        const tdb_plane p = *plane;                                                            \
+        bool crosswise = p.rows > 1 && p.from_row && llabs(p.from_row) < llabs(p.from_column); \
+        if (crosswise)                                                                         \
+            transpose(size, p, to, from);                                                      \
+        else if (p.to_column != (size))                                                        \
+            for (int64_t row = 0; row < p.rows; row++, to += p.to_row, from += p.from_row)     \
+                for (int64_t i = 0; i < p.columns; i++)                                        \
+                    memcpy(to + i * p.to_column, from + i * p.from_column, size);              \
+        else if (p.from_column == (size))                                                      \
+            ROWS(T, in[i])                                                                     \
+        else if (p.from_column == 0)                                                           \
+            ROWS(T, in[0])                                                                     \
+        else if (p.from_column == -(size))                                                     \
+            ROWS(T, in[-i])                                                                    \
+        else if (p.from_column == 2L * (size))                                                 \
+            ROWS(T, in[2 * i])                                                                 \
+        else                                                                                   \
+            ROWS(T, *(const T *)((const char *)in + i * p.from_column))                        \
+    }                                                                                          \
+    static void gather##size(size_t count, char *restrict out, const char *base,               \
+                             const int64_t *offsets)                                           \
+    {                                                                                          \
+        for (size_t i = 0; i < count; i++)                                                     \
+            ((T *)out)[i] = *(const T *)(base + offsets[i]);                                   \
+    }                                                                                          \
+    static void scatter##size(size_t count, char *restrict base, const int64_t *offsets,       \
+                              const char *values)                                              \
+    {                                                                                          \
+        for (size_t i = 0; i < count; i++)                                                     \
+            *(T *)(base + offsets[i]) = ((const T *)values)[i];                                \
+    }                                                                                          \
+    static void where##size(size_t count, void *restrict out, const uint8_t *condition,        \
+                            const void *x, const void *y)                                      \
+    {                                                                                          \
+        for (size_t i = 0; i < count; i++) {                                                   \
+            const T a = ((const T *)x)[i], b = ((const T *)y)[i];                              \
+            ((T *)out)[i] = condition[i] ? a : b;                                              \
+        }                                                                                      \
     }
 
 DEFINE_MOVES(1, element1)

@@ -36,70 +36,70 @@ static inline uint64_t int_power(uint64_t base, uint64_t exponent)
     return result;
 }
 
-#define DEFINE_SCALAR_MATH(R)                                                                  \
-    static inline R floor_mod_##R(R a, R b)                                                    \
-    {                                                                                          \
-        R rest = fmod(a, b);                                                                   \
+#define DEFINE_SCALAR_MATH(R)                                                                     \
+    static inline R floor_mod_##R(R a, R b)                                                       \
+    {                                                                                             \
+        R rest = fmod(a, b);                                                                      \
         return rest == 0 ? copysign((R)0, b) : b != 0 && (rest < 0) != (b < 0) ? rest + b : rest; \
-    }                                                                                          \
-    static inline R floor_div_##R(R a, R b)                                                    \
-    {                                                                                          \
-        R rest = fmod(a, b), whole = (a - rest) / b;                                           \
-        whole -= (R)(rest != 0 && (rest < 0) != (b < 0));                                      \
-        R rounded = floor(whole) + (R)(whole - floor(whole) > (R)0.5);                         \
-        return b == 0 ? a / b : whole == 0 ? copysign((R)0, a / b) : rounded;                  \
-    }                                                                                          \
-    static inline R complex product_##R(R complex a, R complex b)                              \
-    {                                                                                          \
-        R re = creal(a) * creal(b) - cimag(a) * cimag(b);                                      \
-        R im = creal(a) * cimag(b) + cimag(a) * creal(b);                                      \
-        return __builtin_complex(re, im);                                                      \
-    }                                                                                          \
-    /* Smith's method: dividing through by the larger part keeps the squares in range. */      \
-    static inline R complex quotient_##R(R complex a, R complex b)                             \
-    {                                                                                          \
-        bool flat = fabs(creal(b)) >= fabs(cimag(b));                                          \
-        R large = flat ? creal(b) : cimag(b), small = flat ? cimag(b) : creal(b);              \
-        R slope = small / large, scale = 1 / (large + small * slope);                          \
-        R re = flat ? creal(a) + cimag(a) * slope : creal(a) * slope + cimag(a);               \
-        R im = flat ? cimag(a) - creal(a) * slope : cimag(a) * slope - creal(a);               \
-        bool by_zero = flat && large == 0;                                                     \
-        R re_out = by_zero ? creal(a) / (R)0 : re * scale;                                     \
-        R im_out = by_zero ? cimag(a) / (R)0 : im * scale;                                     \
-        return __builtin_complex(re_out, im_out);                                              \
-    }                                                                                          \
-    static inline R magnitude_##R(R complex a)                                                 \
-    {                                                                                          \
-        R x = fabs(creal(a)), y = fabs(cimag(a)), large = x > y ? x : y, small = x > y ? y : x; \
-        R slope = small / (large == 0 ? 1 : large);                                            \
-        return x == (R)INFINITY || y == (R)INFINITY ? (R)INFINITY                              \
-                                                    : large * sqrt(1 + slope * slope);         \
-    }                                                                                          \
-    static inline R complex direction_##R(R complex a)                                         \
-    {                                                                                          \
-        R length = magnitude_##R(a), re = creal(a) / length, im = cimag(a) / length;           \
-        if (isinf(creal(a)) != 0 && isinf(cimag(a)) == 0)                                      \
-            return __builtin_complex((R)copysign((R)1, creal(a)), (R)0);                       \
-        if (isinf(cimag(a)) != 0 && isinf(creal(a)) == 0)                                      \
-            return __builtin_complex((R)0, (R)copysign((R)1, cimag(a)));                       \
-        return length == 0 ? 0 : __builtin_complex(re, im);                                    \
-    }                                                                                          \
-    /* Small whole exponents multiply out, so that (1+1j)**2 is exactly 2j. */                 \
-    static inline R complex complex_power_##R(R complex a, R complex b)                        \
-    {                                                                                          \
-        if (b == 0)                                                                            \
-            return 1;                                                                          \
-        if (a == 0)                                                                            \
-            return creal(b) > 0 ? 0 : __builtin_complex((R)NAN, (R)NAN);                       \
-        if (cimag(b) != 0 || !(fabs(creal(b)) < 100) || creal(b) != floor(creal(b)))           \
-            return pow(a, b);                                                                  \
-        int exponent = (int)fabs(creal(b));                                                    \
-        R complex result = a;                                                                  \
-        for (int bit = 30 - __builtin_clz((unsigned)exponent); bit >= 0; bit--) {              \
-            result = product_##R(result, result);                                              \
-            result = exponent >> bit & 1 ? product_##R(result, a) : result;                    \
-        }                                                                                      \
-        return creal(b) < 0 ? quotient_##R(1, result) : result;                                \
+    }                                                                                             \
+    static inline R floor_div_##R(R a, R b)                                                       \
+    {                                                                                             \
+        R rest = fmod(a, b), whole = (a - rest) / b;                                              \
+        whole -= (R)(rest != 0 && (rest < 0) != (b < 0));                                         \
+        R rounded = floor(whole) + (R)(whole - floor(whole) > (R)0.5);                            \
+        return b == 0 ? a / b : whole == 0 ? copysign((R)0, a / b) : rounded;                     \
+    }                                                                                             \
+    static inline R complex product_##R(R complex a, R complex b)                                 \
+    {                                                                                             \
+        R re = creal(a) * creal(b) - cimag(a) * cimag(b);                                         \
+        R im = creal(a) * cimag(b) + cimag(a) * creal(b);                                         \
+        return __builtin_complex(re, im);                                                         \
+    }                                                                                             \
+    /* Smith's method: dividing through by the larger part keeps the squares in range. */         \
+    static inline R complex quotient_##R(R complex a, R complex b)                                \
+    {                                                                                             \
+        bool flat = fabs(creal(b)) >= fabs(cimag(b));                                             \
+        R large = flat ? creal(b) : cimag(b), small = flat ? cimag(b) : creal(b);                 \
+        R slope = small / large, scale = 1 / (large + small * slope);                             \
+        R re = flat ? creal(a) + cimag(a) * slope : creal(a) * slope + cimag(a);                  \
+        R im = flat ? cimag(a) - creal(a) * slope : cimag(a) * slope - creal(a);                  \
+        bool by_zero = flat && large == 0;                                                        \
+        R re_out = by_zero ? creal(a) / (R)0 : re * scale;                                        \
+        R im_out = by_zero ? cimag(a) / (R)0 : im * scale;                                        \
+        return __builtin_complex(re_out, im_out);                                                 \
+    }                                                                                             \
+    static inline R magnitude_##R(R complex a)                                                    \
+    {                                                                                             \
+        R x = fabs(creal(a)), y = fabs(cimag(a)), large = x > y ? x : y, small = x > y ? y : x;   \
+        R slope = small / (large == 0 ? 1 : large);                                               \
+        return x == (R)INFINITY || y == (R)INFINITY ? (R)INFINITY                                 \
+                                                    : large * sqrt(1 + slope * slope);            \
+    }                                                                                             \
+    static inline R complex direction_##R(R complex a)                                            \
+    {                                                                                             \
+        R length = magnitude_##R(a), re = creal(a) / length, im = cimag(a) / length;              \
+        if (isinf(creal(a)) != 0 && isinf(cimag(a)) == 0)                                         \
+            return __builtin_complex((R)copysign((R)1, creal(a)), (R)0);                          \
+        if (isinf(cimag(a)) != 0 && isinf(creal(a)) == 0)                                         \
+            return __builtin_complex((R)0, (R)copysign((R)1, cimag(a)));                          \
+        return length == 0 ? 0 : __builtin_complex(re, im);                                       \
+    }                                                                                             \
+    /* Small whole exponents multiply out, so that (1+1j)**2 is exactly 2j. */                    \
+    static inline R complex complex_power_##R(R complex a, R complex b)                           \
+    {                                                                                             \
+        if (b == 0)                                                                               \
+            return 1;                                                                             \
+        if (a == 0)                                                                               \
+            return creal(b) > 0 ? 0 : __builtin_complex((R)NAN, (R)NAN);                          \
+        if (cimag(b) != 0 || !(fabs(creal(b)) < 100) || creal(b) != floor(creal(b)))              \
+            return pow(a, b);                                                                     \
+        int exponent = (int)fabs(creal(b));                                                       \
+        R complex result = a;                                                                     \
+        for (int bit = 30 - __builtin_clz((unsigned)exponent); bit >= 0; bit--) {                 \
+            result = product_##R(result, result);                                                 \
+            result = exponent >> bit & 1 ? product_##R(result, a) : result;                       \
+        }                                                                                         \
+        return creal(b) < 0 ? quotient_##R(1, result) : result;                                   \
     }
 
 DEFINE_SCALAR_MATH(float)

@@ -1,0 +1,23 @@
+/* Libraries that are opened at first use, so that a program that never needs one starts fast. */
+#pragma once
+
+#include <pthread.h>
+
+#include "tensordb.h"
+
+typedef struct tdb_symbol {
+    const char *name;
+    void *pointer; /* to the function or data pointer that gets its address */
+} tdb_symbol;
+
+/* A static object; leave the last member zero. */
+typedef struct tdb_library {
+    const char *file;          /* its soname, from the build */
+    const char *package;       /* what to install, for the message */
+    const tdb_symbol *symbols; /* ends with an empty one */
+    tdb_status (*start)(void); /* runs once, after the symbols are found; may be NULL */
+    bool ready;
+} tdb_library;
+
+/* Cheap after the first success. A library is never closed. */
+tdb_status tdb_library_load(tdb_library *library);

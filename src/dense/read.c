@@ -1,0 +1,162 @@
+/* Reading regions and summaries out of chunks. */
+#include "base/error.h"
+#include "base/memory.h"
+#include "codec/codec.h"
+#include "dense/dense.h"
+
+enum { LARGEST_KEPT = 256 << 10 };
+
+/* The last chunk that a thread read part of, since the next read is often its neighbour. It is
+ * known by its contents, so no write can make it stale. */
+typedef struct kept_chunk {
+    _Alignas(16) char values[LARGEST_KEPT];
+    uint64_t digest;
+    tdb_dtype dtype;
+    tdb_span decoded;
+} kept_chunk;
+
+static void *create_kept(void)
+{
+    kept_chunk *kept = tdb_alloc(sizeof *kept);
+    if (kept)
+        kept->dtype = TDB_AUTO;
+    return kept;
+}
+
+static tdb_status decode(const tdb_stored *tensor, const tdb_head *head, tdb_span *wanted,
+                         void *values)
+{
+    tdb_bytes payload;
+    TDB_TRY(tdb_block_payload(tensor, head, &payload));
+    return tdb_block_blame(
+        tensor, head->at,
+        tdb_decode(tensor->schema.dtype, (size_t)head->summary.cells, payload, wanted, values));
+}
+
+static tdb_status decode_part(const tdb_stored *tensor, const tdb_head *head, tdb_span wanted,
+                              char **values)
+{
+    size_t size = (size_t)head->summary.cells * tdb_dtype_size(tensor->schema.dtype);
+    if (size > LARGEST_KEPT)
+        return (*values = tdb_scratch(size)) ? decode(tensor, head, &wanted, *values) : TDB_ENOMEM;
+    kept_chunk *kept = tdb_local(TDB_LOCAL_CHUNK, create_kept, tdb_free);
+    if (!kept)
+        return TDB_ENOMEM;
+    *values = kept->values;
+    if (kept->dtype == tensor->schema.dtype && kept->digest == head->digest &&
+        kept->decoded.first <= wanted.first && wanted.end <= kept->decoded.end)
+        return TDB_OK;
+    kept->dtype = TDB_AUTO;
+    TDB_TRY(decode(tensor, head, &wanted, kept->values));
+    kept->dtype = tensor->schema.dtype;
+    kept->digest = head->digest;
+    kept->decoded = wanted;
+    return TDB_OK;
+}
+
+/* `part` is ascending, and counts from the chunk's corner. */
+static tdb_status read_chunk(const tdb_stored *tensor, const int64_t *cell, tdb_region *part,
+                             const tdb_window *out)
+{
+    const int rank = part->rank;
+    const size_t size = tdb_dtype_size(tensor->schema.dtype);
+    tdb_head head;
+    TDB_TRY(tdb_head_get(tensor, cell, &head));
+
+    int64_t extent[TDB_MAX_RANK], inside[TDB_MAX_RANK];
+    for (int axis = 0; head.found && axis < rank; axis++) {
+        extent[axis] = head.high[axis] + 1;
+        int64_t room = tdb_max(extent[axis] - part->start[axis], 0);
+        inside[axis] = tdb_min(part->count[axis], tdb_ceil_div(room, part->step[axis]));
+    }
+    int64_t cells = head.found ? tdb_cells(rank, inside) : 0;
+    if (cells < tdb_cells(rank, part->count))
+        tdb_fill(rank, part->count, size, out, &tensor->schema.fill);
+    if (cells == 0)
+        return TDB_OK;
+    if (cells == head.summary.cells && tdb_window_is_packed(out, rank, extent, size))
+        return decode(tensor, &head, NULL, out->data);
+
+    size_t first = 0, last = 0;
+    for (int axis = 0; axis < rank; axis++) {
+        first = first * (size_t)extent[axis] + (size_t)part->start[axis];
+        last = last * (size_t)extent[axis] +
+               (size_t)(part->start[axis] + (inside[axis] - 1) * part->step[axis]);
+    }
+    char *values;
+    tdb_window chunk;
+    TDB_TRY(decode_part(tensor, &head, (tdb_span){first, last + 1}, &values));
+    tdb_window_packed(&chunk, values, rank, extent, size);
+    tdb_window_select(&chunk, part, &chunk);
+    tdb_copy(rank, inside, size, out, &chunk);
+    return TDB_OK;
+}
+
+tdb_status tdb_dense_read(const tdb_stored *tensor, const tdb_region *region, const tdb_window *out)
+{
+    tdb_region ascending = *region, part;
+    tdb_window window = *out, target;
+    tdb_grid grid;
+    tdb_region_ascend(&ascending, &window);
+    tdb_grid_init(&grid, &ascending, tensor->schema.chunks);
+    for (int64_t index = 0; index < grid.pieces; index++) {
+        tdb_box piece;
+        int64_t cell[TDB_MAX_RANK];
+        tdb_grid_piece(&grid, index, &piece, cell);
+        tdb_region_part(&ascending, &piece, &part);
+        for (int axis = 0; axis < part.rank; axis++)
+            part.start[axis] -= cell[axis] * tensor->schema.chunks[axis];
+        tdb_window_shift(&window, piece.rank, piece.start, &target);
+        tdb_arena_mark mark = tdb_scratch_mark();
+        tdb_status status = read_chunk(tensor, cell, &part, &target);
+        tdb_scratch_release(mark);
+        TDB_TRY(status);
+    }
+    return TDB_OK;
+}
+
+/* The summary of the `cells` cells of chunk `cell` that `part` holds, or of more. */
+static tdb_status summarize_chunk(const tdb_stored *tensor, const int64_t *cell, int64_t cells,
+                                  tdb_summary *summary, bool *exact)
+{
+    const tdb_schema *schema = &tensor->schema;
+    tdb_head head;
+    tdb_region whole;
+    TDB_TRY(tdb_head_get(tensor, cell, &head));
+    if (!head.found) {
+        tdb_summary_of_constant(schema->dtype, cells, &schema->fill, summary);
+        return TDB_OK;
+    }
+    *summary = head.summary;
+    tdb_chunk_region(schema, cell, &whole);
+    int64_t beyond = tdb_cells(whole.rank, whole.count) - summary->cells;
+    if (beyond > 0) {
+        tdb_summary fill;
+        tdb_summary_of_constant(schema->dtype, beyond, &schema->fill, &fill);
+        tdb_summary_merge(schema->dtype, summary, &fill);
+    }
+    *exact &= cells == summary->cells;
+    return TDB_OK;
+}
+
+tdb_status tdb_dense_summarize(const tdb_stored *tensor, const tdb_region *region,
+                               tdb_summary *summary, tdb_knowledge *known)
+{
+    tdb_region ascending = *region;
+    tdb_grid grid;
+    bool exact = true;
+    tdb_region_ascend(&ascending, NULL);
+    tdb_grid_init(&grid, &ascending, tensor->schema.chunks);
+    for (int64_t index = 0; index < grid.pieces; index++) {
+        tdb_box piece;
+        int64_t cell[TDB_MAX_RANK];
+        tdb_summary next;
+        tdb_grid_piece(&grid, index, &piece, cell);
+        TDB_TRY(summarize_chunk(tensor, cell, tdb_cells(piece.rank, piece.count),
+                                index ? &next : summary, &exact));
+        if (index)
+            tdb_summary_merge(tensor->schema.dtype, summary, &next);
+    }
+    *known = grid.pieces == 0 ? TDB_KNOWN_NOTHING : exact ? TDB_KNOWN_EXACTLY : TDB_KNOWN_RANGE;
+    return TDB_OK;
+}

@@ -1,0 +1,31 @@
+/* What the executor offers the layers above, beside the public calls that it implements. */
+#pragma once
+
+#include "expr/expr.h"
+
+tdb_status tdb_evaluate(tdb_expr *x, const tdb_window *out);
+
+/* As a dense array; INT64_MAX if there are more. */
+int64_t tdb_expr_bytes(const tdb_expr *x);
+
+tdb_status tdb_convert_element(tdb_txn *txn, tdb_dtype to, void *out, tdb_dtype from,
+                               const void *value);
+tdb_status tdb_element_region(const tdb_schema *schema, const int64_t *index, tdb_region *region);
+
+/* Write `x`, which has the region's shape and the tensor's dtype, to an ascending region, and make
+ * `next` the tensor's descriptor. */
+tdb_status tdb_write_region(tdb_tensor *tensor, tdb_descriptor *next, const tdb_region *region,
+                            tdb_expr *x);
+
+/* The stored tensor that an assignment to `target` would write. */
+tdb_status tdb_target_tensor(tdb_expr *target, tdb_tensor **tensor);
+
+/* target[...] = x, where `target` is a stored tensor or a view of one. */
+tdb_status tdb_assign_view(tdb_expr *target, tdb_expr *x);
+
+/* Statements free the nodes that they build, so that a loop of them needs no marks. */
+#define TDB_RETURN_REWOUND(txn, call)  \
+    size_t mark = tdb_mark(txn);       \
+    tdb_status marked_status = (call); \
+    tdb_rewind(txn, mark);             \
+    return marked_status

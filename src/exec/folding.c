@@ -1,0 +1,217 @@
+#include "exec/folding.h"
+
+#include <math.h>
+
+/* Below these lengths a kernel spends more on starting than on its loop. */
+enum { SHORT_ROW = 64, SHORT_COLUMNS = 16 };
+
+void tdb_folding_init(tdb_folding *folding, const tdb_expr *node)
+{
+    tdb_fold fold = node->reduce.fold;
+    folding->spec = node->reduce;
+    folding->kernels = tdb_fold_kernels_for(fold, node->operands[0]->dtype);
+    folding->value_size = tdb_dtype_size(folding->kernels->value_dtype);
+    folding->fields =
+        fold >= TDB_FOLD_MOMENTS ? 2 : fold == TDB_FOLD_NANSUM || tdb_fold_has_index(fold);
+}
+
+static size_t values_size(const tdb_folding *folding, int64_t outputs)
+{
+    return ((size_t)outputs * folding->value_size + 15) / 16 * 16;
+}
+
+size_t tdb_states_size(const tdb_folding *folding, int64_t outputs)
+{
+    return values_size(folding, outputs) + (size_t)(outputs * folding->fields + 1) / 2 * 16;
+}
+
+tdb_states tdb_states_in(const tdb_folding *folding, void *memory, int64_t outputs)
+{
+    double *fields = (double *)((char *)memory + values_size(folding, outputs));
+    return (tdb_states){
+        memory, {folding->fields ? fields : NULL}, folding->fields > 1 ? fields + outputs : NULL};
+}
+
+tdb_status tdb_states_start(const tdb_folding *folding, int64_t outputs, tdb_states *states)
+{
+    void *memory = tdb_scratch(tdb_states_size(folding, outputs));
+    if (!memory)
+        return TDB_ENOMEM;
+    *states = tdb_states_in(folding, memory, outputs);
+    folding->kernels->start(states, (size_t)outputs);
+    return TDB_OK;
+}
+
+tdb_states tdb_states_from(const tdb_folding *folding, const tdb_states *states, int64_t first)
+{
+    return (tdb_states){(char *)states->value + (size_t)first * folding->value_size,
+                        {states->count ? states->count + first : NULL},
+                        states->spread ? states->spread + first : NULL};
+}
+
+/* A tile with neighbouring axes of the same sort joined, so that kept and reduced ones alternate.
+ */
+typedef struct runs {
+    int count;
+    int64_t length[TDB_MAX_RANK + 2];
+    bool last_reduced;
+    int64_t kept, reduced; /* cells */
+} runs;
+
+static runs find_runs(const tdb_box *tile, tdb_axes axes)
+{
+    runs r = {.count = 0, .kept = 1, .reduced = 1};
+    for (int axis = 0; axis < tile->rank; axis++) {
+        bool reduced = tdb_has_axis(axes, axis);
+        if (tile->count[axis] == 1)
+            continue;
+        if (!r.count || reduced != r.last_reduced)
+            r.length[r.count++] = 1;
+        r.length[r.count - 1] *= tile->count[axis];
+        r.last_reduced = reduced;
+        *(reduced ? &r.reduced : &r.kept) *= tile->count[axis];
+    }
+    return r;
+}
+
+/* Copy the tile so that all reduced axes come last, or first. */
+static tdb_status regroup(const tdb_box *tile, tdb_axes axes, bool reduced_last, size_t size,
+                          runs *r, const char **values)
+{
+    tdb_window from, to = {tdb_scratch((size_t)(r->kept * r->reduced) * size)};
+    if (!to.data)
+        return TDB_ENOMEM;
+    int64_t kept = (int64_t)size * (reduced_last ? r->reduced : 1),
+            reduced = (int64_t)size * (reduced_last ? 1 : r->kept);
+    for (int axis = tile->rank; axis--;) {
+        int64_t *stride = tdb_has_axis(axes, axis) ? &reduced : &kept;
+        to.stride[axis] = *stride;
+        *stride *= tile->count[axis];
+    }
+    tdb_window_packed(&from, (char *)*values, tile->rank, tile->count, size);
+    tdb_copy(tile->rank, tile->count, size, &to, &from);
+    *values = to.data;
+    r->count = 2;
+    r->last_reduced = reduced_last;
+    r->length[!reduced_last] = r->kept;
+    r->length[reduced_last] = r->reduced;
+    return TDB_OK;
+}
+
+/* The kernels take the last two runs; this loops over the others. */
+static void fold_runs(const tdb_folding *folding, const tdb_states *states, const runs *r,
+                      size_t size, const char *values)
+{
+    int64_t inner = r->count > 0 ? r->length[r->count - 1] : 1,
+            outer = r->count > 1 ? r->length[r->count - 2] : 1;
+    int64_t outputs = r->last_reduced ? outer : inner,
+            planes = r->kept * r->reduced / (inner * outer);
+    for (int64_t plane = 0; plane < planes; plane++, values += (size_t)(inner * outer) * size) {
+        int64_t first = 0, rest = plane, stride = outputs;
+        for (int run = r->count - 3; run >= 0; rest /= r->length[run--])
+            if (((r->count - 1 - run) % 2 == 0) != r->last_reduced) {
+                first += rest % r->length[run] * stride;
+                stride *= r->length[run];
+            }
+        tdb_states part = tdb_states_from(folding, states, first);
+        if (r->last_reduced)
+            folding->kernels->rows(&part, (size_t)outer, (size_t)inner, values);
+        else
+            folding->kernels->columns(&part, (size_t)inner, (size_t)outer, values);
+    }
+}
+
+/* From positions among the tile's reduced cells to those among all of the operand's. */
+static void globalize(const tdb_box *tile, const int64_t *shape, tdb_axes axes, int64_t outputs,
+                      int64_t *index)
+{
+    bool one_axis = axes && !(axes & (axes - 1));
+    for (int64_t k = 0; one_axis && k < outputs; k++)
+        index[k] += tile->start[__builtin_ctz(axes)];
+    for (int64_t k = 0; !one_axis && k < outputs; k++) {
+        int64_t local = index[k], stride = 1;
+        index[k] = 0;
+        for (int axis = tile->rank; axis--;)
+            if (tdb_has_axis(axes, axis)) {
+                index[k] += (tile->start[axis] + local % tile->count[axis]) * stride;
+                local /= tile->count[axis];
+                stride *= shape[axis];
+            }
+    }
+}
+
+tdb_status tdb_fold_tile(const tdb_folding *folding, const tdb_states *states, const int64_t *shape,
+                         const tdb_box *tile, size_t size, const char *values)
+{
+    const tdb_axes axes = folding->spec.axes;
+    const bool indexed = tdb_fold_has_index(folding->spec.fold);
+    runs r = find_runs(tile, axes);
+    if (r.count > 1) {
+        int64_t inner = r.length[r.count - 1];
+        bool slow = inner < (r.last_reduced ? SHORT_ROW : SHORT_COLUMNS);
+        bool scattered = indexed && r.count + r.last_reduced > 3; /* more than one reduced run */
+        bool reduced_last = r.reduced >= SHORT_ROW && r.kept < SHORT_ROW;
+        if (scattered || (slow && (r.count > 2 || reduced_last != r.last_reduced)))
+            TDB_TRY(regroup(tile, axes, reduced_last, size, &r, &values));
+    }
+    tdb_states best = *states;
+    if (indexed)
+        TDB_TRY(tdb_states_start(folding, r.kept, &best));
+    fold_runs(folding, &best, &r, size, values);
+    if (indexed) {
+        globalize(tile, shape, axes, r.kept, best.index);
+        folding->kernels->merge(states, (size_t)r.kept, &best);
+    }
+    return TDB_OK;
+}
+
+bool tdb_folding_takes_summaries(const tdb_folding *folding)
+{
+    return folding->spec.fold <= TDB_FOLD_NANMAX && folding->spec.fold != TDB_FOLD_PROD;
+}
+
+void tdb_fold_summary(const tdb_folding *folding, const tdb_states *state,
+                      const tdb_summary *summary)
+{
+    const tdb_fold fold = folding->spec.fold;
+    const double nan = NAN;
+    double count = (double)(summary->cells - summary->nans);
+    tdb_scalar value = fold <= TDB_FOLD_NANSUM                           ? summary->sum
+                       : fold == TDB_FOLD_MIN || fold == TDB_FOLD_NANMIN ? summary->min
+                                                                         : summary->max;
+    if (summary->nans && (fold == TDB_FOLD_SUM || fold == TDB_FOLD_MIN || fold == TDB_FOLD_MAX))
+        value = tdb_scalar_cast(folding->kernels->value_dtype, TDB_FLOAT64, &nan);
+    folding->kernels->merge(state, 1, &(tdb_states){&value, {&count}});
+}
+
+static bool is_nan(tdb_dtype dtype, const void *value)
+{
+    bool result;
+    tdb_op_kernel(TDB_OP_isnan, dtype)(1, &result, value, NULL);
+    return result;
+}
+
+tdb_status tdb_states_finish(const tdb_folding *folding, const tdb_states *states, int64_t outputs,
+                             char **results)
+{
+    const tdb_fold_spec *spec = &folding->spec;
+    double *value = states->value;
+    *results = spec->finish == TDB_FINISH_INDEX ? (char *)states->index : states->value;
+    if (spec->finish == TDB_FINISH_MEAN) {
+        int shift = folding->value_size > sizeof(double);
+        for (int64_t k = 0; k < outputs << shift; k++)
+            value[k] /= states->count[k >> shift];
+    } else if (spec->finish == TDB_FINISH_VARIANCE) {
+        double when_too_few = spec->fold == TDB_FOLD_NANMOMENTS ? NAN : 0; /* as NumPy divides */
+        for (int64_t k = 0; k < outputs; k++)
+            value[k] =
+                states->spread[k] /
+                (states->count[k] > spec->ddof ? states->count[k] - spec->ddof : when_too_few);
+    } else if (spec->fold == TDB_FOLD_NANARGMIN || spec->fold == TDB_FOLD_NANARGMAX) {
+        for (int64_t k = 0; k < outputs; k++)
+            if (is_nan(folding->kernels->value_dtype, tdb_states_from(folding, states, k).value))
+                return TDB_FAIL(TDB_EINVAL, "%s has no answer where all values are NaN",
+                                spec->fold == TDB_FOLD_NANARGMIN ? "nanargmin" : "nanargmax");
+    }
+    return TDB_OK;
+}

@@ -1,0 +1,36 @@
+/* The states of a reduction, from their start to its result. Dense and sparse reductions share it.
+ */
+#pragma once
+
+#include "expr/expr.h"
+
+typedef struct tdb_folding {
+    tdb_fold_spec spec;
+    const tdb_fold_kernels *kernels;
+    size_t value_size;
+    int fields; /* after the value, of 8 bytes each */
+} tdb_folding;
+
+void tdb_folding_init(tdb_folding *folding, const tdb_expr *node);
+
+size_t tdb_states_size(const tdb_folding *folding, int64_t outputs);
+
+/* The states of `outputs` outputs, as they lie in `memory`. */
+tdb_states tdb_states_in(const tdb_folding *folding, void *memory, int64_t outputs);
+
+/* Fresh states in scratch memory. */
+tdb_status tdb_states_start(const tdb_folding *folding, int64_t outputs, tdb_states *states);
+tdb_states tdb_states_from(const tdb_folding *folding, const tdb_states *states, int64_t first);
+
+/* Fold in a row-major tile of the operand, whose whole shape is `shape`. Takes scratch memory. */
+tdb_status tdb_fold_tile(const tdb_folding *folding, const tdb_states *states, const int64_t *shape,
+                         const tdb_box *tile, size_t size, const char *values);
+
+/* Whether summaries serve this fold, and folding one into a single state. */
+bool tdb_folding_takes_summaries(const tdb_folding *folding);
+void tdb_fold_summary(const tdb_folding *folding, const tdb_states *state,
+                      const tdb_summary *summary);
+
+/* Turn the states into results, in place; *results points into them. */
+tdb_status tdb_states_finish(const tdb_folding *folding, const tdb_states *states, int64_t outputs,
+                             char **results);

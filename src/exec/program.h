@@ -1,0 +1,23 @@
+/* Element-wise nodes fused into one list of kernel calls, which runs in strips that stay in L1. It
+ * sees only flat buffers, so dense tiles and the values of sparse entries go through it alike. */
+#pragma once
+
+#include "expr/expr.h"
+
+enum { TDB_MOST_STEPS = 96, TDB_MOST_INPUTS = 2 * TDB_MOST_STEPS + 1 };
+
+typedef struct tdb_program {
+    int input_count, step_count, register_count;
+    tdb_expr **inputs; /* the nodes where fusing stopped */
+    bool *single;      /* for each: whether it is one value for all elements */
+    struct tdb_step *steps;
+    size_t widest; /* element */
+} tdb_program;
+
+/* `fuses` says whether an element-wise node below the root is to be part of the program. */
+tdb_status tdb_program_compile(tdb_expr *root, bool (*fuses)(const tdb_expr *), tdb_arena *arena,
+                               tdb_program *program);
+
+/* `inputs` are aligned, and hold `count` elements or a single one. Takes scratch memory. */
+tdb_status tdb_program_run(const tdb_program *program, size_t count, char *const *inputs,
+                           char *out);

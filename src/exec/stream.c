@@ -1,0 +1,118 @@
+/* What all streams share. */
+#include "exec/stream.h"
+
+void *tdb_stream_create(tdb_plan *plan, const tdb_stream_class *class, size_t bytes,
+                        const tdb_expr *node, const int64_t *shape, int count,
+                        tdb_stream *const *inputs)
+{
+    tdb_stream *stream = tdb_arena_zero(&plan->arena, bytes);
+    tdb_stream **own_inputs =
+        tdb_arena_copy(&plan->arena, inputs, (size_t)count * sizeof(tdb_stream *));
+    if (!stream || !own_inputs || !TDB_LIST_PUSH(&plan->streams, stream))
+        return NULL;
+    stream->class = class;
+    stream->plan = plan;
+    stream->node = node;
+    stream->dtype = node->dtype;
+    stream->size = tdb_dtype_size(node->dtype);
+    stream->rank = node->rank;
+    for (int axis = 0; axis < node->rank; axis++) {
+        stream->shape[axis] = shape[axis];
+        stream->grain.size[axis] = 1;
+    }
+    stream->count = count;
+    stream->inputs = own_inputs;
+    stream->weight = stream->fanout = 1;
+    int64_t deepest = 0;
+    for (int i = 0; i < count; i++) {
+        stream->weight = tdb_max(stream->weight, inputs[i]->weight);
+        stream->fanout += inputs[i]->fanout;
+        stream->cell_bytes += (int64_t)inputs[i]->size;
+        stream->own_bytes = tdb_max(stream->own_bytes, inputs[i]->own_bytes);
+        deepest = tdb_max(deepest, inputs[i]->cell_bytes);
+    }
+    stream->cell_bytes += deepest;
+    return stream;
+}
+
+tdb_status tdb_stream_read(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
+{
+    tdb_arena_mark mark = tdb_scratch_mark();
+    tdb_status status = stream->class->read(stream, box, out);
+    tdb_scratch_release(mark);
+    return status;
+}
+
+tdb_status tdb_stream_fetch(const tdb_stream *stream, const tdb_box *box, char **values)
+{
+    tdb_window window;
+    if (stream->memory) {
+        tdb_window_shift(stream->memory, box->rank, box->start, &window);
+        *values = window.data;
+        if (tdb_window_is_packed(&window, box->rank, box->count, stream->size))
+            return TDB_OK;
+    }
+    if (!(*values = tdb_scratch((size_t)tdb_cells(box->rank, box->count) * stream->size)))
+        return TDB_ENOMEM;
+    tdb_window_packed(&window, *values, box->rank, box->count, stream->size);
+    return tdb_stream_read(stream, box, &window);
+}
+
+tdb_status tdb_stream_summarize(const tdb_stream *stream, const tdb_box *box, tdb_summary *summary,
+                                tdb_knowledge *known)
+{
+    *known = TDB_KNOWN_NOTHING;
+    return stream->class->summarize ? stream->class->summarize(stream, box, summary, known)
+                                    : TDB_OK;
+}
+
+int64_t tdb_stream_bytes(const tdb_stream *stream)
+{
+    return tdb_times(tdb_cells(stream->rank, stream->shape), (int64_t)stream->size);
+}
+
+int64_t tdb_stream_memory(const tdb_stream *stream, int64_t cells)
+{
+    return cells * (stream->cell_bytes + (int64_t)stream->size) + stream->own_bytes;
+}
+
+int64_t tdb_stream_work(const tdb_stream *stream, int64_t cells)
+{
+    const tdb_stream *leaf = stream;
+    while (leaf->count && !leaf->memory)
+        leaf = leaf->inputs[0];
+    return tdb_times(tdb_times(cells, stream->weight), (int64_t)leaf->size);
+}
+
+typedef struct evaluation {
+    const tdb_stream *stream;
+    const tdb_window *out;
+    tdb_tiling tiling;
+} evaluation;
+
+static tdb_status evaluate_tile(void *context, int64_t index)
+{
+    const evaluation *e = context;
+    tdb_box tile;
+    tdb_window part;
+    tdb_tiling_tile(&e->tiling, index, &tile, e->out, &part);
+    return tdb_stream_read(e->stream, &tile, &part);
+}
+
+tdb_status tdb_stream_evaluate(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
+{
+    tdb_box whole;
+    int64_t size[TDB_MAX_RANK];
+    tdb_box_whole(&whole, stream->rank, stream->shape);
+    box = box ? box : &whole;
+    evaluation e;
+    e.stream = stream;
+    e.out = out;
+    tdb_stream_tile(stream, size);
+    tdb_tiling_init(&e.tiling, box, size, stream->grain.phase);
+    return tdb_job_run(
+        stream->plan->job,
+        &(tdb_tasks){evaluate_tile, &e, e.tiling.grid.pieces, "computing",
+                     tdb_stream_work(stream, tdb_cells(box->rank, box->count)),
+                     tdb_stream_memory(stream, tdb_tile_cells(box->rank, box->count, size))});
+}

@@ -1,0 +1,183 @@
+/* Dense evaluation. A plan turns each node, cut down to the region that is needed of it, into a
+ * stream, and a stream fills any box of itself on request by pulling boxes from its inputs.
+ *
+ *  1. Reading changes nothing but scratch memory, so any number of threads may read one stream.
+ *  2. A box is not empty, and no larger than a tile: about the plan's `most_cells`, or one grain.
+ *  3. Tiles depend on shapes, chunks and the budget, never on the number of threads.
+ *  4. What would be computed over and over is spooled: evaluated once, before the streams above it.
+ */
+#pragma once
+
+#include "dense/dense.h"
+#include "expr/expr.h"
+
+typedef struct tdb_plan tdb_plan;
+typedef struct tdb_stream tdb_stream;
+
+typedef struct tdb_stream_class {
+    const char *name;
+    tdb_status (*read)(const tdb_stream *stream, const tdb_box *box, const tdb_window *out);
+    /* The rest may be NULL. `prepare` runs once before any read, after that of the inputs. */
+    tdb_status (*prepare)(tdb_stream *stream);
+    tdb_status (*summarize)(const tdb_stream *stream, const tdb_box *box, tdb_summary *summary,
+                            tdb_knowledge *known);
+    void (*release)(tdb_stream *stream);
+} tdb_stream_class;
+
+/* The boxes that are cheapest to read: cuts fall where position + phase is a multiple of size. */
+typedef struct tdb_grain {
+    int64_t size[TDB_MAX_RANK], phase[TDB_MAX_RANK];
+    bool strict; /* reading part of a grain costs as much as reading all of it */
+} tdb_grain;
+
+/* The first member of each class's own struct. */
+struct tdb_stream {
+    const tdb_stream_class *class;
+    tdb_plan *plan;
+    const tdb_expr *node; /* that it was made for */
+    tdb_dtype dtype;
+    size_t size; /* of an element */
+    int rank;
+    int64_t shape[TDB_MAX_RANK];
+    tdb_grain grain;
+    const tdb_window *memory; /* where all of it lies once prepared, or NULL */
+    tdb_stream *spool;        /* that holds its values, if one was made */
+
+    int count;
+    tdb_stream **inputs;
+    int64_t weight;     /* cells read below for each cell here */
+    int64_t fanout;     /* streams that one read runs */
+    int64_t cell_bytes; /* scratch memory of a read: this for each cell, */
+    int64_t own_bytes;  /* and this once */
+};
+
+struct tdb_plan {
+    tdb_txn *txn;
+    tdb_job *job;
+    int64_t tile_cells, most_cells; /* what tiles aim at, and may reach to follow chunks */
+    tdb_arena arena;
+    tdb_table known;                /* streams by node and region */
+    TDB_LIST(tdb_stream *) streams; /* inputs before their users */
+    size_t prepared;
+    TDB_LIST(tdb_expr *)
+    nodes; /* retained, since planning builds some and a cursor outlives marks */
+};
+
+/* plan.c. Close a plan whether or not opening it succeeded. */
+tdb_status tdb_plan_open(tdb_plan *plan, tdb_expr *root);
+void tdb_plan_close(tdb_plan *plan);
+
+/* The stream for `region` of `node`, or for all of it if that is NULL. */
+tdb_status tdb_plan_stream(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                           tdb_stream **stream);
+
+/* Run what the streams planned so far must do before they are read. */
+tdb_status tdb_plan_prepare(tdb_plan *plan);
+
+/* One for each kind of node. The region is not empty. */
+typedef tdb_status tdb_planner(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                               tdb_stream **stream);
+tdb_planner tdb_plan_constant, tdb_plan_array, tdb_plan_stored, tdb_plan_source, tdb_plan_position,
+    tdb_plan_view, tdb_plan_reshape, tdb_plan_concat, tdb_plan_reduce, tdb_plan_elementwise;
+
+/* What makes a TDB_NODE_OPERATOR node run. A node that has a fill value needs `plan_sparse`, and
+ * any other needs `plan`; each layout is converted to the other for whoever asks. */
+struct tdb_entry_stream;
+typedef struct tdb_operator {
+    const char *name;
+    tdb_planner *plan;
+    tdb_status (*plan_sparse)(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                              struct tdb_entry_stream **stream);
+} tdb_operator;
+
+/* stream.c */
+
+/* A zeroed stream of `bytes` bytes, with the node's dtype and no grain, whose costs are those of
+ * holding all its inputs at once. Make it after its inputs. NULL if memory ran out. */
+void *tdb_stream_create(tdb_plan *plan, const tdb_stream_class *class, size_t bytes,
+                        const tdb_expr *node, const int64_t *shape, int count,
+                        tdb_stream *const *inputs);
+
+tdb_status tdb_stream_read(const tdb_stream *stream, const tdb_box *box, const tdb_window *out);
+
+/* The box in row-major order: in scratch memory, or where it already lies, so not to be changed. */
+tdb_status tdb_stream_fetch(const tdb_stream *stream, const tdb_box *box, char **values);
+tdb_status tdb_stream_summarize(const tdb_stream *stream, const tdb_box *box, tdb_summary *summary,
+                                tdb_knowledge *known);
+
+/* Read a box of any size, tile by tile on all threads; NULL is all of the stream. */
+tdb_status tdb_stream_evaluate(const tdb_stream *stream, const tdb_box *box, const tdb_window *out);
+
+int64_t tdb_stream_bytes(const tdb_stream *stream);
+
+/* The scratch memory of reading `cells` cells into scratch, and the bytes that all reads move. */
+int64_t tdb_stream_memory(const tdb_stream *stream, int64_t cells);
+int64_t tdb_stream_work(const tdb_stream *stream, int64_t cells);
+
+/* tiling.c */
+
+/* Set one axis from the grain (size, phase) of a space whose positions start, start + step, ... are
+ * this axis's `count` positions. */
+void tdb_grain_set(tdb_grain *grain, int axis, int64_t size, int64_t phase, int64_t start,
+                   int64_t step, int64_t count);
+
+/* The cells of `shape` in a box of `size`. */
+int64_t tdb_tile_cells(int rank, const int64_t *shape, const int64_t *size);
+
+/* Widen `grain` so that it suits each input as well, on the axes in `axes`. An input that would
+ * make it too large is replaced by a spool. */
+tdb_status tdb_grain_merge(tdb_plan *plan, tdb_grain *grain, int rank, const int64_t *shape,
+                           tdb_axes axes, int count, tdb_stream **inputs);
+
+/* Multiply `size` along `axes`, last axis first, until it holds about `cells`. */
+void tdb_tile_grow(int rank, const int64_t *shape, tdb_axes axes, int64_t cells, int64_t *size);
+
+/* The size of the tiles that a stream is best read in. */
+void tdb_stream_tile(const tdb_stream *stream, int64_t *size);
+
+/* A box of a stream, cut into tiles along its grain. It must not be moved once initialised. */
+typedef struct tdb_tiling {
+    tdb_region region;
+    int64_t size[TDB_MAX_RANK], origin[TDB_MAX_RANK];
+    tdb_grid grid;
+} tdb_tiling;
+
+void tdb_tiling_init(tdb_tiling *tiling, const tdb_box *box, const int64_t *size,
+                     const int64_t *phase);
+
+/* Tile `index` in the stream's coordinates; `part`, unless NULL, gets its part of the box's window.
+ */
+void tdb_tiling_tile(const tdb_tiling *tiling, int64_t index, tdb_box *tile,
+                     const tdb_window *whole, tdb_window *part);
+
+/* view.c: the region of its operand behind a region of a view. Returns whether the view does
+ * nothing but select that. */
+bool tdb_view_operand_region(const tdb_expr *view, const tdb_region *region, tdb_region *inner);
+
+/* reshape.c: runs of the operand's axes and of the result's that hold the same cells. */
+typedef struct tdb_axis_groups {
+    int count;
+    struct tdb_axis_group {
+        int from, from_end, to, to_end;
+    } items[TDB_MAX_RANK];
+} tdb_axis_groups;
+
+void tdb_axis_groups_find(const tdb_expr *node, tdb_axis_groups *groups);
+
+/* concat.c: the parts behind a region, in its order; all zero starts a walk. Returns the next
+ * part and sets its region, or returns -1. */
+typedef struct tdb_concat_walk {
+    int part;
+    int64_t offset; /* of that part along the axis */
+    int64_t done;   /* positions of the region so far */
+} tdb_concat_walk;
+
+int tdb_concat_next(const tdb_expr *node, const tdb_region *region, tdb_concat_walk *walk,
+                    tdb_region *inner);
+
+/* memory.c: replace *stream with one that holds all its values, unless it does already. */
+tdb_status tdb_spool(tdb_stream **stream);
+
+/* shortcut.c: wrap an element-wise stream in one that answers from its operand's summaries. */
+bool tdb_has_shortcut(const tdb_expr *node);
+tdb_status tdb_add_shortcut(tdb_expr *node, const tdb_region *region, tdb_stream **stream);

@@ -1,0 +1,126 @@
+/* Changes of dtype: on purpose, or as storing does them, with every value checked. */
+#include <math.h>
+#include <stdio.h>
+
+#include "expr/expr.h"
+#include "kernel/digits.h"
+
+static tdb_expr *cast_node(tdb_expr *x, tdb_dtype dtype)
+{
+    return tdb_elementwise_node(
+        &(tdb_expr){TDB_NODE_CAST, .dtype = dtype, .count = 1, .operands = &x}, 0);
+}
+
+tdb_expr *tdb_computed(tdb_expr *x)
+{
+    TDB_PASS(x);
+    return x->weak || tdb_view_base(x)->kind == TDB_NODE_STORED ? cast_node(x, x->dtype) : x;
+}
+
+tdb_expr *tdb_astype(tdb_expr *x, tdb_dtype dtype)
+{
+    TDB_PASS(x);
+    TDB_BUILD(x->txn, tdb_dtype_check(dtype));
+    return x->dtype == dtype ? tdb_computed(x) : cast_node(x, dtype);
+}
+
+tdb_expr *tdb_cast(tdb_expr *x, tdb_dtype dtype)
+{
+    TDB_PASS(x);
+    if (x->dtype == dtype && !x->weak)
+        return x;
+    bool must_fit = x->weak && tdb_dtype_kind(x->dtype) == TDB_KIND_INT &&
+                    tdb_dtype_kind(dtype) == TDB_KIND_INT;
+    return must_fit ? tdb_convert(x, dtype) : cast_node(x, dtype);
+}
+
+tdb_status tdb_complain(const tdb_complaint *complaint, tdb_dtype dtype, const void *culprit)
+{
+    return tdb_fail(complaint->status, "%s%s%s", complaint->before,
+                    tdb_element_format(dtype, culprit).text, complaint->after);
+}
+
+tdb_expr *tdb_require(tdb_expr *value, tdb_expr *condition, tdb_expr *culprit, tdb_status status,
+                      const char *before, const char *after, ...)
+{
+    TDB_PASS(value);
+    TDB_PASS(condition);
+    TDB_PASS(culprit);
+    tdb_complaint complaint = {status, before};
+    va_list args;
+    va_start(args, after);
+    vsnprintf(complaint.after, sizeof complaint.after, after, args);
+    va_end(args);
+    if (condition->kind == TDB_NODE_CONSTANT && condition->value.b)
+        return value;
+    if (condition->kind == TDB_NODE_CONSTANT && culprit->kind == TDB_NODE_CONSTANT)
+        return tdb_expr_error(value->txn,
+                              tdb_complain(&complaint, culprit->dtype, &culprit->value));
+    tdb_expr *operands[] = {value, condition, culprit};
+    tdb_expr *node = tdb_elementwise_node(
+        &(tdb_expr){TDB_NODE_REQUIRE, .dtype = value->dtype, .count = 3, .operands = operands},
+        sizeof complaint);
+    TDB_PASS(node);
+    node->complaint = memcpy(node->extra, &complaint, sizeof complaint);
+    return node;
+}
+
+static tdb_expr *both(tdb_expr *a, tdb_expr *b)
+{
+    return tdb_apply(TDB_OP_logical_and, a, b);
+}
+
+/* Whether a float and an integer are the same number. Converting saturates, and the largest
+ * integer rounds up to a float that it is not, so that float is ruled out apart. */
+static tdb_expr *same_number(tdb_expr *real, tdb_expr *integer)
+{
+    TDB_PASS(real);
+    TDB_PASS(integer);
+    tdb_dtype exact = integer->dtype;
+    int bits = exact == TDB_BOOL ? 1 : 8 * (int)tdb_dtype_size(exact) - !tdb_is_unsigned(exact);
+    tdb_expr *wide = tdb_cast(real, TDB_FLOAT64), *limit = tdb_float(real->txn, ldexp(1, bits));
+    tdb_expr *equal = tdb_apply(TDB_OP_equal, wide, tdb_cast(integer, TDB_FLOAT64));
+    if (tdb_dtype_holds(TDB_FLOAT64, exact))
+        return equal;
+    return both(both(equal, tdb_apply(TDB_OP_less, wide, limit)),
+                tdb_apply(TDB_OP_equal, tdb_cast(wide, exact), integer));
+}
+
+/* Whether `stored` is `x`, or for floats a rounding of it. Both are real. */
+static tdb_expr *is_faithful(tdb_expr *x, tdb_expr *stored)
+{
+    TDB_PASS(x);
+    TDB_PASS(stored);
+    bool from_float = tdb_is_inexact(x->dtype), to_float = tdb_is_inexact(stored->dtype);
+    if (from_float && to_float)
+        return tdb_apply(TDB_OP_equal, tdb_apply(TDB_OP_isinf, x, NULL),
+                         tdb_apply(TDB_OP_isinf, stored, NULL));
+    if (from_float || to_float)
+        return from_float ? same_number(x, stored) : same_number(stored, x);
+    return tdb_apply(TDB_OP_equal, x, stored);
+}
+
+static tdb_expr *part(tdb_op which, tdb_expr *x)
+{
+    return tdb_dtype_kind(x->dtype) == TDB_KIND_COMPLEX ? tdb_apply(which, x, NULL) : x;
+}
+
+tdb_expr *tdb_convert(tdb_expr *x, tdb_dtype dtype)
+{
+    TDB_PASS(x);
+    TDB_BUILD(x->txn, tdb_dtype_check(dtype));
+    x = x->weak ? tdb_computed(x) : x;
+    tdb_expr *stored = tdb_cast(x, dtype);
+    TDB_PASS(stored);
+    if (tdb_dtype_holds(dtype, x->dtype))
+        return stored;
+    tdb_expr *faithful = is_faithful(part(TDB_OP_real, x), part(TDB_OP_real, stored));
+    if (tdb_dtype_kind(x->dtype) == TDB_KIND_COMPLEX) {
+        tdb_expr *imaginary = part(TDB_OP_imag, x);
+        faithful = both(faithful, tdb_dtype_kind(dtype) == TDB_KIND_COMPLEX
+                                      ? is_faithful(imaginary, part(TDB_OP_imag, stored))
+                                      : tdb_apply(TDB_OP_equal, imaginary, tdb_int(x->txn, 0)));
+    }
+    return tdb_require(stored, faithful, x, TDB_ERANGE, "",
+                       " does not fit %s; use astype to convert on purpose", tdb_dtype_name(dtype));
+}

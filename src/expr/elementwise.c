@@ -1,0 +1,257 @@
+/* Element-wise operations: NumPy's dtype rules, read off the table in kernel/ops.h. */
+#include "base/text.h"
+#include "expr/expr.h"
+
+#define OP_ROW(name, spellings, arity, rule, ...) {#name, spellings, arity, TDB_RULE_##rule},
+static const struct op_row {
+    const char *name, *spellings;
+    int arity;
+    tdb_op_rule rule;
+} ops[TDB_OP_COUNT] = {TDB_OPS(OP_ROW)};
+
+const char *tdb_op_name(tdb_op op)
+{
+    return ops[op].name;
+}
+
+int tdb_op_arity(tdb_op op)
+{
+    return ops[op].arity;
+}
+
+static bool is_among(const char *word, const char *words)
+{
+    for (size_t length; (length = strcspn(words, " ")); words += length + (words[length] != '\0'))
+        if (!strncmp(words, word, length) && !word[length])
+            return true;
+    return false;
+}
+
+bool tdb_op_find(const char *name, int arity, tdb_op *op)
+{
+    for (*op = 0; *op < TDB_OP_COUNT; ++*op)
+        if ((!arity || ops[*op].arity == arity) &&
+            (!strcmp(name, ops[*op].name) ||
+             (*ops[*op].spellings && is_among(name, ops[*op].spellings))))
+            return true;
+    return false;
+}
+
+static tdb_expr *fold_constants(const tdb_expr *model)
+{
+    const tdb_expr *x = model->operands[0], *y = model->operands[model->count - 1];
+    tdb_scalar out = {{0}};
+    if (model->kind == TDB_NODE_OP)
+        tdb_op_kernel(model->op, x->dtype)(1, &out, &x->value, &y->value);
+    else if (model->kind == TDB_NODE_CAST)
+        out = tdb_scalar_cast(model->dtype, x->dtype, &x->value);
+    else
+        out = model->operands[x->value.b ? 1 : 2]->value;
+    return tdb_constant(model->txn, model->dtype, &out);
+}
+
+tdb_expr *tdb_elementwise_node(const tdb_expr *model, size_t extra)
+{
+    int64_t shape[TDB_MAX_RANK];
+    tdb_expr *operands[3], full = *model;
+    bool constant = model->kind <= TDB_NODE_WHERE;
+    for (int i = 0; i < model->count; i++) {
+        const tdb_expr *x = model->operands[i];
+        TDB_PASS(model->operands[i]);
+        full.txn = model->operands[0]->txn;
+        TDB_BUILD(full.txn, tdb_shape_broadcast(&full.rank, shape, x->rank, x->shape));
+        constant &= x->kind == TDB_NODE_CONSTANT;
+    }
+    if (constant)
+        return fold_constants(&full);
+    for (int i = 0; i < model->count; i++)
+        operands[i] = model->operands[i]->rank
+                          ? tdb_broadcast_to(model->operands[i], full.rank, shape)
+                          : model->operands[i];
+    full.shape = shape;
+    full.operands = operands;
+    tdb_expr *node = tdb_node(&full, extra);
+    for (int i = 0; i < model->count; i++)
+        tdb_inherit_dims(node, operands[i]);
+    return node;
+}
+
+static tdb_dtype mix(int count, tdb_expr *const *operands, tdb_dtype (*lift)(tdb_dtype))
+{
+    tdb_dtype strong = TDB_AUTO, weak = TDB_AUTO;
+    for (int i = 0; i < count; i++) {
+        tdb_dtype *side = operands[i]->weak ? &weak : &strong, own = operands[i]->dtype;
+        own = lift && !operands[i]->weak ? lift(own) : own;
+        *side = *side ? tdb_promote(*side, own) : own;
+    }
+    if (!strong || !weak)
+        return strong ? strong : lift ? lift(weak) : weak;
+    if (tdb_dtype_kind(weak) <= tdb_dtype_kind(strong))
+        return strong;
+    return tdb_is_inexact(strong) ? tdb_promote(strong, TDB_COMPLEX64) : weak;
+}
+
+tdb_dtype tdb_result_dtype(int count, tdb_expr *const *operands)
+{
+    return mix(count, operands, NULL);
+}
+
+static bool has_kernel(tdb_op op, tdb_dtype dtype)
+{
+    return tdb_op_kernel(op, tdb_working_dtype(dtype)) != NULL;
+}
+
+/* The dtype that the operands are converted to. */
+static tdb_status choose_loop(tdb_op op, tdb_expr *const *operands, tdb_dtype *loop)
+{
+    const struct op_row *row = &ops[op];
+    tdb_dtype mixed = row->rule == TDB_RULE_LOGIC ? TDB_BOOL : mix(row->arity, operands, NULL);
+    *loop = mixed;
+    if (has_kernel(op, mixed))
+        return TDB_OK;
+    if (mixed == TDB_BOOL && row->rule == TDB_RULE_SIGNED)
+        return TDB_FAIL(TDB_ETYPE, "%s is not defined for bool; use ^ or ~, or convert with astype",
+                        row->name);
+    if (mixed == TDB_BOOL && has_kernel(op, TDB_INT8))
+        *loop = TDB_INT8;
+    else if (!tdb_is_inexact(mixed) && row->rule == TDB_RULE_QUOTIENT)
+        *loop = TDB_FLOAT64;
+    else if (!tdb_is_inexact(
+                 mixed)) /* each on its own, as NumPy does, unless a number widens them */
+        *loop = row->arity == 2 && !operands[0]->weak && !operands[1]->weak
+                    ? mix(2, operands, tdb_inexact_dtype)
+                    : tdb_inexact_dtype(mixed);
+    return has_kernel(op, *loop)
+               ? TDB_OK
+               : TDB_FAIL(TDB_ETYPE, "%s is not defined for %s", row->name, tdb_dtype_name(mixed));
+}
+
+/* 16-bit floats are computed in float32 and rounded after each operation, as in NumPy. */
+static tdb_expr *run_loop(tdb_op op, tdb_dtype loop, tdb_expr *x, tdb_expr *y)
+{
+    tdb_op_rule rule = ops[op].rule;
+    tdb_dtype result = rule >= TDB_RULE_TEST        ? TDB_BOOL
+                       : rule == TDB_RULE_MAGNITUDE ? tdb_real_dtype(loop)
+                                                    : loop;
+    tdb_expr *operands[2] = {x, y};
+    for (int i = 0; i < ops[op].arity; i++)
+        operands[i] = tdb_cast(tdb_cast(operands[i], loop), tdb_working_dtype(loop));
+    return tdb_cast(
+        tdb_elementwise_node(&(tdb_expr){TDB_NODE_OP, .dtype = tdb_working_dtype(result),
+                                         .count = ops[op].arity, .operands = operands, .op = op},
+                             0),
+        result);
+}
+
+/* A weak integer that the other operand's dtype cannot hold still compares, in 64 bits. */
+static tdb_expr *for_comparison(tdb_expr *x, const tdb_expr *other)
+{
+    if (!x->weak)
+        return x;
+    tdb_scalar narrowed = tdb_scalar_cast(other->dtype, x->dtype, &x->value);
+    bool fits = tdb_scalar_cast(TDB_FLOAT64, other->dtype, &narrowed).f64 ==
+                tdb_scalar_cast(TDB_FLOAT64, x->dtype, &x->value).f64;
+    return tdb_astype(x, fits ? other->dtype : x->dtype);
+}
+
+/* No dtype holds both uint64 and a signed integer, so the sign is looked at first. */
+static tdb_expr *compare_integers(tdb_op op, tdb_expr *x, tdb_expr *y)
+{
+    x = for_comparison(x, y);
+    TDB_PASS(x);
+    y = for_comparison(y, x);
+    TDB_PASS(y);
+    tdb_dtype common = tdb_promote(x->dtype, y->dtype);
+    if (!tdb_is_inexact(common))
+        return run_loop(op, common, x, y);
+    bool left = !tdb_is_unsigned(x->dtype);
+    tdb_expr *zero = tdb_int(x->txn, 0), *minus_one = tdb_int(x->txn, -1);
+    return tdb_where(tdb_apply(TDB_OP_less, left ? x : y, zero),
+                     run_loop(op, TDB_INT8, left ? minus_one : zero, left ? zero : minus_one),
+                     run_loop(op, TDB_UINT64, x, y));
+}
+
+static tdb_expr *power(tdb_dtype loop, tdb_expr *x, tdb_expr *y)
+{
+    bool known = y->kind == TDB_NODE_CONSTANT && tdb_dtype_kind(y->dtype) != TDB_KIND_COMPLEX;
+    double exponent = known ? tdb_scalar_cast(TDB_FLOAT64, y->dtype, &y->value).f64 : 0;
+    bool real = tdb_dtype_kind(loop) == TDB_KIND_FLOAT;
+    if (exponent == 2)
+        return run_loop(TDB_OP_square, loop, x, NULL);
+    if (tdb_is_inexact(loop) && (exponent == -1 || exponent == 0.5))
+        return run_loop(exponent == -1 ? TDB_OP_reciprocal : TDB_OP_sqrt, loop, x, NULL);
+    if (real && !tdb_is_half(loop) && (exponent == 3 || exponent == 4)) {
+        tdb_expr *base = tdb_cast(x, loop), *square = run_loop(TDB_OP_square, loop, base, NULL);
+        return run_loop(TDB_OP_multiply, loop, square, exponent == 3 ? base : square);
+    }
+    if (!tdb_is_inexact(loop) && !tdb_is_unsigned(loop))
+        y = tdb_require(tdb_cast(y, loop), tdb_apply(TDB_OP_greater_equal, y, tdb_int(y->txn, 0)),
+                        y, TDB_EINVAL, "an integer cannot be raised to the negative power ",
+                        "; make either one a float");
+    return run_loop(TDB_OP_power, loop, x, y);
+}
+
+tdb_expr *tdb_apply(tdb_op op, tdb_expr *x, tdb_expr *y)
+{
+    TDB_PASS(x);
+    if (ops[op].arity == 2) {
+        TDB_PASS(y);
+        if (ops[op].rule == TDB_RULE_TEST && tdb_dtype_kind(x->dtype) == TDB_KIND_INT &&
+            tdb_dtype_kind(y->dtype) == TDB_KIND_INT)
+            return compare_integers(op, x, y);
+    }
+    tdb_dtype loop;
+    TDB_BUILD(x->txn, choose_loop(op, (tdb_expr *[]){x, y}, &loop));
+    return op == TDB_OP_power ? power(loop, x, y) : run_loop(op, loop, x, y);
+}
+
+static tdb_expr *apply_named(const char *name, int arity, tdb_expr *x, tdb_expr *y)
+{
+    TDB_PASS(x);
+    tdb_op op;
+    if (tdb_op_find(name, arity, &op))
+        return tdb_apply(op, x, y);
+    tdb_suggestion near = {name};
+    for (op = 0; op < TDB_OP_COUNT; op++)
+        if (ops[op].arity == arity)
+            tdb_suggestion_offer(&near, ops[op].name);
+    tdb_fail(TDB_ENOTFOUND, "there is no %s operation '%s'", arity == 1 ? "unary" : "binary", name);
+    return tdb_expr_error(x->txn, tdb_suggestion_add(&near, TDB_ENOTFOUND));
+}
+
+tdb_expr *tdb_unary(const char *op, tdb_expr *x)
+{
+    return apply_named(op, 1, x, NULL);
+}
+
+tdb_expr *tdb_binary(const char *op, tdb_expr *x, tdb_expr *y)
+{
+    return apply_named(op, 2, x, y);
+}
+
+tdb_expr *tdb_where(tdb_expr *condition, tdb_expr *x, tdb_expr *y)
+{
+    TDB_PASS(condition);
+    TDB_PASS(x);
+    TDB_PASS(y);
+    tdb_dtype dtype = tdb_result_dtype(2, (tdb_expr *[]){x, y});
+    tdb_expr *operands[] = {tdb_cast(condition, TDB_BOOL), tdb_cast(x, dtype), tdb_cast(y, dtype)};
+    return tdb_elementwise_node(
+        &(tdb_expr){TDB_NODE_WHERE, .dtype = dtype, .count = 3, .operands = operands}, 0);
+}
+
+tdb_expr *tdb_map(const tdb_function *function, tdb_expr *x, tdb_expr *y)
+{
+    TDB_PASS(x);
+    TDB_BUILD(x->txn, tdb_dtype_check(function->operand));
+    TDB_BUILD(x->txn, tdb_dtype_check(function->result));
+    tdb_expr *operands[] = {tdb_cast(x, function->operand),
+                            y ? tdb_cast(y, function->operand) : NULL};
+    tdb_dtype written =
+        function->result == TDB_BOOL ? TDB_UINT8 : function->result; /* not only 0 or 1 */
+    return tdb_cast(
+        tdb_elementwise_node(&(tdb_expr){TDB_NODE_FUNCTION, .dtype = written, .count = y ? 2 : 1,
+                                         .operands = operands, .function = *function},
+                             0),
+        function->result);
+}

@@ -1,0 +1,209 @@
+/* The lazy graph. Builders check shapes and dtypes at once and read no data; everything that NumPy
+ * offers is lowered here onto a few kinds of node.
+ *
+ * The graph holds one reference to each node until tdb_rewind(), so builders free nothing. */
+#pragma once
+
+#include "base/spill.h"
+#include "txn/txn.h"
+
+/* Planning recurses. It fuses element-wise nodes, so any other counts as several levels. */
+enum { TDB_MAX_DEPTH = 4000, TDB_STRUCTURAL_DEPTH = 8 };
+
+typedef enum tdb_node_kind {
+    TDB_NODE_ERROR,
+    TDB_NODE_CONSTANT, /* rank 0 */
+    TDB_NODE_STORED,
+    TDB_NODE_ARRAY,
+    TDB_NODE_SOURCE,
+    TDB_NODE_POSITION, /* rank 1: 0, 1, 2, ... as int64 */
+    TDB_NODE_VIEW,
+    TDB_NODE_RESHAPE,
+    TDB_NODE_CONCAT,
+    TDB_NODE_REDUCE,   /* keeps reduced axes, with length 1 */
+    TDB_NODE_OPERATOR, /* defined in a file of src/ops */
+
+    /* Element-wise. Each operand has the node's shape, or rank 0. */
+    TDB_NODE_OP,
+    TDB_NODE_CAST,
+    TDB_NODE_WHERE,
+    TDB_NODE_FUNCTION,
+    TDB_NODE_REQUIRE, /* operands: the value, a condition that must hold, what to name if not */
+    TDB_NODE_KIND_COUNT
+} tdb_node_kind;
+
+/* For one axis of a view's operand: its coordinate is start + step * (the view's coordinate along
+ * `axis`), or just `start` if `axis` is -1. A view's axis that no map names is broadcast. */
+typedef struct tdb_axis_map {
+    int axis;
+    int64_t start, step;
+} tdb_axis_map;
+
+/* How the states of a fold become the result. */
+typedef enum tdb_finish {
+    TDB_FINISH_VALUE,
+    TDB_FINISH_MEAN, /* value / count */
+    TDB_FINISH_VARIANCE,
+    TDB_FINISH_INDEX
+} tdb_finish;
+
+typedef struct tdb_fold_spec {
+    tdb_fold fold;
+    tdb_finish finish;
+    tdb_axes axes;
+    double ddof;
+} tdb_fold_spec;
+
+/* The message of a failed requirement is `before`, the culprit's value, then `after`. */
+typedef struct tdb_complaint {
+    tdb_status status;
+    const char *before;
+    char after[112];
+} tdb_complaint;
+
+struct tdb_expr {
+    tdb_node_kind kind;
+    tdb_txn *txn;
+    tdb_dtype dtype;
+    int rank;
+    int64_t *shape;
+    const char **dims;
+    bool weak;      /* a number that takes the dtype of what it meets */
+    tdb_expr *fill; /* of rank 0 if the node is sparse, else NULL */
+    int count;
+    tdb_expr **operands;
+    void *extra; /* as many bytes as the builder asked for */
+    union {
+        tdb_status status;  /* ERROR; the message is `extra` */
+        tdb_scalar value;   /* CONSTANT */
+        tdb_tensor *tensor; /* STORED */
+        struct {            /* ARRAY; the strides are `extra` */
+            char *data;
+            tdb_spill owned;
+        } array;
+        struct { /* SOURCE */
+            tdb_source calls;
+            pthread_mutex_t *turn;
+        } source;
+        tdb_axis_map *map;                   /* VIEW */
+        int axis;                            /* CONCAT */
+        tdb_fold_spec reduce;                /* REDUCE */
+        const struct tdb_operator *operator; /* OPERATOR; its parameters are `extra` */
+        tdb_op op;                           /* OP */
+        tdb_function function;               /* FUNCTION */
+        tdb_complaint *complaint;            /* REQUIRE */
+    };
+
+    uint64_t born, visited; /* the transaction's clock; the graph's count of walks */
+    int depth, references;
+    tdb_expr *previous, *next;
+};
+
+static inline bool tdb_failed(const tdb_expr *x)
+{
+    return !x || x->kind == TDB_NODE_ERROR;
+}
+
+static inline bool tdb_is_elementwise(const tdb_expr *x)
+{
+    return x->kind >= TDB_NODE_OP;
+}
+
+static inline int64_t tdb_expr_cells(const tdb_expr *x)
+{
+    return tdb_cells(x->rank, x->shape);
+}
+
+/* In a builder: hand a failed operand on, or turn a failed call into a failed expression. */
+#define TDB_PASS(x)                   \
+    do {                              \
+        if (tdb_failed(x))            \
+            return tdb_failure_of(x); \
+    } while (0)
+#define TDB_BUILD(txn, call)                          \
+    do {                                              \
+        tdb_status build_status = (call);             \
+        if (build_status)                             \
+            return tdb_expr_error(txn, build_status); \
+    } while (0)
+#define TDB_REFUSE(txn, ...) tdb_expr_error(txn, tdb_fail(__VA_ARGS__))
+
+/* graph.c */
+tdb_status tdb_graph_create(tdb_txn *txn);
+void tdb_graph_destroy(tdb_txn *txn);
+
+/* A node that carries `status` and the current message. */
+tdb_expr *tdb_expr_error(tdb_txn *txn, tdb_status status);
+tdb_expr *tdb_failure_of(tdb_expr *failed);
+
+/* A node like `model`, from which it takes kind, txn, dtype, rank, shape, count, operands and the
+ * union. It has no dimension names yet. A failed operand is returned instead. */
+tdb_expr *tdb_node(const tdb_expr *model, size_t extra);
+
+/* Have the graph hold `x` as if it had just been built. */
+tdb_expr *tdb_keep(tdb_expr *x);
+
+/* Name the axes of `node` that have no name yet after those of `from`, which has the same rank. */
+void tdb_inherit_dims(tdb_expr *node, const tdb_expr *from);
+
+/* The node that `x` is a view of, or `x` itself. */
+const tdb_expr *tdb_view_base(const tdb_expr *x);
+
+/* TDB_OK if `x` has not failed and is not stale. */
+tdb_status tdb_expr_check(tdb_expr *x);
+
+/* TDB_ESTALE if a tensor under `x` was written after the transaction's clock showed `since`. */
+tdb_status tdb_expr_check_unwritten(tdb_expr *x, uint64_t since);
+bool tdb_expr_reads(tdb_expr *x, const tdb_tensor *tensor);
+
+/* leaf.c */
+tdb_expr *tdb_stored_node(tdb_tensor *tensor);
+tdb_expr *tdb_number(tdb_txn *txn, tdb_dtype dtype, double value);
+
+/* Row-major values in `spill`, which the node takes over even if it fails. */
+tdb_expr *tdb_spilled_node(tdb_txn *txn, tdb_dtype dtype, int rank, const int64_t *shape,
+                           tdb_spill *spill);
+
+/* create.c: each cell's coordinate along `axis`, with length 1 on the other axes. */
+tdb_expr *tdb_positions(tdb_txn *txn, int rank, int axis, int64_t length);
+
+/* view.c */
+tdb_expr *tdb_view_node(tdb_expr *x, int rank, const int64_t *shape, const tdb_axis_map *map);
+tdb_expr *tdb_select_basic(tdb_expr *x, int count, const tdb_index *index);
+tdb_expr *tdb_drop_axes(tdb_expr *x, tdb_axes axes); /* each of length 1 */
+tdb_expr *tdb_moveaxis(tdb_expr *x, int from, int to);
+
+/* Broadcast as an assignment does: leading axes of length 1 may also be dropped. */
+tdb_expr *tdb_fit_to(tdb_expr *x, int rank, const int64_t *shape);
+
+/* elementwise.c */
+bool tdb_op_find(const char *name, int arity, tdb_op *op);
+const char *tdb_op_name(tdb_op op);
+int tdb_op_arity(tdb_op op);
+tdb_expr *tdb_apply(tdb_op op, tdb_expr *x, tdb_expr *y);
+
+/* The dtype that NumPy gives a mix of operands. */
+tdb_dtype tdb_result_dtype(int count, tdb_expr *const *operands);
+
+/* A node like `model` over operands that are broadcast together; constants are folded. */
+tdb_expr *tdb_elementwise_node(const tdb_expr *model, size_t extra);
+
+/* convert.c */
+
+/* tdb_astype(), but `x` itself if it has that dtype, and a weak integer must fit. */
+tdb_expr *tdb_cast(tdb_expr *x, tdb_dtype dtype);
+
+/* `x` as a computed value, which goes stale where a view would follow later writes. */
+tdb_expr *tdb_computed(tdb_expr *x);
+
+/* `value`, failing wherever `condition` is false. `before` is static; `after` is formatted. */
+TDB_PRINTF(6)
+tdb_expr *tdb_require(tdb_expr *value, tdb_expr *condition, tdb_expr *culprit, tdb_status status,
+                      const char *before, const char *after, ...);
+tdb_status tdb_complain(const tdb_complaint *complaint, tdb_dtype dtype, const void *culprit);
+
+/* reduce.c */
+tdb_expr *tdb_fold_node(tdb_expr *x, tdb_fold_spec spec);
+
+/* The name of reduction `index`, or NULL past the last. */
+const char *tdb_reduction_name(size_t index);

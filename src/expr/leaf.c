@@ -1,0 +1,139 @@
+/* Nodes without operands: stored tensors, numbers, and data held elsewhere. */
+#include "expr/expr.h"
+
+tdb_expr *tdb_stored_node(tdb_tensor *tensor)
+{
+    tdb_schema *schema = &tensor->now.stored.schema;
+    tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_STORED, tensor->txn, schema->dtype, schema->rank,
+                                          schema->shape, .tensor = tensor},
+                              0);
+    for (int axis = 0; axis < node->rank; axis++)
+        node->dims[axis] = tensor->now.dims[axis];
+    return node;
+}
+
+tdb_expr *tdb_ref(tdb_txn *txn, const char *name)
+{
+    tdb_tensor *tensor;
+    TDB_BUILD(txn, tdb_tensor_find(txn, TDB_READ, name, &tensor));
+    return tdb_stored_node(tensor);
+}
+
+tdb_expr *tdb_ref_at(tdb_txn *txn, const char *name, const char *snapshot)
+{
+    tdb_tensor *tensor;
+    TDB_BUILD(txn, tdb_txn_check(txn, TDB_READ));
+    tdb_view view = txn->view;
+    TDB_BUILD(txn, tdb_pin_find(txn->records, snapshot, &view.version));
+    tdb_status status = tdb_tensor_find_in(txn, view, name, &tensor);
+    if (status)
+        return tdb_expr_error(txn, tdb_error_prefix(status, "in snapshot '%s': ", snapshot));
+    return tdb_stored_node(tensor);
+}
+
+static tdb_expr *constant(tdb_txn *txn, tdb_dtype dtype, const void *value, bool weak)
+{
+    TDB_BUILD(txn, tdb_dtype_check(dtype));
+    tdb_scalar copy = tdb_scalar_cast(dtype, dtype == TDB_BOOL ? TDB_UINT8 : dtype, value);
+    return tdb_node(&(tdb_expr){TDB_NODE_CONSTANT, txn, dtype, .weak = weak, .value = copy}, 0);
+}
+
+tdb_expr *tdb_constant(tdb_txn *txn, tdb_dtype dtype, const void *value)
+{
+    return constant(txn, dtype, value, false);
+}
+
+tdb_expr *tdb_number(tdb_txn *txn, tdb_dtype dtype, double value)
+{
+    tdb_scalar converted = tdb_scalar_cast(dtype, TDB_FLOAT64, &value);
+    return constant(txn, dtype, &converted, false);
+}
+
+tdb_expr *tdb_int(tdb_txn *txn, int64_t value)
+{
+    return constant(txn, TDB_INT64, &value, true);
+}
+
+tdb_expr *tdb_uint(tdb_txn *txn, uint64_t value)
+{
+    return constant(txn, value > INT64_MAX ? TDB_UINT64 : TDB_INT64, &value, true);
+}
+
+tdb_expr *tdb_float(tdb_txn *txn, double value)
+{
+    return constant(txn, TDB_FLOAT64, &value, true);
+}
+
+tdb_expr *tdb_complex(tdb_txn *txn, double real, double imaginary)
+{
+    return constant(txn, TDB_COMPLEX128, (double[]){real, imaginary}, true);
+}
+
+static tdb_expr *array_node(tdb_txn *txn, const tdb_array *array)
+{
+    TDB_BUILD(txn, tdb_dtype_check(array->dtype));
+    TDB_BUILD(txn, tdb_shape_check(array->rank, array->shape));
+    size_t strides_size = (size_t)array->rank * sizeof(int64_t);
+    tdb_expr *node =
+        tdb_node(&(tdb_expr){TDB_NODE_ARRAY, txn, array->dtype, array->rank,
+                             (int64_t *)array->shape, .array.data = (char *)array->data},
+                 strides_size);
+    TDB_PASS(node);
+    tdb_window packed;
+    tdb_window_packed(&packed, NULL, array->rank, array->shape, tdb_dtype_size(array->dtype));
+    memcpy(node->extra, array->strides ? array->strides : packed.stride, strides_size);
+    return node;
+}
+
+/* Booleans from outside are read as bytes and compared with zero, since kernels need 0 or 1. */
+static tdb_dtype as_received(tdb_dtype dtype)
+{
+    return dtype == TDB_BOOL ? TDB_UINT8 : dtype;
+}
+
+tdb_expr *tdb_wrap(tdb_txn *txn, const tdb_array *array)
+{
+    tdb_array received = *array;
+    received.dtype = as_received(array->dtype);
+    return tdb_cast(array_node(txn, &received), array->dtype);
+}
+
+tdb_expr *tdb_spilled_node(tdb_txn *txn, tdb_dtype dtype, int rank, const int64_t *shape,
+                           tdb_spill *spill)
+{
+    tdb_expr *node = array_node(txn, &(tdb_array){spill->data, dtype, rank, shape});
+    if (tdb_failed(node))
+        tdb_spill_free(spill);
+    else
+        node->array.owned = *spill;
+    *spill = (tdb_spill){0};
+    return node;
+}
+
+static tdb_expr *source_node(tdb_txn *txn, const tdb_source *source)
+{
+    TDB_BUILD(txn, tdb_dtype_check(source->dtype));
+    TDB_BUILD(txn, tdb_shape_check(source->rank, source->shape));
+    size_t extra = sizeof(pthread_mutex_t) + (size_t)source->rank * sizeof(int64_t);
+    tdb_expr *node =
+        tdb_node(&(tdb_expr){TDB_NODE_SOURCE, txn, as_received(source->dtype), source->rank,
+                             (int64_t *)source->shape, .source.calls = *source},
+                 extra);
+    TDB_PASS(node);
+    pthread_mutex_init(node->source.turn = node->extra, NULL);
+    int64_t *chunks = (int64_t *)(node->source.turn + 1);
+    for (int axis = 0; axis < node->rank; axis++)
+        chunks[axis] =
+            source->chunks ? tdb_min(tdb_max(source->chunks[axis], 1), TDB_MAX_LENGTH) : 1;
+    node->source.calls.shape = node->shape;
+    node->source.calls.chunks = chunks;
+    return node;
+}
+
+tdb_expr *tdb_from_source(tdb_txn *txn, const tdb_source *source)
+{
+    tdb_expr *node = source_node(txn, source);
+    if (tdb_failed(node) && source->close)
+        source->close(source->context);
+    return tdb_cast(node, source->dtype);
+}

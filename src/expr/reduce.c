@@ -1,0 +1,207 @@
+/* NumPy's reductions, lowered onto the folds of kernel/kernel.h. */
+#include "base/text.h"
+#include "expr/expr.h"
+
+tdb_expr *tdb_fold_node(tdb_expr *x, tdb_fold_spec spec)
+{
+    TDB_PASS(x);
+    int64_t shape[TDB_MAX_RANK];
+    for (int axis = 0; axis < x->rank; axis++)
+        shape[axis] = tdb_has_axis(spec.axes, axis) ? 1 : x->shape[axis];
+    tdb_dtype dtype = spec.finish == TDB_FINISH_INDEX
+                          ? TDB_INT64
+                          : tdb_fold_kernels_for(spec.fold, x->dtype)->value_dtype;
+    tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_REDUCE, x->txn, dtype, x->rank, shape,
+                                          .count = 1, .operands = &x, .reduce = spec},
+                              0);
+    tdb_inherit_dims(node, x);
+    return node;
+}
+
+/* A reduction on its way down. `x` is in its working dtype, and `dtype` is the one it had. */
+typedef struct request {
+    const char *name;
+    tdb_expr *x;
+    tdb_dtype dtype, wanted;
+    tdb_fold fold;
+    bool skips_nan;
+    tdb_axes axes;
+    double length, ddof;
+} request;
+
+static tdb_expr *fold(const request *r, tdb_expr *x, tdb_fold kind, tdb_finish finish)
+{
+    return tdb_fold_node(x, (tdb_fold_spec){kind, finish, r->axes, r->ddof});
+}
+
+static tdb_expr *without_nan(tdb_expr *x, int64_t substitute)
+{
+    return tdb_where(tdb_apply(TDB_OP_isnan, x, NULL), tdb_int(x->txn, substitute), x);
+}
+
+static tdb_expr *total(const request *r)
+{
+    tdb_dtype result = r->wanted                  ? r->wanted
+                       : tdb_is_inexact(r->dtype) ? r->dtype
+                                                  : tdb_widest_dtype(r->dtype);
+    tdb_expr *x = r->x;
+    bool by_kernel = r->skips_nan && r->fold == TDB_FOLD_SUM && !r->wanted;
+    if (r->skips_nan && !by_kernel)
+        x = without_nan(x, r->fold == TDB_FOLD_PROD);
+    if (r->wanted && !(tdb_dtype_holds(r->wanted, r->dtype) &&
+                       tdb_dtype_kind(r->wanted) == tdb_dtype_kind(r->dtype)))
+        x = tdb_cast(tdb_cast(x, r->wanted), tdb_working_dtype(r->wanted));
+    return tdb_cast(fold(r, x, by_kernel ? TDB_FOLD_NANSUM : r->fold, TDB_FINISH_VALUE), result);
+}
+
+static tdb_dtype float_result(const request *r)
+{
+    return r->wanted ? r->wanted : tdb_is_inexact(r->dtype) ? r->dtype : TDB_FLOAT64;
+}
+
+static tdb_expr *mean(const request *r)
+{
+    if (r->skips_nan)
+        return tdb_cast(fold(r, r->x, TDB_FOLD_NANSUM, TDB_FINISH_MEAN), float_result(r));
+    /* Integers add up exactly, and from summaries, while the sum cannot overflow. */
+    double largest =
+        (double)(UINT64_MAX >> (64 - 8 * tdb_min((int64_t)tdb_dtype_size(r->dtype), 8)));
+    bool as_is = tdb_is_inexact(r->dtype) || r->length * largest < 0x1p62;
+    tdb_expr *sum =
+        fold(r, as_is ? r->x : tdb_cast(r->x, TDB_FLOAT64), TDB_FOLD_SUM, TDB_FINISH_VALUE);
+    return tdb_cast(tdb_apply(TDB_OP_divide, sum, tdb_float(r->x->txn, r->length)),
+                    float_result(r));
+}
+
+static tdb_expr *wide_variance(const request *r, tdb_expr *x)
+{
+    TDB_PASS(x);
+    if (tdb_dtype_kind(x->dtype) == TDB_KIND_COMPLEX) {
+        /* Adding x * 0 would also spread infinities, so a NaN in one part is copied by hand. */
+        tdb_expr *missing = tdb_apply(TDB_OP_isnan, x, NULL),
+                 *nan = tdb_float(x->txn, __builtin_nan(""));
+        return tdb_apply(
+            TDB_OP_add, wide_variance(r, tdb_where(missing, nan, tdb_apply(TDB_OP_real, x, NULL))),
+            wide_variance(r, tdb_where(missing, nan, tdb_apply(TDB_OP_imag, x, NULL))));
+    }
+    return fold(r, tdb_cast(x, tdb_working_dtype(tdb_inexact_dtype(x->dtype))),
+                r->skips_nan ? TDB_FOLD_NANMOMENTS : TDB_FOLD_MOMENTS, TDB_FINISH_VARIANCE);
+}
+
+static tdb_expr *variance(const request *r)
+{
+    return tdb_cast(wide_variance(r, r->x),
+                    r->wanted ? r->wanted : tdb_real_dtype(float_result(r)));
+}
+
+static tdb_expr *deviation(const request *r)
+{
+    return tdb_cast(tdb_apply(TDB_OP_sqrt, wide_variance(r, r->x), NULL),
+                    r->wanted ? r->wanted : tdb_real_dtype(float_result(r)));
+}
+
+static tdb_expr *extreme(const request *r)
+{
+    if (r->length == 0)
+        return TDB_REFUSE(r->x->txn, TDB_EINVAL,
+                          "there is no %s of nothing: shape %s is empty along the reduced axes",
+                          r->name, tdb_shape_format(r->x->rank, r->x->shape).text);
+    tdb_fold kind = r->fold + (r->skips_nan ? TDB_FOLD_NANMIN - TDB_FOLD_MIN : 0);
+    if (!tdb_fold_has_index(kind))
+        return tdb_cast(fold(r, r->x, kind, TDB_FINISH_VALUE), r->dtype);
+    if (r->length >= 0x1p63)
+        return TDB_REFUSE(r->x->txn, TDB_ELIMIT,
+                          "an index into shape %s may not fit int64; give %s an axis",
+                          tdb_shape_format(r->x->rank, r->x->shape).text, r->name);
+    return fold(r, r->x, kind, TDB_FINISH_INDEX);
+}
+
+static tdb_expr *nonzero(const request *r)
+{
+    return r->dtype == TDB_BOOL ? r->x : tdb_apply(TDB_OP_not_equal, r->x, tdb_int(r->x->txn, 0));
+}
+
+static tdb_expr *truth(const request *r)
+{
+    return fold(r, nonzero(r), r->fold, TDB_FINISH_VALUE);
+}
+
+static const struct reduction {
+    const char *name;
+    tdb_expr *(*lower)(const request *);
+    tdb_fold fold;
+} reductions[] = {
+    {"sum", total, TDB_FOLD_SUM},
+    {"nansum", total, TDB_FOLD_SUM},
+    {"prod", total, TDB_FOLD_PROD},
+    {"nanprod", total, TDB_FOLD_PROD},
+    {"mean", mean},
+    {"nanmean", mean},
+    {"var", variance},
+    {"nanvar", variance},
+    {"std", deviation},
+    {"nanstd", deviation},
+    {"min", extreme, TDB_FOLD_MIN},
+    {"nanmin", extreme, TDB_FOLD_MIN},
+    {"max", extreme, TDB_FOLD_MAX},
+    {"nanmax", extreme, TDB_FOLD_MAX},
+    {"argmin", extreme, TDB_FOLD_ARGMIN},
+    {"nanargmin", extreme, TDB_FOLD_ARGMIN},
+    {"argmax", extreme, TDB_FOLD_ARGMAX},
+    {"nanargmax", extreme, TDB_FOLD_ARGMAX},
+    {"any", truth, TDB_FOLD_MAX},
+    {"all", truth, TDB_FOLD_MIN},
+    {"count_nonzero", truth, TDB_FOLD_SUM},
+};
+
+const char *tdb_reduction_name(size_t index)
+{
+    return index < TDB_COUNT_OF(reductions) ? reductions[index].name : NULL;
+}
+
+static tdb_status find_reduction(const char *name, const struct reduction **found)
+{
+    for (*found = reductions; *found < reductions + TDB_COUNT_OF(reductions); ++*found)
+        if (!strcmp(name, (*found)->name))
+            return TDB_OK;
+    tdb_suggestion near = {name};
+    for (size_t i = 0; i < TDB_COUNT_OF(reductions); i++)
+        tdb_suggestion_offer(&near, reductions[i].name);
+    tdb_fail(TDB_ENOTFOUND, "there is no reduction '%s'", name);
+    tdb_suggestion_add(&near, TDB_ENOTFOUND);
+    return TDB_ENOTFOUND;
+}
+
+static tdb_status check_options(const struct reduction *reduction, const tdb_reduction *how)
+{
+    bool spread = reduction->lower == variance || reduction->lower == deviation;
+    if (how->dtype && (reduction->lower == extreme || reduction->lower == truth))
+        return TDB_FAIL(TDB_ETYPE, "%s takes no dtype", reduction->name);
+    if (how->ddof != 0 && !spread)
+        return TDB_FAIL(TDB_ETYPE, "%s takes no ddof", reduction->name);
+    return how->dtype ? tdb_dtype_check(how->dtype) : TDB_OK;
+}
+
+tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *how)
+{
+    TDB_PASS(x);
+    const struct reduction *reduction;
+    const tdb_reduction defaults = {0};
+    how = how ? how : &defaults;
+    TDB_BUILD(x->txn, find_reduction(op, &reduction));
+    TDB_BUILD(x->txn, check_options(reduction, how));
+    request r = {op,
+                 tdb_cast(x, tdb_working_dtype(x->dtype)),
+                 x->dtype,
+                 how->dtype,
+                 reduction->fold,
+                 !strncmp(op, "nan", 3) && tdb_is_inexact(x->dtype),
+                 .length = 1,
+                 .ddof = how->ddof};
+    TDB_PASS(r.x);
+    TDB_BUILD(x->txn, tdb_axes_resolve(x->rank, how->count, how->axes, &r.axes));
+    for (int axis = 0; axis < x->rank; axis++)
+        r.length *= tdb_has_axis(r.axes, axis) ? (double)x->shape[axis] : 1;
+    tdb_expr *result = reduction->lower(&r);
+    return how->keepdims ? result : tdb_drop_axes(result, r.axes);
+}

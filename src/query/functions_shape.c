@@ -1,0 +1,123 @@
+/* Functions that rearrange a tensor or tell of its shape. */
+#include "query/function.h"
+
+static tdb_expr *narrow(tdb_invocation *call)
+{
+    return tdb_narrow(tdb_param_expr(call, 0), tdb_param_axis(call, 1), tdb_param_int(call, 2),
+                      tdb_param_int(call, 3));
+}
+
+static tdb_expr *with_lengths(tdb_invocation *call,
+                              tdb_expr *(*build)(tdb_expr *, int, const int64_t *))
+{
+    tdb_integers lengths = tdb_param_integers(call, 1);
+    return build(tdb_param_expr(call, 0), lengths.count, lengths.items);
+}
+
+static tdb_expr *with_axes(tdb_invocation *call, tdb_expr *(*build)(tdb_expr *, int, const int *))
+{
+    tdb_integers axes = tdb_param_integers(call, 1);
+    return build(tdb_param_expr(call, 0), axes.count, tdb_axes_or_null(&axes));
+}
+
+#define FORWARD(name, how)                      \
+    static tdb_expr *name(tdb_invocation *call) \
+    {                                           \
+        return how(call, tdb_##name);           \
+    }
+
+FORWARD(reshape, with_lengths)
+FORWARD(broadcast_to, with_lengths)
+FORWARD(tile, with_lengths)
+FORWARD(squeeze, with_axes)
+FORWARD(expand_dims, with_axes)
+FORWARD(transpose, with_axes)
+FORWARD(flip, with_axes)
+
+static tdb_expr *flat(tdb_expr *x)
+{
+    return tdb_reshape(x, 1, (int64_t[]){-1});
+}
+
+static tdb_expr *flatten(tdb_invocation *call)
+{
+    return flat(tdb_param_expr(call, 0));
+}
+
+static tdb_expr *two_axes(tdb_invocation *call)
+{
+    return (call->name[0] == 's' ? tdb_swapaxes : tdb_moveaxis)(
+        tdb_param_expr(call, 0), tdb_param_axis(call, 1), tdb_param_axis(call, 2));
+}
+
+static tdb_expr *concatenate(tdb_invocation *call)
+{
+    int count;
+    tdb_expr **parts = tdb_param_exprs(call, 0, &count);
+    for (int i = 0; i < count && !tdb_param_given(call, 1); i++)
+        parts[i] = flat(parts[i]);
+    return tdb_concatenate(count, parts, tdb_param_given(call, 1) ? tdb_param_axis(call, 1) : 0);
+}
+
+static tdb_expr *stack(tdb_invocation *call)
+{
+    int count;
+    tdb_expr **parts = tdb_param_exprs(call, 0, &count);
+    return tdb_stack(count, parts, tdb_param_axis(call, 1));
+}
+
+static tdb_expr *astype(tdb_invocation *call)
+{
+    tdb_dtype dtype = tdb_param_dtype(call, 1);
+    return tdb_astype(tdb_param_expr(call, 0), dtype ? dtype : TDB_FLOAT64);
+}
+
+static tdb_expr *copy(tdb_invocation *call)
+{
+    return tdb_computed(tdb_param_expr(call, 0));
+}
+
+static tdb_status len(tdb_invocation *call, tdb_arg *result)
+{
+    const tdb_arg *x = &call->args[0];
+    if (x->kind != TDB_ARG_LIST && (x->kind != TDB_ARG_EXPR || tdb_expr_rank(x->expr) == 0))
+        return TDB_FAIL(TDB_ETYPE, "only a list or a tensor with axes has a length");
+    *result = tdb_arg_of_int(x->kind == TDB_ARG_LIST ? (int64_t)x->count : x->expr->shape[0]);
+    return TDB_OK;
+}
+
+static tdb_status broadcast_shapes(tdb_invocation *call, tdb_arg *result)
+{
+    const tdb_arg all = call->args[0];
+    bool several = all.kind == TDB_ARG_LIST && all.text == tdb_gathered_marker;
+    int rank = 0;
+    int64_t shape[TDB_MAX_RANK];
+    for (size_t i = 0; i < (several ? all.count : 1); i++) {
+        call->args[0] = several ? all.items[i] : all;
+        tdb_integers next = tdb_param_integers(call, 0);
+        TDB_TRY(tdb_shape_check(next.count, next.items));
+        TDB_TRY(tdb_shape_broadcast(&rank, shape, next.count, next.items));
+    }
+    return tdb_value_of_shape(call->arena, rank, shape, result);
+}
+
+const tdb_function_row tdb_shape_functions[] = {
+    {"narrow(x, axis, start, length)", narrow},
+    {"reshape(x, *shape)", reshape},
+    {"flatten(x)", flatten},
+    {"squeeze(x, axis=None)", squeeze},
+    {"expand_dims(x, axis)", expand_dims},
+    {"transpose(x, *axes)", transpose},
+    {"swapaxes(x, axis1, axis2)", two_axes},
+    {"moveaxis(x, source, destination)", two_axes},
+    {"flip(x, axis=None)", flip},
+    {"broadcast_to(x, shape)", broadcast_to},
+    {"concatenate(tensors, axis=0)", concatenate},
+    {"stack(tensors, axis=0)", stack},
+    {"tile(x, reps)", tile},
+    {"astype(x, dtype)", astype},
+    {"copy(x)", copy},
+    {"len(x)", .answer = len},
+    {"broadcast_shapes(*shapes)", .answer = broadcast_shapes},
+    {NULL},
+};

@@ -1,0 +1,59 @@
+/* Functions that change the store, and are statements. */
+#include "query/function.h"
+
+static tdb_status create(tdb_invocation *call)
+{
+    const char *name = tdb_param_text(call, 0);
+    tdb_integers shape = tdb_param_integers(call, 1), chunks = tdb_param_integers(call, 3);
+    tdb_dtype dtype = tdb_param_dtype(call, 2);
+    tdb_schema schema = {dtype ? dtype : TDB_FLOAT64, shape.count,
+                         .sparse = tdb_param_bool(call, 5)};
+    tdb_expr *fill = tdb_convert(tdb_param_expr(call, 4), schema.dtype);
+    TDB_TRY(tdb_invocation_status(call));
+    if (chunks.given && chunks.count != shape.count)
+        return TDB_FAIL(TDB_ESHAPE, "chunks %s do not fit shape %s",
+                        tdb_shape_format(chunks.count, chunks.items).text,
+                        tdb_shape_format(shape.count, shape.items).text);
+    if (tdb_expr_rank(fill))
+        return TDB_FAIL(TDB_ESHAPE, "the fill value must be a single number");
+    TDB_TRY(tdb_read(fill, &schema.fill, tdb_dtype_size(schema.dtype)));
+    memcpy(schema.shape, shape.items, sizeof schema.shape);
+    memcpy(schema.chunks, chunks.items, sizeof schema.chunks);
+    return tdb_create(call->txn, name, &schema);
+}
+
+static tdb_status append(tdb_invocation *call)
+{
+    const char *name = tdb_param_name(call, 0);
+    int axis = tdb_param_axis(call, 2);
+    TDB_TRY(tdb_invocation_status(call));
+    tdb_expr *target = tdb_ref(call->txn, name);
+    TDB_TRY(tdb_expr_status(target));
+    return tdb_append(name, tdb_value_expr(call->txn, &call->args[1], target->dtype), axis);
+}
+
+static tdb_status with_lengths(tdb_invocation *call)
+{
+    const char *name = tdb_param_name(call, 0);
+    tdb_integers lengths = tdb_param_integers(call, 1);
+    TDB_TRY(tdb_invocation_status(call));
+    if (!strcmp(call->name, "resize"))
+        return tdb_resize(call->txn, name, lengths.count, lengths.items);
+    return tdb_rechunk(call->txn, name, lengths.count, lengths.given ? lengths.items : NULL);
+}
+
+static tdb_status rename_tensor(tdb_invocation *call)
+{
+    const char *name = tdb_param_name(call, 0), *new_name = tdb_param_text(call, 1);
+    TDB_TRY(tdb_invocation_status(call));
+    return tdb_rename(call->txn, name, new_name);
+}
+
+const tdb_function_row tdb_statement_functions[] = {
+    {"create(name, shape, dtype=None, chunks=None, fill=0, sparse=False)", .write = create},
+    {"append(tensor, values, axis=0)", .write = append},
+    {"resize(tensor, shape)", .write = with_lengths},
+    {"rechunk(tensor, chunks=None)", .write = with_lengths},
+    {"rename(tensor, name)", .write = rename_tensor},
+    {NULL},
+};

@@ -1,0 +1,59 @@
+/* Running a parsed script. */
+#pragma once
+
+#include "query/function.h"
+#include "query/syntax.h"
+
+typedef struct tdb_binding {
+    const char *name;
+    tdb_arg value; /* its expressions are retained */
+} tdb_binding;
+
+typedef struct tdb_interpreter {
+    tdb_txn *txn;
+    const char *source;
+    tdb_arena arena;
+    TDB_LIST(tdb_binding) bindings;
+    const char *failed_at;
+} tdb_interpreter;
+
+/* Note the place of a failure, unless a narrower one is known. */
+static inline tdb_status tdb_blame(tdb_interpreter *in, const tdb_syntax *node, tdb_status status)
+{
+    if (status && !in->failed_at)
+        in->failed_at = node->at;
+    return status;
+}
+
+/* evaluate.c */
+tdb_status tdb_eval(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *value);
+tdb_status tdb_eval_expr(tdb_interpreter *in, const tdb_syntax *node, tdb_expr **x);
+tdb_status tdb_eval_operator(tdb_interpreter *in, const char *symbol, const tdb_arg *left,
+                             const tdb_arg *right, tdb_arg *result);
+
+/* Evaluate a call's arguments and bind them to its function. */
+tdb_status tdb_eval_invocation(tdb_interpreter *in, const tdb_syntax *node, tdb_invocation *call,
+                               tdb_function_row *row);
+
+/* names.c */
+tdb_binding *tdb_binding_find(const tdb_interpreter *in, const char *name);
+tdb_status tdb_eval_name(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *value);
+tdb_status tdb_eval_attribute(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *value);
+
+/* Whether `node` is np, np.linalg or the like, and no tensor has taken the name. */
+bool tdb_is_module(tdb_interpreter *in, const tdb_syntax *node);
+
+/* If `node` is `x.attrs`, or `attrs` for the store's, set *owner; else make it NULL. */
+tdb_status tdb_attribute_owner(tdb_interpreter *in, const tdb_syntax *node, const char **owner);
+tdb_status tdb_attribute_value(tdb_interpreter *in, const char *owner, const char *key,
+                               tdb_arg *value);
+
+/* subscript.c: the indices from `first` on, in the arena. */
+tdb_status tdb_eval_indices(tdb_interpreter *in, const tdb_syntax *first, tdb_index **indices,
+                            int *count);
+tdb_status tdb_eval_subscript(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *value);
+tdb_status tdb_eval_key(tdb_interpreter *in, const tdb_syntax *subscript, const char **key);
+
+/* statement.c */
+tdb_status tdb_run_statement(tdb_interpreter *in, const tdb_syntax *node);
+void tdb_bindings_release(tdb_interpreter *in);

@@ -1,0 +1,174 @@
+/* What a name, or a name after a dot, stands for. */
+#include <math.h>
+
+#include "query/interpreter.h"
+
+tdb_binding *tdb_binding_find(const tdb_interpreter *in, const char *name)
+{
+    for (size_t i = in->bindings.count; i--;)
+        if (!strcmp(in->bindings.items[i].name, name))
+            return &in->bindings.items[i];
+    return NULL;
+}
+
+/* A failure to tell shows again as soon as the name is looked up. */
+static bool is_taken(tdb_interpreter *in, const char *name)
+{
+    bool exists = false;
+    return tdb_binding_find(in, name) || tdb_tensor_exists(in->txn, name, &exists) || exists;
+}
+
+bool tdb_is_module(tdb_interpreter *in, const tdb_syntax *node)
+{
+    if (node->kind == TDB_SYNTAX_ATTRIBUTE)
+        return (!strcmp(node->text, "linalg") || !strcmp(node->text, "random")) &&
+               tdb_is_module(in, node->first);
+    return node->kind == TDB_SYNTAX_NAME &&
+           (!strcmp(node->text, "np") || !strcmp(node->text, "numpy")) && !is_taken(in, node->text);
+}
+
+static bool find_constant(const char *name, tdb_arg *value)
+{
+    static const struct {
+        const char *name;
+        tdb_arg value;
+    } constants[] = {{"True", {TDB_ARG_BOOL, .integer = 1}},
+                     {"False", {TDB_ARG_BOOL}},
+                     {"None", {TDB_ARG_NONE}},
+                     {"newaxis", {TDB_ARG_NONE}},
+                     {"pi", {TDB_ARG_FLOAT, .real = M_PI}},
+                     {"e", {TDB_ARG_FLOAT, .real = M_E}},
+                     {"inf", {TDB_ARG_FLOAT, .real = INFINITY}},
+                     {"nan", {TDB_ARG_FLOAT, .real = NAN}}};
+    for (size_t i = 0; i < TDB_COUNT_OF(constants); i++)
+        if (!strcmp(name, constants[i].name)) {
+            *value = constants[i].value;
+            return true;
+        }
+    tdb_dtype dtype = TDB_AUTO;
+    bool short_code = strlen(name) == 2; /* such as u1, which is more likely a missing tensor */
+    if (!short_code && !tdb_dtype_parse(name, &dtype))
+        *value = tdb_arg_of_text(tdb_dtype_name(dtype));
+    return dtype != TDB_AUTO;
+}
+
+tdb_status tdb_attribute_value(tdb_interpreter *in, const char *owner, const char *key,
+                               tdb_arg *value)
+{
+    tdb_text json = {0};
+    tdb_status status = tdb_attr_get(in->txn, owner, key, tdb_text_collect, &json);
+    if (!status)
+        status = tdb_text_string(&json)
+                     ? tdb_value_of_json(in->txn, &in->arena, tdb_text_string(&json), value)
+                     : TDB_ENOMEM;
+    tdb_text_free(&json);
+    return status;
+}
+
+typedef struct gathering {
+    tdb_interpreter *in;
+    const char *owner;
+    TDB_LIST(tdb_arg) items;
+    tdb_error error;
+} gathering;
+
+static bool gather_attribute(void *context, const char *key)
+{
+    gathering *g = context;
+    tdb_arg item;
+    tdb_status status = tdb_attribute_value(g->in, g->owner, key, &item);
+    if (!status && (!(item.keyword = tdb_arena_text(&g->in->arena, key, strlen(key))) ||
+                    !TDB_LIST_PUSH(&g->items, item)))
+        status = TDB_ENOMEM;
+    tdb_error_save(&g->error, status);
+    return !status;
+}
+
+static __attribute__((noinline)) tdb_status all_attributes(tdb_interpreter *in, const char *owner,
+                                                           tdb_arg *value)
+{
+    gathering g = {in, owner};
+    tdb_status status = tdb_attr_list(in->txn, owner, gather_attribute, &g);
+    *value = (tdb_arg){TDB_ARG_LIST, .text = tdb_dict_marker, .count = g.items.count};
+    if (!status &&
+        !(value->items = tdb_arena_copy(&in->arena, g.items.items, g.items.count * sizeof *value)))
+        status = TDB_ENOMEM;
+    tdb_free(g.items.items);
+    return g.error.status ? tdb_error_raise(&g.error) : status;
+}
+
+tdb_status tdb_attribute_owner(tdb_interpreter *in, const tdb_syntax *node, const char **owner)
+{
+    tdb_expr *x;
+    *owner = NULL;
+    if ((node->kind != TDB_SYNTAX_NAME && node->kind != TDB_SYNTAX_ATTRIBUTE) ||
+        strcmp(node->text, "attrs") != 0)
+        return TDB_OK;
+    if (node->kind == TDB_SYNTAX_NAME) {
+        *owner = is_taken(in, node->text) ? NULL : "";
+        return TDB_OK;
+    }
+    TDB_TRY(tdb_eval_expr(in, node->first, &x));
+    if (x->kind != TDB_NODE_STORED || x->tensor->now.stored.view.version != in->txn->view.version)
+        return tdb_blame(in, node, tdb_fail(TDB_ETYPE, "only a stored tensor has attributes"));
+    *owner = x->tensor->now.stored.name;
+    return TDB_OK;
+}
+
+tdb_status tdb_eval_name(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *value)
+{
+    const tdb_binding *binding = tdb_binding_find(in, node->text);
+    bool builtin = !binding && node->kind == TDB_SYNTAX_NAME && !is_taken(in, node->text);
+    if (builtin && !strcmp(node->text, "attrs"))
+        return all_attributes(in, "", value);
+    if (!builtin || !find_constant(node->text, value))
+        *value = binding ? binding->value : tdb_arg_of_expr(tdb_ref(in->txn, node->text));
+    return TDB_OK;
+}
+
+static tdb_status property(tdb_interpreter *in, tdb_expr *x, const char *name, tdb_arg *value)
+{
+    tdb_arg *items;
+    tdb_op op;
+    if (!strcmp(name, "shape"))
+        return tdb_value_of_shape(&in->arena, x->rank, x->shape, value);
+    if (!strcmp(name, "dims")) {
+        TDB_TRY(tdb_value_list(&in->arena, (size_t)x->rank, value, &items));
+        for (int axis = 0; axis < x->rank; axis++)
+            items[axis] = x->dims[axis] ? tdb_arg_of_text(x->dims[axis]) : items[axis];
+    } else if (!strcmp(name, "size")) {
+        if ((*value = tdb_arg_of_int(tdb_expr_cells(x))).integer == INT64_MAX)
+            return TDB_FAIL(TDB_ELIMIT, "the size of shape %s is beyond int64",
+                            tdb_shape_format(x->rank, x->shape).text);
+    } else if (!strcmp(name, "ndim")) {
+        *value = tdb_arg_of_int(x->rank);
+    } else if (!strcmp(name, "dtype")) {
+        *value = tdb_arg_of_text(tdb_dtype_name(x->dtype));
+    } else if (!strcmp(name, "T") || !strcmp(name, "mT")) {
+        *value =
+            tdb_arg_of_expr(*name == 'T' ? tdb_transpose(x, 0, NULL) : tdb_swapaxes(x, -1, -2));
+    } else if ((!strcmp(name, "real") || !strcmp(name, "imag")) && tdb_op_find(name, 1, &op)) {
+        *value = tdb_arg_of_expr(tdb_apply(op, x, NULL));
+    } else {
+        return TDB_FAIL(TDB_ENOTFOUND,
+                        "a tensor has no '%s': it has shape, ndim, size, dtype, dims, attrs, T, "
+                        "real and imag, and a method needs ( )",
+                        name);
+    }
+    return TDB_OK;
+}
+
+tdb_status tdb_eval_attribute(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *value)
+{
+    const char *owner;
+    tdb_expr *x;
+    if (tdb_is_module(in, node->first))
+        return find_constant(node->text, value)
+                   ? TDB_OK
+                   : TDB_FAIL(TDB_ENOTFOUND, "there is no constant or dtype '%s'", node->text);
+    TDB_TRY(tdb_attribute_owner(in, node, &owner));
+    if (owner)
+        return all_attributes(in, owner, value);
+    TDB_TRY(tdb_eval_expr(in, node->first, &x));
+    return property(in, x, node->text, value);
+}

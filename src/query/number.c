@@ -1,0 +1,121 @@
+/* Arithmetic among plain numbers follows Python: integers do not wrap. Past 64 bits they go on as
+ * floats. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "query/value.h"
+
+__extension__ typedef __int128 int128;
+
+static tdb_arg of_integer(tdb_txn *txn, int128 value)
+{
+    if (value >= INT64_MIN && value <= INT64_MAX)
+        return tdb_arg_of_int((int64_t)value);
+    if (value > 0 && value <= (int128)UINT64_MAX)
+        return tdb_arg_of_expr(tdb_uint(txn, (uint64_t)value));
+    return (tdb_arg){TDB_ARG_FLOAT, .real = (double)value};
+}
+
+tdb_status tdb_number_parse(tdb_txn *txn, const char *text, tdb_arg *value)
+{
+    char plain[400], *end;
+    size_t length = 0;
+    for (const char *c = text; *c; c++)
+        if (*c != '_' && length + 1 < sizeof plain)
+            plain[length++] = *c;
+    plain[length] = '\0';
+    int base = *plain != '0'              ? 10
+               : (plain[1] | 0x20) == 'x' ? 16
+               : (plain[1] | 0x20) == 'b' ? 2
+               : (plain[1] | 0x20) == 'o' ? 8
+                                          : 10;
+    const char *digits = base == 10 ? plain : plain + 2;
+    errno = 0;
+    uint64_t integer = strtoull(digits, &end, base);
+    if (!errno && end > digits && !*end) {
+        *value = of_integer(txn, integer);
+        return TDB_OK;
+    }
+    *value = (tdb_arg){TDB_ARG_FLOAT, .real = tdb_parse_double(plain, &end)};
+    if ((*end | 0x20) == 'j' && end++)
+        *value = tdb_arg_of_expr(tdb_complex(txn, 0, value->real));
+    return *end || base != 10 || length + 1 == sizeof plain
+               ? TDB_FAIL(
+                     TDB_ESYNTAX,
+                     "'%.40s' is not a number; put a name that starts with a digit in `backticks`",
+                     text)
+               : TDB_OK;
+}
+
+bool tdb_value_is_number(const tdb_arg *value)
+{
+    return value->kind == TDB_ARG_EXPR
+               ? value->expr && value->expr->weak
+               : value->kind >= TDB_ARG_BOOL && value->kind <= TDB_ARG_FLOAT;
+}
+
+static bool as_integer(const tdb_arg *value, int128 *integer)
+{
+    const tdb_expr *x = value->kind == TDB_ARG_EXPR ? value->expr : NULL;
+    *integer = !x ? value->integer : x->dtype == TDB_UINT64 ? (int128)x->value.u64 : x->value.i64;
+    return x ? !tdb_is_inexact(x->dtype) : value->kind != TDB_ARG_FLOAT;
+}
+
+/* False if the result is no integer, or too large for one. */
+static bool integer_result(tdb_op op, int128 a, int128 b, int128 *result)
+{
+    switch (op) {
+    case TDB_OP_negative: *result = -a; return true;
+    case TDB_OP_positive: *result = a; return true;
+    case TDB_OP_invert: *result = ~a; return true;
+    case TDB_OP_add: *result = a + b; return true;
+    case TDB_OP_subtract: *result = a - b; return true;
+    case TDB_OP_multiply: return !__builtin_mul_overflow(a, b, result);
+    case TDB_OP_left_shift:
+        return b >= 0 && b < 127 && !__builtin_mul_overflow(a, (int128)1 << b, result);
+    case TDB_OP_floor_divide:
+    case TDB_OP_remainder:
+        if (b == 0)
+            return false;
+        *result = a / b - (a % b != 0 && (a < 0) != (b < 0));
+        *result = op == TDB_OP_remainder ? a - *result * b : *result;
+        return true;
+    case TDB_OP_power:
+        for (*result = 1; b > 0; b = b > 128 ? 128 - b % 2 : b - 1)
+            if (b <= 128 && __builtin_mul_overflow(*result, a, result))
+                return false;
+        return b == 0;
+    default: return false;
+    }
+}
+
+static bool is_arithmetic(tdb_op op)
+{
+    return op <= TDB_OP_power;
+}
+
+tdb_status tdb_number_apply(tdb_txn *txn, tdb_op op, const tdb_arg *left, const tdb_arg *right,
+                            tdb_arg *result)
+{
+    int128 a, b = 0, exact;
+    bool integers = as_integer(left, &a) && (!right || as_integer(right, &b));
+    if (integers && integer_result(op, a, b, &exact)) {
+        *result = of_integer(txn, exact);
+        return TDB_OK;
+    }
+    tdb_expr *x = tdb_value_expr(txn, left, TDB_AUTO),
+             *y = right ? tdb_value_expr(txn, right, TDB_AUTO) : NULL;
+    tdb_expr *value =
+        tdb_apply(op, integers && is_arithmetic(op) ? tdb_astype(x, TDB_FLOAT64) : x, y);
+    TDB_TRY(tdb_expr_status(value));
+    const tdb_scalar *v = &value->value;
+    if (value->dtype == TDB_COMPLEX128)
+        *result = tdb_arg_of_expr(tdb_complex(txn, v->c128[0], v->c128[1]));
+    else if (value->dtype == TDB_FLOAT64)
+        *result = (tdb_arg){TDB_ARG_FLOAT, .real = v->f64};
+    else if (value->dtype == TDB_BOOL)
+        *result = tdb_arg_of_bool(v->b);
+    else
+        *result = of_integer(txn, value->dtype == TDB_UINT64 ? (int128)v->u64 : v->i64);
+    return TDB_OK;
+}

@@ -1,0 +1,130 @@
+/* The public ways into the language. */
+#include <stdio.h>
+
+#include "query/interpreter.h"
+
+static tdb_status finish(tdb_interpreter *in, tdb_status status)
+{
+    if (status && status != TDB_ECANCELED && in->failed_at)
+        tdb_error_locate(status, in->source, in->failed_at);
+    tdb_bindings_release(in);
+    tdb_arena_free(&in->arena);
+    return status;
+}
+
+static tdb_status run_script(tdb_interpreter *in)
+{
+    tdb_syntax *script;
+    TDB_TRY(tdb_txn_status(in->txn));
+    TDB_TRY(tdb_parse_script(in->source, &in->arena, &script));
+    for (const tdb_syntax *node = script->first; node; node = node->next)
+        TDB_TRY(tdb_run_statement(in, node));
+    return TDB_OK;
+}
+
+tdb_status tdb_exec(tdb_txn *txn, const char *text)
+{
+    tdb_interpreter in = {txn, text};
+    return finish(&in, run_script(&in));
+}
+
+static tdb_status run_query(tdb_interpreter *in, tdb_arg *value)
+{
+    tdb_syntax *script;
+    TDB_TRY(tdb_txn_status(in->txn));
+    TDB_TRY(tdb_parse_script(in->source, &in->arena, &script));
+    if (!script->last)
+        return TDB_FAIL(TDB_ESYNTAX, "the query is empty");
+    for (const tdb_syntax *node = script->first; node != script->last; node = node->next) {
+        if (node->kind != TDB_SYNTAX_LET)
+            return tdb_blame(in, node,
+                             tdb_fail(TDB_ESYNTAX, "only let can come before a query's expression; "
+                                                   "run other statements with exec"));
+        TDB_TRY(tdb_run_statement(in, node));
+    }
+    return tdb_eval(in, script->last, value);
+}
+
+tdb_expr *tdb_query(tdb_txn *txn, const char *text)
+{
+    tdb_interpreter in = {txn, text};
+    tdb_arg value;
+    tdb_status status = run_query(&in, &value);
+    /* The graph takes a reference of its own, since a binding may hold the only one. */
+    tdb_expr *x = status ? NULL : tdb_keep(tdb_value_expr(txn, &value, TDB_AUTO));
+    return finish(&in, status) ? tdb_expr_error(txn, status) : x;
+}
+
+static tdb_status print_value(const tdb_arg *value, tdb_style style, tdb_text_fn *write,
+                              void *context)
+{
+    if (value->kind == TDB_ARG_EXPR)
+        return tdb_print(value->expr, style, write, context);
+    tdb_text text = {0};
+    tdb_status status = tdb_value_write(value, style, &text);
+    if (!status)
+        status = tdb_text_flush(&text, write, context);
+    tdb_text_free(&text);
+    return status;
+}
+
+tdb_status tdb_print_query(tdb_txn *txn, const char *text, tdb_style style, tdb_text_fn *write,
+                           void *context)
+{
+    TDB_TRY(tdb_txn_status(txn));
+    tdb_interpreter in = {txn, text};
+    tdb_arg value;
+    size_t mark = tdb_mark(txn);
+    tdb_status status = run_query(&in, &value);
+    status = finish(&in, status ? status : print_value(&value, style, write, context));
+    tdb_rewind(txn, mark);
+    return status;
+}
+
+static tdb_status select_by_text(tdb_interpreter *in, tdb_expr **x)
+{
+    tdb_syntax *list;
+    tdb_index *indices;
+    int count;
+    TDB_TRY(tdb_parse_indices(in->source, &in->arena, &list));
+    TDB_TRY(tdb_eval_indices(in, list->first, &indices, &count));
+    *x = tdb_select(*x, count, indices);
+    return TDB_OK;
+}
+
+tdb_expr *tdb_slice(tdb_expr *x, const char *format, ...)
+{
+    TDB_PASS(x);
+    char text[2048];
+    va_list args;
+    va_start(args, format);
+    int length = vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    if (length >= (int)sizeof text)
+        return TDB_REFUSE(x->txn, TDB_ELIMIT, "the indices are over %zu bytes long",
+                          sizeof text - 1);
+    tdb_interpreter in = {x->txn, text};
+    tdb_status status = finish(&in, select_by_text(&in, &x));
+    return status ? tdb_expr_error(in.txn, status) : x;
+}
+
+static tdb_status call_for_tensor(tdb_invocation *call, const char *function, size_t count,
+                                  const tdb_arg *args, tdb_arg *result)
+{
+    tdb_function_row row;
+    TDB_TRY(tdb_txn_status(call->txn));
+    TDB_TRY(tdb_invocation_bind(call, function, count, args, &row));
+    return row.build
+               ? tdb_invocation_run(call, &row, result)
+               : TDB_FAIL(TDB_ENOTFOUND, "the function '%s' does not give a tensor", function);
+}
+
+tdb_expr *tdb_call(tdb_txn *txn, const char *function, size_t count, const tdb_arg *args)
+{
+    tdb_arena arena = {0};
+    tdb_invocation call = {txn, &arena};
+    tdb_arg result;
+    tdb_status status = call_for_tensor(&call, function, count, args, &result);
+    tdb_arena_free(&arena);
+    return status ? tdb_expr_error(txn, status) : result.expr;
+}

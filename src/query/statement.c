@@ -1,0 +1,246 @@
+/* Statements. */
+#include "exec/exec.h"
+#include "query/interpreter.h"
+
+static void each_expr(const tdb_arg *value, void (*visit)(tdb_expr *))
+{
+    if (value->kind == TDB_ARG_EXPR)
+        visit(value->expr);
+    for (size_t i = 0; value->kind == TDB_ARG_LIST && i < value->count; i++)
+        each_expr(&value->items[i], visit);
+}
+
+static void retain(tdb_expr *x)
+{
+    tdb_retain(x);
+}
+
+void tdb_bindings_release(tdb_interpreter *in)
+{
+    for (size_t i = 0; i < in->bindings.count; i++)
+        each_expr(&in->bindings.items[i].value, tdb_release);
+    tdb_free(in->bindings.items);
+}
+
+static tdb_status compute_if_reading(tdb_interpreter *in, const tdb_tensor *tensor, tdb_arg *value)
+{
+    if (value->kind == TDB_ARG_LIST) { /* copied, since other values may share the items */
+        tdb_arg *items = tdb_arena_copy(&in->arena, value->items, value->count * sizeof *items);
+        if (!items)
+            return TDB_ENOMEM;
+        value->items = items;
+        for (size_t i = 0; i < value->count; i++)
+            TDB_TRY(compute_if_reading(in, tensor, &items[i]));
+    } else if (value->kind == TDB_ARG_EXPR && tdb_expr_reads(value->expr, tensor)) {
+        tdb_expr *held = tdb_compute(value->expr);
+        TDB_TRY(tdb_expr_status(held));
+        tdb_release(value->expr);
+        value->expr = tdb_retain(held);
+    }
+    return TDB_OK;
+}
+
+/* A `let` is lazy until a tensor that it reads is about to change. */
+static tdb_status before_writing(tdb_interpreter *in, const char *name)
+{
+    tdb_tensor *tensor;
+    if (in->bindings.count)
+        TDB_TRY(tdb_tensor_slot(in->txn, in->txn->view, name, &tensor));
+    for (size_t i = 0; i < in->bindings.count; i++)
+        TDB_TRY(compute_if_reading(in, tensor, &in->bindings.items[i].value));
+    return TDB_OK;
+}
+
+static tdb_status let(tdb_interpreter *in, const tdb_syntax *node)
+{
+    tdb_binding fresh = {node->text};
+    TDB_TRY(tdb_eval(in, node->first, &fresh.value));
+    if (fresh.value.kind == TDB_ARG_EXPR &&
+        !fresh.value.expr->weak) /* a value, not a way to write */
+        TDB_TRY(tdb_expr_status(fresh.value.expr = tdb_computed(fresh.value.expr)));
+    tdb_binding *old = tdb_binding_find(in, node->text);
+    if (!old && !TDB_LIST_PUSH(&in->bindings, fresh))
+        return TDB_ENOMEM;
+    each_expr(&fresh.value, retain);
+    if (old) {
+        each_expr(&old->value, tdb_release);
+        *old = fresh;
+    }
+    return TDB_OK;
+}
+
+static bool is_name(const tdb_syntax *node)
+{
+    return node->kind == TDB_SYNTAX_NAME || node->kind == TDB_SYNTAX_QUOTED_NAME;
+}
+
+static tdb_status check_not_bound(tdb_interpreter *in, const tdb_syntax *node)
+{
+    while (node->first)
+        node = node->first;
+    if (is_name(node) && tdb_binding_find(in, node->text))
+        return tdb_blame(
+            in, node,
+            tdb_fail(TDB_EINVAL,
+                     "'%s' is a let name, not a stored tensor; only another let can change it",
+                     node->text));
+    return TDB_OK;
+}
+
+/* The right side of an assignment, combined with the target's present value for `+=` and the like.
+ */
+static tdb_status assigned_value(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *value)
+{
+    tdb_arg old, operand;
+    if (!*node->text)
+        return tdb_eval(in, node->last, value);
+    TDB_TRY(tdb_eval(in, node->first, &old));
+    TDB_TRY(tdb_eval(in, node->last, &operand));
+    return tdb_eval_operator(in, node->text, &old, &operand, value);
+}
+
+static tdb_status set_attribute(tdb_interpreter *in, const char *owner, const tdb_syntax *target,
+                                const tdb_arg *value)
+{
+    const char *key;
+    tdb_text json = {0};
+    TDB_TRY(tdb_eval_key(in, target, &key));
+    tdb_status status = value ? tdb_value_write(value, TDB_JSON, &json) : TDB_OK;
+    if (!status)
+        status = tdb_text_string(&json)
+                     ? tdb_attr_set(in->txn, owner, key, value ? tdb_text_string(&json) : NULL)
+                     : TDB_ENOMEM;
+    tdb_text_free(&json);
+    return status;
+}
+
+static tdb_status set_dims(tdb_interpreter *in, const tdb_syntax *target, const tdb_arg *value)
+{
+    const char *dims[TDB_MAX_RANK];
+    const tdb_arg *items = value->kind == TDB_ARG_LIST ? value->items : value;
+    size_t count = value->kind == TDB_ARG_LIST ? value->count : 1;
+    if (strcmp(target->text, "dims") != 0 || !is_name(target->first))
+        return TDB_FAIL(TDB_ESYNTAX, "only a stored tensor's dims and attrs[\"key\"] can be set");
+    for (size_t i = 0; i < count; i++) {
+        if (i == TDB_MAX_RANK || (items[i].kind != TDB_ARG_TEXT && items[i].kind != TDB_ARG_NONE))
+            return TDB_FAIL(TDB_ETYPE, "dims are a string or None for each axis");
+        dims[i] = items[i].kind == TDB_ARG_TEXT ? items[i].text : NULL;
+    }
+    return tdb_set_dims(in->txn, target->first->text, (int)count, dims);
+}
+
+static tdb_status assign_cells(tdb_interpreter *in, const tdb_syntax *target, const tdb_arg *value)
+{
+    bool indexed = target->kind == TDB_SYNTAX_SUBSCRIPT;
+    tdb_expr *whole;
+    tdb_tensor *tensor;
+    tdb_index *indices;
+    int count;
+    TDB_TRY(tdb_eval_expr(in, indexed ? target->first : target, &whole));
+    TDB_TRY(tdb_blame(in, target, tdb_target_tensor(whole, &tensor)));
+    TDB_TRY(tdb_eval_indices(in, indexed ? target->first->next : NULL, &indices, &count));
+    tdb_expr *x = tdb_value_expr(in->txn, value, whole->dtype);
+    TDB_TRY(tdb_expr_status(x));
+    TDB_TRY(before_writing(in, tensor->now.stored.name));
+    return tdb_assign(whole, count, indices, x);
+}
+
+static tdb_status assign(tdb_interpreter *in, const tdb_syntax *node)
+{
+    const tdb_syntax *target = node->first;
+    const char *owner = NULL;
+    tdb_arg value;
+    TDB_TRY(check_not_bound(in, target));
+    TDB_TRY(assigned_value(in, node, &value));
+    if (target->kind == TDB_SYNTAX_SUBSCRIPT)
+        TDB_TRY(tdb_attribute_owner(in, target->first, &owner));
+    if (owner)
+        return set_attribute(in, owner, target, &value);
+    if (target->kind == TDB_SYNTAX_ATTRIBUTE)
+        return set_dims(in, target, &value);
+    if (!is_name(target) || *node->text)
+        return assign_cells(in, target, &value);
+    tdb_expr *x = tdb_value_expr(in->txn, &value, TDB_AUTO);
+    TDB_TRY(tdb_blame(in, node->last, tdb_expr_status(x)));
+    TDB_TRY(before_writing(in, target->text));
+    return tdb_store(target->text, x, NULL);
+}
+
+static tdb_status del(tdb_interpreter *in, const tdb_syntax *target)
+{
+    const char *owner = NULL;
+    TDB_TRY(check_not_bound(in, target));
+    if (target->kind == TDB_SYNTAX_SUBSCRIPT)
+        TDB_TRY(tdb_attribute_owner(in, target->first, &owner));
+    if (owner)
+        return set_attribute(in, owner, target, NULL);
+    if (!is_name(target))
+        return TDB_FAIL(
+            TDB_ESYNTAX,
+            "only a tensor or an attribute can be deleted; to clear cells, assign the fill value");
+    TDB_TRY(before_writing(in, target->text));
+    return tdb_drop(in->txn, target->text);
+}
+
+static tdb_status assertion(tdb_interpreter *in, const tdb_syntax *node)
+{
+    tdb_arg value;
+    bool holds;
+    TDB_TRY(tdb_eval(in, node->first, &value));
+    if (value.kind == TDB_ARG_LIST || value.kind == TDB_ARG_TEXT)
+        return TDB_FAIL(TDB_ETYPE,
+                        "asserting %s checks nothing; write assert condition, \"message\"",
+                        tdb_value_kind(&value));
+    TDB_TRY(tdb_value_truth(&value, &holds));
+    if (holds)
+        return TDB_OK;
+    if (node->count == 1)
+        return TDB_FAIL(TDB_EASSERT, "assertion failed");
+    tdb_text message = {0};
+    tdb_status status = tdb_eval(in, node->last, &value);
+    if (!status && !(status = tdb_value_write(&value, TDB_TEXT, &message)))
+        status = tdb_text_string(&message)
+                     ? tdb_fail(TDB_EASSERT, "assertion failed: %.400s", tdb_text_string(&message))
+                     : TDB_ENOMEM;
+    tdb_text_free(&message);
+    return status;
+}
+
+static tdb_status call_or_refuse(tdb_interpreter *in, const tdb_syntax *node)
+{
+    tdb_invocation call;
+    tdb_function_row row = {0};
+    tdb_arg unused;
+    TDB_TRY(node->kind == TDB_SYNTAX_CALL ? tdb_eval_invocation(in, node, &call, &row)
+                                          : tdb_eval(in, node, &unused));
+    if (!row.write)
+        return TDB_FAIL(TDB_ESYNTAX,
+                        "this value is not used; store it with name = ..., or print it with query");
+    const tdb_expr *target =
+        call.args[0].kind == TDB_ARG_EXPR ? tdb_view_base(call.args[0].expr) : NULL;
+    if (call.args[0].kind == TDB_ARG_TEXT || (target && target->kind == TDB_NODE_STORED))
+        TDB_TRY(before_writing(in, target ? target->tensor->now.stored.name : call.args[0].text));
+    return tdb_invocation_run(&call, &row, &unused);
+}
+
+static tdb_status dispatch(tdb_interpreter *in, const tdb_syntax *node)
+{
+    switch (node->kind) {
+    case TDB_SYNTAX_LET: return let(in, node);
+    case TDB_SYNTAX_ASSIGN: return assign(in, node);
+    case TDB_SYNTAX_ASSERT: return assertion(in, node);
+    case TDB_SYNTAX_DEL:
+        for (const tdb_syntax *target = node->first; target; target = target->next)
+            TDB_TRY(tdb_blame(in, target, del(in, target)));
+        return TDB_OK;
+    default: return call_or_refuse(in, node);
+    }
+}
+
+tdb_status tdb_run_statement(tdb_interpreter *in, const tdb_syntax *node)
+{
+    size_t mark = tdb_mark(in->txn);
+    tdb_status status = tdb_blame(in, node, dispatch(in, node));
+    tdb_rewind(in->txn, mark);
+    return status;
+}

@@ -1,0 +1,130 @@
+/* What stands in square brackets. */
+#include "query/interpreter.h"
+
+static tdb_status slice_bound(tdb_interpreter *in, const tdb_syntax *node, int64_t *bound)
+{
+    tdb_arg value = {TDB_ARG_NONE};
+    *bound = TDB_OMITTED;
+    if (node->kind != TDB_SYNTAX_OMITTED)
+        TDB_TRY(tdb_eval(in, node, &value));
+    if (value.kind == TDB_ARG_NONE)
+        return TDB_OK;
+    TDB_TRY(tdb_blame(in, node, tdb_value_int(&value, bound)));
+    *bound = tdb_max(*bound, -INT64_MAX);
+    return TDB_OK;
+}
+
+static tdb_status index_of_value(tdb_txn *txn, const tdb_arg *value, tdb_index *index)
+{
+    bool single =
+        value->kind == TDB_ARG_EXPR && value->expr->rank == 0 && value->expr->dtype != TDB_BOOL;
+    if (value->kind == TDB_ARG_NONE) {
+        index->kind = TDB_INDEX_NEW;
+        return TDB_OK;
+    }
+    if (single ||
+        (value->kind != TDB_ARG_EXPR && value->kind != TDB_ARG_LIST && value->kind != TDB_ARG_BOOL))
+        return tdb_value_int(value, &index->start);
+    bool empty = value->kind == TDB_ARG_LIST && value->count == 0;
+    index->kind = TDB_INDEX_ARRAY;
+    return tdb_expr_status(index->array = tdb_value_expr(txn, value, empty ? TDB_INT64 : TDB_AUTO));
+}
+
+static tdb_status eval_index(tdb_interpreter *in, const tdb_syntax *node, tdb_index *index)
+{
+    tdb_arg value;
+    if (node->kind == TDB_SYNTAX_ELLIPSIS) {
+        index->kind = TDB_INDEX_REST;
+        return TDB_OK;
+    }
+    if (node->kind == TDB_SYNTAX_SLICE) {
+        index->kind = TDB_INDEX_SLICE;
+        TDB_TRY(slice_bound(in, node->first, &index->start));
+        TDB_TRY(slice_bound(in, node->first->next, &index->stop));
+        return slice_bound(in, node->last, &index->step);
+    }
+    TDB_TRY(tdb_eval(in, node, &value));
+    return tdb_blame(in, node, index_of_value(in->txn, &value, index));
+}
+
+tdb_status tdb_eval_indices(tdb_interpreter *in, const tdb_syntax *first, tdb_index **indices,
+                            int *count)
+{
+    /* As in Python, x[(1, 2)] is x[1, 2]. */
+    if (first && !first->next && first->kind == TDB_SYNTAX_LIST && *first->text == '(')
+        first = first->first;
+    *count = 0;
+    for (const tdb_syntax *node = first; node; node = node->next)
+        if (++*count > 3 * TDB_MAX_RANK)
+            return TDB_FAIL(TDB_ELIMIT, "these are too many indices for any tensor");
+    tdb_index *index = *indices = tdb_arena_zero(&in->arena, (size_t)*count * sizeof **indices);
+    if (!index)
+        return TDB_ENOMEM;
+    for (const tdb_syntax *node = first; node; node = node->next)
+        TDB_TRY(eval_index(in, node, index++));
+    return TDB_OK;
+}
+
+tdb_status tdb_eval_key(tdb_interpreter *in, const tdb_syntax *subscript, const char **key)
+{
+    tdb_arg value = {TDB_ARG_NONE};
+    if (subscript->count == 2 && subscript->last->kind != TDB_SYNTAX_SLICE)
+        TDB_TRY(tdb_eval(in, subscript->last, &value));
+    *key = value.text;
+    return value.kind == TDB_ARG_TEXT ? TDB_OK : TDB_FAIL(TDB_ETYPE, "expected one key, in quotes");
+}
+
+static tdb_status select_from_dict(tdb_interpreter *in, const tdb_syntax *node, const tdb_arg *dict,
+                                   tdb_arg *value)
+{
+    const char *key;
+    TDB_TRY(tdb_eval_key(in, node, &key));
+    for (size_t i = dict->count; i--;)
+        if (!strcmp(dict->items[i].keyword, key)) {
+            *value = dict->items[i];
+            return TDB_OK;
+        }
+    return TDB_FAIL(TDB_ENOTFOUND, "there is no key '%s'", key);
+}
+
+/* The rules are those of a tensor's first axis, so a view of the positions says what to take. */
+static tdb_status select_from_list(tdb_interpreter *in, const tdb_arg *list, int count,
+                                   const tdb_index *index, tdb_arg *value)
+{
+    if (count != 1 || index->kind > TDB_INDEX_SLICE)
+        return TDB_FAIL(TDB_ETYPE,
+                        "a list takes one integer or slice; make it a tensor with array()");
+    const tdb_expr *taken =
+        tdb_select_basic(tdb_positions(in->txn, 1, 0, (int64_t)list->count), 1, index);
+    TDB_TRY(tdb_expr_status(taken));
+    tdb_axis_map map = taken->kind == TDB_NODE_VIEW ? taken->map[0] : (tdb_axis_map){0, 0, 1};
+    tdb_arg *items = value;
+    if (taken->rank)
+        TDB_TRY(tdb_value_list(&in->arena, (size_t)taken->shape[0], value, &items));
+    value->text = list->text;
+    for (int64_t i = 0; i < tdb_expr_cells(taken); i++)
+        items[i] = list->items[map.start + i * map.step];
+    return TDB_OK;
+}
+
+tdb_status tdb_eval_subscript(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *value)
+{
+    const char *owner, *key;
+    TDB_TRY(tdb_attribute_owner(in, node->first, &owner));
+    if (owner) {
+        TDB_TRY(tdb_eval_key(in, node, &key));
+        return tdb_attribute_value(in, owner, key, value);
+    }
+    tdb_arg object;
+    tdb_index *indices;
+    int count;
+    TDB_TRY(tdb_eval(in, node->first, &object));
+    if (object.kind == TDB_ARG_LIST && object.text == tdb_dict_marker)
+        return select_from_dict(in, node, &object, value);
+    TDB_TRY(tdb_eval_indices(in, node->first->next, &indices, &count));
+    if (object.kind == TDB_ARG_LIST)
+        return select_from_list(in, &object, count, indices, value);
+    *value =
+        tdb_arg_of_expr(tdb_select(tdb_value_expr(in->txn, &object, TDB_AUTO), count, indices));
+    return TDB_OK;
+}

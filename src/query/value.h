@@ -1,0 +1,58 @@
+/* The language's values. They are tdb_args, so that text and tdb_call() reach functions alike.
+ * An integer past int64 and a complex number are weak constants. */
+#pragma once
+
+#include "base/text.h"
+#include "expr/expr.h"
+
+static inline tdb_arg tdb_arg_of_expr(tdb_expr *x)
+{
+    return (tdb_arg){TDB_ARG_EXPR, .expr = x};
+}
+
+static inline tdb_arg tdb_arg_of_int(int64_t value)
+{
+    return (tdb_arg){TDB_ARG_INT, .integer = value};
+}
+
+static inline tdb_arg tdb_arg_of_bool(bool value)
+{
+    return (tdb_arg){TDB_ARG_BOOL, .integer = value};
+}
+
+static inline tdb_arg tdb_arg_of_text(const char *text)
+{
+    return (tdb_arg){TDB_ARG_TEXT, .text = text};
+}
+
+/* A dict is a list whose items have keywords, with this for its text. */
+extern const char tdb_dict_marker[];
+
+/* value.c */
+
+/* "a list", "a tensor": for messages. */
+const char *tdb_value_kind(const tdb_arg *value);
+
+/* A list of `count` items, all None. */
+tdb_status tdb_value_list(tdb_arena *arena, size_t count, tdb_arg *list, tdb_arg **items);
+tdb_status tdb_value_of_shape(tdb_arena *arena, int rank, const int64_t *shape, tdb_arg *list);
+
+/* Lists become arrays; `dtype` may be TDB_AUTO. */
+tdb_expr *tdb_value_expr(tdb_txn *txn, const tdb_arg *value, tdb_dtype dtype);
+
+/* These evaluate a tensor of one element. */
+tdb_status tdb_value_int(const tdb_arg *value, int64_t *integer);
+tdb_status tdb_value_real(const tdb_arg *value, double *real);
+tdb_status tdb_value_truth(const tdb_arg *value, bool *truth);
+
+/* number.c: Python's own numbers, which do not wrap. */
+tdb_status tdb_number_parse(tdb_txn *txn, const char *text, tdb_arg *value);
+bool tdb_value_is_number(const tdb_arg *value);
+
+/* `right` is NULL for a unary operator. */
+tdb_status tdb_number_apply(tdb_txn *txn, tdb_op op, const tdb_arg *left, const tdb_arg *right,
+                            tdb_arg *result);
+
+/* json.c. With TDB_TEXT, values that are not tensors are written as Python prints them. */
+tdb_status tdb_value_write(const tdb_arg *value, tdb_style style, tdb_text *out);
+tdb_status tdb_value_of_json(tdb_txn *txn, tdb_arena *arena, const char *json, tdb_arg *value);

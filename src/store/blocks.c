@@ -1,0 +1,165 @@
+#include "store/blocks.h"
+
+#include "base/error.h"
+
+enum { LARGEST_HEAD = 8 + 4 * 4 + 3 * sizeof(tdb_scalar) + 16UL * TDB_MAX_RANK };
+
+static tdb_bytes key_of(const tdb_stored *tensor, tdb_key_kind kind, const int64_t *at,
+                        tdb_key *key)
+{
+    tdb_key_start(key, tensor->id, kind);
+    tdb_key_add_coordinates(key, tensor->schema.rank, at);
+    return tdb_key_bytes(key);
+}
+
+tdb_status tdb_block_blame(const tdb_stored *tensor, const int64_t *at, tdb_status status)
+{
+    if (status != TDB_ECORRUPT)
+        return status;
+    int64_t corner[TDB_MAX_RANK];
+    for (int axis = 0; axis < tensor->schema.rank; axis++)
+        corner[axis] =
+            tensor->schema.sparse ? at[axis] : tdb_times(at[axis], tensor->schema.chunks[axis]);
+    return tdb_error_prefix(
+        status, "cannot read the %s of '%s' at %s: ", tensor->schema.sparse ? "page" : "chunk",
+        tensor->name, tdb_shape_format(tensor->schema.rank, corner).text);
+}
+
+static size_t head_encode(const tdb_schema *schema, const tdb_head *head, uint8_t *out)
+{
+    const tdb_summary *summary = &head->summary;
+    size_t extreme = tdb_dtype_size(tdb_working_dtype(schema->dtype));
+    uint8_t *at = tdb_put_le(out, head->digest, 8);
+    at = tdb_put_le(at, (uint64_t)head->size, 4);
+    at = tdb_put_le(at, (uint64_t)summary->cells, 4);
+    at = tdb_put_le(at, (uint64_t)summary->nans, 4);
+    at = tdb_put_le(at, (uint64_t)summary->nonzero, 4);
+    at = tdb_put(tdb_put(at, &summary->min, extreme), &summary->max, extreme);
+    at = tdb_put(at, &summary->sum, tdb_dtype_size(tdb_widest_dtype(schema->dtype)));
+    for (int axis = 0; axis < schema->rank; axis++)
+        at = schema->sparse ? tdb_put(tdb_put(at, &head->low[axis], 8), &head->high[axis], 8)
+                            : tdb_put_le(at, (uint64_t)head->high[axis] + 1, 4);
+    return (size_t)(at - out);
+}
+
+static tdb_status head_decode(const tdb_schema *schema, tdb_bytes in, tdb_head *head)
+{
+    tdb_summary *summary = &head->summary;
+    size_t extreme = tdb_dtype_size(tdb_working_dtype(schema->dtype));
+    *summary = (tdb_summary){0};
+    head->digest = tdb_take_le(&in, 8);
+    head->size = (int64_t)tdb_take_le(&in, 4);
+    summary->cells = (int64_t)tdb_take_le(&in, 4);
+    summary->nans = (int64_t)tdb_take_le(&in, 4);
+    summary->nonzero = (int64_t)tdb_take_le(&in, 4);
+    tdb_take_into(&in, &summary->min, extreme);
+    tdb_take_into(&in, &summary->max, extreme);
+    tdb_take_into(&in, &summary->sum, tdb_dtype_size(tdb_widest_dtype(schema->dtype)));
+    bool valid = summary->cells > 0;
+    int64_t volume = 1;
+    for (int axis = 0; axis < schema->rank; axis++) {
+        int64_t low = head->low[axis] = schema->sparse ? (int64_t)tdb_take_le(&in, 8) : 0;
+        int64_t high = head->high[axis] =
+            schema->sparse ? (int64_t)tdb_take_le(&in, 8) : (int64_t)tdb_take_le(&in, 4) - 1;
+        valid &= 0 <= low && low <= high &&
+                 high < (schema->sparse ? schema->shape : schema->chunks)[axis];
+        volume = valid ? tdb_times(volume, high - low + 1) : 0;
+    }
+    valid &= schema->sparse ? summary->cells <= volume : summary->cells == volume;
+    return valid && in.data
+               ? TDB_OK
+               : TDB_FAIL(TDB_ECORRUPT, "the store is damaged: a summary is malformed");
+}
+
+static tdb_status head_get(const tdb_stored *tensor, const int64_t *at, tdb_head *head)
+{
+    tdb_key key;
+    tdb_record record;
+    TDB_TRY(tdb_view_get(tensor->view, key_of(tensor, TDB_KEY_SUMMARY, at, &key), &record));
+    memmove(head->at, at, (size_t)tensor->schema.rank * sizeof *at);
+    if ((head->found = record.value.data))
+        return head_decode(&tensor->schema, record.value, head);
+    TDB_TRY(tdb_view_get(tensor->view, key_of(tensor, TDB_KEY_PAYLOAD, at, &key), &record));
+    return record.value.data ? TDB_FAIL(TDB_ECORRUPT, "the store is damaged: a summary is missing")
+                             : TDB_OK;
+}
+
+tdb_status tdb_head_get(const tdb_stored *tensor, const int64_t *at, tdb_head *head)
+{
+    return tdb_block_blame(tensor, at, head_get(tensor, at, head));
+}
+
+static tdb_status head_seek(const tdb_stored *tensor, const int64_t *at, tdb_seek seek,
+                            tdb_head *head)
+{
+    tdb_key key;
+    tdb_record record;
+    TDB_TRY(tdb_view_seek(tensor->view, key_of(tensor, TDB_KEY_SUMMARY, at, &key),
+                          TDB_KEY_KIND_SIZE, seek, &record));
+    if (!(head->found = record.value.data))
+        return TDB_OK;
+    if (record.key.size != key.size)
+        return TDB_FAIL(TDB_ECORRUPT, "the store is damaged: a key is malformed");
+    for (int axis = 0; axis < tensor->schema.rank; axis++)
+        head->at[axis] = (int64_t)tdb_load_be64(record.key.data + TDB_KEY_KIND_SIZE + 8L * axis);
+    return head_decode(&tensor->schema, record.value, head);
+}
+
+tdb_status tdb_head_seek(const tdb_stored *tensor, const int64_t *at, tdb_seek seek, tdb_head *head)
+{
+    return tdb_block_blame(tensor, at, head_seek(tensor, at, seek, head));
+}
+
+tdb_status tdb_block_payload(const tdb_stored *tensor, const tdb_head *head, tdb_bytes *payload)
+{
+    tdb_key key;
+    tdb_record record = {0};
+    tdb_status status =
+        tdb_view_get(tensor->view, key_of(tensor, TDB_KEY_PAYLOAD, head->at, &key), &record);
+    if (!status && (!record.value.data || record.digest != head->digest))
+        status = TDB_FAIL(TDB_ECORRUPT, "the store is damaged: its values are missing");
+    *payload = record.value;
+    return tdb_block_blame(tensor, head->at, status);
+}
+
+static void count(tdb_stored *tensor, const tdb_head *head, int sign)
+{
+    tensor->blocks += sign;
+    tensor->entries += sign * head->summary.cells;
+    tensor->bytes += sign * head->size;
+}
+
+static tdb_status uncount(tdb_stored *tensor, const int64_t *at, bool *found)
+{
+    tdb_head old;
+    TDB_TRY(tdb_head_get(tensor, at, &old));
+    if ((*found = old.found))
+        count(tensor, &old, -1);
+    return TDB_OK;
+}
+
+tdb_status tdb_block_put(tdb_stored *tensor, tdb_head *head, tdb_bytes payload)
+{
+    tdb_records *records = tensor->view.records;
+    tdb_key key;
+    uint8_t bytes[LARGEST_HEAD];
+    bool replaces;
+    TDB_TRY(uncount(tensor, head->at, &replaces));
+    head->size = (int64_t)payload.size;
+    count(tensor, head, +1);
+    TDB_TRY(tdb_records_put(records, key_of(tensor, TDB_KEY_PAYLOAD, head->at, &key), payload,
+                            &head->digest));
+    return tdb_records_put(records, key_of(tensor, TDB_KEY_SUMMARY, head->at, &key),
+                           (tdb_bytes){bytes, head_encode(&tensor->schema, head, bytes)}, NULL);
+}
+
+tdb_status tdb_block_erase(tdb_stored *tensor, const int64_t *at)
+{
+    tdb_key key;
+    bool found;
+    TDB_TRY(uncount(tensor, at, &found));
+    if (!found)
+        return TDB_OK;
+    TDB_TRY(tdb_records_erase(tensor->view.records, key_of(tensor, TDB_KEY_PAYLOAD, at, &key)));
+    return tdb_records_erase(tensor->view.records, key_of(tensor, TDB_KEY_SUMMARY, at, &key));
+}

@@ -1,0 +1,41 @@
+/* A tensor's records. Its values lie in blocks: chunks if it is dense, pages if it is sparse. Each
+ * block is a payload record and a small summary record, which name each other, so that the loss of
+ * either shows as damage and not as fill. */
+#pragma once
+
+#include "base/shape.h"
+#include "kernel/kernel.h"
+#include "store/keys.h"
+
+typedef struct tdb_stored {
+    tdb_view view;
+    const char *name;
+    uint64_t id;
+    tdb_schema schema;
+    atomic_int_fast64_t blocks, entries, bytes; /* kept up to date by the calls below */
+} tdb_stored;
+
+typedef struct tdb_head {
+    bool found;
+    int64_t at[TDB_MAX_RANK]; /* the coordinates in its key */
+    uint64_t digest;          /* of the payload */
+    int64_t size;
+    tdb_summary summary;
+    /* The smallest and largest coordinate on each axis. A chunk counts from its own corner. */
+    int64_t low[TDB_MAX_RANK], high[TDB_MAX_RANK];
+} tdb_head;
+
+tdb_status tdb_head_get(const tdb_stored *tensor, const int64_t *at, tdb_head *head);
+
+/* `at` may be head->at. */
+tdb_status tdb_head_seek(const tdb_stored *tensor, const int64_t *at, tdb_seek seek,
+                         tdb_head *head);
+
+tdb_status tdb_block_payload(const tdb_stored *tensor, const tdb_head *head, tdb_bytes *payload);
+
+/* The caller sets at, summary, low and high. Each key may be put or erased once per statement. */
+tdb_status tdb_block_put(tdb_stored *tensor, tdb_head *head, tdb_bytes payload);
+tdb_status tdb_block_erase(tdb_stored *tensor, const int64_t *at);
+
+/* If `status` is TDB_ECORRUPT, add the tensor and the place to the message. */
+tdb_status tdb_block_blame(const tdb_stored *tensor, const int64_t *at, tdb_status status);

@@ -1,0 +1,167 @@
+/* Reading at a version: the file's records, overlaid with the writer's settled batch. */
+#include "store/internal.h"
+
+/* A record or tombstone whose checksum has not been looked at. */
+typedef struct candidate {
+    bool found;
+    tdb_bytes key;
+    uint64_t version;
+    MDB_val stored;
+} candidate;
+
+static tdb_status move(MDB_cursor *cursor, MDB_val key, MDB_cursor_op op, candidate *c)
+{
+    TDB_TRY(tdb_lmdb_move(cursor, &key, &c->stored, op, &c->found));
+    c->found = c->found && tdb_record_key_parse(key, &c->key, &c->version);
+    return TDB_OK;
+}
+
+/* The first record at or after (key, version) in the file's order. */
+static tdb_status move_to(MDB_cursor *cursor, tdb_bytes key, uint64_t version, candidate *c)
+{
+    tdb_file_key wanted;
+    return move(cursor, *tdb_record_key(&wanted, key, version), MDB_SET_RANGE, c);
+}
+
+static bool holds_key(const candidate *c, tdb_bytes key)
+{
+    return c->found && tdb_bytes_compare(c->key, key) == 0;
+}
+
+static tdb_status file_forward(tdb_view view, tdb_bytes key, tdb_bytes prefix, bool inclusive,
+                               candidate *c)
+{
+    MDB_cursor *cursor = view.records->cursor;
+    tdb_file_key bare; /* it may be only the start of a key, which a version must not extend */
+    TDB_TRY(inclusive
+                ? move(cursor, *tdb_table_key(&bare, TDB_TABLE_RECORDS, key), MDB_SET_RANGE, c)
+                : move_to(cursor, key, 0, c));
+    while (c->found && tdb_bytes_start_with(c->key, prefix) && c->version > view.version)
+        TDB_TRY(move(cursor, (MDB_val){0}, MDB_NEXT, c));
+    return TDB_OK;
+}
+
+static tdb_status file_backward(tdb_view view, tdb_bytes key, tdb_bytes prefix, bool inclusive,
+                                candidate *c)
+{
+    MDB_cursor *cursor = view.records->cursor;
+    for (;; inclusive = false) {
+        tdb_file_key bound;
+        MDB_val unused;
+        bool any_later;
+        tdb_record_key(&bound, key, inclusive ? 0 : UINT64_MAX);
+        TDB_TRY(tdb_lmdb_move(cursor, &bound.val, &unused, MDB_SET_RANGE, &any_later));
+        TDB_TRY(move(cursor, (MDB_val){0}, any_later ? MDB_PREV : MDB_LAST, c));
+        if (!c->found || !tdb_bytes_start_with(c->key, prefix))
+            return TDB_OK;
+        if (tdb_bytes_compare(c->key, key) >= inclusive)
+            return TDB_FAIL(TDB_ECORRUPT, "the store is damaged: its keys are out of order");
+        /* This is the key's oldest record. If the view can see that, it can see one of them. */
+        key = c->key;
+        if (c->version <= view.version)
+            return move_to(cursor, key, view.version, c);
+    }
+}
+
+static bool sees_batch(tdb_view view)
+{
+    return view.version > view.records->meta.published && view.records->settled.head[0];
+}
+
+static candidate from_entry(tdb_view view, const tdb_entry *entry)
+{
+    if (!entry)
+        return (candidate){0};
+    return (candidate){
+        true, entry->key, view.version, {entry->stored.size, (void *)entry->stored.data}};
+}
+
+static candidate batch_seek(tdb_view view, tdb_bytes key, tdb_seek seek)
+{
+    const tdb_entry *at, *before;
+    tdb_batch_find(&view.records->settled, key, &at, &before);
+    bool exact = at && tdb_bytes_compare(at->key, key) == 0;
+    switch (seek) {
+    case TDB_SEEK_FROM: return from_entry(view, at);
+    case TDB_SEEK_AFTER: return from_entry(view, exact ? at->next[0] : at);
+    case TDB_SEEK_UP_TO: return from_entry(view, exact ? at : before);
+    default: return from_entry(view, before);
+    }
+}
+
+static tdb_status to_record(const candidate *c, bool checked, tdb_record *record)
+{
+    *record = (tdb_record){0};
+    if (!c->found)
+        return TDB_OK;
+    tdb_bytes value = tdb_val_bytes(c->stored);
+    tdb_file_key key;
+    uint64_t digest = 0;
+    bool tombstone = value.size <= TDB_CHECKSUM_SIZE;
+    if (checked || tombstone)
+        TDB_TRY(tdb_checked_value(*tdb_record_key(&key, c->key, c->version), c->stored, &value,
+                                  &digest));
+    if (!tombstone)
+        *record = (tdb_record){c->key, value, c->version, digest};
+    return TDB_OK;
+}
+
+tdb_status tdb_view_get(tdb_view view, tdb_bytes key, tdb_record *record)
+{
+    candidate c = sees_batch(view) ? batch_seek(view, key, TDB_SEEK_FROM) : (candidate){0};
+    if (!holds_key(&c, key)) {
+        pthread_mutex_lock(&view.records->reading);
+        tdb_status status = move_to(view.records->cursor, key, view.version, &c);
+        pthread_mutex_unlock(&view.records->reading);
+        TDB_TRY(status);
+        c.found = holds_key(&c, key);
+    }
+    return to_record(&c, true, record);
+}
+
+static tdb_status nearest(tdb_view view, tdb_bytes key, tdb_bytes prefix, tdb_seek seek,
+                          candidate *c)
+{
+    bool forward = seek <= TDB_SEEK_AFTER,
+         inclusive = seek == TDB_SEEK_FROM || seek == TDB_SEEK_UP_TO;
+    pthread_mutex_lock(&view.records->reading);
+    tdb_status status = (forward ? file_forward : file_backward)(view, key, prefix, inclusive, c);
+    pthread_mutex_unlock(&view.records->reading);
+    TDB_TRY(status);
+    c->found = c->found && tdb_bytes_start_with(c->key, prefix);
+    if (c->found && forward && tdb_bytes_compare(c->key, key) < !inclusive)
+        return TDB_FAIL(TDB_ECORRUPT, "the store is damaged: its keys are out of order");
+
+    candidate own = sees_batch(view) ? batch_seek(view, key, seek) : (candidate){0};
+    if (own.found && tdb_bytes_start_with(own.key, prefix) &&
+        (!c->found || (forward ? 1 : -1) * (long)tdb_bytes_compare(own.key, c->key) <= 0))
+        *c = own;
+    return TDB_OK;
+}
+
+static tdb_status seek_live(tdb_view view, tdb_bytes key, size_t prefix_size, tdb_seek seek,
+                            bool checked, tdb_record *record)
+{
+    const tdb_bytes prefix = {key.data, prefix_size};
+    for (;;) {
+        candidate c;
+        TDB_TRY(nearest(view, key, prefix, seek, &c));
+        TDB_TRY(to_record(&c, checked, record));
+        if (!c.found || record->value.data)
+            return TDB_OK;
+        key = c.key;
+        seek = seek <= TDB_SEEK_AFTER ? TDB_SEEK_AFTER : TDB_SEEK_BEFORE;
+    }
+}
+
+tdb_status tdb_view_seek(tdb_view view, tdb_bytes key, size_t prefix, tdb_seek seek,
+                         tdb_record *record)
+{
+    return seek_live(view, key, prefix, seek, true, record);
+}
+
+tdb_status tdb_view_seek_key(tdb_view view, tdb_bytes key, size_t prefix, tdb_seek seek,
+                             tdb_record *record)
+{
+    return seek_live(view, key, prefix, seek, false, record);
+}

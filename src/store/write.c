@@ -1,0 +1,168 @@
+/* The writer's records on their way to the file. LMDB keeps a transaction's large values in memory,
+ * so ours is many of LMDB's: batches are staged, each with a journal entry, and the last publishes.
+ * A small transaction is that last one alone. */
+#include "base/shape.h"
+#include "store/internal.h"
+
+enum { SMALLEST_BATCH = 64 << 10, LARGEST_BATCH = 32 << 20 };
+
+static size_t batch_limit(const tdb_records *records)
+{
+    int64_t share = tdb_job_share(records->job, TDB_SHARE_BATCH);
+    return (size_t)tdb_min(tdb_max(share, SMALLEST_BATCH), LARGEST_BATCH);
+}
+
+static uint64_t own_version(const tdb_records *records)
+{
+    return records->meta.published + 1;
+}
+
+static tdb_status put_entry(MDB_cursor *cursor, const tdb_entry *entry, uint64_t version)
+{
+    tdb_file_key key;
+    MDB_val stored = {entry->stored.size, (void *)entry->stored.data};
+    return tdb_lmdb_status(
+        mdb_cursor_put(cursor, tdb_record_key(&key, entry->key, version), &stored, 0));
+}
+
+typedef struct staging {
+    tdb_records *records;
+    const tdb_entry *chains[2]; /* older first */
+    TDB_LIST(uint8_t) journal;
+} staging;
+
+static tdb_status stage_chains(MDB_cursor *cursor, void *context)
+{
+    staging *s = context;
+    for (size_t chain = 0; chain < TDB_COUNT_OF(s->chains); chain++)
+        for (const tdb_entry *entry = s->chains[chain]; entry; entry = entry->next[0]) {
+            TDB_TRY(put_entry(cursor, entry, own_version(s->records)));
+            if (!TDB_LIST_RESERVE(&s->journal, 2 + entry->key.size))
+                return TDB_ENOMEM;
+            tdb_put(tdb_put_le(s->journal.items + s->journal.count, entry->key.size, 2),
+                    entry->key.data, entry->key.size);
+            s->journal.count += 2 + entry->key.size;
+        }
+    uint8_t sequence[8];
+    tdb_file_key key;
+    tdb_put_be64(sequence, s->records->batches);
+    tdb_numbered_key(&key, TDB_TABLE_JOURNAL, own_version(s->records), (tdb_bytes){sequence, 8});
+    TDB_TRY(tdb_checked_put(cursor, key.val, (tdb_bytes){s->journal.items, s->journal.count}));
+    /* A file with entries but no header would not be a store. */
+    return s->records->meta.published ? TDB_OK : tdb_meta_write(cursor, &(tdb_meta){0});
+}
+
+/* The settled batch stays in memory too, since readers may be using it. */
+static tdb_status stage(tdb_records *records, const tdb_queue *queue)
+{
+    staging s = {records,
+                 {records->staged_since_settle ? NULL : records->settled.head[0], queue->first}};
+    records->staged_since_settle = true;
+    records->batches++;
+    tdb_status status = tdb_lmdb_edit(records->file, stage_chains, &s);
+    tdb_free(s.journal.items);
+    return status;
+}
+
+/* One thread stages while the others fill the next batch; they wait only if that fills too. */
+static tdb_status stage_if_full(tdb_records *records)
+{
+    tdb_queue full = {0};
+    pthread_mutex_lock(&records->staging);
+    pthread_mutex_lock(&records->putting);
+    if (records->pending.weight >= batch_limit(records)) {
+        full = records->pending;
+        records->pending = (tdb_queue){0};
+    }
+    pthread_mutex_unlock(&records->putting);
+    tdb_status status = full.first ? stage(records, &full) : TDB_OK;
+    pthread_mutex_unlock(&records->staging);
+    tdb_queue_free(&full);
+    return status;
+}
+
+tdb_status tdb_records_put(tdb_records *records, tdb_bytes key, tdb_bytes value, uint64_t *digest)
+{
+    tdb_file_key full_key;
+    uint64_t sum =
+        tdb_record_checksum(*tdb_record_key(&full_key, key, own_version(records)), value, digest);
+    tdb_entry *entry = tdb_entry_create(key, sum, value);
+    if (!entry)
+        return TDB_ENOMEM;
+    pthread_mutex_lock(&records->putting);
+    tdb_queue_push(&records->pending, entry);
+    bool full = records->pending.weight >= batch_limit(records);
+    pthread_mutex_unlock(&records->putting);
+    return full ? stage_if_full(records) : TDB_OK;
+}
+
+tdb_status tdb_records_erase(tdb_records *records, tdb_bytes key)
+{
+    return tdb_records_put(records, key, (tdb_bytes){0}, NULL);
+}
+
+tdb_status tdb_records_erase_prefix(tdb_records *records, tdb_bytes prefix)
+{
+    tdb_record record = {.key = prefix};
+    for (tdb_seek seek = TDB_SEEK_FROM;; seek = TDB_SEEK_AFTER) {
+        TDB_TRY(
+            tdb_view_seek_key(tdb_records_view(records), record.key, prefix.size, seek, &record));
+        if (!record.value.data)
+            return TDB_OK;
+        TDB_TRY(tdb_records_erase(records, record.key));
+    }
+}
+
+tdb_status tdb_records_settle(tdb_records *records)
+{
+    if (!records->staged_since_settle &&
+        records->settled.weight + records->pending.weight > batch_limit(records))
+        TDB_TRY(stage(records, &(tdb_queue){0}));
+    if (records->staged_since_settle) {
+        TDB_TRY(tdb_records_refresh(records));
+        tdb_batch_free(&records->settled);
+        records->staged_since_settle = false;
+    }
+    tdb_batch_absorb(&records->settled, &records->pending);
+    return TDB_OK;
+}
+
+bool tdb_records_discard(tdb_records *records)
+{
+    tdb_queue_free(&records->pending);
+    return !records->staged_since_settle;
+}
+
+static tdb_status put_and_prune(tdb_records *records, MDB_cursor *cursor,
+                                const tdb_versions *pinned)
+{
+    for (const tdb_entry *entry = records->settled.head[0]; entry; entry = entry->next[0]) {
+        TDB_TRY(put_entry(cursor, entry, own_version(records)));
+        TDB_TRY(tdb_prune(cursor, pinned, entry->key));
+    }
+    return TDB_OK;
+}
+
+static tdb_status publish(MDB_cursor *cursor, void *context)
+{
+    tdb_records *records = context;
+    tdb_versions pinned = {0};
+    tdb_status status = tdb_pinned_versions(records, &pinned);
+    if (!status)
+        status = put_and_prune(records, cursor, &pinned);
+    tdb_free(pinned.items);
+    TDB_TRY(status);
+    if (records->pins_changed)
+        TDB_TRY(tdb_pins_save(records, cursor));
+    tdb_meta meta = records->meta;
+    meta.published++;
+    return tdb_meta_write(cursor, &meta);
+}
+
+tdb_status tdb_records_commit(tdb_records *records)
+{
+    if (!records->settled.head[0] && !records->batches && !records->pins_changed)
+        return TDB_OK;
+    TDB_TRY(tdb_pins_load(records));
+    return tdb_lmdb_edit(records->file, publish, records);
+}

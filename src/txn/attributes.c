@@ -1,0 +1,143 @@
+/* Attributes: one catalog record each, keyed by the owner's name so that they outlast replacement.
+ */
+#include <jansson.h>
+
+#include "base/text.h"
+#include "txn/txn.h"
+
+enum { LONGEST_KEY = 200, LONGEST_VALUE = 32 << 20 };
+
+static void owner_key(const char *owner, tdb_key *key)
+{
+    tdb_key_start(key, TDB_CATALOG_ID, TDB_KEY_ATTRIBUTE);
+    tdb_key_add_name(key, owner);
+}
+
+static tdb_status check_owner(tdb_txn *txn, tdb_access access, const char *owner, tdb_key *key)
+{
+    tdb_tensor *tensor;
+    TDB_TRY(tdb_txn_check(txn, access));
+    if (!owner || *owner)
+        TDB_TRY(owner && owner[strlen(owner) - 1] == '/'
+                    ? tdb_name_check(owner, TDB_MAX_NAME, "a group's name")
+                    : tdb_tensor_find_in(txn, txn->view, owner, &tensor));
+    owner_key(owner, key);
+    return TDB_OK;
+}
+
+static tdb_status attribute_key(tdb_txn *txn, tdb_access access, const char *owner,
+                                const char *name, tdb_key *key)
+{
+    TDB_TRY(check_owner(txn, access, owner, key));
+    TDB_TRY(tdb_name_check(name, LONGEST_KEY, "an attribute's name"));
+    tdb_key_add_name(key, name);
+    return TDB_OK;
+}
+
+/* Turn NaN and Infinity into a number that plain JSON has. Inside strings that does no harm. */
+static void blank_non_finite(char *json)
+{
+    static const char *const words[] = {"NaN", "Infinity"};
+    for (size_t w = 0; w < TDB_COUNT_OF(words); w++)
+        for (char *at = json; (at = strstr(at, words[w]));) {
+            memset(at, ' ', strlen(words[w]));
+            *at = '0';
+        }
+}
+
+static tdb_status check_json(const char *name, const char *json)
+{
+    if (strlen(json) > LONGEST_VALUE)
+        return TDB_FAIL(TDB_ELIMIT, "attribute '%s' is over 32 MiB; store it as a tensor", name);
+    char *plain = tdb_strdup(json);
+    if (!plain)
+        return TDB_ENOMEM;
+    blank_non_finite(plain);
+    json_error_t error;
+    json_t *parsed =
+        json_loads(plain, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
+    json_decref(parsed);
+    tdb_free(plain);
+    return parsed ? TDB_OK
+                  : TDB_FAIL(TDB_EINVAL, "attribute '%s' is not JSON: %s", name, error.text);
+}
+
+static tdb_status find(tdb_txn *txn, const char *owner, const char *name, const tdb_key *key,
+                       tdb_record *record)
+{
+    TDB_TRY(tdb_view_get(txn->view, tdb_key_bytes(key), record));
+    if (record->value.data)
+        return TDB_OK;
+    tdb_suggestion near = {name};
+    TDB_TRY(tdb_attr_list(txn, owner, tdb_suggestion_offer, &near));
+    tdb_fail(TDB_ENOTFOUND, "'%s' has no attribute '%s'", *owner ? owner : "the store", name);
+    tdb_suggestion_add(&near, TDB_ENOTFOUND);
+    return TDB_ENOTFOUND;
+}
+
+tdb_status tdb_attr_set(tdb_txn *txn, const char *owner, const char *key, const char *json)
+{
+    tdb_key full;
+    tdb_record record;
+    TDB_TRY(attribute_key(txn, TDB_WRITE, owner, key, &full));
+    TDB_TRY(json ? check_json(key, json) : find(txn, owner, key, &full, &record));
+    tdb_bytes value = {(const uint8_t *)json, json ? strlen(json) : 0};
+    return tdb_statement_end(txn, tdb_records_put(txn->records, tdb_key_bytes(&full), value, NULL));
+}
+
+tdb_status tdb_attr_get(tdb_txn *txn, const char *owner, const char *key, tdb_text_fn *receive,
+                        void *context)
+{
+    tdb_key full;
+    tdb_record record;
+    TDB_TRY(attribute_key(txn, TDB_READ, owner, key, &full));
+    TDB_TRY(find(txn, owner, key, &full, &record));
+    tdb_text text = {0};
+    tdb_text_add(&text, (const char *)record.value.data, record.value.size);
+    tdb_status status = tdb_text_flush(&text, receive, context);
+    tdb_text_free(&text);
+    return status;
+}
+
+/* Move `key` on to the owner's next attribute, whose name then starts `prefix` bytes in. */
+static tdb_status next(tdb_txn *txn, tdb_key *key, size_t prefix, tdb_record *record)
+{
+    tdb_seek seek = key->size == prefix ? TDB_SEEK_FROM : TDB_SEEK_AFTER;
+    TDB_TRY(tdb_view_seek(txn->view, tdb_key_bytes(key), prefix, seek, record));
+    if (record->value.data) {
+        tdb_key_set(key, record->key);
+        key->data[tdb_min((int64_t)key->size - 1, (int64_t)prefix + LONGEST_KEY)] = '\0';
+    }
+    return TDB_OK;
+}
+
+tdb_status tdb_attr_list(tdb_txn *txn, const char *owner, tdb_text_fn *visit, void *context)
+{
+    tdb_key key;
+    TDB_TRY(check_owner(txn, TDB_READ, owner, &key));
+    for (size_t prefix = key.size;;) {
+        tdb_record record;
+        TDB_TRY(next(txn, &key, prefix, &record));
+        if (!record.value.data)
+            return TDB_OK;
+        TDB_TRY(tdb_emit(visit, context, (const char *)key.data + prefix));
+    }
+}
+
+tdb_status tdb_attributes_move(tdb_txn *txn, const char *from, const char *to)
+{
+    tdb_key key, moved;
+    owner_key(from, &key);
+    for (size_t prefix = key.size;;) {
+        tdb_record record;
+        TDB_TRY(next(txn, &key, prefix, &record));
+        if (!record.value.data)
+            return TDB_OK;
+        TDB_TRY(tdb_records_erase(txn->records, tdb_key_bytes(&key)));
+        if (!to)
+            continue;
+        owner_key(to, &moved);
+        tdb_key_add_name(&moved, (const char *)key.data + prefix);
+        TDB_TRY(tdb_records_put(txn->records, tdb_key_bytes(&moved), record.value, NULL));
+    }
+}

@@ -1,0 +1,272 @@
+/* Names to tensors, and the changes that touch only descriptions. */
+#include "base/text.h"
+#include "dense/dense.h"
+#include "txn/txn.h"
+
+typedef struct slot_key {
+    const char *name;
+    uint64_t version;
+} slot_key;
+
+static bool slot_matches(const void *item, const void *key)
+{
+    const tdb_stored *stored = &((const tdb_tensor *)item)->now.stored;
+    const slot_key *wanted = key;
+    return stored->view.version == wanted->version && !strcmp(stored->name, wanted->name);
+}
+
+/* Without `even_if_absent`, *tensor is NULL for a name that has neither a tensor nor a handle. */
+static tdb_status load(tdb_txn *txn, tdb_view view, const char *name, bool even_if_absent,
+                       tdb_tensor **tensor)
+{
+    if (!name)
+        return TDB_FAIL(TDB_EINVAL, "a tensor's name cannot be NULL");
+    size_t length = strlen(name);
+    uint64_t hash = tdb_hash(name, length, view.version);
+    if ((*tensor =
+             tdb_table_find(&txn->tensors, hash, slot_matches, &(slot_key){name, view.version})))
+        return TDB_OK;
+    tdb_key key;
+    tdb_record record = {0};
+    if (length <= TDB_MAX_NAME)
+        TDB_TRY(tdb_view_get(view, tdb_descriptor_key(name, &key), &record));
+    if (!record.value.data && !even_if_absent)
+        return TDB_OK;
+
+    tdb_tensor *made = tdb_arena_zero(&txn->arena, sizeof *made);
+    if (!made || !(made->now.stored.name = tdb_arena_text(&txn->arena, name, length)))
+        return TDB_ENOMEM;
+    made->txn = txn;
+    made->now.stored.view = view;
+    if (record.value.data)
+        TDB_TRY(tdb_descriptor_decode(record.value, &txn->arena, &made->now));
+    if (!tdb_table_add(&txn->tensors, hash, made))
+        return TDB_ENOMEM;
+    *tensor = made;
+    return TDB_OK;
+}
+
+tdb_status tdb_tensor_slot(tdb_txn *txn, tdb_view view, const char *name, tdb_tensor **tensor)
+{
+    TDB_TRY(tdb_name_check(name, TDB_MAX_NAME, "a tensor's name"));
+    if (name[strlen(name) - 1] == '/')
+        return TDB_FAIL(TDB_EINVAL, "'%s' ends in '/', so it names a group and not a tensor", name);
+    return load(txn, view, name, true, tensor);
+}
+
+/* The key is copied at each step, since `visit` may settle patches. */
+static tdb_status list_names(tdb_view view, tdb_text_fn *visit, void *context)
+{
+    tdb_key key;
+    tdb_key_start(&key, TDB_CATALOG_ID, TDB_KEY_TENSOR);
+    for (tdb_seek seek = TDB_SEEK_FROM;; seek = TDB_SEEK_AFTER) {
+        tdb_record record;
+        TDB_TRY(tdb_view_seek(view, tdb_key_bytes(&key), TDB_KEY_KIND_SIZE, seek, &record));
+        if (!record.value.data)
+            return TDB_OK;
+        tdb_key_set(&key, record.key);
+        key.data[key.size - 1] = '\0';
+        TDB_TRY(tdb_emit(visit, context, (const char *)key.data + TDB_KEY_KIND_SIZE));
+    }
+}
+
+tdb_status tdb_list(tdb_txn *txn, tdb_text_fn *visit, void *context)
+{
+    TDB_TRY(tdb_txn_check(txn, TDB_READ));
+    return list_names(txn->view, visit, context);
+}
+
+tdb_status tdb_tensor_find_in(tdb_txn *txn, tdb_view view, const char *name, tdb_tensor **tensor)
+{
+    TDB_TRY(load(txn, view, name, false, tensor));
+    if (*tensor && (*tensor)->now.exists)
+        return TDB_OK;
+    tdb_suggestion near = {name};
+    TDB_TRY(list_names(view, tdb_suggestion_offer, &near));
+    tdb_fail(TDB_ENOTFOUND, "there is no tensor '%s'", name);
+    tdb_suggestion_add(&near, TDB_ENOTFOUND);
+    return TDB_ENOTFOUND;
+}
+
+tdb_status tdb_tensor_find(tdb_txn *txn, tdb_access access, const char *name, tdb_tensor **tensor)
+{
+    TDB_TRY(tdb_txn_check(txn, access));
+    return tdb_tensor_find_in(txn, txn->view, name, tensor);
+}
+
+tdb_status tdb_tensor_exists(tdb_txn *txn, const char *name, bool *exists)
+{
+    tdb_tensor *tensor;
+    TDB_TRY(load(txn, txn->view, name, false, &tensor));
+    *exists = tensor && tensor->now.exists;
+    return TDB_OK;
+}
+
+tdb_status tdb_descriptor_create(tdb_tensor *slot, const tdb_schema *schema, tdb_descriptor *made)
+{
+    TDB_TRY(tdb_dtype_check(schema->dtype));
+    TDB_TRY(tdb_shape_check(schema->rank, schema->shape));
+    *made = (tdb_descriptor){.stored = {slot->txn->view, slot->now.stored.name}, .exists = true};
+    tdb_schema *own = &made->stored.schema;
+    *own = (tdb_schema){schema->dtype, schema->rank, .sparse = schema->sparse};
+    own->fill = tdb_scalar_cast(schema->dtype, schema->dtype, &schema->fill);
+    memcpy(own->shape, schema->shape, (size_t)own->rank * sizeof *own->shape);
+    bool chunks_given = !tdb_shape_equal(own->rank, schema->chunks, own->chunks);
+    if (own->sparse && chunks_given)
+        return TDB_FAIL(TDB_EINVAL, "a sparse tensor has no chunks");
+    if (!own->sparse) {
+        memcpy(own->chunks, schema->chunks, (size_t)own->rank * sizeof *own->chunks);
+        if ((made->chosen_chunks = !chunks_given))
+            tdb_chunks_choose(own, 0, NULL);
+        TDB_TRY(tdb_dense_check(own));
+    }
+    made->stored.id = tdb_records_new_id(slot->txn->records);
+    return TDB_OK;
+}
+
+/* Chunks that were fitted to a small tensor would be far too small once it has grown. While all
+ * that is stored lies in the first chunk, any chunk shape that covers it serves as well. */
+static void refit_chunks(tdb_descriptor *descriptor, const tdb_schema *old)
+{
+    tdb_schema *schema = &descriptor->stored.schema;
+    tdb_axes growing = 0;
+    bool empty = descriptor->stored.blocks == 0;
+    for (int axis = 0; axis < old->rank; axis++) {
+        if (!empty && old->shape[axis] > old->chunks[axis])
+            return;
+        growing |= (tdb_axes)(schema->shape[axis] > old->shape[axis]) << axis;
+    }
+    if (growing)
+        tdb_chunks_choose(schema, growing, empty ? NULL : old->shape);
+}
+
+tdb_status tdb_descriptor_reshape(tdb_descriptor *descriptor, const int64_t *shape)
+{
+    tdb_schema *schema = &descriptor->stored.schema, old = *schema;
+    TDB_TRY(tdb_shape_check(schema->rank, shape));
+    memcpy(schema->shape, shape, (size_t)schema->rank * sizeof *shape);
+    if (descriptor->chosen_chunks)
+        refit_chunks(descriptor, &old);
+    return schema->sparse ? TDB_OK : tdb_dense_check(schema);
+}
+
+static void take_descriptor(tdb_tensor *tensor, const tdb_descriptor *next)
+{
+    tensor->now = *next;
+    tensor->written_at = ++tensor->txn->clock;
+}
+
+tdb_status tdb_tensor_update(tdb_tensor *tensor, const tdb_descriptor *next, tdb_status status)
+{
+    tdb_txn *txn = tensor->txn;
+    bool replaces =
+        tensor->now.exists && (!next->exists || next->stored.id != tensor->now.stored.id);
+    uint8_t id[TDB_KEY_ID_SIZE];
+    tdb_put_be64(id, tensor->now.stored.id);
+    if (!status && replaces)
+        status = tdb_records_erase_prefix(txn->records, (tdb_bytes){id, sizeof id});
+    if (!status)
+        status = tdb_descriptor_put(next, txn->records);
+    TDB_TRY(tdb_statement_end(txn, status));
+    if (replaces)
+        tdb_patches_drop(tensor);
+    take_descriptor(tensor, next);
+    return TDB_OK;
+}
+
+static tdb_status free_slot(tdb_txn *txn, const char *name, tdb_tensor **slot)
+{
+    TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
+    TDB_TRY(tdb_tensor_slot(txn, txn->view, name, slot));
+    return (*slot)->now.exists ? TDB_FAIL(TDB_EEXIST, "there is already a tensor '%s'", name)
+                               : TDB_OK;
+}
+
+tdb_status tdb_create(tdb_txn *txn, const char *name, const tdb_schema *schema)
+{
+    tdb_tensor *slot;
+    tdb_descriptor made;
+    TDB_TRY(free_slot(txn, name, &slot));
+    TDB_TRY(tdb_descriptor_create(slot, schema, &made));
+    return tdb_tensor_update(slot, &made, TDB_OK);
+}
+
+tdb_status tdb_describe(tdb_txn *txn, const char *name, tdb_info *info)
+{
+    tdb_tensor *tensor;
+    TDB_TRY(tdb_tensor_find(txn, TDB_READ, name, &tensor));
+    TDB_TRY(tdb_patches_flush(tensor));
+    const tdb_stored *stored = &tensor->now.stored;
+    *info = (tdb_info){stored->schema, (uint64_t)stored->blocks, (uint64_t)stored->entries,
+                       (uint64_t)stored->bytes};
+    return TDB_OK;
+}
+
+static tdb_descriptor vacancy(const tdb_tensor *tensor)
+{
+    return (tdb_descriptor){.stored = {tensor->now.stored.view, tensor->now.stored.name}};
+}
+
+tdb_status tdb_drop(tdb_txn *txn, const char *name)
+{
+    tdb_tensor *tensor;
+    TDB_TRY(tdb_tensor_find(txn, TDB_WRITE, name, &tensor));
+    tdb_descriptor none = vacancy(tensor);
+    return tdb_tensor_update(tensor, &none, tdb_attributes_move(txn, name, NULL));
+}
+
+tdb_status tdb_rename(tdb_txn *txn, const char *name, const char *new_name)
+{
+    tdb_tensor *from, *to;
+    TDB_TRY(tdb_tensor_find(txn, TDB_WRITE, name, &from));
+    TDB_TRY(free_slot(txn, new_name, &to));
+    TDB_TRY(tdb_patches_flush(from));
+    tdb_descriptor moved = from->now, none = vacancy(from);
+    moved.stored.name = to->now.stored.name;
+    tdb_status status = tdb_attributes_move(txn, name, new_name);
+    if (!status)
+        status = tdb_descriptor_put(&none, txn->records);
+    TDB_TRY(tdb_tensor_update(to, &moved, status));
+    take_descriptor(from, &none);
+    return TDB_OK;
+}
+
+static tdb_status find_with_rank(tdb_txn *txn, const char *name, int rank, tdb_tensor **tensor)
+{
+    TDB_TRY(tdb_tensor_find(txn, TDB_WRITE, name, tensor));
+    int own = (*tensor)->now.stored.schema.rank;
+    return own == rank ? TDB_OK : TDB_FAIL(TDB_ESHAPE, "'%s' has %d axes, not %d", name, own, rank);
+}
+
+tdb_status tdb_resize(tdb_txn *txn, const char *name, int rank, const int64_t *shape)
+{
+    tdb_tensor *tensor;
+    TDB_TRY(find_with_rank(txn, name, rank, &tensor));
+    bool shrinks = false;
+    for (int axis = 0; axis < rank; axis++)
+        shrinks |= shape[axis] < tensor->now.stored.schema.shape[axis];
+    if (shrinks)
+        TDB_TRY(tdb_patches_flush(tensor));
+    tdb_descriptor next = tensor->now;
+    TDB_TRY(tdb_descriptor_reshape(&next, shape));
+    return tdb_tensor_update(tensor, &next,
+                             shrinks ? tdb_dense_trim(&next.stored, &txn->job) : TDB_OK);
+}
+
+tdb_status tdb_set_dims(tdb_txn *txn, const char *name, int rank, const char *const *dims)
+{
+    tdb_tensor *tensor;
+    TDB_TRY(find_with_rank(txn, name, rank, &tensor));
+    tdb_descriptor next = tensor->now;
+    for (int axis = 0; axis < rank; axis++) {
+        next.dims[axis] = NULL;
+        if (!dims[axis])
+            continue;
+        TDB_TRY(tdb_name_check(dims[axis], TDB_MAX_NAME, "a dimension's name"));
+        if (!(next.dims[axis] = tdb_arena_text(&txn->arena, dims[axis], strlen(dims[axis]))))
+            return TDB_ENOMEM;
+    }
+    TDB_TRY(tdb_statement_end(txn, tdb_descriptor_put(&next, txn->records)));
+    tensor->now = next;
+    return TDB_OK;
+}

@@ -1,0 +1,69 @@
+/* The bytes of a tensor's record in the catalog. */
+#include "dense/dense.h"
+#include "txn/txn.h"
+
+enum { SPARSE = 1, CHOSEN_CHUNKS = 2 };
+enum { LARGEST = 8 + 3 + 16 + 3 * 8 + TDB_MAX_RANK * (8 + 8 + 1 + TDB_MAX_NAME) };
+
+tdb_bytes tdb_descriptor_key(const char *name, tdb_key *key)
+{
+    tdb_key_start(key, TDB_CATALOG_ID, TDB_KEY_TENSOR);
+    tdb_key_add_name(key, name);
+    return tdb_key_bytes(key);
+}
+
+tdb_status tdb_descriptor_put(const tdb_descriptor *descriptor, tdb_records *records)
+{
+    const tdb_stored *stored = &descriptor->stored;
+    const tdb_schema *schema = &stored->schema;
+    tdb_key key;
+    if (!descriptor->exists)
+        return tdb_records_erase(records, tdb_descriptor_key(stored->name, &key));
+
+    uint8_t bytes[LARGEST], *at = tdb_put_le(bytes, stored->id, 8);
+    *at++ = (uint8_t)schema->dtype;
+    *at++ = (uint8_t)schema->rank;
+    *at++ = (schema->sparse ? SPARSE : 0) | (descriptor->chosen_chunks ? CHOSEN_CHUNKS : 0);
+    at = tdb_put(at, &schema->fill, tdb_dtype_size(schema->dtype));
+    at = tdb_put_le(at, (uint64_t)stored->blocks, 8);
+    at = tdb_put_le(at, (uint64_t)stored->entries, 8);
+    at = tdb_put_le(at, (uint64_t)stored->bytes, 8);
+    for (int axis = 0; axis < schema->rank; axis++) {
+        const char *dim = descriptor->dims[axis] ? descriptor->dims[axis] : "";
+        at = tdb_put(tdb_put(at, &schema->shape[axis], 8), &schema->chunks[axis], 8);
+        at = tdb_put(tdb_put_le(at, strlen(dim), 1), dim, strlen(dim));
+    }
+    return tdb_records_put(records, tdb_descriptor_key(stored->name, &key),
+                           (tdb_bytes){bytes, (size_t)(at - bytes)}, NULL);
+}
+
+tdb_status tdb_descriptor_decode(tdb_bytes in, tdb_arena *arena, tdb_descriptor *descriptor)
+{
+    tdb_stored *stored = &descriptor->stored;
+    tdb_schema *schema = &stored->schema;
+    stored->id = tdb_take_le(&in, 8);
+    schema->dtype = (tdb_dtype)tdb_take_le(&in, 1);
+    schema->rank = (int)tdb_take_le(&in, 1);
+    uint64_t flags = tdb_take_le(&in, 1);
+    schema->sparse = flags & SPARSE;
+    descriptor->chosen_chunks = flags & CHOSEN_CHUNKS;
+    tdb_take_into(&in, &schema->fill, tdb_dtype_size(schema->dtype));
+    stored->blocks = (int64_t)tdb_take_le(&in, 8);
+    stored->entries = (int64_t)tdb_take_le(&in, 8);
+    stored->bytes = (int64_t)tdb_take_le(&in, 8);
+    for (int axis = 0; axis < schema->rank && axis < TDB_MAX_RANK; axis++) {
+        schema->shape[axis] = (int64_t)tdb_take_le(&in, 8);
+        schema->chunks[axis] = (int64_t)tdb_take_le(&in, 8);
+        size_t length = tdb_take_le(&in, 1);
+        const char *dim = (const char *)tdb_take(&in, length);
+        if (dim && length && !(descriptor->dims[axis] = tdb_arena_text(arena, dim, length)))
+            return TDB_ENOMEM;
+    }
+    if (!in.data || tdb_dtype_check(schema->dtype) ||
+        tdb_shape_check(schema->rank, schema->shape) ||
+        (!schema->sparse && tdb_dense_check(schema)))
+        return TDB_FAIL(TDB_ECORRUPT, "the store is damaged: the description of '%s' is malformed",
+                        stored->name);
+    descriptor->exists = true;
+    return TDB_OK;
+}

@@ -1,0 +1,192 @@
+/* Small writes, held back so that a block is encoded once however many of them hit it. A tensor's
+ * patches are one log: each is its region (start, count and step per axis), then its values. */
+#include <stdlib.h>
+
+#include "dense/dense.h"
+#include "txn/txn.h"
+
+/* A patch, by its place in the log, and one chunk that it touches. */
+typedef struct hit {
+    int64_t chunk;
+    size_t offset;
+} hit;
+
+static size_t values_size(const tdb_schema *schema, const tdb_region *region)
+{
+    return (size_t)tdb_times(tdb_cells(region->rank, region->count),
+                             (int64_t)tdb_dtype_size(schema->dtype));
+}
+
+static size_t header_size(int rank)
+{
+    return 3 * sizeof(int64_t) * (size_t)rank;
+}
+
+/* The memory that a patch takes, in the log and while it is merged. */
+static size_t weight_of(const tdb_schema *schema, const tdb_region *region)
+{
+    tdb_grid grid;
+    tdb_grid_init(&grid, region, schema->chunks);
+    return header_size(region->rank) + values_size(schema, region) +
+           (size_t)grid.pieces * 2 * sizeof(hit);
+}
+
+bool tdb_patch_fits(const tdb_tensor *tensor, const tdb_region *region)
+{
+    const tdb_schema *schema = &tensor->now.stored.schema;
+    size_t limit = (size_t)tdb_job_share(&tensor->txn->job, TDB_SHARE_PATCHES) / 4;
+    return values_size(schema, region) <= limit && weight_of(schema, region) <= limit;
+}
+
+tdb_status tdb_patch_reserve(tdb_tensor *tensor, const tdb_region *region)
+{
+    tdb_txn *txn = tensor->txn;
+    const tdb_schema *schema = &tensor->now.stored.schema;
+    if (txn->patch_weight + weight_of(schema, region) >
+        (size_t)tdb_job_share(&txn->job, TDB_SHARE_PATCHES))
+        TDB_TRY(tdb_patches_flush_all(txn));
+    return TDB_LIST_RESERVE(&tensor->patches,
+                            header_size(region->rank) + values_size(schema, region))
+               ? TDB_OK
+               : TDB_ENOMEM;
+}
+
+void tdb_patch_add(tdb_tensor *tensor, const tdb_region *region, const void *values)
+{
+    tdb_txn *txn = tensor->txn;
+    const tdb_schema *schema = &tensor->now.stored.schema;
+    size_t size = values_size(schema, region), weight = weight_of(schema, region);
+    size_t axes = sizeof(int64_t) * (size_t)region->rank;
+    uint8_t *at = tdb_put(tensor->patches.items + tensor->patches.count, region->start, axes);
+    tdb_put(tdb_put(tdb_put(at, region->count, axes), region->step, axes), values, size);
+    tensor->patches.count += header_size(region->rank) + size;
+    tensor->patch_weight += weight;
+    txn->patch_weight += weight;
+    tensor->written_at = ++txn->clock;
+}
+
+/* Returns the offset of the next patch. */
+static size_t read_patch(const tdb_tensor *tensor, size_t offset, tdb_region *region,
+                         tdb_window *values)
+{
+    const tdb_schema *schema = &tensor->now.stored.schema;
+    size_t axes = sizeof(int64_t) * (size_t)schema->rank;
+    uint8_t *at = tensor->patches.items + offset;
+    region->rank = schema->rank;
+    memcpy(region->start, at, axes);
+    memcpy(region->count, at + axes, axes);
+    memcpy(region->step, at + 2 * axes, axes);
+    tdb_window_packed(values, at + 3 * axes, schema->rank, region->count,
+                      tdb_dtype_size(schema->dtype));
+    return offset + 3 * axes + values_size(schema, region);
+}
+
+typedef struct merge {
+    const tdb_tensor *tensor;
+    tdb_descriptor next;
+    int64_t along[TDB_MAX_RANK]; /* chunks on each axis */
+    TDB_LIST(hit) hits;
+    TDB_LIST(size_t) runs; /* where each chunk's hits start, and where the last ones end */
+} merge;
+
+static int compare_hits(const void *left, const void *right)
+{
+    const hit *a = left, *b = right;
+    return a->chunk != b->chunk ? (a->chunk > b->chunk) - (a->chunk < b->chunk)
+                                : (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+static tdb_status group_by_chunk(merge *m)
+{
+    const tdb_schema *schema = &m->next.stored.schema;
+    for (int axis = 0; axis < schema->rank; axis++)
+        m->along[axis] = tdb_ceil_div(schema->shape[axis], schema->chunks[axis]);
+    for (size_t offset = 0, next; offset < m->tensor->patches.count; offset = next) {
+        tdb_region region;
+        tdb_window values;
+        tdb_grid grid;
+        next = read_patch(m->tensor, offset, &region, &values);
+        tdb_grid_init(&grid, &region, schema->chunks);
+        for (int64_t index = 0; index < grid.pieces; index++) {
+            tdb_box piece;
+            int64_t cell[TDB_MAX_RANK];
+            hit h = {0, offset};
+            tdb_grid_piece(&grid, index, &piece, cell);
+            for (int axis = 0; axis < schema->rank; axis++)
+                h.chunk = h.chunk * m->along[axis] + cell[axis];
+            if (!TDB_LIST_PUSH(&m->hits, h))
+                return TDB_ENOMEM;
+        }
+    }
+    if (m->hits.count > 1)
+        qsort(m->hits.items, m->hits.count, sizeof(hit), compare_hits);
+    for (size_t i = 0; i <= m->hits.count; i++)
+        if ((i == 0 || i == m->hits.count ||
+             m->hits.items[i].chunk != m->hits.items[i - 1].chunk) &&
+            !TDB_LIST_PUSH(&m->runs, i))
+            return TDB_ENOMEM;
+    return TDB_OK;
+}
+
+static tdb_status merge_chunk(void *context, int64_t index)
+{
+    merge *m = context;
+    const hit *h = m->hits.items + m->runs.items[index],
+              *end = m->hits.items + m->runs.items[index + 1];
+    int64_t cell[TDB_MAX_RANK], chunk = h->chunk;
+    for (int axis = m->next.stored.schema.rank; axis--; chunk /= m->along[axis])
+        cell[axis] = chunk % m->along[axis];
+    tdb_chunk_edit edit;
+    TDB_TRY(tdb_chunk_edit_begin(&edit, &m->next.stored, cell));
+    for (; h < end; h++) {
+        tdb_region region;
+        tdb_window values;
+        read_patch(m->tensor, h->offset, &region, &values);
+        TDB_TRY(tdb_chunk_edit_paste(&edit, &region, &values));
+    }
+    return tdb_chunk_edit_end(&edit);
+}
+
+static tdb_status merge_into_chunks(merge *m)
+{
+    tdb_status status = group_by_chunk(m);
+    int64_t memory = tdb_chunk_edit_memory(&m->next.stored.schema),
+            chunks = (int64_t)m->runs.count - 1;
+    if (!status)
+        status = tdb_job_run(&m->tensor->txn->job,
+                             &(tdb_tasks){merge_chunk, m, chunks, "writing", 0, memory});
+    tdb_free(m->hits.items);
+    tdb_free(m->runs.items);
+    return status;
+}
+
+void tdb_patches_drop(tdb_tensor *tensor)
+{
+    tdb_free(tensor->patches.items);
+    tensor->txn->patch_weight -= tensor->patch_weight;
+    tensor->patch_weight = 0;
+    memset(&tensor->patches, 0, sizeof tensor->patches);
+}
+
+/* This changes no value, so it leaves the clock alone. */
+tdb_status tdb_patches_flush(tdb_tensor *tensor)
+{
+    if (tensor->patches.count == 0)
+        return TDB_OK;
+    merge m = {tensor, tensor->now};
+    tdb_status status = merge_into_chunks(&m);
+    if (!status)
+        status = tdb_descriptor_put(&m.next, tensor->txn->records);
+    TDB_TRY(tdb_statement_end(tensor->txn, status));
+    tensor->now = m.next;
+    tdb_patches_drop(tensor);
+    return TDB_OK;
+}
+
+tdb_status tdb_patches_flush_all(tdb_txn *txn)
+{
+    for (size_t at = 0; txn->patch_weight && at < txn->tensors.capacity; at++)
+        if (txn->tensors.slots[at].item)
+            TDB_TRY(tdb_patches_flush(txn->tensors.slots[at].item));
+    return TDB_OK;
+}

@@ -1,0 +1,10 @@
+pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
+file(GLOB unit_sources CONFIGURE_DEPENDS *.c)
+add_executable(unit_tests ${unit_sources})
+target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(unit_tests PRIVATE -O1)
+target_link_libraries(unit_tests PRIVATE tensordb::static tensordb_dependencies PkgConfig::CRITERION)
+
+add_test(NAME unit COMMAND unit_tests)
+add_test(NAME unit_portable COMMAND unit_tests)
+set_tests_properties(unit_portable PROPERTIES ENVIRONMENT TENSORDB_ISA=portable)

@@ -1,0 +1,124 @@
+/* The codec is lossless, makes the same bytes on every instruction set, and survives any input. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "codec/codec.h"
+#include "kernel/kernel.h"
+#include "support.h"
+
+TestSuite(codec, .timeout = 120);
+
+enum { MOST = 20000, TEXTURES = 9 };
+
+static double sample(int texture, size_t i, size_t row, uint64_t *seed)
+{
+    double noise = (double)(next_random(seed) >> 11) * 0x1p-53;
+    double smooth = 50 + 40 * sin((double)(i % row) / 9) + (double)i / (double)row;
+    switch (texture) {
+    case 0: return 7;
+    case 1: return smooth;
+    case 2: return smooth + noise;
+    case 3: return noise < 0.3 ? NAN : round(smooth);
+    case 4: return noise - 0.5;
+    case 5: return floor(noise * 4) * 1024;
+    case 6: return i / 5000 % 2 ? 1e20 : -smooth;
+    default: return noise < 0.01 ? -0.0 : (double)i * 1e9;
+    }
+}
+
+typedef struct specimen {
+    tdb_run run;
+    char *values;
+    uint8_t *encoded;
+    size_t size;
+} specimen;
+
+static specimen make(uint64_t *seed)
+{
+    specimen s = {{1 + next_random(seed) % TDB_COMPLEX128}};
+    s.run.count = 1 + next_random(seed) % (next_random(seed) % 2 ? 300 : MOST);
+    s.run.row = 1 + next_random(seed) % (next_random(seed) % 4 ? 100 : 3000);
+    size_t size = tdb_dtype_size(s.run.dtype);
+    int texture = (int)(next_random(seed) % TEXTURES);
+    s.values = malloc(s.run.count * size);
+    for (size_t i = 0; i < s.run.count; i++) {
+        double value = sample(texture, i, s.run.row, seed);
+        tdb_scalar element = tdb_scalar_cast(s.run.dtype, TDB_FLOAT64, &value);
+        uint64_t bits[2] = {next_random(seed) >> i / 64 % 64, next_random(seed)};
+        memcpy(s.values + i * size, texture == TEXTURES - 1 ? (void *)bits : &element, size);
+    }
+    s.encoded = malloc(tdb_encode_bound(&s.run));
+    MUST(tdb_encode(&s.run, s.values, s.encoded, &s.size));
+    s.encoded = realloc(s.encoded, s.size); /* so that a sanitizer sees any read past it */
+    return s;
+}
+
+static void discard(specimen s)
+{
+    free(s.values);
+    free(s.encoded);
+}
+
+Test(codec, any_span_comes_back_bit_for_bit)
+{
+    uint64_t seed = 1;
+    unsigned tags = 0;
+    for (int round = 0; round < 1500; round++) {
+        specimen s = make(&seed);
+        size_t size = tdb_dtype_size(s.run.dtype),
+               first = round % 2 ? next_random(&seed) % s.run.count : 0;
+        const tdb_span asked = {first, round % 2
+                                           ? first + 1 + next_random(&seed) % (s.run.count - first)
+                                           : s.run.count};
+        tdb_span got = asked;
+        char *decoded = malloc(s.run.count * size);
+        MUST(tdb_decode(s.run.dtype, s.run.count, (tdb_bytes){s.encoded, s.size}, &got, decoded));
+        cr_assert(got.first <= asked.first && asked.end <= got.end && got.end <= s.run.count);
+        cr_assert(!memcmp(decoded + got.first * size, s.values + got.first * size,
+                          (got.end - got.first) * size),
+                  "round %d", round);
+        cr_assert_leq(s.size, 1 + s.run.count * size);
+        tags |= 1U << *s.encoded;
+        free(decoded);
+        discard(s);
+    }
+    cr_assert_eq(tags, 0xf, "some encoding was never chosen");
+}
+
+#ifdef __x86_64__
+Test(codec, bytes_do_not_depend_on_the_instruction_set)
+{
+    if (!tdb_use_avx2)
+        cr_skip_test("only one instruction set is available");
+    for (uint64_t round = 0; round < 400; round++) {
+        uint64_t seed = round, same_seed = round;
+        tdb_use_avx2 = true;
+        specimen fast = make(&seed);
+        tdb_use_avx2 = false;
+        specimen portable = make(&same_seed);
+        cr_assert(fast.size == portable.size && !memcmp(fast.encoded, portable.encoded, fast.size));
+        discard(fast);
+        discard(portable);
+    }
+}
+#endif
+
+Test(codec, damaged_bytes_decode_or_are_refused)
+{
+    uint64_t seed = 2;
+    int refused = 0;
+    for (int round = 0; round < 1000; round++) {
+        specimen s = make(&seed);
+        char *decoded = malloc(s.run.count * tdb_dtype_size(s.run.dtype));
+        s.encoded[next_random(&seed) % (s.size < 48 ? s.size : 48)] ^=
+            (uint8_t)(1 + next_random(&seed) % 255);
+        size_t size = round % 3 ? s.size : next_random(&seed) % s.size;
+        tdb_status status =
+            tdb_decode(s.run.dtype, s.run.count, (tdb_bytes){s.encoded, size}, NULL, decoded);
+        cr_assert(status == TDB_OK || status == TDB_ECORRUPT);
+        refused += status != TDB_OK;
+        free(decoded);
+        discard(s);
+    }
+    cr_assert_gt(refused, 300);
+}

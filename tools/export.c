@@ -1,0 +1,56 @@
+/* tensordb export */
+#include <stdlib.h>
+#include <string.h>
+
+#include "tool.h"
+
+static tdb_status write_file(tdb_txn *txn, const invocation *call, const names *chosen,
+                             const char **labels, tdb_expr **values)
+{
+    const char *prefix = option_value(call, "--prefix");
+    size_t length = prefix ? strlen(prefix) : 0;
+    for (size_t i = 0; i < chosen->count; i++) {
+        const char *name = chosen->items[i];
+        labels[i] = name + (length && !strncmp(name, prefix, length) && name[length] ? length : 0);
+        TRY(tdb_expr_status(values[i] = tdb_ref(txn, name)));
+    }
+    return tdb_export(call->args[0], option_value(call, "--format"), chosen->count, labels, values);
+}
+
+static tdb_status export_tensors(tdb_txn *txn, const invocation *call, void *context)
+{
+    names *chosen = context;
+    TRY(chosen_tensors(txn, call, 1, option_value(call, "--prefix"), chosen));
+    const char **labels = calloc(chosen->count + 1, sizeof *labels);
+    tdb_expr **values = calloc(chosen->count + 1, sizeof(tdb_expr *));
+    tdb_status status = labels && values ? write_file(txn, call, chosen, labels, values)
+                                         : tdb_fail(TDB_ENOMEM, "out of memory");
+    free(labels);
+    free(values);
+    return status;
+}
+
+static tdb_status run(const invocation *call)
+{
+    names chosen = {0};
+    tdb_status status = with_reader(call, export_tensors, &chosen);
+    names_free(&chosen);
+    return status;
+}
+
+static const option options[] = {
+    {"--prefix", NULL, "P", "take the tensors whose names start with P, and leave P off"},
+    {"--format", NULL, "F", "the file's format (default: from the extension)"},
+    {"--at", NULL, "SNAPSHOT", "read the store as it was"},
+    {NULL},
+};
+
+const command export_command = {"export",
+                                "FILE [NAME...]",
+                                "Write tensors to a file; all of them unless some are named",
+                                "  tensordb export x.tdb a.npy a\n"
+                                "  tensordb export x.tdb - a --format npy | gzip > a.npy.gz\n",
+                                1,
+                                -1,
+                                options,
+                                run};

@@ -1,0 +1,128 @@
+/* The command line. An argument is an option only if it starts with "--" or is one of the command's
+ * letters, so that an expression may start with a minus. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "tool.h"
+
+const option common_options[] = {
+    {"--threads", NULL, "N", "threads to use (default: every core)"},
+    {"--memory", NULL, "SIZE", "memory budget, such as 64M or 2G (default: 256M)"},
+    {"--timeout", NULL, "SECONDS", "give up waiting for another writer (default: never)"},
+    {"--help", "-h", NULL, "show this help"},
+    {NULL},
+};
+
+const char *option_value(const invocation *call, const char *name)
+{
+    for (int i = call->given_count; i--;)
+        if (!strcmp(call->given[i].option->name, name))
+            return call->given[i].value;
+    return NULL;
+}
+
+static const option *find_option(const option *options, const char *arg)
+{
+    size_t length = strcspn(arg, "=");
+    for (const option *o = options; o && o->name; o++)
+        if ((!strncmp(arg, o->name, length) && !o->name[length]) ||
+            (o->letter && !strcmp(arg, o->letter)))
+            return o;
+    return NULL;
+}
+
+static tdb_status take_option(invocation *call, const option *o, char ***next, char **end)
+{
+    const char *equals = strchr(**next, '='), *value = equals ? equals + 1 : "";
+    if (equals && !o->value)
+        return tdb_fail(WRONG_USAGE, "%s takes no value", o->name);
+    if (!equals && o->value && *o->value != '[') {
+        if (++*next == end)
+            return tdb_fail(WRONG_USAGE, "%s needs a value: %s %s", o->name, o->name, o->value);
+        value = **next;
+    }
+    if (option_value(call, o->name))
+        return tdb_fail(WRONG_USAGE, "%s is given twice", o->name);
+    call->given[call->given_count].option = o;
+    call->given[call->given_count++].value = value;
+    return TDB_OK;
+}
+
+static bool parse_size(const char *text, size_t *size)
+{
+    static const char units[] = "kmgt";
+    char *end;
+    double value = strtod(text, &end);
+    end += *end == ' ';
+    const char *unit = *end ? strchr(units, *end | 0x20) : NULL;
+    if (unit) {
+        value *= (double)(1ULL << 10 * (unit - units + 1));
+        end += 1 + ((end[1] | 0x20) == 'i');
+    }
+    *size = value >= 1 && value < 0x1p62 ? (size_t)value : 0;
+    return *size && (!*end || !strcasecmp(end, "b"));
+}
+
+static tdb_status apply_common_options(invocation *call)
+{
+    const char *threads = option_value(call, "--threads"), *memory = option_value(call, "--memory");
+    const char *timeout = option_value(call, "--timeout");
+    char *end = "";
+    long count = threads ? strtol(threads, &end, 10) : 0;
+    if (threads && (*end || count < 1 || count > INT32_MAX))
+        return tdb_fail(WRONG_USAGE, "--threads takes a whole number from 1 up, not '%s'", threads);
+    call->options.threads = (int)count;
+    if (memory && !parse_size(memory, &call->options.memory))
+        return tdb_fail(WRONG_USAGE, "--memory takes a size such as 64M or 2G, not '%s'", memory);
+    double seconds = timeout ? strtod(timeout, &end) : 0;
+    if (timeout && (*end || end == timeout || !(seconds >= 0)))
+        return tdb_fail(WRONG_USAGE, "--timeout takes a number of seconds, not '%s'", timeout);
+    call->options.timeout = timeout && seconds == 0 ? -1 : seconds;
+    return TDB_OK;
+}
+
+tdb_status parse_arguments(invocation *call, int count, char **args)
+{
+    const command *c = call->command;
+    int plain = 0;
+    bool options_ended = false;
+    for (char **next = args, **end = args + count; next < end; next++) {
+        const option *o = find_option(c->options, *next);
+        o = o ? o : find_option(common_options, *next);
+        if (options_ended || (!o && strncmp(*next, "--", 2) != 0))
+            args[plain++] = *next;
+        else if (o)
+            TRY(take_option(call, o, &next, end));
+        else if (!(options_ended = !(*next)[2]))
+            return tdb_fail(WRONG_USAGE, "%s has no option %s; see tensordb %s --help", c->name,
+                            *next, c->name);
+    }
+    if (plain < 1 + c->least || (c->most >= 0 && plain > 1 + c->most))
+        return tdb_fail(WRONG_USAGE, "%s\nusage: tensordb %s STORE %s",
+                        plain < 1 + c->least ? "an argument is missing"
+                                             : "too many arguments; put an expression in 'quotes'",
+                        c->name, c->arguments);
+    call->store = args[0];
+    call->args = args + 1;
+    call->count = plain - 1;
+    return apply_common_options(call);
+}
+
+tdb_status parse_lengths(const char *name, const char *text, int *count, int64_t *lengths)
+{
+    const char *at = text + strspn(text, "([ ");
+    for (*count = 0; *at || !*count; ++*count) {
+        char *end;
+        errno = 0;
+        long long length = strtoll(at, &end, 10);
+        if (errno || length < 1 || *count == TDB_MAX_RANK)
+            return tdb_fail(WRONG_USAGE,
+                            "%s takes a length for each axis, such as 8,64,64, not '%s'", name,
+                            text);
+        lengths[*count] = length;
+        at = end + strspn(end, ",x )]");
+    }
+    return TDB_OK;
+}

@@ -1,0 +1,91 @@
+/* The tensordb command. It sees the library only through tensordb.h. */
+#pragma once
+
+#include <stdio.h>
+
+#include <tensordb.h>
+
+enum { EXIT_USAGE = 2, MOST_OPTIONS = 24 };
+
+/* A command's failure is a tdb_status, or this for wrong usage, with tdb_errmsg() set. */
+#define WRONG_USAGE ((tdb_status)64)
+
+#define TRY(call)                       \
+    do {                                \
+        tdb_status try_status = (call); \
+        if (try_status)                 \
+            return try_status;          \
+    } while (0)
+
+typedef struct option {
+    const char *name, *letter; /* "--output", "-o" or NULL */
+    const char *value;         /* "FILE"; "[=DIM]" if optional; NULL if it takes none */
+    const char *help;
+} option;
+
+typedef struct invocation {
+    const struct command *command;
+    const char *store;
+    int count; /* the arguments after the store */
+    char **args;
+    struct {
+        const option *option;
+        const char *value;
+    } given[MOST_OPTIONS];
+    int given_count;
+    tdb_options options;
+} invocation;
+
+typedef struct command {
+    const char *name, *arguments, *summary, *examples;
+    int least, most;       /* arguments after the store; -1 for no limit */
+    const option *options; /* ends with an empty one; may be NULL */
+    tdb_status (*run)(const invocation *call);
+} command;
+
+extern const command import_command, query_command, exec_command, export_command, ls_command,
+    info_command;
+
+/* options.c */
+extern const option common_options[];
+tdb_status parse_arguments(invocation *call, int count, char **args);
+
+/* The option's value, "" if it has none, or NULL if it was not given. */
+const char *option_value(const invocation *call, const char *name);
+tdb_status parse_lengths(const char *name, const char *text, int *count, int64_t *lengths);
+
+/* session.c: run `work` in one transaction, which commits if it succeeds. A writer may make the
+ * store, which a failure then removes again. A reader honours --at. */
+typedef tdb_status transaction_fn(tdb_txn *txn, const invocation *call, void *context);
+tdb_status with_reader(const invocation *call, transaction_fn *work, void *context);
+tdb_status with_writer(const invocation *call, bool create, transaction_fn *work, void *context);
+
+/* Strings that are owned, in order of arrival; all zero is empty. */
+typedef struct names {
+    char **items;
+    size_t count;
+} names;
+
+bool names_add(void *list, const char *name); /* a tdb_text_fn */
+void names_free(names *list);
+
+/* The tensors that the arguments from `first` on name, or else all that start with `prefix`. */
+tdb_status chosen_tensors(tdb_txn *txn, const invocation *call, int first, const char *prefix,
+                          names *list);
+
+/* terminal.c */
+
+/* Write text that may come from a user's data: control characters are shown, not obeyed. */
+void put_safely(FILE *out, const char *text);
+bool print_result(void *unused, const char *text); /* a tdb_text_fn onto standard output */
+void watch_signals(tdb_options *options);
+tdb_status check_interrupt(void);
+int report(tdb_status status);
+
+/* Returned by value, for use among the arguments of printf. */
+typedef struct words {
+    char text[TDB_MAX_RANK * 22 + 4];
+} words;
+
+words shape_words(int rank, const int64_t *shape);
+words size_words(double bytes);
