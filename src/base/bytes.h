@@ -43,7 +43,7 @@ static inline uint64_t tdb_load_be64(const void *at)
 
 /* Take from the front of `in`. Running out sets in->data to NULL, where it stays, and gives zeros,
  * so that a parser checks once at its end. */
-static inline const uint8_t *tdb_take(tdb_bytes *in, size_t size)
+static inline const uint8_t *tdb_take_bytes(tdb_bytes *in, size_t size)
 {
     if (!in->data || size > in->size) {
         *in = (tdb_bytes){0};
@@ -56,7 +56,7 @@ static inline const uint8_t *tdb_take(tdb_bytes *in, size_t size)
 
 static inline void tdb_take_into(tdb_bytes *in, void *out, size_t size)
 {
-    const uint8_t *at = tdb_take(in, size);
+    const uint8_t *at = tdb_take_bytes(in, size);
     if (at)
         memcpy(out, at, size);
     else
@@ -65,7 +65,7 @@ static inline void tdb_take_into(tdb_bytes *in, void *out, size_t size)
 
 static inline uint64_t tdb_take_le(tdb_bytes *in, size_t size)
 {
-    const uint8_t *at = tdb_take(in, size);
+    const uint8_t *at = tdb_take_bytes(in, size);
     return at ? tdb_load_le(at, size) : 0;
 }
 

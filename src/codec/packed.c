@@ -121,7 +121,7 @@ bool tdb_packed_decode(size_t count, size_t lane_size, tdb_bytes in, tdb_span *w
     recipe.predictor = (tdb_predictor)tdb_take_le(&in, 1);
     recipe.lag = tdb_take_le(&in, 2);
     recipe.dominant = tdb_take_le(&in, lane_size);
-    const uint8_t *ends = tdb_take(&in, 4 * segments_in(count));
+    const uint8_t *ends = tdb_take_bytes(&in, 4 * segments_in(count));
     if (!ends || in.size < TDB_OVERRUN / 2 || recipe.predictor >= TDB_PREDICTOR_COUNT ||
         recipe.lag < TDB_LEAST_LAG)
         return false;

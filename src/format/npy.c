@@ -89,7 +89,7 @@ static tdb_status parse_dict(const char *dict, tdb_dtype wanted, header *h)
 
 static tdb_status parse_header(tdb_bytes *in, tdb_dtype wanted, header *h)
 {
-    const uint8_t *signature = tdb_take(in, MAGIC_SIZE);
+    const uint8_t *signature = tdb_take_bytes(in, MAGIC_SIZE);
     if (!signature || memcmp(signature, magic, MAGIC_SIZE) != 0)
         return TDB_FAIL(TDB_EFORMAT, "it does not start as a .npy file does");
     uint64_t major = tdb_take_le(in, 2) & 0xff;
@@ -97,7 +97,7 @@ static tdb_status parse_header(tdb_bytes *in, tdb_dtype wanted, header *h)
         return TDB_FAIL(TDB_EFORMAT, "it has .npy version %d, and only 1 to 3 are known",
                         (int)major);
     size_t length = major == 1 ? tdb_take_le(in, 2) : tdb_take_le(in, 4);
-    const uint8_t *bytes = tdb_take(in, length);
+    const uint8_t *bytes = tdb_take_bytes(in, length);
     if (!bytes || length > LONGEST_HEADER)
         return TDB_FAIL(TDB_EFORMAT,
                         bytes ? "its header is over 1 MiB" : "it is cut off inside its header");

@@ -86,7 +86,7 @@ tdb_status tdb_meta_read(const tdb_file *file, MDB_cursor *cursor, tdb_meta *met
     }
     tdb_bytes in;
     TDB_TRY(tdb_checked_value(key.val, stored, &in, NULL));
-    const uint8_t *signature = tdb_take(&in, sizeof magic);
+    const uint8_t *signature = tdb_take_bytes(&in, sizeof magic);
     uint64_t format = tdb_take_le(&in, 4);
     if (!signature || memcmp(signature, magic, sizeof magic) != 0)
         return TDB_FAIL(TDB_EFORMAT, "%s is not a tensordb store", file->path);

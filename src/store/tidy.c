@@ -137,7 +137,7 @@ static tdb_status replay_keys(MDB_cursor *cursor, tidying *t, uint64_t version, 
     for (; keys.size; t->keys++) {
         tdb_bytes key = {.size = tdb_take_le(&keys, 2)};
         tdb_file_key unpublished;
-        if (!(key.data = tdb_take(&keys, key.size)) || key.size > TDB_MAX_KEY)
+        if (!(key.data = tdb_take_bytes(&keys, key.size)) || key.size > TDB_MAX_KEY)
             return TDB_FAIL(TDB_ECORRUPT, "the store is damaged: its journal is malformed");
         TDB_TRY(version <= t->meta.published
                     ? tdb_prune(cursor, &t->pinned, key)

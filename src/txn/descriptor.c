@@ -55,7 +55,7 @@ tdb_status tdb_descriptor_decode(tdb_bytes in, tdb_arena *arena, tdb_descriptor 
         schema->shape[axis] = (int64_t)tdb_take_le(&in, 8);
         schema->chunks[axis] = (int64_t)tdb_take_le(&in, 8);
         size_t length = tdb_take_le(&in, 1);
-        const char *dim = (const char *)tdb_take(&in, length);
+        const char *dim = (const char *)tdb_take_bytes(&in, length);
         if (dim && length && !(descriptor->dims[axis] = tdb_arena_text(arena, dim, length)))
             return TDB_ENOMEM;
     }

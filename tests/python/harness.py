@@ -124,9 +124,8 @@ class Store:
         x = lib.tdb_wrap(self.txn, ctypes.byref(array))
         if sparse:
             fill = np.array(fill, a.dtype)
-            x = lib.tdb_tosparse(
-                x, lib.tdb_constant(self.txn, array.dtype, Pointer(fill.ctypes.data))
-            )
+            value = lib.tdb_constant(self.txn, array.dtype, Pointer(fill.ctypes.data))
+            x = lib.tdb_tosparse(x, value)
         check(lib.tdb_store(name.encode(), x, lengths(chunks) if chunks and not sparse else None))
 
     def run(self, statements):

@@ -40,7 +40,7 @@ static uint8_t *pack_widths(size_t groups, const uint8_t *widths, uint8_t *out)
 static const uint8_t *unpack_widths(size_t groups, unsigned widest, tdb_bytes *in, uint8_t *widths)
 {
     unsigned least = (unsigned)tdb_take_le(in, 1), bits = (unsigned)tdb_take_le(in, 1);
-    const uint8_t *packed = tdb_take(in, groups_in(groups) * 2 * bits);
+    const uint8_t *packed = tdb_take_bytes(in, groups_in(groups) * 2 * bits);
     if (!packed || bits > 7)
         return NULL;
     for (size_t first = 0; first < groups; first += TDB_GROUP, packed += 2UL * bits)
@@ -52,7 +52,7 @@ static const uint8_t *unpack_widths(size_t groups, unsigned widest, tdb_bytes *i
         most = widths[g] > most ? widths[g] : most;
         total = (uint16_t)(total + widths[g]);
     }
-    return most <= widest ? tdb_take(in, 2UL * total) : NULL;
+    return most <= widest ? tdb_take_bytes(in, 2UL * total) : NULL;
 }
 #endif
 
@@ -226,7 +226,7 @@ static bool NAME(unpack)(const tdb_recipe *recipe, size_t count, tdb_bytes in, v
             x[i] = (U)recipe->dominant;
         return true;
     }
-    const uint8_t *bitmap = mask ? tdb_take(&in, 2 * groups_in(count)) : NULL;
+    const uint8_t *bitmap = mask ? tdb_take_bytes(&in, 2 * groups_in(count)) : NULL;
     tdb_form form = (tdb_form)tdb_take_le(&in, 1);
     int scale = (int16_t)tdb_take_le(&in, 2);
     U base = (U)tdb_take_le(&in, sizeof(U));
