@@ -57,6 +57,18 @@ void tdb_scatter(size_t count, size_t size, void *base, const int64_t *offsets, 
     moves(size)->scatter(count, base, offsets, values);
 }
 
+void tdb_move_runs(const tdb_runs *runs, tdb_dtype dtype, bool adds)
+{
+    tdb_runs_table *kernels = TDB_ISA_PICK(tdb_run_kernels);
+    (adds ? kernels->add[dtype] : kernels->copy)(runs, tdb_dtype_size(dtype));
+}
+
+void tdb_multiply_matrices(const tdb_product *product, tdb_dtype dtype, void *c, const void *a,
+                           const void *b)
+{
+    (*TDB_ISA_PICK(tdb_products))[dtype](product, c, a, b);
+}
+
 uint64_t tdb_checksum(const void *data, size_t size, uint64_t seed)
 {
     return TDB_ISA_PICK(tdb_xxh3)(data, size, seed);

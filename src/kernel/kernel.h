@@ -34,6 +34,28 @@ void tdb_fill_flat(size_t count, size_t size, void *out, const void *value);
 void tdb_gather(size_t count, size_t size, void *out, const void *base, const int64_t *offsets);
 void tdb_scatter(size_t count, size_t size, void *base, const int64_t *offsets, const void *values);
 
+/* `count` runs of `length` elements at any alignment, each at an offset in bytes on either side. */
+typedef struct tdb_runs {
+    size_t count, length;
+    char *to;
+    const char *from;
+    const int64_t *to_offsets, *from_offsets;
+} tdb_runs;
+
+/* Copy or add the runs in order, so several may have one destination. */
+void tdb_move_runs(const tdb_runs *runs, tdb_dtype dtype, bool adds);
+
+/* c = a @ b, or c += a @ b. Distances are in elements, and c's columns are adjacent. */
+typedef struct tdb_product {
+    int64_t rows, columns, depth;
+    int64_t a_row, a_column, b_row, b_column, c_row;
+    bool adds;
+} tdb_product;
+
+/* For dtypes of 32 bits or more. */
+void tdb_multiply_matrices(const tdb_product *product, tdb_dtype dtype, void *c, const void *a,
+                           const void *b);
+
 /* XXH3 of the bytes. */
 uint64_t tdb_checksum(const void *data, size_t size, uint64_t seed);
 

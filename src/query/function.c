@@ -5,8 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const tdb_function_row *const tables[] = {tdb_math_functions, tdb_shape_functions,
-                                                 tdb_creation_functions, tdb_statement_functions};
+static const tdb_function_row *const tables[] = {tdb_math_functions, tdb_array_functions,
+                                                 tdb_shape_functions, tdb_creation_functions,
+                                                 tdb_statement_functions};
 
 const char tdb_gathered_marker[] = "*";
 

@@ -30,7 +30,7 @@ typedef struct tdb_function_row {
 
 /* Each ends with an empty row. */
 extern const tdb_function_row tdb_creation_functions[], tdb_shape_functions[], tdb_math_functions[],
-    tdb_statement_functions[];
+    tdb_array_functions[], tdb_statement_functions[];
 
 typedef struct tdb_parameter {
     const char *name, *fallback; /* within the signature; the latter is NULL if there is none */
@@ -66,6 +66,7 @@ static inline bool tdb_param_given(const tdb_invocation *call, int index)
 }
 
 tdb_expr *tdb_param_expr(tdb_invocation *call, int index);
+tdb_expr *tdb_param_optional(tdb_invocation *call, int index); /* NULL for None */
 int64_t tdb_param_int(tdb_invocation *call, int index);
 int tdb_param_axis(tdb_invocation *call, int index);
 double tdb_param_real(tdb_invocation *call, int index);

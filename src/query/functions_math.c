@@ -2,11 +2,6 @@
 #include "expr/compose.h"
 #include "query/function.h"
 
-static tdb_expr *optional(tdb_invocation *call, int index)
-{
-    return tdb_param_given(call, index) ? tdb_param_expr(call, index) : NULL;
-}
-
 static tdb_expr *where(tdb_invocation *call)
 {
     return tdb_where(tdb_param_expr(call, 0), tdb_param_expr(call, 1), tdb_param_expr(call, 2));
@@ -14,7 +9,7 @@ static tdb_expr *where(tdb_invocation *call)
 
 static tdb_expr *logarithm(tdb_invocation *call)
 {
-    return tdb_log_base(tdb_param_expr(call, 0), optional(call, 1));
+    return tdb_log_base(tdb_param_expr(call, 0), tdb_param_optional(call, 1));
 }
 
 static tdb_expr *round_to(tdb_invocation *call)
@@ -24,7 +19,8 @@ static tdb_expr *round_to(tdb_invocation *call)
 
 static tdb_expr *clip(tdb_invocation *call)
 {
-    return tdb_clip(tdb_param_expr(call, 0), optional(call, 1), optional(call, 2));
+    return tdb_clip(tdb_param_expr(call, 0), tdb_param_optional(call, 1),
+                    tdb_param_optional(call, 2));
 }
 
 static tdb_expr *angle(tdb_invocation *call)

@@ -25,6 +25,11 @@ tdb_expr *tdb_param_expr(tdb_invocation *call, int index)
     return expr_of(call, index, &call->args[index]);
 }
 
+tdb_expr *tdb_param_optional(tdb_invocation *call, int index)
+{
+    return tdb_param_given(call, index) ? tdb_param_expr(call, index) : NULL;
+}
+
 int64_t tdb_param_int(tdb_invocation *call, int index)
 {
     int64_t value;

@@ -24,7 +24,15 @@ typedef const struct tdb_move_kernels {
 } tdb_move_table[5];
 
 typedef uint64_t tdb_checksum_kernel(const void *data, size_t size, uint64_t seed);
+typedef void (*const tdb_product_table[TDB_DTYPE_COUNT])(const tdb_product *product, void *c,
+                                                         const void *a, const void *b);
+typedef void tdb_runs_kernel(const tdb_runs *runs, size_t size);
+typedef const struct tdb_runs_kernels {
+    tdb_runs_kernel *copy, *add[TDB_DTYPE_COUNT];
+} tdb_runs_table;
 
+TDB_ISA_DECLARE(tdb_product_table, tdb_products);
+TDB_ISA_DECLARE(tdb_runs_table, tdb_run_kernels);
 TDB_ISA_DECLARE(tdb_op_table, tdb_ops);
 TDB_ISA_DECLARE(tdb_cast_table, tdb_casts);
 TDB_ISA_DECLARE(tdb_fold_table, tdb_folds);
