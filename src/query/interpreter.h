@@ -54,6 +54,14 @@ tdb_status tdb_eval_indices(tdb_interpreter *in, const tdb_syntax *first, tdb_in
 tdb_status tdb_eval_subscript(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *value);
 tdb_status tdb_eval_key(tdb_interpreter *in, const tdb_syntax *subscript, const char **key);
 
+/* query.c */
+tdb_status tdb_run_query(tdb_interpreter *in, tdb_arg *value);
+tdb_status tdb_value_print(const tdb_arg *value, tdb_style style, tdb_text_fn *write,
+                           void *context);
+
+/* Add the place that was blamed to the message of a failure. */
+tdb_status tdb_locate_failure(const tdb_interpreter *in, tdb_status status);
+
 /* statement.c */
 tdb_status tdb_run_statement(tdb_interpreter *in, const tdb_syntax *node);
 void tdb_bindings_release(tdb_interpreter *in);

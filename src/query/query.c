@@ -3,10 +3,15 @@
 
 #include "query/interpreter.h"
 
+tdb_status tdb_locate_failure(const tdb_interpreter *in, tdb_status status)
+{
+    bool has_place = status && status != TDB_ECANCELED && in->failed_at;
+    return has_place ? tdb_error_locate(status, in->source, in->failed_at) : status;
+}
+
 static tdb_status finish(tdb_interpreter *in, tdb_status status)
 {
-    if (status && status != TDB_ECANCELED && in->failed_at)
-        tdb_error_locate(status, in->source, in->failed_at);
+    tdb_locate_failure(in, status);
     tdb_bindings_release(in);
     tdb_arena_free(&in->arena);
     return status;
@@ -28,7 +33,7 @@ tdb_status tdb_exec(tdb_txn *txn, const char *text)
     return finish(&in, run_script(&in));
 }
 
-static tdb_status run_query(tdb_interpreter *in, tdb_arg *value)
+tdb_status tdb_run_query(tdb_interpreter *in, tdb_arg *value)
 {
     tdb_syntax *script;
     TDB_TRY(tdb_txn_status(in->txn));
@@ -49,14 +54,13 @@ tdb_expr *tdb_query(tdb_txn *txn, const char *text)
 {
     tdb_interpreter in = {txn, text};
     tdb_arg value;
-    tdb_status status = run_query(&in, &value);
+    tdb_status status = tdb_run_query(&in, &value);
     /* The graph takes a reference of its own, since a binding may hold the only one. */
     tdb_expr *x = status ? NULL : tdb_keep(tdb_value_expr(txn, &value, TDB_AUTO));
     return finish(&in, status) ? tdb_expr_error(txn, status) : x;
 }
 
-static tdb_status print_value(const tdb_arg *value, tdb_style style, tdb_text_fn *write,
-                              void *context)
+tdb_status tdb_value_print(const tdb_arg *value, tdb_style style, tdb_text_fn *write, void *context)
 {
     if (value->kind == TDB_ARG_EXPR)
         return tdb_print(value->expr, style, write, context);
@@ -75,8 +79,8 @@ tdb_status tdb_print_query(tdb_txn *txn, const char *text, tdb_style style, tdb_
     tdb_interpreter in = {txn, text};
     tdb_arg value;
     size_t mark = tdb_mark(txn);
-    tdb_status status = run_query(&in, &value);
-    status = finish(&in, status ? status : print_value(&value, style, write, context));
+    tdb_status status = tdb_run_query(&in, &value);
+    status = finish(&in, status ? status : tdb_value_print(&value, style, write, context));
     tdb_rewind(txn, mark);
     return status;
 }
