@@ -1,19 +1,16 @@
 /* Opening and closing. LMDB must be opened once per file in a process, so a registry shares it. */
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "store/internal.h"
 
-enum { READER_SLOTS = 4094 };
+enum { RETRY_PAUSE_NS = 2000000 };
 
 /* Address space is free, but a process has only 128 TiB: the Nth open store gets 1/N of this. */
 #define ROOM_TO_GROW ((size_t)8 << 40)
-#define LEAST_ROOM ((size_t)1 << 20)
 
 static pthread_mutex_t registry_mutex = PTHREAD_MUTEX_INITIALIZER;
 static tdb_file *registry;
@@ -56,23 +53,6 @@ const char *tdb_file_directory(const tdb_file *file)
     return file->directory;
 }
 
-typedef struct lock_path {
-    char text[PATH_MAX + 8];
-} lock_path;
-
-static lock_path lock_path_of(const tdb_file *file)
-{
-    lock_path path;
-    snprintf(path.text, sizeof path.text, "%s-lock", file->path);
-    return path;
-}
-
-static void remove_files(const tdb_file *file)
-{
-    unlink(lock_path_of(file).text);
-    unlink(file->path);
-}
-
 static void destroy(tdb_file *file)
 {
     if (file->env)
@@ -92,13 +72,16 @@ static tdb_status open_descriptor(tdb_file *file, const char *path, bool create)
     file->created = descriptor >= 0;
     if (descriptor < 0)
         descriptor = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
-    file->writable = descriptor >= 0;
+    file->may_write_data = descriptor >= 0;
     if (descriptor < 0 && (errno == EACCES || errno == EROFS || errno == EPERM))
         descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
         return tdb_fail_errno(creation_error ? creation_error : errno, "cannot %s the store %s",
                               creation_error ? "create" : "open", path);
     file->descriptor = descriptor;
+    if (!file->may_write_data)
+        tdb_error_save(&file->unwritable,
+                       TDB_FAIL(TDB_EREADONLY, "no permission to write %s", path));
 
     /* The real path, since a symbolic link would get a lock file of its own. */
     char real[PATH_MAX];
@@ -116,99 +99,97 @@ static tdb_status open_descriptor(tdb_file *file, const char *path, bool create)
     return TDB_OK;
 }
 
-static int open_env(tdb_file *file, size_t map_size, mode_t mode)
+static tdb_status map_file(tdb_file *file, size_t size)
 {
-    unsigned flags = MDB_NOSUBDIR | MDB_NOTLS | (file->writable ? 0 : MDB_RDONLY) |
-                     (file->unregistered ? MDB_NOLOCK : 0);
-    int code = mdb_env_create(&file->env);
-    if (code)
-        return code;
-    if ((code = mdb_env_set_mapsize(file->env, map_size)) ||
-        (code = mdb_env_set_maxreaders(file->env, READER_SLOTS)) ||
-        (code = mdb_env_open(file->env, file->path, flags, mode))) {
-        mdb_env_close(file->env);
-        file->env = NULL;
-    }
-    return code;
-}
-
-static tdb_status map_file(tdb_file *file, const struct stat *facts)
-{
-    /* One who may only read must not make a lock file that the owner could not write. */
-    lock_path lock = lock_path_of(file);
-    bool may_lock = !eaccess(lock.text, R_OK | W_OK) ||
-                    (errno == ENOENT && file->writable && !eaccess(file->directory, W_OK));
-    file->unregistered = !may_lock;
-    file->writable &= may_lock;
-
     size_t open_stores = 1;
     for (const tdb_file *other = registry; other; other = other->next)
         open_stores++;
-    size_t room = ROOM_TO_GROW / open_stores + (size_t)facts->st_size;
-    int code;
-    do
-        code = open_env(file, ((size_t)facts->st_size + room) & ~(LEAST_ROOM - 1),
-                        facts->st_mode & 0666);
-    while ((code == ENOMEM || code == EINVAL) && (room /= 2) >= LEAST_ROOM);
-    if (code)
-        return tdb_error_prefix(tdb_lmdb_status(code), "%s: ", file->path);
-
-    int descriptor;
-    mdb_env_get_fd(file->env, &descriptor);
-    fcntl(descriptor, F_SETFD, FD_CLOEXEC);
-    struct stat lock_facts;
-    return may_lock && !stat(lock.text, &lock_facts) ? tdb_lock_file_agree(file, lock_facts.st_ino)
-                                                     : TDB_OK;
-}
-
-static tdb_status read_meta(tdb_file *file, tdb_meta *meta)
-{
-    MDB_txn *txn;
-    MDB_cursor *cursor = NULL;
-    int dead;
-    mdb_reader_check(file->env, &dead);
-    TDB_TRY(tdb_lmdb_status(mdb_txn_begin(file->env, NULL, MDB_RDONLY, &txn)));
-    tdb_status status = tdb_lmdb_status(mdb_dbi_open(txn, NULL, 0, &file->dbi));
-    if (!status && !(status = tdb_lmdb_status(mdb_cursor_open(txn, file->dbi, &cursor))))
-        status = tdb_meta_read(file, cursor, meta);
-    mdb_cursor_close(cursor);
-    mdb_txn_abort(txn);
-    return status;
+    unsigned flags = (file->unwritable.status ? MDB_RDONLY : 0) |
+                     (file->protection == TDB_BY_LOCK_FILE ? 0 : MDB_NOLOCK);
+    size_t room = file->protection == TDB_BY_SEAL ? 0 : ROOM_TO_GROW / open_stores + size;
+    TDB_TRY(tdb_lmdb_open(file->path, flags, size, room, &file->env, &file->dbi));
+    MDB_stat facts;
+    mdb_env_stat(file->env, &facts);
+    file->page_size = facts.ms_psize;
+    return TDB_OK;
 }
 
 /* LMDB syncs neither a new file nor its name. */
-static tdb_status sync_creation(const tdb_file *file)
+static tdb_status initialize(tdb_file *file)
 {
-    int directory = open(file->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int code = fdatasync(file->descriptor) || (directory >= 0 && fsync(directory)) ? errno : 0;
-    if (directory >= 0)
-        close(directory);
-    return code && code != EINVAL ? tdb_fail_errno(code, "cannot create %s", file->path) : TDB_OK;
+    tdb_status status = tdb_error_raise(&file->unwritable);
+    if (!status && !(status = map_file(file, 0)))
+        status = fdatasync(file->descriptor) ? tdb_fail_errno(errno, "cannot create %s", file->path)
+                                             : tdb_sync_directory(file->path);
+    /* Half a header would pass for a damaged store. */
+    if (status && ftruncate(file->descriptor, 0))
+        tdb_error_suffix(status, "; delete the file before trying again");
+    return status;
 }
 
-/* Sets *replaced, and does nothing, if the path has come to name another file or none. */
-static tdb_status attach(tdb_file *file, bool create, bool *replaced)
+/* The first to open a store looks it over, since only then can nobody be writing. */
+static tdb_status inspect(tdb_file *file, bool alone)
+{
+    tdb_header headers[2];
+    tdb_meta meta;
+    if (!alone)
+        return tdb_header_read(file, headers);
+    TDB_TRY(tdb_header_choose(file, headers, &meta));
+    if (file->may_write_data)
+        tdb_copy_sweep(file->path);
+    return tdb_survey_quickly(file, headers);
+}
+
+typedef struct request {
+    const char *path;
+    bool create, exclusive;
+} request;
+
+static tdb_status in_use(const tdb_file *file)
+{
+    return TDB_FAIL(TDB_EBUSY, "%s is open elsewhere; close it there first", file->path);
+}
+
+/* Sets *again, and does nothing, if the file is being compacted or has just been replaced. */
+static tdb_status attach_with_locks(tdb_file *file, const request *wanted, bool *again)
 {
     struct stat facts;
-    TDB_TRY(tdb_lock_wait(file, TDB_LOCK_OPENING, file->writable, NULL, 0));
-    TDB_TRY(tdb_lock_wait(file, TDB_LOCK_PRESENT, false, NULL, 0));
-    *replaced =
-        stat(file->path, &facts) || facts.st_ino != file->inode || facts.st_dev != file->device;
-    if (*replaced)
+    bool present;
+    TDB_TRY(tdb_refuse_network(file));
+    if (wanted->exclusive)
+        TDB_TRY(tdb_error_raise(&file->unwritable));
+    TDB_TRY(tdb_lock_wait(file, TDB_LOCK_OPENING, file->may_write_data, NULL, 0));
+    TDB_TRY(tdb_lock_try(file, TDB_LOCK_PRESENT, wanted->exclusive, &present));
+    if (!present && wanted->exclusive)
+        return in_use(file);
+    *again = !present || stat(file->path, &facts) || facts.st_ino != file->inode ||
+             facts.st_dev != file->device;
+    if (*again)
         return TDB_OK;
-    bool fresh = facts.st_size == 0 && create && file->writable;
+    bool alone = !tdb_is_locked(file->descriptor, TDB_LOCK_PRESENT), fresh = facts.st_size == 0;
+    if (fresh && !wanted->create)
+        return TDB_FAIL(TDB_EFORMAT, "%s is empty, not a tensordb store", file->path);
     if (!fresh)
-        TDB_TRY(tdb_header_check(file->descriptor, file->path, facts.st_size));
-    TDB_TRY(map_file(file, &facts));
-    if (fresh)
-        TDB_TRY(sync_creation(file));
-    tdb_meta meta;
-    if (!file->unregistered)
-        TDB_TRY(read_meta(file, &meta));
-    else
-        file->dbi = 1; /* the unnamed database; reading has to wait for a transaction's lock */
+        TDB_TRY(inspect(file, alone));
+    TDB_TRY(tdb_lock_file_prepare(file, &facts, alone, registry));
+    TDB_TRY(fresh ? initialize(file) : map_file(file, (size_t)facts.st_size));
     tdb_lock_release(file, TDB_LOCK_OPENING);
     return TDB_OK;
+}
+
+static tdb_status attach(tdb_file *file, const request *wanted, bool *again)
+{
+    tdb_header header;
+    tdb_meta meta = {0};
+    tdb_status status = tdb_header_choose(file, &header, &meta);
+    if (!meta.sealed)
+        return attach_with_locks(file, wanted, again);
+    TDB_TRY(status);
+    file->protection = TDB_BY_SEAL;
+    tdb_fail(TDB_EREADONLY, "%s is a sealed copy; a backup of it can be written", file->path);
+    tdb_error_save(&file->unwritable, TDB_EREADONLY);
+    TDB_TRY(tdb_survey_quickly(file, &header));
+    return map_file(file, header.pages * header.page_size);
 }
 
 static tdb_file *find_open(const tdb_file *wanted)
@@ -220,52 +201,90 @@ static tdb_file *find_open(const tdb_file *wanted)
     return file;
 }
 
-/* Leaves *opened NULL if the file was replaced meanwhile. */
-static tdb_status try_open(const char *path, bool create, tdb_file **opened)
+static bool holds_nothing(const tdb_file *file, const struct stat *facts)
 {
-    tdb_file *file = tdb_alloc_zero(sizeof *file);
+    tdb_header header;
+    tdb_meta meta;
+    return !facts->st_size || (!tdb_header_choose(file, &header, &meta) && !meta.published);
+}
+
+/* Another process may have found the new file and used it, even before we got to lock it. */
+static void remove_if_unused(tdb_file *file, const char *path)
+{
+    tdb_error earlier;
+    struct stat facts;
+    tdb_error_save(&earlier, TDB_EIO);
+    if (!file->holders[TDB_LOCK_OPENING])
+        tdb_lock_wait(file, TDB_LOCK_OPENING, true, NULL, 0);
+    if (!tdb_is_locked(file->descriptor, TDB_LOCK_PRESENT) && !stat(path, &facts) &&
+        facts.st_ino == file->inode && holds_nothing(file, &facts)) {
+        unlink(tdb_path_beside(path, "", "-lock").text);
+        unlink(path);
+    }
+    tdb_error_raise(&earlier);
+}
+
+/* Leaves *opened NULL if it is worth trying again. */
+static tdb_status try_open(const request *wanted, tdb_file **opened)
+{
+    tdb_file *file = tdb_alloc_zero(sizeof *file), *known = NULL;
     if (!file)
         return TDB_ENOMEM;
     file->descriptor = -1;
+    file->exclusive = wanted->exclusive;
     pthread_mutex_init(&file->mutex, NULL);
-    bool replaced = false;
-    tdb_status status = open_descriptor(file, path, create);
-    if (!status && !(*opened = find_open(file)) && !(status = attach(file, create, &replaced)) &&
-        !replaced) {
+    bool again = false;
+    tdb_status status = open_descriptor(file, wanted->path, wanted->create);
+    if (!status && (known = find_open(file)) && wanted->exclusive)
+        status = in_use(file);
+    if (!status && !known && !(status = attach(file, wanted, &again)) && !again) {
         file->next = registry;
         *opened = registry = file;
         return TDB_OK;
     }
+    if (!status && known && !known->exclusive)
+        *opened = known;
     if (status && file->created)
-        file->path ? remove_files(file) : (void)unlink(path);
+        remove_if_unused(file, file->path ? file->path : wanted->path);
     destroy(file);
     return status;
 }
 
-tdb_status tdb_file_open(const char *path, bool create, tdb_file **file)
+static tdb_status acquire(const request *wanted, const tdb_options *options, tdb_file **file)
 {
-    tdb_status status = TDB_OK;
     int major, minor;
     *file = NULL;
     mdb_version(&major, &minor, NULL);
     if (major != 0 || minor != 9)
         return TDB_FAIL(TDB_EFORMAT, "tensordb needs LMDB 0.9, but %d.%d is loaded", major, minor);
-    lock_registry();
-    while (!status && !*file)
-        status = try_open(path, create, file);
-    if (*file)
-        (*file)->users++;
-    unlock_registry();
-    return status;
+    tdb_job job = {.on_progress = options->progress, .progress_context = options->progress_context};
+    for (double start = tdb_now();; nanosleep(&(struct timespec){0, RETRY_PAUSE_NS}, NULL)) {
+        lock_registry();
+        tdb_status status = try_open(wanted, file);
+        if (*file)
+            (*file)->users++;
+        unlock_registry();
+        if (status || *file)
+            return status;
+        if (options->timeout != 0 && tdb_now() - start >= options->timeout)
+            return TDB_FAIL(TDB_EBUSY, "%s is busy: it is being compacted", wanted->path);
+        TDB_TRY(tdb_job_report(&job, "waiting for another writer", 0, 0));
+    }
 }
 
-static bool is_unused(tdb_file *file)
+tdb_status tdb_file_acquire(const char *path, const tdb_options *options, tdb_file **file)
 {
-    tdb_meta meta;
-    bool alone = false;
-    tdb_lock_release(file, TDB_LOCK_PRESENT);
-    return !tdb_lock_try(file, TDB_LOCK_PRESENT, true, &alone) && alone &&
-           !read_meta(file, &meta) && meta.published == 0;
+    return acquire(&(request){path, options->create}, options, file);
+}
+
+tdb_status tdb_file_open(const char *path, bool create, tdb_file **file)
+{
+    return tdb_file_acquire(path, &(tdb_options){.create = create}, file);
+}
+
+tdb_status tdb_file_acquire_alone(const char *path, tdb_file **file)
+{
+    return acquire(&(request){path, .exclusive = true}, &(tdb_options){0}, file);
 }
 
 void tdb_file_close(tdb_file *file, bool undo_creation)
@@ -276,9 +295,10 @@ void tdb_file_close(tdb_file *file, bool undo_creation)
         while (*link != file)
             link = &(*link)->next;
         *link = file->next;
-        tdb_lock_wait(file, TDB_LOCK_OPENING, file->writable, NULL, 0);
-        if (undo_creation && file->created && is_unused(file))
-            remove_files(file);
+        if (file->protection == TDB_BY_LOCK_FILE)
+            tdb_lock_wait(file, TDB_LOCK_OPENING, file->may_write_data, NULL, 0);
+        if (undo_creation && file->created)
+            remove_if_unused(file, file->path);
         destroy(file);
     }
     unlock_registry();

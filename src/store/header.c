@@ -1,38 +1,107 @@
 /* What can be checked before LMDB is let near a file: it would make a lock file beside anything,
- * and it divides by the page size unchecked. */
+ * it divides by the page size unchecked, and it takes whichever header claims to be newer. */
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "store/internal.h"
+#include "store/page.h"
 
-/* Where LMDB 0.9 keeps things in each of its two meta pages. */
-enum { MAGIC_AT = 16, VERSION_AT = 20, PAGE_SIZE_AT = 40, META_SIZE = 152 };
+/* Where LMDB 0.9 keeps things in each of its two header pages. */
+enum { MAGIC_AT = 16, VERSION_AT = 20, PAGE_SIZE_AT = 40, FREE_TREE_AT = 40, MAIN_TREE_AT = 88 };
+enum { LAST_PAGE_AT = 136, COMMIT_AT = 144, HEADER_SIZE = 152 };
 #define LMDB_MAGIC 0xbeefc0deU
 
-/* The page size that the meta page at `offset` states, or 0 if there is no such page. */
-static size_t page_size_at(int descriptor, off_t offset)
+static bool read_header(int descriptor, size_t offset, uint8_t *bytes)
 {
-    uint8_t page[META_SIZE];
-    if (pread(descriptor, page, sizeof page, offset) != sizeof page ||
-        tdb_load_le(page + MAGIC_AT, 4) != LMDB_MAGIC || tdb_load_le(page + VERSION_AT, 4) != 1)
-        return 0;
-    size_t size = tdb_load_le(page + PAGE_SIZE_AT, 4);
-    return size >= 4096 && size <= 65536 && !(size & (size - 1)) ? size : 0;
+    return pread(descriptor, bytes, HEADER_SIZE, (off_t)offset) == HEADER_SIZE &&
+           tdb_load_le(bytes + MAGIC_AT, 4) == LMDB_MAGIC;
 }
 
-tdb_status tdb_header_check(int descriptor, const char *path, off_t size)
+static tdb_tree decode_tree(const uint8_t *at)
 {
-    size_t page_size = page_size_at(descriptor, 0);
-    if (!page_size)
-        return TDB_FAIL(TDB_EFORMAT, "%s is %s", path,
-                        size ? "not a tensordb store" : "empty, not a tensordb store");
-    if (size < (off_t)(2 * page_size) || page_size_at(descriptor, (off_t)page_size) != page_size)
-        return TDB_FAIL(TDB_ECORRUPT, "%s is damaged or cut short: half its header is gone", path);
+    return (tdb_tree){.depth = tdb_load_le(at + 6, 2),
+                      .pages = tdb_load_le(at + 8, 8) + tdb_load_le(at + 16, 8) +
+                               tdb_load_le(at + 24, 8),
+                      .entries = tdb_load_le(at + 32, 8),
+                      .root = tdb_load_le(at + 40, 8)};
+}
+
+static bool decode_header(const uint8_t *bytes, tdb_header *header)
+{
+    size_t size = tdb_load_le(bytes + PAGE_SIZE_AT, 4);
+    *header = (tdb_header){size, tdb_load_le(bytes + COMMIT_AT, 8),
+                           tdb_load_le(bytes + LAST_PAGE_AT, 8) + 1,
+                           decode_tree(bytes + FREE_TREE_AT), decode_tree(bytes + MAIN_TREE_AT)};
+    /* A tree's flags say how its keys compare. Those of the free tree share a field with others. */
+    return tdb_load_le(bytes + VERSION_AT, 4) == 1 && size >= 4096 && size <= TDB_LARGEST_PAGE &&
+           !(size & (size - 1)) && (bytes[FREE_TREE_AT + 4] & 0x7f) == MDB_INTEGERKEY &&
+           tdb_load_le(bytes + MAIN_TREE_AT + 4, 2) == 0;
+}
+
+tdb_status tdb_header_read(const tdb_file *file, tdb_header both[2])
+{
+    uint8_t bytes[HEADER_SIZE];
+    if (!read_header(file->descriptor, 0, bytes))
+        return TDB_FAIL(TDB_EFORMAT, "%s is not a tensordb store, or its start is damaged",
+                        file->path);
+    if (!decode_header(bytes, &both[0]) ||
+        !read_header(file->descriptor, both[0].page_size, bytes) ||
+        !decode_header(bytes, &both[1]) || both[1].page_size != both[0].page_size)
+        return TDB_DAMAGED("its header is malformed or cut short");
+    return TDB_OK;
+}
+
+tdb_status tdb_page_read(const tdb_file *file, size_t page_size, uint64_t number, uint8_t *page)
+{
+    ssize_t size = number < INT64_MAX / TDB_LARGEST_PAGE
+                       ? pread(file->descriptor, page, page_size, (off_t)(number * page_size))
+                       : 0;
+    if (size < 0)
+        return tdb_fail_errno(errno, "cannot read %s", file->path);
+    return (size_t)size == page_size ? TDB_OK : TDB_DAMAGED("the file is cut short");
+}
+
+static tdb_status find_meta(const tdb_file *file, const tdb_header *header, tdb_meta *meta)
+{
+    uint8_t page[TDB_LARGEST_PAGE];
+    tdb_file_key bare, room;
+    const tdb_bytes key =
+        tdb_key_with_check(&room, tdb_table_key(&bare, TDB_TABLE_META, (tdb_bytes){0}));
+    tdb_page_node node = {.page = header->main.root};
+    *meta = (tdb_meta){0};
+    if (node.page == UINT64_MAX && !header->main.entries)
+        return TDB_OK;
+    for (int depth = 0; depth < TDB_DEEPEST_TREE; depth++) {
+        TDB_TRY(tdb_page_read(file, header->page_size, node.page, page));
+        bool leaf = tdb_page_flags(page) == TDB_PAGE_LEAF;
+        if (!tdb_page_is_sound(page, header->page_size, leaf ? TDB_PAGE_LEAF : TDB_PAGE_BRANCH,
+                               header->pages))
+            break;
+        size_t index = tdb_page_nodes(page) - 1;
+        while (index && tdb_bytes_compare(tdb_page_node_at(page, index).key, key) > 0)
+            index--;
+        node = tdb_page_node_at(page, index);
+        if (leaf)
+            return tdb_meta_decode(
+                file->path, tdb_bytes_compare(node.key, key) ? (tdb_bytes){0} : node.value, meta);
+    }
+    return TDB_DAMAGED("a page of its index is malformed");
+}
+
+tdb_status tdb_header_choose(const tdb_file *file, tdb_header *header, tdb_meta *meta)
+{
+    tdb_header both[2];
+    tdb_meta other;
+    TDB_TRY(tdb_header_read(file, both));
+    size_t newer = both[1].commit > both[0].commit;
+    *header = both[newer];
+    TDB_TRY(find_meta(file, header, meta));
+    /* LMDB keeps both trees whole, so they can say which is really the newer. */
+    if (header->commit % 2 != newer || header->commit > INT64_MAX ||
+        (!find_meta(file, &both[!newer], &other) && other.published > meta->published))
+        return TDB_DAMAGED("its header does not lead to the last commit");
     return TDB_OK;
 }
 
@@ -43,7 +112,8 @@ static bool is_data_file(const char *path)
         !stat(path, &facts) && S_ISREG(facts.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (descriptor < 0)
         return false;
-    bool is_store = page_size_at(descriptor, 0) != 0;
+    uint8_t header[HEADER_SIZE];
+    bool is_store = read_header(descriptor, 0, header);
     close(descriptor);
     return is_store;
 }

@@ -1,15 +1,17 @@
 /* What the files of this folder share. docs/format.md describes the tables. */
 #pragma once
 
+#include <limits.h>
 #include <lmdb.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "base/memory.h"
 #include "store/batch.h"
 #include "store/store.h"
 
-enum { TDB_FORMAT_VERSION = 1, TDB_CHECKSUM_SIZE = 8 };
+enum { TDB_FORMAT_VERSION = 1, TDB_CHECKSUM_SIZE = 8, TDB_KEY_CHECK_SIZE = 4 };
+enum { TDB_LONGEST_FILE_KEY = 1 + 8 + TDB_MAX_KEY, TDB_READER_SLOTS = 4094 };
 
 /* Everything is in LMDB's unnamed database. The first byte of a key names its table. */
 typedef enum tdb_file_table {
@@ -29,29 +31,55 @@ typedef enum tdb_lock {
     TDB_LOCK_COUNT
 } tdb_lock;
 
+/* What keeps a writer from reusing the pages that this process reads. */
+typedef enum tdb_protection {
+    TDB_BY_LOCK_FILE,
+    TDB_BY_WRITER_LOCK, /* the lock file is out of reach, so readers shut writers out */
+    TDB_BY_SEAL         /* there are no writers */
+} tdb_protection;
+
 struct tdb_file {
     char *path, *directory;
     dev_t device;
-    ino_t inode;
+    ino_t inode, lock_inode;
     int descriptor; /* our own, for the locks; -1 in a forked child */
     MDB_env *env;
     MDB_dbi dbi;
-    bool writable, created;
-    bool unregistered; /* LMDB's lock file is out of reach, so readers hold the writer lock */
+    size_t page_size;
+    bool created, may_write_data;
+    tdb_protection protection;
+    tdb_error unwritable; /* why there can be no writer, if so */
 
     pthread_mutex_t mutex;
     int holders[TDB_LOCK_COUNT]; /* in this process; -1 for an exclusive holder */
-    bool has_writer;
-    pthread_t writer;
+    atomic_uintptr_t writer;     /* the thread that last used the write transaction, or 0 */
 
-    tdb_file *next; /* under the registry's mutex */
+    tdb_file *next; /* under the registry's mutex, as are the rest */
     int users;
+    bool exclusive;
 };
 
 typedef struct tdb_meta {
     uint64_t published, last_id;
-    bool pins_released; /* some held records may now be free */
+    uint64_t entries, pins; /* in the file, so that the loss of one shows */
+    bool pins_released;     /* some held records may now be free */
+    bool sealed;
 } tdb_meta;
+
+/* An LMDB transaction with its one cursor. */
+typedef struct tdb_lmdb {
+    MDB_txn *txn;
+    MDB_cursor *cursor;
+    size_t page_size; /* 0 if its leaves cannot be looked at */
+    uint64_t pages;
+    const uint8_t *sound[32]; /* leaves that have been */
+} tdb_lmdb;
+
+/* An entry of the file. The key has been checked and the value has not. */
+typedef struct tdb_row {
+    bool found;
+    tdb_bytes key, stored;
+} tdb_row;
 
 typedef struct tdb_pin {
     char name[TDB_MAX_NAME + 1];
@@ -68,8 +96,7 @@ struct tdb_records {
     tdb_meta meta;
 
     pthread_mutex_t reading; /* LMDB allows a transaction one user at a time */
-    MDB_txn *txn;            /* read-only, for the writer too */
-    MDB_cursor *cursor;
+    tdb_lmdb lmdb;           /* read-only, for the writer too */
 
     bool pins_loaded, pins_changed;
     tdb_pins pins; /* in order of name */
@@ -81,45 +108,90 @@ struct tdb_records {
     uint64_t batches;         /* that are in the file */
 };
 
-/* A key as LMDB holds it. */
+/* Room for a key of the file. */
 typedef struct tdb_file_key {
-    MDB_val val;
-    uint8_t data[1 + 8 + TDB_MAX_KEY + 8];
+    uint8_t data[TDB_LONGEST_FILE_KEY + TDB_KEY_CHECK_SIZE];
 } tdb_file_key;
 
-static inline tdb_bytes tdb_val_bytes(MDB_val val)
-{
-    return (tdb_bytes){val.mv_data, val.mv_size};
-}
+/* Returned by value, for use among arguments. */
+typedef struct tdb_path {
+    char text[PATH_MAX + 16];
+} tdb_path;
 
-static inline bool tdb_in_table(MDB_val key, tdb_file_table table)
+static inline bool tdb_in_table(const tdb_row *row, tdb_file_table table)
 {
-    return key.mv_size && *(const uint8_t *)key.mv_data == table;
+    return row->found && row->key.data[0] == table;
 }
 
 /* record.c: the bytes of keys and values. */
-MDB_val *tdb_table_key(tdb_file_key *key, tdb_file_table table, tdb_bytes rest);
-MDB_val *tdb_numbered_key(tdb_file_key *key, tdb_file_table table, uint64_t number, tdb_bytes rest);
-MDB_val *tdb_record_key(tdb_file_key *key, tdb_bytes user_key, uint64_t version);
-bool tdb_record_key_parse(MDB_val key, tdb_bytes *user_key, uint64_t *version);
-uint64_t tdb_record_checksum(MDB_val key, tdb_bytes value, uint64_t *digest);
-tdb_status tdb_checked_put(MDB_cursor *cursor, MDB_val key, tdb_bytes value);
-tdb_status tdb_checked_value(MDB_val key, MDB_val stored, tdb_bytes *value, uint64_t *digest);
-tdb_status tdb_meta_read(const tdb_file *file, MDB_cursor *cursor, tdb_meta *meta);
-tdb_status tdb_meta_write(MDB_cursor *cursor, const tdb_meta *meta);
+enum { TDB_META_SIZE = 8 + 4 + 4 + 4 * 8 };
+tdb_bytes tdb_table_key(tdb_file_key *key, tdb_file_table table, tdb_bytes rest);
+tdb_bytes tdb_numbered_key(tdb_file_key *key, tdb_file_table table, uint64_t number,
+                           tdb_bytes rest);
+tdb_bytes tdb_record_key(tdb_file_key *key, tdb_bytes user_key, uint64_t version);
+bool tdb_record_key_parse(const tdb_row *row, tdb_bytes *user_key, uint64_t *version);
+tdb_bytes tdb_key_with_check(tdb_file_key *room, tdb_bytes key);
+tdb_status tdb_key_strip_check(tdb_bytes *key);
+uint64_t tdb_record_checksum(tdb_bytes key, tdb_bytes value, uint64_t *digest);
+tdb_status tdb_checked_put(tdb_lmdb *lmdb, tdb_bytes key, tdb_bytes value);
+tdb_status tdb_checked_value(tdb_bytes key, tdb_bytes stored, tdb_bytes *value, uint64_t *digest);
+tdb_status tdb_meta_decode(const char *path, tdb_bytes stored, tdb_meta *meta);
+tdb_status tdb_meta_read(const tdb_file *file, tdb_lmdb *lmdb, tdb_meta *meta);
+tdb_status tdb_meta_write(tdb_lmdb *lmdb, const tdb_meta *meta);
 
-/* lmdb.c: calls into LMDB, with its codes translated. */
+/* lmdb.c: calls into LMDB, with its codes translated and its answers checked. */
 tdb_status tdb_lmdb_status(int code);
-tdb_status tdb_lmdb_begin(tdb_file *file, unsigned flags, MDB_txn **txn, MDB_cursor **cursor);
-tdb_status tdb_lmdb_move(MDB_cursor *cursor, MDB_val *key, MDB_val *value, MDB_cursor_op op,
-                         bool *found);
-tdb_status tdb_lmdb_delete(MDB_cursor *cursor, MDB_val key);
+tdb_status tdb_lmdb_open(const char *path, unsigned flags, size_t size, size_t room, MDB_env **env,
+                         MDB_dbi *dbi);
+tdb_status tdb_lmdb_begin(const tdb_file *file, unsigned flags, tdb_lmdb *lmdb);
+void tdb_lmdb_end(tdb_lmdb *lmdb);
+MDB_stat tdb_lmdb_counts(const tdb_lmdb *lmdb);
 
-/* Run `edit` in one LMDB write transaction, and commit if it succeeds. */
-tdb_status tdb_lmdb_edit(tdb_file *file, tdb_status (*edit)(MDB_cursor *, void *), void *context);
+/* The first row at or after `key` and, unless NULL, the one before it. tdb_lmdb_next() goes on. */
+tdb_status tdb_lmdb_seek(tdb_lmdb *lmdb, tdb_bytes key, tdb_row *at, tdb_row *before);
+tdb_status tdb_lmdb_next(tdb_lmdb *lmdb, tdb_row *row);
+tdb_status tdb_lmdb_get(tdb_lmdb *lmdb, tdb_bytes key, tdb_row *row);
+tdb_status tdb_lmdb_put(tdb_lmdb *lmdb, tdb_bytes key, MDB_val *stored, unsigned flags);
+tdb_status tdb_lmdb_delete(tdb_lmdb *lmdb, tdb_bytes key);
 
-/* header.c: what can be checked before LMDB is let near the file. */
-tdb_status tdb_header_check(int descriptor, const char *path, off_t size);
+/* Run `edit` in one LMDB write transaction, and commit it, with `meta`, if it succeeds. */
+typedef tdb_status tdb_edit_fn(tdb_lmdb *lmdb, tdb_meta *meta, void *context);
+tdb_status tdb_lmdb_edit(const tdb_file *file, tdb_edit_fn *edit, void *context);
+
+/* header.c: LMDB's two header pages, read without its help. */
+typedef struct tdb_tree {
+    uint64_t root, depth, pages, entries;
+} tdb_tree;
+
+typedef struct tdb_header {
+    size_t page_size;
+    uint64_t commit, pages;
+    tdb_tree free, main;
+} tdb_header;
+
+tdb_status tdb_header_read(const tdb_file *file, tdb_header both[2]);
+tdb_status tdb_page_read(const tdb_file *file, size_t page_size, uint64_t number, uint8_t *page);
+
+/* The header that LMDB will use, and the meta that it leads to. While anyone may be writing, a
+ * failure means nothing. */
+tdb_status tdb_header_choose(const tdb_file *file, tdb_header *header, tdb_meta *meta);
+
+/* survey.c: the pages of the file. `safe` says whether LMDB can read them without crashing. */
+tdb_status tdb_survey_all(const tdb_file *file, const tdb_header *header, tdb_job *job,
+                          tdb_faults *faults, bool *safe);
+
+/* As much as an open has time for. Damage that only a writer would meet sets file->unwritable. */
+tdb_status tdb_survey_quickly(tdb_file *file, const tdb_header *header);
+
+/* file.c: as tdb_file_acquire(), but TDB_EBUSY unless nobody else has it open, and then nobody can.
+ */
+tdb_status tdb_file_acquire_alone(const char *path, tdb_file **file);
+
+/* disk.c: the file system around a store. */
+tdb_path tdb_path_beside(const char *path, const char *prefix, const char *suffix);
+tdb_status tdb_sync_directory(const char *path);
+tdb_status tdb_refuse_network(const tdb_file *file);
+void tdb_copy_ownership(int descriptor, const struct stat *from, mode_t mode);
 
 /* lock.c */
 tdb_status tdb_lock_try(tdb_file *file, tdb_lock lock, bool exclusive, bool *taken);
@@ -128,18 +200,27 @@ tdb_status tdb_lock_wait(tdb_file *file, tdb_lock lock, bool exclusive, tdb_job 
 void tdb_lock_release(tdb_file *file, tdb_lock lock);
 tdb_status tdb_lock_writer(tdb_file *file, bool exclusive, tdb_job *job, double timeout);
 void tdb_unlock_writer(tdb_file *file);
-tdb_status tdb_lock_file_agree(tdb_file *file, ino_t lock_inode);
+
+/* Whether a byte of any file is locked other than through this descriptor. */
+bool tdb_is_locked(int descriptor, off_t byte);
+
+/* Make LMDB's lock file ready for use, or settle for TDB_BY_WRITER_LOCK. `alone` says that nobody
+ * else has the store open; `others` are this process's stores. */
+tdb_status tdb_lock_file_prepare(tdb_file *file, const struct stat *data, bool alone,
+                                 const tdb_file *others);
+
+/* copy.c: remove what a killed backup to, or compaction of, `path` left. */
+void tdb_copy_sweep(const char *path);
 
 /* records.c: point the transaction's reads at the file as it is now. */
 tdb_status tdb_records_refresh(tdb_records *records);
 
 /* pins.c */
 tdb_status tdb_pins_load(tdb_records *records);
-tdb_status tdb_pins_save(tdb_records *records, MDB_cursor *cursor);
+tdb_status tdb_pins_save(tdb_records *records, tdb_lmdb *lmdb, tdb_meta *meta);
+tdb_status tdb_pinned_versions(tdb_records *records, tdb_numbers *pinned);
 
 /* tidy.c: deleting records that no view can see. */
-typedef TDB_LIST(uint64_t) tdb_versions;
-tdb_status tdb_pinned_versions(tdb_records *records, tdb_versions *pinned);
-tdb_status tdb_prune(MDB_cursor *cursor, const tdb_versions *pinned, tdb_bytes key);
+tdb_status tdb_prune(tdb_lmdb *lmdb, const tdb_numbers *pinned, tdb_bytes key);
 tdb_status tdb_tidy_needed(tdb_records *records, bool *needed);
 tdb_status tdb_tidy(tdb_records *records);

@@ -1,7 +1,16 @@
-/* Calls into LMDB, with its codes translated. */
+/* Calls into LMDB, with its codes translated and its answers checked.
+ *
+ * LMDB has no checksums, so a damaged key or page would make a search miss in silence. A search is
+ * therefore believed only if the rows on both sides of where it ended have sound keys, in the right
+ * order, on leaves that have lost nothing. */
 #include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 #include "store/internal.h"
+#include "store/page.h"
+
+#define LEAST_ROOM ((size_t)1 << 20)
 
 tdb_status tdb_lmdb_status(int code)
 {
@@ -19,48 +28,171 @@ tdb_status tdb_lmdb_status(int code)
         return TDB_FAIL(TDB_EIO, "cannot write the store: the disk is full or failing");
     default:
         return code > 0 ? tdb_fail_errno(code, "cannot use the store")
-                        : TDB_FAIL(TDB_ECORRUPT, "the store is damaged (%s)", mdb_strerror(code));
+                        : TDB_DAMAGED("LMDB reports %s", mdb_strerror(code));
     }
 }
 
-tdb_status tdb_lmdb_begin(tdb_file *file, unsigned flags, MDB_txn **txn, MDB_cursor **cursor)
+static int open_env(const char *path, unsigned flags, size_t map_size, MDB_env **env)
 {
-    *txn = NULL;
-    *cursor = NULL;
-    int code = mdb_txn_begin(file->env, NULL, flags, txn), dead = 0;
-    if (code == MDB_READERS_FULL && !mdb_reader_check(file->env, &dead) && dead)
-        code = mdb_txn_begin(file->env, NULL, flags, txn);
-    if (!code && (code = mdb_cursor_open(*txn, file->dbi, cursor))) {
-        mdb_txn_abort(*txn);
-        *txn = NULL;
+    int code = mdb_env_create(env);
+    if (code)
+        return code;
+    if ((code = mdb_env_set_mapsize(*env, map_size)) ||
+        (code = mdb_env_set_maxreaders(*env, TDB_READER_SLOTS)) ||
+        (code = mdb_env_open(*env, path, MDB_NOSUBDIR | MDB_NOTLS | flags, 0600))) {
+        mdb_env_close(*env);
+        *env = NULL;
+    }
+    return code;
+}
+
+static int begin(MDB_env *env, unsigned flags, MDB_txn **txn)
+{
+    int code = mdb_txn_begin(env, NULL, flags, txn), dead = 0;
+    if (code == MDB_READERS_FULL && !mdb_reader_check(env, &dead) && dead)
+        code = mdb_txn_begin(env, NULL, flags, txn);
+    return code;
+}
+
+/* Maps `size` bytes and as much of `room` as there is address space for. Reads only the header. */
+tdb_status tdb_lmdb_open(const char *path, unsigned flags, size_t size, size_t room, MDB_env **env,
+                         MDB_dbi *dbi)
+{
+    int code, descriptor;
+    MDB_txn *txn;
+    do
+        code = open_env(path, flags, (size + room + LEAST_ROOM) & ~(LEAST_ROOM - 1), env);
+    while ((code == ENOMEM || code == EINVAL) && (room /= 2) >= LEAST_ROOM);
+    if (!code && !(code = begin(*env, MDB_RDONLY, &txn))) {
+        code = mdb_dbi_open(txn, NULL, 0, dbi);
+        mdb_txn_abort(txn);
+        mdb_env_get_fd(*env, &descriptor);
+        fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    }
+    return code ? tdb_error_prefix(tdb_lmdb_status(code), "%s: ", path) : TDB_OK;
+}
+
+tdb_status tdb_lmdb_begin(const tdb_file *file, unsigned flags, tdb_lmdb *lmdb)
+{
+    *lmdb = (tdb_lmdb){0};
+    int code = begin(file->env, flags, &lmdb->txn);
+    if (!code && (code = mdb_cursor_open(lmdb->txn, file->dbi, &lmdb->cursor)))
+        tdb_lmdb_end(lmdb);
+    /* A leaf is found by rounding down a key's address, which needs an aligned page in the map. */
+    MDB_envinfo info;
+    if (!code && flags & MDB_RDONLY && file->page_size <= (size_t)getpagesize() &&
+        !mdb_env_info(file->env, &info)) {
+        lmdb->page_size = file->page_size;
+        lmdb->pages = info.me_last_pgno + 1;
     }
     return tdb_lmdb_status(code);
 }
 
-tdb_status tdb_lmdb_move(MDB_cursor *cursor, MDB_val *key, MDB_val *value, MDB_cursor_op op,
-                         bool *found)
+void tdb_lmdb_end(tdb_lmdb *lmdb)
 {
-    int code = mdb_cursor_get(cursor, key, value, op);
-    *found = code == MDB_SUCCESS;
-    return code == MDB_NOTFOUND ? TDB_OK : tdb_lmdb_status(code);
+    mdb_cursor_close(lmdb->cursor);
+    mdb_txn_abort(lmdb->txn);
+    lmdb->cursor = NULL;
+    lmdb->txn = NULL;
 }
 
-tdb_status tdb_lmdb_delete(MDB_cursor *cursor, MDB_val key)
+MDB_stat tdb_lmdb_counts(const tdb_lmdb *lmdb)
 {
-    MDB_val value;
-    bool found;
-    TDB_TRY(tdb_lmdb_move(cursor, &key, &value, MDB_SET, &found));
-    return found ? tdb_lmdb_status(mdb_cursor_del(cursor, 0)) : TDB_OK;
+    MDB_stat counts = {0};
+    mdb_stat(lmdb->txn, mdb_cursor_dbi(lmdb->cursor), &counts);
+    return counts;
 }
 
-tdb_status tdb_lmdb_edit(tdb_file *file, tdb_status (*edit)(MDB_cursor *, void *), void *context)
+static tdb_status check_leaf(tdb_lmdb *lmdb, const uint8_t *key)
 {
-    MDB_txn *txn;
-    MDB_cursor *cursor; /* goes with the transaction */
-    TDB_TRY(tdb_lmdb_begin(file, 0, &txn, &cursor));
-    tdb_status status = edit(cursor, context);
+    const uint8_t *leaf = key - ((uintptr_t)key & (lmdb->page_size - 1));
+    const uint8_t **known = &lmdb->sound[((uintptr_t)leaf >> 12) % TDB_COUNT_OF(lmdb->sound)];
+    if (*known != leaf && !tdb_page_is_sound(leaf, lmdb->page_size, TDB_PAGE_LEAF, lmdb->pages))
+        return TDB_DAMAGED("a page of its index is malformed");
+    *known = leaf;
+    return TDB_OK;
+}
+
+static tdb_status move(tdb_lmdb *lmdb, tdb_bytes wanted, MDB_cursor_op op, tdb_row *row)
+{
+    MDB_val key = {wanted.size, (void *)wanted.data}, stored;
+    int code = mdb_cursor_get(lmdb->cursor, &key, &stored, op);
+    if (code) {
+        *row = (tdb_row){0};
+        return code == MDB_NOTFOUND ? TDB_OK : tdb_lmdb_status(code);
+    }
+    *row = (tdb_row){true, {key.mv_data, key.mv_size}, {stored.mv_data, stored.mv_size}};
+    if (lmdb->page_size)
+        TDB_TRY(check_leaf(lmdb, key.mv_data));
+    return tdb_key_strip_check(&row->key);
+}
+
+static tdb_status check_order(bool in_order)
+{
+    return in_order ? TDB_OK : TDB_DAMAGED("its keys are out of order");
+}
+
+tdb_status tdb_lmdb_seek(tdb_lmdb *lmdb, tdb_bytes key, tdb_row *at, tdb_row *before)
+{
+    tdb_row unused;
+    before = before ? before : &unused;
+    TDB_TRY(move(lmdb, key, MDB_SET_RANGE, at));
+    TDB_TRY(move(lmdb, key, at->found ? MDB_PREV : MDB_LAST, before));
+    TDB_TRY(check_order((!at->found || tdb_bytes_compare(at->key, key) >= 0) &&
+                        (!before->found || tdb_bytes_compare(before->key, key) < 0)));
+    return at->found ? tdb_lmdb_status(mdb_cursor_get(lmdb->cursor, &(MDB_val){0}, &(MDB_val){0},
+                                                      before->found ? MDB_NEXT : MDB_FIRST))
+                     : TDB_OK;
+}
+
+tdb_status tdb_lmdb_next(tdb_lmdb *lmdb, tdb_row *row)
+{
+    tdb_bytes last = row->key;
+    TDB_TRY(move(lmdb, last, MDB_NEXT, row));
+    return check_order(!row->found || tdb_bytes_compare(row->key, last) > 0);
+}
+
+tdb_status tdb_lmdb_get(tdb_lmdb *lmdb, tdb_bytes key, tdb_row *row)
+{
+    TDB_TRY(tdb_lmdb_seek(lmdb, key, row, NULL));
+    row->found = row->found && tdb_bytes_compare(row->key, key) == 0;
+    return TDB_OK;
+}
+
+tdb_status tdb_lmdb_put(tdb_lmdb *lmdb, tdb_bytes key, MDB_val *stored, unsigned flags)
+{
+    tdb_file_key room;
+    key = tdb_key_with_check(&room, key);
+    return tdb_lmdb_status(
+        mdb_cursor_put(lmdb->cursor, &(MDB_val){key.size, room.data}, stored, flags));
+}
+
+tdb_status tdb_lmdb_delete(tdb_lmdb *lmdb, tdb_bytes key)
+{
+    tdb_row row;
+    TDB_TRY(tdb_lmdb_get(lmdb, key, &row));
+    return row.found ? tdb_lmdb_status(mdb_cursor_del(lmdb->cursor, 0)) : TDB_OK;
+}
+
+static tdb_status edit_with_meta(const tdb_file *file, tdb_lmdb *lmdb, tdb_edit_fn *edit,
+                                 void *context)
+{
+    tdb_meta meta;
+    TDB_TRY(tdb_meta_read(file, lmdb, &meta));
+    size_t before = tdb_lmdb_counts(lmdb).ms_entries;
+    TDB_TRY(edit(lmdb, &meta, context));
+    /* By difference, so that a commit does not cover up an earlier loss. */
+    meta.entries += tdb_lmdb_counts(lmdb).ms_entries - before;
+    return tdb_meta_write(lmdb, &meta);
+}
+
+tdb_status tdb_lmdb_edit(const tdb_file *file, tdb_edit_fn *edit, void *context)
+{
+    tdb_lmdb lmdb;
+    TDB_TRY(tdb_lmdb_begin(file, 0, &lmdb));
+    tdb_status status = edit_with_meta(file, &lmdb, edit, context);
     if (!status)
-        return tdb_lmdb_status(mdb_txn_commit(txn));
-    mdb_txn_abort(txn);
+        return tdb_lmdb_status(mdb_txn_commit(lmdb.txn)); /* which also frees the cursor */
+    tdb_lmdb_end(&lmdb);
     return status;
 }

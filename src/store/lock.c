@@ -4,11 +4,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/shape.h"
 #include "store/internal.h"
 
 enum { FIRST_PAUSE_NS = 20000, LONGEST_PAUSE_NS = 2000000 };
+enum { LOCK_FILE_SIZE = 128 + 64 * TDB_READER_SLOTS };
 #define LOCK_FILE_BYTES (INT64_C(1) << 40)
 
 static int lock_range(const tdb_file *file, int command, struct flock *range)
@@ -67,27 +69,24 @@ tdb_status tdb_lock_wait(tdb_file *file, tdb_lock lock, bool exclusive, tdb_job 
     }
 }
 
-static void set_writer(tdb_file *file, bool has_writer)
+/* Unlike a pthread_t, this is never handed on to a later thread. */
+static uintptr_t thread_number(void)
 {
-    pthread_mutex_lock(&file->mutex);
-    file->has_writer = has_writer;
-    file->writer = pthread_self();
-    pthread_mutex_unlock(&file->mutex);
+    static atomic_uintptr_t last;
+    static _Thread_local uintptr_t own;
+    return own ? own : (own = ++last);
 }
 
 void tdb_records_adopt(tdb_records *records)
 {
-    set_writer(records->file, true);
+    atomic_store_explicit(&records->file->writer, thread_number(), memory_order_relaxed);
 }
 
 tdb_status tdb_lock_writer(tdb_file *file, bool exclusive, tdb_job *job, double timeout)
 {
     if (!exclusive)
         return tdb_lock_wait(file, TDB_LOCK_WRITER, false, job, timeout);
-    pthread_mutex_lock(&file->mutex);
-    bool nested = file->has_writer && pthread_equal(file->writer, pthread_self());
-    pthread_mutex_unlock(&file->mutex);
-    if (nested)
+    if (file->writer == thread_number())
         return TDB_FAIL(TDB_EMISUSE, "this thread already has a write transaction on %s",
                         file->path);
 
@@ -100,21 +99,27 @@ tdb_status tdb_lock_writer(tdb_file *file, bool exclusive, tdb_job *job, double 
                                                    : -1);
     tdb_lock_release(file, TDB_LOCK_QUEUE);
     if (!status)
-        set_writer(file, true);
+        file->writer = thread_number();
     return status;
 }
 
 void tdb_unlock_writer(tdb_file *file)
 {
-    set_writer(file, false);
+    file->writer = 0;
     tdb_lock_release(file, TDB_LOCK_WRITER);
+}
+
+bool tdb_is_locked(int descriptor, off_t byte)
+{
+    struct flock range = {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+    return !fcntl(descriptor, F_OFD_GETLK, &range) && range.l_type != F_UNLCK;
 }
 
 /* Readers are safe only if the writer sees them in its lock file. So each opener marks the byte
  * that stands for the one it uses, and looks for marks on any other. */
-tdb_status tdb_lock_file_agree(tdb_file *file, ino_t lock_inode)
+static tdb_status agree_on_lock_file(tdb_file *file)
 {
-    off_t ours = LOCK_FILE_BYTES + 1 + (off_t)(lock_inode % LOCK_FILE_BYTES);
+    off_t ours = LOCK_FILE_BYTES + 1 + (off_t)(file->lock_inode % LOCK_FILE_BYTES);
     struct flock below = {
         .l_type = F_WRLCK, .l_start = LOCK_FILE_BYTES, .l_len = ours - LOCK_FILE_BYTES};
     struct flock above = {.l_type = F_WRLCK, .l_start = ours + 1};
@@ -127,5 +132,60 @@ tdb_status tdb_lock_file_agree(tdb_file *file, ino_t lock_inode)
                         "%s is open elsewhere under another name, or its lock file was removed "
                         "while in use; close it there first",
                         file->path);
+    return TDB_OK;
+}
+
+/* Whether the lock file serves a store that had this name before. Ours are not opened to find out,
+ * since closing any descriptor of one drops the process's locks on it. */
+static bool is_taken(const char *path, const tdb_file *others)
+{
+    struct stat facts;
+    if (stat(path, &facts))
+        return false;
+    for (; others; others = others->next)
+        if (others->descriptor >= 0 && others->device == facts.st_dev &&
+            others->lock_inode == facts.st_ino)
+            return true;
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return false;
+    bool taken = tdb_is_locked(descriptor, 0);
+    close(descriptor);
+    return taken;
+}
+
+/* Gives an errno value. The space is claimed now, since LMDB maps the file and a full disk would
+ * then be a SIGBUS. One who may only read makes none: the owner could not write it. */
+static int make_lock_file(tdb_file *file, const char *path, const struct stat *data)
+{
+    int descriptor = open(path, O_RDWR | O_CLOEXEC), code = 0;
+    if (descriptor < 0 && errno == ENOENT && file->may_write_data &&
+        (descriptor = open(path, O_RDWR | O_CLOEXEC | O_CREAT | O_EXCL, 0600)) >= 0)
+        tdb_copy_ownership(descriptor, data, (data->st_mode & 0666) | 0600);
+    if (descriptor < 0)
+        return errno;
+    struct stat facts;
+    if (fstat(descriptor, &facts))
+        code = errno;
+    else if (facts.st_blocks * 512 < LOCK_FILE_SIZE && fallocate(descriptor, 0, 0, LOCK_FILE_SIZE))
+        code = errno == EOPNOTSUPP ? 0 : errno;
+    file->lock_inode = code ? 0 : facts.st_ino;
+    close(descriptor);
+    return code;
+}
+
+tdb_status tdb_lock_file_prepare(tdb_file *file, const struct stat *data, bool alone,
+                                 const tdb_file *others)
+{
+    tdb_path path = tdb_path_beside(file->path, "", "-lock");
+    int code = 0;
+    if (alone && is_taken(path.text, others) && (!file->may_write_data || unlink(path.text)))
+        code = EBUSY;
+    if (!code && !(code = make_lock_file(file, path.text, data)))
+        return agree_on_lock_file(file);
+    file->protection = TDB_BY_WRITER_LOCK;
+    tdb_status status = tdb_fail_errno(code, "cannot write the lock file %s", path.text);
+    if (!file->unwritable.status)
+        tdb_error_save(&file->unwritable, code == EACCES || code == EPERM ? TDB_EREADONLY : status);
     return TDB_OK;
 }

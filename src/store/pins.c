@@ -4,36 +4,40 @@
 #include "base/text.h"
 #include "store/internal.h"
 
-/* Moves to the first pin, or the next, and sets *found. */
-static tdb_status step(MDB_cursor *cursor, bool first, tdb_pin *pin, bool *found)
+static tdb_status decode(const tdb_row *row, tdb_pin *pin)
 {
-    tdb_file_key start;
-    MDB_val key = *tdb_table_key(&start, TDB_TABLE_PINS, (tdb_bytes){0}), stored;
-    TDB_TRY(tdb_lmdb_move(cursor, &key, &stored, first ? MDB_SET_RANGE : MDB_NEXT, found));
-    if (!(*found = *found && tdb_in_table(key, TDB_TABLE_PINS)))
-        return TDB_OK;
     tdb_bytes in;
-    TDB_TRY(tdb_checked_value(key, stored, &in, NULL));
+    TDB_TRY(tdb_checked_value(row->key, row->stored, &in, NULL));
     pin->version = tdb_take_le(&in, 8);
     pin->time = (int64_t)tdb_take_le(&in, 8);
-    if (!in.data || key.mv_size > sizeof pin->name)
-        return TDB_FAIL(TDB_ECORRUPT, "the store is damaged: a snapshot is malformed");
-    *tdb_put((uint8_t *)pin->name, (const char *)key.mv_data + 1, key.mv_size - 1) = '\0';
+    if (!in.data || row->key.size > 1 + sizeof pin->name || row->key.data[row->key.size - 1])
+        return TDB_DAMAGED("a snapshot is malformed");
+    memcpy(pin->name, row->key.data + 1, row->key.size - 1);
     return TDB_OK;
+}
+
+/* The pins that the transaction began with. */
+static tdb_status read_pins(tdb_records *records, tdb_pins *pins)
+{
+    tdb_file_key room;
+    tdb_row row;
+    pins->count = 0;
+    TDB_TRY(tdb_lmdb_seek(&records->lmdb, tdb_table_key(&room, TDB_TABLE_PINS, (tdb_bytes){0}),
+                          &row, NULL));
+    while (tdb_in_table(&row, TDB_TABLE_PINS)) {
+        if (!TDB_LIST_RESERVE(pins, 1))
+            return TDB_ENOMEM;
+        TDB_TRY(decode(&row, &pins->items[pins->count++]));
+        TDB_TRY(tdb_lmdb_next(&records->lmdb, &row));
+    }
+    return pins->count == records->meta.pins ? TDB_OK : TDB_DAMAGED("a snapshot is missing");
 }
 
 tdb_status tdb_pins_load(tdb_records *records)
 {
     if (!records->pins_loaded)
-        records->pins.count = 0;
-    for (bool first = true; !records->pins_loaded; first = false) {
-        tdb_pin pin;
-        bool found;
-        TDB_TRY(step(records->cursor, first, &pin, &found));
-        if (found && !TDB_LIST_PUSH(&records->pins, pin))
-            return TDB_ENOMEM;
-        records->pins_loaded = !found;
-    }
+        TDB_TRY(read_pins(records, &records->pins));
+    records->pins_loaded = true;
     return TDB_OK;
 }
 
@@ -52,41 +56,65 @@ static size_t place_of(const tdb_pins *pins, const char *name, bool *present)
     return low;
 }
 
-static MDB_val key_of(tdb_file_key *key, const tdb_pin *pin)
+static tdb_bytes key_of(tdb_file_key *room, const tdb_pin *pin)
 {
-    return *tdb_table_key(key, TDB_TABLE_PINS,
-                          (tdb_bytes){(const uint8_t *)pin->name, strlen(pin->name)});
+    return tdb_table_key(room, TDB_TABLE_PINS,
+                         (tdb_bytes){(const uint8_t *)pin->name, strlen(pin->name) + 1});
 }
 
-tdb_status tdb_pins_save(tdb_records *records, MDB_cursor *cursor)
+static bool holds(const tdb_pins *pins, const tdb_pin *pin)
 {
-    tdb_file_key key;
-    /* The transaction's own cursor still shows the pins that it began with. */
-    for (bool first = true;; first = false) {
-        tdb_pin old;
-        bool found, kept;
-        TDB_TRY(step(records->cursor, first, &old, &found));
-        if (!found)
-            break;
-        size_t place = place_of(&records->pins, old.name, &kept);
-        if (kept && records->pins.items[place].version == old.version)
-            continue;
-        TDB_TRY(tdb_lmdb_delete(cursor, key_of(&key, &old)));
-        records->meta.pins_released = true;
-    }
-    for (const tdb_pin *pin = records->pins.items; pin < records->pins.items + records->pins.count;
-         pin++) {
+    bool present;
+    size_t place = place_of(pins, pin->name, &present);
+    return present && pins->items[place].version == pin->version;
+}
+
+static tdb_status save_changes(const tdb_pins *old, const tdb_pins *now, tdb_lmdb *lmdb,
+                               tdb_meta *meta)
+{
+    tdb_file_key room;
+    for (size_t i = 0; i < old->count; i++)
+        if (!holds(now, &old->items[i])) {
+            TDB_TRY(tdb_lmdb_delete(lmdb, key_of(&room, &old->items[i])));
+            meta->pins_released = true;
+        }
+    for (size_t i = 0; i < now->count; i++) {
+        const tdb_pin *pin = &now->items[i];
         uint8_t value[16];
         tdb_put_le(tdb_put_le(value, pin->version, 8), (uint64_t)pin->time, 8);
-        if (pin->version == records->meta.published)
-            TDB_TRY(tdb_checked_put(cursor, key_of(&key, pin), (tdb_bytes){value, sizeof value}));
+        if (!holds(old, pin))
+            TDB_TRY(tdb_checked_put(lmdb, key_of(&room, pin), (tdb_bytes){value, sizeof value}));
     }
+    meta->pins = now->count;
+    return TDB_OK;
+}
+
+tdb_status tdb_pins_save(tdb_records *records, tdb_lmdb *lmdb, tdb_meta *meta)
+{
+    tdb_pins old = {0};
+    tdb_status status = read_pins(records, &old);
+    if (!status)
+        status = save_changes(&old, &records->pins, lmdb, meta);
+    tdb_free(old.items);
+    return status;
+}
+
+tdb_status tdb_pinned_versions(tdb_records *records, tdb_numbers *pinned)
+{
+    TDB_TRY(tdb_pins_load(records));
+    if (!TDB_LIST_RESERVE(pinned, records->pins.count))
+        return TDB_ENOMEM;
+    for (size_t i = 0; i < records->pins.count; i++)
+        pinned->items[pinned->count++] = records->pins.items[i].version;
+    tdb_numbers_sort(pinned);
     return TDB_OK;
 }
 
 static tdb_status find(tdb_records *records, const char *name, size_t *place)
 {
     bool present;
+    if (!name)
+        return TDB_FAIL(TDB_EINVAL, "a snapshot's name cannot be NULL");
     TDB_TRY(tdb_pins_load(records));
     *place = place_of(&records->pins, name, &present);
     if (present)
@@ -111,8 +139,8 @@ tdb_status tdb_pin_list(tdb_records *records, tdb_snapshot_fn *visit, void *cont
 {
     TDB_TRY(tdb_pins_load(records));
     for (size_t i = 0; i < records->pins.count; i++) {
-        const tdb_pin pin = records->pins.items[i];
-        if (!visit(context, &(tdb_snapshot){pin.name, pin.version, pin.time}))
+        const tdb_pin *pin = &records->pins.items[i];
+        if (!visit(context, &(tdb_snapshot){pin->name, pin->version, pin->time}))
             return TDB_FAIL(TDB_ECANCELED, "stopped by the caller");
     }
     return TDB_OK;

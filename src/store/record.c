@@ -1,15 +1,18 @@
-/* The bytes of keys and values. Every value starts with a checksum that also covers its key. */
+/* The bytes of keys and values. Every key ends in a check of its own, and every value starts with a
+ * checksum that also covers its key. */
 #include <inttypes.h>
 
 #include "kernel/kernel.h"
 #include "store/internal.h"
 
-static const char magic[8] = {'t', 'e', 'n', 's', 'o', 'r', 'd', 'b'};
+enum { PINS_RELEASED = 1, SEALED = 2 };
 
-static MDB_val *finish_key(tdb_file_key *key, const uint8_t *end)
+static const char magic[8] = {'t', 'e', 'n', 's', 'o', 'r', 'd', 'b'};
+static const tdb_bytes meta_key = {(const uint8_t[]){TDB_TABLE_META}, 1};
+
+static tdb_bytes finish_key(tdb_file_key *key, const uint8_t *end)
 {
-    key->val = (MDB_val){(size_t)(end - key->data), key->data};
-    return &key->val;
+    return (tdb_bytes){key->data, (size_t)(end - key->data)};
 }
 
 static uint8_t *put_bytes(uint8_t *at, tdb_bytes bytes)
@@ -17,97 +20,117 @@ static uint8_t *put_bytes(uint8_t *at, tdb_bytes bytes)
     return bytes.size ? tdb_put(at, bytes.data, bytes.size) : at;
 }
 
-MDB_val *tdb_table_key(tdb_file_key *key, tdb_file_table table, tdb_bytes rest)
+tdb_bytes tdb_table_key(tdb_file_key *key, tdb_file_table table, tdb_bytes rest)
 {
     return finish_key(key, put_bytes(tdb_put_le(key->data, table, 1), rest));
 }
 
-MDB_val *tdb_numbered_key(tdb_file_key *key, tdb_file_table table, uint64_t number, tdb_bytes rest)
+tdb_bytes tdb_numbered_key(tdb_file_key *key, tdb_file_table table, uint64_t number, tdb_bytes rest)
 {
     return finish_key(key, put_bytes(tdb_put_be64(tdb_put_le(key->data, table, 1), number), rest));
 }
 
-MDB_val *tdb_record_key(tdb_file_key *key, tdb_bytes user_key, uint64_t version)
+tdb_bytes tdb_record_key(tdb_file_key *key, tdb_bytes user_key, uint64_t version)
 {
     uint8_t *at = put_bytes(tdb_put_le(key->data, TDB_TABLE_RECORDS, 1), user_key);
     return finish_key(key, tdb_put_be64(at, ~version));
 }
 
-bool tdb_record_key_parse(MDB_val key, tdb_bytes *user_key, uint64_t *version)
+bool tdb_record_key_parse(const tdb_row *row, tdb_bytes *user_key, uint64_t *version)
 {
-    if (!tdb_in_table(key, TDB_TABLE_RECORDS) || key.mv_size <= 1 + 8 ||
-        key.mv_size > 1 + TDB_MAX_KEY + 8)
+    if (!tdb_in_table(row, TDB_TABLE_RECORDS) || row->key.size <= 1 + 8)
         return false;
-    *user_key = (tdb_bytes){(const uint8_t *)key.mv_data + 1, key.mv_size - 1 - 8};
+    *user_key = (tdb_bytes){row->key.data + 1, row->key.size - 1 - 8};
     *version = ~tdb_load_be64(user_key->data + user_key->size);
     return true;
 }
 
-uint64_t tdb_record_checksum(MDB_val key, tdb_bytes value, uint64_t *digest)
+tdb_bytes tdb_key_with_check(tdb_file_key *room, tdb_bytes key)
+{
+    return finish_key(room, tdb_put_le(put_bytes(room->data, key),
+                                       tdb_checksum(key.data, key.size, 0), TDB_KEY_CHECK_SIZE));
+}
+
+tdb_status tdb_key_strip_check(tdb_bytes *key)
+{
+    size_t size = key->size - TDB_KEY_CHECK_SIZE;
+    if (key->size <= TDB_KEY_CHECK_SIZE || size > TDB_LONGEST_FILE_KEY ||
+        tdb_load_le(key->data + size, TDB_KEY_CHECK_SIZE) !=
+            (uint32_t)tdb_checksum(key->data, size, 0))
+        return TDB_DAMAGED("a key fails its checksum");
+    key->size = size;
+    return TDB_OK;
+}
+
+uint64_t tdb_record_checksum(tdb_bytes key, tdb_bytes value, uint64_t *digest)
 {
     uint64_t of_value = tdb_checksum(value.data, value.size, 0);
     if (digest)
         *digest = of_value;
-    return tdb_checksum(key.mv_data, key.mv_size, of_value);
+    return tdb_checksum(key.data, key.size, of_value);
 }
 
-tdb_status tdb_checked_put(MDB_cursor *cursor, MDB_val key, tdb_bytes value)
+tdb_status tdb_checked_put(tdb_lmdb *lmdb, tdb_bytes key, tdb_bytes value)
 {
     uint64_t checksum = tdb_record_checksum(key, value, NULL);
     MDB_val stored = {TDB_CHECKSUM_SIZE + value.size, NULL};
-    TDB_TRY(tdb_lmdb_status(mdb_cursor_put(cursor, &key, &stored, MDB_RESERVE)));
+    TDB_TRY(tdb_lmdb_put(lmdb, key, &stored, MDB_RESERVE));
     put_bytes(tdb_put_le(stored.mv_data, checksum, TDB_CHECKSUM_SIZE), value);
     return TDB_OK;
 }
 
-tdb_status tdb_checked_value(MDB_val key, MDB_val stored, tdb_bytes *value, uint64_t *digest)
+tdb_status tdb_checked_value(tdb_bytes key, tdb_bytes stored, tdb_bytes *value, uint64_t *digest)
 {
-    *value = tdb_val_bytes(stored);
+    *value = stored;
     uint64_t checksum = tdb_take_le(value, TDB_CHECKSUM_SIZE);
-    if (!value->data || checksum != tdb_record_checksum(key, *value, digest))
-        return TDB_FAIL(TDB_ECORRUPT, "the store is damaged: a record fails its checksum");
-    return TDB_OK;
+    return value->data && checksum == tdb_record_checksum(key, *value, digest)
+               ? TDB_OK
+               : TDB_DAMAGED("a record fails its checksum");
 }
 
-/* A file with no entries at all is a store that nothing has been written to. */
-tdb_status tdb_meta_read(const tdb_file *file, MDB_cursor *cursor, tdb_meta *meta)
+tdb_status tdb_meta_decode(const char *path, tdb_bytes stored, tdb_meta *meta)
 {
-    tdb_file_key key;
-    MDB_val stored;
-    bool found;
-    *meta = (tdb_meta){0};
-    tdb_table_key(&key, TDB_TABLE_META, (tdb_bytes){0});
-    TDB_TRY(tdb_lmdb_move(cursor, &key.val, &stored, MDB_SET, &found));
-    if (!found) {
-        TDB_TRY(tdb_lmdb_move(cursor, &key.val, &stored, MDB_FIRST, &found));
-        return found ? TDB_FAIL(TDB_EFORMAT, "%s is an LMDB file, but not a tensordb store",
-                                file->path)
-                     : TDB_OK;
-    }
     tdb_bytes in;
-    TDB_TRY(tdb_checked_value(key.val, stored, &in, NULL));
+    if (!stored.data)
+        return TDB_FAIL(TDB_EFORMAT, "%s is an LMDB file, but damaged or not a tensordb store",
+                        path);
+    TDB_TRY(tdb_checked_value(meta_key, stored, &in, NULL));
     const uint8_t *signature = tdb_take_bytes(&in, sizeof magic);
-    uint64_t format = tdb_take_le(&in, 4);
+    uint64_t format = tdb_take_le(&in, 4), flags = tdb_take_le(&in, 4);
     if (!signature || memcmp(signature, magic, sizeof magic) != 0)
-        return TDB_FAIL(TDB_EFORMAT, "%s is not a tensordb store", file->path);
+        return TDB_FAIL(TDB_EFORMAT, "%s is not a tensordb store", path);
     if (format > TDB_FORMAT_VERSION)
         return TDB_FAIL(TDB_EFORMAT,
                         "%s has format %" PRIu64 ", and this tensordb reads up to format %d; "
                         "upgrade tensordb to open it",
-                        file->path, format, TDB_FORMAT_VERSION);
+                        path, format, TDB_FORMAT_VERSION);
+    meta->pins_released = flags & PINS_RELEASED;
+    meta->sealed = flags & SEALED;
     meta->published = tdb_take_le(&in, 8);
     meta->last_id = tdb_take_le(&in, 8);
-    meta->pins_released = tdb_take_le(&in, 1) & 1;
-    return in.data ? TDB_OK : TDB_FAIL(TDB_ECORRUPT, "the store is damaged: its header is short");
+    meta->entries = tdb_take_le(&in, 8);
+    meta->pins = tdb_take_le(&in, 8);
+    return in.data ? TDB_OK : TDB_DAMAGED("its header is short");
 }
 
-tdb_status tdb_meta_write(MDB_cursor *cursor, const tdb_meta *meta)
+/* A file with no entries at all is a store that nothing has been written to. */
+tdb_status tdb_meta_read(const tdb_file *file, tdb_lmdb *lmdb, tdb_meta *meta)
 {
-    uint8_t bytes[sizeof magic + 4 + 8 + 8 + 1];
+    tdb_row row, before;
+    *meta = (tdb_meta){0};
+    TDB_TRY(tdb_lmdb_seek(lmdb, meta_key, &row, &before));
+    if (!row.found && !before.found)
+        return TDB_OK;
+    return tdb_meta_decode(file->path,
+                           tdb_in_table(&row, TDB_TABLE_META) ? row.stored : (tdb_bytes){0}, meta);
+}
+
+tdb_status tdb_meta_write(tdb_lmdb *lmdb, const tdb_meta *meta)
+{
+    uint8_t bytes[TDB_META_SIZE];
     uint8_t *at = tdb_put_le(tdb_put(bytes, magic, sizeof magic), TDB_FORMAT_VERSION, 4);
+    at = tdb_put_le(at, (meta->pins_released ? PINS_RELEASED : 0) | (meta->sealed ? SEALED : 0), 4);
     at = tdb_put_le(tdb_put_le(at, meta->published, 8), meta->last_id, 8);
-    tdb_put_le(at, meta->pins_released, 1);
-    tdb_file_key key;
-    return tdb_checked_put(cursor, *tdb_table_key(&key, TDB_TABLE_META, (tdb_bytes){0}),
-                           (tdb_bytes){bytes, sizeof bytes});
+    tdb_put_le(tdb_put_le(at, meta->entries, 8), meta->pins, 8);
+    return tdb_checked_put(lmdb, meta_key, (tdb_bytes){bytes, sizeof bytes});
 }

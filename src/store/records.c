@@ -1,26 +1,16 @@
 /* The beginning and end of a transaction. */
 #include "store/internal.h"
 
-static void stop_reading(tdb_records *records)
-{
-    if (records->txn) {
-        mdb_cursor_close(records->cursor);
-        mdb_txn_abort(records->txn);
-    }
-    records->txn = NULL;
-    records->cursor = NULL;
-}
-
 tdb_status tdb_records_refresh(tdb_records *records)
 {
-    stop_reading(records);
-    return tdb_lmdb_begin(records->file, MDB_RDONLY, &records->txn, &records->cursor);
+    tdb_lmdb_end(&records->lmdb);
+    return tdb_lmdb_begin(records->file, MDB_RDONLY, &records->lmdb);
 }
 
 static tdb_status read_state(tdb_records *records)
 {
     TDB_TRY(tdb_records_refresh(records));
-    return tdb_meta_read(records->file, records->cursor, &records->meta);
+    return tdb_meta_read(records->file, &records->lmdb, &records->meta);
 }
 
 /* Finish what an earlier writer left: this one is about to use the same version. */
@@ -32,7 +22,7 @@ static tdb_status recover(tdb_records *records)
     if (!needed)
         return TDB_OK;
     TDB_TRY(tdb_pins_load(records));
-    stop_reading(records); /* or the pages that tidying frees could not be used again */
+    tdb_lmdb_end(&records->lmdb); /* or the pages that tidying frees could not be used again */
     TDB_TRY(tdb_tidy(records));
     return read_state(records);
 }
@@ -40,9 +30,9 @@ static tdb_status recover(tdb_records *records)
 static tdb_status start(tdb_records *records, double timeout)
 {
     tdb_file *file = records->file;
-    if (records->writer && !file->writable)
-        return TDB_FAIL(TDB_EREADONLY, "no permission to write %s or its lock file", file->path);
-    if (records->writer || file->unregistered) {
+    if (records->writer)
+        TDB_TRY(tdb_error_raise(&file->unwritable));
+    if (records->writer || file->protection == TDB_BY_WRITER_LOCK) {
         TDB_TRY(tdb_lock_writer(file, records->writer, records->job, timeout));
         records->locked = true;
     }
@@ -93,7 +83,7 @@ void tdb_records_end(tdb_records *records)
     if (records->file->descriptor >= 0) {
         if (records->batches || records->pins_changed)
             clean_up(records);
-        stop_reading(records);
+        tdb_lmdb_end(&records->lmdb);
         if (records->locked)
             tdb_unlock_writer(records->file);
     }
@@ -104,6 +94,11 @@ void tdb_records_end(tdb_records *records)
 uint64_t tdb_records_published(const tdb_records *records)
 {
     return records->meta.published;
+}
+
+uint64_t tdb_records_last_id(const tdb_records *records)
+{
+    return records->meta.last_id;
 }
 
 uint64_t tdb_records_new_id(tdb_records *records)

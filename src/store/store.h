@@ -11,13 +11,19 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/error.h"
 #include "base/job.h"
+#include "store/numbers.h"
 
 enum { TDB_MAX_KEY = 480 };
+
+#define TDB_DAMAGED(...) TDB_FAIL(TDB_ECORRUPT, "the store is damaged: " __VA_ARGS__)
 
 /* One per store in the process, however often it is opened. */
 typedef struct tdb_file tdb_file;
 
+/* Waits for a compaction as a writer waits for another. */
+tdb_status tdb_file_acquire(const char *path, const tdb_options *options, tdb_file **file);
 tdb_status tdb_file_open(const char *path, bool create, tdb_file **file);
 
 /* With `undo_creation`, remove a file that this process made and nobody has used. */
@@ -91,8 +97,32 @@ tdb_status tdb_records_settle(tdb_records *records);
 bool tdb_records_discard(tdb_records *records);
 
 /* A pin keeps what a published version sees. Changes to pins are seen at once, and commit with the
- * transaction. A view may be made at any pin's version. */
+ * transaction. A view may be made at any pin's version. A listed name lasts until the next change.
+ */
 tdb_status tdb_pin_find(tdb_records *records, const char *name, uint64_t *version);
 tdb_status tdb_pin_list(tdb_records *records, tdb_snapshot_fn *visit, void *context);
 tdb_status tdb_pin_add(tdb_records *records, const char *name);
 tdb_status tdb_pin_remove(tdb_records *records, const char *name);
+
+/* Maintenance. Each of these wants a reader that has not been used yet. */
+
+typedef struct tdb_faults {
+    tdb_text_fn *report; /* may be NULL */
+    void *context;
+    uint64_t count;
+    tdb_error first;
+} tdb_faults;
+
+/* Report TDB_ECORRUPT and turn it into TDB_OK, so that a check goes on. */
+tdb_status tdb_fault(tdb_faults *faults, tdb_status status);
+
+/* Check all but the values that some view can see. May move the reader on to a later version.
+ * `readable` says whether views can be used without the risk of a crash. */
+tdb_status tdb_records_audit(tdb_records *records, tdb_faults *faults, bool *readable);
+
+/* No id that is in use is larger. */
+uint64_t tdb_records_last_id(const tdb_records *records);
+
+tdb_status tdb_records_describe(tdb_records *records, tdb_store_info *info);
+tdb_status tdb_records_copy(tdb_records *records, const char *path, bool sealed);
+tdb_status tdb_file_compact(const char *path, const tdb_options *options);

@@ -6,21 +6,24 @@ typedef struct candidate {
     bool found;
     tdb_bytes key;
     uint64_t version;
-    MDB_val stored;
+    tdb_bytes stored;
 } candidate;
 
-static tdb_status move(MDB_cursor *cursor, MDB_val key, MDB_cursor_op op, candidate *c)
+static candidate from_row(const tdb_row *row)
 {
-    TDB_TRY(tdb_lmdb_move(cursor, &key, &c->stored, op, &c->found));
-    c->found = c->found && tdb_record_key_parse(key, &c->key, &c->version);
-    return TDB_OK;
+    candidate c = {.stored = row->stored};
+    c.found = tdb_record_key_parse(row, &c.key, &c.version);
+    return c;
 }
 
 /* The first record at or after (key, version) in the file's order. */
-static tdb_status move_to(MDB_cursor *cursor, tdb_bytes key, uint64_t version, candidate *c)
+static tdb_status move_to(tdb_lmdb *lmdb, tdb_bytes key, uint64_t version, candidate *c)
 {
-    tdb_file_key wanted;
-    return move(cursor, *tdb_record_key(&wanted, key, version), MDB_SET_RANGE, c);
+    tdb_file_key room;
+    tdb_row row;
+    TDB_TRY(tdb_lmdb_seek(lmdb, tdb_record_key(&room, key, version), &row, NULL));
+    *c = from_row(&row);
+    return TDB_OK;
 }
 
 static bool holds_key(const candidate *c, tdb_bytes key)
@@ -31,35 +34,38 @@ static bool holds_key(const candidate *c, tdb_bytes key)
 static tdb_status file_forward(tdb_view view, tdb_bytes key, tdb_bytes prefix, bool inclusive,
                                candidate *c)
 {
-    MDB_cursor *cursor = view.records->cursor;
-    tdb_file_key bare; /* it may be only the start of a key, which a version must not extend */
-    TDB_TRY(inclusive
-                ? move(cursor, *tdb_table_key(&bare, TDB_TABLE_RECORDS, key), MDB_SET_RANGE, c)
-                : move_to(cursor, key, 0, c));
-    while (c->found && tdb_bytes_start_with(c->key, prefix) && c->version > view.version)
-        TDB_TRY(move(cursor, (MDB_val){0}, MDB_NEXT, c));
-    return TDB_OK;
+    tdb_lmdb *lmdb = &view.records->lmdb;
+    tdb_file_key room;
+    tdb_row row;
+    /* An inclusive key may be only the start of one, which a version must not extend. */
+    TDB_TRY(tdb_lmdb_seek(lmdb,
+                          inclusive ? tdb_table_key(&room, TDB_TABLE_RECORDS, key)
+                                    : tdb_record_key(&room, key, 0),
+                          &row, NULL));
+    for (;;) {
+        *c = from_row(&row);
+        if (!c->found || !tdb_bytes_start_with(c->key, prefix) || c->version <= view.version)
+            return TDB_OK;
+        TDB_TRY(tdb_lmdb_next(lmdb, &row));
+    }
 }
 
 static tdb_status file_backward(tdb_view view, tdb_bytes key, tdb_bytes prefix, bool inclusive,
                                 candidate *c)
 {
-    MDB_cursor *cursor = view.records->cursor;
+    tdb_lmdb *lmdb = &view.records->lmdb;
     for (;; inclusive = false) {
-        tdb_file_key bound;
-        MDB_val unused;
-        bool any_later;
-        tdb_record_key(&bound, key, inclusive ? 0 : UINT64_MAX);
-        TDB_TRY(tdb_lmdb_move(cursor, &bound.val, &unused, MDB_SET_RANGE, &any_later));
-        TDB_TRY(move(cursor, (MDB_val){0}, any_later ? MDB_PREV : MDB_LAST, c));
+        tdb_file_key room;
+        tdb_row later, row;
+        TDB_TRY(tdb_lmdb_seek(lmdb, tdb_record_key(&room, key, inclusive ? 0 : UINT64_MAX), &later,
+                              &row));
+        *c = from_row(&row);
         if (!c->found || !tdb_bytes_start_with(c->key, prefix))
             return TDB_OK;
-        if (tdb_bytes_compare(c->key, key) >= inclusive)
-            return TDB_FAIL(TDB_ECORRUPT, "the store is damaged: its keys are out of order");
         /* This is the key's oldest record. If the view can see that, it can see one of them. */
         key = c->key;
         if (c->version <= view.version)
-            return move_to(cursor, key, view.version, c);
+            return move_to(lmdb, key, view.version, c);
     }
 }
 
@@ -72,8 +78,7 @@ static candidate from_entry(tdb_view view, const tdb_entry *entry)
 {
     if (!entry)
         return (candidate){0};
-    return (candidate){
-        true, entry->key, view.version, {entry->stored.size, (void *)entry->stored.data}};
+    return (candidate){true, entry->key, view.version, entry->stored};
 }
 
 static candidate batch_seek(tdb_view view, tdb_bytes key, tdb_seek seek)
@@ -94,12 +99,12 @@ static tdb_status to_record(const candidate *c, bool checked, tdb_record *record
     *record = (tdb_record){0};
     if (!c->found)
         return TDB_OK;
-    tdb_bytes value = tdb_val_bytes(c->stored);
+    tdb_bytes value = c->stored;
     tdb_file_key key;
     uint64_t digest = 0;
     bool tombstone = value.size <= TDB_CHECKSUM_SIZE;
     if (checked || tombstone)
-        TDB_TRY(tdb_checked_value(*tdb_record_key(&key, c->key, c->version), c->stored, &value,
+        TDB_TRY(tdb_checked_value(tdb_record_key(&key, c->key, c->version), c->stored, &value,
                                   &digest));
     if (!tombstone)
         *record = (tdb_record){c->key, value, c->version, digest};
@@ -111,7 +116,7 @@ tdb_status tdb_view_get(tdb_view view, tdb_bytes key, tdb_record *record)
     candidate c = sees_batch(view) ? batch_seek(view, key, TDB_SEEK_FROM) : (candidate){0};
     if (!holds_key(&c, key)) {
         pthread_mutex_lock(&view.records->reading);
-        tdb_status status = move_to(view.records->cursor, key, view.version, &c);
+        tdb_status status = move_to(&view.records->lmdb, key, view.version, &c);
         pthread_mutex_unlock(&view.records->reading);
         TDB_TRY(status);
         c.found = holds_key(&c, key);
@@ -129,8 +134,6 @@ static tdb_status nearest(tdb_view view, tdb_bytes key, tdb_bytes prefix, tdb_se
     pthread_mutex_unlock(&view.records->reading);
     TDB_TRY(status);
     c->found = c->found && tdb_bytes_start_with(c->key, prefix);
-    if (c->found && forward && tdb_bytes_compare(c->key, key) < !inclusive)
-        return TDB_FAIL(TDB_ECORRUPT, "the store is damaged: its keys are out of order");
 
     candidate own = sees_batch(view) ? batch_seek(view, key, seek) : (candidate){0};
     if (own.found && tdb_bytes_start_with(own.key, prefix) &&

@@ -17,12 +17,11 @@ static uint64_t own_version(const tdb_records *records)
     return records->meta.published + 1;
 }
 
-static tdb_status put_entry(MDB_cursor *cursor, const tdb_entry *entry, uint64_t version)
+static tdb_status put_entry(tdb_lmdb *lmdb, const tdb_entry *entry, uint64_t version)
 {
-    tdb_file_key key;
-    MDB_val stored = {entry->stored.size, (void *)entry->stored.data};
-    return tdb_lmdb_status(
-        mdb_cursor_put(cursor, tdb_record_key(&key, entry->key, version), &stored, 0));
+    tdb_file_key room;
+    return tdb_lmdb_put(lmdb, tdb_record_key(&room, entry->key, version),
+                        &(MDB_val){entry->stored.size, (void *)entry->stored.data}, 0);
 }
 
 typedef struct staging {
@@ -31,12 +30,12 @@ typedef struct staging {
     TDB_LIST(uint8_t) journal;
 } staging;
 
-static tdb_status stage_chains(MDB_cursor *cursor, void *context)
+static tdb_status stage_chains(tdb_lmdb *lmdb, tdb_meta *meta, void *context)
 {
     staging *s = context;
     for (size_t chain = 0; chain < TDB_COUNT_OF(s->chains); chain++)
         for (const tdb_entry *entry = s->chains[chain]; entry; entry = entry->next[0]) {
-            TDB_TRY(put_entry(cursor, entry, own_version(s->records)));
+            TDB_TRY(put_entry(lmdb, entry, meta->published + 1));
             if (!TDB_LIST_RESERVE(&s->journal, 2 + entry->key.size))
                 return TDB_ENOMEM;
             tdb_put(tdb_put_le(s->journal.items + s->journal.count, entry->key.size, 2),
@@ -44,12 +43,12 @@ static tdb_status stage_chains(MDB_cursor *cursor, void *context)
             s->journal.count += 2 + entry->key.size;
         }
     uint8_t sequence[8];
-    tdb_file_key key;
+    tdb_file_key room;
     tdb_put_be64(sequence, s->records->batches);
-    tdb_numbered_key(&key, TDB_TABLE_JOURNAL, own_version(s->records), (tdb_bytes){sequence, 8});
-    TDB_TRY(tdb_checked_put(cursor, key.val, (tdb_bytes){s->journal.items, s->journal.count}));
-    /* A file with entries but no header would not be a store. */
-    return s->records->meta.published ? TDB_OK : tdb_meta_write(cursor, &(tdb_meta){0});
+    return tdb_checked_put(
+        lmdb,
+        tdb_numbered_key(&room, TDB_TABLE_JOURNAL, meta->published + 1, (tdb_bytes){sequence, 8}),
+        (tdb_bytes){s->journal.items, s->journal.count});
 }
 
 /* The settled batch stays in memory too, since readers may be using it. */
@@ -85,7 +84,7 @@ tdb_status tdb_records_put(tdb_records *records, tdb_bytes key, tdb_bytes value,
 {
     tdb_file_key full_key;
     uint64_t sum =
-        tdb_record_checksum(*tdb_record_key(&full_key, key, own_version(records)), value, digest);
+        tdb_record_checksum(tdb_record_key(&full_key, key, own_version(records)), value, digest);
     tdb_entry *entry = tdb_entry_create(key, sum, value);
     if (!entry)
         return TDB_ENOMEM;
@@ -133,36 +132,38 @@ bool tdb_records_discard(tdb_records *records)
     return !records->staged_since_settle;
 }
 
-static tdb_status put_and_prune(tdb_records *records, MDB_cursor *cursor,
-                                const tdb_versions *pinned)
+static tdb_status put_and_prune(tdb_records *records, tdb_lmdb *lmdb, const tdb_numbers *pinned)
 {
     for (const tdb_entry *entry = records->settled.head[0]; entry; entry = entry->next[0]) {
-        TDB_TRY(put_entry(cursor, entry, own_version(records)));
-        TDB_TRY(tdb_prune(cursor, pinned, entry->key));
+        TDB_TRY(put_entry(lmdb, entry, own_version(records)));
+        TDB_TRY(tdb_prune(lmdb, pinned, entry->key));
     }
     return TDB_OK;
 }
 
-static tdb_status publish(MDB_cursor *cursor, void *context)
+static tdb_status publish(tdb_lmdb *lmdb, tdb_meta *meta, void *context)
 {
     tdb_records *records = context;
-    tdb_versions pinned = {0};
+    tdb_numbers pinned = {0};
     tdb_status status = tdb_pinned_versions(records, &pinned);
     if (!status)
-        status = put_and_prune(records, cursor, &pinned);
+        status = put_and_prune(records, lmdb, &pinned);
     tdb_free(pinned.items);
     TDB_TRY(status);
-    if (records->pins_changed)
-        TDB_TRY(tdb_pins_save(records, cursor));
-    tdb_meta meta = records->meta;
-    meta.published++;
-    return tdb_meta_write(cursor, &meta);
+    meta->last_id = records->meta.last_id;
+    meta->published++;
+    return records->pins_changed ? tdb_pins_save(records, lmdb, meta) : TDB_OK;
 }
 
 tdb_status tdb_records_commit(tdb_records *records)
 {
+    struct stat facts;
     if (!records->settled.head[0] && !records->batches && !records->pins_changed)
         return TDB_OK;
+    if (!fstat(records->file->descriptor, &facts) && facts.st_nlink == 0)
+        return TDB_FAIL(TDB_EIO,
+                        "%s was deleted or replaced while it was open, so a commit would be lost",
+                        records->file->path);
     TDB_TRY(tdb_pins_load(records));
     return tdb_lmdb_edit(records->file, publish, records);
 }
