@@ -18,3 +18,85 @@ tdb_status tdb_snapshot_list(tdb_txn *txn, tdb_snapshot_fn *visit, void *context
     TDB_TRY(tdb_txn_check(txn, TDB_READ));
     return tdb_pin_list(txn->records, visit, context);
 }
+
+typedef struct side {
+    tdb_view view;
+    tdb_record record; /* the next one, unchecked */
+} side;
+
+static tdb_status advance(side *s, tdb_seek seek)
+{
+    return tdb_view_seek_key(s->view, s->record.key, 0, seek, &s->record);
+}
+
+static bool in_catalog(tdb_bytes key)
+{
+    return key.size >= TDB_KEY_ID_SIZE && tdb_load_be64(key.data) == TDB_CATALOG_ID;
+}
+
+/* `present` is the key's record now, or NULL. Damage to it is no obstacle. */
+static tdb_status bring_back(const side *then, const tdb_record *present)
+{
+    tdb_record old, now;
+    if (present && present->version == then->record.version)
+        return TDB_OK;
+    TDB_TRY(tdb_view_get(then->view, then->record.key, &old));
+    /* A description is written even if it is the same, to mark that its blocks may not be. */
+    if (present && !in_catalog(old.key) &&
+        !tdb_view_get(tdb_records_view(then->view.records), old.key, &now) &&
+        now.digest == old.digest)
+        return TDB_OK;
+    return tdb_records_put(then->view.records, old.key, old.value, NULL);
+}
+
+static tdb_status write_differences(tdb_txn *txn, uint64_t version)
+{
+    const tdb_record first = {.key = {(const uint8_t *)"", 0}};
+    side now = {txn->view, first}, then = {{txn->records, version}, first};
+    TDB_TRY(advance(&now, TDB_SEEK_FROM));
+    TDB_TRY(advance(&then, TDB_SEEK_FROM));
+    while (now.record.value.data || then.record.value.data) {
+        int order = !now.record.value.data    ? 1
+                    : !then.record.value.data ? -1
+                                              : tdb_bytes_compare(now.record.key, then.record.key);
+        TDB_TRY(tdb_job_report(&txn->job, "restoring", 0, 0));
+        TDB_TRY(order < 0 ? tdb_records_erase(txn->records, now.record.key)
+                          : bring_back(&then, order == 0 ? &now.record : NULL));
+        if (order <= 0)
+            TDB_TRY(advance(&now, TDB_SEEK_AFTER));
+        if (order >= 0)
+            TDB_TRY(advance(&then, TDB_SEEK_AFTER));
+    }
+    return TDB_OK;
+}
+
+static tdb_status reload(tdb_tensor *tensor, uint64_t version)
+{
+    tdb_txn *txn = tensor->txn;
+    tdb_descriptor restored = {.stored = {txn->view, tensor->now.stored.name}};
+    tdb_key key;
+    tdb_record record;
+    TDB_TRY(tdb_view_get(txn->view, tdb_descriptor_key(restored.stored.name, &key), &record));
+    if (record.value.data && record.version <= version)
+        return TDB_OK;
+    if (record.value.data)
+        TDB_TRY(tdb_descriptor_decode(record.value, &txn->arena, &restored));
+    tensor->now = restored;
+    tensor->written_at = ++txn->clock;
+    return TDB_OK;
+}
+
+tdb_status tdb_snapshot_restore(tdb_txn *txn, const char *name)
+{
+    uint64_t version;
+    TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
+    TDB_TRY(tdb_pin_find(txn->records, name, &version));
+    TDB_TRY(tdb_patches_flush_all(txn));
+    TDB_TRY(tdb_statement_end(txn, write_differences(txn, version)));
+    for (size_t at = 0; at < txn->tensors.capacity; at++) {
+        tdb_tensor *tensor = txn->tensors.slots[at].item;
+        if (tensor && tensor->now.stored.view.version == txn->view.version)
+            TDB_TRY(tdb_txn_poison(txn, reload(tensor, version)));
+    }
+    return TDB_OK;
+}

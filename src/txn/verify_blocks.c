@@ -1,0 +1,202 @@
+/* Checking a tensor's blocks against their summaries, and all of them against its description. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "codec/codec.h"
+#include "dense/dense.h"
+#include "txn/verify.h"
+
+enum { BLOCKS_AT_ONCE = 64 };
+
+typedef struct block {
+    tdb_head head;
+    bool decode;
+    tdb_error fault;
+} block;
+
+typedef struct scan {
+    const tdb_stored *tensor;
+    uint64_t checked;
+    tdb_job *job;
+    tdb_faults *faults;
+    block *blocks;
+    int64_t waiting;
+    int64_t count, entries, bytes;
+} scan;
+
+/* The bits of a NaN that arithmetic made depend on the processor. */
+static bool same_number(tdb_dtype dtype, const tdb_scalar *a, const tdb_scalar *b)
+{
+    if (!tdb_is_inexact(dtype))
+        return !memcmp(a->bytes, b->bytes, tdb_dtype_size(dtype));
+    tdb_scalar x = tdb_scalar_cast(TDB_COMPLEX128, dtype, a),
+               y = tdb_scalar_cast(TDB_COMPLEX128, dtype, b);
+    for (int part = 0; part < 2; part++)
+        if (x.c128[part] != y.c128[part] && !(isnan(x.c128[part]) && isnan(y.c128[part])))
+            return false;
+    return true;
+}
+
+static tdb_status check_summary(tdb_dtype dtype, const tdb_summary *stored, const void *values)
+{
+    tdb_summary fresh;
+    tdb_summarize(dtype, (size_t)stored->cells, values, &fresh);
+    return fresh.nans == stored->nans && fresh.nonzero == stored->nonzero &&
+                   same_number(tdb_working_dtype(dtype), &fresh.min, &stored->min) &&
+                   same_number(tdb_working_dtype(dtype), &fresh.max, &stored->max) &&
+                   same_number(tdb_widest_dtype(dtype), &fresh.sum, &stored->sum)
+               ? TDB_OK
+               : TDB_DAMAGED("its summary does not match its values");
+}
+
+static tdb_status check_chunk_place(const tdb_schema *schema, const tdb_head *head)
+{
+    for (int axis = 0; axis < schema->rank; axis++)
+        if (head->at[axis] < 0 || tdb_times(head->at[axis], schema->chunks[axis]) >=
+                                      schema->shape[axis] - head->high[axis])
+            return TDB_DAMAGED("it reaches outside the tensor");
+    return TDB_OK;
+}
+
+static tdb_status check_chunk(const tdb_stored *tensor, const tdb_head *head, tdb_bytes payload)
+{
+    const tdb_dtype dtype = tensor->schema.dtype;
+    void *values = tdb_scratch((size_t)head->summary.cells * tdb_dtype_size(dtype));
+    if (!values)
+        return TDB_ENOMEM;
+    TDB_TRY(tdb_decode(dtype, (size_t)head->summary.cells, payload, NULL, values));
+    return check_summary(dtype, &head->summary, values);
+}
+
+static tdb_status check_block(const tdb_stored *tensor, block *b)
+{
+    tdb_head *head = &b->head;
+    tdb_bytes payload;
+    TDB_TRY(tdb_head_get(tensor, head->at, head));
+    if (!tensor->schema.sparse)
+        TDB_TRY(tdb_block_blame(tensor, head->at, check_chunk_place(&tensor->schema, head)));
+    if (!b->decode)
+        return TDB_OK;
+    TDB_TRY(tdb_block_payload(tensor, head, &payload));
+    return tdb_block_blame(tensor, head->at,
+                           (int64_t)payload.size != head->size
+                               ? TDB_DAMAGED("its summary has the wrong size")
+                           : tensor->schema.sparse ? TDB_OK
+                                                   : check_chunk(tensor, head, payload));
+}
+
+static tdb_status run_block(void *context, int64_t index)
+{
+    const scan *s = context;
+    tdb_status status = check_block(s->tensor, &s->blocks[index]);
+    tdb_error_save(&s->blocks[index].fault, status);
+    return status == TDB_ECORRUPT ? TDB_OK : status;
+}
+
+static tdb_status check_waiting(scan *s)
+{
+    const tdb_schema *schema = &s->tensor->schema;
+    tdb_job_span(s->job, s->count / BLOCKS_AT_ONCE,
+                 tdb_max(s->tensor->blocks, s->count) / BLOCKS_AT_ONCE + 1);
+    TDB_TRY(tdb_job_run(s->job, &(tdb_tasks){run_block, s, s->waiting, "checking",
+                                             s->tensor->bytes / s->job->runs,
+                                             schema->sparse ? 0 : tdb_chunk_edit_memory(schema)}));
+    for (const block *b = s->blocks; s->waiting; s->waiting--, b++) {
+        TDB_TRY(tdb_fault(s->faults, tdb_error_raise(&b->fault)));
+        s->count++;
+        s->entries += b->head.summary.cells;
+        s->bytes += b->head.size;
+    }
+    return TDB_OK;
+}
+
+/* The keys of one kind, in order. */
+typedef struct listing {
+    tdb_key first;
+    tdb_record record;
+} listing;
+
+static tdb_status advance(const scan *s, listing *l, tdb_seek seek)
+{
+    TDB_TRY(tdb_view_seek_key(s->tensor->view, l->record.key, TDB_KEY_KIND_SIZE, seek, &l->record));
+    return l->record.value.data &&
+                   l->record.key.size != TDB_KEY_KIND_SIZE + 8 * (size_t)s->tensor->schema.rank
+               ? TDB_DAMAGED("a key is malformed")
+               : TDB_OK;
+}
+
+static tdb_status begin(const scan *s, listing *l, tdb_key_kind kind)
+{
+    tdb_key_start(&l->first, s->tensor->id, kind);
+    l->record.key = tdb_key_bytes(&l->first);
+    return advance(s, l, TDB_SEEK_FROM);
+}
+
+/* Negative if `a` is at an earlier place than `b`. An ended listing comes last. */
+static int compare_places(const tdb_record *a, const tdb_record *b)
+{
+    if (!a->value.data || !b->value.data)
+        return !a->value.data - !b->value.data;
+    return memcmp(a->key.data + TDB_KEY_KIND_SIZE, b->key.data + TDB_KEY_KIND_SIZE,
+                  a->key.size - TDB_KEY_KIND_SIZE);
+}
+
+/* Visit every place that has a payload or a summary. `reached` is the last of them. */
+static tdb_status list_blocks(scan *s, int64_t *reached)
+{
+    listing payloads, summaries;
+    TDB_TRY(begin(s, &payloads, TDB_KEY_PAYLOAD));
+    TDB_TRY(begin(s, &summaries, TDB_KEY_SUMMARY));
+    while (payloads.record.value.data || summaries.record.value.data) {
+        int order = compare_places(&payloads.record, &summaries.record);
+        const uint8_t *place =
+            (order < 0 ? &payloads : &summaries)->record.key.data + TDB_KEY_KIND_SIZE;
+        block *b = &s->blocks[s->waiting++];
+        b->head = (tdb_head){0};
+        b->decode =
+            order || payloads.record.version > s->checked || summaries.record.version > s->checked;
+        for (int axis = 0; axis < s->tensor->schema.rank; axis++)
+            reached[axis] = b->head.at[axis] = (int64_t)tdb_load_be64(place + 8L * axis);
+        if (s->waiting == BLOCKS_AT_ONCE)
+            TDB_TRY(check_waiting(s));
+        if (order <= 0)
+            TDB_TRY(advance(s, &payloads, TDB_SEEK_AFTER));
+        if (order >= 0)
+            TDB_TRY(advance(s, &summaries, TDB_SEEK_AFTER));
+    }
+    return TDB_OK;
+}
+
+static tdb_status check_all(scan *s)
+{
+    const tdb_stored *tensor = s->tensor;
+    const uint64_t faults = s->faults->count;
+    int64_t reached[TDB_MAX_RANK] = {0};
+    tdb_status status = list_blocks(s, reached);
+    if (status == TDB_ECORRUPT) {
+        for (int axis = 0; axis < tensor->schema.rank && !tensor->schema.sparse; axis++)
+            reached[axis] = tdb_times(reached[axis], tensor->schema.chunks[axis]);
+        tdb_error_prefix(status, "cannot read '%s' from %s on: ", tensor->name,
+                         tdb_shape_format(tensor->schema.rank, reached).text);
+    }
+    TDB_TRY(tdb_fault(s->faults, status));
+    TDB_TRY(check_waiting(s));
+    if (s->faults->count > faults)
+        return TDB_OK;
+    if (s->count != tensor->blocks)
+        return TDB_DAMAGED("'%s' has %" PRId64 " %s, but %" PRId64 " were written", tensor->name,
+                           s->count, tensor->schema.sparse ? "pages" : "chunks",
+                           (int64_t)tensor->blocks);
+    return s->entries == tensor->entries && s->bytes == tensor->bytes
+               ? TDB_OK
+               : TDB_DAMAGED("the sizes of '%s' do not add up", tensor->name);
+}
+
+tdb_status tdb_blocks_verify(const tdb_stored *tensor, uint64_t checked, tdb_job *job,
+                             tdb_faults *faults)
+{
+    scan s = {tensor, checked, job, faults, tdb_alloc(BLOCKS_AT_ONCE * sizeof(block))};
+    tdb_status status = s.blocks ? check_all(&s) : TDB_ENOMEM;
+    tdb_free(s.blocks);
+    return status;
+}
