@@ -4,9 +4,17 @@
 
 #include "tool.h"
 
-static const command *const commands[] = {
-    &import_command, &query_command, &exec_command, &export_command,
-    &ls_command,     &info_command,  NULL};
+static const command *const commands[] = {&import_command,
+                                          &query_command,
+                                          &exec_command,
+                                          &export_command,
+                                          &ls_command,
+                                          &info_command,
+                                          &snapshot_command,
+                                          &verify_command,
+                                          &backup_command,
+                                          &compact_command,
+                                          NULL};
 
 static void list_options(const option *options)
 {
@@ -70,6 +78,8 @@ static tdb_status run(int count, char **args)
         return TDB_OK;
     }
     watch_signals(&call.options);
+    if (call.store)
+        guard_against_damage(call.store);
     return status ? status : call.command->run(&call);
 }
 

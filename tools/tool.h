@@ -46,6 +46,11 @@ typedef struct command {
 extern const command import_command, query_command, exec_command, export_command, ls_command,
     info_command;
 
+extern const command snapshot_command, verify_command, backup_command, compact_command;
+
+/* guard.c: turn a crash on a damaged store into a message and status 1. */
+void guard_against_damage(const char *store);
+
 /* options.c */
 extern const option common_options[];
 tdb_status parse_arguments(invocation *call, int count, char **args);
