@@ -2,6 +2,7 @@
 #pragma once
 
 #include "exec/stream.h"
+#include "ops/walk.h"
 
 typedef struct tdb_held_stream {
     tdb_stream base;
@@ -18,22 +19,3 @@ tdb_status tdb_held_allocate(tdb_held_stream *held, int64_t bytes);
 /* For the stream's class. */
 tdb_status tdb_held_read(const tdb_stream *stream, const tdb_box *box, const tdb_window *out);
 void tdb_held_release(tdb_stream *stream);
-
-/* Step `at` to the next cell of `count` in row-major order; false after the last. */
-static inline bool tdb_next_cell(int rank, const int64_t *count, int64_t *at)
-{
-    while (rank--) {
-        if (++at[rank] < count[rank])
-            return true;
-        at[rank] = 0;
-    }
-    return false;
-}
-
-static inline char *tdb_window_at(const tdb_window *window, int rank, const int64_t *at)
-{
-    char *cell = window->data;
-    for (int axis = 0; axis < rank; axis++)
-        cell += at[axis] * window->stride[axis];
-    return cell;
-}

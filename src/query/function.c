@@ -13,6 +13,9 @@ const char tdb_gathered_marker[] = "*";
 
 static const char *const aliases[][2] = {{"amin", "min"},
                                          {"amax", "max"},
+                                         {"swish", "silu"},
+                                         {"index_select", "take"},
+                                         {"gather", "take_along_axis"},
                                          {"around", "round"},
                                          {"unsqueeze", "expand_dims"},
                                          {"permute", "transpose"},

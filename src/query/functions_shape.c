@@ -1,4 +1,5 @@
 /* Functions that rearrange a tensor or tell of its shape. */
+#include "expr/compose.h"
 #include "query/function.h"
 
 static tdb_expr *narrow(tdb_invocation *call)
@@ -34,14 +35,9 @@ FORWARD(expand_dims, with_axes)
 FORWARD(transpose, with_axes)
 FORWARD(flip, with_axes)
 
-static tdb_expr *flat(tdb_expr *x)
-{
-    return tdb_reshape(x, 1, (int64_t[]){-1});
-}
-
 static tdb_expr *flatten(tdb_invocation *call)
 {
-    return flat(tdb_param_expr(call, 0));
+    return tdb_flatten(tdb_param_expr(call, 0));
 }
 
 static tdb_expr *two_axes(tdb_invocation *call)
@@ -55,7 +51,7 @@ static tdb_expr *concatenate(tdb_invocation *call)
     int count;
     tdb_expr **parts = tdb_param_exprs(call, 0, &count);
     for (int i = 0; i < count && !tdb_param_given(call, 1); i++)
-        parts[i] = flat(parts[i]);
+        parts[i] = tdb_flatten(parts[i]);
     return tdb_concatenate(count, parts, tdb_param_given(call, 1) ? tdb_param_axis(call, 1) : 0);
 }
 

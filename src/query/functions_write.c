@@ -49,11 +49,23 @@ static tdb_status rename_tensor(tdb_invocation *call)
     return tdb_rename(call->txn, name, new_name);
 }
 
+static tdb_status add_at(tdb_invocation *call)
+{
+    tdb_expr *target = tdb_param_expr(call, 0);
+    tdb_index *indices;
+    int count;
+    TDB_TRY(tdb_expr_status(target));
+    TDB_TRY(tdb_value_indices(call->txn, call->arena, &call->args[1], &indices, &count));
+    return tdb_add_at(target, count, indices,
+                      tdb_value_expr(call->txn, &call->args[2], target->dtype));
+}
+
 const tdb_function_row tdb_statement_functions[] = {
     {"create(name, shape, dtype=None, chunks=None, fill=0, sparse=False)", .write = create},
     {"append(tensor, values, axis=0)", .write = append},
     {"resize(tensor, shape)", .write = with_lengths},
     {"rechunk(tensor, chunks=None)", .write = with_lengths},
     {"rename(tensor, name)", .write = rename_tensor},
+    {"add.at(tensor, indices, values)", .write = add_at},
     {NULL},
 };

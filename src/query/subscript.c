@@ -1,6 +1,8 @@
 /* What stands in square brackets. */
 #include "query/interpreter.h"
 
+enum { MOST_INDICES = 3 * TDB_MAX_RANK };
+
 static tdb_status slice_bound(tdb_interpreter *in, const tdb_syntax *node, int64_t *bound)
 {
     tdb_arg value = {TDB_ARG_NONE};
@@ -30,6 +32,20 @@ static tdb_status index_of_value(tdb_txn *txn, const tdb_arg *value, tdb_index *
     return tdb_expr_status(index->array = tdb_value_expr(txn, value, empty ? TDB_INT64 : TDB_AUTO));
 }
 
+tdb_status tdb_value_indices(tdb_txn *txn, tdb_arena *arena, const tdb_arg *value,
+                             tdb_index **indices, int *count)
+{
+    bool tuple = value->kind == TDB_ARG_LIST && !value->text;
+    if (tuple && value->count > MOST_INDICES)
+        return TDB_FAIL(TDB_ELIMIT, "these are too many indices for any tensor");
+    *count = tuple ? (int)value->count : 1;
+    if (!(*indices = tdb_arena_zero(arena, (size_t)*count * sizeof **indices)))
+        return TDB_ENOMEM;
+    for (int i = 0; i < *count; i++)
+        TDB_TRY(index_of_value(txn, tuple ? &value->items[i] : value, &(*indices)[i]));
+    return TDB_OK;
+}
+
 static tdb_status eval_index(tdb_interpreter *in, const tdb_syntax *node, tdb_index *index)
 {
     tdb_arg value;
@@ -50,12 +66,18 @@ static tdb_status eval_index(tdb_interpreter *in, const tdb_syntax *node, tdb_in
 tdb_status tdb_eval_indices(tdb_interpreter *in, const tdb_syntax *first, tdb_index **indices,
                             int *count)
 {
+    tdb_arg value;
+    if (first && !first->next && first->kind != TDB_SYNTAX_LIST &&
+        first->kind != TDB_SYNTAX_SLICE && first->kind != TDB_SYNTAX_ELLIPSIS) {
+        TDB_TRY(tdb_eval(in, first, &value));
+        return tdb_blame(in, first, tdb_value_indices(in->txn, &in->arena, &value, indices, count));
+    }
     /* As in Python, x[(1, 2)] is x[1, 2]. */
     if (first && !first->next && first->kind == TDB_SYNTAX_LIST && *first->text == '(')
         first = first->first;
     *count = 0;
     for (const tdb_syntax *node = first; node; node = node->next)
-        if (++*count > 3 * TDB_MAX_RANK)
+        if (++*count > MOST_INDICES)
             return TDB_FAIL(TDB_ELIMIT, "these are too many indices for any tensor");
     tdb_index *index = *indices = tdb_arena_zero(&in->arena, (size_t)*count * sizeof **indices);
     if (!index)

@@ -45,6 +45,10 @@ tdb_status tdb_value_int(const tdb_arg *value, int64_t *integer);
 tdb_status tdb_value_real(const tdb_arg *value, double *real);
 tdb_status tdb_value_truth(const tdb_arg *value, bool *truth);
 
+/* subscript.c: as in Python, a tuple is one index for each axis and a list is an array. */
+tdb_status tdb_value_indices(tdb_txn *txn, tdb_arena *arena, const tdb_arg *value,
+                             tdb_index **indices, int *count);
+
 /* number.c: Python's own numbers, which do not wrap. */
 tdb_status tdb_number_parse(tdb_txn *txn, const char *text, tdb_arg *value);
 bool tdb_value_is_number(const tdb_arg *value);

@@ -1,0 +1,117 @@
+#include "expr/statistics.h"
+
+#include <math.h>
+
+#include "expr/compose.h"
+
+/* Give the weights the rank of `x`. They have its shape, or its lengths along the reduced axes. */
+static tdb_expr *aligned_weights(const tdb_expr *x, tdb_expr *weights, const tdb_reduction *how)
+{
+    TDB_PASS(weights);
+    if (weights->rank == x->rank && tdb_shape_equal(x->rank, x->shape, weights->shape))
+        return weights;
+    int64_t shape[TDB_MAX_RANK];
+    tdb_axis_map map[TDB_MAX_RANK];
+    bool fits = how->axes && weights->rank == how->count;
+    for (int axis = 0; axis < x->rank; axis++)
+        shape[axis] = 1;
+    for (int i = 0; fits && i < how->count; i++) {
+        map[i] = (tdb_axis_map){(how->axes[i] + x->rank) % x->rank, 0, 1};
+        fits = (shape[map[i].axis] = weights->shape[i]) == x->shape[map[i].axis];
+    }
+    if (fits)
+        return tdb_view_node(weights, x->rank, shape, map);
+    return TDB_REFUSE(
+        x->txn, TDB_ESHAPE,
+        "weights of shape %s have neither shape %s nor its lengths along the given axes",
+        tdb_shape_format(weights->rank, weights->shape).text,
+        tdb_shape_format(x->rank, x->shape).text);
+}
+
+/* The weight of the cells that are not NaN. If they are the fill of a sparse tensor they are too
+ * many to visit, so the others' weight is taken from the total. */
+static tdb_expr *weight_present(tdb_expr *missing, tdb_expr *weights, const tdb_reduction *along)
+{
+    TDB_PASS(missing);
+    bool mostly_missing = true;
+    if (missing->fill)
+        TDB_BUILD(missing->txn, tdb_read(missing->fill, &mostly_missing, sizeof mostly_missing));
+    if (mostly_missing)
+        return tdb_reduce("sum", TDB_DO(multiply, TDB_DO1(logical_not, missing), weights), along);
+    tdb_expr *rest = TDB_DO(subtract, tdb_reduce("sum", weights, along),
+                            tdb_reduce("sum", TDB_DO(multiply, missing, weights), along));
+    return tdb_where(tdb_reduce("all", missing, along), tdb_int(missing->txn, 0), rest);
+}
+
+tdb_expr *tdb_average(tdb_expr *x, tdb_expr *weights, const tdb_reduction *how, bool skip_nan)
+{
+    TDB_PASS(x);
+    if (!weights)
+        return tdb_reduce(skip_nan ? "nanmean" : "mean", x, how);
+    tdb_txn *txn = x->txn;
+    tdb_axes axes;
+    TDB_BUILD(txn, tdb_axes_resolve(x->rank, how->count, how->axes, &axes));
+    weights = aligned_weights(x, weights, how);
+    TDB_PASS(weights);
+    tdb_dtype dtype = tdb_promote(x->dtype, weights->dtype);
+    dtype = tdb_is_inexact(x->dtype) ? dtype : tdb_promote(dtype, TDB_FLOAT64);
+    const tdb_reduction along = {how->count, how->axes, .keepdims = true};
+    tdb_expr *zero = tdb_int(txn, 0), *missing = TDB_DO1(isnan, x), *total;
+    weights = tdb_cast(weights, tdb_widest_dtype(dtype));
+    if (skip_nan) {
+        x = tdb_where(missing, zero, x);
+        total = weight_present(missing, weights, &along);
+    } else {
+        total = tdb_reduce("sum", weights, &along);
+        total = tdb_require(total, TDB_DO(not_equal, total, zero), total, TDB_EINVAL,
+                            "there is no average when the weights sum to ", "%s", "");
+    }
+    tdb_expr *sum = tdb_reduce("sum", TDB_DO(multiply, x, weights), &along);
+    tdb_expr *mean = tdb_cast(TDB_DO(divide, sum, total), dtype);
+    return how->keepdims ? mean : tdb_drop_axes(mean, axes);
+}
+
+static tdb_expr *as_norm_of(const tdb_expr *x, tdb_expr *norm)
+{
+    return tdb_cast(norm, tdb_is_inexact(x->dtype) ? tdb_real_dtype(x->dtype) : TDB_FLOAT64);
+}
+
+static tdb_expr *widened(tdb_expr *x)
+{
+    return tdb_cast(x, tdb_promote(x->dtype, TDB_FLOAT64));
+}
+
+tdb_expr *tdb_vector_norm(tdb_expr *x, double p, const tdb_reduction *how)
+{
+    TDB_PASS(x);
+    tdb_expr *wide = widened(x), *sizes = TDB_DO1(abs, wide), *norm;
+    if (p == 0) {
+        norm = tdb_reduce("count_nonzero", x, how);
+    } else if (p == 1 || isinf(p)) {
+        norm = tdb_reduce(p == 1 || (p > 0 && !tdb_expr_cells(x)) ? "sum"
+                          : p > 0                                 ? "max"
+                                                                  : "min",
+                          sizes, how);
+    } else {
+        tdb_expr *powers =
+            TDB_DO(power, p == 2 && !tdb_failed(wide) && wide->dtype == TDB_FLOAT64 ? wide : sizes,
+                   tdb_float(x->txn, p));
+        norm = TDB_DO(power, tdb_reduce("sum", powers, how), tdb_float(x->txn, 1 / p));
+    }
+    return as_norm_of(x, norm);
+}
+
+tdb_expr *tdb_matrix_norm(tdb_expr *x, double order, const tdb_reduction *how)
+{
+    TDB_PASS(x);
+    if (fabs(order) != 1 && !isinf(order))
+        return TDB_REFUSE(
+            x->txn, TDB_EINVAL,
+            "the order of a matrix norm is \"fro\", 1, -1, inf or -inf; order %g %s", order,
+            fabs(order) == 2 ? "needs singular values, which tensordb does not compute"
+                             : "has no meaning");
+    int summed = how->axes ? how->axes[isinf(order) != 0] : isinf(order) != 0;
+    tdb_expr *sums =
+        tdb_reduce("sum", TDB_DO1(abs, widened(x)), &(tdb_reduction){1, &summed, .keepdims = true});
+    return as_norm_of(x, tdb_vector_norm(sums, copysign(INFINITY, order), how));
+}

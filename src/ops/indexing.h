@@ -1,0 +1,50 @@
+/* Indexing by arrays, in the one form that all its spellings are lowered to. */
+#pragma once
+
+#include "ops/picks.h"
+
+/* The selection has the tensor's axes that are not indexed, with those of the indices put among
+ * them. */
+typedef struct tdb_placement {
+    tdb_axes axes; /* of the tensor, that are indexed */
+    int at, rank;  /* of the indices' axes in the selection */
+} tdb_placement;
+
+/* The selection's axis for one of the tensor's that is not indexed. */
+static inline int tdb_placed_axis(const tdb_placement *place, int axis)
+{
+    int before = __builtin_popcount(~place->axes & tdb_all_axes(axis));
+    return before < place->at ? before : before + place->rank;
+}
+
+typedef struct tdb_indexing {
+    tdb_expr *x;
+    tdb_placement place;
+    int count;
+    tdb_expr *indices[TDB_MAX_RANK]; /* int64 and within their axes; they all have one shape */
+    int rank;
+    int64_t shape[TDB_MAX_RANK]; /* of the selection */
+} tdb_indexing;
+
+/* indexing.c. Start with `x` and `place.at`, add indices in order of axis, and finish. */
+
+/* `index` may hold negative numbers, and is checked as it is read, unless it is `trusted`. */
+tdb_status tdb_indexing_add(tdb_indexing *indexing, int axis, tdb_expr *index, bool trusted);
+tdb_status tdb_indexing_finish(tdb_indexing *indexing);
+
+/* Split a region of the selection into the tensor's, which is whole on the indexed axes, and the
+ * indices'. */
+void tdb_placement_split(const tdb_placement *place, const tdb_expr *x, const tdb_region *region,
+                         tdb_region *of_tensor, tdb_region *of_indices);
+
+/* The list of slabs that a window onto the selection shows, if its indices' axes run on. */
+void tdb_placement_list(const tdb_placement *place, int rank, const tdb_window *selection,
+                        const int64_t *shape, tdb_slab_list *list);
+
+/* gather.c: the selection. */
+tdb_expr *tdb_gather_node(const tdb_indexing *indexing);
+
+/* scatter.c: the tensor with `values` added to the selection, and the same in place or by plain
+ * writing. `values` has the selection's shape and the tensor's dtype. */
+tdb_expr *tdb_scatter_node(const tdb_indexing *indexing, tdb_expr *values);
+tdb_status tdb_scatter_in_place(const tdb_indexing *indexing, tdb_expr *values, tdb_move move);

@@ -1,0 +1,30 @@
+/* The builders of this folder that only the language calls. An optional operand may be NULL. */
+#pragma once
+
+#include "expr/expr.h"
+
+/* contract.c */
+tdb_expr *tdb_tensordot(tdb_expr *a, tdb_expr *b, int count, const int *a_axes, const int *b_axes);
+tdb_expr *tdb_dot(tdb_expr *a, tdb_expr *b);
+
+/* take.c */
+tdb_expr *tdb_diagonal(tdb_expr *x, int64_t offset, int first, int second);
+tdb_expr *tdb_take_along_axis(tdb_expr *x, tdb_expr *indices, int axis);
+tdb_expr *tdb_index_add(tdb_expr *x, tdb_expr *index, tdb_expr *source, int axis);
+tdb_expr *tdb_scatter_add(tdb_expr *x, tdb_expr *index, tdb_expr *source, int axis);
+
+/* mask.c. These evaluate their operands. */
+
+/* The coordinates of the cells that are not zero, in row-major order: one vector for each axis. */
+tdb_status tdb_nonzero(tdb_expr *x, tdb_expr **coordinates);
+tdb_expr *tdb_argwhere(tdb_expr *x);
+
+/* The cells of a dense `x` where a mask of the same shape is true; for NULL, their flat positions.
+ */
+tdb_expr *tdb_compress(tdb_expr *x, tdb_expr *mask);
+
+/* cumsum.c */
+tdb_expr *tdb_cumsum(tdb_expr *x, int axis, tdb_dtype dtype);
+
+/* topk.c: largest first. NaN is larger than any number, and ties go to the lowest index. */
+tdb_expr *tdb_argtopk(tdb_expr *x, int64_t k, int axis);

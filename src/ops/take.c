@@ -1,0 +1,106 @@
+/* The functions that index along one axis. */
+#include "expr/compose.h"
+#include "ops/indexing.h"
+#include "ops/ops.h"
+
+static tdb_status index_axis(tdb_indexing *indexing, tdb_expr *x, tdb_expr *index, int axis)
+{
+    TDB_TRY(tdb_axis_resolve(x->rank, &axis));
+    *indexing = (tdb_indexing){x, {.at = axis}};
+    TDB_TRY(tdb_indexing_add(indexing, axis, index, false));
+    return tdb_indexing_finish(indexing);
+}
+
+/* Each cell of `index` names the cell that has its own place on the other axes. There, `shape` is
+ * how far it reaches. */
+static tdb_status index_each_cell(tdb_indexing *indexing, tdb_expr *x, tdb_expr *index, int axis,
+                                  const int64_t *shape)
+{
+    TDB_TRY(tdb_axis_resolve(x->rank, &axis));
+    if (index->rank != x->rank)
+        return TDB_FAIL(TDB_ESHAPE, "indices of shape %s must have as many axes as shape %s",
+                        tdb_shape_format(index->rank, index->shape).text,
+                        tdb_shape_format(x->rank, x->shape).text);
+    *indexing = (tdb_indexing){x};
+    for (int other = 0; other < x->rank; other++) {
+        if (other != axis && shape[other] > x->shape[other])
+            return TDB_FAIL(TDB_ESHAPE, "indices of shape %s reach past shape %s on axis %d",
+                            tdb_shape_format(index->rank, index->shape).text,
+                            tdb_shape_format(x->rank, x->shape).text, other);
+        TDB_TRY(tdb_indexing_add(
+            indexing, other,
+            other == axis ? index : tdb_positions(x->txn, x->rank, other, shape[other]),
+            other != axis));
+    }
+    return tdb_indexing_finish(indexing);
+}
+
+tdb_expr *tdb_take(tdb_expr *x, tdb_expr *indices, int axis)
+{
+    TDB_PASS(x);
+    TDB_PASS(indices);
+    tdb_indexing indexing;
+    TDB_BUILD(x->txn, index_axis(&indexing, x, indices, axis));
+    return tdb_gather_node(&indexing);
+}
+
+tdb_expr *tdb_take_along_axis(tdb_expr *x, tdb_expr *indices, int axis)
+{
+    TDB_PASS(x);
+    TDB_PASS(indices);
+    tdb_indexing indexing;
+    TDB_BUILD(x->txn, index_each_cell(&indexing, x, indices, axis, x->shape));
+    tdb_expr *taken = tdb_gather_node(&indexing);
+    tdb_inherit_dims(taken, x);
+    return taken;
+}
+
+static tdb_expr *with_added(const tdb_indexing *indexing, tdb_expr *source)
+{
+    source = tdb_convert(source, indexing->x->dtype);
+    return tdb_scatter_node(indexing, tdb_fit_to(source, indexing->rank, indexing->shape));
+}
+
+tdb_expr *tdb_index_add(tdb_expr *x, tdb_expr *index, tdb_expr *source, int axis)
+{
+    TDB_PASS(x);
+    TDB_PASS(index);
+    tdb_indexing indexing;
+    TDB_BUILD(x->txn, index_axis(&indexing, x, index, axis));
+    return with_added(&indexing, source);
+}
+
+/* As in PyTorch, the indices may be shorter than either tensor on any axis. */
+tdb_expr *tdb_scatter_add(tdb_expr *x, tdb_expr *index, tdb_expr *source, int axis)
+{
+    TDB_PASS(x);
+    TDB_PASS(index);
+    TDB_PASS(source);
+    tdb_indexing indexing;
+    TDB_BUILD(x->txn, index_each_cell(&indexing, x, index, axis, index->shape));
+    for (int other = 0; other < index->rank && source->rank == index->rank; other++)
+        if (source->shape[other] > index->shape[other])
+            source = tdb_narrow(source, other, 0, index->shape[other]);
+    return with_added(&indexing, source);
+}
+
+tdb_expr *tdb_diagonal(tdb_expr *x, int64_t offset, int first, int second)
+{
+    TDB_PASS(x);
+    tdb_axes axes;
+    TDB_BUILD(x->txn, tdb_axes_resolve(x->rank, 2, (int[]){first, second}, &axes));
+    first = (first + x->rank) % x->rank;
+    second = (second + x->rank) % x->rank;
+    int64_t row = tdb_min(-tdb_min(tdb_max(offset, -INT64_MAX), 0), x->shape[first]);
+    int64_t column = tdb_min(tdb_max(offset, 0), x->shape[second]);
+    int64_t length = tdb_min(x->shape[first] - row, x->shape[second] - column);
+    tdb_indexing indexing = {tdb_narrow(tdb_narrow(x, first, row, length), second, column, length),
+                             {.at = x->rank - 2}};
+    TDB_PASS(indexing.x);
+    tdb_expr *positions = tdb_positions(x->txn, 1, 0, length);
+    for (int axis = 0; axis < x->rank; axis++)
+        if (tdb_has_axis(axes, axis))
+            TDB_BUILD(x->txn, tdb_indexing_add(&indexing, axis, positions, true));
+    TDB_BUILD(x->txn, tdb_indexing_finish(&indexing));
+    return tdb_gather_node(&indexing);
+}

@@ -1,0 +1,247 @@
+/* The positions of the k largest values along an axis. Each lane keeps a heap of its best so far,
+ * with the worst of them on top, so most values cost one comparison. Where there are few lanes, the
+ * axis is cut into parts whose heaps are merged. */
+#include "ops/held.h"
+#include "ops/ops.h"
+
+enum { ENOUGH_TASKS = 64 };
+
+typedef struct candidate {
+    int64_t index;
+    uint64_t key; /* larger for a larger value */
+} candidate;
+
+typedef struct topk_spec {
+    int axis;
+    int64_t k;
+} topk_spec;
+
+typedef struct topk_stream {
+    tdb_held_stream held; /* a window onto the indices in the first part's heaps */
+    topk_spec spec;
+    int64_t first, step; /* the places in the order that are wanted */
+    int64_t tile[TDB_MAX_RANK];
+    tdb_tiling lanes;
+    tdb_window heaps; /* of the first part; no stride on the axis */
+    int64_t parts, part_bytes;
+} topk_stream;
+
+static inline bool beats(candidate a, candidate b)
+{
+    return a.key > b.key || (a.key == b.key && a.index < b.index);
+}
+
+static void replace_worst(candidate *heap, int64_t size, candidate fresh)
+{
+    int64_t at = 0;
+    for (int64_t child; (child = 2 * at + 1) < size; at = child) {
+        child += child + 1 < size && beats(heap[child], heap[child + 1]);
+        if (!beats(fresh, heap[child]))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = fresh;
+}
+
+static inline bool offer(candidate *heap, int64_t size, candidate fresh)
+{
+    bool taken = beats(fresh, *heap);
+    if (taken)
+        replace_worst(heap, size, fresh);
+    return taken;
+}
+
+static void sort_best_first(candidate *heap, int64_t size)
+{
+    while (--size > 0) {
+        candidate worst = *heap;
+        replace_worst(heap, size, heap[size]);
+        heap[size] = worst;
+    }
+}
+
+static void clear_heap(candidate *heap, int64_t size)
+{
+    for (int64_t i = 0; i < size; i++)
+        heap[i] = (candidate){INT64_MAX, 0};
+}
+
+static tdb_status offer_tile(const topk_stream *s, const tdb_box *tile, const tdb_window *heaps)
+{
+    const int axis = s->spec.axis;
+    int64_t face[TDB_MAX_RANK], at[TDB_MAX_RANK] = {0};
+    tdb_window keys;
+    TDB_TRY(tdb_job_poll());
+    TDB_TRY(tdb_stream_fetch(s->held.base.inputs[0], tile, &keys.data));
+    tdb_window_packed(&keys, keys.data, tile->rank, tile->count, sizeof(uint64_t));
+    memcpy(face, tile->count, sizeof face);
+    face[axis] = 1;
+    const int64_t step = keys.stride[axis] / (int64_t)sizeof(uint64_t), length = tile->count[axis];
+    do {
+        const uint64_t *lane = (const uint64_t *)tdb_window_at(&keys, tile->rank, at);
+        candidate *heap = (candidate *)tdb_window_at(heaps, tile->rank, at);
+        for (int64_t i = 0; i < length; i++)
+            if (lane[i * step] >= heap->key)
+                offer(heap, s->spec.k, (candidate){tile->start[axis] + i, lane[i * step]});
+    } while (tdb_next_cell(tile->rank, face, at));
+    return TDB_OK;
+}
+
+static tdb_status search_part(void *context, int64_t task)
+{
+    const topk_stream *s = context;
+    const tdb_stream *input = s->held.base.inputs[0];
+    const int64_t part = task / s->lanes.grid.pieces;
+    int64_t at[TDB_MAX_RANK] = {0};
+    tdb_box box, tile;
+    tdb_window heaps;
+    tdb_tiling along;
+    tdb_tiling_tile(&s->lanes, task % s->lanes.grid.pieces, &box, &s->heaps, &heaps);
+    heaps.data += part * s->part_bytes;
+    do
+        clear_heap((candidate *)tdb_window_at(&heaps, box.rank, at), s->spec.k);
+    while (tdb_next_cell(box.rank, box.count, at));
+    box.count[s->spec.axis] = input->shape[s->spec.axis];
+    tdb_tiling_init(&along, &box, s->tile, input->grain.phase);
+    for (int64_t i = along.grid.pieces * part / s->parts;
+         i < along.grid.pieces * (part + 1) / s->parts; i++) {
+        tdb_tiling_tile(&along, i, &tile, NULL, NULL);
+        tdb_arena_mark mark = tdb_scratch_mark();
+        tdb_status status = offer_tile(s, &tile, &heaps);
+        tdb_scratch_release(mark);
+        TDB_TRY(status);
+    }
+    return TDB_OK;
+}
+
+static tdb_status merge_parts(void *context, int64_t task)
+{
+    const topk_stream *s = context;
+    int64_t at[TDB_MAX_RANK] = {0};
+    tdb_box box;
+    tdb_window heaps;
+    tdb_tiling_tile(&s->lanes, task, &box, &s->heaps, &heaps);
+    do {
+        char *first = tdb_window_at(&heaps, box.rank, at);
+        for (int64_t part = 1; part < s->parts; part++)
+            for (int64_t i = 0; i < s->spec.k; i++)
+                offer((candidate *)first, s->spec.k,
+                      ((candidate *)(first + part * s->part_bytes))[i]);
+        sort_best_first((candidate *)first, s->spec.k);
+    } while (tdb_next_cell(box.rank, box.count, at));
+    return TDB_OK;
+}
+
+/* Lay out the heaps, and make the stream's window show the wanted indices in them. */
+static tdb_status make_heaps(topk_stream *s, const tdb_box *face)
+{
+    TDB_TRY(tdb_held_allocate(&s->held, tdb_times(s->parts, s->part_bytes)));
+    tdb_window_packed(&s->heaps, s->held.spill.data, face->rank, face->count,
+                      (size_t)s->spec.k * sizeof(candidate));
+    s->heaps.stride[s->spec.axis] = 0;
+    s->held.window = s->heaps;
+    s->held.window.data += s->first * (int64_t)sizeof(candidate);
+    s->held.window.stride[s->spec.axis] = s->step * (int64_t)sizeof(candidate);
+    return TDB_OK;
+}
+
+static tdb_status search(tdb_stream *stream)
+{
+    topk_stream *s = (topk_stream *)stream;
+    const tdb_stream *input = stream->inputs[0];
+    tdb_job *job = stream->plan->job;
+    const int axis = s->spec.axis;
+    tdb_box face;
+    tdb_box_whole(&face, input->rank, input->shape);
+    face.count[axis] = 1;
+    tdb_stream_tile(input, s->tile);
+    tdb_tiling_init(&s->lanes, &face, s->tile, input->grain.phase);
+    s->part_bytes =
+        tdb_times(tdb_times(tdb_cells(face.rank, face.count), s->spec.k), sizeof(candidate));
+    int64_t useful = input->shape[axis] / tdb_max(s->tile[axis], tdb_times(s->spec.k, 256));
+    int64_t affordable = tdb_job_share(job, TDB_SHARE_BLOCK) / s->part_bytes;
+    s->parts =
+        tdb_max(tdb_min(ENOUGH_TASKS / s->lanes.grid.pieces, tdb_min(useful, affordable)), 1);
+    TDB_TRY(make_heaps(s, &face));
+    TDB_TRY(tdb_job_run(
+        job, &(tdb_tasks){
+                 search_part, s, s->parts * s->lanes.grid.pieces, "computing",
+                 tdb_stream_work(input, tdb_cells(input->rank, input->shape)),
+                 tdb_stream_memory(input, tdb_tile_cells(input->rank, input->shape, s->tile))}));
+    return tdb_job_run(
+        job, &(tdb_tasks){merge_parts, s, s->lanes.grid.pieces, "sorting", s->part_bytes});
+}
+
+static tdb_status plan_topk(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                            tdb_stream **stream)
+{
+    static const tdb_stream_class class = {"top k", tdb_held_read, search,
+                                           .release = tdb_held_release};
+    const topk_spec *spec = node->extra;
+    tdb_region inner = *region;
+    tdb_stream *input;
+    inner.start[spec->axis] = 0;
+    inner.count[spec->axis] = node->operands[0]->shape[spec->axis];
+    inner.step[spec->axis] = 1;
+    TDB_TRY(tdb_plan_stream(plan, node->operands[0], &inner, &input));
+    topk_stream *s = tdb_stream_create(plan, &class, sizeof *s, node, region->count, 1, &input);
+    if (!s)
+        return TDB_ENOMEM;
+    s->spec = *spec;
+    s->first = region->start[spec->axis];
+    s->step = region->step[spec->axis];
+    tdb_held_declare(&s->held);
+    *stream = &s->held.base;
+    return TDB_OK;
+}
+
+#define SIGN_BIT (UINT64_C(1) << 63)
+
+/* The bits of a float order as its magnitude does. Both zeros get one key, and so do all NaNs. */
+static void keys_of_floats(void *context, size_t count, void *restrict out, const void *x,
+                           const void *y)
+{
+    const uint64_t infinity = UINT64_C(0x7ff) << 52;
+    (void)context, (void)y;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits;
+        memcpy(&bits, (const double *)x + i, sizeof bits);
+        uint64_t magnitude = bits & ~SIGN_BIT, flip = 0 - (bits >> 63);
+        uint64_t is_nan = 0 - ((infinity - magnitude) >> 63);
+        ((uint64_t *)out)[i] = (SIGN_BIT + ((magnitude ^ flip) - flip)) | is_nan;
+    }
+}
+
+static tdb_expr *keys_of(tdb_expr *x)
+{
+    if (tdb_is_inexact(x->dtype))
+        return tdb_map(&(tdb_function){TDB_FLOAT64, TDB_UINT64, keys_of_floats}, x, NULL);
+    tdb_expr *bits = tdb_astype(x, TDB_UINT64);
+    return tdb_is_unsigned(x->dtype)
+               ? bits
+               : tdb_apply(TDB_OP_bitwise_xor, bits, tdb_uint(x->txn, SIGN_BIT));
+}
+
+tdb_expr *tdb_argtopk(tdb_expr *x, int64_t k, int axis)
+{
+    static const tdb_operator topk = {"top k", plan_topk};
+    TDB_PASS(x);
+    TDB_BUILD(x->txn, tdb_axis_resolve(x->rank, &axis));
+    if (tdb_dtype_kind(x->dtype) == TDB_KIND_COMPLEX)
+        return TDB_REFUSE(x->txn, TDB_ETYPE,
+                          "complex numbers have no largest; rank their abs or real");
+    if (k < 0 || k > x->shape[axis])
+        return TDB_REFUSE(x->txn, TDB_EINVAL, "cannot take the largest %lld of %lld values",
+                          (long long)k, (long long)x->shape[axis]);
+    int64_t shape[TDB_MAX_RANK];
+    memcpy(shape, x->shape, (size_t)x->rank * sizeof *shape);
+    shape[axis] = k;
+    tdb_expr *keys = keys_of(x);
+    tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_OPERATOR, x->txn, TDB_INT64, x->rank, shape,
+                                          .count = 1, .operands = &keys, .operator= & topk},
+                              sizeof(topk_spec));
+    TDB_PASS(node);
+    *(topk_spec *)node->extra = (topk_spec){axis, k};
+    tdb_inherit_dims(node, x);
+    return node;
+}
