@@ -1,0 +1,149 @@
+/* tensordb._core: the C interface, call for call, made safe against any order of calls.
+ *
+ *  1. A transaction is used only between enter() and leave(), by one thread at a time.
+ *  2. The fields of these objects are touched only with the GIL held.
+ *  3. Arguments are plain values that the package has prepared, so reading them runs no user code.
+ */
+#pragma once
+
+#define Py_LIMITED_API 0x030B0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <string.h>
+
+#include "tensordb.h"
+
+typedef struct store_object {
+    PyObject ob_base;
+    tdb_db *db;
+    PyObject *progress;
+} store_object;
+
+/* Something to be given back to the library when the transaction is next free. */
+typedef struct loan {
+    struct loan *next;
+    tdb_expr *expr;
+    tdb_cursor *cursor;
+    bool due;
+} loan;
+
+typedef struct txn_object {
+    PyObject ob_base;
+    tdb_txn *txn; /* NULL once it has ended */
+    store_object *store;
+    PyThread_type_lock lock;
+    unsigned long user; /* the thread between enter() and leave(), or 0 */
+    unsigned forks;     /* how many this process had been through when it began */
+    size_t mark;
+    loan *loans;
+} txn_object;
+
+typedef struct node_object {
+    PyObject ob_base;
+    txn_object *txn;
+    tdb_expr *expr;
+    PyObject *memory; /* keeps alive the arrays that `expr` reads; may be NULL */
+    loan *cursor;     /* if this is a cursor over `expr` */
+} node_object;
+
+extern PyTypeObject *store_type, *txn_type, *node_type;
+extern PyMethodDef store_functions[], txn_functions[], build_functions[], read_functions[],
+    write_functions[], catalog_functions[], sparse_functions[], file_functions[];
+
+#define FUNCTION(name) static PyObject *py_##name(PyObject *Py_UNUSED(module), PyObject *args)
+#define ENTRY(name)                    \
+    {                                  \
+#name, py_##name, METH_VARARGS \
+    }
+
+#define WITHOUT_GIL(statement)                       \
+    do {                                             \
+        PyThreadState *thread = PyEval_SaveThread(); \
+        statement;                                   \
+        PyEval_RestoreThread(thread);                \
+    } while (0)
+
+/* Make a call in a transaction, without the GIL, and set `ok`. */
+#define RUN(ok, txn, call)                \
+    do {                                  \
+        tdb_status run_status;            \
+        if (!((ok) = enter(txn)))         \
+            break;                        \
+        WITHOUT_GIL(run_status = (call)); \
+        (ok) = succeeded(run_status);     \
+        leave(txn);                       \
+    } while (0)
+
+/* The same, and return `result`, a reference that this takes over. */
+#define RETURN_RUN(result, txn, call)       \
+    do {                                    \
+        PyObject *run_result = (result);    \
+        bool run_ok = false;                \
+        if (run_result)                     \
+            RUN(run_ok, txn, call);         \
+        return only_if(run_ok, run_result); \
+    } while (0)
+
+#define NONE Py_NewRef(Py_None)
+
+/* module.c */
+
+/* Whether all is well. If not, an exception is set: a callback's, or else that of `status`. */
+bool succeeded(tdb_status status);
+PyObject *only_if(bool ok, PyObject *result);
+void free_object(PyObject *self);
+
+/* values.c */
+typedef struct lengths {
+    int count;
+    bool given; /* false for None */
+    int64_t items[TDB_MAX_RANK];
+} lengths;
+
+/* Converters for "O&". A schema is (dtype, shape, chunks or None, sparse, the fill's bytes). */
+int to_lengths(PyObject *tuple, void *result);
+int to_schema(PyObject *tuple, void *result);
+tdb_status check_chunks(const lengths *chunks, int rank);
+PyObject *from_lengths(int count, const int64_t *items);
+
+/* These append to a list. The first takes over `item`; the second does not need the GIL. */
+bool append_new(PyObject *list, PyObject *item);
+bool collect_text(void *list, const char *text);
+
+/* store.c */
+void store_dealloc(PyObject *self);
+bool on_progress(void *callback, const tdb_progress *progress);
+
+/* txn.c */
+void txn_dealloc(PyObject *self);
+void node_dealloc(PyObject *self);
+void count_fork(void);
+bool enter(txn_object *txn);
+void leave(txn_object *txn); /* frees the expressions that no node holds */
+
+/* Leave with a node for `x`, or with the exception that it carries. */
+PyObject *leave_with(txn_object *txn, tdb_expr *x, PyObject *memory);
+
+/* build.c */
+
+/* The expressions for one call. They last until leave(), and `memory` must be released. */
+typedef struct operands {
+    txn_object *txn;
+    PyObject *memory;
+} operands;
+
+enum { MOST_INDICES = 2 * TDB_MAX_RANK + 1 };
+
+typedef struct subscript {
+    int count;
+    bool has_array;
+    tdb_index items[MOST_INDICES];
+} subscript;
+
+tdb_expr *operand_of(operands *all, PyObject *value);
+bool subscript_of(operands *all, PyObject *tuple, subscript *result);
+
+/* read.c */
+PyObject *open_cursor(node_object *node, tdb_status (*open)(tdb_expr *, tdb_cursor **));
+bool enter_cursor(node_object *node);

@@ -1,0 +1,241 @@
+/* Building expressions. Those that may have to read data are built without the GIL. */
+#include "binding.h"
+
+_Static_assert(sizeof(Py_ssize_t) == sizeof(int64_t), "a buffer's shape is passed on as it is");
+
+/* A tree of pairs: Python frees even a deep one without recursion. */
+static bool keep_memory(operands *all, PyObject *memory)
+{
+    if (!memory || memory == all->memory)
+        return true;
+    PyObject *earlier = all->memory;
+    all->memory = earlier ? PyTuple_Pack(2, earlier, memory) : Py_NewRef(memory);
+    Py_XDECREF(earlier);
+    return all->memory;
+}
+
+static tdb_expr *integer_of(tdb_txn *txn, PyObject *value)
+{
+    int overflow;
+    int64_t small = PyLong_AsLongLongAndOverflow(value, &overflow);
+    if (!overflow)
+        return tdb_int(txn, small);
+    uint64_t large = PyLong_AsUnsignedLongLong(value);
+    if (!PyErr_Occurred())
+        return tdb_uint(txn, large);
+    PyErr_Clear();
+    succeeded(tdb_fail(TDB_ERANGE, "an integer does not fit 64 bits; write it as a float"));
+    return NULL;
+}
+
+tdb_expr *operand_of(operands *all, PyObject *value)
+{
+    tdb_txn *txn = all->txn->txn;
+    if (Py_IS_TYPE(value, node_type)) {
+        node_object *node = (node_object *)value;
+        if (node->txn == all->txn)
+            return keep_memory(all, node->memory) ? node->expr : NULL;
+        succeeded(tdb_fail(TDB_EMISUSE, "the operands belong to different transactions"));
+        return NULL;
+    }
+    if (PyLong_Check(value))
+        return integer_of(txn, value);
+    if (PyComplex_Check(value))
+        return tdb_complex(txn, PyComplex_RealAsDouble(value), PyComplex_ImagAsDouble(value));
+    PyErr_Format(PyExc_TypeError, "expected a tensor or a number, not %R", Py_TYPE(value));
+    return NULL;
+}
+
+static bool args_of(operands *all, PyObject *tuple, tdb_arg *list);
+
+static bool arg_of(operands *all, PyObject *value, tdb_arg *arg)
+{
+    int overflow = 0;
+    if (value == Py_None)
+        return true;
+    if (PyTuple_Check(value))
+        return args_of(all, value, arg);
+    if (PyFloat_Check(value)) {
+        *arg = (tdb_arg){TDB_ARG_FLOAT, .real = PyFloat_AsDouble(value)};
+        return true;
+    }
+    if (PyUnicode_Check(value)) {
+        arg->kind = TDB_ARG_TEXT;
+        return PyArg_Parse(value, "s", &arg->text);
+    }
+    if (PyLong_Check(value)) {
+        arg->kind = PyBool_Check(value) ? TDB_ARG_BOOL : TDB_ARG_INT;
+        arg->integer = PyLong_AsLongLongAndOverflow(value, &overflow);
+        if (!overflow)
+            return true;
+    }
+    *arg = (tdb_arg){TDB_ARG_EXPR, .expr = operand_of(all, value)};
+    return arg->expr;
+}
+
+static bool args_of(operands *all, PyObject *tuple, tdb_arg *list)
+{
+    size_t count = (size_t)PyTuple_Size(tuple);
+    tdb_arg *items = PyMem_Calloc(count, sizeof *items);
+    if (!items)
+        return PyErr_NoMemory();
+    *list = (tdb_arg){TDB_ARG_LIST, .items = items, .count = count};
+    for (size_t i = 0; i < count; i++)
+        if (!arg_of(all, PyTuple_GetItem(tuple, (Py_ssize_t)i), &items[i]))
+            return false;
+    return true;
+}
+
+static void free_args(const tdb_arg *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free_args(&list->items[i]);
+    PyMem_Free((void *)list->items);
+}
+
+static bool name_last_args(const tdb_arg *list, PyObject *keywords)
+{
+    tdb_arg *arg = (tdb_arg *)list->items + list->count;
+    for (Py_ssize_t i = PyTuple_Size(keywords); i-- && arg-- > list->items;)
+        if (!PyArg_Parse(PyTuple_GetItem(keywords, i), "s", &arg->keyword))
+            return false;
+    return true;
+}
+
+static PyObject *finish(operands *all, tdb_expr *x)
+{
+    PyObject *node = leave_with(all->txn, x, all->memory);
+    Py_XDECREF(all->memory);
+    return node;
+}
+
+FUNCTION(call)
+{
+    operands all = {0};
+    const char *function;
+    PyObject *keywords, *values;
+    if (!PyArg_ParseTuple(args, "O!sO!O!", txn_type, &all.txn, &function, &PyTuple_Type, &keywords,
+                          &PyTuple_Type, &values) ||
+        !enter(all.txn))
+        return NULL;
+    tdb_arg list = {0};
+    tdb_expr *x = NULL;
+    if (args_of(&all, values, &list) && name_last_args(&list, keywords))
+        WITHOUT_GIL(x = tdb_call(all.txn->txn, function, list.count, list.items));
+    free_args(&list);
+    return finish(&all, x);
+}
+
+/* A bound past int64 is as good as the nearest within it. */
+static int64_t slice_part(PyObject *slice, const char *name)
+{
+    PyObject *part = PyErr_Occurred() ? NULL : PyObject_GetAttrString(slice, name);
+    int64_t value = TDB_OMITTED;
+    if (part && part != Py_None && (value = PyNumber_AsSsize_t(part, NULL)) == TDB_OMITTED)
+        value++;
+    Py_XDECREF(part);
+    return value;
+}
+
+static tdb_index index_of(operands *all, PyObject *item)
+{
+    if (PyLong_Check(item))
+        return (tdb_index){TDB_INDEX_AT, PyNumber_AsSsize_t(item, PyExc_IndexError)};
+    if (PySlice_Check(item))
+        return (tdb_index){TDB_INDEX_SLICE, slice_part(item, "start"), slice_part(item, "stop"),
+                           slice_part(item, "step")};
+    if (item == Py_None || item == Py_Ellipsis)
+        return (tdb_index){item == Py_None ? TDB_INDEX_NEW : TDB_INDEX_REST};
+    return (tdb_index){TDB_INDEX_ARRAY, .array = operand_of(all, item)};
+}
+
+bool subscript_of(operands *all, PyObject *tuple, subscript *result)
+{
+    Py_ssize_t count = PyTuple_Size(tuple);
+    if (count > MOST_INDICES)
+        return succeeded(tdb_fail(TDB_EINDEX, "%zd indices are too many for any tensor", count));
+    result->has_array = false;
+    for (result->count = 0; result->count < count && !PyErr_Occurred(); result->count++) {
+        result->items[result->count] = index_of(all, PyTuple_GetItem(tuple, result->count));
+        result->has_array |= result->items[result->count].kind == TDB_INDEX_ARRAY;
+    }
+    return !PyErr_Occurred();
+}
+
+FUNCTION(select)
+{
+    operands all = {0};
+    PyObject *from, *key;
+    if (!PyArg_ParseTuple(args, "O!OO", txn_type, &all.txn, &from, &key) || !enter(all.txn))
+        return NULL;
+    subscript index;
+    tdb_expr *x = operand_of(&all, from);
+    if (!x || !subscript_of(&all, key, &index))
+        return finish(&all, NULL);
+    if (index.has_array)
+        WITHOUT_GIL(x = tdb_select(x, index.count, index.items));
+    else
+        x = tdb_select(x, index.count, index.items);
+    return finish(&all, x);
+}
+
+FUNCTION(ref)
+{
+    txn_object *txn;
+    const char *name;
+    if (!PyArg_ParseTuple(args, "O!s", txn_type, &txn, &name) || !enter(txn))
+        return NULL;
+    return leave_with(txn, tdb_ref(txn->txn, name), NULL);
+}
+
+FUNCTION(query)
+{
+    txn_object *txn;
+    const char *text;
+    if (!PyArg_ParseTuple(args, "O!s", txn_type, &txn, &text) || !enter(txn))
+        return NULL;
+    tdb_expr *x;
+    WITHOUT_GIL(x = tdb_query(txn->txn, text));
+    return leave_with(txn, x, NULL);
+}
+
+/* The node keeps the array, and an array that is referred to keeps its memory. */
+FUNCTION(wrap)
+{
+    txn_object *txn;
+    PyObject *array, *node = NULL;
+    int dtype;
+    Py_buffer view;
+    if (!PyArg_ParseTuple(args, "O!Oi", txn_type, &txn, &array, &dtype) ||
+        PyObject_GetBuffer(array, &view, PyBUF_STRIDES))
+        return NULL;
+    const tdb_array values = {view.buf, dtype, view.ndim, view.shape, view.strides};
+    if (enter(txn))
+        node = view.ndim ? leave_with(txn, tdb_wrap(txn->txn, &values), array)
+                         : leave_with(txn, tdb_constant(txn->txn, dtype, view.buf), NULL);
+    PyBuffer_Release(&view);
+    return node;
+}
+
+FUNCTION(convert)
+{
+    operands all = {0};
+    PyObject *value;
+    int dtype;
+    if (!PyArg_ParseTuple(args, "O!Oi", txn_type, &all.txn, &value, &dtype) || !enter(all.txn))
+        return NULL;
+    return finish(&all, tdb_convert(operand_of(&all, value), dtype));
+}
+
+FUNCTION(persist)
+{
+    node_object *node;
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !enter(node->txn))
+        return NULL;
+    tdb_expr *x;
+    WITHOUT_GIL(x = tdb_compute(node->expr));
+    return leave_with(node->txn, x, node->memory);
+}
+
+PyMethodDef build_functions[] = {ENTRY(call), ENTRY(select),  ENTRY(ref),     ENTRY(query),
+                                 ENTRY(wrap), ENTRY(convert), ENTRY(persist), {0}};

@@ -1,0 +1,151 @@
+/* Tensors by name, their attributes, and snapshots. */
+#include "binding.h"
+
+FUNCTION(names)
+{
+    txn_object *txn;
+    if (!PyArg_ParseTuple(args, "O!", txn_type, &txn))
+        return NULL;
+    PyObject *list = PyList_New(0);
+    RETURN_RUN(list, txn, tdb_list(txn->txn, collect_text, list));
+}
+
+FUNCTION(create)
+{
+    txn_object *txn;
+    const char *name;
+    tdb_schema schema;
+    if (!PyArg_ParseTuple(args, "O!sO&", txn_type, &txn, &name, to_schema, &schema))
+        return NULL;
+    RETURN_RUN(NONE, txn, tdb_create(txn->txn, name, &schema));
+}
+
+FUNCTION(describe)
+{
+    txn_object *txn;
+    const char *name;
+    if (!PyArg_ParseTuple(args, "O!s", txn_type, &txn, &name))
+        return NULL;
+    tdb_info info;
+    bool ok;
+    RUN(ok, txn, tdb_describe(txn->txn, name, &info));
+    if (!ok)
+        return NULL;
+    const tdb_schema *schema = &info.schema;
+    return Py_BuildValue("Ny#KK",
+                         schema->sparse ? NONE : from_lengths(schema->rank, schema->chunks),
+                         schema->fill.bytes, (Py_ssize_t)tdb_dtype_size(schema->dtype),
+                         (unsigned long long)info.entries, (unsigned long long)info.stored_bytes);
+}
+
+static PyObject *with_name(PyObject *args, tdb_status (*call)(tdb_txn *, const char *))
+{
+    txn_object *txn;
+    const char *name;
+    if (!PyArg_ParseTuple(args, "O!s", txn_type, &txn, &name))
+        return NULL;
+    RETURN_RUN(NONE, txn, call(txn->txn, name));
+}
+
+static PyObject *with_lengths(PyObject *args,
+                              tdb_status (*call)(tdb_txn *, const char *, int, const int64_t *))
+{
+    txn_object *txn;
+    const char *name;
+    lengths list;
+    if (!PyArg_ParseTuple(args, "O!sO&", txn_type, &txn, &name, to_lengths, &list))
+        return NULL;
+    RETURN_RUN(NONE, txn, call(txn->txn, name, list.count, list.given ? list.items : NULL));
+}
+
+#define FORWARD(name, how)            \
+    FUNCTION(name)                    \
+    {                                 \
+        return how(args, tdb_##name); \
+    }
+
+FORWARD(drop, with_name)
+FORWARD(snapshot_create, with_name)
+FORWARD(snapshot_delete, with_name)
+FORWARD(snapshot_restore, with_name)
+FORWARD(resize, with_lengths)
+FORWARD(rechunk, with_lengths)
+
+FUNCTION(rename)
+{
+    txn_object *txn;
+    const char *name, *new_name;
+    if (!PyArg_ParseTuple(args, "O!ss", txn_type, &txn, &name, &new_name))
+        return NULL;
+    RETURN_RUN(NONE, txn, tdb_rename(txn->txn, name, new_name));
+}
+
+FUNCTION(set_dims)
+{
+    txn_object *txn;
+    const char *name, *dims[TDB_MAX_RANK];
+    PyObject *tuple;
+    if (!PyArg_ParseTuple(args, "O!sO!", txn_type, &txn, &name, &PyTuple_Type, &tuple))
+        return NULL;
+    Py_ssize_t count = PyTuple_Size(tuple);
+    if (count > TDB_MAX_RANK)
+        return only_if(succeeded(tdb_fail(TDB_ESHAPE, "%zd names are too many", count)), NULL);
+    for (Py_ssize_t axis = 0; axis < count; axis++)
+        if (!PyArg_Parse(PyTuple_GetItem(tuple, axis), "z", &dims[axis]))
+            return NULL;
+    RETURN_RUN(NONE, txn, tdb_set_dims(txn->txn, name, (int)count, dims));
+}
+
+FUNCTION(attr_set)
+{
+    txn_object *txn;
+    const char *owner, *key, *json;
+    if (!PyArg_ParseTuple(args, "O!ssz", txn_type, &txn, &owner, &key, &json))
+        return NULL;
+    RETURN_RUN(NONE, txn, tdb_attr_set(txn->txn, owner, key, json));
+}
+
+FUNCTION(attr_get)
+{
+    txn_object *txn;
+    const char *owner, *key;
+    if (!PyArg_ParseTuple(args, "O!ss", txn_type, &txn, &owner, &key))
+        return NULL;
+    PyObject *pieces = PyList_New(0);
+    RETURN_RUN(pieces, txn, tdb_attr_get(txn->txn, owner, key, collect_text, pieces));
+}
+
+FUNCTION(attr_list)
+{
+    txn_object *txn;
+    const char *owner;
+    if (!PyArg_ParseTuple(args, "O!s", txn_type, &txn, &owner))
+        return NULL;
+    PyObject *keys = PyList_New(0);
+    RETURN_RUN(keys, txn, tdb_attr_list(txn->txn, owner, collect_text, keys));
+}
+
+static bool collect_snapshot(void *list, const tdb_snapshot *snapshot)
+{
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool ok =
+        append_new(list, Py_BuildValue("sKL", snapshot->name, (unsigned long long)snapshot->version,
+                                       (long long)snapshot->time));
+    PyGILState_Release(state);
+    return ok;
+}
+
+FUNCTION(snapshot_list)
+{
+    txn_object *txn;
+    if (!PyArg_ParseTuple(args, "O!", txn_type, &txn))
+        return NULL;
+    PyObject *list = PyList_New(0);
+    RETURN_RUN(list, txn, tdb_snapshot_list(txn->txn, collect_snapshot, list));
+}
+
+PyMethodDef catalog_functions[] = {
+    ENTRY(names),         ENTRY(create),          ENTRY(describe),         ENTRY(drop),
+    ENTRY(rename),        ENTRY(resize),          ENTRY(rechunk),          ENTRY(set_dims),
+    ENTRY(attr_set),      ENTRY(attr_get),        ENTRY(attr_list),        ENTRY(snapshot_create),
+    ENTRY(snapshot_list), ENTRY(snapshot_delete), ENTRY(snapshot_restore), {0}};

@@ -1,0 +1,127 @@
+/* What an expression is, and its values. */
+#include "binding.h"
+
+FUNCTION(form)
+{
+    node_object *node;
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !enter(node->txn))
+        return NULL;
+    const tdb_expr *x = node->expr;
+    PyObject *form = Py_BuildValue("NiO", from_lengths(tdb_expr_rank(x), tdb_expr_shape(x)),
+                                   tdb_expr_dtype(x), tdb_expr_sparse(x) ? Py_True : Py_False);
+    leave(node->txn);
+    return form;
+}
+
+FUNCTION(dims)
+{
+    node_object *node;
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !enter(node->txn))
+        return NULL;
+    PyObject *list = PyList_New(0);
+    for (int axis = 0; list && axis < tdb_expr_rank(node->expr); axis++)
+        list = only_if(append_new(list, Py_BuildValue("z", tdb_expr_dim(node->expr, axis))), list);
+    leave(node->txn);
+    return list;
+}
+
+static tdb_status read_into(tdb_expr *x, const Py_buffer *out)
+{
+    bool fits =
+        out->ndim == tdb_expr_rank(x) && (size_t)out->itemsize == tdb_dtype_size(tdb_expr_dtype(x));
+    for (int axis = 0; fits && axis < out->ndim; axis++)
+        fits = out->shape[axis] == tdb_expr_shape(x)[axis];
+    return fits ? tdb_read_strided(x, out->buf, out->strides)
+                : tdb_fail(TDB_ESHAPE, "the array does not have the shape of the tensor");
+}
+
+FUNCTION(read)
+{
+    node_object *node;
+    PyObject *array;
+    Py_buffer out;
+    if (!PyArg_ParseTuple(args, "O!O", node_type, &node, &array) ||
+        PyObject_GetBuffer(array, &out, PyBUF_STRIDES | PyBUF_WRITABLE))
+        return NULL;
+    bool ok;
+    RUN(ok, node->txn, read_into(node->expr, &out));
+    PyBuffer_Release(&out);
+    return ok ? NONE : NULL;
+}
+
+FUNCTION(show)
+{
+    node_object *node;
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node))
+        return NULL;
+    PyObject *pieces = PyList_New(0);
+    RETURN_RUN(pieces, node->txn, tdb_print(node->expr, TDB_TEXT, collect_text, pieces));
+}
+
+PyObject *open_cursor(node_object *node, tdb_status (*open)(tdb_expr *, tdb_cursor **))
+{
+    txn_object *txn = node->txn;
+    if (!enter(txn))
+        return NULL;
+    tdb_cursor *cursor = NULL;
+    tdb_status status;
+    WITHOUT_GIL(status = open(node->expr, &cursor));
+    loan *held = succeeded(status) ? PyMem_Malloc(sizeof *held) : NULL;
+    node_object *made = held ? (node_object *)PyType_GenericAlloc(node_type, 0) : NULL;
+    if (made) {
+        *held = (loan){txn->loans, tdb_retain(node->expr), cursor};
+        made->txn = (txn_object *)Py_NewRef((PyObject *)txn);
+        made->expr = tdb_retain(node->expr);
+        made->memory = Py_XNewRef(node->memory);
+        made->cursor = txn->loans = held;
+    } else {
+        tdb_cursor_close(cursor);
+        PyMem_Free(held);
+    }
+    leave(txn);
+    return made || PyErr_Occurred() ? (PyObject *)made : PyErr_NoMemory();
+}
+
+bool enter_cursor(node_object *node)
+{
+    return succeeded(node->cursor ? TDB_OK : tdb_fail(TDB_EMISUSE, "this is not a cursor")) &&
+           enter(node->txn);
+}
+
+static tdb_status open_blocks(tdb_expr *x, tdb_cursor **cursor)
+{
+    return tdb_blocks(x, TDB_ANY_ORDER, cursor);
+}
+
+FUNCTION(blocks)
+{
+    node_object *node;
+    return PyArg_ParseTuple(args, "O!", node_type, &node) ? open_cursor(node, open_blocks) : NULL;
+}
+
+static PyObject *from_block(const tdb_block *block)
+{
+    const tdb_array *array = &block->array;
+    Py_ssize_t size = (Py_ssize_t)tdb_dtype_size(array->dtype);
+    for (int axis = 0; axis < array->rank; axis++)
+        size *= array->shape[axis];
+    return Py_BuildValue("NNN", from_lengths(array->rank, block->start),
+                         from_lengths(array->rank, array->shape),
+                         PyByteArray_FromStringAndSize(array->data, size));
+}
+
+FUNCTION(next_block)
+{
+    node_object *node;
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !enter_cursor(node))
+        return NULL;
+    const tdb_block *block;
+    tdb_status status;
+    WITHOUT_GIL(status = tdb_next_block(node->cursor->cursor, &block));
+    PyObject *result = !succeeded(status) ? NULL : block ? from_block(block) : NONE;
+    leave(node->txn);
+    return result;
+}
+
+PyMethodDef read_functions[] = {ENTRY(form),   ENTRY(dims),       ENTRY(read), ENTRY(show),
+                                ENTRY(blocks), ENTRY(next_block), {0}};

@@ -1,0 +1,195 @@
+/* The life of transactions and their nodes, which Python may drop at any time, on any thread. */
+#include "binding.h"
+
+enum { SIGNAL_CHECK_MICROSECONDS = 50000 };
+
+static unsigned forks;
+
+void count_fork(void)
+{
+    forks++;
+}
+
+/* One that was inherited through fork() may be in the middle of a call, and is never touched. */
+static bool is_live(const txn_object *txn)
+{
+    return txn->txn && txn->forks == forks;
+}
+
+static bool refuse(const char *reason)
+{
+    return succeeded(tdb_fail(TDB_EMISUSE, "%s", reason));
+}
+
+static bool take_turn(txn_object *txn)
+{
+    const unsigned long self = PyThread_get_thread_ident();
+    if (txn->forks != forks)
+        return refuse("this transaction began before fork(); begin another in this process");
+    if (txn->user == self)
+        return refuse("a transaction cannot be used from inside one of its own calls");
+    for (int taken = PyThread_acquire_lock(txn->lock, NOWAIT_LOCK); taken != PY_LOCK_ACQUIRED;) {
+        if (PyErr_CheckSignals())
+            return false;
+        WITHOUT_GIL(taken = PyThread_acquire_lock_timed(txn->lock, SIGNAL_CHECK_MICROSECONDS, 0));
+    }
+    txn->user = self;
+    return true;
+}
+
+static void end_turn(txn_object *txn)
+{
+    txn->user = 0;
+    PyThread_release_lock(txn->lock);
+}
+
+static void repay(txn_object *txn, bool everything)
+{
+    for (loan **link = &txn->loans; *link;) {
+        loan *held = *link;
+        if (!held->due && !everything) {
+            link = &held->next;
+            continue;
+        }
+        *link = held->next;
+        tdb_cursor_close(held->cursor);
+        tdb_release(held->expr);
+        PyMem_Free(held);
+    }
+}
+
+bool enter(txn_object *txn)
+{
+    if (!take_turn(txn))
+        return false;
+    if (txn->txn)
+        return true;
+    end_turn(txn);
+    return refuse("the transaction has ended; compute its tensors inside the with block, or take "
+                  "them from the store itself, as in db[name]");
+}
+
+void leave(txn_object *txn)
+{
+    tdb_rewind(txn->txn, txn->mark);
+    repay(txn, false);
+    end_turn(txn);
+}
+
+PyObject *leave_with(txn_object *txn, tdb_expr *x, PyObject *memory)
+{
+    node_object *node =
+        succeeded(tdb_expr_status(x)) ? (node_object *)PyType_GenericAlloc(node_type, 0) : NULL;
+    if (node) {
+        node->txn = (txn_object *)Py_NewRef((PyObject *)txn);
+        node->expr = tdb_retain(x);
+        node->memory = Py_XNewRef(memory);
+    }
+    leave(txn);
+    return (PyObject *)node;
+}
+
+/* If there is no memory for the loan, the expression goes when the transaction ends. */
+static void release_later(txn_object *txn, tdb_expr *x)
+{
+    loan *held = PyMem_Malloc(sizeof *held);
+    if (held) {
+        *held = (loan){txn->loans, x, .due = true};
+        txn->loans = held;
+    }
+}
+
+void node_dealloc(PyObject *self)
+{
+    node_object *node = (node_object *)self;
+    txn_object *txn = node->txn;
+    if (is_live(txn)) {
+        if (node->cursor)
+            node->cursor->due = true;
+        if (txn->user) {
+            release_later(txn, node->expr);
+        } else {
+            repay(txn, false);
+            tdb_release(node->expr);
+        }
+    }
+    Py_XDECREF(node->memory);
+    Py_DECREF(txn);
+    free_object(self);
+}
+
+static tdb_status finish(txn_object *txn, bool commit)
+{
+    tdb_txn *ending = txn->txn;
+    tdb_status status = TDB_OK;
+    repay(txn, true);
+    txn->txn = NULL;
+    WITHOUT_GIL(commit ? (void)(status = tdb_commit(ending)) : tdb_abort(ending));
+    return status;
+}
+
+void txn_dealloc(PyObject *self)
+{
+    txn_object *txn = (txn_object *)self;
+    if (is_live(txn)) {
+        PyObject *type, *value, *traceback; /* a progress call must not meet these */
+        PyErr_Fetch(&type, &value, &traceback);
+        finish(txn, false);
+        PyErr_Restore(type, value, traceback);
+    }
+    if (txn->lock)
+        PyThread_free_lock(txn->lock);
+    Py_XDECREF((PyObject *)txn->store);
+    free_object(self);
+}
+
+FUNCTION(begin)
+{
+    store_object *store;
+    int write;
+    const char *snapshot;
+    if (!PyArg_ParseTuple(args, "O!pz", store_type, &store, &write, &snapshot))
+        return NULL;
+    txn_object *txn = (txn_object *)PyType_GenericAlloc(txn_type, 0);
+    if (!txn)
+        return NULL;
+    txn->store = (store_object *)Py_NewRef((PyObject *)store);
+    txn->forks = forks;
+    if (!(txn->lock = PyThread_allocate_lock()))
+        return only_if(PyErr_NoMemory(), (PyObject *)txn);
+    tdb_status status;
+    WITHOUT_GIL(status = snapshot ? tdb_begin_at(store->db, snapshot, &txn->txn)
+                                  : tdb_begin(store->db, write ? TDB_WRITE : TDB_READ, &txn->txn));
+    if (!status)
+        txn->mark = tdb_mark(txn->txn);
+    return only_if(succeeded(status), (PyObject *)txn);
+}
+
+/* Aborting one that has ended, or that belongs to the parent process, does nothing. */
+FUNCTION(end)
+{
+    txn_object *txn;
+    int commit;
+    if (!PyArg_ParseTuple(args, "O!p", txn_type, &txn, &commit))
+        return NULL;
+    if (!commit && !is_live(txn))
+        return NONE;
+    if (!(commit ? enter(txn) : take_turn(txn)))
+        return NULL;
+    bool ok = succeeded(txn->txn ? finish(txn, commit) : TDB_OK);
+    end_turn(txn);
+    Py_CLEAR(txn->store);
+    return ok ? NONE : NULL;
+}
+
+FUNCTION(version)
+{
+    txn_object *txn;
+    if (!PyArg_ParseTuple(args, "O!", txn_type, &txn) || !enter(txn))
+        return NULL;
+    uint64_t version = tdb_txn_version(txn->txn);
+    leave(txn);
+    return PyLong_FromUnsignedLongLong(version);
+}
+
+PyMethodDef txn_functions[] = {ENTRY(begin), ENTRY(end), ENTRY(version), {0}};

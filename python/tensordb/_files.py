@@ -1,0 +1,103 @@
+"""Import and export, in the formats that the library knows."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from numpy.typing import DTypeLike
+
+from . import _arrays, _core, _graph
+from ._arrays import ShapeLike
+from ._errors import InvalidError, MissingFileError, NotFoundError
+
+if TYPE_CHECKING:
+    from ._catalog import Catalog
+
+Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+_IF_EXISTS = ("refuse", "replace", "append")
+_LAYOUTS = {None: 0, False: 1, True: 2}
+
+
+@contextlib.contextmanager
+def expecting(path: Path) -> Iterator[None]:
+    """Report a missing file as Python does."""
+    try:
+        yield
+    except NotFoundError as error:
+        if os.path.exists(path):
+            raise
+        raise MissingFileError(str(error)) from None
+
+
+def import_file(
+    self: Catalog,
+    path: Path,
+    name: str | None = None,
+    *,
+    format: str | None = None,
+    only: str | None = None,
+    prefix: str | None = None,
+    if_exists: Literal["refuse", "replace", "append"] = "refuse",
+    append_dim: str | int | None = None,
+    chunks: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    sparse: bool | None = None,
+    raw: bool = False,
+    coordinates: bool = False,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    on_skipped: Callable[[str], object] | None = None,
+) -> list[str]:
+    """Store the arrays of a file, as `tensordb import` does, and return their names.
+
+    A part of the file that no tensor can hold is an error, unless `on_skipped` is there to be told.
+    """
+    if if_exists not in _IF_EXISTS:
+        raise InvalidError(f"if_exists is one of {_IF_EXISTS}, not {if_exists!r}")
+    texts = format, name, only, prefix, None if append_dim is None else str(append_dim)
+    code = 0 if dtype is None else _arrays.code_of(dtype)
+    codes = _IF_EXISTS.index(if_exists), code, _LAYOUTS[sparse]
+    marks = (delimiter or "\0").encode(), (decimal or "\0").encode()
+    table = raw, coordinates, *marks, 0 if header is None else header or -1
+    skipped: list[str] = []
+    with self._writing() as tx, expecting(path):
+        names = _core.import_file(
+            tx._txn,
+            os.fsencode(path),
+            texts,
+            codes,
+            _arrays.optional_lengths(chunks),
+            table,
+            skipped if on_skipped else None,
+        )
+        tx._note_written(*names)
+        for message in skipped:
+            assert on_skipped
+            on_skipped(message)
+    return names
+
+
+def export(
+    self: Catalog,
+    path: Path,
+    tensors: str | _graph.Lazy | Iterable[str] | Mapping[str, Any] | None = None,
+    *,
+    format: str | None = None,
+) -> None:
+    """Write every tensor to a file, or those that are named, or a mapping of expressions."""
+    with self._reading() as tx:
+        if isinstance(tensors, _graph.Lazy):
+            tensors = {getattr(tensors, "name", None) or "result": tensors}
+        if not isinstance(tensors, Mapping):
+            names = tx if tensors is None else [tensors] if isinstance(tensors, str) else tensors
+            tensors = {name: tx[name] for name in names}
+        nodes = {
+            name: value._node(tx) if getattr(value, "_owner", None) is self else tx._operand(value)
+            for name, value in tensors.items()
+        }
+        _core.export(tx._txn, os.fsencode(path), format, tuple(nodes.items()))

@@ -1,0 +1,121 @@
+"""Python's operators and the usual methods of an array, as calls of the language."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ._functions import call, function
+from ._graph import Lazy
+
+if TYPE_CHECKING:
+    from ._tensor import Tensor
+
+Binary: TypeAlias = Callable[[Any, Any], "Tensor"]
+
+
+def _is_operand(value: object) -> bool:
+    return not isinstance(value, str | bytes | dict | None) and type(value) is not object
+
+
+def _forward(name: str) -> Binary:
+    return lambda self, other: call(name, self, other) if _is_operand(other) else NotImplemented
+
+
+def _arithmetic(name: str) -> tuple[Binary, Binary, Binary]:
+    return (
+        _forward(name),
+        lambda self, other: call(name, other, self) if _is_operand(other) else NotImplemented,
+        lambda self, other: self._update(name, other),
+    )
+
+
+def _method(name: str) -> Callable[..., Tensor]:
+    """A method that also takes the arguments of NumPy's that change nothing here."""
+
+    def method(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        kwargs.pop("copy", None)
+        for key, neutral in ("out", None), ("dtype", None), ("order", "C"):
+            if type(kwargs.get(key)) is type(neutral) and kwargs.get(key) == neutral:
+                kwargs.pop(key, None)
+        return call(name, self, *args, **kwargs)
+
+    method.__name__ = name
+    method.__doc__ = function(name).__doc__
+    return method
+
+
+class Operators(Lazy):
+    __slots__ = ()
+
+    __add__, __radd__, __iadd__ = _arithmetic("add")
+    __sub__, __rsub__, __isub__ = _arithmetic("subtract")
+    __mul__, __rmul__, __imul__ = _arithmetic("multiply")
+    __truediv__, __rtruediv__, __itruediv__ = _arithmetic("divide")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic("floor_divide")
+    __mod__, __rmod__, __imod__ = _arithmetic("remainder")
+    __pow__, __rpow__, __ipow__ = _arithmetic("power")
+    __matmul__, __rmatmul__, __imatmul__ = _arithmetic("matmul")
+    __and__, __rand__, __iand__ = _arithmetic("bitwise_and")
+    __or__, __ror__, __ior__ = _arithmetic("bitwise_or")
+    __xor__, __rxor__, __ixor__ = _arithmetic("bitwise_xor")
+    __lshift__, __rlshift__, __ilshift__ = _arithmetic("left_shift")
+    __rshift__, __rrshift__, __irshift__ = _arithmetic("right_shift")
+
+    __eq__ = _forward("equal")  # type: ignore[assignment]
+    __ne__ = _forward("not_equal")  # type: ignore[assignment]
+    __lt__ = _forward("less")
+    __le__ = _forward("less_equal")
+    __gt__ = _forward("greater")
+    __ge__ = _forward("greater_equal")
+
+    __neg__ = _method("negative")
+    __pos__ = _method("positive")
+    __abs__ = _method("abs")
+    __invert__ = _method("invert")
+
+    all = _method("all")
+    any = _method("any")
+    argmax = _method("argmax")
+    argmin = _method("argmin")
+    astype = _method("astype")
+    clip = _method("clip")
+    conj = conjugate = _method("conj")
+    copy = _method("copy")
+    cumsum = _method("cumsum")
+    diagonal = _method("diagonal")
+    flatten = ravel = _method("flatten")
+    max = _method("max")
+    mean = _method("mean")
+    min = _method("min")
+    prod = _method("prod")
+    reshape = _method("reshape")
+    round = __round__ = _method("round")
+    squeeze = _method("squeeze")
+    std = _method("std")
+    sum = _method("sum")
+    swapaxes = _method("swapaxes")
+    take = _method("take")
+    todense = _method("todense")
+    tosparse = _method("tosparse")
+    transpose = _method("transpose")
+    var = _method("var")
+
+    def __divmod__(self, other: Any) -> tuple[Tensor, Tensor]:
+        return self // other, self % other
+
+    @property
+    def T(self) -> Tensor:
+        return call("transpose", self)
+
+    @property
+    def mT(self) -> Tensor:
+        return call("swapaxes", self, -1, -2)
+
+    @property
+    def real(self) -> Tensor:
+        return call("real", self)
+
+    @property
+    def imag(self) -> Tensor:
+        return call("imag", self)
