@@ -38,6 +38,7 @@ typedef struct tdb_txn tdb_txn;
 typedef struct tdb_expr tdb_expr;
 typedef struct tdb_cursor tdb_cursor;
 typedef struct tdb_loader tdb_loader;
+typedef struct tdb_scope tdb_scope;
 
 /* ---- Errors --------------------------------------------------------------------------------- */
 
@@ -455,6 +456,18 @@ TDB_API tdb_expr *tdb_query(tdb_txn *txn, const char *text);
 
 /* Run statements. Those before a failing one keep their effect, so abort to undo them. */
 TDB_API TDB_NODISCARD tdb_status tdb_exec(tdb_txn *txn, const char *text);
+
+/* For a prompt: a scope keeps `let` names from one text to the next. Close it, which accepts NULL,
+ * before the transaction ends. On failure *scope is NULL. */
+TDB_API TDB_NODISCARD tdb_status tdb_scope_open(tdb_txn *txn, tdb_scope **scope);
+TDB_API void tdb_scope_close(tdb_scope *scope);
+
+/* As tdb_query() and tdb_exec(), but tdb_scope_exec() sends the value of each bare expression to
+ * `write`, unless that is NULL, and a newline after it. In a read transaction it refuses a text
+ * that writes before running any of it. */
+TDB_API tdb_expr *tdb_scope_query(tdb_scope *scope, const char *text);
+TDB_API TDB_NODISCARD tdb_status tdb_scope_exec(tdb_scope *scope, const char *text,
+                                                tdb_text_fn *write, void *context);
 
 typedef enum tdb_arg_kind {
     TDB_ARG_NONE = 0,

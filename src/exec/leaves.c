@@ -6,9 +6,14 @@ typedef struct leaf_stream {
     tdb_region region;
 } leaf_stream;
 
+const tdb_region *tdb_leaf_region(const tdb_stream *stream)
+{
+    return &((const leaf_stream *)stream)->region;
+}
+
 static void locate(const tdb_stream *stream, const tdb_box *box, tdb_region *part)
 {
-    tdb_region_part(&((const leaf_stream *)stream)->region, box, part);
+    tdb_region_part(tdb_leaf_region(stream), box, part);
 }
 
 static tdb_status plan_leaf(tdb_plan *plan, const tdb_stream_class *class, const tdb_expr *node,

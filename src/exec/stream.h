@@ -150,6 +150,9 @@ void tdb_tiling_init(tdb_tiling *tiling, const tdb_box *box, const int64_t *size
 void tdb_tiling_tile(const tdb_tiling *tiling, int64_t index, tdb_box *tile,
                      const tdb_window *whole, tdb_window *part);
 
+/* leaves.c: the cells of its tensor that a stream from tdb_plan_stored() reads. */
+const tdb_region *tdb_leaf_region(const tdb_stream *stream);
+
 /* view.c: the region of its operand behind a region of a view. Returns whether the view does
  * nothing but select that. */
 bool tdb_view_operand_region(const tdb_expr *view, const tdb_region *region, tdb_region *inner);
