@@ -106,7 +106,7 @@ static tdb_status cannot_write(const copying *c)
 static tdb_status begin_copy(copying *c)
 {
     c->partial = partial_path(c->path);
-    c->target.path = c->partial.text;
+    c->target.path = (char *)c->path;
     c->target.descriptor = -1;
     pthread_mutex_init(&c->target.mutex, NULL);
     if (fstat(c->source->file->descriptor, &c->original))

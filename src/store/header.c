@@ -99,10 +99,22 @@ tdb_status tdb_header_choose(const tdb_file *file, tdb_header *header, tdb_meta 
     *header = both[newer];
     TDB_TRY(find_meta(file, header, meta));
     /* LMDB keeps both trees whole, so they can say which is really the newer. */
-    if (header->commit % 2 != newer || header->commit > INT64_MAX ||
-        (!find_meta(file, &both[!newer], &other) && other.published > meta->published))
-        return TDB_DAMAGED("its header does not lead to the last commit");
-    return TDB_OK;
+    bool outdated = find_meta(file, &both[!newer], &other)
+                        ? header->commit != both[!newer].commit + 1
+                        : other.published > meta->published;
+    return outdated || header->commit % 2 != newer || header->commit > INT64_MAX
+               ? TDB_DAMAGED("its header does not lead to the last commit")
+               : TDB_OK;
+}
+
+bool tdb_header_retract(const tdb_file *file, uint64_t commit)
+{
+    uint8_t bytes[HEADER_SIZE];
+    const size_t size = COMMIT_AT - FREE_TREE_AT, failed = commit % 2 * file->page_size;
+    return read_header(file->descriptor, file->page_size - failed, bytes) &&
+           pwrite(file->descriptor, bytes + FREE_TREE_AT, size, (off_t)(failed + FREE_TREE_AT)) ==
+               (ssize_t)size &&
+           !fdatasync(file->descriptor);
 }
 
 static bool is_data_file(const char *path)

@@ -176,6 +176,10 @@ tdb_status tdb_page_read(const tdb_file *file, size_t page_size, uint64_t number
  * failure means nothing. */
 tdb_status tdb_header_choose(const tdb_file *file, tdb_header *header, tdb_meta *meta);
 
+/* When LMDB cannot write a header, it puts back the old number but leaves the new trees, which
+ * looks like damage. Point it at those of the commit before. */
+bool tdb_header_retract(const tdb_file *file, uint64_t commit);
+
 /* survey.c: the pages of the file. `safe` says whether LMDB can read them without crashing. */
 tdb_status tdb_survey_all(const tdb_file *file, const tdb_header *header, tdb_job *job,
                           tdb_faults *faults, bool *safe);

@@ -5,6 +5,8 @@
  * order, on leaves that have lost nothing. */
 #include <errno.h>
 #include <fcntl.h>
+#include <setjmp.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "store/internal.h"
@@ -21,15 +23,38 @@ tdb_status tdb_lmdb_status(int code)
         return TDB_FAIL(TDB_ELIMIT, "the store has outgrown the address space that this process "
                                     "reserved for it; close it and open it again");
     case MDB_READERS_FULL: return TDB_FAIL(TDB_EBUSY, "the store has too many open transactions");
+    case MDB_BAD_TXN: return TDB_DAMAGED("an earlier read in this transaction met a bad page");
     case MDB_PANIC:
         return TDB_FAIL(TDB_EIO,
                         "an earlier write to the store failed; close it and open it again");
-    case EIO: /* also what LMDB makes of a short write */
-        return TDB_FAIL(TDB_EIO, "cannot write the store: the disk is full or failing");
+    case EIO: return TDB_FAIL(TDB_EIO, "cannot write the store: the disk is full or failing");
     default:
         return code > 0 ? tdb_fail_errno(code, "cannot use the store")
                         : TDB_DAMAGED("LMDB reports %s", mdb_strerror(code));
     }
+}
+
+static _Thread_local jmp_buf *way_out;
+
+/* LMDB asserts that the page beside a leaf is a leaf, and aborts if this returns. */
+static void on_assertion(MDB_env *env, const char *message)
+{
+    (void)env, (void)message;
+    if (way_out)
+        _longjmp(*way_out, 1);
+}
+
+static int get(MDB_cursor *cursor, MDB_val *key, MDB_val *stored, MDB_cursor_op op)
+{
+    jmp_buf here;
+    way_out = &here;
+    if (_setjmp(here)) {
+        way_out = NULL;
+        return MDB_CORRUPTED;
+    }
+    int code = mdb_cursor_get(cursor, key, stored, op);
+    way_out = NULL;
+    return code;
 }
 
 static int open_env(const char *path, unsigned flags, size_t map_size, MDB_env **env)
@@ -38,6 +63,7 @@ static int open_env(const char *path, unsigned flags, size_t map_size, MDB_env *
     if (code)
         return code;
     if ((code = mdb_env_set_mapsize(*env, map_size)) ||
+        (code = mdb_env_set_assert(*env, on_assertion)) ||
         (code = mdb_env_set_maxreaders(*env, TDB_READER_SLOTS)) ||
         (code = mdb_env_open(*env, path, MDB_NOSUBDIR | MDB_NOTLS | flags, 0600))) {
         mdb_env_close(*env);
@@ -103,27 +129,28 @@ MDB_stat tdb_lmdb_counts(const tdb_lmdb *lmdb)
     return counts;
 }
 
-static tdb_status check_leaf(tdb_lmdb *lmdb, const uint8_t *key)
+static bool leaf_is_sound(tdb_lmdb *lmdb, const uint8_t *key)
 {
     const uint8_t *leaf = key - ((uintptr_t)key & (lmdb->page_size - 1));
     const uint8_t **known = &lmdb->sound[((uintptr_t)leaf >> 12) % TDB_COUNT_OF(lmdb->sound)];
     if (*known != leaf && !tdb_page_is_sound(leaf, lmdb->page_size, TDB_PAGE_LEAF, lmdb->pages))
-        return TDB_DAMAGED("a page of its index is malformed");
+        return false;
     *known = leaf;
-    return TDB_OK;
+    return true;
 }
 
 static tdb_status move(tdb_lmdb *lmdb, tdb_bytes wanted, MDB_cursor_op op, tdb_row *row)
 {
     MDB_val key = {wanted.size, (void *)wanted.data}, stored;
-    int code = mdb_cursor_get(lmdb->cursor, &key, &stored, op);
-    if (code) {
-        *row = (tdb_row){0};
-        return code == MDB_NOTFOUND ? TDB_OK : tdb_lmdb_status(code);
+    int code = get(lmdb->cursor, &key, &stored, op);
+    *row = (tdb_row){0};
+    if (code == MDB_CORRUPTED || (!code && lmdb->page_size && !leaf_is_sound(lmdb, key.mv_data))) {
+        mdb_cursor_renew(lmdb->txn, lmdb->cursor); /* or the next search would start there */
+        return TDB_DAMAGED("a page of its index is malformed");
     }
+    if (code)
+        return code == MDB_NOTFOUND ? TDB_OK : tdb_lmdb_status(code);
     *row = (tdb_row){true, {key.mv_data, key.mv_size}, {stored.mv_data, stored.mv_size}};
-    if (lmdb->page_size)
-        TDB_TRY(check_leaf(lmdb, key.mv_data));
     return tdb_key_strip_check(&row->key);
 }
 
@@ -186,13 +213,31 @@ static tdb_status edit_with_meta(const tdb_file *file, tdb_lmdb *lmdb, tdb_edit_
     return tdb_meta_write(lmdb, &meta);
 }
 
+/* LMDB reports a short write as EIO, and panics once it has failed to write its header. */
+static tdb_status commit(const tdb_file *file, MDB_txn *txn)
+{
+    struct statvfs disk;
+    size_t number = mdb_txn_id(txn);
+    int code = mdb_txn_commit(txn),
+        after = code ? mdb_txn_begin(file->env, NULL, MDB_RDONLY, &txn) : code;
+    if (code && !after)
+        mdb_txn_abort(txn);
+    if (after == MDB_PANIC)
+        tdb_header_retract(file, number);
+    bool full = code == EIO && !fstatvfs(file->descriptor, &disk) &&
+                disk.f_bavail * disk.f_frsize < 8 * LEAST_ROOM;
+    return code > 0 && (code != EIO || full)
+               ? tdb_fail_errno(full ? ENOSPC : code, "cannot write %s", file->path)
+               : tdb_lmdb_status(code);
+}
+
 tdb_status tdb_lmdb_edit(const tdb_file *file, tdb_edit_fn *edit, void *context)
 {
     tdb_lmdb lmdb;
     TDB_TRY(tdb_lmdb_begin(file, 0, &lmdb));
     tdb_status status = edit_with_meta(file, &lmdb, edit, context);
     if (!status)
-        return tdb_lmdb_status(mdb_txn_commit(lmdb.txn)); /* which also frees the cursor */
+        return commit(file, lmdb.txn); /* which also frees the cursor */
     tdb_lmdb_end(&lmdb);
     return status;
 }
