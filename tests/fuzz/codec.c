@@ -1,0 +1,55 @@
+/* The decoder, on bytes from nowhere and on true encodings with one byte changed. */
+#include "codec/codec.h"
+
+#include <stdlib.h>
+
+#include "fuzz.h"
+
+/* Both buffers have their exact size, so that a sanitizer sees any step past them. */
+static tdb_status decode(const tdb_run *run, tdb_bytes in, tdb_span span, const uint8_t *expected)
+{
+    const size_t element = tdb_dtype_size(run->dtype);
+    uint8_t *copy = malloc(in.size), *values = malloc(run->count * element);
+    memcpy(copy, in.data, in.size);
+    tdb_status status =
+        tdb_decode(run->dtype, run->count, (tdb_bytes){copy, in.size}, &span, values);
+    if (expected &&
+        (status || memcmp(values + span.first * element, expected + span.first * element,
+                          (span.end - span.first) * element) != 0))
+        abort();
+    free(copy);
+    free(values);
+    return status;
+}
+
+static void encode_and_spoil(const tdb_run *run, tdb_bytes pattern, tdb_span span, uint64_t spoil)
+{
+    size_t size = run->count * tdb_dtype_size(run->dtype), encoded;
+    uint8_t *values = malloc(size), *bytes = malloc(tdb_encode_bound(run));
+    for (size_t at = 0; at < size; at += pattern.size)
+        memcpy(values + at, pattern.data, size - at < pattern.size ? size - at : pattern.size);
+    if (tdb_encode(run, values, bytes, &encoded))
+        abort();
+    decode(run, (tdb_bytes){bytes, encoded}, span, values);
+    bytes[(spoil >> 8) % encoded] ^= (uint8_t)spoil;
+    decode(run, (tdb_bytes){bytes, encoded}, span, NULL);
+    free(values);
+    free(bytes);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    tdb_bytes in = {data, size};
+    tdb_run run = {.dtype = (tdb_dtype)(TDB_INT8 + tdb_take_le(&in, 1) % (TDB_COMPLEX128 - 1))};
+    run.count = 1 + tdb_take_le(&in, 2) % 10000;
+    run.row = tdb_take_le(&in, 1);
+    run.least_saving = tdb_take_le(&in, 1) & 1 ? SIZE_MAX : 0;
+    tdb_span span = {.first = tdb_take_le(&in, 2) % run.count};
+    span.end = run.count - tdb_take_le(&in, 2) % (run.count - span.first);
+    uint64_t spoil = tdb_take_le(&in, 3);
+    if (in.size && spoil & 1 << 23)
+        encode_and_spoil(&run, in, span, spoil & ~(1U << 23));
+    else if (in.size)
+        decode(&run, in, span, NULL);
+    return 0;
+}

@@ -1,0 +1,25 @@
+/* Any text, as a query and as statements. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "fuzz.h"
+
+static const char setup[] =
+    "create('a', shape=(4, 5, 6), dtype=float32, chunks=(3, 2, 4))\n"
+    "a[:] = arange(120).reshape(4, 5, 6); a.attrs['units'] = 'K'\n"
+    "m = arange(36).reshape(6, 6); i = array([2, 0, 1]); s = tosparse(m % 5 * m)";
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *text = strndup((const char *)data, size);
+    size_t printed = 0;
+    tdb_txn *txn = fuzz_begin(setup);
+    tdb_status status =
+        tdb_print_query(txn, text, size % 2 ? TDB_JSON : TDB_TEXT, fuzz_discard, &printed);
+    fuzz_judge(status);
+    if (status)
+        fuzz_judge(tdb_exec(txn, text));
+    tdb_abort(txn);
+    free(text);
+    return 0;
+}

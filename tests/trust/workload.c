@@ -1,0 +1,176 @@
+#include "workload.h"
+
+enum { SMALL_WRITES = 3 };
+#define SPARSE(x) x
+
+const char *const step_names[STEP_KINDS] = {"snapshot", "small", "large",   "compact",
+                                            "restore",  "abort", "replace", "forget"};
+
+static const int64_t shape[] = {ROWS, COLUMNS}, chunks[] = {8, 32};
+
+step_kind kind_of(uint64_t step)
+{
+    return step == 1 ? STEP_REPLACE : (step_kind)((step - 2) % STEP_KINDS);
+}
+
+static void invent(uint64_t seed, tensors *t)
+{
+    for (int i = 0; i < CELLS; i++) {
+        t->dense[i] = random_bits(&seed) >> 40;
+        t->sparse[i] = t->dense[i] % 4 ? random_bits(&seed) >> 50 : 0;
+    }
+}
+
+void model_advance(model *m)
+{
+    uint64_t seed = ++m->step;
+    switch (kind_of(m->step)) {
+    case STEP_SNAPSHOT:
+        m->snapshot = m->now;
+        m->snapshot_step = m->step - 1;
+        break;
+    case STEP_LARGE:
+        for (int i = 0; i < CELLS; i++) {
+            m->now.dense[i] = m->now.dense[i] * 5 + m->step;
+            m->now.sparse[i] *= 3;
+        }
+        break;
+    case STEP_RESTORE: m->now = m->snapshot; break;
+    case STEP_REPLACE: invent(seed, &m->now); break;
+    case STEP_FORGET: m->snapshot_step = 0; break;
+    default:
+        for (int i = 0; i < SMALL_WRITES; i++) {
+            uint64_t cell = random_below(&seed, CELLS);
+            m->now.dense[cell] = m->now.sparse[cell] = m->step;
+        }
+    }
+}
+
+static tdb_status write_small(tdb_txn *txn, uint64_t step)
+{
+    uint64_t seed = step;
+    for (int i = 0; i < SMALL_WRITES; i++) {
+        int64_t cell = (int64_t)random_below(&seed, CELLS), at[] = {cell / COLUMNS, cell % COLUMNS};
+        TRY(tdb_set(txn, "dense", at, TDB_UINT64, &step));
+        TRY(tdb_set(txn, "sparse", at, TDB_UINT64, &step));
+    }
+    return TDB_OK;
+}
+
+static tdb_status write_large(tdb_txn *txn, uint64_t step)
+{
+    char text[80];
+    snprintf(text, sizeof text, "dense *= 5; sparse *= 3; dense += %" PRIu64, step);
+    return tdb_exec(txn, text);
+}
+
+static tdb_status replace(tdb_txn *txn, uint64_t step)
+{
+    static tensors made;
+    invent(step, &made);
+    TRY(tdb_store("dense", tdb_wrap(txn, &(tdb_array){made.dense, TDB_UINT64, 2, shape}), chunks));
+    return tdb_store("sparse",
+                     SPARSE(tdb_wrap(txn, &(tdb_array){made.sparse, TDB_UINT64, 2, shape})), NULL);
+}
+
+static tdb_status write_step(tdb_txn *txn, uint64_t step)
+{
+    switch (kind_of(step)) {
+    case STEP_SNAPSHOT: return tdb_snapshot_create(txn, "kept");
+    case STEP_LARGE: return write_large(txn, step);
+    case STEP_RESTORE: return tdb_snapshot_restore(txn, "kept");
+    case STEP_REPLACE: return replace(txn, step);
+    case STEP_FORGET: return tdb_snapshot_delete(txn, "kept");
+    default: return write_small(txn, step);
+    }
+}
+
+static tdb_status transact(tdb_db *db, uint64_t step)
+{
+    char text[24];
+    tdb_txn *txn;
+    tdb_status status;
+    if (kind_of(step) == STEP_ABORT) {
+        TRY(tdb_begin(db, TDB_WRITE, &txn));
+        status = write_large(txn, step);
+        tdb_abort(txn);
+        TRY(status);
+    }
+    snprintf(text, sizeof text, "%" PRIu64, step);
+    TRY(tdb_begin(db, TDB_WRITE, &txn));
+    if (!(status = write_step(txn, step)) && !(status = tdb_attr_set(txn, "dense", "step", text)))
+        return tdb_commit(txn);
+    tdb_abort(txn);
+    return status;
+}
+
+tdb_options workload_options(void)
+{
+    return (tdb_options){.create = true, .memory = 1 << 20};
+}
+
+tdb_status perform(const char *path, uint64_t step, const tdb_options *options)
+{
+    tdb_db *db;
+    if (kind_of(step) == STEP_COMPACT)
+        TRY(tdb_compact(path, options));
+    TRY(tdb_open(path, options, &db));
+    tdb_status status = transact(db, step);
+    tdb_close(db);
+    return status;
+}
+
+static tdb_status compare_tensor(tdb_txn *txn, const char *name, const uint64_t *expected)
+{
+    static uint64_t values[CELLS];
+    uint64_t sum;
+    TRY(tdb_read(tdb_reduce("sum", tdb_ref(txn, name), NULL), &sum, sizeof sum));
+    for (int i = 0; i < CELLS; i++)
+        sum -= expected[i];
+    REQUIRE(sum == 0, "'%s' has the wrong sum", name);
+    TRY(tdb_read(tdb_ref(txn, name), values, sizeof values));
+    REQUIRE(!memcmp(values, expected, sizeof values), "'%s' has wrong values", name);
+    return TDB_OK;
+}
+
+static bool require_step(void *step, const char *text)
+{
+    REQUIRE(strtoull(text, NULL, 10) == *(uint64_t *)step, "the attribute is of step %s", text);
+    return true;
+}
+
+static tdb_status compare_view(tdb_db *db, const char *snapshot, const tensors *t, uint64_t step)
+{
+    tdb_txn *txn;
+    TRY(snapshot ? tdb_begin_at(db, snapshot, &txn) : tdb_begin(db, TDB_READ, &txn));
+    REQUIRE(tdb_txn_version(txn) == step, "version %" PRIu64 " is not %" PRIu64,
+            tdb_txn_version(txn), step);
+    tdb_status status = TDB_OK;
+    if (step && !(status = compare_tensor(txn, "dense", t->dense)) &&
+        !(status = compare_tensor(txn, "sparse", t->sparse)))
+        status = tdb_attr_get(txn, "dense", "step", require_step, &step);
+    tdb_abort(txn);
+    return status;
+}
+
+tdb_status compare(tdb_db *db, const model *m)
+{
+    TRY(compare_view(db, NULL, &m->now, m->step));
+    tdb_status status = compare_view(db, "kept", &m->snapshot, m->snapshot_step);
+    return !m->snapshot_step && status == TDB_ENOTFOUND ? TDB_OK : status;
+}
+
+bool require_state(const char *path, model *m, bool or_next)
+{
+    tdb_db *db;
+    uint64_t version;
+    MUST(tdb_open(path, &(tdb_options){.create = m->step == 0, .threads = 1}, &db));
+    MUST(tdb_poll(db, &version));
+    bool moved = or_next && version == m->step + 1;
+    if (moved)
+        model_advance(m);
+    MUST(compare(db, m));
+    MUST(tdb_verify(db, NULL, NULL));
+    tdb_close(db);
+    return moved;
+}
