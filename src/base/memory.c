@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/error.h"
 
@@ -32,6 +33,15 @@ void *tdb_alloc_zero(size_t size)
 {
     void *block = tdb_alloc(size);
     return block ? memset(block, 0, size) : NULL;
+}
+
+void *tdb_alloc_large(size_t size)
+{
+    enum { HUGE_PAGE = 2 << 20 };
+    char *block = tdb_alloc(size);
+    if (block && size >= 2L * HUGE_PAGE)
+        madvise(block + (-(uintptr_t)block & (HUGE_PAGE - 1)), size - HUGE_PAGE, MADV_HUGEPAGE);
+    return block;
 }
 
 char *tdb_strdup(const char *text)

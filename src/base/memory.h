@@ -8,6 +8,7 @@
 
 void *tdb_alloc(size_t size);
 void *tdb_alloc_zero(size_t size);
+void *tdb_alloc_large(size_t size); /* that is to be used throughout: takes far fewer page faults */
 void *tdb_realloc(void *block, size_t size);
 char *tdb_strdup(const char *text);
 void tdb_free(void *block);

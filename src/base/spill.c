@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 
-enum { ALWAYS_IN_MEMORY = 4096, HUGE_PAGE = 2 << 20 };
+enum { ALWAYS_IN_MEMORY = 4096 };
 
 tdb_size_text tdb_size_format(double bytes)
 {
@@ -98,12 +98,9 @@ tdb_status tdb_spill_create(tdb_job *job, int64_t size, tdb_spill *spill)
     *spill = (tdb_spill){0};
     if (size > ALWAYS_IN_MEMORY && size > tdb_job_share(job, TDB_SHARE_SPILLS) - (int64_t)job->held)
         return spill_to_file(job, size, spill);
-    char *data = tdb_alloc((size_t)size);
+    char *data = tdb_alloc_large((size_t)size);
     if (!data)
         return TDB_ENOMEM;
-    if (size >= 2L * HUGE_PAGE) /* far fewer page faults */
-        madvise(data + (-(uintptr_t)data & (HUGE_PAGE - 1)), (size_t)size - HUGE_PAGE,
-                MADV_HUGEPAGE);
     job->held += (size_t)size;
     *spill = (tdb_spill){data, (size_t)size, job};
     return TDB_OK;

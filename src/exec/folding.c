@@ -1,5 +1,6 @@
 #include "exec/folding.h"
 
+#include <complex.h>
 #include <math.h>
 
 /* Below these lengths a kernel spends more on starting than on its loop. */
@@ -9,6 +10,7 @@ void tdb_folding_init(tdb_folding *folding, const tdb_expr *node)
 {
     tdb_fold fold = node->reduce.fold;
     folding->spec = node->reduce;
+    folding->dtype = node->operands[0]->dtype;
     folding->kernels = tdb_fold_kernels_for(fold, node->operands[0]->dtype);
     folding->value_size = tdb_dtype_size(folding->kernels->value_dtype);
     folding->fields =
@@ -165,9 +167,73 @@ tdb_status tdb_fold_tile(const tdb_folding *folding, const tdb_states *states, c
     return TDB_OK;
 }
 
-bool tdb_folding_takes_summaries(const tdb_folding *folding)
+/* A number of cells, which may be beyond 2^64. */
+typedef struct multitude {
+    double about;
+    uint64_t wrapped;
+} multitude;
+
+static void raise_product(tdb_dtype dtype, void *value, multitude times)
 {
-    return folding->spec.fold <= TDB_FOLD_NANMAX && folding->spec.fold != TDB_FOLD_PROD;
+    if (!tdb_is_inexact(dtype)) {
+        /* Odd numbers repeat their powers every 2^62, and even ones have long been 0. */
+        uint64_t base = *(uint64_t *)value, exponent = times.about < 0x1p62 ? times.wrapped : times.wrapped % (UINT64_C(1) << 62) + (UINT64_C(1) << 62);
+        tdb_op_kernel(TDB_OP_power, TDB_UINT64)(1, value, &base, &exponent);
+    } else if (dtype == TDB_FLOAT64) {
+        double base = *(double *)value;
+        *(double *)value = copysign(pow(fabs(base), times.about), times.wrapped & 1 ? base : 1);
+    } else {
+        double complex base = *(double complex *)value, exponent = times.about;
+        tdb_op_kernel(TDB_OP_power, dtype)(1, value, &base, &exponent);
+    }
+}
+
+/* Turn the state of one cell into that of many like it. */
+static tdb_status repeat_state(const tdb_folding *folding, const tdb_states *state, multitude times)
+{
+    const tdb_fold fold = folding->spec.fold;
+    const tdb_dtype dtype = folding->kernels->value_dtype;
+    if (fold == TDB_FOLD_PROD)
+        raise_product(dtype, state->value, times);
+    if (fold == TDB_FOLD_NANSUM || fold >= TDB_FOLD_MOMENTS)
+        *state->count *= times.about;
+    for (size_t part = 0; fold <= TDB_FOLD_NANSUM && tdb_is_inexact(dtype) && part < folding->value_size / sizeof(double); part++)
+        ((double *)state->value)[part] *= times.about;
+    if (fold != TDB_FOLD_SUM || tdb_is_inexact(dtype))
+        return TDB_OK;
+    if (folding->dtype == TDB_BOOL && *(uint64_t *)state->value && (times.about > 0x1p63 || times.wrapped > INT64_MAX))
+        return TDB_FAIL(TDB_ERANGE, "the count, about %.3g, is beyond int64", times.about);
+    *(uint64_t *)state->value *= times.wrapped;
+    return TDB_OK;
+}
+
+tdb_status tdb_fold_fills(const tdb_folding *folding, const tdb_states *states, int64_t outputs, const int64_t *taken,
+                          const int64_t *gaps, const int64_t *shape, const void *fill)
+{
+    multitude all = {1, 1};
+    for (tdb_axes rest = folding->spec.axes; rest; rest &= rest - 1) {
+        all.about *= (double)shape[__builtin_ctz(rest)];
+        all.wrapped *= (uint64_t)shape[__builtin_ctz(rest)];
+    }
+    tdb_states fills;
+    TDB_TRY(tdb_states_start(folding, outputs, &fills));
+    for (int64_t k = 0; k < outputs; k++) {
+        multitude left = {all.about - (double)taken[k], all.wrapped - (uint64_t)taken[k]};
+        if (left.about <= 0)
+            continue;
+        tdb_states state = tdb_states_from(folding, &fills, k);
+        folding->kernels->scatter(&fills, 1, &k, fill, gaps ? gaps + k : NULL);
+        TDB_TRY(repeat_state(folding, &state, left));
+    }
+    folding->kernels->merge(states, (size_t)outputs, &fills);
+    return TDB_OK;
+}
+
+bool tdb_folding_takes_summary(const tdb_folding *folding, const tdb_summary *summary)
+{
+    /* A summary does not say which part of a complex number is NaN. */
+    bool unclear = summary && summary->nans && tdb_dtype_kind(folding->dtype) == TDB_KIND_COMPLEX;
+    return !unclear && folding->spec.fold <= TDB_FOLD_NANMAX && folding->spec.fold != TDB_FOLD_PROD;
 }
 
 void tdb_fold_summary(const tdb_folding *folding, const tdb_states *state,

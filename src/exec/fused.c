@@ -28,10 +28,11 @@ static tdb_status read_fused(const tdb_stream *stream, const tdb_box *box, const
     return TDB_OK;
 }
 
-/* A comparison that summaries may decide is worth more as a stream of its own. */
+/* A sparse operand is computed at its entries alone, and a comparison that summaries may decide is
+ * worth more as a stream of its own. */
 static bool fuses(const tdb_expr *node)
 {
-    return node->dtype != TDB_BOOL || !tdb_has_shortcut(node);
+    return !node->fill && (node->dtype != TDB_BOOL || !tdb_has_shortcut(node));
 }
 
 tdb_status tdb_plan_elementwise(tdb_plan *plan, tdb_expr *node, const tdb_region *region,

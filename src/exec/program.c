@@ -71,6 +71,14 @@ static void assign_registers(compiler *c)
     }
 }
 
+static void find_drivers(const compiler *c, bool *drives)
+{
+    drives[TDB_MOST_INPUTS + c->program.step_count - 1] = true;
+    for (int i = c->program.step_count; i--;)
+        for (int k = 0; drives[TDB_MOST_INPUTS + i] && k < c->steps[i].node->count; k++)
+            drives[c->steps[i].operands[k]] |= c->steps[i].node->drivers >> k & 1;
+}
+
 tdb_status tdb_program_compile(tdb_expr *root, bool (*fuses)(const tdb_expr *), tdb_arena *arena,
                                tdb_program *program)
 {
@@ -81,13 +89,30 @@ tdb_status tdb_program_compile(tdb_expr *root, bool (*fuses)(const tdb_expr *), 
     c.program = (tdb_program){0};
     compile(&c, root, 0);
     assign_registers(&c);
+    bool drives[MOST_VALUES] = {0};
+    find_drivers(&c, drives);
     *program = c.program;
+    program->drives = tdb_arena_copy(arena, drives, (size_t)program->input_count * sizeof *drives);
     program->inputs =
         tdb_arena_copy(arena, c.inputs, (size_t)program->input_count * sizeof(tdb_expr *));
     program->single =
         tdb_arena_copy(arena, c.single, (size_t)program->input_count * sizeof *c.single);
     program->steps = tdb_arena_copy(arena, c.steps, (size_t)program->step_count * sizeof *c.steps);
-    return program->inputs && program->single && program->steps ? TDB_OK : TDB_ENOMEM;
+    return program->inputs && program->drives && program->single && program->steps ? TDB_OK : TDB_ENOMEM;
+}
+
+/* Where a zero of `operand` has made NaN, put the zero back. */
+static void restore_zeros(tdb_dtype dtype, size_t count, const char *operand, char *out)
+{
+    const size_t size = tdb_dtype_size(dtype);
+    uint8_t nan[STRIP], nonzero[STRIP];
+    tdb_op_kernel(TDB_OP_isnan, dtype)(count, nan, out, NULL);
+    if (!memchr(nan, true, count))
+        return;
+    tdb_cast_kernel(TDB_BOOL, dtype)(count, nonzero, operand, NULL);
+    for (size_t i = 0; i < count; i++)
+        if (nan[i] && !nonzero[i])
+            memcpy(out + i * size, operand + i * size, size);
 }
 
 static tdb_status run_step(const struct tdb_step *step, size_t count, char *const *slots, char *out)
@@ -97,6 +122,9 @@ static tdb_status run_step(const struct tdb_step *step, size_t count, char *cons
                *z = slots[step->operands[2]];
     if (step->kernel) {
         step->kernel(count, out, x, y);
+        for (int i = 0; node->zeros_win >> i && tdb_is_inexact(node->dtype); i++)
+            if (node->zeros_win >> i & 1)
+                restore_zeros(node->dtype, count, i ? y : x, out);
     } else if (node->kind == TDB_NODE_WHERE) {
         tdb_where_kernel_for(node->dtype)(count, out, (const uint8_t *)x, y, z);
     } else if (node->kind == TDB_NODE_FUNCTION) {

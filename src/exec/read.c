@@ -1,6 +1,7 @@
 /* Evaluating into memory. */
 #include "exec/exec.h"
-#include "exec/stream.h"
+#include "exec/entries.h"
+#include "sparse/sparse.h"
 
 tdb_status tdb_evaluate(tdb_expr *x, const tdb_window *out)
 {
@@ -40,11 +41,40 @@ tdb_status tdb_read_strided(tdb_expr *x, void *out, const int64_t *strides)
     return tdb_evaluate(x, &window);
 }
 
+static tdb_status pour(void *sorter, const tdb_columns *columns)
+{
+    return tdb_sorter_add(sorter, columns);
+}
+
+static tdb_status collect_entries(tdb_plan *plan, tdb_expr *x, tdb_sorter **sorter)
+{
+    tdb_entry_stream *stream;
+    TDB_TRY(tdb_plan_open(plan, x));
+    TDB_TRY(tdb_plan_entries(plan, x, NULL, &stream));
+    TDB_TRY(tdb_plan_prepare(plan));
+    TDB_TRY(tdb_sorter_create(plan->job, x->dtype, x->rank, x->shape, TDB_DUPLICATES_NONE, sorter));
+    TDB_TRY(tdb_sorted_each_at_once(stream->sorted, plan->job, "computing", pour, *sorter));
+    return tdb_sorter_finish(*sorter);
+}
+
+static tdb_expr *compute_sparse(tdb_expr *x)
+{
+    tdb_plan plan;
+    tdb_sorter *sorter = NULL;
+    tdb_status status = collect_entries(&plan, x, &sorter);
+    tdb_plan_close(&plan);
+    tdb_expr *held = tdb_entries_node(status ? tdb_expr_error(x->txn, status) : tdb_compute(x->fill), x->rank, x->shape, sorter);
+    tdb_inherit_dims(held, x);
+    return held;
+}
+
 tdb_expr *tdb_compute(tdb_expr *x)
 {
     TDB_PASS(x);
     if (x->kind == TDB_NODE_CONSTANT)
         return x;
+    if (x->fill)
+        return compute_sparse(x);
     tdb_scalar value = {{0}};
     if (x->rank == 0) {
         TDB_BUILD(x->txn, tdb_read(x, &value, tdb_dtype_size(x->dtype)));
@@ -95,6 +125,7 @@ tdb_status tdb_get(tdb_txn *txn, const char *name, const int64_t *index, tdb_dty
     const tdb_stored *stored = &tensor->now.stored;
     TDB_TRY(tdb_element_region(&stored->schema, index, &region));
     TDB_TRY(tdb_patches_flush(tensor));
-    TDB_TRY(tdb_dense_read(stored, &region, &(tdb_window){.data = (char *)&element}));
+    TDB_TRY(stored->schema.sparse ? tdb_sparse_get(stored, region.start, &element)
+                                  : tdb_dense_read(stored, &region, &(tdb_window){.data = (char *)&element}));
     return tdb_convert_element(txn, dtype, value, stored->schema.dtype, &element);
 }

@@ -37,9 +37,7 @@ static tdb_status fold_one(const reduce_stream *s, const tdb_box *tile, bool sin
         tdb_summary summary;
         tdb_knowledge known;
         TDB_TRY(tdb_stream_summarize(input, tile, &summary, &known));
-        /* A summary does not say which part of a complex number is NaN. */
-        if (known == TDB_KNOWN_EXACTLY &&
-            !(summary.nans && tdb_dtype_kind(input->dtype) == TDB_KIND_COMPLEX)) {
+        if (known == TDB_KNOWN_EXACTLY && tdb_folding_takes_summary(&s->folding, &summary)) {
             tdb_fold_summary(&s->folding, states, &summary);
             return TDB_OK;
         }
@@ -201,6 +199,16 @@ static tdb_expr *in_stored_order(tdb_expr *x, bool keep_order)
     return same_cells ? in_stored_order(x->operands[0], false) : x;
 }
 
+void tdb_reduce_operand_region(const tdb_expr *node, const tdb_region *region, tdb_region *inner)
+{
+    *inner = *region;
+    for (int axis = 0; axis < node->rank; axis++)
+        if (tdb_has_axis(node->reduce.axes, axis)) {
+            inner->count[axis] = node->operands[0]->shape[axis];
+            inner->step[axis] = 1;
+        }
+}
+
 tdb_status tdb_plan_reduce(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                            tdb_stream **stream)
 {
@@ -216,22 +224,17 @@ tdb_status tdb_plan_reduce(tdb_plan *plan, tdb_expr *node, const tdb_region *reg
             plan, tdb_reshape(tdb_fold_node(plain, spec), node->rank, node->shape), NULL, stream);
     }
 
-    tdb_region inner = *region;
+    tdb_region inner;
     tdb_stream *input;
-    int64_t depth = 1;
-    for (int axis = 0; axis < x->rank; axis++)
-        if (tdb_has_axis(spec.axes, axis)) {
-            inner.count[axis] = x->shape[axis];
-            inner.step[axis] = 1;
-            depth = tdb_times(depth, tdb_max(x->shape[axis], 1));
-        }
+    tdb_reduce_operand_region(node, region, &inner);
+    int64_t depth = tdb_max(tdb_cells(inner.rank, inner.count) / tdb_cells(region->rank, region->count), 1);
     TDB_TRY(tdb_plan_stream(plan, x, &inner, &input));
     reduce_stream *s = tdb_stream_create(plan, &class, sizeof *s, node, region->count, 1, &input);
     if (!s)
         return TDB_ENOMEM;
     *stream = &s->base;
     tdb_folding_init(&s->folding, node);
-    s->by_summaries = tdb_folding_takes_summaries(&s->folding);
+    s->by_summaries = tdb_folding_takes_summary(&s->folding, NULL);
     choose_tile(s);
     s->part_size =
         tdb_states_size(&s->folding, tdb_tile_cells(node->rank, region->count, s->base.grain.size));

@@ -12,26 +12,19 @@ typedef struct reshape_stream {
     tdb_box needed; /* of the operand: what the input stream covers */
 } reshape_stream;
 
-void tdb_axis_groups_find(const tdb_expr *node, tdb_axis_groups *groups)
+bool tdb_axis_groups_find(int from_rank, const int64_t *from, int to_rank, const int64_t *to, tdb_axis_groups *groups)
 {
-    const tdb_expr *x = node->operands[0];
-    int from = 0, to = 0;
-    for (groups->count = 0; from < x->rank || to < node->rank; groups->count++) {
-        struct tdb_axis_group *g = &groups->items[groups->count];
-        *g = (struct tdb_axis_group){from, from, to, to};
-        /* The two products, with their common factor taken out so that neither overflows. */
-        int64_t a = from < x->rank ? x->shape[from++] : 1,
-                b = to < node->rank ? node->shape[to++] : 1;
-        for (int64_t common; a != b; a /= common, b /= common) {
-            if (to == node->rank || (a < b && from < x->rank))
-                a = tdb_times(a, x->shape[from++]);
-            else
-                b = tdb_times(b, node->shape[to++]);
-            common = tdb_gcd(a, b);
-        }
-        g->from_end = from;
-        g->to_end = to;
+    struct tdb_axis_group g = {0};
+    for (groups->count = 0; g.from_end < from_rank || g.to_end < to_rank; groups->items[groups->count++] = g) {
+        g = (struct tdb_axis_group){g.from_end, g.from_end, g.to_end, g.to_end};
+        __extension__ unsigned __int128 a = g.from < from_rank ? (uint64_t)from[g.from_end++] : 1,
+                                        b = g.to < to_rank ? (uint64_t)to[g.to_end++] : 1;
+        while (a != b)
+            if (a < b ? __builtin_mul_overflow(a, (uint64_t)from[g.from_end++], &a)
+                      : __builtin_mul_overflow(b, (uint64_t)to[g.to_end++], &b))
+                return false;
     }
+    return true;
 }
 
 /* The operand's box around `part`, and each group's place of part's first cell within it. */
@@ -160,7 +153,7 @@ tdb_status tdb_plan_reshape(tdb_plan *plan, tdb_expr *node, const tdb_region *re
 {
     static const tdb_stream_class class = {"reshape", read_reshape};
     if (tdb_expr_cells(node) == INT64_MAX)
-        return TDB_FAIL(TDB_ELIMIT, "cannot reshape a dense tensor of 2^63 cells or more");
+        return tdb_refuse_dense(node->dtype, node->rank, node->shape);
     reshape_stream *draft = tdb_arena_alloc(&plan->arena, sizeof *draft);
     if (!draft)
         return TDB_ENOMEM;
@@ -168,7 +161,7 @@ tdb_status tdb_plan_reshape(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     tdb_region needed;
     tdb_stream *input;
     draft->region = *region;
-    tdb_axis_groups_find(node, &draft->groups);
+    tdb_axis_groups_find(node->operands[0]->rank, node->operands[0]->shape, node->rank, node->shape, &draft->groups);
     surround(draft, node, region, &draft->needed, firsts);
     tdb_region_whole(&needed, draft->needed.rank, draft->needed.count);
     memcpy(needed.start, draft->needed.start, sizeof needed.start);

@@ -1,4 +1,6 @@
 /* Streaming into a dense tensor. A task takes a group of whole chunks, so each is encoded once. */
+#include <sys/statvfs.h>
+
 #include "exec/exec.h"
 #include "exec/stream.h"
 
@@ -68,11 +70,24 @@ static tdb_status choose_groups(tdb_plan *plan, sink *s)
     return TDB_OK;
 }
 
+/* How well it will compress is not known, but a result that is hopeless need not fill the disk. */
+static tdb_status check_plausible(const tdb_plan *plan, const tdb_expr *x)
+{
+    enum { WORTH_ASKING = 1 << 30 };
+    struct statvfs disk;
+    double least = (double)tdb_expr_bytes(x) / (plan->densifies ? 10 : 1000);
+    if (tdb_expr_bytes(x) < WORTH_ASKING || statvfs(plan->job->directory, &disk) || !disk.f_blocks ||
+        least <= (double)disk.f_bavail * (double)disk.f_frsize)
+        return TDB_OK;
+    return tdb_refuse_dense(x->dtype, x->rank, x->shape);
+}
+
 static tdb_status stream_into(tdb_plan *plan, tdb_tensor *tensor, tdb_descriptor *next,
                               const tdb_region *region, tdb_expr *x)
 {
     sink s = {&next->stored, region};
     TDB_TRY(tdb_plan_stream(plan, x, NULL, &s.stream));
+    TDB_TRY(check_plausible(plan, x));
     TDB_TRY(choose_groups(plan, &s));
     TDB_TRY(tdb_plan_prepare(plan));
     int64_t memory =
@@ -88,7 +103,7 @@ tdb_status tdb_write_region(tdb_tensor *tensor, tdb_descriptor *next, const tdb_
     tdb_plan plan;
     tdb_status status = tdb_plan_open(&plan, x);
     if (!status)
-        status = stream_into(&plan, tensor, next, region, x);
+        status = (next->stored.schema.sparse ? tdb_stream_into_sparse : stream_into)(&plan, tensor, next, region, x);
     tdb_plan_close(&plan);
     return status;
 }

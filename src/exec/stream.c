@@ -66,6 +66,15 @@ tdb_status tdb_stream_summarize(const tdb_stream *stream, const tdb_box *box, td
                                     : TDB_OK;
 }
 
+tdb_status tdb_refuse_dense(tdb_dtype dtype, int rank, const int64_t *shape)
+{
+    double bytes = (double)tdb_dtype_size(dtype);
+    for (int axis = 0; axis < rank; axis++)
+        bytes *= (double)shape[axis];
+    return tdb_fail(TDB_ELIMIT, "this needs a dense %s tensor of shape %s, which at %s is too large; take a slice, or keep it sparse",
+                    tdb_dtype_name(dtype), tdb_shape_format(rank, shape).text, tdb_size_format(bytes).text);
+}
+
 int64_t tdb_stream_bytes(const tdb_stream *stream)
 {
     return tdb_times(tdb_cells(stream->rank, stream->shape), (int64_t)stream->size);

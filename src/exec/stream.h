@@ -11,6 +11,9 @@
 #include "dense/dense.h"
 #include "expr/expr.h"
 
+/* Sharing in a graph can double the reads at each level; a spool starts the count again. */
+enum { TDB_MOST_FANOUT = 64 };
+
 typedef struct tdb_plan tdb_plan;
 typedef struct tdb_stream tdb_stream;
 
@@ -59,6 +62,7 @@ struct tdb_plan {
     tdb_table known;                /* streams by node and region */
     TDB_LIST(tdb_stream *) streams; /* inputs before their users */
     size_t prepared;
+    bool densifies; /* some sparse operand */
     TDB_LIST(tdb_expr *)
     nodes; /* retained, since planning builds some and a cursor outlives marks */
 };
@@ -107,6 +111,9 @@ tdb_status tdb_stream_summarize(const tdb_stream *stream, const tdb_box *box, td
 
 /* Read a box of any size, tile by tile on all threads; NULL is all of the stream. */
 tdb_status tdb_stream_evaluate(const tdb_stream *stream, const tdb_box *box, const tdb_window *out);
+
+/* TDB_ELIMIT, with the size that such a dense result would have. */
+tdb_status tdb_refuse_dense(tdb_dtype dtype, int rank, const int64_t *shape);
 
 int64_t tdb_stream_bytes(const tdb_stream *stream);
 
@@ -165,7 +172,14 @@ typedef struct tdb_axis_groups {
     } items[TDB_MAX_RANK];
 } tdb_axis_groups;
 
-void tdb_axis_groups_find(const tdb_expr *node, tdb_axis_groups *groups);
+/* False if a group would have 2^128 cells or more. */
+bool tdb_axis_groups_find(int from_rank, const int64_t *from, int to_rank, const int64_t *to, tdb_axis_groups *groups);
+
+/* reduce.c: the region of its operand behind a region of a reduction. */
+void tdb_reduce_operand_region(const tdb_expr *node, const tdb_region *region, tdb_region *inner);
+
+/* entries_sink.c: tdb_write_region() for a sparse tensor, on an open plan. */
+tdb_status tdb_stream_into_sparse(tdb_plan *plan, tdb_tensor *tensor, tdb_descriptor *next, const tdb_region *region, tdb_expr *x);
 
 /* concat.c: the parts behind a region, in its order; all zero starts a walk. Returns the next
  * part and sets its region, or returns -1. */

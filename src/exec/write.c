@@ -57,7 +57,9 @@ static tdb_status store_like(const char *name, tdb_expr *x, const int64_t *chunk
     TDB_TRY(tdb_expr_status(x));
     TDB_TRY(tdb_txn_check(x->txn, TDB_WRITE));
     TDB_TRY(tdb_tensor_slot(x->txn, x->txn->view, name, &slot));
-    tdb_schema schema = {x->dtype, x->rank, .fill = fill};
+    tdb_schema schema = {x->dtype, x->rank, .sparse = x->fill != NULL, .fill = fill};
+    if (x->fill)
+        TDB_TRY(tdb_read(x->fill, &schema.fill, tdb_dtype_size(x->dtype)));
     for (int axis = 0; axis < x->rank; axis++) {
         schema.shape[axis] = x->shape[axis];
         schema.chunks[axis] = chunks ? chunks[axis] : 0;
@@ -73,12 +75,15 @@ static tdb_status store_like(const char *name, tdb_expr *x, const int64_t *chunk
 
 tdb_status tdb_store(const char *name, tdb_expr *x, const int64_t *chunks)
 {
-    return store_like(name, x, chunks, (tdb_scalar){{0}});
+    TDB_TRY(tdb_expr_status(x));
+    TDB_RETURN_REWOUND(x->txn, store_like(name, x, chunks, (tdb_scalar){{0}}));
 }
 
 static tdb_status rechunk(tdb_tensor *tensor, int rank, const int64_t *chunks)
 {
     const tdb_stored *stored = &tensor->now.stored;
+    if (stored->schema.sparse)
+        return TDB_FAIL(TDB_EINVAL, "'%s' is sparse, so it has no chunks", stored->name);
     if (chunks && rank != stored->schema.rank)
         return TDB_FAIL(TDB_ESHAPE, "'%s' has %d axes, so chunks %s do not fit it", stored->name,
                         stored->schema.rank, tdb_shape_format(rank, chunks).text);
@@ -107,7 +112,7 @@ static tdb_expr *undo_view(const tdb_expr *view, tdb_expr *x, tdb_region *region
             map[view->map[axis].axis] = region->step[axis] > 0
                                             ? (tdb_axis_map){axis, 0, 1}
                                             : (tdb_axis_map){axis, region->count[axis] - 1, -1};
-    if (tdb_cells(region->rank, region->count) != tdb_expr_cells(view))
+    if (tdb_repeats(view))
         return TDB_REFUSE(x->txn, TDB_EINVAL,
                           "cannot assign to a broadcast view, whose cells repeat");
     tdb_region_ascend(region, NULL);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/spill.h"
+#include "sparse/sort.h"
 #include "txn/txn.h"
 
 /* Planning recurses. It fuses element-wise nodes, so any other counts as several levels. */
@@ -16,11 +17,13 @@ typedef enum tdb_node_kind {
     TDB_NODE_STORED,
     TDB_NODE_ARRAY,
     TDB_NODE_SOURCE,
+    TDB_NODE_ENTRIES, /* sparse, from a loader */
     TDB_NODE_POSITION, /* rank 1: 0, 1, 2, ... as int64 */
     TDB_NODE_VIEW,
     TDB_NODE_RESHAPE,
     TDB_NODE_CONCAT,
     TDB_NODE_REDUCE,   /* keeps reduced axes, with length 1 */
+    TDB_NODE_LAYOUT, /* its operand, made sparse if it has a fill and otherwise dense */
     TDB_NODE_OPERATOR, /* defined in a file of src/ops */
 
     /* Element-wise. Each operand has the node's shape, or rank 0. */
@@ -70,6 +73,9 @@ struct tdb_expr {
     const char **dims;
     bool weak;      /* a number that takes the dtype of what it meets */
     tdb_expr *fill; /* of rank 0 if the node is sparse, else NULL */
+    /* Sets of operands of a sparse element-wise node: those whose entries together are its own,
+     * and those whose zeros give zero even against NaN. */
+    uint8_t drivers, zeros_win;
     int count;
     tdb_expr **operands;
     void *extra; /* as many bytes as the builder asked for */
@@ -85,6 +91,7 @@ struct tdb_expr {
             tdb_source calls;
             pthread_mutex_t *turn;
         } source;
+        tdb_sorter *sorter; /* ENTRIES; NULL if there are none */
         tdb_axis_map *map;                   /* VIEW */
         int axis;                            /* CONCAT */
         tdb_fold_spec reduce;                /* REDUCE */
@@ -155,6 +162,18 @@ tdb_status tdb_expr_check(tdb_expr *x);
 /* TDB_ESTALE if a tensor under `x` was written after the transaction's clock showed `since`. */
 tdb_status tdb_expr_check_unwritten(tdb_expr *x, uint64_t since);
 bool tdb_expr_reads(tdb_expr *x, const tdb_tensor *tensor);
+
+/* layout.c */
+
+/* Set the model's fill, drivers and zeros_win from its operands, for the kinds that have a rule. */
+void tdb_lay_out(tdb_expr *model);
+bool tdb_has_zero_fill(const tdb_expr *x);
+
+/* Whether `x` is a view that shows some cells more than once. */
+bool tdb_repeats(const tdb_expr *x);
+
+/* Takes over a finished sorter, even if it fails. */
+tdb_expr *tdb_entries_node(tdb_expr *fill, int rank, const int64_t *shape, tdb_sorter *sorter);
 
 /* leaf.c */
 tdb_expr *tdb_stored_node(tdb_tensor *tensor);

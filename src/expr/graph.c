@@ -20,6 +20,8 @@ static void destroy(tdb_expr *node)
 {
     if (node->kind == TDB_NODE_ARRAY)
         tdb_spill_free(&node->array.owned);
+    if (node->kind == TDB_NODE_ENTRIES)
+        tdb_sorter_free(node->sorter);
     if (node->kind == TDB_NODE_SOURCE && node->source.calls.close)
         node->source.calls.close(node->source.calls.context);
     tdb_free(node);
@@ -50,6 +52,7 @@ void tdb_release(tdb_expr *x)
         return;
     for (int i = 0; i < x->count; i++)
         tdb_release(x->operands[i]);
+    tdb_release(x->fill);
     *(x->previous ? &x->previous->next : &x->txn->graph->nodes) = x->next;
     if (x->next)
         x->next->previous = x->previous;
@@ -92,6 +95,7 @@ static tdb_expr *allocate(const tdb_expr *model, size_t extra)
     }
     for (size_t i = 0; i < count; i++)
         node->operands[i] = tdb_retain(model->operands[i]);
+    tdb_retain(node->fill);
     node->born = model->txn->clock;
     node->visited = 0;
     node->references = 1;
@@ -136,7 +140,11 @@ tdb_expr *tdb_node(const tdb_expr *model, size_t extra)
             model->txn, TDB_ELIMIT,
             "the expression is nested too deeply; store or compute a part of it first");
     TDB_BUILD(model->txn, tdb_shape_check(model->rank, model->shape));
-    tdb_expr *node = allocate(model, extra);
+    tdb_expr laid_out = *model;
+    tdb_lay_out(&laid_out);
+    if (laid_out.fill)
+        TDB_PASS(laid_out.fill);
+    tdb_expr *node = allocate(&laid_out, extra);
     if (node->txn)
         node->depth = depth;
     return node;
@@ -165,7 +173,7 @@ static bool any_node(tdb_expr *x, bool (*test)(const tdb_expr *, const void *), 
     for (int i = 0; i < x->count; i++)
         if (any_node(x->operands[i], test, context))
             return true;
-    return test(x, context);
+    return (x->fill && any_node(x->fill, test, context)) || test(x, context);
 }
 
 static bool has_changed_form(const tdb_expr *leaf)
@@ -173,7 +181,8 @@ static bool has_changed_form(const tdb_expr *leaf)
     const tdb_descriptor *now = &leaf->tensor->now;
     const tdb_schema *schema = &now->stored.schema;
     return !now->exists || schema->dtype != leaf->dtype || schema->rank != leaf->rank ||
-           !tdb_shape_equal(leaf->rank, leaf->shape, schema->shape);
+           !tdb_shape_equal(leaf->rank, leaf->shape, schema->shape) || schema->sparse != !!leaf->fill ||
+           (leaf->fill && memcmp(&leaf->fill->value, &schema->fill, sizeof schema->fill) != 0);
 }
 
 static bool is_stale(const tdb_expr *x, const void *unused)

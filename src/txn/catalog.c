@@ -1,6 +1,7 @@
 /* Names to tensors, and the changes that touch only descriptions. */
 #include "base/text.h"
 #include "dense/dense.h"
+#include "sparse/sparse.h"
 #include "txn/txn.h"
 
 typedef struct slot_key {
@@ -108,7 +109,7 @@ tdb_status tdb_descriptor_create(tdb_tensor *slot, const tdb_schema *schema, tdb
     TDB_TRY(tdb_shape_check(schema->rank, schema->shape));
     *made = (tdb_descriptor){.stored = {slot->txn->view, slot->now.stored.name}, .exists = true};
     tdb_schema *own = &made->stored.schema;
-    *own = (tdb_schema){schema->dtype, schema->rank, .sparse = schema->sparse};
+    *own = (tdb_schema){schema->dtype, schema->rank, .sparse = schema->sparse && schema->rank};
     own->fill = tdb_scalar_cast(schema->dtype, schema->dtype, &schema->fill);
     memcpy(own->shape, schema->shape, (size_t)own->rank * sizeof *own->shape);
     bool chunks_given = !tdb_shape_equal(own->rank, schema->chunks, own->chunks);
@@ -238,6 +239,19 @@ static tdb_status find_with_rank(tdb_txn *txn, const char *name, int rank, tdb_t
     return own == rank ? TDB_OK : TDB_FAIL(TDB_ESHAPE, "'%s' has %d axes, not %d", name, own, rank);
 }
 
+static tdb_status trim(tdb_stored *tensor, const tdb_schema *old, tdb_job *job)
+{
+    if (!old->sparse)
+        return tdb_dense_trim(tensor, job);
+    const tdb_schema smaller = tensor->schema;
+    tdb_region kept;
+    tdb_region_whole(&kept, smaller.rank, smaller.shape);
+    tensor->schema = *old; /* which its pages are checked against as they are read */
+    tdb_status status = tdb_sparse_write(tensor, job, (tdb_clearing){tdb_cells(kept.rank, kept.count) ? &kept : NULL, true}, NULL);
+    tensor->schema = smaller;
+    return status;
+}
+
 tdb_status tdb_resize(tdb_txn *txn, const char *name, int rank, const int64_t *shape)
 {
     tdb_tensor *tensor;
@@ -249,8 +263,7 @@ tdb_status tdb_resize(tdb_txn *txn, const char *name, int rank, const int64_t *s
         TDB_TRY(tdb_patches_flush(tensor));
     tdb_descriptor next = tensor->now;
     TDB_TRY(tdb_descriptor_reshape(&next, shape));
-    return tdb_tensor_update(tensor, &next,
-                             shrinks ? tdb_dense_trim(&next.stored, &txn->job) : TDB_OK);
+    return tdb_tensor_update(tensor, &next, shrinks ? trim(&next.stored, &tensor->now.stored.schema, &txn->job) : TDB_OK);
 }
 
 tdb_status tdb_set_dims(tdb_txn *txn, const char *name, int rank, const char *const *dims)

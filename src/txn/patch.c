@@ -3,7 +3,12 @@
 #include <stdlib.h>
 
 #include "dense/dense.h"
+#include "sparse/sort.h"
+#include "sparse/sparse.h"
 #include "txn/txn.h"
+
+/* Every cell of a patch becomes an edit, even one that only confirms the fill value. */
+enum { LARGEST_SPARSE_PATCH = 4096 };
 
 /* A patch, by its place in the log, and one chunk that it touches. */
 typedef struct hit {
@@ -25,6 +30,8 @@ static size_t header_size(int rank)
 /* The memory that a patch takes, in the log and while it is merged. */
 static size_t weight_of(const tdb_schema *schema, const tdb_region *region)
 {
+    if (schema->sparse)
+        return header_size(region->rank) + values_size(schema, region);
     tdb_grid grid;
     tdb_grid_init(&grid, region, schema->chunks);
     return header_size(region->rank) + values_size(schema, region) +
@@ -35,6 +42,8 @@ bool tdb_patch_fits(const tdb_tensor *tensor, const tdb_region *region)
 {
     const tdb_schema *schema = &tensor->now.stored.schema;
     size_t limit = (size_t)tdb_job_share(&tensor->txn->job, TDB_SHARE_PATCHES) / 4;
+    if (schema->sparse && tdb_cells(region->rank, region->count) > LARGEST_SPARSE_PATCH)
+        return false;
     return values_size(schema, region) <= limit && weight_of(schema, region) <= limit;
 }
 
@@ -160,6 +169,47 @@ static tdb_status merge_into_chunks(merge *m)
     return status;
 }
 
+static tdb_status add_cells(tdb_sorter *sorter, const tdb_region *region, size_t size, char *values)
+{
+    tdb_columns cells;
+    size_t count = (size_t)tdb_cells(region->rank, region->count);
+    TDB_TRY(tdb_columns_create(&cells, region->rank, size, count));
+    cells.values = values;
+    for (; cells.count < count; cells.count++) {
+        int64_t rest = (int64_t)cells.count;
+        for (int axis = region->rank; axis--; rest /= region->count[axis])
+            cells.at[axis][cells.count] = region->start[axis] + rest % region->count[axis] * region->step[axis];
+    }
+    return tdb_sorter_add(sorter, &cells);
+}
+
+static tdb_status sort_patches(const tdb_tensor *tensor, tdb_sorter *sorter)
+{
+    for (size_t offset = 0; offset < tensor->patches.count;) {
+        tdb_region region;
+        tdb_window values;
+        offset = read_patch(tensor, offset, &region, &values);
+        tdb_arena_mark mark = tdb_scratch_mark();
+        tdb_status status = add_cells(sorter, &region, tdb_dtype_size(tensor->now.stored.schema.dtype), values.data);
+        tdb_scratch_release(mark);
+        TDB_TRY(status);
+    }
+    return tdb_sorter_finish(sorter);
+}
+
+static tdb_status merge_into_pages(const tdb_tensor *tensor, tdb_stored *next)
+{
+    const tdb_schema *schema = &next->schema;
+    tdb_job *job = &tensor->txn->job;
+    tdb_sorter *sorter;
+    TDB_TRY(tdb_sorter_create(job, schema->dtype, schema->rank, schema->shape, TDB_DUPLICATES_LAST, &sorter));
+    tdb_status status = sort_patches(tensor, sorter);
+    if (!status)
+        status = tdb_sparse_write(next, job, (tdb_clearing){0}, tdb_sorter_result(sorter));
+    tdb_sorter_free(sorter);
+    return status;
+}
+
 void tdb_patches_drop(tdb_tensor *tensor)
 {
     tdb_free(tensor->patches.items);
@@ -174,7 +224,7 @@ tdb_status tdb_patches_flush(tdb_tensor *tensor)
     if (tensor->patches.count == 0)
         return TDB_OK;
     merge m = {tensor, tensor->now};
-    tdb_status status = merge_into_chunks(&m);
+    tdb_status status = m.next.stored.schema.sparse ? merge_into_pages(tensor, &m.next.stored) : merge_into_chunks(&m);
     if (!status)
         status = tdb_descriptor_put(&m.next, tensor->txn->records);
     TDB_TRY(tdb_statement_end(tensor->txn, status));

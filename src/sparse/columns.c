@@ -1,0 +1,303 @@
+#include "sparse/columns.h"
+
+#include <string.h>
+
+#include "base/error.h"
+#include "base/memory.h"
+
+#define INLINE static inline __attribute__((always_inline))
+
+/* Expand `statement` for each size of element, so that its copies are single moves. */
+#define WITH_CONSTANT_SIZE(size, statement)                      \
+    switch (size) {                                              \
+    case 1: { enum { SIZE = 1 }; statement; } break;             \
+    case 2: { enum { SIZE = 2 }; statement; } break;             \
+    case 4: { enum { SIZE = 4 }; statement; } break;             \
+    case 8: { enum { SIZE = 8 }; statement; } break;             \
+    default: { enum { SIZE = 16 }; statement; }                  \
+    }
+
+/* The odd line keeps columns of a power-of-two length out of each other's cache sets. */
+static size_t column_bytes(size_t size, size_t capacity)
+{
+    return ((capacity * size + 63) / 64 | 1) * 64;
+}
+
+size_t tdb_columns_bytes(int rank, size_t size, size_t capacity)
+{
+    return (size_t)rank * column_bytes(sizeof(int64_t), capacity) + column_bytes(size, capacity);
+}
+
+void tdb_columns_in(tdb_columns *columns, int rank, size_t size, size_t capacity, void *memory)
+{
+    columns->rank = rank;
+    columns->size = size;
+    columns->count = 0;
+    columns->values = memory;
+    for (int axis = 0; axis < rank; axis++) {
+        columns->at[axis] = (int64_t *)columns->values;
+        columns->values += column_bytes(sizeof(int64_t), capacity);
+    }
+}
+
+tdb_status tdb_columns_create(tdb_columns *columns, int rank, size_t size, size_t capacity)
+{
+    void *memory = tdb_scratch(tdb_columns_bytes(rank, size, capacity));
+    if (!memory)
+        return TDB_ENOMEM;
+    tdb_columns_in(columns, rank, size, capacity, memory);
+    return TDB_OK;
+}
+
+void tdb_columns_slice(const tdb_columns *whole, size_t first, size_t end, tdb_columns *part)
+{
+    part->rank = whole->rank;
+    part->size = whole->size;
+    part->count = end - first;
+    for (int axis = 0; axis < whole->rank; axis++)
+        part->at[axis] = whole->at[axis] + first;
+    part->values = whole->values + first * whole->size;
+}
+
+void tdb_columns_append(tdb_columns *to, const tdb_columns *from)
+{
+    for (int axis = 0; axis < to->rank; axis++)
+        if (to->at[axis] + to->count != from->at[axis])
+            memmove(to->at[axis] + to->count, from->at[axis], from->count * sizeof(int64_t));
+    memmove(to->values + to->count * to->size, from->values, from->count * to->size);
+    to->count += from->count;
+}
+
+void tdb_columns_get(const tdb_columns *columns, size_t index, int64_t *coordinates)
+{
+    for (int axis = 0; axis < columns->rank; axis++)
+        coordinates[axis] = columns->at[axis][index];
+}
+
+int tdb_coordinates_compare(int rank, const int64_t *a, const int64_t *b)
+{
+    for (int axis = 0; axis < rank; axis++)
+        if (a[axis] != b[axis])
+            return a[axis] < b[axis] ? -1 : 1;
+    return 0;
+}
+
+static bool is_below(const tdb_columns *columns, size_t index, const int64_t *bound)
+{
+    for (int axis = 0; axis < columns->rank; axis++)
+        if (columns->at[axis][index] != bound[axis])
+            return columns->at[axis][index] < bound[axis];
+    return false;
+}
+
+size_t tdb_columns_search(const tdb_columns *columns, size_t first, const int64_t *bound)
+{
+    if (!bound)
+        return columns->count;
+    size_t end = first;
+    for (size_t reach = 1; end < columns->count && is_below(columns, end, bound); reach *= 4) {
+        first = end + 1;
+        end += reach;
+    }
+    for (end = end < columns->count ? end : columns->count; first < end;) {
+        size_t middle = (first + end) / 2;
+        if (is_below(columns, middle, bound))
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    return first;
+}
+
+void tdb_columns_clip(tdb_columns *columns, const int64_t *low, const int64_t *high)
+{
+    size_t first = low ? tdb_columns_search(columns, 0, low) : 0;
+    tdb_columns_slice(columns, first, tdb_columns_search(columns, first, high), columns);
+}
+
+void tdb_place(size_t count, size_t size, void *out, const uint32_t *places, const void *in)
+{
+    WITH_CONSTANT_SIZE(size, for (size_t i = 0; i < count; i++) memcpy((char *)out + (size_t)places[i] * SIZE, (const char *)in + i * SIZE, SIZE))
+}
+
+void tdb_pick(size_t count, size_t size, void *out, const uint32_t *places, const void *in)
+{
+    WITH_CONSTANT_SIZE(size, for (size_t i = 0; i < count; i++) memcpy((char *)out + i * SIZE, (const char *)in + (size_t)places[i] * SIZE, SIZE))
+}
+
+uint32_t *tdb_places_of_flags(size_t count, const uint8_t *flags, size_t *set)
+{
+    uint32_t *places = tdb_scratch(count * sizeof *places);
+    size_t total = 0;
+    for (size_t first = 0; places && first < count; first += 8) {
+        size_t end = first + 8 < count ? first + 8 : count;
+        if (end - first == 8 && !memcmp(flags + first, &(uint64_t){0}, 8))
+            continue;
+        for (size_t i = first; i < end; total += flags[i++])
+            places[total] = (uint32_t)i;
+    }
+    *set = total;
+    return places;
+}
+
+tdb_status tdb_columns_filter(tdb_columns *columns, const uint8_t *keep)
+{
+    if (!memchr(keep, false, columns->count))
+        return TDB_OK;
+    size_t total;
+    const uint32_t *kept = tdb_places_of_flags(columns->count, keep, &total);
+    if (!kept)
+        return TDB_ENOMEM;
+    tdb_columns fewer;
+    TDB_TRY(tdb_columns_create(&fewer, columns->rank, columns->size, total));
+    for (int axis = 0; axis < columns->rank; axis++)
+        tdb_pick(total, sizeof(int64_t), fewer.at[axis], kept, columns->at[axis]);
+    tdb_pick(total, columns->size, fewer.values, kept, columns->values);
+    tdb_columns_slice(&fewer, 0, total, columns);
+    return TDB_OK;
+}
+
+INLINE void flag_differing(size_t count, size_t size, const char *values, const void *fill, uint8_t *restrict flags)
+{
+    uint64_t own[2] = {0};
+    memcpy(own, fill, size);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t value[2] = {0};
+        memcpy(value, values + i * size, size);
+        flags[i] = (value[0] != own[0]) | (value[1] != own[1]);
+    }
+}
+
+uint8_t *tdb_columns_differing(const tdb_columns *columns, const void *fill)
+{
+    uint8_t *flags = tdb_scratch(columns->count);
+    if (flags)
+        WITH_CONSTANT_SIZE(columns->size, flag_differing(columns->count, SIZE, columns->values, fill, flags))
+    return flags;
+}
+
+tdb_status tdb_columns_drop_fill(tdb_columns *columns, const void *fill)
+{
+    const uint8_t *keep = tdb_columns_differing(columns, fill);
+    return keep ? tdb_columns_filter(columns, keep) : TDB_ENOMEM;
+}
+
+uint8_t *tdb_columns_within(const tdb_columns *columns, const tdb_region *region, tdb_axes axes)
+{
+    const size_t count = columns->count;
+    uint8_t *restrict inside = tdb_scratch(count);
+    if (inside)
+        memset(inside, true, count);
+    for (int axis = 0; inside && axis < columns->rank; axis++) {
+        const int64_t *at = columns->at[axis], start = region->start[axis], step = region->step[axis];
+        const int64_t last = start + (region->count[axis] - 1) * step;
+        if (!tdb_has_axis(axes, axis))
+            continue;
+        for (size_t i = 0; i < count; i++) /* by sign bits, which any vector unit has */
+            inside[i] &= (uint8_t)(~(uint64_t)((at[i] - start) | (last - at[i])) >> 63);
+        for (size_t i = 0; step > 1 && i < count; i++)
+            inside[i] &= (at[i] - start) % step == 0;
+    }
+    return inside;
+}
+
+void tdb_columns_offsets(const tdb_columns *columns, int64_t origin, const int64_t *strides, int64_t *restrict offsets)
+{
+    const size_t count = columns->count;
+    bool started = false;
+    for (int axis = 0; axis < columns->rank; axis++) {
+        const int64_t *at = columns->at[axis], stride = strides[axis];
+        if (stride == 0)
+            continue;
+        const int shift = __builtin_ctzll((uint64_t)stride);
+        if (!started && stride >> shift == 1) /* the usual case, and one that vectorises */
+            for (size_t i = 0; i < count; i++)
+                offsets[i] = origin + (at[i] << shift);
+        else
+            for (size_t i = 0; i < count; i++)
+                offsets[i] = (started ? offsets[i] : origin) + at[i] * stride;
+        started = true;
+    }
+    for (size_t i = 0; !started && i < count; i++)
+        offsets[i] = origin;
+}
+
+/* Returns the size of the union. No branch depends on the data when the rank is 1. */
+INLINE size_t interleave(int rank, const tdb_columns *a, const tdb_columns *b, uint32_t *restrict of_a, uint32_t *restrict of_b)
+{
+    const size_t a_count = a->count, b_count = b->count;
+    size_t i = 0, j = 0;
+    uint32_t total = 0;
+    for (; i < a_count && j < b_count; total++) {
+        int axis = 0;
+        while (axis + 1 < rank && a->at[axis][i] == b->at[axis][j])
+            axis++;
+        const int64_t x = a->at[axis][i], y = b->at[axis][j];
+        of_a[i] = of_b[j] = total;
+        i += x <= y;
+        j += y <= x;
+    }
+    while (i < a_count)
+        of_a[i++] = total++;
+    while (j < b_count)
+        of_b[j++] = total++;
+    return total;
+}
+
+static tdb_status flatten(const tdb_columns *columns, const int64_t *shape, tdb_columns *flat)
+{
+    tdb_window cells;
+    tdb_window_packed(&cells, NULL, columns->rank, shape, 1);
+    TDB_TRY(tdb_columns_create(flat, 1, 0, columns->count));
+    tdb_columns_offsets(columns, 0, cells.stride, flat->at[0]);
+    flat->count = columns->count;
+    return TDB_OK;
+}
+
+tdb_status tdb_columns_unite(const tdb_columns *a, const tdb_columns *b, const int64_t *shape, tdb_union *both)
+{
+    const tdb_columns *sides[2] = {a, b};
+    tdb_columns flat[2];
+    for (int side = 0; side < 2; side++)
+        if (!(both->places[side] = tdb_scratch(sides[side]->count * sizeof(uint32_t))))
+            return TDB_ENOMEM;
+    size_t total;
+    if (tdb_cells(a->rank, shape) < INT64_MAX) {
+        tdb_arena_mark mark = tdb_scratch_mark();
+        TDB_TRY(flatten(a, shape, &flat[0]));
+        TDB_TRY(flatten(b, shape, &flat[1]));
+        total = interleave(1, &flat[0], &flat[1], both->places[0], both->places[1]);
+        tdb_scratch_release(mark);
+    } else {
+        total = interleave(a->rank, a, b, both->places[0], both->places[1]);
+    }
+    TDB_TRY(tdb_columns_create(&both->columns, a->rank, a->size, total));
+    both->columns.count = total;
+    for (int side = 0; side < 2; side++)
+        for (int axis = 0; axis < a->rank; axis++)
+            tdb_place(sides[side]->count, sizeof(int64_t), both->columns.at[axis], both->places[side], sides[side]->at[axis]);
+    return TDB_OK;
+}
+
+bool tdb_region_ceil(const tdb_region *region, const int64_t *coordinates, int64_t *position)
+{
+    bool passed = false; /* an earlier axis is already beyond the coordinates */
+    for (int axis = 0; axis < region->rank; axis++) {
+        int64_t distance = coordinates[axis] - region->start[axis];
+        position[axis] = passed || distance < 0 ? 0 : tdb_min(tdb_ceil_div(distance, region->step[axis]), region->count[axis]);
+        passed |= position[axis] == region->count[axis] || position[axis] * region->step[axis] != distance;
+    }
+    for (int axis = region->rank; axis-- > 1;)
+        if (position[axis] == region->count[axis]) {
+            position[axis] = 0;
+            position[axis - 1]++;
+        }
+    return position[0] < region->count[0];
+}
+
+const int64_t *tdb_region_locate(const tdb_region *region, const int64_t *position, int64_t *coordinates)
+{
+    for (int axis = 0; position && axis < region->rank; axis++)
+        coordinates[axis] = region->start[axis] + position[axis] * region->step[axis];
+    return position ? coordinates : NULL;
+}

@@ -1,0 +1,49 @@
+/* Sparse tensors: entries in row-major order, cut into pages.
+ *
+ *  1. A page's key is a lower bound of its entries, and above every entry of the page before.
+ *  2. No page is empty, and no entry has the bits of the fill value.
+ *  3. A page's summary has the bounding box of its entries.
+ */
+#pragma once
+
+#include "sparse/sorted.h"
+#include "store/blocks.h"
+
+/* page.c */
+
+/* Add the page's entries to `columns`, which have the room. */
+tdb_status tdb_page_read(const tdb_stored *tensor, const tdb_head *head, tdb_columns *columns);
+tdb_status tdb_page_write(tdb_stored *tensor, const int64_t *key, const tdb_columns *columns);
+
+typedef enum tdb_overlap { TDB_OVERLAP_NONE, TDB_OVERLAP_SOME, TDB_OVERLAP_ALL } tdb_overlap;
+
+/* How much of a page may lie on an ascending region, judged by its bounding box. */
+tdb_overlap tdb_page_overlap(const tdb_head *head, const tdb_region *region);
+
+/* The page that holds `cell` if any does, or else the first one after it. */
+tdb_status tdb_page_from(const tdb_stored *tensor, const int64_t *cell, tdb_head *head);
+
+/* scan.c: the entries of the pages that may touch an ascending region, in the tensor's own
+ * coordinates. Both arguments are borrowed; free `sorted.cuts` whether or not opening succeeds. */
+typedef struct tdb_scan {
+    tdb_sorted sorted;
+    const tdb_stored *tensor;
+    const tdb_region *region;
+    int64_t pages, skipped, entries; /* that it reads; pages between that it does not */
+    tdb_summary summary;             /* of the entries of those pages */
+} tdb_scan;
+
+tdb_status tdb_scan_open(tdb_scan *scan, const tdb_stored *tensor, const tdb_region *region);
+
+/* The value of one cell. */
+tdb_status tdb_sparse_get(const tdb_stored *tensor, const int64_t *cell, void *value);
+
+/* write.c */
+typedef struct tdb_clearing {
+    const tdb_region *region; /* ascending and not empty, or NULL for no cells */
+    bool outside;             /* clear all that is not on it instead */
+} tdb_clearing;
+
+/* Drop the entries that `clearing` names, and then write those of `edits`, which may be NULL. One
+ * with the fill value deletes. Only the pages that change are written. */
+tdb_status tdb_sparse_write(tdb_stored *tensor, tdb_job *job, tdb_clearing clearing, const tdb_sorted *edits);
