@@ -26,7 +26,7 @@ tdb_status tdb_open(const char *path, const tdb_options *options, tdb_db **db)
     if (!made)
         return TDB_ENOMEM;
     *made = (tdb_db){.options = *options, .users = 1};
-    tdb_status status = tdb_file_open(path, options->create, &made->file);
+    tdb_status status = tdb_file_acquire(path, options, &made->file);
     if (status)
         tdb_free(made);
     else

@@ -28,7 +28,7 @@ static tdb_status reserve(tdb_shelf *shelf, tdb_shelf_item *item, size_t *number
         item->offset = shelf->file_size;
         shelf->file_size += (int64_t)(item->size + 63) / 64 * 64;
     }
-    shelf->items.items[*number = shelf->items.count++] = *item;
+    shelf->items.items[ *number = shelf->items.count++] = *item;
     return TDB_OK;
 }
 
@@ -42,7 +42,8 @@ tdb_status tdb_shelf_put(tdb_shelf *shelf, const void *data, size_t size, size_t
     if (item.data)
         memcpy(item.data, data, size);
     for (size_t done = 0; !item.data && done < size;) {
-        ssize_t written = pwrite(shelf->descriptor, (const char *)data + done, size - done, item.offset + (off_t)done);
+        ssize_t written = pwrite(shelf->descriptor, (const char *)data + done, size - done,
+                                 item.offset + (off_t)done);
         if (written < 0 && errno != EINTR)
             return tdb_fail_errno(errno, "cannot write a temporary file");
         done += written > 0 ? (size_t)written : 0;

@@ -5,7 +5,7 @@
 #include "base/memory.h"
 
 typedef struct tdb_shelf_item {
-    char *data; /* for those in the file, set by sealing */
+    char *data;     /* for those in the file, set by sealing */
     int64_t offset; /* in the file, or -1 */
     size_t size;
 } tdb_shelf_item;

@@ -90,7 +90,8 @@ tdb_status tdb_next_block(tdb_cursor *cursor, const tdb_block **block)
     tdb_job_span(cursor->plan.job, 0, 1);
     TDB_TRY(status);
     c->next++;
-    c->block = (tdb_block){box->start, {c->buffer, c->stream->dtype, box->rank, box->count, c->window.stride}};
+    c->block = (tdb_block){box->start,
+                           {c->buffer, c->stream->dtype, box->rank, box->count, c->window.stride}};
     *block = &c->block;
     return TDB_OK;
 }

@@ -43,7 +43,8 @@ static tdb_status compute_range(void *context, int64_t index)
     const tdb_sorted *sorted = c->stream->sorted;
     tdb_columns columns;
     c->wave[index].columns.count = 0;
-    TDB_TRY(sorted->read(sorted, tdb_sorted_bound(sorted, c->first + index), tdb_sorted_bound(sorted, c->first + index + 1), &columns));
+    TDB_TRY(sorted->read(sorted, tdb_sorted_bound(sorted, c->first + index),
+                         tdb_sorted_bound(sorted, c->first + index + 1), &columns));
     TDB_TRY(tdb_columns_drop_fill(&columns, c->fill->memory->data));
     return tdb_pile_add(&c->wave[index], &columns);
 }
@@ -53,10 +54,17 @@ static tdb_status next_wave(entry_cursor *c)
     const tdb_sorted *sorted = c->stream->sorted;
     tdb_job *job = c->base.plan.job;
     int64_t bytes = (int64_t)tdb_columns_bytes(sorted->rank, sorted->size, (size_t)sorted->typical);
-    int64_t length = tdb_max(tdb_min(tdb_job_share(job, TDB_SHARE_BLOCK) / bytes, tdb_min(8L * job->threads, LARGEST_WAVE)), 1);
+    int64_t length = tdb_max(tdb_min(tdb_job_share(job, TDB_SHARE_BLOCK) / bytes,
+                                     tdb_min(8L * job->threads, LARGEST_WAVE)),
+                             1);
     c->first += c->count;
     c->count = c->next = 0;
-    tdb_tasks tasks = {compute_range, c, tdb_min(length, tdb_sorted_ranges(sorted) - c->first), "computing", length * bytes, tdb_sorted_memory(sorted)};
+    tdb_tasks tasks = {compute_range,
+                       c,
+                       tdb_min(length, tdb_sorted_ranges(sorted) - c->first),
+                       "computing",
+                       length * bytes,
+                       tdb_sorted_memory(sorted)};
     tdb_job_span(job, c->first / length, tdb_ceil_div(tdb_sorted_ranges(sorted), length));
     tdb_status status = tdb_job_run(job, &tasks);
     tdb_job_span(job, 0, 1);
@@ -73,7 +81,8 @@ tdb_status tdb_next_entries(tdb_cursor *cursor, const tdb_entries **entries)
         if (c->next == c->count)
             TDB_TRY(next_wave(c));
         const tdb_columns *columns = &c->wave[c->next++].columns;
-        c->entries = (tdb_entries){columns->count, (const int64_t *const *)columns->at, columns->values};
+        c->entries =
+            (tdb_entries){columns->count, (const int64_t *const *)columns->at, columns->values};
         *entries = columns->count ? &c->entries : NULL;
     }
     return TDB_OK;

@@ -5,7 +5,8 @@
 #define MOST_DENSIFIED (INT64_C(1) << 40)
 
 /* Copy the entries from the finger on that lie in the same row of the box as the first. */
-static size_t copy_row(const tdb_finger *finger, const tdb_box *box, int64_t *cell, const tdb_window *out)
+static size_t copy_row(const tdb_finger *finger, const tdb_box *box, int64_t *cell,
+                       const tdb_window *out)
 {
     const tdb_columns *columns = &finger->columns;
     const int last = box->rank - 1;
@@ -25,7 +26,8 @@ static size_t copy_row(const tdb_finger *finger, const tdb_box *box, int64_t *ce
     return end - finger->index;
 }
 
-static tdb_status read_densified(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
+static tdb_status read_densified(const tdb_stream *stream, const tdb_box *box,
+                                 const tdb_window *out)
 {
     tdb_region region;
     tdb_finger finger;
@@ -58,7 +60,10 @@ tdb_status tdb_densify(tdb_entry_stream *entries, tdb_expr *fill, tdb_stream **s
     TDB_TRY(tdb_hold(entries, &held));
     inputs[0] = &held->entries.base;
     plan->densifies = true;
-    return (*stream = tdb_stream_create(plan, &class, sizeof **stream, input->node, input->shape, 2, inputs)) ? TDB_OK : TDB_ENOMEM;
+    return (*stream = tdb_stream_create(plan, &class, sizeof **stream, input->node, input->shape, 2,
+                                        inputs))
+               ? TDB_OK
+               : TDB_ENOMEM;
 }
 
 typedef struct sparsifying {
@@ -101,27 +106,33 @@ static tdb_status sift(tdb_stream *stream)
     tdb_stream_tile(dense, size);
     tdb_tiling_init(&s.tiling, &whole, size, dense->grain.phase);
     int64_t cells = tdb_tile_cells(dense->rank, dense->shape, size);
-    int64_t memory = tdb_stream_memory(dense, cells) + (int64_t)tdb_columns_bytes(dense->rank + 1, dense->size, (size_t)cells);
+    int64_t memory = tdb_stream_memory(dense, cells) +
+                     (int64_t)tdb_columns_bytes(dense->rank + 1, dense->size, (size_t)cells);
     TDB_TRY(tdb_entry_stream_sort(s.stream, TDB_DUPLICATES_NONE));
-    TDB_TRY(tdb_job_run(stream->plan->job, &(tdb_tasks){sift_tile, &s, s.tiling.grid.pieces, "computing", tdb_stream_bytes(dense), memory}));
+    TDB_TRY(
+        tdb_job_run(stream->plan->job, &(tdb_tasks){sift_tile, &s, s.tiling.grid.pieces,
+                                                    "computing", tdb_stream_bytes(dense), memory}));
     return tdb_entry_stream_sorted(s.stream);
 }
 
 tdb_status tdb_sparsify(tdb_stream *dense, tdb_expr *fill, tdb_entry_stream **stream)
 {
-    static const tdb_stream_class class = {"make sparse", .prepare = sift, .release = tdb_entry_stream_release};
+    static const tdb_stream_class class = {"make sparse", .prepare = sift,
+                                           .release = tdb_entry_stream_release};
     tdb_stream *inputs[2] = {dense};
     if (tdb_cells(dense->rank, dense->shape) > MOST_DENSIFIED)
         return tdb_refuse_dense(dense->dtype, dense->rank, dense->shape);
     TDB_TRY(tdb_plan_value(dense->plan, fill, &inputs[1]));
-    if (!(*stream = tdb_entry_stream_create(dense->plan, &class, sizeof **stream, dense->node, dense->shape, 2, inputs)))
+    if (!(*stream = tdb_entry_stream_create(dense->plan, &class, sizeof **stream, dense->node,
+                                            dense->shape, 2, inputs)))
         return TDB_ENOMEM;
     (*stream)->estimate = tdb_cells(dense->rank, dense->shape);
     (*stream)->base.fanout = 1;
     return TDB_OK;
 }
 
-tdb_status tdb_plan_sparsified(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_entry_stream **stream)
+tdb_status tdb_plan_sparsified(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                               tdb_entry_stream **stream)
 {
     tdb_stream *dense;
     TDB_TRY(tdb_plan_stream(plan, node->operands[0], region, &dense));

@@ -5,16 +5,21 @@
 /* About how many cells can be computed in the time that asking for one takes. */
 enum { DENSE_CELLS_PER_ASK = 1024, SPARSE_CELLS_PER_ASK = 16, ALWAYS_SMALL = 1 << 16 };
 
-tdb_status tdb_plan_lookup(tdb_plan *plan, tdb_expr *node, const tdb_region *region, int64_t entries, tdb_lookup *lookup)
+tdb_status tdb_plan_lookup(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                           int64_t entries, tdb_lookup *lookup)
 {
     tdb_region inner = *region;
     tdb_expr *base = node->kind == TDB_NODE_VIEW ? node->operands[0] : node;
     if (base != node)
         tdb_view_operand_region(node, region, &inner);
     for (int axis = 0; axis < base->rank; axis++)
-        lookup->axes[axis] = inner.count[axis] == 1 ? -1 : base == node ? axis : node->map[axis].axis;
+        lookup->axes[axis] = inner.count[axis] == 1 ? -1
+                             : base == node         ? axis
+                                                    : node->map[axis].axis;
     int64_t per_ask = base->fill ? SPARSE_CELLS_PER_ASK : DENSE_CELLS_PER_ASK;
-    bool small = (tdb_cells(inner.rank, inner.count) - tdb_min(ALWAYS_SMALL, plan->most_cells)) / per_ask <= entries;
+    bool small =
+        (tdb_cells(inner.rank, inner.count) - tdb_min(ALWAYS_SMALL, plan->most_cells)) / per_ask <=
+        entries;
     lookup->fill = NULL;
     if (small || !base->fill) {
         TDB_TRY(tdb_plan_stream(plan, base, &inner, &lookup->stream));
@@ -41,7 +46,8 @@ static tdb_status gather(const tdb_lookup *lookup, const tdb_columns *at, char *
         tdb_columns strip;
         tdb_columns_slice(at, first, first + STRIP < at->count ? first + STRIP : at->count, &strip);
         tdb_columns_offsets(&strip, 0, strides, offsets);
-        tdb_gather(strip.count, stream->size, values + first * stream->size, stream->memory->data, offsets);
+        tdb_gather(strip.count, stream->size, values + first * stream->size, stream->memory->data,
+                   offsets);
     }
     return TDB_OK;
 }
@@ -52,8 +58,9 @@ static const char *find(const tdb_lookup *lookup, tdb_finger *finger, const int6
     if (!tdb_finger_seek(finger, cell))
         return lookup->fill->memory->data;
     tdb_columns_get(&finger->columns, finger->index, found);
-    return tdb_shape_equal(lookup->stream->rank, found, cell) ? finger->columns.values + finger->index * finger->columns.size
-                                                              : lookup->fill->memory->data;
+    return tdb_shape_equal(lookup->stream->rank, found, cell)
+               ? finger->columns.values + finger->index * finger->columns.size
+               : lookup->fill->memory->data;
 }
 
 tdb_status tdb_look_up(const tdb_lookup *lookup, const tdb_columns *at, char **values)

@@ -51,7 +51,8 @@ static tdb_status unite_drivers(const map_stream *s, reading *readings, tdb_colu
     return TDB_OK;
 }
 
-static char *spread(const operand *o, const tdb_columns *columns, const uint32_t *places, size_t count)
+static char *spread(const operand *o, const tdb_columns *columns, const uint32_t *places,
+                    size_t count)
 {
     char *values = tdb_scratch(count * columns->size);
     if (values) {
@@ -61,12 +62,15 @@ static char *spread(const operand *o, const tdb_columns *columns, const uint32_t
     return values;
 }
 
-static tdb_status bring(const map_stream *s, const operand *o, const reading *r, const tdb_columns *to, char **values)
+static tdb_status bring(const map_stream *s, const operand *o, const reading *r,
+                        const tdb_columns *to, char **values)
 {
     if (!o->entries && !o->value)
         return tdb_look_up(&o->lookup, to, values);
     if (!o->entries || o->drives) {
-        *values = !o->entries ? o->value->memory->data : r->places ? spread(o, &r->columns, r->places, to->count) : r->columns.values;
+        *values = !o->entries ? o->value->memory->data
+                  : r->places ? spread(o, &r->columns, r->places, to->count)
+                              : r->columns.values;
         return *values ? TDB_OK : TDB_ENOMEM;
     }
     tdb_union both;
@@ -78,7 +82,8 @@ static tdb_status bring(const map_stream *s, const operand *o, const reading *r,
     return TDB_OK;
 }
 
-static tdb_status read_mapped(const tdb_sorted *sorted, const int64_t *low, const int64_t *high, tdb_columns *out)
+static tdb_status read_mapped(const tdb_sorted *sorted, const int64_t *low, const int64_t *high,
+                              tdb_columns *out)
 {
     const map_stream *s = sorted->context;
     const int count = s->program.input_count;
@@ -130,7 +135,8 @@ static tdb_status merge_cuts(tdb_stream *stream)
         own->typical += source->typical;
         most = tdb_max(most, tdb_sorted_ranges(source));
     }
-    if (4 * tdb_sorted_ranges(own) > 5 * most && own->typical <= 4 * tdb_page_entries(stream->plan->job))
+    if (4 * tdb_sorted_ranges(own) > 5 * most &&
+        own->typical <= 4 * tdb_page_entries(stream->plan->job))
         tdb_sorted_thin(own, THINNING);
     return TDB_OK;
 }
@@ -141,7 +147,8 @@ static bool fuses(const tdb_expr *node)
     return true;
 }
 
-static tdb_status plan_operands(tdb_plan *plan, const tdb_program *program, const tdb_region *region, operand *operands, int64_t *estimate)
+static tdb_status plan_operands(tdb_plan *plan, const tdb_program *program,
+                                const tdb_region *region, operand *operands, int64_t *estimate)
 {
     for (int i = 0; i < program->input_count; i++) {
         tdb_expr *x = program->inputs[i];
@@ -155,22 +162,31 @@ static tdb_status plan_operands(tdb_plan *plan, const tdb_program *program, cons
     }
     for (int i = 0; i < program->input_count; i++)
         if (!operands[i].value)
-            TDB_TRY(tdb_plan_lookup(plan, program->inputs[i], region, *estimate, &operands[i].lookup));
+            TDB_TRY(
+                tdb_plan_lookup(plan, program->inputs[i], region, *estimate, &operands[i].lookup));
     return TDB_OK;
 }
 
-tdb_status tdb_plan_elementwise_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_entry_stream **stream)
+tdb_status tdb_plan_elementwise_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                        tdb_entry_stream **stream)
 {
-    static const tdb_stream_class class = {"map entries", .prepare = merge_cuts, .release = tdb_entry_stream_release};
+    static const tdb_stream_class class = {"map entries", .prepare = merge_cuts,
+                                           .release = tdb_entry_stream_release};
     tdb_program program;
     int64_t estimate = 0;
     TDB_TRY(tdb_program_compile(node, fuses, &plan->arena, &program));
-    operand *operands = tdb_arena_zero(&plan->arena, (size_t)program.input_count * sizeof *operands);
-    tdb_stream **inputs = tdb_arena_alloc(&plan->arena, (size_t)program.input_count * sizeof(tdb_stream *));
-    TDB_TRY(operands && inputs ? plan_operands(plan, &program, region, operands, &estimate) : TDB_ENOMEM);
+    operand *operands =
+        tdb_arena_zero(&plan->arena, (size_t)program.input_count * sizeof *operands);
+    tdb_stream **inputs =
+        tdb_arena_alloc(&plan->arena, (size_t)program.input_count * sizeof(tdb_stream *));
+    TDB_TRY(operands && inputs ? plan_operands(plan, &program, region, operands, &estimate)
+                               : TDB_ENOMEM);
     for (int i = 0; i < program.input_count; i++)
-        inputs[i] = operands[i].entries ? &operands[i].entries->base : operands[i].value ? operands[i].value : operands[i].lookup.stream;
-    map_stream *s = tdb_entry_stream_create(plan, &class, sizeof *s, node, region->count, program.input_count, inputs);
+        inputs[i] = operands[i].entries ? &operands[i].entries->base
+                    : operands[i].value ? operands[i].value
+                                        : operands[i].lookup.stream;
+    map_stream *s = tdb_entry_stream_create(plan, &class, sizeof *s, node, region->count,
+                                            program.input_count, inputs);
     if (!s)
         return TDB_ENOMEM;
     s->program = program;

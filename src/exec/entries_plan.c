@@ -1,7 +1,8 @@
 /* What all entry streams share. */
 #include "exec/entries.h"
 
-static tdb_status plan_operator(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_entry_stream **stream)
+static tdb_status plan_operator(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                tdb_entry_stream **stream)
 {
     return node->operator->plan_sparse(plan, node, region, stream);
 }
@@ -13,7 +14,8 @@ static tdb_entry_planner *const planners[TDB_NODE_KIND_COUNT] = {
     [TDB_NODE_LAYOUT] = tdb_plan_sparsified,     [TDB_NODE_OPERATOR] = plan_operator,
 };
 
-tdb_status tdb_plan_entries_anew(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_entry_stream **stream)
+tdb_status tdb_plan_entries_anew(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                 tdb_entry_stream **stream)
 {
     if (tdb_cells(region->rank, region->count) == 0)
         return tdb_plan_loaded_entries(plan, node, region, stream);
@@ -26,7 +28,8 @@ tdb_status tdb_plan_entries_anew(tdb_plan *plan, tdb_expr *node, const tdb_regio
             TDB_TRY(tdb_plan_entries(plan, node, ascending, stream));
             return tdb_flip_entries(region, stream);
         }
-    TDB_TRY((tdb_is_elementwise(node) ? tdb_plan_elementwise_entries : planners[node->kind])(plan, node, region, stream));
+    TDB_TRY((tdb_is_elementwise(node) ? tdb_plan_elementwise_entries
+                                      : planners[node->kind])(plan, node, region, stream));
     tdb_held_stream *held;
     if ((*stream)->base.fanout > TDB_MOST_FANOUT) {
         TDB_TRY(tdb_hold(*stream, &held));
@@ -41,8 +44,9 @@ tdb_status tdb_plan_value(tdb_plan *plan, tdb_expr *node, tdb_stream **stream)
     return tdb_spool(stream);
 }
 
-void *tdb_entry_stream_create(tdb_plan *plan, const tdb_stream_class *class, size_t bytes, const tdb_expr *node,
-                              const int64_t *shape, int count, tdb_stream *const *inputs)
+void *tdb_entry_stream_create(tdb_plan *plan, const tdb_stream_class *class, size_t bytes,
+                              const tdb_expr *node, const int64_t *shape, int count,
+                              tdb_stream *const *inputs)
 {
     tdb_entry_stream *s = tdb_stream_create(plan, class, bytes, node, shape, count, inputs);
     if (!s)
@@ -65,7 +69,8 @@ void tdb_entry_stream_release(tdb_stream *stream)
 
 tdb_status tdb_entry_stream_sort(tdb_entry_stream *s, tdb_duplicates duplicates)
 {
-    return tdb_sorter_create(s->base.plan->job, s->base.dtype, s->base.rank, s->base.shape, duplicates, &s->sorter);
+    return tdb_sorter_create(s->base.plan->job, s->base.dtype, s->base.rank, s->base.shape,
+                             duplicates, &s->sorter);
 }
 
 tdb_status tdb_entry_stream_sorted(tdb_entry_stream *s)
@@ -88,10 +93,12 @@ static void release_held(tdb_stream *stream)
 
 tdb_status tdb_hold(tdb_entry_stream *stream, tdb_held_stream **held)
 {
-    static const tdb_stream_class class = {"hold entries", .prepare = fill_held, .release = release_held};
+    static const tdb_stream_class class = {"hold entries", .prepare = fill_held,
+                                           .release = release_held};
     tdb_stream *input = &stream->base;
     if (!stream->held) {
-        if (!(stream->held = tdb_entry_stream_create(input->plan, &class, sizeof **held, input->node, input->shape, 1, &input)))
+        if (!(stream->held = tdb_entry_stream_create(input->plan, &class, sizeof **held,
+                                                     input->node, input->shape, 1, &input)))
             return TDB_ENOMEM;
         stream->held->entries.held = stream->held;
         stream->held->entries.base.fanout = 1;

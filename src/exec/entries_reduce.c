@@ -19,17 +19,20 @@ typedef struct progress {
     tdb_states state;
 } progress;
 
-static tdb_status emit(progress *p, const tdb_states *states, const int64_t *taken, const int64_t *gaps, tdb_columns *cells)
+static tdb_status emit(progress *p, const tdb_states *states, const int64_t *taken,
+                       const int64_t *gaps, tdb_columns *cells)
 {
     const segment_stream *s = p->stream;
     const tdb_stream *operand = s->entries.base.inputs[0];
-    TDB_TRY(tdb_fold_fills(&s->folding, states, (int64_t)cells->count, taken, gaps, operand->shape, s->entries.base.inputs[1]->memory->data));
+    TDB_TRY(tdb_fold_fills(&s->folding, states, (int64_t)cells->count, taken, gaps, operand->shape,
+                           s->entries.base.inputs[1]->memory->data));
     TDB_TRY(tdb_states_finish(&s->folding, states, (int64_t)cells->count, &cells->values));
     return tdb_pile_add(&p->results, cells);
 }
 
 /* Number the results from the carried one, which is 0; set their cells; return how many. */
-static size_t find_slots(const progress *p, const tdb_columns *in, int64_t *restrict slots, tdb_columns *cells)
+static size_t find_slots(const progress *p, const tdb_columns *in, int64_t *restrict slots,
+                         tdb_columns *cells)
 {
     const tdb_axes reduced = p->stream->folding.spec.axes;
     const size_t count = in->count;
@@ -55,7 +58,8 @@ static size_t find_slots(const progress *p, const tdb_columns *in, int64_t *rest
 }
 
 /* The index of each entry among its result's cells, and each result's first index without one. */
-static void find_indices(const progress *p, const tdb_columns *in, const int64_t *slots, int64_t *indices, int64_t *gaps)
+static void find_indices(const progress *p, const tdb_columns *in, const int64_t *slots,
+                         int64_t *indices, int64_t *gaps)
 {
     const tdb_stream *operand = p->stream->entries.base.inputs[0];
     int64_t strides[TDB_MAX_RANK] = {0}, stride = 1;
@@ -74,10 +78,13 @@ static tdb_status fold_range(void *context, const tdb_columns *in)
     progress *p = context;
     const tdb_folding *folding = &p->stream->folding;
     const size_t room = (in->count + 1) * sizeof(int64_t);
-    int64_t *slots = tdb_scratch(room), *indices = tdb_scratch(room), *taken = tdb_scratch(room), *gaps = tdb_scratch(room);
+    int64_t *slots = tdb_scratch(room), *indices = tdb_scratch(room), *taken = tdb_scratch(room),
+            *gaps = tdb_scratch(room);
     tdb_columns cells;
     tdb_states states;
-    TDB_TRY(slots && indices && taken && gaps ? tdb_columns_create(&cells, in->rank, p->stream->entries.base.size, in->count + 1) : TDB_ENOMEM);
+    TDB_TRY(slots && indices && taken && gaps
+                ? tdb_columns_create(&cells, in->rank, p->stream->entries.base.size, in->count + 1)
+                : TDB_ENOMEM);
     const size_t results = find_slots(p, in, slots, &cells);
     TDB_TRY(tdb_states_start(folding, (int64_t)results, &states));
     memset(taken, 0, results * sizeof *taken);
@@ -111,11 +118,14 @@ static tdb_status fold_all(progress *p, const int64_t *low, const int64_t *high)
     tdb_columns last = {stream->rank, stream->size, 1};
     for (int axis = 0; axis < stream->rank; axis++)
         last.at[axis] = &p->cell[axis];
-    /* A single result is worked out even without entries, as it has no fill value to fall back on. */
-    return p->carrying || !stream->node->fill ? emit(p, &p->state, &p->taken, &p->gap, &last) : TDB_OK;
+    /* A single result is worked out even without entries, as it has no fill value to fall back on.
+     */
+    return p->carrying || !stream->node->fill ? emit(p, &p->state, &p->taken, &p->gap, &last)
+                                              : TDB_OK;
 }
 
-static tdb_status read_segments(const tdb_sorted *sorted, const int64_t *low, const int64_t *high, tdb_columns *out)
+static tdb_status read_segments(const tdb_sorted *sorted, const int64_t *low, const int64_t *high,
+                                tdb_columns *out)
 {
     progress p = {sorted->context};
     return tdb_pile_finish(&p.results, fold_all(&p, low, high), sorted, out);
@@ -129,7 +139,9 @@ static tdb_status cut_between_results(tdb_stream *stream)
     for (int64_t range = THINNING; range < tdb_sorted_ranges(source); range += THINNING) {
         int64_t cell[TDB_MAX_RANK];
         for (int axis = 0; axis < stream->rank; axis++)
-            cell[axis] = tdb_has_axis(s->folding.spec.axes, axis) ? 0 : tdb_sorted_bound(source, range)[axis];
+            cell[axis] = tdb_has_axis(s->folding.spec.axes, axis)
+                             ? 0
+                             : tdb_sorted_bound(source, range)[axis];
         TDB_TRY(tdb_sorted_cut(&s->entries.own, cell));
     }
     return TDB_OK;
@@ -146,7 +158,8 @@ static bool reduces_last_axes(tdb_axes axes, const tdb_region *inner)
     return true;
 }
 
-/* The same reduction of the region `inner` of the operand, turned so that its reduced axes are last. */
+/* The same reduction of the region `inner` of the operand, turned so that its reduced axes are
+ * last. */
 static tdb_expr *with_axes_last(tdb_expr *node, const tdb_region *inner)
 {
     tdb_fold_spec spec = node->reduce;
@@ -154,16 +167,19 @@ static tdb_expr *with_axes_last(tdb_expr *node, const tdb_region *inner)
     int64_t shape[TDB_MAX_RANK];
     int kept = node->rank - __builtin_popcount(spec.axes), next[2] = {0, kept};
     for (int axis = 0; axis < node->rank; axis++) {
-        map[axis] = (tdb_axis_map){next[tdb_has_axis(spec.axes, axis)]++, inner->start[axis], inner->step[axis]};
+        map[axis] = (tdb_axis_map){next[tdb_has_axis(spec.axes, axis)]++, inner->start[axis],
+                                   inner->step[axis]};
         shape[map[axis].axis] = inner->count[axis];
     }
     spec.axes = tdb_all_axes(node->rank) & ~tdb_all_axes(kept);
     return tdb_fold_node(tdb_view_node(node->operands[0], node->rank, shape, map), spec);
 }
 
-tdb_status tdb_plan_reduce_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_entry_stream **stream)
+tdb_status tdb_plan_reduce_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                   tdb_entry_stream **stream)
 {
-    static const tdb_stream_class class = {"reduce entries", .prepare = cut_between_results, .release = tdb_entry_stream_release};
+    static const tdb_stream_class class = {"reduce entries", .prepare = cut_between_results,
+                                           .release = tdb_entry_stream_release};
     tdb_expr *x = node->operands[0];
     tdb_region inner;
     tdb_stream *inputs[2];
@@ -179,7 +195,8 @@ tdb_status tdb_plan_reduce_entries(tdb_plan *plan, tdb_expr *node, const tdb_reg
     }
     inputs[0] = &(*stream)->base;
     TDB_TRY(tdb_plan_value(plan, x->fill, &inputs[1]));
-    segment_stream *s = tdb_entry_stream_create(plan, &class, sizeof *s, node, region->count, 2, inputs);
+    segment_stream *s =
+        tdb_entry_stream_create(plan, &class, sizeof *s, node, region->count, 2, inputs);
     if (!s)
         return TDB_ENOMEM;
     tdb_folding_init(&s->folding, node);

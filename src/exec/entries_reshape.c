@@ -24,14 +24,17 @@ static void renumber(size_t count, side from, side to)
             flat = flat * (uint64_t)from.shape[axis] + (uint64_t)from.at[axis][i];
         for (int axis = to.count; axis--;) {
             const uint64_t length = (uint64_t)to.shape[axis];
-            const uint128 rest = axis == 0 ? 0 : flat >> 64 ? flat / length : (uint64_t)flat / length;
+            const uint128 rest = axis == 0    ? 0
+                                 : flat >> 64 ? flat / length
+                                              : (uint64_t)flat / length;
             to.at[axis][i] = (int64_t)(flat - rest * length);
             flat = rest;
         }
     }
 }
 
-static const int64_t *renumber_cell(const renumbering_stream *s, bool backward, const int64_t *cell, int64_t *out)
+static const int64_t *renumber_cell(const renumbering_stream *s, bool backward, const int64_t *cell,
+                                    int64_t *out)
 {
     const tdb_stream *own = &s->entries.base, *input = own->inputs[0];
     int64_t *inner[TDB_MAX_RANK], *outer[TDB_MAX_RANK];
@@ -61,13 +64,15 @@ static int only_axis(side s)
     return only;
 }
 
-static tdb_status read_renumbered(const tdb_sorted *sorted, const int64_t *low, const int64_t *high, tdb_columns *out)
+static tdb_status read_renumbered(const tdb_sorted *sorted, const int64_t *low, const int64_t *high,
+                                  tdb_columns *out)
 {
     const renumbering_stream *s = sorted->context;
     const tdb_sorted *source = tdb_entry_input(&s->entries.base, 0)->sorted;
     int64_t bounds[2][TDB_MAX_RANK];
     tdb_columns in;
-    TDB_TRY(source->read(source, renumber_cell(s, true, low, bounds[0]), renumber_cell(s, true, high, bounds[1]), &in));
+    TDB_TRY(source->read(source, renumber_cell(s, true, low, bounds[0]),
+                         renumber_cell(s, true, high, bounds[1]), &in));
     TDB_TRY(tdb_columns_create(out, sorted->rank, sorted->size, in.count));
     out->count = in.count;
     out->values = in.values;
@@ -75,7 +80,8 @@ static tdb_status read_renumbered(const tdb_sorted *sorted, const int64_t *low, 
         const struct tdb_axis_group *g = &s->groups.items[i];
         side from = {g->from_end - g->from, source->shape + g->from, in.at + g->from};
         side to = {g->to_end - g->to, sorted->shape + g->to, out->at + g->to};
-        bool renames = tdb_cells(to.count, to.shape) == 1 || (only_axis(from) >= 0 && only_axis(to) >= 0);
+        bool renames =
+            tdb_cells(to.count, to.shape) == 1 || (only_axis(from) >= 0 && only_axis(to) >= 0);
         if (!renames)
             renumber(in.count, from, to);
         for (int axis = 0; renames && axis < to.count; axis++)
@@ -94,17 +100,21 @@ static tdb_status carry_cuts(tdb_stream *stream)
     int64_t cell[TDB_MAX_RANK];
     s->entries.own.typical = source->typical;
     for (int64_t range = 1; range < tdb_sorted_ranges(source); range++)
-        TDB_TRY(tdb_sorted_cut(&s->entries.own, renumber_cell(s, false, tdb_sorted_bound(source, range), cell)));
+        TDB_TRY(tdb_sorted_cut(&s->entries.own,
+                               renumber_cell(s, false, tdb_sorted_bound(source, range), cell)));
     return TDB_OK;
 }
 
-tdb_status tdb_reshape_entries(const tdb_expr *node, const int64_t *shape, tdb_entry_stream **stream)
+tdb_status tdb_reshape_entries(const tdb_expr *node, const int64_t *shape,
+                               tdb_entry_stream **stream)
 {
-    static const tdb_stream_class class = {"renumber entries", .prepare = carry_cuts, .release = tdb_entry_stream_release};
+    static const tdb_stream_class class = {"renumber entries", .prepare = carry_cuts,
+                                           .release = tdb_entry_stream_release};
     tdb_stream *input = &(*stream)->base;
     if (node->rank == input->rank && tdb_shape_equal(node->rank, shape, input->shape))
         return TDB_OK;
-    renumbering_stream *s = tdb_entry_stream_create(input->plan, &class, sizeof *s, node, shape, 1, &input);
+    renumbering_stream *s =
+        tdb_entry_stream_create(input->plan, &class, sizeof *s, node, shape, 1, &input);
     if (!s)
         return TDB_ENOMEM;
     s->entries.own.read = read_renumbered;
@@ -116,7 +126,8 @@ tdb_status tdb_reshape_entries(const tdb_expr *node, const int64_t *shape, tdb_e
     return TDB_OK;
 }
 
-tdb_status tdb_plan_reshape_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_entry_stream **stream)
+tdb_status tdb_plan_reshape_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                    tdb_entry_stream **stream)
 {
     TDB_TRY(tdb_plan_entries(plan, node->operands[0], NULL, stream));
     TDB_TRY(tdb_reshape_entries(node, node->shape, stream));

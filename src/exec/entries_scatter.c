@@ -25,7 +25,9 @@ typedef struct scatter_stream {
 
 static size_t part_size(const scatter_stream *s, int64_t results)
 {
-    return (tdb_states_size(&s->folding, results) + (size_t)results * s->fill_counts * sizeof(int64_t) + 127) / 64 * 64;
+    return (tdb_states_size(&s->folding, results) +
+            (size_t)results * s->fill_counts * sizeof(int64_t) + 127) /
+           64 * 64;
 }
 
 static const int64_t *part_bound(const scatter_stream *s, int64_t index)
@@ -44,7 +46,8 @@ static int64_t place_parts(scatter_stream *s, size_t *bytes)
     for (int64_t index = 0; index < s->part_count; index++) {
         const int64_t *low = part_bound(s, index), *high = part_bound(s, index + 1);
         int64_t first = 0, last = 0, span = results;
-        for (int axis = 0; axis < s->base.rank && s->base.shape[axis] == s->base.inputs[0]->shape[axis]; axis++) {
+        for (int axis = 0;
+             axis < s->base.rank && s->base.shape[axis] == s->base.inputs[0]->shape[axis]; axis++) {
             span /= s->base.shape[axis];
             first += low ? low[axis] * span : 0;
             last += (high ? high[axis] : s->base.shape[axis] - 1) * span;
@@ -87,9 +90,11 @@ static tdb_status scatter_part(void *context, int64_t index)
     p->states = tdb_states_in(&s->folding, memory, p->count);
     s->folding.kernels->start(&p->states, (size_t)p->count);
     if (s->fill_counts)
-        p->taken = memset(memory + tdb_states_size(&s->folding, p->count), 0, (size_t)p->count * sizeof *p->taken);
+        p->taken = memset(memory + tdb_states_size(&s->folding, p->count), 0,
+                          (size_t)p->count * sizeof *p->taken);
     if (!s->by_summary)
-        return tdb_sorted_each(input->sorted, part_bound(s, index), part_bound(s, index + 1), scatter_range, p);
+        return tdb_sorted_each(input->sorted, part_bound(s, index), part_bound(s, index + 1),
+                               scatter_range, p);
     tdb_fold_summary(&s->folding, &p->states, input->summary);
     if (p->taken)
         *p->taken = input->summary->cells;
@@ -104,12 +109,19 @@ static tdb_status scatter_all(tdb_stream *stream)
     /* Each state is started and merged, which must stay cheap beside the entries. */
     int64_t worthwhile = tdb_max(input->estimate / 4, 2 * tdb_cells(stream->rank, stream->shape));
     size_t bytes;
-    s->part_count = s->by_summary ? 1 : INT64_C(1) << (63 - __builtin_clzll((uint64_t)tdb_min(tdb_sorted_ranges(input->sorted), MOST_PARTS)));
-    while ((place_parts(s, &bytes) > worthwhile || (int64_t)bytes > tdb_job_share(job, TDB_SHARE_SPILLS)) && s->part_count > 1)
+    s->part_count = s->by_summary
+                        ? 1
+                        : INT64_C(1) << (63 - __builtin_clzll((uint64_t)tdb_min(
+                                                  tdb_sorted_ranges(input->sorted), MOST_PARTS)));
+    while ((place_parts(s, &bytes) > worthwhile ||
+            (int64_t)bytes > tdb_job_share(job, TDB_SHARE_SPILLS)) &&
+           s->part_count > 1)
         s->part_count /= 2;
     TDB_TRY(tdb_spill_create(job, (int64_t)bytes, &s->states));
-    int64_t work = tdb_times(input->estimate, (int64_t)(8 * (size_t)stream->rank + input->base.size));
-    return tdb_job_run(job, &(tdb_tasks){scatter_part, s, s->part_count, "computing", work, tdb_sorted_memory(input->sorted)});
+    int64_t work =
+        tdb_times(input->estimate, (int64_t)(8 * (size_t)stream->rank + input->base.size));
+    return tdb_job_run(job, &(tdb_tasks){scatter_part, s, s->part_count, "computing", work,
+                                         tdb_sorted_memory(input->sorted)});
 }
 
 /* The results from `first` on, in row-major order. */
@@ -120,21 +132,25 @@ static tdb_status finish(const scatter_stream *s, int64_t first, int64_t count, 
     TDB_TRY(taken ? tdb_states_start(&s->folding, count, &states) : TDB_ENOMEM);
     memset(taken, 0, (size_t)count * s->fill_counts * sizeof *taken);
     for (const part *p = s->parts; p < s->parts + s->part_count; p++) {
-        int64_t from = tdb_max(first, p->first), shared = tdb_min(first + count, p->first + p->count) - from;
+        int64_t from = tdb_max(first, p->first),
+                shared = tdb_min(first + count, p->first + p->count) - from;
         if (shared <= 0)
             continue;
-        tdb_states own = tdb_states_from(&s->folding, &states, from - first), other = tdb_states_from(&s->folding, &p->states, from - p->first);
+        tdb_states own = tdb_states_from(&s->folding, &states, from - first),
+                   other = tdb_states_from(&s->folding, &p->states, from - p->first);
         s->folding.kernels->merge(&own, (size_t)shared, &other);
         for (int64_t i = 0; p->taken && i < shared; i++)
             taken[from - first + i] += p->taken[from - p->first + i];
     }
     if (s->fill_counts)
-        TDB_TRY(tdb_fold_fills(&s->folding, &states, count, taken, NULL, s->base.inputs[0]->shape, s->base.inputs[1]->memory->data));
+        TDB_TRY(tdb_fold_fills(&s->folding, &states, count, taken, NULL, s->base.inputs[0]->shape,
+                               s->base.inputs[1]->memory->data));
     return tdb_states_finish(&s->folding, &states, count, results);
 }
 
 /* Only a spool reads this stream, and its tiles are runs of cells in row-major order. */
-static tdb_status read_scattered(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
+static tdb_status read_scattered(const tdb_stream *stream, const tdb_box *box,
+                                 const tdb_window *out)
 {
     const scatter_stream *s = (const scatter_stream *)stream;
     int64_t first = 0;
@@ -152,7 +168,8 @@ static void release_states(tdb_stream *stream)
     tdb_spill_free(&((scatter_stream *)stream)->states);
 }
 
-bool tdb_scatter_suits(const tdb_expr *node, const tdb_region *region, const tdb_entry_stream *operand)
+bool tdb_scatter_suits(const tdb_expr *node, const tdb_region *region,
+                       const tdb_entry_stream *operand)
 {
     enum { LARGEST_STATE = 32 };
     const tdb_plan *plan = operand->base.plan;
@@ -163,9 +180,11 @@ bool tdb_scatter_suits(const tdb_expr *node, const tdb_region *region, const tdb
                             (results - plan->tile_cells) / CELLS_PER_ENTRY <= operand->estimate);
 }
 
-static tdb_status plan_scatter(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_entry_stream *operand, tdb_stream **stream)
+static tdb_status plan_scatter(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                               tdb_entry_stream *operand, tdb_stream **stream)
 {
-    static const tdb_stream_class class = {"reduce entries", read_scattered, scatter_all, .release = release_states};
+    static const tdb_stream_class class = {"reduce entries", read_scattered, scatter_all,
+                                           .release = release_states};
     const tdb_expr *x = node->operands[0];
     tdb_stream *inputs[2] = {&operand->base};
     TDB_TRY(tdb_plan_value(plan, x->fill, &inputs[1]));
@@ -173,20 +192,24 @@ static tdb_status plan_scatter(tdb_plan *plan, tdb_expr *node, const tdb_region 
     if (!s)
         return TDB_ENOMEM;
     tdb_folding_init(&s->folding, node);
-    s->fill_counts = !tdb_has_zero_fill(x) || node->reduce.fold > TDB_FOLD_NANSUM || node->reduce.finish != TDB_FINISH_VALUE;
-    s->by_summary = tdb_cells(node->rank, region->count) == 1 && operand->summary && tdb_folding_takes_summary(&s->folding, operand->summary);
+    s->fill_counts = !tdb_has_zero_fill(x) || node->reduce.fold > TDB_FOLD_NANSUM ||
+                     node->reduce.finish != TDB_FINISH_VALUE;
+    s->by_summary = tdb_cells(node->rank, region->count) == 1 && operand->summary &&
+                    tdb_folding_takes_summary(&s->folding, operand->summary);
     /* A grain of whole trailing axes, so that every tile is one run. */
     int64_t stride = 1;
     for (int axis = node->rank; axis--; stride *= region->count[axis]) {
         s->strides[axis] = region->count[axis] > 1 ? stride : 0;
-        s->base.grain.size[axis] = tdb_max(tdb_min(plan->tile_cells / stride, region->count[axis]), 1);
+        s->base.grain.size[axis] =
+            tdb_max(tdb_min(plan->tile_cells / stride, region->count[axis]), 1);
     }
     s->base.weight = plan->tile_cells;
     *stream = &s->base;
     return tdb_spool(stream);
 }
 
-tdb_status tdb_plan_reduce_of_sparse(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_stream **stream)
+tdb_status tdb_plan_reduce_of_sparse(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                     tdb_stream **stream)
 {
     tdb_region inner;
     tdb_entry_stream *entries;
@@ -196,6 +219,8 @@ tdb_status tdb_plan_reduce_of_sparse(tdb_plan *plan, tdb_expr *node, const tdb_r
         return plan_scatter(plan, node, region, entries, stream);
     if (!node->fill && node->reduce.axes != tdb_all_axes(node->rank))
         return tdb_plan_reduce(plan, node, region, stream);
-    TDB_TRY(node->fill ? tdb_plan_entries(plan, node, region, &entries) : tdb_plan_reduce_entries(plan, node, region, &entries));
-    return tdb_densify(entries, node->fill ? node->fill : tdb_number(node->txn, node->dtype, 0), stream);
+    TDB_TRY(node->fill ? tdb_plan_entries(plan, node, region, &entries)
+                       : tdb_plan_reduce_entries(plan, node, region, &entries));
+    return tdb_densify(entries, node->fill ? node->fill : tdb_number(node->txn, node->dtype, 0),
+                       stream);
 }

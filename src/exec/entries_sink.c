@@ -3,7 +3,8 @@
 #include "exec/exec.h"
 #include "sparse/sparse.h"
 
-static tdb_status write_entries(tdb_plan *plan, tdb_stored *tensor, const tdb_region *region, const tdb_entry_stream *stream)
+static tdb_status write_entries(tdb_plan *plan, tdb_stored *tensor, const tdb_region *region,
+                                const tdb_entry_stream *stream)
 {
     tdb_selection placed;
     tdb_status status = tdb_placement_open(&placed, stream->sorted, region, tensor->schema.shape);
@@ -13,7 +14,8 @@ static tdb_status write_entries(tdb_plan *plan, tdb_stored *tensor, const tdb_re
     return status;
 }
 
-tdb_status tdb_stream_into_sparse(tdb_plan *plan, tdb_tensor *tensor, tdb_descriptor *next, const tdb_region *region, tdb_expr *x)
+tdb_status tdb_stream_into_sparse(tdb_plan *plan, tdb_tensor *tensor, tdb_descriptor *next,
+                                  const tdb_region *region, tdb_expr *x)
 {
     const tdb_schema *schema = &next->stored.schema;
     tdb_entry_stream *stream;
@@ -21,11 +23,13 @@ tdb_status tdb_stream_into_sparse(tdb_plan *plan, tdb_tensor *tensor, tdb_descri
     if (x->fill)
         TDB_TRY(tdb_read(x->fill, &fill, tdb_dtype_size(x->dtype)));
     /* Zeros of the other sign are not worth an entry each, as in arithmetic. */
-    bool both_zero = !tdb_scalar_cast(TDB_BOOL, x->dtype, &fill).b && !tdb_scalar_cast(TDB_BOOL, x->dtype, &schema->fill).b;
+    bool both_zero = !tdb_scalar_cast(TDB_BOOL, x->dtype, &fill).b &&
+                     !tdb_scalar_cast(TDB_BOOL, x->dtype, &schema->fill).b;
     if (!x->fill || (!both_zero && memcmp(&fill, &schema->fill, sizeof fill) != 0))
         x = tdb_tosparse(x, tdb_constant(x->txn, x->dtype, &schema->fill));
     TDB_TRY(tdb_plan_entries(plan, x, NULL, &stream));
     TDB_TRY(tdb_plan_prepare(plan));
     bool empty = tdb_cells(region->rank, region->count) == 0;
-    return tdb_tensor_update(tensor, next, empty ? TDB_OK : write_entries(plan, &next->stored, region, stream));
+    return tdb_tensor_update(tensor, next,
+                             empty ? TDB_OK : write_entries(plan, &next->stored, region, stream));
 }

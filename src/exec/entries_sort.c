@@ -38,7 +38,8 @@ static tdb_status send(void *context, const tdb_columns *in)
         int64_t rest = repeat;
         for (int axis = out.rank; axis--;)
             if (r->from[axis] < 0) {
-                tdb_fill_flat(out.count, sizeof rest, out.at[axis], &(int64_t){rest % stream->shape[axis]});
+                tdb_fill_flat(out.count, sizeof rest, out.at[axis],
+                              &(int64_t){rest % stream->shape[axis]});
                 rest /= stream->shape[axis];
             }
         TDB_TRY(tdb_job_poll());
@@ -52,16 +53,20 @@ static tdb_status sort_inputs(tdb_stream *stream)
     sorting_stream *s = (sorting_stream *)stream;
     TDB_TRY(tdb_entry_stream_sort(&s->entries, TDB_DUPLICATES_NONE));
     for (int i = 0; i < stream->count; i++)
-        TDB_TRY(tdb_sorted_each_at_once(tdb_entry_input(stream, i)->sorted, stream->plan->job, "sorting", send, &s->routes[i]));
+        TDB_TRY(tdb_sorted_each_at_once(tdb_entry_input(stream, i)->sorted, stream->plan->job,
+                                        "sorting", send, &s->routes[i]));
     return tdb_entry_stream_sorted(&s->entries);
 }
 
 /* Its routes start as the identity. */
-static sorting_stream *create_sorting(const tdb_expr *node, const int64_t *shape, int count, tdb_stream *const *inputs)
+static sorting_stream *create_sorting(const tdb_expr *node, const int64_t *shape, int count,
+                                      tdb_stream *const *inputs)
 {
-    static const tdb_stream_class class = {"sort entries", .prepare = sort_inputs, .release = tdb_entry_stream_release};
+    static const tdb_stream_class class = {"sort entries", .prepare = sort_inputs,
+                                           .release = tdb_entry_stream_release};
     tdb_plan *plan = inputs[0]->plan;
-    sorting_stream *s = tdb_entry_stream_create(plan, &class, sizeof *s, node, shape, count, inputs);
+    sorting_stream *s =
+        tdb_entry_stream_create(plan, &class, sizeof *s, node, shape, count, inputs);
     if (!s || !(s->routes = tdb_arena_zero(&plan->arena, (size_t)count * sizeof *s->routes)))
         return NULL;
     s->entries.base.fanout = 1;
@@ -85,7 +90,8 @@ tdb_status tdb_flip_entries(const tdb_region *region, tdb_entry_stream **stream)
     return TDB_OK;
 }
 
-tdb_status tdb_plan_view_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_entry_stream **stream)
+tdb_status tdb_plan_view_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                 tdb_entry_stream **stream)
 {
     tdb_region inner;
     route r = {0};
@@ -112,8 +118,10 @@ tdb_status tdb_plan_view_entries(tdb_plan *plan, tdb_expr *node, const tdb_regio
     tdb_stream *input = &(*stream)->base;
     int64_t estimate = tdb_times((*stream)->estimate, repeats);
     if (repeats > 1 && estimate > MOST_REPEATED)
-        return TDB_FAIL(TDB_ELIMIT, "broadcasting a sparse tensor to %s would make about %.3g entries",
-                        tdb_shape_format(node->rank, region->count).text, (double)(*stream)->estimate * (double)repeats);
+        return TDB_FAIL(TDB_ELIMIT,
+                        "broadcasting a sparse tensor to %s would make about %.3g entries",
+                        tdb_shape_format(node->rank, region->count).text,
+                        (double)(*stream)->estimate * (double)repeats);
     sorting_stream *s = create_sorting(node, region->count, 1, &input);
     if (!s)
         return TDB_ENOMEM;
@@ -123,7 +131,8 @@ tdb_status tdb_plan_view_entries(tdb_plan *plan, tdb_expr *node, const tdb_regio
     return TDB_OK;
 }
 
-tdb_status tdb_plan_concat_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_entry_stream **stream)
+tdb_status tdb_plan_concat_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                   tdb_entry_stream **stream)
 {
     tdb_stream **inputs = tdb_arena_alloc(&plan->arena, (size_t)node->count * sizeof(tdb_stream *));
     if (!inputs)
@@ -131,7 +140,8 @@ tdb_status tdb_plan_concat_entries(tdb_plan *plan, tdb_expr *node, const tdb_reg
     int count = 0;
     tdb_concat_walk walk = {0};
     tdb_region inner;
-    for (int part; (part = tdb_concat_next(node, region, &walk, &inner)) >= 0; inputs[count++] = &(*stream)->base)
+    for (int part; (part = tdb_concat_next(node, region, &walk, &inner)) >= 0;
+         inputs[count++] = &(*stream)->base)
         TDB_TRY(tdb_plan_entries(plan, node->operands[part], &inner, stream));
     if (count == 1)
         return TDB_OK;

@@ -177,7 +177,10 @@ static void raise_product(tdb_dtype dtype, void *value, multitude times)
 {
     if (!tdb_is_inexact(dtype)) {
         /* Odd numbers repeat their powers every 2^62, and even ones have long been 0. */
-        uint64_t base = *(uint64_t *)value, exponent = times.about < 0x1p62 ? times.wrapped : times.wrapped % (UINT64_C(1) << 62) + (UINT64_C(1) << 62);
+        uint64_t base = *(uint64_t *)value,
+                 exponent = times.about < 0x1p62
+                                ? times.wrapped
+                                : times.wrapped % (UINT64_C(1) << 62) + (UINT64_C(1) << 62);
         tdb_op_kernel(TDB_OP_power, TDB_UINT64)(1, value, &base, &exponent);
     } else if (dtype == TDB_FLOAT64) {
         double base = *(double *)value;
@@ -197,18 +200,22 @@ static tdb_status repeat_state(const tdb_folding *folding, const tdb_states *sta
         raise_product(dtype, state->value, times);
     if (fold == TDB_FOLD_NANSUM || fold >= TDB_FOLD_MOMENTS)
         *state->count *= times.about;
-    for (size_t part = 0; fold <= TDB_FOLD_NANSUM && tdb_is_inexact(dtype) && part < folding->value_size / sizeof(double); part++)
+    for (size_t part = 0; fold <= TDB_FOLD_NANSUM && tdb_is_inexact(dtype) &&
+                          part < folding->value_size / sizeof(double);
+         part++)
         ((double *)state->value)[part] *= times.about;
     if (fold != TDB_FOLD_SUM || tdb_is_inexact(dtype))
         return TDB_OK;
-    if (folding->dtype == TDB_BOOL && *(uint64_t *)state->value && (times.about > 0x1p63 || times.wrapped > INT64_MAX))
+    if (folding->dtype == TDB_BOOL && *(uint64_t *)state->value &&
+        (times.about > 0x1p63 || times.wrapped > INT64_MAX))
         return TDB_FAIL(TDB_ERANGE, "the count, about %.3g, is beyond int64", times.about);
     *(uint64_t *)state->value *= times.wrapped;
     return TDB_OK;
 }
 
-tdb_status tdb_fold_fills(const tdb_folding *folding, const tdb_states *states, int64_t outputs, const int64_t *taken,
-                          const int64_t *gaps, const int64_t *shape, const void *fill)
+tdb_status tdb_fold_fills(const tdb_folding *folding, const tdb_states *states, int64_t outputs,
+                          const int64_t *taken, const int64_t *gaps, const int64_t *shape,
+                          const void *fill)
 {
     multitude all = {1, 1};
     for (tdb_axes rest = folding->spec.axes; rest; rest &= rest - 1) {

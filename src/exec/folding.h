@@ -29,8 +29,9 @@ tdb_status tdb_fold_tile(const tdb_folding *folding, const tdb_states *states, c
 
 /* Fold in the cells of a sparse operand of `shape` that have no entry: for each state, all its
  * cells but the `taken` ones. `gaps` has the first of them, for a fold with an index. */
-tdb_status tdb_fold_fills(const tdb_folding *folding, const tdb_states *states, int64_t outputs, const int64_t *taken,
-                          const int64_t *gaps, const int64_t *shape, const void *fill);
+tdb_status tdb_fold_fills(const tdb_folding *folding, const tdb_states *states, int64_t outputs,
+                          const int64_t *taken, const int64_t *gaps, const int64_t *shape,
+                          const void *fill);
 
 /* Whether this summary, or with NULL any, serves the fold; and folding one into a single state. */
 bool tdb_folding_takes_summary(const tdb_folding *folding, const tdb_summary *summary);

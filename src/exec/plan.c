@@ -1,7 +1,8 @@
 /* From nodes to streams, each made once however many users it has. */
 #include "exec/entries.h"
 
-static tdb_status plan_layout(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_stream **stream)
+static tdb_status plan_layout(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                              tdb_stream **stream)
 {
     return tdb_plan_stream(plan, node->operands[0], region, stream);
 }
@@ -17,7 +18,8 @@ static tdb_planner *const planners[TDB_NODE_KIND_COUNT] = {
     [TDB_NODE_ARRAY] = tdb_plan_array,       [TDB_NODE_SOURCE] = tdb_plan_source,
     [TDB_NODE_POSITION] = tdb_plan_position, [TDB_NODE_VIEW] = tdb_plan_view,
     [TDB_NODE_RESHAPE] = tdb_plan_reshape,   [TDB_NODE_CONCAT] = tdb_plan_concat,
-    [TDB_NODE_REDUCE] = tdb_plan_reduce,     [TDB_NODE_OPERATOR] = plan_operator, [TDB_NODE_LAYOUT] = plan_layout,
+    [TDB_NODE_REDUCE] = tdb_plan_reduce,     [TDB_NODE_OPERATOR] = plan_operator,
+    [TDB_NODE_LAYOUT] = plan_layout,
 };
 
 tdb_status tdb_plan_open(tdb_plan *plan, tdb_expr *root)
@@ -66,10 +68,12 @@ typedef struct planned {
 static bool is_same(const void *item, const void *key)
 {
     const planned *a = item, *b = key;
-    return a->node == b->node && a->entries == b->entries && tdb_region_equal(&a->region, &b->region);
+    return a->node == b->node && a->entries == b->entries &&
+           tdb_region_equal(&a->region, &b->region);
 }
 
-static tdb_status plan_dense_anew(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_stream **stream)
+static tdb_status plan_dense_anew(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                  tdb_stream **stream)
 {
     int64_t cells = tdb_cells(region->rank, region->count);
     tdb_entry_stream *entries;
@@ -77,18 +81,21 @@ static tdb_status plan_dense_anew(tdb_plan *plan, tdb_expr *node, const tdb_regi
         return tdb_refuse_dense(node->dtype, region->rank, region->count);
     if (cells == 0)
         return tdb_plan_constant(plan, node, region, stream);
-    if (node->kind == TDB_NODE_REDUCE && node->operands[0]->fill && tdb_expr_cells(node->operands[0]))
+    if (node->kind == TDB_NODE_REDUCE && node->operands[0]->fill &&
+        tdb_expr_cells(node->operands[0]))
         return tdb_plan_reduce_of_sparse(plan, node, region, stream);
     /* A view's operand may have a quicker way to be dense, and repeats are cheaper as cells. */
     if (node->fill && node->kind != TDB_NODE_LAYOUT && node->kind != TDB_NODE_VIEW) {
         TDB_TRY(tdb_plan_entries(plan, node, region, &entries));
         return tdb_densify(entries, node->fill, stream);
     }
-    TDB_TRY((tdb_is_elementwise(node) ? tdb_plan_elementwise : planners[node->kind])(plan, node, region, stream));
+    TDB_TRY((tdb_is_elementwise(node) ? tdb_plan_elementwise
+                                      : planners[node->kind])(plan, node, region, stream));
     return (*stream)->fanout > TDB_MOST_FANOUT ? tdb_spool(stream) : TDB_OK;
 }
 
-static tdb_status plan_once(tdb_plan *plan, tdb_expr *node, const tdb_region *region, bool entries, tdb_stream **stream)
+static tdb_status plan_once(tdb_plan *plan, tdb_expr *node, const tdb_region *region, bool entries,
+                            tdb_stream **stream)
 {
     TDB_TRY(tdb_expr_status(node));
     planned *entry = tdb_arena_alloc(&plan->arena, sizeof *entry);
@@ -100,7 +107,8 @@ static tdb_status plan_once(tdb_plan *plan, tdb_expr *node, const tdb_region *re
         entry->region = *region;
     else
         tdb_region_whole(&entry->region, node->rank, node->shape);
-    uint64_t hash = tdb_hash(entry->region.start, (size_t)node->rank * sizeof(int64_t), (uintptr_t)node);
+    uint64_t hash =
+        tdb_hash(entry->region.start, (size_t)node->rank * sizeof(int64_t), (uintptr_t)node);
     const planned *known = tdb_table_find(&plan->known, hash, is_same, entry);
     if (!known) {
         if (!TDB_LIST_PUSH(&plan->nodes, node))
@@ -120,12 +128,14 @@ static tdb_status plan_once(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     return TDB_OK;
 }
 
-tdb_status tdb_plan_stream(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_stream **stream)
+tdb_status tdb_plan_stream(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                           tdb_stream **stream)
 {
     return plan_once(plan, node, region, false, stream);
 }
 
-tdb_status tdb_plan_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_entry_stream **stream)
+tdb_status tdb_plan_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                            tdb_entry_stream **stream)
 {
     tdb_stream *base = NULL;
     tdb_status status = plan_once(plan, node, region, true, &base);

@@ -98,7 +98,8 @@ tdb_status tdb_program_compile(tdb_expr *root, bool (*fuses)(const tdb_expr *), 
     program->single =
         tdb_arena_copy(arena, c.single, (size_t)program->input_count * sizeof *c.single);
     program->steps = tdb_arena_copy(arena, c.steps, (size_t)program->step_count * sizeof *c.steps);
-    return program->inputs && program->drives && program->single && program->steps ? TDB_OK : TDB_ENOMEM;
+    return program->inputs && program->drives && program->single && program->steps ? TDB_OK
+                                                                                   : TDB_ENOMEM;
 }
 
 /* Where a zero of `operand` has made NaN, put the zero back. */

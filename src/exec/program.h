@@ -10,7 +10,7 @@ typedef struct tdb_program {
     int input_count, step_count, register_count;
     tdb_expr **inputs; /* the nodes where fusing stopped */
     bool *single;      /* for each: whether it is one value for all elements */
-    bool *drives; /* for each: whether a sparse root has its entries */
+    bool *drives;      /* for each: whether a sparse root has its entries */
     struct tdb_step *steps;
     size_t widest; /* element */
 } tdb_program;

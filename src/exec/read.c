@@ -1,6 +1,6 @@
 /* Evaluating into memory. */
-#include "exec/exec.h"
 #include "exec/entries.h"
+#include "exec/exec.h"
 #include "sparse/sparse.h"
 
 tdb_status tdb_evaluate(tdb_expr *x, const tdb_window *out)
@@ -63,7 +63,8 @@ static tdb_expr *compute_sparse(tdb_expr *x)
     tdb_sorter *sorter = NULL;
     tdb_status status = collect_entries(&plan, x, &sorter);
     tdb_plan_close(&plan);
-    tdb_expr *held = tdb_entries_node(status ? tdb_expr_error(x->txn, status) : tdb_compute(x->fill), x->rank, x->shape, sorter);
+    tdb_expr *held = tdb_entries_node(
+        status ? tdb_expr_error(x->txn, status) : tdb_compute(x->fill), x->rank, x->shape, sorter);
     tdb_inherit_dims(held, x);
     return held;
 }
@@ -125,7 +126,8 @@ tdb_status tdb_get(tdb_txn *txn, const char *name, const int64_t *index, tdb_dty
     const tdb_stored *stored = &tensor->now.stored;
     TDB_TRY(tdb_element_region(&stored->schema, index, &region));
     TDB_TRY(tdb_patches_flush(tensor));
-    TDB_TRY(stored->schema.sparse ? tdb_sparse_get(stored, region.start, &element)
-                                  : tdb_dense_read(stored, &region, &(tdb_window){.data = (char *)&element}));
+    TDB_TRY(stored->schema.sparse
+                ? tdb_sparse_get(stored, region.start, &element)
+                : tdb_dense_read(stored, &region, &(tdb_window){.data = (char *)&element}));
     return tdb_convert_element(txn, dtype, value, stored->schema.dtype, &element);
 }

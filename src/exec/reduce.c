@@ -227,7 +227,8 @@ tdb_status tdb_plan_reduce(tdb_plan *plan, tdb_expr *node, const tdb_region *reg
     tdb_region inner;
     tdb_stream *input;
     tdb_reduce_operand_region(node, region, &inner);
-    int64_t depth = tdb_max(tdb_cells(inner.rank, inner.count) / tdb_cells(region->rank, region->count), 1);
+    int64_t depth =
+        tdb_max(tdb_cells(inner.rank, inner.count) / tdb_cells(region->rank, region->count), 1);
     TDB_TRY(tdb_plan_stream(plan, x, &inner, &input));
     reduce_stream *s = tdb_stream_create(plan, &class, sizeof *s, node, region->count, 1, &input);
     if (!s)

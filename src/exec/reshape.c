@@ -12,10 +12,12 @@ typedef struct reshape_stream {
     tdb_box needed; /* of the operand: what the input stream covers */
 } reshape_stream;
 
-bool tdb_axis_groups_find(int from_rank, const int64_t *from, int to_rank, const int64_t *to, tdb_axis_groups *groups)
+bool tdb_axis_groups_find(int from_rank, const int64_t *from, int to_rank, const int64_t *to,
+                          tdb_axis_groups *groups)
 {
     struct tdb_axis_group g = {0};
-    for (groups->count = 0; g.from_end < from_rank || g.to_end < to_rank; groups->items[groups->count++] = g) {
+    for (groups->count = 0; g.from_end < from_rank || g.to_end < to_rank;
+         groups->items[groups->count++] = g) {
         g = (struct tdb_axis_group){g.from_end, g.from_end, g.to_end, g.to_end};
         __extension__ unsigned __int128 a = g.from < from_rank ? (uint64_t)from[g.from_end++] : 1,
                                         b = g.to < to_rank ? (uint64_t)to[g.to_end++] : 1;
@@ -161,7 +163,8 @@ tdb_status tdb_plan_reshape(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     tdb_region needed;
     tdb_stream *input;
     draft->region = *region;
-    tdb_axis_groups_find(node->operands[0]->rank, node->operands[0]->shape, node->rank, node->shape, &draft->groups);
+    tdb_axis_groups_find(node->operands[0]->rank, node->operands[0]->shape, node->rank, node->shape,
+                         &draft->groups);
     surround(draft, node, region, &draft->needed, firsts);
     tdb_region_whole(&needed, draft->needed.rank, draft->needed.count);
     memcpy(needed.start, draft->needed.start, sizeof needed.start);

@@ -76,8 +76,8 @@ static tdb_status check_plausible(const tdb_plan *plan, const tdb_expr *x)
     enum { WORTH_ASKING = 1 << 30 };
     struct statvfs disk;
     double least = (double)tdb_expr_bytes(x) / (plan->densifies ? 10 : 1000);
-    if (tdb_expr_bytes(x) < WORTH_ASKING || statvfs(plan->job->directory, &disk) || !disk.f_blocks ||
-        least <= (double)disk.f_bavail * (double)disk.f_frsize)
+    if (tdb_expr_bytes(x) < WORTH_ASKING || statvfs(plan->job->directory, &disk) ||
+        !disk.f_blocks || least <= (double)disk.f_bavail * (double)disk.f_frsize)
         return TDB_OK;
     return tdb_refuse_dense(x->dtype, x->rank, x->shape);
 }
@@ -103,7 +103,8 @@ tdb_status tdb_write_region(tdb_tensor *tensor, tdb_descriptor *next, const tdb_
     tdb_plan plan;
     tdb_status status = tdb_plan_open(&plan, x);
     if (!status)
-        status = (next->stored.schema.sparse ? tdb_stream_into_sparse : stream_into)(&plan, tensor, next, region, x);
+        status = (next->stored.schema.sparse ? tdb_stream_into_sparse
+                                             : stream_into)(&plan, tensor, next, region, x);
     tdb_plan_close(&plan);
     return status;
 }

@@ -71,8 +71,11 @@ tdb_status tdb_refuse_dense(tdb_dtype dtype, int rank, const int64_t *shape)
     double bytes = (double)tdb_dtype_size(dtype);
     for (int axis = 0; axis < rank; axis++)
         bytes *= (double)shape[axis];
-    return tdb_fail(TDB_ELIMIT, "this needs a dense %s tensor of shape %s, which at %s is too large; take a slice, or keep it sparse",
-                    tdb_dtype_name(dtype), tdb_shape_format(rank, shape).text, tdb_size_format(bytes).text);
+    return tdb_fail(TDB_ELIMIT,
+                    "this needs a dense %s tensor of shape %s, which at %s is too large; take a "
+                    "slice, or keep it sparse",
+                    tdb_dtype_name(dtype), tdb_shape_format(rank, shape).text,
+                    tdb_size_format(bytes).text);
 }
 
 int64_t tdb_stream_bytes(const tdb_stream *stream)

@@ -173,13 +173,15 @@ typedef struct tdb_axis_groups {
 } tdb_axis_groups;
 
 /* False if a group would have 2^128 cells or more. */
-bool tdb_axis_groups_find(int from_rank, const int64_t *from, int to_rank, const int64_t *to, tdb_axis_groups *groups);
+bool tdb_axis_groups_find(int from_rank, const int64_t *from, int to_rank, const int64_t *to,
+                          tdb_axis_groups *groups);
 
 /* reduce.c: the region of its operand behind a region of a reduction. */
 void tdb_reduce_operand_region(const tdb_expr *node, const tdb_region *region, tdb_region *inner);
 
 /* entries_sink.c: tdb_write_region() for a sparse tensor, on an open plan. */
-tdb_status tdb_stream_into_sparse(tdb_plan *plan, tdb_tensor *tensor, tdb_descriptor *next, const tdb_region *region, tdb_expr *x);
+tdb_status tdb_stream_into_sparse(tdb_plan *plan, tdb_tensor *tensor, tdb_descriptor *next,
+                                  const tdb_region *region, tdb_expr *x);
 
 /* concat.c: the parts behind a region, in its order; all zero starts a walk. Returns the next
  * part and sets its region, or returns -1. */

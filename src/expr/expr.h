@@ -17,13 +17,13 @@ typedef enum tdb_node_kind {
     TDB_NODE_STORED,
     TDB_NODE_ARRAY,
     TDB_NODE_SOURCE,
-    TDB_NODE_ENTRIES, /* sparse, from a loader */
+    TDB_NODE_ENTRIES,  /* sparse, from a loader */
     TDB_NODE_POSITION, /* rank 1: 0, 1, 2, ... as int64 */
     TDB_NODE_VIEW,
     TDB_NODE_RESHAPE,
     TDB_NODE_CONCAT,
     TDB_NODE_REDUCE,   /* keeps reduced axes, with length 1 */
-    TDB_NODE_LAYOUT, /* its operand, made sparse if it has a fill and otherwise dense */
+    TDB_NODE_LAYOUT,   /* its operand, made sparse if it has a fill and otherwise dense */
     TDB_NODE_OPERATOR, /* defined in a file of src/ops */
 
     /* Element-wise. Each operand has the node's shape, or rank 0. */
@@ -91,7 +91,7 @@ struct tdb_expr {
             tdb_source calls;
             pthread_mutex_t *turn;
         } source;
-        tdb_sorter *sorter; /* ENTRIES; NULL if there are none */
+        tdb_sorter *sorter;                  /* ENTRIES; NULL if there are none */
         tdb_axis_map *map;                   /* VIEW */
         int axis;                            /* CONCAT */
         tdb_fold_spec reduce;                /* REDUCE */

@@ -181,7 +181,8 @@ static bool has_changed_form(const tdb_expr *leaf)
     const tdb_descriptor *now = &leaf->tensor->now;
     const tdb_schema *schema = &now->stored.schema;
     return !now->exists || schema->dtype != leaf->dtype || schema->rank != leaf->rank ||
-           !tdb_shape_equal(leaf->rank, leaf->shape, schema->shape) || schema->sparse != !!leaf->fill ||
+           !tdb_shape_equal(leaf->rank, leaf->shape, schema->shape) ||
+           schema->sparse != !!leaf->fill ||
            (leaf->fill && memcmp(&leaf->fill->value, &schema->fill, sizeof schema->fill) != 0);
 }
 

@@ -28,7 +28,8 @@ static tdb_expr *single_value(tdb_expr *x)
 {
     if (x->rank == 0)
         return x;
-    bool single = x->kind == TDB_NODE_VIEW && (tdb_repeats(x) || !x->operands[0]->rank) && tdb_expr_cells(x->operands[0]) == 1;
+    bool single = x->kind == TDB_NODE_VIEW && (tdb_repeats(x) || !x->operands[0]->rank) &&
+                  tdb_expr_cells(x->operands[0]) == 1;
     return single ? tdb_reshape(x->operands[0], 0, NULL) : NULL;
 }
 
@@ -43,7 +44,9 @@ static tdb_expr *apply_to_fills(const tdb_expr *model, tdb_expr **fills)
 {
     if (model->kind == TDB_NODE_REQUIRE) {
         /* A fill that fails is an error only where a cell has it, which takes a dense look. */
-        return is_zero(fills[1]) ? NULL : tdb_require(fills[0], fills[1], fills[2], TDB_ERANGE, "the fill value ", " is out of range");
+        return is_zero(fills[1]) ? NULL
+                                 : tdb_require(fills[0], fills[1], fills[2], TDB_ERANGE,
+                                               "the fill value ", " is out of range");
     }
     tdb_expr single = *model;
     single.rank = 0;
@@ -60,7 +63,8 @@ static unsigned absorbing_operands(const tdb_expr *model)
     const tdb_expr *x = model->operands[0], *y = model->operands[1];
     if (model->op == TDB_OP_divide)
         return tdb_has_zero_fill(x) && (!y->fill || tdb_repeats(y));
-    bool absorbs = model->op == TDB_OP_multiply || model->op == TDB_OP_logical_and || model->op == TDB_OP_bitwise_and;
+    bool absorbs = model->op == TDB_OP_multiply || model->op == TDB_OP_logical_and ||
+                   model->op == TDB_OP_bitwise_and;
     return absorbs ? (unsigned)tdb_has_zero_fill(x) | (unsigned)tdb_has_zero_fill(y) << 1 : 0;
 }
 
@@ -70,7 +74,9 @@ static void lay_out_absorbed(tdb_expr *model, unsigned absorbing, tdb_expr **fil
     model->zeros_win = (uint8_t)absorbing;
     model->drivers = (uint8_t)(1U << second);
     fills[second] = model->operands[second]->fill;
-    tdb_expr *exact = fills[!second] && fills[!second]->kind == TDB_NODE_CONSTANT ? apply_to_fills(model, fills) : NULL;
+    tdb_expr *exact = fills[!second] && fills[!second]->kind == TDB_NODE_CONSTANT
+                          ? apply_to_fills(model, fills)
+                          : NULL;
     model->fill = is_zero(exact) ? exact : fills[second]; /* the former has the right sign */
 }
 
@@ -96,7 +102,8 @@ static void lay_out_elementwise(tdb_expr *model)
     if (varying == 1)
         fills[last] = model->operands[last]->fill; /* even one that repeats */
     int unused = -1; /* the side of a `where` that its condition's fill does not pick */
-    if (model->kind == TDB_NODE_WHERE && model->operands[0]->fill && fills[0] && fills[0]->kind == TDB_NODE_CONSTANT)
+    if (model->kind == TDB_NODE_WHERE && model->operands[0]->fill && fills[0] &&
+        fills[0]->kind == TDB_NODE_CONSTANT)
         unused = fills[0]->value.b ? 2 : 1;
     unsigned drivers = 0;
     for (int i = 0; i < model->count; i++) {
@@ -120,7 +127,9 @@ static tdb_expr *fill_of_reduction(const tdb_expr *model)
         return NULL;
     if (tdb_fold_has_index(spec->fold)) {
         tdb_expr *missing = tdb_apply(TDB_OP_isnan, x->fill, NULL);
-        return spec->fold < TDB_FOLD_NANARGMIN || is_zero(missing) ? tdb_number(x->txn, TDB_INT64, 0) : NULL;
+        return spec->fold < TDB_FOLD_NANARGMIN || is_zero(missing)
+                   ? tdb_number(x->txn, TDB_INT64, 0)
+                   : NULL;
     }
     if (spec->fold >= TDB_FOLD_MIN && spec->fold <= TDB_FOLD_NANMAX)
         return x->fill;
@@ -133,7 +142,9 @@ static tdb_expr *fill_of_reduction(const tdb_expr *model)
 
 static bool is_same_value(const tdb_expr *a, const tdb_expr *b)
 {
-    return a && b && (a == b || (a->kind == TDB_NODE_CONSTANT && b->kind == TDB_NODE_CONSTANT && !memcmp(&a->value, &b->value, sizeof a->value)));
+    return a && b &&
+           (a == b || (a->kind == TDB_NODE_CONSTANT && b->kind == TDB_NODE_CONSTANT &&
+                       !memcmp(&a->value, &b->value, sizeof a->value)));
 }
 
 void tdb_lay_out(tdb_expr *model)
@@ -146,7 +157,8 @@ void tdb_lay_out(tdb_expr *model)
         lay_out_elementwise(model);
     } else if (model->kind == TDB_NODE_REDUCE) {
         model->fill = fill_of_reduction(model);
-    } else if (model->kind == TDB_NODE_VIEW || model->kind == TDB_NODE_RESHAPE || model->kind == TDB_NODE_CONCAT) {
+    } else if (model->kind == TDB_NODE_VIEW || model->kind == TDB_NODE_RESHAPE ||
+               model->kind == TDB_NODE_CONCAT) {
         model->fill = first->fill;
         for (int i = 1; i < model->count; i++)
             model->fill = is_same_value(model->fill, model->operands[i]->fill) ? model->fill : NULL;
@@ -155,9 +167,11 @@ void tdb_lay_out(tdb_expr *model)
 
 tdb_expr *tdb_entries_node(tdb_expr *fill, int rank, const int64_t *shape, tdb_sorter *sorter)
 {
-    tdb_expr *node = tdb_failed(fill) ? tdb_failure_of(fill)
-                                      : tdb_node(&(tdb_expr){TDB_NODE_ENTRIES, fill->txn, fill->dtype, rank, (int64_t *)shape,
-                                                             .fill = fill, .sorter = sorter}, 0);
+    tdb_expr *node = tdb_failed(fill)
+                         ? tdb_failure_of(fill)
+                         : tdb_node(&(tdb_expr){TDB_NODE_ENTRIES, fill->txn, fill->dtype, rank,
+                                                (int64_t *)shape, .fill = fill, .sorter = sorter},
+                                    0);
     if (tdb_failed(node))
         tdb_sorter_free(sorter);
     return node;
@@ -165,7 +179,9 @@ tdb_expr *tdb_entries_node(tdb_expr *fill, int rank, const int64_t *shape, tdb_s
 
 static tdb_expr *relaid(tdb_expr *x, tdb_expr *fill)
 {
-    tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_LAYOUT, x->txn, x->dtype, x->rank, x->shape, .fill = fill, .count = 1, .operands = &x}, 0);
+    tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_LAYOUT, x->txn, x->dtype, x->rank, x->shape,
+                                          .fill = fill, .count = 1, .operands = &x},
+                              0);
     tdb_inherit_dims(node, x);
     return node;
 }
@@ -193,5 +209,6 @@ tdb_expr *tdb_tosparse(tdb_expr *x, tdb_expr *fill)
 tdb_expr *tdb_expr_fill(tdb_expr *x)
 {
     TDB_PASS(x);
-    return x->fill ? tdb_keep(x->fill) : TDB_REFUSE(x->txn, TDB_ETYPE, "a dense expression has no fill value");
+    return x->fill ? tdb_keep(x->fill)
+                   : TDB_REFUSE(x->txn, TDB_ETYPE, "a dense expression has no fill value");
 }

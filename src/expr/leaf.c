@@ -4,9 +4,12 @@
 tdb_expr *tdb_stored_node(tdb_tensor *tensor)
 {
     tdb_schema *schema = &tensor->now.stored.schema;
-    tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_STORED, tensor->txn, schema->dtype, schema->rank,
-                                          schema->shape, .fill = schema->sparse ? tdb_constant(tensor->txn, schema->dtype, &schema->fill) : NULL, .tensor = tensor},
-                              0);
+    tdb_expr *node = tdb_node(
+        &(tdb_expr){TDB_NODE_STORED, tensor->txn, schema->dtype, schema->rank, schema->shape,
+                    .fill = schema->sparse ? tdb_constant(tensor->txn, schema->dtype, &schema->fill)
+                                           : NULL,
+                    .tensor = tensor},
+        0);
     for (int axis = 0; axis < node->rank; axis++)
         node->dims[axis] = tensor->now.dims[axis];
     return node;

@@ -8,13 +8,28 @@
 #define INLINE static inline __attribute__((always_inline))
 
 /* Expand `statement` for each size of element, so that its copies are single moves. */
-#define WITH_CONSTANT_SIZE(size, statement)                      \
-    switch (size) {                                              \
-    case 1: { enum { SIZE = 1 }; statement; } break;             \
-    case 2: { enum { SIZE = 2 }; statement; } break;             \
-    case 4: { enum { SIZE = 4 }; statement; } break;             \
-    case 8: { enum { SIZE = 8 }; statement; } break;             \
-    default: { enum { SIZE = 16 }; statement; }                  \
+#define WITH_CONSTANT_SIZE(size, statement) \
+    switch (size) {                         \
+    case 1: {                               \
+        enum { SIZE = 1 };                  \
+        statement;                          \
+    } break;                                \
+    case 2: {                               \
+        enum { SIZE = 2 };                  \
+        statement;                          \
+    } break;                                \
+    case 4: {                               \
+        enum { SIZE = 4 };                  \
+        statement;                          \
+    } break;                                \
+    case 8: {                               \
+        enum { SIZE = 8 };                  \
+        statement;                          \
+    } break;                                \
+    default: {                              \
+        enum { SIZE = 16 };                 \
+        statement;                          \
+    }                                       \
     }
 
 /* The odd line keeps columns of a power-of-two length out of each other's cache sets. */
@@ -117,12 +132,16 @@ void tdb_columns_clip(tdb_columns *columns, const int64_t *low, const int64_t *h
 
 void tdb_place(size_t count, size_t size, void *out, const uint32_t *places, const void *in)
 {
-    WITH_CONSTANT_SIZE(size, for (size_t i = 0; i < count; i++) memcpy((char *)out + (size_t)places[i] * SIZE, (const char *)in + i * SIZE, SIZE))
+    WITH_CONSTANT_SIZE(
+        size, for (size_t i = 0; i < count; i++)
+                  memcpy((char *)out + (size_t)places[i] * SIZE, (const char *)in + i * SIZE, SIZE))
 }
 
 void tdb_pick(size_t count, size_t size, void *out, const uint32_t *places, const void *in)
 {
-    WITH_CONSTANT_SIZE(size, for (size_t i = 0; i < count; i++) memcpy((char *)out + i * SIZE, (const char *)in + (size_t)places[i] * SIZE, SIZE))
+    WITH_CONSTANT_SIZE(
+        size, for (size_t i = 0; i < count; i++)
+                  memcpy((char *)out + i * SIZE, (const char *)in + (size_t)places[i] * SIZE, SIZE))
 }
 
 uint32_t *tdb_places_of_flags(size_t count, const uint8_t *flags, size_t *set)
@@ -157,7 +176,8 @@ tdb_status tdb_columns_filter(tdb_columns *columns, const uint8_t *keep)
     return TDB_OK;
 }
 
-INLINE void flag_differing(size_t count, size_t size, const char *values, const void *fill, uint8_t *restrict flags)
+INLINE void flag_differing(size_t count, size_t size, const char *values, const void *fill,
+                           uint8_t *restrict flags)
 {
     uint64_t own[2] = {0};
     memcpy(own, fill, size);
@@ -172,7 +192,8 @@ uint8_t *tdb_columns_differing(const tdb_columns *columns, const void *fill)
 {
     uint8_t *flags = tdb_scratch(columns->count);
     if (flags)
-        WITH_CONSTANT_SIZE(columns->size, flag_differing(columns->count, SIZE, columns->values, fill, flags))
+        WITH_CONSTANT_SIZE(columns->size,
+                           flag_differing(columns->count, SIZE, columns->values, fill, flags))
     return flags;
 }
 
@@ -189,7 +210,8 @@ uint8_t *tdb_columns_within(const tdb_columns *columns, const tdb_region *region
     if (inside)
         memset(inside, true, count);
     for (int axis = 0; inside && axis < columns->rank; axis++) {
-        const int64_t *at = columns->at[axis], start = region->start[axis], step = region->step[axis];
+        const int64_t *at = columns->at[axis], start = region->start[axis],
+                      step = region->step[axis];
         const int64_t last = start + (region->count[axis] - 1) * step;
         if (!tdb_has_axis(axes, axis))
             continue;
@@ -201,7 +223,8 @@ uint8_t *tdb_columns_within(const tdb_columns *columns, const tdb_region *region
     return inside;
 }
 
-void tdb_columns_offsets(const tdb_columns *columns, int64_t origin, const int64_t *strides, int64_t *restrict offsets)
+void tdb_columns_offsets(const tdb_columns *columns, int64_t origin, const int64_t *strides,
+                         int64_t *restrict offsets)
 {
     const size_t count = columns->count;
     bool started = false;
@@ -223,7 +246,8 @@ void tdb_columns_offsets(const tdb_columns *columns, int64_t origin, const int64
 }
 
 /* Returns the size of the union. No branch depends on the data when the rank is 1. */
-INLINE size_t interleave(int rank, const tdb_columns *a, const tdb_columns *b, uint32_t *restrict of_a, uint32_t *restrict of_b)
+INLINE size_t interleave(int rank, const tdb_columns *a, const tdb_columns *b,
+                         uint32_t *restrict of_a, uint32_t *restrict of_b)
 {
     const size_t a_count = a->count, b_count = b->count;
     size_t i = 0, j = 0;
@@ -254,7 +278,8 @@ static tdb_status flatten(const tdb_columns *columns, const int64_t *shape, tdb_
     return TDB_OK;
 }
 
-tdb_status tdb_columns_unite(const tdb_columns *a, const tdb_columns *b, const int64_t *shape, tdb_union *both)
+tdb_status tdb_columns_unite(const tdb_columns *a, const tdb_columns *b, const int64_t *shape,
+                             tdb_union *both)
 {
     const tdb_columns *sides[2] = {a, b};
     tdb_columns flat[2];
@@ -275,7 +300,8 @@ tdb_status tdb_columns_unite(const tdb_columns *a, const tdb_columns *b, const i
     both->columns.count = total;
     for (int side = 0; side < 2; side++)
         for (int axis = 0; axis < a->rank; axis++)
-            tdb_place(sides[side]->count, sizeof(int64_t), both->columns.at[axis], both->places[side], sides[side]->at[axis]);
+            tdb_place(sides[side]->count, sizeof(int64_t), both->columns.at[axis],
+                      both->places[side], sides[side]->at[axis]);
     return TDB_OK;
 }
 
@@ -284,8 +310,12 @@ bool tdb_region_ceil(const tdb_region *region, const int64_t *coordinates, int64
     bool passed = false; /* an earlier axis is already beyond the coordinates */
     for (int axis = 0; axis < region->rank; axis++) {
         int64_t distance = coordinates[axis] - region->start[axis];
-        position[axis] = passed || distance < 0 ? 0 : tdb_min(tdb_ceil_div(distance, region->step[axis]), region->count[axis]);
-        passed |= position[axis] == region->count[axis] || position[axis] * region->step[axis] != distance;
+        position[axis] =
+            passed || distance < 0
+                ? 0
+                : tdb_min(tdb_ceil_div(distance, region->step[axis]), region->count[axis]);
+        passed |= position[axis] == region->count[axis] ||
+                  position[axis] * region->step[axis] != distance;
     }
     for (int axis = region->rank; axis-- > 1;)
         if (position[axis] == region->count[axis]) {
@@ -295,7 +325,8 @@ bool tdb_region_ceil(const tdb_region *region, const int64_t *coordinates, int64
     return position[0] < region->count[0];
 }
 
-const int64_t *tdb_region_locate(const tdb_region *region, const int64_t *position, int64_t *coordinates)
+const int64_t *tdb_region_locate(const tdb_region *region, const int64_t *position,
+                                 int64_t *coordinates)
 {
     for (int axis = 0; position && axis < region->rank; axis++)
         coordinates[axis] = region->start[axis] + position[axis] * region->step[axis];

@@ -55,17 +55,20 @@ typedef struct tdb_union {
     uint32_t *places[2];
 } tdb_union;
 
-tdb_status tdb_columns_unite(const tdb_columns *a, const tdb_columns *b, const int64_t *shape, tdb_union *both);
+tdb_status tdb_columns_unite(const tdb_columns *a, const tdb_columns *b, const int64_t *shape,
+                             tdb_union *both);
 
 /* out[places[i]] = in[i], and out[i] = in[places[i]]. */
 void tdb_place(size_t count, size_t size, void *out, const uint32_t *places, const void *in);
 void tdb_pick(size_t count, size_t size, void *out, const uint32_t *places, const void *in);
 
 /* offsets[i] = origin + the sum of entry i's coordinates times `strides`. */
-void tdb_columns_offsets(const tdb_columns *columns, int64_t origin, const int64_t *strides, int64_t *offsets);
+void tdb_columns_offsets(const tdb_columns *columns, int64_t origin, const int64_t *strides,
+                         int64_t *offsets);
 
 /* The position in an ascending region of its first cell at or after `coordinates`, if any. */
 bool tdb_region_ceil(const tdb_region *region, const int64_t *coordinates, int64_t *position);
 
 /* The reverse, passing NULL through. Returns `coordinates`. */
-const int64_t *tdb_region_locate(const tdb_region *region, const int64_t *position, int64_t *coordinates);
+const int64_t *tdb_region_locate(const tdb_region *region, const int64_t *position,
+                                 int64_t *coordinates);

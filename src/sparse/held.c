@@ -13,11 +13,14 @@ void tdb_held_range(const tdb_held *held, int64_t range, tdb_columns *columns)
     columns->count = r.count;
 }
 
-static tdb_status read_held(const tdb_sorted *sorted, const int64_t *low, const int64_t *high, tdb_columns *out)
+static tdb_status read_held(const tdb_sorted *sorted, const int64_t *low, const int64_t *high,
+                            tdb_columns *out)
 {
     const tdb_held *held = sorted->context;
-    int64_t first = tdb_sorted_find(sorted, low), last = high ? tdb_sorted_find(sorted, high) : tdb_sorted_ranges(sorted) - 1;
-    last -= high && last > first && !tdb_coordinates_compare(sorted->rank, tdb_sorted_bound(sorted, last), high);
+    int64_t first = tdb_sorted_find(sorted, low),
+            last = high ? tdb_sorted_find(sorted, high) : tdb_sorted_ranges(sorted) - 1;
+    last -= high && last > first &&
+            !tdb_coordinates_compare(sorted->rank, tdb_sorted_bound(sorted, last), high);
     size_t capacity = 0;
     for (int64_t range = first; range <= last; range++)
         capacity += held->ranges[range].count;
@@ -81,7 +84,8 @@ void tdb_finger_init(tdb_finger *finger, const tdb_held *held)
 bool tdb_finger_advance(tdb_finger *finger, size_t count)
 {
     finger->index += count;
-    while (finger->index == finger->columns.count && finger->range + 1 < tdb_sorted_ranges(&finger->held->sorted))
+    while (finger->index == finger->columns.count &&
+           finger->range + 1 < tdb_sorted_ranges(&finger->held->sorted))
         enter(finger, finger->range + 1);
     return finger->index < finger->columns.count;
 }
@@ -89,13 +93,16 @@ bool tdb_finger_advance(tdb_finger *finger, size_t count)
 bool tdb_finger_seek(tdb_finger *finger, const int64_t *cell)
 {
     const tdb_sorted *sorted = &finger->held->sorted;
-    const int64_t *low = tdb_sorted_bound(sorted, finger->range), *high = tdb_sorted_bound(sorted, finger->range + 1);
+    const int64_t *low = tdb_sorted_bound(sorted, finger->range),
+                  *high = tdb_sorted_bound(sorted, finger->range + 1);
     int64_t previous[TDB_MAX_RANK];
     if (finger->index)
         tdb_columns_get(&finger->columns, finger->index - 1, previous);
-    if ((low && tdb_coordinates_compare(sorted->rank, cell, low) < 0) || (high && tdb_coordinates_compare(sorted->rank, cell, high) >= 0))
+    if ((low && tdb_coordinates_compare(sorted->rank, cell, low) < 0) ||
+        (high && tdb_coordinates_compare(sorted->rank, cell, high) >= 0))
         enter(finger, tdb_sorted_find(sorted, cell));
     else if (finger->index && tdb_coordinates_compare(sorted->rank, previous, cell) >= 0)
         finger->index = 0;
-    return tdb_finger_advance(finger, tdb_columns_search(&finger->columns, finger->index, cell) - finger->index);
+    return tdb_finger_advance(finger, tdb_columns_search(&finger->columns, finger->index, cell) -
+                                          finger->index);
 }

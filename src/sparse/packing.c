@@ -14,7 +14,8 @@ void tdb_packing_init(tdb_packing *packing, tdb_dtype dtype, int rank, const int
     packing->dtype = dtype;
     packing->rank = rank;
     for (int axis = rank; axis--;) {
-        unsigned bits = shape[axis] > 1 ? 64 - (unsigned)__builtin_clzll((uint64_t)shape[axis] - 1) : 0;
+        unsigned bits =
+            shape[axis] > 1 ? 64 - (unsigned)__builtin_clzll((uint64_t)shape[axis] - 1) : 0;
         if (used + bits > 64) {
             word++;
             used = 0;
@@ -25,10 +26,12 @@ void tdb_packing_init(tdb_packing *packing, tdb_dtype dtype, int rank, const int
     }
     for (int axis = 0; axis < rank; axis++)
         packing->fields[axis].word = word - packing->fields[axis].word;
-    packing->form = (tdb_record_form){word + 1, 8 * (word + 1) + (tdb_dtype_size(dtype) + 3) / 4 * 4};
+    packing->form =
+        (tdb_record_form){word + 1, 8 * (word + 1) + (tdb_dtype_size(dtype) + 3) / 4 * 4};
 }
 
-static void copy_values(size_t count, size_t size, char *to, size_t to_stride, const char *from, size_t from_stride)
+static void copy_values(size_t count, size_t size, char *to, size_t to_stride, const char *from,
+                        size_t from_stride)
 {
     tdb_window out, in;
     out.data = to;
@@ -45,7 +48,8 @@ static tdb_status refuse_outside(const tdb_packing *packing, const tdb_columns *
     while ((uint64_t)columns->at[axis][i] < (uint64_t)packing->shape[axis])
         i++;
     tdb_columns_get(columns, i, cell);
-    return TDB_FAIL(TDB_EINDEX, "entry %s lies outside shape %s", tdb_shape_format(packing->rank, cell).text,
+    return TDB_FAIL(TDB_EINDEX, "entry %s lies outside shape %s",
+                    tdb_shape_format(packing->rank, cell).text,
                     tdb_shape_format(packing->rank, packing->shape).text);
 }
 
@@ -57,7 +61,8 @@ static tdb_status pack_strip(const tdb_packing *packing, const tdb_columns *stri
     for (size_t word = 0; word < packing->form.words; word++) {
         memset(keys, 0, count * sizeof *keys);
         for (; axis < packing->rank && packing->fields[axis].word == word; axis++) {
-            const uint64_t *at = (const uint64_t *)strip->at[axis], last = (uint64_t)packing->shape[axis] - 1;
+            const uint64_t *at = (const uint64_t *)strip->at[axis],
+                           last = (uint64_t)packing->shape[axis] - 1;
             const unsigned shift = packing->fields[axis].shift;
             uint64_t signs = 0;
             for (size_t i = 0; i < count; i++) {
@@ -70,7 +75,8 @@ static tdb_status pack_strip(const tdb_packing *packing, const tdb_columns *stri
         for (size_t i = 0; i < count; i++)
             memcpy(records + i * stride + 8 * word, &keys[i], 8);
     }
-    copy_values(count, strip->size, records + 8 * packing->form.words, stride, strip->values, strip->size);
+    copy_values(count, strip->size, records + 8 * packing->form.words, stride, strip->values,
+                strip->size);
     return TDB_OK;
 }
 
@@ -78,7 +84,8 @@ tdb_status tdb_pack(const tdb_packing *packing, const tdb_columns *columns, char
 {
     for (size_t first = 0; first < columns->count; first += STRIP) {
         tdb_columns strip;
-        tdb_columns_slice(columns, first, first + STRIP < columns->count ? first + STRIP : columns->count, &strip);
+        tdb_columns_slice(columns, first,
+                          first + STRIP < columns->count ? first + STRIP : columns->count, &strip);
         TDB_TRY(pack_strip(packing, &strip, records + first * packing->form.size));
     }
     return TDB_OK;
@@ -93,7 +100,8 @@ void tdb_pack_key(const tdb_packing *packing, const int64_t *cell, uint64_t *key
 
 static inline int64_t field_of(struct tdb_field field, const char *key)
 {
-    return (int64_t)(tdb_load_le(key + 8L * field.word, 8) >> field.shift & ((UINT64_C(1) << field.bits) - 1));
+    return (int64_t)(tdb_load_le(key + 8L * field.word, 8) >> field.shift &
+                     ((UINT64_C(1) << field.bits) - 1));
 }
 
 void tdb_unpack(const tdb_packing *packing, size_t count, const char *records, tdb_columns *columns)
@@ -105,7 +113,8 @@ void tdb_unpack(const tdb_packing *packing, size_t count, const char *records, t
         for (size_t i = 0; i < count; i++)
             at[i] = field_of(field, records + i * stride);
     }
-    copy_values(count, columns->size, columns->values, columns->size, records + 8 * packing->form.words, stride);
+    copy_values(count, columns->size, columns->values, columns->size,
+                records + 8 * packing->form.words, stride);
     columns->count = count;
 }
 
@@ -118,7 +127,8 @@ void tdb_unpack_key(const tdb_packing *packing, const char *key, int64_t *cell)
 __extension__ typedef __int128 int128;
 
 /* Returns whether the sum fits the dtype. */
-static bool sum_integers(tdb_dtype dtype, size_t count, const char *value, size_t stride, tdb_scalar *sum)
+static bool sum_integers(tdb_dtype dtype, size_t count, const char *value, size_t stride,
+                         tdb_scalar *sum)
 {
     const tdb_dtype wide = tdb_widest_dtype(dtype);
     int128 total = 0;
@@ -131,7 +141,8 @@ static bool sum_integers(tdb_dtype dtype, size_t count, const char *value, size_
     return dtype == TDB_BOOL || total == (wide == TDB_UINT64 ? (int128)back.u64 : back.i64);
 }
 
-static bool sum_floats(tdb_dtype dtype, size_t count, const char *value, size_t stride, tdb_scalar *sum)
+static bool sum_floats(tdb_dtype dtype, size_t count, const char *value, size_t stride,
+                       tdb_scalar *sum)
 {
     double total[2] = {-0.0, -0.0};
     bool finite = true;
@@ -147,13 +158,15 @@ static bool sum_floats(tdb_dtype dtype, size_t count, const char *value, size_t 
 }
 
 /* Leaves the result in the last of the records. */
-static tdb_status combine_run(const tdb_packing *packing, tdb_duplicates duplicates, size_t count, char *records)
+static tdb_status combine_run(const tdb_packing *packing, tdb_duplicates duplicates, size_t count,
+                              char *records)
 {
     char *values = records + 8 * packing->form.words;
     tdb_scalar sum;
     if (duplicates == TDB_DUPLICATES_LAST)
         return TDB_OK;
-    bool fits = (tdb_is_inexact(packing->dtype) ? sum_floats : sum_integers)(packing->dtype, count, values, packing->form.size, &sum);
+    bool fits = (tdb_is_inexact(packing->dtype) ? sum_floats : sum_integers)(
+        packing->dtype, count, values, packing->form.size, &sum);
     memcpy(values + (count - 1) * packing->form.size, &sum, tdb_dtype_size(packing->dtype));
     if (fits || duplicates != TDB_DUPLICATES_CHECKED)
         return TDB_OK;
@@ -169,7 +182,8 @@ static inline bool same_key(tdb_record_form form, const char *a, const char *b)
     return tdb_load_le(a + last, 8) == tdb_load_le(b + last, 8) && !memcmp(a, b, last);
 }
 
-tdb_status tdb_combine(const tdb_packing *packing, tdb_duplicates duplicates, size_t *count, char *records)
+tdb_status tdb_combine(const tdb_packing *packing, tdb_duplicates duplicates, size_t *count,
+                       char *records)
 {
     const tdb_record_form form = packing->form;
     char *out = records, *end = records + *count * form.size;

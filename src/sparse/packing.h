@@ -22,8 +22,10 @@ tdb_status tdb_pack(const tdb_packing *packing, const tdb_columns *columns, char
 void tdb_pack_key(const tdb_packing *packing, const int64_t *cell, uint64_t *key);
 
 /* `columns` have the room. */
-void tdb_unpack(const tdb_packing *packing, size_t count, const char *records, tdb_columns *columns);
+void tdb_unpack(const tdb_packing *packing, size_t count, const char *records,
+                tdb_columns *columns);
 void tdb_unpack_key(const tdb_packing *packing, const char *key, int64_t *cell);
 
 /* Make one record of each run of equal keys, in place. */
-tdb_status tdb_combine(const tdb_packing *packing, tdb_duplicates duplicates, size_t *count, char *records);
+tdb_status tdb_combine(const tdb_packing *packing, tdb_duplicates duplicates, size_t *count,
+                       char *records);

@@ -14,7 +14,8 @@ static tdb_dtype gap_dtype(const tdb_head *head, int axis)
 }
 
 /* `joined[i]` says whether entry i agrees with the one before on all axes so far. */
-INLINE void to_gaps(size_t size, size_t count, const int64_t *at, int64_t low, uint8_t *restrict joined, uint8_t *restrict gaps)
+INLINE void to_gaps(size_t size, size_t count, const int64_t *at, int64_t low,
+                    uint8_t *restrict joined, uint8_t *restrict gaps)
 {
     tdb_put_le(gaps, (uint64_t)(at[0] - low), size);
     for (size_t i = 1; i < count; i++) {
@@ -25,12 +26,14 @@ INLINE void to_gaps(size_t size, size_t count, const int64_t *at, int64_t low, u
 }
 
 /* Returns the largest distance from `low`. */
-INLINE uint64_t from_gaps(size_t size, size_t count, const uint8_t *gaps, int64_t low, const uint8_t *joined, int64_t *restrict at)
+INLINE uint64_t from_gaps(size_t size, size_t count, const uint8_t *gaps, int64_t low,
+                          const uint8_t *joined, int64_t *restrict at)
 {
     uint64_t distance = 0, most = 0;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
-        distance = (joined ? distance & -(uint64_t)joined[i] : distance) + tdb_load_le(gaps + i * size, size);
+        distance = (joined ? distance & -(uint64_t)joined[i] : distance) +
+                   tdb_load_le(gaps + i * size, size);
         most = distance > most ? distance : most;
         at[i] = (int64_t)(distance + (uint64_t)low);
     }
@@ -51,7 +54,8 @@ static tdb_status decode_column(tdb_bytes *in, tdb_dtype dtype, size_t count, vo
     return tdb_decode(dtype, count, column, NULL, out);
 }
 
-static tdb_status decode(const tdb_stored *tensor, const tdb_head *head, tdb_bytes in, const tdb_columns *out)
+static tdb_status decode(const tdb_stored *tensor, const tdb_head *head, tdb_bytes in,
+                         const tdb_columns *out)
 {
     const size_t count = out->count;
     uint8_t *gaps = tdb_scratch(count * sizeof(uint64_t)), *joined = tdb_scratch(count);
@@ -79,7 +83,7 @@ static tdb_status decode(const tdb_stored *tensor, const tdb_head *head, tdb_byt
     return decode_column(&in, tensor->schema.dtype, count, out->values);
 }
 
-tdb_status tdb_page_read(const tdb_stored *tensor, const tdb_head *head, tdb_columns *columns)
+tdb_status tdb_page_load(const tdb_stored *tensor, const tdb_head *head, tdb_columns *columns)
 {
     tdb_bytes payload;
     tdb_columns room;
@@ -96,14 +100,16 @@ static tdb_status encode_column(tdb_dtype dtype, size_t count, const void *value
 {
     /* A slower column must win half a byte an entry, since the others stay as they are. */
     size_t size;
-    TDB_TRY(tdb_encode(&(tdb_run){dtype, count, .least_saving = count / 2}, values, *out + 4, &size));
+    TDB_TRY(
+        tdb_encode(&(tdb_run){dtype, count, .least_saving = count / 2}, values, *out + 4, &size));
     *out = tdb_put_le(*out, size, 4) + size;
     return TDB_OK;
 }
 
 static void find_bounds(const tdb_columns *columns, tdb_head *head)
 {
-    const tdb_fold_kernels *least = tdb_fold_kernels_for(TDB_FOLD_MIN, TDB_INT64), *most = tdb_fold_kernels_for(TDB_FOLD_MAX, TDB_INT64);
+    const tdb_fold_kernels *least = tdb_fold_kernels_for(TDB_FOLD_MIN, TDB_INT64),
+                           *most = tdb_fold_kernels_for(TDB_FOLD_MAX, TDB_INT64);
     for (int axis = 0; axis < columns->rank; axis++) {
         head->low[axis] = columns->at[axis][0];
         head->high[axis] = columns->at[axis][columns->count - 1];
@@ -118,8 +124,10 @@ static tdb_status encode_and_put(tdb_stored *tensor, tdb_head *head, const tdb_c
 {
     const size_t count = columns->count;
     const tdb_dtype dtype = tensor->schema.dtype;
-    size_t room = (size_t)columns->rank * (4 + tdb_encode_bound(&(tdb_run){TDB_UINT64, count})) + 4 + tdb_encode_bound(&(tdb_run){dtype, count});
-    uint8_t *gaps = tdb_scratch(count * sizeof(uint64_t)), *joined = tdb_scratch(count), *payload = tdb_scratch(room), *end = payload;
+    size_t room = (size_t)columns->rank * (4 + tdb_encode_bound(&(tdb_run){TDB_UINT64, count})) +
+                  4 + tdb_encode_bound(&(tdb_run){dtype, count});
+    uint8_t *gaps = tdb_scratch(count * sizeof(uint64_t)), *joined = tdb_scratch(count),
+            *payload = tdb_scratch(room), *end = payload;
     if (!gaps || !joined || !payload)
         return TDB_ENOMEM;
     find_bounds(columns, head);
@@ -138,7 +146,7 @@ static tdb_status encode_and_put(tdb_stored *tensor, tdb_head *head, const tdb_c
     return tdb_block_put(tensor, head, (tdb_bytes){payload, (size_t)(end - payload)});
 }
 
-tdb_status tdb_page_write(tdb_stored *tensor, const int64_t *key, const tdb_columns *columns)
+tdb_status tdb_page_store(tdb_stored *tensor, const int64_t *key, const tdb_columns *columns)
 {
     tdb_head head;
     memcpy(head.at, key, (size_t)columns->rank * sizeof *key);
@@ -152,7 +160,8 @@ tdb_overlap tdb_page_overlap(const tdb_head *head, const tdb_region *region)
 {
     tdb_overlap overlap = TDB_OVERLAP_ALL;
     for (int axis = 0; axis < region->rank; axis++) {
-        int64_t low = head->low[axis] - region->start[axis], high = head->high[axis] - region->start[axis];
+        int64_t low = head->low[axis] - region->start[axis],
+                high = head->high[axis] - region->start[axis];
         int64_t step = region->step[axis], first = tdb_ceil_div(tdb_max(low, 0), step);
         int64_t last = high < 0 ? -1 : tdb_min(high / step, region->count[axis] - 1);
         if (first > last)

@@ -40,7 +40,8 @@ static digit span_of(tdb_record_form form, size_t count, const char *records, si
 }
 
 /* Leaves in `ends` where each bucket ends. */
-INLINE void distribute_sized(size_t size, size_t count, const char *restrict from, char *restrict to, digit d, uint32_t *restrict ends)
+INLINE void distribute_sized(size_t size, size_t count, const char *restrict from,
+                             char *restrict to, digit d, uint32_t *restrict ends)
 {
     const uint64_t mask = (UINT64_C(1) << d.bits) - 1;
     memset(ends, 0, (mask + 1) * sizeof *ends);
@@ -55,7 +56,8 @@ INLINE void distribute_sized(size_t size, size_t count, const char *restrict fro
         memcpy(to + ends[(word_of(from, d.word) - d.least) >> d.shift & mask]++ * size, from, size);
 }
 
-static void distribute(tdb_record_form form, size_t count, const char *from, char *to, digit d, uint32_t *ends)
+static void distribute(tdb_record_form form, size_t count, const char *from, char *to, digit d,
+                       uint32_t *ends)
 {
     switch (form.size) {
     case 12: distribute_sized(12, count, from, to, d, ends); break;
@@ -71,20 +73,23 @@ static char *sort_few(tdb_record_form form, size_t count, const char *records, c
     for (size_t i = 0; i < count; i++) {
         size_t place = 0;
         for (size_t j = 0; j < count; j++)
-            place += tdb_record_compare(form, records + j * form.size, records + i * form.size) < (j < i);
+            place += tdb_record_compare(form, records + j * form.size, records + i * form.size) <
+                     (j < i);
         memcpy(spare + place * form.size, records + i * form.size, form.size);
     }
     return spare;
 }
 
-static __attribute__((noinline)) char *sort_in_cache(tdb_record_form form, size_t count, char *records, char *spare)
+static __attribute__((noinline)) char *sort_in_cache(tdb_record_form form, size_t count,
+                                                     char *records, char *spare)
 {
     uint32_t ends[1 << DIGIT];
     const unsigned widest = count >> DIGIT ? DIGIT : SPLIT_DIGIT;
     for (size_t word = form.words; word--;) {
         digit d = span_of(form, count, records, word);
         const unsigned bits = d.bits, passes = (bits + widest - 1) / widest;
-        for (d.bits = passes ? (bits + passes - 1) / passes : 0; d.shift < bits; d.shift += d.bits) {
+        for (d.bits = passes ? (bits + passes - 1) / passes : 0; d.shift < bits;
+             d.shift += d.bits) {
             char *sorted = spare;
             distribute(form, count, records, sorted, d, ends);
             spare = records;
@@ -116,11 +121,13 @@ static char *sort_by_splitting(tdb_record_form form, size_t count, char *records
 char *tdb_radix_sort(tdb_record_form form, size_t count, char *records, char *spare)
 {
     size_t ordered = 1;
-    while (ordered < count && tdb_record_compare(form, records + (ordered - 1) * form.size, records + ordered * form.size) <= 0)
+    while (ordered < count && tdb_record_compare(form, records + (ordered - 1) * form.size,
+                                                 records + ordered * form.size) <= 0)
         ordered++;
     if (ordered >= count)
         return records;
     if (count <= FEW)
         return sort_few(form, count, records, spare);
-    return (count * form.size <= FITS_CACHE ? sort_in_cache : sort_by_splitting)(form, count, records, spare);
+    return (count * form.size <= FITS_CACHE ? sort_in_cache : sort_by_splitting)(form, count,
+                                                                                 records, spare);
 }

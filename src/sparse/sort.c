@@ -26,7 +26,8 @@ struct tdb_sorter {
     TDB_LIST(char) samples; /* records, picked by a hash of the key so that runs do not matter */
 };
 
-static size_t first_not_below(tdb_record_form form, const tdb_shelf_item *run, size_t first, const uint64_t *key)
+static size_t first_not_below(tdb_record_form form, const tdb_shelf_item *run, size_t first,
+                              const uint64_t *key)
 {
     for (size_t end = run->size / form.size; first < end;) {
         size_t middle = (first + end) / 2;
@@ -39,7 +40,8 @@ static size_t first_not_below(tdb_record_form form, const tdb_shelf_item *run, s
 }
 
 /* The part of each run in [low, high), and how many records those hold. */
-static size_t slice_runs(const tdb_sorter *s, const int64_t *low, const int64_t *high, tdb_bytes *slices)
+static size_t slice_runs(const tdb_sorter *s, const int64_t *low, const int64_t *high,
+                         tdb_bytes *slices)
 {
     const tdb_record_form form = s->packing.form;
     uint64_t keys[2][TDB_MAX_RANK];
@@ -52,13 +54,15 @@ static size_t slice_runs(const tdb_sorter *s, const int64_t *low, const int64_t 
         const tdb_shelf_item *run = &s->runs.items.items[i];
         size_t first = low ? first_not_below(form, run, 0, keys[0]) : 0;
         size_t end = high ? first_not_below(form, run, first, keys[1]) : run->size / form.size;
-        slices[i] = (tdb_bytes){(const uint8_t *)run->data + first * form.size, (end - first) * form.size};
+        slices[i] =
+            (tdb_bytes){(const uint8_t *)run->data + first * form.size, (end - first) * form.size};
         total += end - first;
     }
     return total;
 }
 
-static tdb_status read_range(const tdb_sorted *sorted, const int64_t *low, const int64_t *high, tdb_columns *out)
+static tdb_status read_range(const tdb_sorted *sorted, const int64_t *low, const int64_t *high,
+                             tdb_columns *out)
 {
     const tdb_sorter *s = sorted->context;
     const tdb_record_form form = s->packing.form;
@@ -88,12 +92,14 @@ tdb_status tdb_sorter_create(tdb_job *job, tdb_dtype dtype, int rank, const int6
     if (!s)
         return TDB_ENOMEM;
     tdb_packing_init(&s->packing, dtype, rank, shape);
-    s->sorted = (tdb_sorted){rank, tdb_dtype_size(dtype), s->packing.shape, .read = read_range, .context = s};
+    s->sorted = (tdb_sorted){rank, tdb_dtype_size(dtype), s->packing.shape, .read = read_range,
+                             .context = s};
     s->duplicates = duplicates;
     s->job = job;
     /* Each thread has a buffer and its spare. */
     int64_t bytes = tdb_min(tdb_job_share(job, TDB_SHARE_BLOCK) * 2 / (2L * job->threads), 1 << 30);
-    s->run_capacity = (size_t)tdb_max(bytes / (int64_t)s->packing.form.size, 4 * tdb_page_entries(job));
+    s->run_capacity =
+        (size_t)tdb_max(bytes / (int64_t)s->packing.form.size, 4 * tdb_page_entries(job));
     tdb_shelf_init(&s->runs, job);
     pthread_mutex_init(&s->mutex, NULL);
     return TDB_OK;
@@ -147,7 +153,8 @@ static tdb_status make_room(tdb_sorter *s, buffer *b, size_t wanted)
 {
     if (b->capacity == s->run_capacity)
         return make_run(s, b);
-    size_t capacity = (size_t)tdb_min(tdb_max((int64_t)(8 * b->capacity + wanted), FIRST_CAPACITY), (int64_t)s->run_capacity);
+    size_t capacity = (size_t)tdb_min(tdb_max((int64_t)(8 * b->capacity + wanted), FIRST_CAPACITY),
+                                      (int64_t)s->run_capacity);
     char *records = tdb_alloc_large(capacity * s->packing.form.size);
     if (!records)
         return TDB_ENOMEM;
@@ -165,7 +172,10 @@ static tdb_status fill_buffer(tdb_sorter *s, buffer *b, const tdb_columns *colum
         if (b->count == b->capacity)
             TDB_TRY(make_room(s, b, columns->count - done));
         tdb_columns part;
-        tdb_columns_slice(columns, done, (size_t)tdb_min((int64_t)columns->count, (int64_t)(done + b->capacity - b->count)), &part);
+        tdb_columns_slice(
+            columns, done,
+            (size_t)tdb_min((int64_t)columns->count, (int64_t)(done + b->capacity - b->count)),
+            &part);
         TDB_TRY(tdb_pack(&s->packing, &part, b->records + b->count * s->packing.form.size));
         b->count += part.count;
         done += part.count;
@@ -218,7 +228,8 @@ static tdb_status cut_at_samples(tdb_sorter *s, char *spare)
     /* A range must be long enough to pay for a search in each run; runs are counted as they would
      * be on two threads. */
     int64_t spacing = sample_spacing(s), page = tdb_page_entries(s->job);
-    int64_t runs = (int64_t)(count * form.size) * spacing / tdb_max(tdb_job_share(s->job, TDB_SHARE_BLOCK) / 2, 1);
+    int64_t runs = (int64_t)(count * form.size) * spacing /
+                   tdb_max(tdb_job_share(s->job, TDB_SHARE_BLOCK) / 2, 1);
     s->sorted.typical = tdb_min(tdb_max(2 * page, runs * SEARCH_COST), 16 * page);
     size_t step = (size_t)(s->sorted.typical / spacing);
     for (size_t i = step; i < count; i += step) {
@@ -238,7 +249,8 @@ tdb_status tdb_sorter_finish(tdb_sorter *s)
     free_buffers(s);
     TDB_TRY(tdb_shelf_seal(&s->runs));
     char *spare = tdb_alloc(s->samples.count);
-    tdb_status status = spare && TDB_LIST_RESERVE(&s->samples, 0) ? cut_at_samples(s, spare) : TDB_ENOMEM;
+    tdb_status status =
+        spare && TDB_LIST_RESERVE(&s->samples, 0) ? cut_at_samples(s, spare) : TDB_ENOMEM;
     tdb_free(spare);
     return status;
 }

@@ -53,7 +53,8 @@ int64_t tdb_sorted_memory(const tdb_sorted *sorted)
     return COPIES * (int64_t)tdb_columns_bytes(sorted->rank, sorted->size, (size_t)sorted->typical);
 }
 
-static tdb_status visit_range(const tdb_sorted *sorted, const int64_t *low, const int64_t *high, tdb_columns_fn *visit, void *context)
+static tdb_status visit_range(const tdb_sorted *sorted, const int64_t *low, const int64_t *high,
+                              tdb_columns_fn *visit, void *context)
 {
     tdb_columns columns;
     TDB_TRY(tdb_job_poll());
@@ -61,7 +62,8 @@ static tdb_status visit_range(const tdb_sorted *sorted, const int64_t *low, cons
     return columns.count ? visit(context, &columns) : TDB_OK;
 }
 
-tdb_status tdb_sorted_each(const tdb_sorted *sorted, const int64_t *low, const int64_t *high, tdb_columns_fn *visit, void *context)
+tdb_status tdb_sorted_each(const tdb_sorted *sorted, const int64_t *low, const int64_t *high,
+                           tdb_columns_fn *visit, void *context)
 {
     for (int64_t range = tdb_sorted_find(sorted, low);; range++) {
         const int64_t *end = tdb_sorted_bound(sorted, range + 1);
@@ -84,14 +86,18 @@ typedef struct visiting {
 static tdb_status visit_task(void *context, int64_t range)
 {
     const visiting *v = context;
-    return visit_range(v->sorted, tdb_sorted_bound(v->sorted, range), tdb_sorted_bound(v->sorted, range + 1), v->visit, v->context);
+    return visit_range(v->sorted, tdb_sorted_bound(v->sorted, range),
+                       tdb_sorted_bound(v->sorted, range + 1), v->visit, v->context);
 }
 
-tdb_status tdb_sorted_each_at_once(const tdb_sorted *sorted, tdb_job *job, const char *stage, tdb_columns_fn *visit, void *context)
+tdb_status tdb_sorted_each_at_once(const tdb_sorted *sorted, tdb_job *job, const char *stage,
+                                   tdb_columns_fn *visit, void *context)
 {
     int64_t ranges = tdb_sorted_ranges(sorted), memory = tdb_sorted_memory(sorted);
-    int64_t bytes = ranges * (int64_t)tdb_columns_bytes(sorted->rank, sorted->size, (size_t)sorted->typical);
-    return tdb_job_run(job, &(tdb_tasks){visit_task, &(visiting){sorted, visit, context}, ranges, stage, bytes, memory});
+    int64_t bytes =
+        ranges * (int64_t)tdb_columns_bytes(sorted->rank, sorted->size, (size_t)sorted->typical);
+    return tdb_job_run(job, &(tdb_tasks){visit_task, &(visiting){sorted, visit, context}, ranges,
+                                         stage, bytes, memory});
 }
 
 tdb_status tdb_pile_add(void *context, const tdb_columns *columns)
@@ -99,9 +105,11 @@ tdb_status tdb_pile_add(void *context, const tdb_columns *columns)
     tdb_pile *pile = context;
     if (pile->columns.count + columns->count > pile->capacity) {
         tdb_pile larger = {.capacity = 2 * pile->columns.count + columns->count};
-        if (!(larger.memory = tdb_alloc(tdb_columns_bytes(columns->rank, columns->size, larger.capacity))))
+        if (!(larger.memory =
+                  tdb_alloc(tdb_columns_bytes(columns->rank, columns->size, larger.capacity))))
             return TDB_ENOMEM;
-        tdb_columns_in(&larger.columns, columns->rank, columns->size, larger.capacity, larger.memory);
+        tdb_columns_in(&larger.columns, columns->rank, columns->size, larger.capacity,
+                       larger.memory);
         if (pile->memory)
             tdb_columns_append(&larger.columns, &pile->columns);
         tdb_free(pile->memory);
@@ -112,9 +120,12 @@ tdb_status tdb_pile_add(void *context, const tdb_columns *columns)
     return TDB_OK;
 }
 
-tdb_status tdb_pile_finish(tdb_pile *pile, tdb_status status, const tdb_sorted *like, tdb_columns *out)
+tdb_status tdb_pile_finish(tdb_pile *pile, tdb_status status, const tdb_sorted *like,
+                           tdb_columns *out)
 {
-    if (!status && !(status = tdb_columns_create(out, like->rank, like->size, pile->columns.count)) && pile->memory)
+    if (!status &&
+        !(status = tdb_columns_create(out, like->rank, like->size, pile->columns.count)) &&
+        pile->memory)
         tdb_columns_append(out, &pile->columns);
     tdb_free(pile->memory);
     return status;

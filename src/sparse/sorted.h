@@ -17,7 +17,8 @@ struct tdb_sorted {
 
     /* The entries in [low, high), which spans one range or a few. They may lie in memory that the
      * source keeps, so they are not to be changed. */
-    tdb_status (*read)(const tdb_sorted *sorted, const int64_t *low, const int64_t *high, tdb_columns *out);
+    tdb_status (*read)(const tdb_sorted *sorted, const int64_t *low, const int64_t *high,
+                       tdb_columns *out);
     void *context;
 };
 
@@ -26,10 +27,13 @@ static inline int64_t tdb_sorted_ranges(const tdb_sorted *sorted)
     return (int64_t)sorted->cuts.count / sorted->rank + 1;
 }
 
-/* The lower bound of range `index`, which is the upper one of the range before; NULL at both ends. */
+/* The lower bound of range `index`, which is the upper one of the range before; NULL at both ends.
+ */
 static inline const int64_t *tdb_sorted_bound(const tdb_sorted *sorted, int64_t index)
 {
-    return index > 0 && index < tdb_sorted_ranges(sorted) ? sorted->cuts.items + (index - 1) * sorted->rank : NULL;
+    return index > 0 && index < tdb_sorted_ranges(sorted)
+               ? sorted->cuts.items + (index - 1) * sorted->rank
+               : NULL;
 }
 
 /* The range that holds a cell; 0 for NULL. */
@@ -46,10 +50,12 @@ int64_t tdb_sorted_memory(const tdb_sorted *sorted);
 
 /* Visit the entries in [low, high) in order, a range at a time; never with none. */
 typedef tdb_status tdb_columns_fn(void *context, const tdb_columns *columns);
-tdb_status tdb_sorted_each(const tdb_sorted *sorted, const int64_t *low, const int64_t *high, tdb_columns_fn *visit, void *context);
+tdb_status tdb_sorted_each(const tdb_sorted *sorted, const int64_t *low, const int64_t *high,
+                           tdb_columns_fn *visit, void *context);
 
 /* Visit all ranges, on all threads. */
-tdb_status tdb_sorted_each_at_once(const tdb_sorted *sorted, tdb_job *job, const char *stage, tdb_columns_fn *visit, void *context);
+tdb_status tdb_sorted_each_at_once(const tdb_sorted *sorted, tdb_job *job, const char *stage,
+                                   tdb_columns_fn *visit, void *context);
 
 /* The entries in a page, under this budget. */
 int64_t tdb_page_entries(const tdb_job *job);
@@ -60,7 +66,7 @@ typedef struct tdb_held {
     tdb_shelf shelf;
     struct tdb_held_range {
         size_t item, count;
-    } *ranges;
+    } * ranges;
 } tdb_held;
 
 /* Free it whether or not this succeeds; all zero needs no freeing. It must not be moved. */
@@ -95,7 +101,8 @@ typedef struct tdb_pile {
 tdb_status tdb_pile_add(void *pile, const tdb_columns *columns);
 
 /* If `status` is TDB_OK, move the entries to scratch. Frees the pile either way. */
-tdb_status tdb_pile_finish(tdb_pile *pile, tdb_status status, const tdb_sorted *like, tdb_columns *out);
+tdb_status tdb_pile_finish(tdb_pile *pile, tdb_status status, const tdb_sorted *like,
+                           tdb_columns *out);
 
 /* selection.c: the entries of `source` that lie on an ascending region, at their positions in it;
  * or the reverse, the entries of `source` put on a region of a larger space. Each borrows its
@@ -106,5 +113,7 @@ typedef struct tdb_selection {
     const tdb_region *region;
 } tdb_selection;
 
-tdb_status tdb_selection_open(tdb_selection *selection, const tdb_sorted *source, const tdb_region *region);
-tdb_status tdb_placement_open(tdb_selection *placement, const tdb_sorted *source, const tdb_region *region, const int64_t *shape);
+tdb_status tdb_selection_open(tdb_selection *selection, const tdb_sorted *source,
+                              const tdb_region *region);
+tdb_status tdb_placement_open(tdb_selection *placement, const tdb_sorted *source,
+                              const tdb_region *region, const int64_t *shape);

@@ -12,8 +12,8 @@
 /* page.c */
 
 /* Add the page's entries to `columns`, which have the room. */
-tdb_status tdb_page_read(const tdb_stored *tensor, const tdb_head *head, tdb_columns *columns);
-tdb_status tdb_page_write(tdb_stored *tensor, const int64_t *key, const tdb_columns *columns);
+tdb_status tdb_page_load(const tdb_stored *tensor, const tdb_head *head, tdb_columns *columns);
+tdb_status tdb_page_store(tdb_stored *tensor, const int64_t *key, const tdb_columns *columns);
 
 typedef enum tdb_overlap { TDB_OVERLAP_NONE, TDB_OVERLAP_SOME, TDB_OVERLAP_ALL } tdb_overlap;
 
@@ -46,4 +46,5 @@ typedef struct tdb_clearing {
 
 /* Drop the entries that `clearing` names, and then write those of `edits`, which may be NULL. One
  * with the fill value deletes. Only the pages that change are written. */
-tdb_status tdb_sparse_write(tdb_stored *tensor, tdb_job *job, tdb_clearing clearing, const tdb_sorted *edits);
+tdb_status tdb_sparse_write(tdb_stored *tensor, tdb_job *job, tdb_clearing clearing,
+                            const tdb_sorted *edits);

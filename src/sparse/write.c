@@ -1,5 +1,6 @@
 /* Merging sorted edits into pages. The space is split among tasks at bounds that no page's entries
- * straddle, and each task walks its pages in order, building new ones from old entries and edits. */
+ * straddle, and each task walks its pages in order, building new ones from old entries and edits.
+ */
 #include "base/error.h"
 #include "sparse/sparse.h"
 
@@ -45,7 +46,7 @@ static tdb_status emit(writer *w, size_t count)
 {
     tdb_columns part;
     tdb_columns_slice(&w->built, 0, count, &part);
-    TDB_TRY(tdb_page_write(w->job->tensor, w->key, &part));
+    TDB_TRY(tdb_page_store(w->job->tensor, w->key, &part));
     tdb_columns_slice(&w->built, count, w->built.count, &part);
     w->built.count = 0;
     tdb_columns_append(&w->built, &part);
@@ -62,7 +63,10 @@ static tdb_status build(writer *w, const tdb_columns *entries)
         tdb_columns part;
         if (w->built.count == 2 * page)
             TDB_TRY(emit(w, page));
-        tdb_columns_slice(entries, done, (size_t)tdb_min((int64_t)entries->count, (int64_t)(done + 2 * page - w->built.count)), &part);
+        tdb_columns_slice(
+            entries, done,
+            (size_t)tdb_min((int64_t)entries->count, (int64_t)(done + 2 * page - w->built.count)),
+            &part);
         tdb_columns_append(&w->built, &part);
         done += part.count;
     }
@@ -118,7 +122,7 @@ static tdb_status load_old(writer *w, const tdb_head *head)
         return TDB_ENOMEM;
     tdb_columns_in(&w->old, w->rank, w->built.size, count, w->old_memory.items);
     if (count)
-        TDB_TRY(tdb_page_read(w->job->tensor, head, &w->old));
+        TDB_TRY(tdb_page_load(w->job->tensor, head, &w->old));
     tdb_arena_mark mark = tdb_scratch_mark();
     tdb_status status = doomed == TDB_OVERLAP_SOME ? clear_some(w) : TDB_OK;
     tdb_scratch_release(mark);
@@ -139,7 +143,8 @@ static tdb_status pass(writer *w, const int64_t *key)
  * of the page just before takes them in, and this key goes. */
 static tdb_status open_loaded(writer *w, const int64_t *key, bool exists)
 {
-    bool joins = w->building && 2 * w->built.count < w->job->page_entries && !tdb_coordinates_compare(w->rank, key, w->passed);
+    bool joins = w->building && 2 * w->built.count < w->job->page_entries &&
+                 !tdb_coordinates_compare(w->rank, key, w->passed);
     if (joins && w->built.count) {
         TDB_TRY(tdb_block_erase(w->job->tensor, key));
     } else {
@@ -161,7 +166,9 @@ static tdb_status sweep(writer *w, const int64_t *bound)
         copy_cell(w, from, w->passed);
         if (!c->outside && !tdb_region_ceil(c->region, from, position))
             return TDB_OK;
-        TDB_TRY(tdb_page_from(w->job->tensor, c->outside ? from : tdb_region_locate(c->region, position, from), &head));
+        TDB_TRY(tdb_page_from(w->job->tensor,
+                              c->outside ? from : tdb_region_locate(c->region, position, from),
+                              &head));
         if (head.found && is_before(w, head.at, w->passed))
             TDB_TRY(tdb_head_seek(w->job->tensor, head.at, TDB_SEEK_AFTER, &head));
         if (!head.found || !is_before(w, head.at, bound))
@@ -222,7 +229,8 @@ static tdb_status apply_edits(void *context, const tdb_columns *edits)
         tdb_columns_get(edits, done, cell);
         if (!w->open || (!w->at_end && !is_before(w, cell, w->passed)))
             TDB_TRY(open_page_of(w, cell));
-        tdb_columns_slice(edits, done, tdb_columns_search(edits, done, w->at_end ? NULL : w->passed), &part);
+        tdb_columns_slice(edits, done,
+                          tdb_columns_search(edits, done, w->at_end ? NULL : w->passed), &part);
         done += part.count;
         tdb_arena_mark mark = tdb_scratch_mark();
         tdb_status status = merge(w, &part);
@@ -268,21 +276,31 @@ static tdb_status split_work(writing *job)
         TDB_TRY(tdb_head_seek(job->tensor, cut, TDB_SEEK_UP_TO, &head));
         if (!head.found || head.high[0] < cut[0])
             TDB_TRY(tdb_sorted_cut(&job->tasks, cut));
-        else if (tdb_region_ceil(&whole, head.at, inside) && tdb_shape_equal(schema->rank, inside, head.at))
+        else if (tdb_region_ceil(&whole, head.at, inside) &&
+                 tdb_shape_equal(schema->rank, inside, head.at))
             TDB_TRY(tdb_sorted_cut(&job->tasks, head.at)); /* edits can be read only from a cell */
     }
     return TDB_OK;
 }
 
-tdb_status tdb_sparse_write(tdb_stored *tensor, tdb_job *job, tdb_clearing clearing, const tdb_sorted *edits)
+tdb_status tdb_sparse_write(tdb_stored *tensor, tdb_job *job, tdb_clearing clearing,
+                            const tdb_sorted *edits)
 {
-    writing w = {tensor, clearing, edits, (size_t)tdb_page_entries(job),
-                 {tensor->schema.rank, tdb_dtype_size(tensor->schema.dtype), .typical = tdb_page_entries(job)}};
+    writing w = {tensor,
+                 clearing,
+                 edits,
+                 (size_t)tdb_page_entries(job),
+                 {tensor->schema.rank, tdb_dtype_size(tensor->schema.dtype),
+                  .typical = tdb_page_entries(job)}};
     tdb_status status = edits ? split_work(&w) : TDB_OK;
     int64_t memory = tdb_sorted_memory(&w.tasks) + (edits ? tdb_sorted_memory(edits) : 0);
-    int64_t bytes = edits ? tdb_sorted_ranges(edits) * (int64_t)tdb_columns_bytes(edits->rank, edits->size, (size_t)edits->typical) : 0;
+    int64_t bytes =
+        edits ? tdb_sorted_ranges(edits) *
+                    (int64_t)tdb_columns_bytes(edits->rank, edits->size, (size_t)edits->typical)
+              : 0;
     if (!status)
-        status = tdb_job_run(job, &(tdb_tasks){write_task, &w, tdb_sorted_ranges(&w.tasks), "writing", bytes, memory});
+        status = tdb_job_run(job, &(tdb_tasks){write_task, &w, tdb_sorted_ranges(&w.tasks),
+                                               "writing", bytes, memory});
     tdb_free(w.tasks.cuts.items);
     return status;
 }

@@ -94,13 +94,15 @@ static tdb_status head_seek(const tdb_stored *tensor, const int64_t *at, tdb_see
 {
     tdb_key key;
     tdb_record record, payload;
-    TDB_TRY(tdb_view_seek_key(tensor->view, key_of(tensor, TDB_KEY_PAYLOAD, at, &key), TDB_KEY_KIND_SIZE, seek, &payload));
+    TDB_TRY(tdb_view_seek_key(tensor->view, key_of(tensor, TDB_KEY_PAYLOAD, at, &key),
+                              TDB_KEY_KIND_SIZE, seek, &payload));
     TDB_TRY(tdb_view_seek(tensor->view, key_of(tensor, TDB_KEY_SUMMARY, at, &key),
                           TDB_KEY_KIND_SIZE, seek, &record));
     if (!(head->found = record.value.data) && !payload.value.data)
         return TDB_OK;
     if (record.key.size != key.size || payload.key.size != key.size ||
-        memcmp(record.key.data + TDB_KEY_KIND_SIZE, payload.key.data + TDB_KEY_KIND_SIZE, key.size - TDB_KEY_KIND_SIZE) != 0)
+        memcmp(record.key.data + TDB_KEY_KIND_SIZE, payload.key.data + TDB_KEY_KIND_SIZE,
+               key.size - TDB_KEY_KIND_SIZE) != 0)
         return TDB_FAIL(TDB_ECORRUPT, "the store is damaged: a summary or its values are missing");
     for (int axis = 0; axis < tensor->schema.rank; axis++)
         head->at[axis] = (int64_t)tdb_load_be64(record.key.data + TDB_KEY_KIND_SIZE + 8L * axis);

@@ -247,7 +247,8 @@ static tdb_status trim(tdb_stored *tensor, const tdb_schema *old, tdb_job *job)
     tdb_region kept;
     tdb_region_whole(&kept, smaller.rank, smaller.shape);
     tensor->schema = *old; /* which its pages are checked against as they are read */
-    tdb_status status = tdb_sparse_write(tensor, job, (tdb_clearing){tdb_cells(kept.rank, kept.count) ? &kept : NULL, true}, NULL);
+    tdb_status status = tdb_sparse_write(
+        tensor, job, (tdb_clearing){tdb_cells(kept.rank, kept.count) ? &kept : NULL, true}, NULL);
     tensor->schema = smaller;
     return status;
 }
@@ -263,7 +264,9 @@ tdb_status tdb_resize(tdb_txn *txn, const char *name, int rank, const int64_t *s
         TDB_TRY(tdb_patches_flush(tensor));
     tdb_descriptor next = tensor->now;
     TDB_TRY(tdb_descriptor_reshape(&next, shape));
-    return tdb_tensor_update(tensor, &next, shrinks ? trim(&next.stored, &tensor->now.stored.schema, &txn->job) : TDB_OK);
+    return tdb_tensor_update(tensor, &next,
+                             shrinks ? trim(&next.stored, &tensor->now.stored.schema, &txn->job)
+                                     : TDB_OK);
 }
 
 tdb_status tdb_set_dims(tdb_txn *txn, const char *name, int rank, const char *const *dims)

@@ -178,7 +178,8 @@ static tdb_status add_cells(tdb_sorter *sorter, const tdb_region *region, size_t
     for (; cells.count < count; cells.count++) {
         int64_t rest = (int64_t)cells.count;
         for (int axis = region->rank; axis--; rest /= region->count[axis])
-            cells.at[axis][cells.count] = region->start[axis] + rest % region->count[axis] * region->step[axis];
+            cells.at[axis][cells.count] =
+                region->start[axis] + rest % region->count[axis] * region->step[axis];
     }
     return tdb_sorter_add(sorter, &cells);
 }
@@ -190,7 +191,8 @@ static tdb_status sort_patches(const tdb_tensor *tensor, tdb_sorter *sorter)
         tdb_window values;
         offset = read_patch(tensor, offset, &region, &values);
         tdb_arena_mark mark = tdb_scratch_mark();
-        tdb_status status = add_cells(sorter, &region, tdb_dtype_size(tensor->now.stored.schema.dtype), values.data);
+        tdb_status status = add_cells(sorter, &region,
+                                      tdb_dtype_size(tensor->now.stored.schema.dtype), values.data);
         tdb_scratch_release(mark);
         TDB_TRY(status);
     }
@@ -202,7 +204,8 @@ static tdb_status merge_into_pages(const tdb_tensor *tensor, tdb_stored *next)
     const tdb_schema *schema = &next->schema;
     tdb_job *job = &tensor->txn->job;
     tdb_sorter *sorter;
-    TDB_TRY(tdb_sorter_create(job, schema->dtype, schema->rank, schema->shape, TDB_DUPLICATES_LAST, &sorter));
+    TDB_TRY(tdb_sorter_create(job, schema->dtype, schema->rank, schema->shape, TDB_DUPLICATES_LAST,
+                              &sorter));
     tdb_status status = sort_patches(tensor, sorter);
     if (!status)
         status = tdb_sparse_write(next, job, (tdb_clearing){0}, tdb_sorter_result(sorter));
@@ -224,7 +227,8 @@ tdb_status tdb_patches_flush(tdb_tensor *tensor)
     if (tensor->patches.count == 0)
         return TDB_OK;
     merge m = {tensor, tensor->now};
-    tdb_status status = m.next.stored.schema.sparse ? merge_into_pages(tensor, &m.next.stored) : merge_into_chunks(&m);
+    tdb_status status = m.next.stored.schema.sparse ? merge_into_pages(tensor, &m.next.stored)
+                                                    : merge_into_chunks(&m);
     if (!status)
         status = tdb_descriptor_put(&m.next, tensor->txn->records);
     TDB_TRY(tdb_statement_end(tensor->txn, status));
