@@ -13,18 +13,20 @@ typedef struct adding {
 static tdb_status add_rows(void *context, const tdb_columns *entries)
 {
     const adding *a = context;
-    a->kernel(&a->to, entries->count, entries->at[entries->rank - 2], entries->at[entries->rank - 1], entries->values);
+    a->kernel(&a->to, entries->count, entries->at[entries->rank - 2],
+              entries->at[entries->rank - 1], entries->values);
     return TDB_OK;
 }
 
-static tdb_status multiply_matrix(const tdb_stream *stream, const tdb_box *box, int64_t batch, void *sums)
+static tdb_status multiply_matrix(const tdb_stream *stream, const tdb_box *box, int64_t batch,
+                                  void *sums)
 {
     const tdb_stream *dense = stream->inputs[1];
     const tdb_sorted *sorted = tdb_entry_input(stream, 0)->sorted;
     const int rows = box->rank - 2, columns = box->rank - 1;
     int64_t low[TDB_MAX_RANK] = {0}, past[TDB_MAX_RANK], high[TDB_MAX_RANK];
-    adding a = {{dense->memory->data + box->start[columns] * dense->memory->stride[columns], dense->memory->stride[rows],
-                 (size_t)box->count[columns], sums, box->start[rows]},
+    adding a = {{dense->memory->data + box->start[columns] * dense->memory->stride[columns],
+                 dense->memory->stride[rows], (size_t)box->count[columns], sums, box->start[rows]},
                 (*TDB_ISA_PICK(tdb_row_sums_kernels))[dense->dtype]};
     for (int axis = rows; axis--; batch /= box->count[axis]) {
         low[axis] = box->start[axis] + batch % box->count[axis];
@@ -35,7 +37,8 @@ static tdb_status multiply_matrix(const tdb_stream *stream, const tdb_box *box, 
     past[rows] += box->count[rows];
     tdb_region whole;
     tdb_region_whole(&whole, box->rank, sorted->shape);
-    return tdb_sorted_each(sorted, low, tdb_region_ceil(&whole, past, high) ? high : NULL, add_rows, &a);
+    return tdb_sorted_each(sorted, low, tdb_region_ceil(&whole, past, high) ? high : NULL, add_rows,
+                           &a);
 }
 
 static tdb_status read_product(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
@@ -43,7 +46,8 @@ static tdb_status read_product(const tdb_stream *stream, const tdb_box *box, con
     const int64_t batches = tdb_cells(box->rank - 2, box->count);
     const size_t matrix = (size_t)tdb_cells(2, box->count + box->rank - 2) * stream->size;
     tdb_window sums;
-    tdb_window_packed(&sums, tdb_scratch((size_t)batches * matrix), box->rank, box->count, stream->size);
+    tdb_window_packed(&sums, tdb_scratch((size_t)batches * matrix), box->rank, box->count,
+                      stream->size);
     if (!sums.data)
         return TDB_ENOMEM;
     memset(sums.data, 0, (size_t)batches * matrix);
@@ -53,7 +57,8 @@ static tdb_status read_product(const tdb_stream *stream, const tdb_box *box, con
     return TDB_OK;
 }
 
-static tdb_status plan_dense_factor(tdb_plan *plan, tdb_expr *x, const tdb_region *region, tdb_stream **stream)
+static tdb_status plan_dense_factor(tdb_plan *plan, tdb_expr *x, const tdb_region *region,
+                                    tdb_stream **stream)
 {
     TDB_TRY(tdb_plan_stream(plan, x, region, stream));
     const tdb_window *memory = (*stream)->memory;
@@ -62,7 +67,8 @@ static tdb_status plan_dense_factor(tdb_plan *plan, tdb_expr *x, const tdb_regio
     return tdb_spool(stream);
 }
 
-static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_stream **stream)
+static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                               tdb_stream **stream)
 {
     static const tdb_stream_class class = {"sparse @ dense", read_product};
     const int rows = node->rank - 2, columns = node->rank - 1;
@@ -73,15 +79,18 @@ static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region 
     TDB_TRY(tdb_plan_entries(plan, node->operands[0], &left, &entries));
     TDB_TRY(plan_dense_factor(plan, node->operands[1], &right, &inputs[1]));
 
-    int64_t per_row = tdb_max(entries->estimate / tdb_cells(rows + 1, region->count), 1), page = tdb_page_entries(plan->job);
+    int64_t per_row = tdb_max(entries->estimate / tdb_cells(rows + 1, region->count), 1),
+            page = tdb_page_entries(plan->job);
     int64_t width = tdb_min(region->count[columns], plan->tile_cells);
-    int64_t height = tdb_max(tdb_min(PAGES_PER_TILE * page / per_row, 4 * plan->tile_cells / width), 1);
+    int64_t height =
+        tdb_max(tdb_min(PAGES_PER_TILE * page / per_row, 4 * plan->tile_cells / width), 1);
     bool small_tiles = tdb_min(height, region->count[rows]) * per_row < 2 * page;
     tdb_held_stream *held = NULL;
     if (small_tiles)
         TDB_TRY(tdb_hold(entries, &held));
     inputs[0] = held ? &held->entries.base : &entries->base;
-    if (!(*stream = tdb_stream_create(plan, &class, sizeof **stream, node, region->count, 2, inputs)))
+    if (!(*stream =
+              tdb_stream_create(plan, &class, sizeof **stream, node, region->count, 2, inputs)))
         return TDB_ENOMEM;
     (*stream)->grain.size[rows] = tdb_min(height, region->count[rows]);
     (*stream)->grain.size[columns] = width;

@@ -11,8 +11,8 @@
 typedef struct typed_calls {
     GrB_Type *type_of;
     GrB_Semiring *plus_times;
-    GrB_Info (*import)(GrB_Matrix *, GrB_Type, GrB_Index, GrB_Index, const GrB_Index *, const GrB_Index *, const void *,
-                       GrB_Index, GrB_Index, GrB_Index, int);
+    GrB_Info (*import)(GrB_Matrix *, GrB_Type, GrB_Index, GrB_Index, const GrB_Index *,
+                       const GrB_Index *, const void *, GrB_Index, GrB_Index, GrB_Index, int);
     GrB_Info (*extract)(GrB_Index *, GrB_Index *, void *, GrB_Index *, GrB_Matrix);
 } typed_calls;
 
@@ -23,7 +23,8 @@ static struct {
     GrB_Info (*wait)(GrB_Matrix, int);
     GrB_Info (*count)(GrB_Index *, GrB_Matrix);
     GrB_Info (*destroy)(GrB_Matrix *);
-    GrB_Info (*multiply)(GrB_Matrix, GrB_Matrix, GrB_BinaryOp, GrB_Semiring, GrB_Matrix, GrB_Matrix, GrB_Descriptor);
+    GrB_Info (*multiply)(GrB_Matrix, GrB_Matrix, GrB_BinaryOp, GrB_Semiring, GrB_Matrix, GrB_Matrix,
+                         GrB_Descriptor);
     typed_calls integers, floats, complexes;
 } grb;
 
@@ -31,7 +32,8 @@ static tdb_status check(GrB_Info info)
 {
     if (info == GrB_OUT_OF_MEMORY)
         return TDB_FAIL(TDB_ENOMEM, "out of memory in a sparse product");
-    return info == GrB_SUCCESS ? TDB_OK : TDB_FAIL(TDB_EIO, "GraphBLAS failed with code %d", (int)info);
+    return info == GrB_SUCCESS ? TDB_OK
+                               : TDB_FAIL(TDB_EIO, "GraphBLAS failed with code %d", (int)info);
 }
 
 /* Our own pool runs the panels. OpenMP's threads would also hang a child after fork(). */
@@ -47,9 +49,12 @@ static tdb_status start(void)
     return check(grb.set_option(GxB_GLOBAL_NTHREADS, 1));
 }
 
-#define TYPED(calls, prefix, type, semiring)                                         \
-    {prefix "_" type, &grb.calls.type_of}, {semiring, &grb.calls.plus_times},        \
-    {prefix "_Matrix_import_" type, &grb.calls.import}, {prefix "_Matrix_extractTuples_" type, &grb.calls.extract}
+#define TYPED(calls, prefix, type, semiring)                                  \
+    {prefix "_" type, &grb.calls.type_of}, {semiring, &grb.calls.plus_times}, \
+        {prefix "_Matrix_import_" type, &grb.calls.import},                   \
+    {                                                                         \
+        prefix "_Matrix_extractTuples_" type, &grb.calls.extract              \
+    }
 
 static const tdb_symbol symbols[] = {
     {"GrB_init", &grb.init},
@@ -69,7 +74,9 @@ static tdb_library library = {TDB_GRAPHBLAS_SONAME, "SuiteSparse:GraphBLAS", sym
 
 static const typed_calls *calls_for(tdb_dtype dtype)
 {
-    return dtype == TDB_COMPLEX128 ? &grb.complexes : dtype == TDB_FLOAT64 ? &grb.floats : &grb.integers;
+    return dtype == TDB_COMPLEX128 ? &grb.complexes
+           : dtype == TDB_FLOAT64  ? &grb.floats
+                                   : &grb.integers;
 }
 
 tdb_status tdb_graphblas_import(const tdb_csr *csr, tdb_graphblas_matrix **matrix)
@@ -78,8 +85,9 @@ tdb_status tdb_graphblas_import(const tdb_csr *csr, tdb_graphblas_matrix **matri
     TDB_TRY(tdb_library_load(&library));
     const typed_calls *calls = calls_for(csr->dtype);
     const GrB_Index count = csr->starts[csr->rows];
-    TDB_TRY(check(calls->import(matrix, *calls->type_of, csr->rows, csr->columns, csr->starts, csr->indices, csr->values,
-                                csr->rows + 1, count, count, GrB_CSR_FORMAT)));
+    TDB_TRY(check(calls->import(matrix, *calls->type_of, csr->rows, csr->columns, csr->starts,
+                                csr->indices, csr->values, csr->rows + 1, count, count,
+                                GrB_CSR_FORMAT)));
     return check(grb.wait(*matrix, GrB_MATERIALIZE));
 }
 
@@ -89,7 +97,8 @@ void tdb_graphblas_free(tdb_graphblas_matrix *matrix)
         grb.destroy(&matrix);
 }
 
-static tdb_status multiply(const tdb_csr *left, GrB_Matrix right, size_t columns, GrB_Matrix *own, GrB_Matrix *result, tdb_columns *product)
+static tdb_status multiply(const tdb_csr *left, GrB_Matrix right, size_t columns, GrB_Matrix *own,
+                           GrB_Matrix *result, tdb_columns *product)
 {
     const typed_calls *calls = calls_for(left->dtype);
     GrB_Index count;
@@ -99,10 +108,12 @@ static tdb_status multiply(const tdb_csr *left, GrB_Matrix right, size_t columns
     TDB_TRY(check(grb.count(&count, *result)));
     TDB_TRY(tdb_columns_create(product, 2, tdb_dtype_size(left->dtype), count));
     product->count = count;
-    return check(calls->extract((GrB_Index *)product->at[0], (GrB_Index *)product->at[1], product->values, &count, *result));
+    return check(calls->extract((GrB_Index *)product->at[0], (GrB_Index *)product->at[1],
+                                product->values, &count, *result));
 }
 
-tdb_status tdb_graphblas_multiply(const tdb_csr *left, tdb_graphblas_matrix *right, size_t columns, tdb_columns *product)
+tdb_status tdb_graphblas_multiply(const tdb_csr *left, tdb_graphblas_matrix *right, size_t columns,
+                                  tdb_columns *product)
 {
     GrB_Matrix own = NULL, result = NULL;
     tdb_status status = multiply(left, right, columns, &own, &result, product);

@@ -7,7 +7,8 @@
 typedef struct tdb_csr {
     tdb_dtype dtype;
     size_t rows, columns;
-    const uint64_t *starts, *indices; /* where each row starts, and the last ends; each entry's column */
+    const uint64_t *starts,
+        *indices; /* where each row starts, and the last ends; each entry's column */
     const void *values;
 } tdb_csr;
 
@@ -18,4 +19,5 @@ tdb_status tdb_graphblas_import(const tdb_csr *csr, tdb_graphblas_matrix **matri
 void tdb_graphblas_free(tdb_graphblas_matrix *matrix); /* accepts NULL */
 
 /* The entries of left @ right, in scratch and in any order. `right` has `columns` columns. */
-tdb_status tdb_graphblas_multiply(const tdb_csr *left, tdb_graphblas_matrix *right, size_t columns, tdb_columns *product);
+tdb_status tdb_graphblas_multiply(const tdb_csr *left, tdb_graphblas_matrix *right, size_t columns,
+                                  tdb_columns *product);

@@ -1,6 +1,7 @@
 #include "ops/sparse_product.h"
 
-void tdb_factor_regions(const tdb_expr *node, const tdb_region *region, tdb_region *left, tdb_region *right)
+void tdb_factor_regions(const tdb_expr *node, const tdb_region *region, tdb_region *left,
+                        tdb_region *right)
 {
     const int rows = node->rank - 2, columns = node->rank - 1;
     *left = *right = *region;
@@ -17,10 +18,12 @@ static tdb_expr *with_batches(tdb_expr *x, const int64_t *shape)
     return tdb_broadcast_to(x, x->rank, full);
 }
 
-static tdb_expr *product_node(const tdb_operator *operator, tdb_dtype factors, tdb_expr *a, tdb_expr *b, const int64_t *shape)
+static tdb_expr *product_node(const tdb_operator *operator, tdb_dtype factors, tdb_expr *a,
+                              tdb_expr *b, const int64_t *shape)
 {
     tdb_dtype wide = tdb_widest_dtype(factors);
-    tdb_expr *operands[] = {with_batches(tdb_cast(a, factors), shape), with_batches(tdb_cast(b, factors), shape)};
+    tdb_expr *operands[] = {with_batches(tdb_cast(a, factors), shape),
+                            with_batches(tdb_cast(b, factors), shape)};
     tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_OPERATOR, a->txn, wide, a->rank, (int64_t *)shape,
                                           .fill = b->fill ? tdb_number(a->txn, wide, 0) : NULL, .count = 2,
                                           .operands = operands, .operator = operator}, 0);
@@ -33,8 +36,10 @@ static tdb_expr *product_node(const tdb_operator *operator, tdb_dtype factors, t
 static tdb_expr *row_times_sparse(tdb_expr *row, tdb_expr *b)
 {
     tdb_dtype wide = tdb_widest_dtype(b->dtype);
-    tdb_expr *terms = tdb_apply(TDB_OP_multiply, tdb_cast(tdb_swapaxes(row, -1, -2), wide), tdb_cast(b, wide));
-    return tdb_cast(tdb_todense(tdb_reduce("sum", terms, &(tdb_reduction){1, (int[]){-2}, true})), b->dtype);
+    tdb_expr *terms =
+        tdb_apply(TDB_OP_multiply, tdb_cast(tdb_swapaxes(row, -1, -2), wide), tdb_cast(b, wide));
+    return tdb_cast(tdb_todense(tdb_reduce("sum", terms, &(tdb_reduction){1, (int[]){-2}, true})),
+                    b->dtype);
 }
 
 tdb_expr *tdb_sparse_matmul(tdb_expr *a, tdb_expr *b, const int64_t *shape)
@@ -44,7 +49,9 @@ tdb_expr *tdb_sparse_matmul(tdb_expr *a, tdb_expr *b, const int64_t *shape)
     if (a->fill && b->fill)
         return product_node(&tdb_sparse_times_sparse, wide, a, b, shape);
     if (a->fill)
-        return product_node(&tdb_sparse_times_dense, tdb_working_dtype(a->dtype) == TDB_FLOAT32 ? TDB_FLOAT32 : wide, a, b, shape);
+        return product_node(&tdb_sparse_times_dense,
+                            tdb_working_dtype(a->dtype) == TDB_FLOAT32 ? TDB_FLOAT32 : wide, a, b,
+                            shape);
     if (shape[rank - 2] == 1)
         return row_times_sparse(a, b);
     int64_t turned[TDB_MAX_RANK];

@@ -11,7 +11,8 @@ tdb_expr *tdb_sparse_matmul(tdb_expr *a, tdb_expr *b, const int64_t *shape);
 extern const tdb_operator tdb_sparse_times_sparse, tdb_sparse_times_dense;
 
 /* The regions of the two operands behind a region of their product. */
-void tdb_factor_regions(const tdb_expr *node, const tdb_region *region, tdb_region *left, tdb_region *right);
+void tdb_factor_regions(const tdb_expr *node, const tdb_region *region, tdb_region *left,
+                        tdb_region *right);
 
 /* One dense matrix, in rows without gaps, and sums that go with it. */
 typedef struct tdb_row_sums {
@@ -23,6 +24,7 @@ typedef struct tdb_row_sums {
 } tdb_row_sums;
 
 /* sums[rows[i]] += values[i] * matrix[columns[i]], for float32 and the widest dtypes. */
-typedef void tdb_row_sums_kernel(const tdb_row_sums *to, size_t count, const int64_t *rows, const int64_t *columns, const void *values);
+typedef void tdb_row_sums_kernel(const tdb_row_sums *to, size_t count, const int64_t *rows,
+                                 const int64_t *columns, const void *values);
 typedef tdb_row_sums_kernel *const tdb_row_sums_table[TDB_DTYPE_COUNT];
 TDB_ISA_DECLARE(tdb_row_sums_table, tdb_row_sums_kernels);

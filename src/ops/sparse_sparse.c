@@ -25,7 +25,8 @@ typedef struct labels {
 typedef struct panel {
     product_stream *stream;
     tdb_pile pile;
-    int64_t inner_strides[2][TDB_MAX_RANK]; /* from an entry of each operand to its batch and inner index */
+    int64_t inner_strides[2][TDB_MAX_RANK]; /* from an entry of each operand to its batch and inner
+                                               index */
     labels inner, columns;
     uint32_t *inner_table; /* 1 + the label of each inner key, if there are few enough of those */
     tdb_graphblas_matrix *matrix;
@@ -33,7 +34,8 @@ typedef struct panel {
 
 static int64_t panel_entries(const tdb_job *job)
 {
-    return tdb_min(tdb_max(tdb_job_share(job, TDB_SHARE_WORKERS) / PANEL_ENTRY_BYTES, 1), INT32_MAX);
+    return tdb_min(tdb_max(tdb_job_share(job, TDB_SHARE_WORKERS) / PANEL_ENTRY_BYTES, 1),
+                   INT32_MAX);
 }
 
 static tdb_status make_labels(size_t count, const int64_t *keys, labels *l)
@@ -105,7 +107,9 @@ static tdb_status multiply_slice(const panel *p, slice *s, size_t count)
     TDB_TRY(tdb_columns_create(&global, left->rank, 0, local.count));
     for (int axis = 0; axis <= last; axis++)
         for (size_t i = 0; i < local.count; i++)
-            global.at[axis][i] = axis == last ? p->columns.keys[local.at[1][i]] : left->at[axis][s->sources[s->starts[local.at[0][i]]]];
+            global.at[axis][i] = axis == last
+                                     ? p->columns.keys[local.at[1][i]]
+                                     : left->at[axis][s->sources[s->starts[local.at[0][i]]]];
     global.count = local.count;
     global.size = local.size;
     global.values = local.values;
@@ -124,19 +128,22 @@ static tdb_status multiply_range(void *context, const tdb_columns *range)
 {
     const panel *p = context;
     const tdb_stream *stream = &p->stream->entries.base;
-    const size_t most = (size_t)tdb_max(tdb_job_share(stream->plan->job, TDB_SHARE_BLOCK) / PRODUCT_ENTRY_BYTES / 2, 1);
+    const size_t most = (size_t)tdb_max(
+        tdb_job_share(stream->plan->job, TDB_SHARE_BLOCK) / PRODUCT_ENTRY_BYTES / 2, 1);
     tdb_columns left = *range;
     TDB_TRY(drop_zeros(stream->dtype, &left));
     int64_t *keys = tdb_scratch(left.count * sizeof *keys);
     slice s = {&left, .starts = tdb_scratch((left.count + 1) * sizeof(uint64_t)),
-               .indices = tdb_scratch(left.count * sizeof(uint64_t)), .sources = tdb_scratch(left.count * sizeof(uint32_t))};
+               .indices = tdb_scratch(left.count * sizeof(uint64_t)),
+               .sources = tdb_scratch(left.count * sizeof(uint32_t))};
     if (!keys || !s.starts || !s.indices || !s.sources)
         return TDB_ENOMEM;
     tdb_columns_offsets(&left, 0, p->inner_strides[0], keys);
     for (size_t next = 0; next < left.count;) {
         size_t count = 0, terms = 0;
         s.csr = (tdb_csr){stream->dtype, 0, p->inner.count, s.starts, s.indices};
-        for (; next < left.count && (terms < most || s.csr.rows * p->columns.count < most); next++) {
+        for (; next < left.count && (terms < most || s.csr.rows * p->columns.count < most);
+             next++) {
             size_t label = find_inner(p, keys[next]);
             if (label-- == 0)
                 continue;
@@ -160,7 +167,8 @@ static tdb_status import_panel(panel *p)
     const tdb_columns *right = &p->pile.columns;
     const tdb_stream *stream = &p->stream->entries.base, *left = stream->inputs[0];
     const size_t count = right->count;
-    uint64_t *column_of = tdb_scratch(count * sizeof *column_of), *indices = tdb_scratch(count * sizeof *indices);
+    uint64_t *column_of = tdb_scratch(count * sizeof *column_of),
+             *indices = tdb_scratch(count * sizeof *indices);
     char *values = tdb_scratch(count * right->size);
     if (!column_of || !indices || !values)
         return TDB_ENOMEM;
@@ -182,7 +190,9 @@ static tdb_status import_panel(panel *p)
         for (size_t label = 0; label < p->inner.count; label++)
             p->inner_table[p->inner.keys[label]] = (uint32_t)label + 1;
     }
-    return tdb_graphblas_import(&(tdb_csr){stream->dtype, p->inner.count, p->columns.count, p->inner.starts, indices, values}, &p->matrix);
+    return tdb_graphblas_import(&(tdb_csr){stream->dtype, p->inner.count, p->columns.count,
+                                           p->inner.starts, indices, values},
+                                &p->matrix);
 }
 
 static tdb_status use_panel(panel *p)
@@ -193,7 +203,8 @@ static tdb_status use_panel(panel *p)
     tdb_arena_mark mark = tdb_scratch_mark();
     tdb_status status = import_panel(p);
     if (!status)
-        status = tdb_sorted_each_at_once(tdb_entry_input(stream, 0)->sorted, stream->plan->job, "multiplying", multiply_range, p);
+        status = tdb_sorted_each_at_once(tdb_entry_input(stream, 0)->sorted, stream->plan->job,
+                                         "multiplying", multiply_range, p);
     tdb_scratch_release(mark);
     tdb_graphblas_free(p->matrix);
     p->matrix = NULL;
@@ -222,7 +233,8 @@ static tdb_status multiply(tdb_stream *stream)
     for (int axis = last - 1; axis--; stride *= left->shape[axis])
         p.inner_strides[0][axis] = p.inner_strides[1][axis] = stride;
     TDB_TRY(tdb_entry_stream_sort(&p.stream->entries, TDB_DUPLICATES_SUM));
-    tdb_status status = tdb_sorted_each(tdb_entry_input(stream, 1)->sorted, NULL, NULL, add_to_panel, &p);
+    tdb_status status =
+        tdb_sorted_each(tdb_entry_input(stream, 1)->sorted, NULL, NULL, add_to_panel, &p);
     if (!status)
         status = use_panel(&p);
     tdb_free(p.pile.memory);
@@ -237,14 +249,18 @@ static void swap_last(int rank, int64_t *numbers)
     numbers[rank - 2] = last;
 }
 
-static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region *region, tdb_entry_stream **stream)
+static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                               tdb_entry_stream **stream)
 {
-    static const tdb_stream_class class = {"sparse @ sparse", .prepare = multiply, .release = tdb_entry_stream_release};
+    static const tdb_stream_class class = {"sparse @ sparse", .prepare = multiply,
+                                           .release = tdb_entry_stream_release};
     tdb_region left, right;
     tdb_entry_stream *a, *b;
     tdb_factor_regions(node, region, &left, &right);
     if (tdb_cells(node->rank - 1, right.count) == INT64_MAX)
-        return TDB_FAIL(TDB_ELIMIT, "the batches times the inner length of a sparse product must be under 2^63");
+        return TDB_FAIL(
+            TDB_ELIMIT,
+            "the batches times the inner length of a sparse product must be under 2^63");
     TDB_TRY(tdb_plan_entries(plan, node->operands[0], &left, &a));
     TDB_TRY(tdb_plan_entries(plan, node->operands[1], &right, &b));
     /* Panels of rows would each add to every cell of the result. */
@@ -255,12 +271,14 @@ static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region 
         swap_last(node->rank, right.step);
         TDB_TRY(tdb_plan_entries(plan, tdb_swapaxes(node->operands[1], -1, -2), &right, &b));
     }
-    product_stream *s = tdb_entry_stream_create(plan, &class, sizeof *s, node, region->count, 2, (tdb_stream *[]){&a->base, &b->base});
+    product_stream *s = tdb_entry_stream_create(plan, &class, sizeof *s, node, region->count, 2,
+                                                (tdb_stream *[]){&a->base, &b->base});
     if (!s)
         return TDB_ENOMEM;
     s->turned = turned;
     s->entries.base.fanout = 1;
-    s->entries.estimate = tdb_min(tdb_times(a->estimate, b->estimate), tdb_cells(node->rank, region->count));
+    s->entries.estimate =
+        tdb_min(tdb_times(a->estimate, b->estimate), tdb_cells(node->rank, region->count));
     *stream = &s->entries;
     return TDB_OK;
 }
