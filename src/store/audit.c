@@ -39,7 +39,7 @@ typedef struct audit {
     tdb_faults *faults;
     tdb_numbers pinned;
     bool unfinished_commit, unfinished_abort; /* by the journal, which comes before the records */
-    uint64_t entries, held, notes;            /* the last two are sums of hashes */
+    uint64_t entries;
     tdb_bytes last_key;
     uint64_t last_version;
 } audit;
@@ -48,6 +48,16 @@ static tdb_status check_value(const tdb_row *row)
 {
     tdb_bytes value;
     return tdb_checked_value(row->key, row->stored, &value, NULL);
+}
+
+/* Without its note, a record would outlast the snapshot that holds it. */
+static tdb_status check_note(tdb_lmdb *lmdb, const tdb_row *row, tdb_bytes key, uint64_t pin)
+{
+    tdb_file_key room;
+    tdb_row note, same;
+    TDB_TRY(tdb_lmdb_get(lmdb, tdb_numbered_key(&room, TDB_TABLE_HELD, pin, key), &note));
+    TDB_TRY(tdb_lmdb_get(lmdb, row->key, &same));
+    return note.found ? TDB_OK : TDB_DAMAGED("its list of what the snapshots hold is incomplete");
 }
 
 static tdb_status check_record(audit *a, const tdb_row *row, tdb_bytes key, uint64_t version)
@@ -62,15 +72,12 @@ static tdb_status check_record(audit *a, const tdb_row *row, tdb_bytes key, uint
     bool held = !newest && pin < a->last_version;
     a->last_key = key;
     a->last_version = version;
-    tdb_file_key room;
-    if (held)
-        a->held += tdb_record_checksum(tdb_numbered_key(&room, TDB_TABLE_HELD, pin, key),
-                                       (tdb_bytes){0}, NULL);
+    bool tidied = !a->unfinished_commit && !a->records->meta.pins_released;
+    if (held && tidied)
+        TDB_TRY(check_note(&a->records->lmdb, row, key, pin));
     if (newest || held)
         return row->stored.size > TDB_CHECKSUM_SIZE ? TDB_OK : check_value(row);
-    return a->unfinished_commit || a->records->meta.pins_released
-               ? check_value(row)
-               : TDB_DAMAGED("an old record belongs to no snapshot");
+    return tidied ? TDB_DAMAGED("an old record belongs to no snapshot") : check_value(row);
 }
 
 static tdb_status check_row(audit *a, const tdb_row *row)
@@ -84,9 +91,8 @@ static tdb_status check_row(audit *a, const tdb_row *row)
         bool committed = tdb_load_be64(row->key.data + 1) <= a->records->meta.published;
         a->unfinished_commit |= committed;
         a->unfinished_abort |= !committed;
-    } else if (tdb_in_table(row, TDB_TABLE_HELD)) {
-        a->notes += tdb_record_checksum(row->key, (tdb_bytes){0}, NULL);
-    } else if (!tdb_in_table(row, TDB_TABLE_META) && !tdb_in_table(row, TDB_TABLE_PINS)) {
+    } else if (!tdb_in_table(row, TDB_TABLE_HELD) && !tdb_in_table(row, TDB_TABLE_META) &&
+               !tdb_in_table(row, TDB_TABLE_PINS)) {
         return TDB_DAMAGED("a key belongs to no table");
     }
     return check_value(row);
@@ -108,8 +114,6 @@ static tdb_status check_rows(audit *a)
     if (a->entries != records->meta.entries)
         return TDB_DAMAGED("it holds %" PRIu64 " keys, but %" PRIu64 " were written", a->entries,
                            records->meta.entries);
-    if (a->held != a->notes && !a->unfinished_commit && !records->meta.pins_released)
-        return TDB_DAMAGED("its list of what the snapshots hold is wrong");
     return TDB_OK;
 }
 

@@ -277,11 +277,6 @@ tdb_status tdb_file_acquire(const char *path, const tdb_options *options, tdb_fi
     return acquire(&(request){path, options->create}, options, file);
 }
 
-tdb_status tdb_file_open(const char *path, bool create, tdb_file **file)
-{
-    return tdb_file_acquire(path, &(tdb_options){.create = create}, file);
-}
-
 tdb_status tdb_file_acquire_alone(const char *path, tdb_file **file)
 {
     return acquire(&(request){path, .exclusive = true}, &(tdb_options){0}, file);

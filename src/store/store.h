@@ -24,7 +24,6 @@ typedef struct tdb_file tdb_file;
 
 /* Waits for a compaction as a writer waits for another. */
 tdb_status tdb_file_acquire(const char *path, const tdb_options *options, tdb_file **file);
-tdb_status tdb_file_open(const char *path, bool create, tdb_file **file);
 
 /* With `undo_creation`, remove a file that this process made and nobody has used. */
 void tdb_file_close(tdb_file *file, bool undo_creation);

@@ -4,13 +4,15 @@
 
 #include "codec/codec.h"
 #include "dense/dense.h"
+#include "sparse/sparse.h"
 #include "txn/verify.h"
 
 enum { BLOCKS_AT_ONCE = 64 };
 
 typedef struct block {
     tdb_head head;
-    bool decode;
+    bool decode, is_last;
+    int64_t next[TDB_MAX_RANK]; /* the place of the block after it */
     tdb_error fault;
 } block;
 
@@ -58,31 +60,78 @@ static tdb_status check_chunk_place(const tdb_schema *schema, const tdb_head *he
     return TDB_OK;
 }
 
-static tdb_status check_chunk(const tdb_stored *tensor, const tdb_head *head, tdb_bytes payload)
+static tdb_status check_chunk(const tdb_stored *tensor, const tdb_head *head)
 {
     const tdb_dtype dtype = tensor->schema.dtype;
-    void *values = tdb_scratch((size_t)head->summary.cells * tdb_dtype_size(dtype));
+    const size_t cells = (size_t)head->summary.cells;
+    tdb_bytes payload;
+    void *values = tdb_scratch(cells * tdb_dtype_size(dtype));
     if (!values)
         return TDB_ENOMEM;
-    TDB_TRY(tdb_decode(dtype, (size_t)head->summary.cells, payload, NULL, values));
-    return check_summary(dtype, &head->summary, values);
+    TDB_TRY(tdb_block_payload(tensor, head, &payload));
+    tdb_status status = tdb_decode(dtype, cells, payload, NULL, values);
+    return tdb_block_blame(tensor, head->at,
+                           status ? status : check_summary(dtype, &head->summary, values));
+}
+
+static bool entries_ascend(const tdb_columns *entries, const block *b)
+{
+    int64_t previous[TDB_MAX_RANK], cell[TDB_MAX_RANK];
+    memcpy(previous, b->head.at, sizeof previous);
+    for (size_t i = 0; i < entries->count; i++) {
+        tdb_columns_get(entries, i, cell);
+        if (tdb_coordinates_compare(entries->rank, cell, previous) < (i > 0))
+            return false;
+        tdb_columns_get(entries, i, previous);
+    }
+    return b->is_last || tdb_coordinates_compare(entries->rank, previous, b->next) < 0;
+}
+
+/* Loading has checked the upper ends. */
+static bool reaches_lower_ends(const tdb_columns *entries, const tdb_head *head)
+{
+    for (int axis = 0; axis < entries->rank; axis++) {
+        size_t i = 0;
+        while (i < entries->count && entries->at[axis][i] != head->low[axis])
+            i++;
+        if (i == entries->count)
+            return false;
+    }
+    return true;
+}
+
+static tdb_status check_entries(const tdb_schema *schema, const block *b, tdb_columns *entries)
+{
+    if (!entries_ascend(entries, b))
+        return TDB_DAMAGED("its entries are out of order");
+    if (!reaches_lower_ends(entries, &b->head))
+        return TDB_DAMAGED("its entries do not match its bounding box");
+    TDB_TRY(check_summary(schema->dtype, &b->head.summary, entries->values));
+    TDB_TRY(tdb_columns_drop_fill(entries, &schema->fill));
+    return (int64_t)entries->count == b->head.summary.cells
+               ? TDB_OK
+               : TDB_DAMAGED("an entry holds the fill value");
+}
+
+static tdb_status check_page(const tdb_stored *tensor, const block *b)
+{
+    const tdb_schema *schema = &tensor->schema;
+    tdb_columns entries;
+    TDB_TRY(tdb_columns_create(&entries, schema->rank, tdb_dtype_size(schema->dtype),
+                               (size_t)b->head.summary.cells));
+    TDB_TRY(tdb_page_load(tensor, &b->head, &entries));
+    return tdb_block_blame(tensor, b->head.at, check_entries(schema, b, &entries));
 }
 
 static tdb_status check_block(const tdb_stored *tensor, block *b)
 {
     tdb_head *head = &b->head;
-    tdb_bytes payload;
     TDB_TRY(tdb_head_get(tensor, head->at, head));
     if (!tensor->schema.sparse)
         TDB_TRY(tdb_block_blame(tensor, head->at, check_chunk_place(&tensor->schema, head)));
     if (!b->decode)
         return TDB_OK;
-    TDB_TRY(tdb_block_payload(tensor, head, &payload));
-    return tdb_block_blame(tensor, head->at,
-                           (int64_t)payload.size != head->size
-                               ? TDB_DAMAGED("its summary has the wrong size")
-                           : tensor->schema.sparse ? TDB_OK
-                                                   : check_chunk(tensor, head, payload));
+    return tensor->schema.sparse ? check_page(tensor, b) : check_chunk(tensor, head);
 }
 
 static tdb_status run_block(void *context, int64_t index)
@@ -141,28 +190,42 @@ static int compare_places(const tdb_record *a, const tdb_record *b)
                   a->key.size - TDB_KEY_KIND_SIZE);
 }
 
-/* Visit every place that has a payload or a summary. `reached` is the last of them. */
-static tdb_status list_blocks(scan *s, int64_t *reached)
+/* Find the next place that has a payload or a summary, and whether it is new since the last check.
+ */
+static tdb_status next_place(const scan *s, listing both[2], int64_t *at, bool *found, bool *is_new)
 {
-    listing payloads, summaries;
-    TDB_TRY(begin(s, &payloads, TDB_KEY_PAYLOAD));
-    TDB_TRY(begin(s, &summaries, TDB_KEY_SUMMARY));
-    while (payloads.record.value.data || summaries.record.value.data) {
-        int order = compare_places(&payloads.record, &summaries.record);
-        const uint8_t *place =
-            (order < 0 ? &payloads : &summaries)->record.key.data + TDB_KEY_KIND_SIZE;
+    if (!(*found = both[0].record.value.data || both[1].record.value.data))
+        return TDB_OK;
+    const int order = compare_places(&both[0].record, &both[1].record);
+    const uint8_t *place = both[order >= 0].record.key.data + TDB_KEY_KIND_SIZE;
+    *is_new = order || both[0].record.version > s->checked || both[1].record.version > s->checked;
+    for (int axis = 0; axis < s->tensor->schema.rank; axis++)
+        at[axis] = (int64_t)tdb_load_be64(place + 8L * axis);
+    if (order <= 0)
+        TDB_TRY(advance(s, &both[0], TDB_SEEK_AFTER));
+    return order >= 0 ? advance(s, &both[1], TDB_SEEK_AFTER) : TDB_OK;
+}
+
+/* `at` is left at the last place that was reached. */
+static tdb_status list_blocks(scan *s, int64_t *at)
+{
+    listing both[2];
+    bool found, is_new;
+    TDB_TRY(begin(s, &both[0], TDB_KEY_PAYLOAD));
+    TDB_TRY(begin(s, &both[1], TDB_KEY_SUMMARY));
+    TDB_TRY(next_place(s, both, at, &found, &is_new));
+    while (found) {
         block *b = &s->blocks[s->waiting++];
         b->head = (tdb_head){0};
-        b->decode =
-            order || payloads.record.version > s->checked || summaries.record.version > s->checked;
-        for (int axis = 0; axis < s->tensor->schema.rank; axis++)
-            reached[axis] = b->head.at[axis] = (int64_t)tdb_load_be64(place + 8L * axis);
+        b->decode = is_new;
+        b->is_last = true;
+        memcpy(b->head.at, at, sizeof b->head.at);
+        TDB_TRY(next_place(s, both, at, &found, &is_new));
+        memcpy(b->next, at, sizeof b->next);
+        b->is_last = !found;
+        b->decode |= found && is_new && s->tensor->schema.sparse; /* it may now reach too far */
         if (s->waiting == BLOCKS_AT_ONCE)
             TDB_TRY(check_waiting(s));
-        if (order <= 0)
-            TDB_TRY(advance(s, &payloads, TDB_SEEK_AFTER));
-        if (order >= 0)
-            TDB_TRY(advance(s, &summaries, TDB_SEEK_AFTER));
     }
     return TDB_OK;
 }

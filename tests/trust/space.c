@@ -39,7 +39,8 @@ int main(int argc, char **argv)
     MUST(tdb_begin(db, TDB_WRITE, &txn));
     MUST(tdb_exec(txn, "let n = arange(1024 * 1024).reshape(1024, 1024)\n"
                        "dense = (2 + sin(n * 0.37)).astype(float32)\n"
-                       "sparse = (where(n % 16 == 0, dense, 0))"));
+                       "create('sparse', shape=dense.shape, dtype=float32, sparse=True)\n"
+                       "sparse[:, ::16] = dense[:, ::16]"));
     MUST(tdb_commit(txn));
     interceptor = count_bytes;
     for (int i = 0; i < PARTS; i++) {

@@ -8,7 +8,6 @@
 #include "proof.h"
 
 enum { WRITERS = 4, WORKERS = WRITERS + 2, ACCOUNTS = 4096, OPENING_BALANCE = 1000 };
-#define SPARSE false
 
 static const char *const banks[] = {"dense", "sparse"};
 static const tdb_options options = {.create = true, .memory = 1 << 20};
@@ -147,7 +146,7 @@ int main(int argc, char **argv)
     MUST(tdb_open("x.tdb", &(tdb_options){.create = true, .threads = 1}, &db));
     MUST(tdb_begin(db, TDB_WRITE, &txn));
     MUST(tdb_create(txn, "dense", &(tdb_schema){TDB_INT64, 1, {ACCOUNTS}, {64}}));
-    MUST(tdb_create(txn, "sparse", &(tdb_schema){TDB_INT64, 1, {ACCOUNTS}, .sparse = SPARSE}));
+    MUST(tdb_create(txn, "sparse", &(tdb_schema){TDB_INT64, 1, {ACCOUNTS}, .sparse = true}));
     MUST(tdb_assign(tdb_ref(txn, "dense"), 0, NULL, tdb_int(txn, OPENING_BALANCE)));
     MUST(tdb_commit(txn));
     tdb_close(db);

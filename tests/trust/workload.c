@@ -1,7 +1,6 @@
 #include "workload.h"
 
 enum { SMALL_WRITES = 3 };
-#define SPARSE(x) x
 
 const char *const step_names[STEP_KINDS] = {"snapshot", "small", "large",   "compact",
                                             "restore",  "abort", "replace", "forget"};
@@ -69,8 +68,8 @@ static tdb_status replace(tdb_txn *txn, uint64_t step)
     static tensors made;
     invent(step, &made);
     TRY(tdb_store("dense", tdb_wrap(txn, &(tdb_array){made.dense, TDB_UINT64, 2, shape}), chunks));
-    return tdb_store("sparse",
-                     SPARSE(tdb_wrap(txn, &(tdb_array){made.sparse, TDB_UINT64, 2, shape})), NULL);
+    tdb_expr *values = tdb_wrap(txn, &(tdb_array){made.sparse, TDB_UINT64, 2, shape});
+    return tdb_store("sparse", tdb_tosparse(values, NULL), NULL);
 }
 
 static tdb_status write_step(tdb_txn *txn, uint64_t step)
