@@ -1,0 +1,240 @@
+"""A reader written from docs/format.md alone. It uses LMDB, xxHash and Zstandard, not tensordb."""
+
+import ctypes
+import ctypes.util
+import os
+from itertools import accumulate
+
+import ml_dtypes
+import numpy as np
+
+lmdb, xxhash, zstd = (ctypes.CDLL(ctypes.util.find_library(n)) for n in ("lmdb", "xxhash", "zstd"))
+xxhash.XXH3_64bits_withSeed.restype = ctypes.c_uint64
+zstd.ZSTD_decompress.restype = ctypes.c_size_t
+Size, Pointer = ctypes.c_size_t, ctypes.c_void_p
+
+DTYPES = [
+    None,
+    "?",
+    *"i1 i2 i4 i8 u1 u2 u4 u8 f2".split(),
+    ml_dtypes.bfloat16,
+    "f4",
+    "f8",
+    "c8",
+    "c16",
+]
+
+
+def xxh3(data, seed=0):
+    return xxhash.XXH3_64bits_withSeed(data, Size(len(data)), ctypes.c_uint64(seed))
+
+
+def entries(path):
+    env, txn, cursor, dbi = Pointer(), Pointer(), Pointer(), ctypes.c_uint()
+    no_subdir, read_only, no_lock, step = 0x4000, 0x20000, 0x400000, 8
+    assert not lmdb.mdb_env_create(ctypes.byref(env))
+    assert not lmdb.mdb_env_open(env, os.fsencode(path), no_subdir | read_only | no_lock, 0)
+    assert not lmdb.mdb_txn_begin(env, None, read_only, ctypes.byref(txn))
+    assert not lmdb.mdb_dbi_open(txn, None, 0, ctypes.byref(dbi))
+    assert not lmdb.mdb_cursor_open(txn, dbi, ctypes.byref(cursor))
+    found, pair = {}, [(Size * 2)(), (Size * 2)()]
+    while not lmdb.mdb_cursor_get(cursor, *pair, step):
+        key, value = (ctypes.string_at(address, size) for size, address in pair)
+        assert Bytes(key[-4:]).int(4) == xxh3(key[:-4]) % 2**32
+        assert Bytes(value).int(8) == xxh3(key[:-4], xxh3(value[8:]))
+        found[key[:-4]] = value[8:]
+    lmdb.mdb_cursor_close(cursor)
+    lmdb.mdb_txn_abort(txn)
+    lmdb.mdb_env_close(env)
+    return found
+
+
+def signed(number, bits):
+    return number - (number >> (bits - 1) << bits) if bits else 0
+
+
+class Bytes:
+    def __init__(self, data):
+        self.rest = data
+
+    def take(self, size):
+        assert size <= len(self.rest)
+        taken, self.rest = self.rest[:size], self.rest[size:]
+        return taken
+
+    def int(self, size):
+        return int.from_bytes(self.take(size), "little")
+
+    def element(self, dtype):
+        return np.frombuffer(self.take(np.dtype(dtype).itemsize), dtype)[0]
+
+    def pack(self, width):
+        bits = self.int(2 * width)
+        return [bits >> i * width & (1 << width) - 1 for i in range(16)]
+
+    def residuals(self, width):
+        if width <= 32:
+            return [signed(number, width) for number in self.pack(width)]
+        return [
+            low + (high << 32)
+            for low, high in zip(self.pack(32), self.residuals(width - 32), strict=True)
+        ]
+
+
+def predict(predictor, lag, base, r):
+    if predictor == 1:
+        return [base + one for one in r]
+    if predictor == 5:
+        return [base + (2 * one if one >= 0 else -2 * one - 1) for one in r]
+    x = list(accumulate(r if predictor == 3 else r[:lag], initial=base))[1:]
+    above = x[:]
+    for i, one in enumerate(accumulate(r[len(x) :]) if predictor == 4 else r[len(x) :]):
+        x.append(above[i] + one)
+        above.append(above[i] + (one >> 2) if predictor == 2 else x[-1])
+    return x
+
+
+class Reader:
+    """`met` collects the parts of the format that have been read."""
+
+    def __init__(self, path):
+        self.entries = entries(path)
+        self.met = {("table", chr(key[0])) for key in self.entries}
+        header = Bytes(self.entries[b"M"])
+        assert (header.take(8), header.int(4)) == (b"tensordb", 1)
+        self.sealed = bool(header.int(4) & 2)
+        self.published, _, others, snapshots = (header.int(8) for _ in range(4))
+        self.snapshots = {
+            key[1:-1].decode(): Bytes(value).int(8)
+            for key, value in self.entries.items()
+            if key[:1] == b"S"
+        }
+        assert (others, snapshots) == (len(self.entries) - 1, len(self.snapshots))
+
+    def records(self, prefix, snapshot):
+        version = self.snapshots[snapshot] if snapshot else self.published
+        newest = {}
+        for key, value in self.entries.items():
+            if (
+                key.startswith(b"R" + prefix)
+                and 2**64 - 1 - int.from_bytes(key[-8:], "big") <= version
+            ):
+                newest.setdefault(key[1 + len(prefix) : -8], value)
+        self.met |= {
+            ("record", chr(prefix[8]) if value else "tombstone") for value in newest.values()
+        }
+        return {key: value for key, value in newest.items() if value}
+
+    def attributes(self, snapshot=None):
+        found = self.records(bytes(8) + b"A", snapshot)
+        return {tuple(key.decode().split("\0")[:2]): value.decode() for key, value in found.items()}
+
+    def tensors(self, snapshot=None):
+        """An array for each dense tensor, and (coordinates, values, fill) for each sparse one."""
+        found = self.records(bytes(8) + b"T", snapshot)
+        return {
+            key[:-1].decode(): self.tensor(Bytes(value), snapshot) for key, value in found.items()
+        }
+
+    def tensor(self, descriptor, snapshot):
+        number = descriptor.take(8)[::-1]
+        dtype, rank, sparse = (
+            np.dtype(DTYPES[descriptor.int(1)]),
+            descriptor.int(1),
+            descriptor.int(1) & 1,
+        )
+        fill = descriptor.element(dtype)
+        blocks, _, _ = (descriptor.int(8) for _ in range(3))
+        axes = [
+            (descriptor.int(8), descriptor.int(8), descriptor.take(descriptor.int(1)))
+            for _ in range(rank)
+        ]
+        payloads, summaries = (self.records(number + kind, snapshot) for kind in (b"P", b"S"))
+        assert payloads.keys() == summaries.keys() and len(payloads) == blocks
+        self.met |= {("dtype", dtype.name), ("sparse", sparse)}
+        dense, pages = None if sparse else np.full([axis[0] for axis in axes], fill, dtype), []
+        for key, payload in payloads.items():
+            summary = Bytes(summaries[key])
+            assert (summary.int(8), summary.int(4)) == (xxh3(payload), len(payload))
+            cells = summary.int(4)
+            half = dtype.name.endswith("float16")
+            summary.take(8 + 2 * (4 if half else dtype.itemsize) + (16 if dtype.kind == "c" else 8))
+            if sparse:
+                box = [(summary.int(8), summary.int(8)) for _ in axes]
+                pages.append(self.page(Bytes(payload), dtype, cells, box))
+                continue
+            extent = [summary.int(4) for _ in axes]
+            corner = np.frombuffer(key, ">i8") * [axis[1] for axis in axes]
+            region = tuple(
+                slice(start, start + length) for start, length in zip(corner, extent, strict=True)
+            )
+            dense[region] = self.decode(Bytes(payload), dtype, cells).reshape(extent)
+        return (*map(np.concatenate, zip(*pages, strict=True)), fill) if sparse else dense
+
+    def page(self, data, dtype, count, box):
+        def column(dtype):
+            return self.decode(Bytes(data.take(data.int(4))), np.dtype(dtype), count)
+
+        at = np.tile([low for low, _ in box], (count, 1))
+        for axis, (low, high) in enumerate(box):
+            kind = None if low == high else "u4" if high - low < 2**32 else "u8"
+            self.met.add(("gaps", kind))
+            for i, gap in enumerate(column(kind).tolist() if kind else []):
+                agrees = i and (at[i, :axis] == at[i - 1, :axis]).all()
+                at[i, axis] = gap + (at[i - 1, axis] if agrees else low)
+        return at, column(dtype)
+
+    def decode(self, data, dtype, count):
+        tag = data.int(1)
+        self.met.add(("tag", tag))
+        if tag < 2:
+            return np.resize(np.frombuffer(data.rest, dtype), count)
+        parts = 2 if dtype.kind == "c" else 1
+        size = dtype.itemsize // parts
+        lanes = (self.packed if tag == 2 else self.zstandard)(data, size, count * parts)
+        return np.array([lane % 2 ** (8 * size) for lane in lanes], f"u{size}").view(dtype)
+
+    def zstandard(self, data, size, count):
+        planes, lag = data.int(1), data.int(2)
+        self.met.add(("zstandard", planes, min(lag, 2)))
+        out = ctypes.create_string_buffer(size * count)
+        assert zstd.ZSTD_decompress(out, Size(len(out)), data.rest, Size(len(data.rest))) == len(
+            out
+        )
+        plain = np.frombuffer(out, "u1").reshape(size, count).T.tobytes() if planes else out
+        x = np.frombuffer(plain, f"u{size}").tolist()
+        for i in range(lag if planes and lag else count, count):
+            x[i] = x[i - lag] + (x[i] >> 1 ^ -(x[i] & 1))
+        return x
+
+    def packed(self, data, size, count):
+        predictor, lag, dominant = data.int(1), data.int(2), data.int(size)
+        self.met |= {("predictor", predictor), ("lane", size)}
+        starts = range(0, count, 4096)
+        ends = [0, *(data.int(4) for _ in starts)]
+        lanes = []
+        for start, length in zip(starts, np.diff(ends), strict=True):
+            segment = Bytes(data.take(length))
+            lanes += self.segment(segment, size, min(count - start, 4096), predictor, lag, dominant)
+            assert not segment.rest
+        assert len(data.rest) == 16
+        return lanes
+
+    def segment(self, data, size, count, predictor, lag, dominant):
+        groups, bits, mask = -(-count // 16), 8 * size, data.int(1)
+        self.met.add(("mask", mask))
+        if mask == 2:
+            return [dominant] * count
+        bitmap = data.int(2 * groups if mask else 0)
+        form, scale, base = data.int(1), signed(data.int(2), 16), data.int(size)
+        least, width_bits = data.int(1), data.int(1)
+        widths = [least + w for _ in range(0, groups, 16) for w in data.pack(width_bits)][:groups]
+        residuals = [r for width in widths for r in data.residuals(width)][:count]
+        x = [one % 2**bits for one in predict(predictor, lag, base, residuals)]
+        self.met |= {("form", form, size if form == 2 else 0), ("wide", max(widths) > 32)}
+        if form == 2:
+            floats = np.ldexp(np.array([signed(one, bits) for one in x], f"f{size}"), scale)
+            x = floats.view(f"u{size}").tolist()
+        else:
+            x = [one >> 1 << scale | one << bits - 1 if form else one << scale for one in x]
+        return [dominant if bitmap >> i & 1 else one for i, one in enumerate(x)]

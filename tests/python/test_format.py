@@ -1,0 +1,184 @@
+"""docs/format.md against the library, and the fixture that every version must read.
+
+Run as a program, this writes the fixture. That is for a new format only: keep the old ones.
+"""
+
+import ctypes
+import gzip
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from format_reader import Reader, xxh3
+from harness import DTYPES, Store, check, lengths, lib, same_bits, tool
+
+FIXTURE = Path(__file__).parent / "fixtures" / "format-1.gz"
+ATTRIBUTES = {("", "title"): '"Zürich"', ("group/", "n"): "[1, NaN]", ("above", "units"): '"K"'}
+FAR = np.array([[0, 7, 2**40], [0, 7, 2**40 + 1], [5, 7, 3], [5, 7, 2**50]])
+
+
+def noise(shape, bits, seed=0):
+    """From a formula, since a generator's stream may change."""
+    n = np.arange(np.prod(shape), dtype=np.uint64) + np.uint64(seed << 32)
+    for _ in range(3):
+        n = (n ^ n >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
+    return (n >> np.uint64(64 - bits)).astype(np.int64).reshape(shape)
+
+
+def dense_tensors():
+    """Each is shaped to draw one choice from the encoder."""
+    shape = (24, 32)
+    walks = (noise(shape, 4) - 8).cumsum(axis=0) + noise(32, 20, 1)
+    masked = np.concatenate([np.where(noise(4096, 1), 999, noise(4096, 2, 1)), np.full(100, 999)])
+    return {
+        **{
+            f"of_{dtype.name}": noise((2, 3), 1 if dtype.kind == "b" else 6).astype(dtype)
+            for dtype in DTYPES
+        },
+        "scalar": np.array(2.5),
+        "empty": np.zeros((0, 3), "i2"),
+        "constant": np.full(shape, 7, "i4"),
+        "above": walks.astype("i4"),
+        "base": noise(shape, 40),
+        "smooth": (noise((60, 32), 6) + noise((60, 32), 6, 2) + noise(32, 14, 1)).astype("i2"),
+        "left": (noise(700, 3) - 4).cumsum().astype("i1"),
+        "plane": (
+            (noise(shape, 3) - 4).cumsum(0) + noise((24, 1), 12, 2) + noise(32, 12, 1)
+        ).astype("i4"),
+        "floor": (noise(700, 12) >> noise(44, 3, 1).repeat(16)[:700]).astype("u4"),
+        "masked": masked.astype("u2"),
+        "rotated": ((1 + noise(700, 12) / 4096) * (2 * noise(700, 1, 1) - 1)).astype("f4"),
+        "fixed32": (noise(700, 12) / 8 - 200).astype("f4"),
+        "fixed64": noise(700, 14) / 8 - 900,
+        "complex": (noise(300, 9) + 1j * noise(300, 9, 1)).astype("c8"),
+        "halves": (noise(2500, 5) / 7).astype("f2"),
+        "special": np.array([np.nan, -0.0, np.inf, -np.inf, 5e-324]),
+        "repeats": noise(40, 60)[noise(1500, 5, 1)],
+        "planes": (noise(1500, 2) * 0x2F0000 + noise(1500, 8, 1) + (1 << 30)).astype("i4"),
+        "steps": np.tile(noise(7, 30), 60).cumsum().repeat(4),
+        "rows": (np.arange(60)[:, None] * noise(8, 30) + noise(8, 40, 1)).repeat(4, axis=1),
+    }
+
+
+def sparse_tensors():
+    scattered = np.where(noise((150, 200), 2), noise((150, 200), 1, 1) + 1, 0).astype("u1")
+    return {"scattered": (scattered, 0), "holes": (np.array([[np.nan, 1.5], [0, np.nan]]), np.nan)}
+
+
+def snapshot(store, name):
+    check(lib.tdb_snapshot_create(store.txn, name.encode()))
+
+
+def write_sample(path):
+    """Returns the file as it is in the middle of a transaction that has staged some batches."""
+    with Store(path, threads=1, memory=1 << 20) as store:
+        store.run("gone = arange(4); edited = arange(6)")
+        store.commit()
+        snapshot(store, "old")
+        store.run("del gone; edited[0] = 9; edited.dims = ('time',)")
+        for name, values in dense_tensors().items():
+            store.put(name, values, chunks=values.shape if values.size else None)
+        for name, (values, fill) in sparse_tensors().items():
+            store.put(name, values, sparse=True, fill=fill)
+        store.run(f"create('far', shape=(9, 9, {2**60}), dtype=int8, sparse=True)")
+        for value, cell in enumerate(FAR, 1):
+            check(
+                lib.tdb_set(store.txn, b"far", lengths(cell), 2, ctypes.byref(ctypes.c_int8(value)))
+            )
+        store.run("create('grown', shape=(5, 5), dtype=int16, chunks=(2, 3), fill=-1)")
+        store.run("grown[2:] = 4")
+        store.commit()
+        store.run("resize(grown, (7, 8))")
+        for (owner, key), text in ATTRIBUTES.items():
+            check(lib.tdb_attr_set(store.txn, owner.encode(), key.encode(), text.encode()))
+        store.commit()
+        store.run("edited[1] = 77; create('unborn', shape=(40,), chunks=(1,)); unborn[:] = 1")
+        store.run("unborn[:] += 1; assert sum(unborn) == 80")
+        return path.read_bytes()
+
+
+def expected_dense():
+    grown = np.full((7, 8), -1, "i2")
+    grown[2:5, :5] = 4
+    return {**dense_tensors(), "edited": np.array([9, 1, 2, 3, 4, 5]), "grown": grown}
+
+
+def read_independently(path):
+    reader = Reader(path)
+    tensors = reader.tensors()
+    for name, values in expected_dense().items():
+        assert same_bits(tensors.pop(name), values), name
+    for name, (values, fill) in sparse_tensors().items():
+        at, entries, stored_fill = tensors.pop(name)
+        present = ~np.isnan(values) if np.isnan(fill) else values != fill
+        assert same_bits(at, np.argwhere(present)) and same_bits(entries, values[present])
+        assert same_bits(stored_fill, values.dtype.type(fill))
+    at, entries, _ = tensors.pop("far")
+    assert (at.tolist(), entries.tolist(), tensors) == (FAR.tolist(), [1, 2, 3, 4], {})
+    old = {name: values.tolist() for name, values in reader.tensors("old").items()}
+    assert old == {"gone": [0, 1, 2, 3], "edited": [0, 1, 2, 3, 4, 5]}
+    assert reader.attributes() == ATTRIBUTES
+    return reader
+
+
+@pytest.fixture
+def fixture(tmp_path):
+    (tmp_path / "fixture.tdb").write_bytes(gzip.decompress(FIXTURE.read_bytes()))
+    return tmp_path / "fixture.tdb"
+
+
+def test_what_is_written_today_follows_the_description(tmp_path):
+    (tmp_path / "image.tdb").write_bytes(write_sample(tmp_path / "x.tdb"))
+    assert not read_independently(tmp_path / "image.tdb").sealed
+    tool("backup", tmp_path / "image.tdb", tmp_path / "copy.tdb", "--sealed")
+    assert read_independently(tmp_path / "copy.tdb").sealed
+
+
+def test_the_fixture_has_every_encoding_and_record_kind(fixture):
+    parts = {
+        "table": "HJMRS",
+        "record": [*"ATPS", "tombstone"],
+        "dtype": [dtype.name for dtype in DTYPES],
+        "sparse": [0, 1],
+        "gaps": [None, "u4", "u8"],
+        "tag": range(4),
+        "lane": [1, 2, 4, 8],
+        "predictor": range(6),
+        "mask": range(3),
+        "wide": [False, True],
+    }
+    wanted = {(part, choice) for part, choices in parts.items() for choice in choices}
+    wanted |= {("form", *form) for form in [(0, 0), (1, 0), (2, 4), (2, 8)]}
+    wanted |= {("zstandard", *layout) for layout in [(0, 0), (1, 0), (1, 1), (1, 2)]}
+    assert read_independently(fixture).met == wanted
+
+
+def test_the_library_reads_the_fixture(fixture):
+    assert tool("verify", fixture).stdout == "ok\n"
+    with Store(fixture) as store:
+        for name, values in expected_dense().items():
+            assert same_bits(store.query(f"`{name}`"), values), name
+        for name, (values, _) in sparse_tensors().items():
+            assert store.is_sparse(name) and same_bits(store.query(name), values)
+        assert [store.query(f"far[{i}, {j}, {k}]") for i, j, k in FAR] == [1, 2, 3, 4]
+        assert store.query("at(gone, 'old')").tolist() == [0, 1, 2, 3]
+        assert store.printed("above.attrs['units']", json=True) == '"K"'
+        assert "time" in store.printed("edited.dims")
+    assert "unborn" not in tool("ls", fixture).stdout
+
+
+def test_a_newer_format_is_refused_and_left_alone(fixture):
+    header = Reader(fixture).entries[b"M"]
+    newer = header[:8] + (2).to_bytes(4, "little") + header[12:]
+    old, new = (xxh3(b"M", xxh3(value)).to_bytes(8, "little") + value for value in (header, newer))
+    image = fixture.read_bytes().replace(old, new)
+    fixture.write_bytes(image)
+    for words in (["ls", fixture], ["exec", fixture, "x = arange(3)"], ["compact", fixture]):
+        assert "format 2, and this tensordb reads up to format 1" in tool(*words, status=1).stderr
+    assert fixture.read_bytes() == image and list(fixture.parent.iterdir()) == [fixture]
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        FIXTURE.write_bytes(gzip.compress(write_sample(Path(folder) / "x.tdb"), mtime=0))
