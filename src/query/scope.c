@@ -1,0 +1,96 @@
+/* An interpreter that lasts from one text to the next, for a prompt. */
+#include "query/interpreter.h"
+
+struct tdb_scope {
+    tdb_interpreter in;
+};
+
+tdb_status tdb_scope_open(tdb_txn *txn, tdb_scope **scope)
+{
+    *scope = NULL;
+    TDB_TRY(tdb_txn_status(txn));
+    if (!(*scope = tdb_alloc_zero(sizeof **scope)))
+        return TDB_ENOMEM;
+    (*scope)->in.txn = txn;
+    return TDB_OK;
+}
+
+void tdb_scope_close(tdb_scope *scope)
+{
+    if (!scope)
+        return;
+    tdb_bindings_release(&scope->in);
+    tdb_arena_free(&scope->in.arena);
+    tdb_free(scope);
+}
+
+static tdb_interpreter *start(tdb_scope *scope, const char *text)
+{
+    scope->in.source = text;
+    scope->in.failed_at = NULL;
+    return &scope->in;
+}
+
+tdb_expr *tdb_scope_query(tdb_scope *scope, const char *text)
+{
+    tdb_interpreter *in = start(scope, text);
+    tdb_arg value;
+    TDB_BUILD(in->txn, tdb_locate_failure(in, tdb_run_query(in, &value)));
+    return tdb_keep(tdb_value_expr(in->txn, &value, TDB_AUTO));
+}
+
+/* Whether `callee` is the function whose dotted name is the first `length` bytes of `name`. */
+static bool spells(const tdb_syntax *callee, const char *name, size_t length)
+{
+    bool attribute = callee->kind == TDB_SYNTAX_ATTRIBUTE;
+    if (!attribute && callee->kind != TDB_SYNTAX_NAME)
+        return false;
+    const char *dot = memrchr(name, '.', length), *last = dot ? dot + 1 : name;
+    size_t rest = length - (size_t)(last - name);
+    return strlen(callee->text) == rest && !strncmp(callee->text, last, rest) &&
+           (!dot || (attribute && spells(callee->first, name, (size_t)(dot - name))));
+}
+
+static bool writes(const tdb_syntax *node)
+{
+    if (node->kind != TDB_SYNTAX_CALL)
+        return node->kind == TDB_SYNTAX_ASSIGN || node->kind == TDB_SYNTAX_DEL;
+    for (const tdb_function_row *row = tdb_statement_functions; row->signature; row++)
+        if (spells(node->first, row->signature, strcspn(row->signature, "(")))
+            return true;
+    return false;
+}
+
+static tdb_status show(tdb_interpreter *in, const tdb_syntax *node, tdb_text_fn *write,
+                       void *context)
+{
+    tdb_arg value;
+    TDB_TRY(tdb_eval(in, node, &value));
+    TDB_TRY(tdb_value_print(&value, TDB_TEXT, write, context));
+    return tdb_emit(write, context, "\n");
+}
+
+static tdb_status run(tdb_interpreter *in, const tdb_syntax *node, tdb_text_fn *write,
+                      void *context)
+{
+    if (writes(node) || node->kind == TDB_SYNTAX_LET || node->kind == TDB_SYNTAX_ASSERT)
+        return tdb_run_statement(in, node);
+    size_t mark = tdb_mark(in->txn);
+    tdb_status status = write ? show(in, node, write, context) : TDB_OK;
+    tdb_rewind(in->txn, mark);
+    return status;
+}
+
+tdb_status tdb_scope_exec(tdb_scope *scope, const char *text, tdb_text_fn *write, void *context)
+{
+    tdb_interpreter *in = start(scope, text);
+    tdb_syntax *script;
+    TDB_TRY(tdb_txn_status(in->txn));
+    TDB_TRY(tdb_parse_script(text, &in->arena, &script));
+    for (const tdb_syntax *node = script->first; node; node = node->next)
+        if (writes(node))
+            TDB_TRY(tdb_txn_check(in->txn, TDB_WRITE));
+    for (const tdb_syntax *node = script->first; node; node = node->next)
+        TDB_TRY(tdb_locate_failure(in, run(in, node, write, context)));
+    return TDB_OK;
+}
