@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "tool.h"
 
@@ -26,8 +27,11 @@ static tdb_status read_script(const char *path, char **text)
 
 static tdb_status execute(tdb_txn *txn, const invocation *call, void *text)
 {
-    (void)call;
-    return tdb_exec(txn, text);
+    struct stat facts;
+    tdb_status status = tdb_exec(txn, text);
+    if (status && call->count && !stat(text, &facts) && S_ISREG(facts.st_mode))
+        return tdb_fail(status, "%s is a file; to run it, use -f %s", call->args[0], call->args[0]);
+    return status;
 }
 
 static tdb_status run(const invocation *call)
@@ -59,4 +63,8 @@ const command exec_command = {
     0,
     1,
     options,
-    run};
+    run,
+    "Statements are parted by semicolons or newlines: name = EXPR stores a tensor, a[i] = EXPR and "
+    "a += EXPR change one, let name = EXPR names a value without storing it, del drops a tensor, "
+    "and a failed assert rolls everything back. create, append, resize, rechunk and rename are "
+    "called as functions."};

@@ -1,94 +1,173 @@
-/* tensordb ls and tensordb info */
+/* tensordb ls */
 #include <inttypes.h>
+#include <jansson.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "tool.h"
+#include "catalog.h"
 
-static double plain_bytes(const tdb_info *info)
+enum { NAME, SHAPE, DTYPE, LAYOUT, STORED, RATIO, BLOCKS, COLUMNS };
+
+double compression_ratio(const tdb_info *info)
 {
-    return (double)info->entries * (double)tdb_dtype_size(info->schema.dtype);
+    size_t each = tdb_dtype_size(info->schema.dtype) +
+                  (info->schema.sparse ? (size_t)info->schema.rank * sizeof(int64_t) : 0);
+    return info->stored_bytes ? (double)info->entries * (double)each / (double)info->stored_bytes
+                              : 0;
 }
 
-static tdb_status list_tensors(tdb_txn *txn, const invocation *call, void *context)
+void put_json_string(const char *text)
 {
-    names *chosen = context;
-    int widest = 0;
-    TRY(chosen_tensors(txn, call, 0, NULL, chosen));
-    for (size_t i = 0; i < chosen->count; i++)
-        widest = (int)strlen(chosen->items[i]) > widest ? (int)strlen(chosen->items[i]) : widest;
+    json_t *string = json_string(text);
+    char *quoted = json_dumps(string, JSON_ENCODE_ANY);
+    put_safely(stdout, quoted ? quoted : "null");
+    free(quoted);
+    json_decref(string);
+}
+
+static void put_json_lengths(const char *key, int rank, const int64_t *lengths)
+{
+    printf(", \"%s\": [", key);
+    for (int axis = 0; axis < rank; axis++)
+        printf("%s%" PRId64, axis ? ", " : "", lengths[axis]);
+    putchar(']');
+}
+
+tdb_status put_json_schema(tdb_txn *txn, const char *name, const tdb_info *info)
+{
+    const tdb_schema *schema = &info->schema;
+    tdb_expr *x = tdb_ref(txn, name);
+    fputs("\"name\": ", stdout);
+    put_json_string(name);
+    put_json_lengths("shape", schema->rank, schema->shape);
+    printf(", \"dtype\": \"%s\", \"layout\": \"%s\"", tdb_dtype_name(schema->dtype),
+           schema->sparse ? "sparse" : "dense");
+    if (schema->sparse)
+        printf(", \"entries\": %" PRIu64, info->entries);
+    else
+        put_json_lengths("chunks", schema->rank, schema->chunks);
+    printf(", \"stored_bytes\": %" PRIu64 ", \"ratio\": ", info->stored_bytes);
+    printf(info->stored_bytes ? "%.4g" : "null", compression_ratio(info));
+    fputs(", \"dims\": [", stdout);
+    for (int axis = 0; axis < schema->rank; axis++) {
+        fputs(axis ? ", " : "", stdout);
+        put_json_string(tdb_expr_dim(x, axis));
+    }
+    fputs("], \"fill\": ", stdout);
+    return tdb_print(tdb_constant(txn, schema->dtype, &schema->fill), TDB_JSON, print_result, NULL);
+}
+
+static tdb_status list_as_json(tdb_txn *txn, const names *chosen)
+{
+    tdb_info info;
+    for (size_t i = 0; i < chosen->count; i++) /* a missing one must not leave half a list */
+        TRY(tdb_describe(txn, chosen->items[i], &info));
+    putchar('[');
+    for (size_t i = 0, mark = tdb_mark(txn); i < chosen->count; i++, tdb_rewind(txn, mark)) {
+        TRY(tdb_describe(txn, chosen->items[i], &info));
+        fputs(i ? ",\n {" : "{", stdout);
+        TRY(put_json_schema(txn, chosen->items[i], &info));
+        putchar('}');
+    }
+    print_result(NULL, "]\n");
+    return TDB_OK;
+}
+
+static bool add_row(names *cells, const char *name, const tdb_info *info)
+{
+    const tdb_schema *schema = &info->schema;
+    char ratio[32] = "-", blocks[sizeof(words) + 32];
+    if (info->stored_bytes)
+        snprintf(ratio, sizeof ratio, "%.2fx", compression_ratio(info));
+    if (schema->sparse)
+        snprintf(blocks, sizeof blocks, "%" PRIu64 " entries", info->entries);
+    else
+        snprintf(blocks, sizeof blocks, "%s", shape_words(schema->rank, schema->chunks).text);
+    return names_add(cells, name) &&
+           names_add(cells, shape_words(schema->rank, schema->shape).text) &&
+           names_add(cells, tdb_dtype_name(schema->dtype)) &&
+           names_add(cells, schema->sparse ? "sparse" : "dense") &&
+           names_add(cells, size_words((double)info->stored_bytes).text) &&
+           names_add(cells, ratio) && names_add(cells, blocks);
+}
+
+static int characters(const char *text)
+{
+    int count = 0;
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
+static void put_table(const names *cells)
+{
+    int widths[COLUMNS] = {0};
+    for (size_t i = 0; i < cells->count; i++)
+        if (characters(cells->items[i]) > widths[i % COLUMNS])
+            widths[i % COLUMNS] = characters(cells->items[i]);
+    for (size_t i = 0; i < cells->count; i++) {
+        size_t column = i % COLUMNS;
+        int gap = widths[column] - characters(cells->items[i]);
+        int before = column == STORED || column == RATIO ? gap : 0;
+        printf("%*s", before, "");
+        put_safely(stdout, cells->items[i]);
+        printf(column == BLOCKS ? "\n" : "%*s", gap - before + 2, "");
+    }
+}
+
+static tdb_status fill_table(tdb_txn *txn, const names *chosen, names *cells)
+{
+    static const char *const headings[COLUMNS] = {"NAME",   "SHAPE", "DTYPE", "LAYOUT",
+                                                  "STORED", "RATIO", "CHUNKS"};
+    bool fits = true;
+    for (int column = 0; column < COLUMNS && chosen->count && is_screen(stdout); column++)
+        fits &= names_add(cells, headings[column]);
     for (size_t i = 0; i < chosen->count; i++) {
         tdb_info info;
         TRY(tdb_describe(txn, chosen->items[i], &info));
-        put_safely(stdout, chosen->items[i]);
-        printf("%*s  %-10s  %-6s  %8s  %s\n", widest - (int)strlen(chosen->items[i]), "",
-               tdb_dtype_name(info.schema.dtype), info.schema.sparse ? "sparse" : "dense",
-               size_words((double)info.stored_bytes).text,
-               shape_words(info.schema.rank, info.schema.shape).text);
+        fits &= add_row(cells, chosen->items[i], &info);
     }
-    return TDB_OK;
+    return fits ? TDB_OK : tdb_fail(TDB_ENOMEM, "out of memory");
 }
 
-typedef struct owner {
-    tdb_txn *txn;
-    const char *name;
-} owner;
-
-static bool show_attribute(void *context, const char *key)
+static tdb_status list(tdb_txn *txn, const invocation *call, void *chosen)
 {
-    const owner *o = context;
-    fputs("  attr    ", stdout);
-    put_safely(stdout, key);
-    fputs(" = ", stdout);
-    return !tdb_attr_get(o->txn, o->name, key, print_result, NULL) && putchar('\n') != EOF;
-}
-
-static tdb_status show_tensor(tdb_txn *txn, const char *name)
-{
-    tdb_info info;
-    TRY(tdb_describe(txn, name, &info));
-    const tdb_schema *schema = &info.schema;
-    put_safely(stdout, name);
-    printf("\n  shape   %s\n  dtype   %s\n", shape_words(schema->rank, schema->shape).text,
-           tdb_dtype_name(schema->dtype));
-    if (schema->sparse)
-        printf("  layout  sparse, %" PRIu64 " entries\n  fill    ", info.entries);
-    else
-        printf("  layout  dense, in chunks of %s\n  fill    ",
-               shape_words(schema->rank, schema->chunks).text);
-    TRY(tdb_print(tdb_constant(txn, schema->dtype, &schema->fill), TDB_TEXT, print_result, NULL));
-    printf("\n  stored  %s", size_words((double)info.stored_bytes).text);
-    if (info.stored_bytes)
-        printf(", ratio %.2f", plain_bytes(&info) / (double)info.stored_bytes);
-    putchar('\n');
-    return tdb_attr_list(txn, name, show_attribute, &(owner){txn, name});
-}
-
-static tdb_status show_tensors(tdb_txn *txn, const invocation *call, void *context)
-{
-    names *chosen = context;
     TRY(chosen_tensors(txn, call, 0, NULL, chosen));
-    for (size_t i = 0; i < chosen->count; i++)
-        TRY(show_tensor(txn, chosen->items[i]));
-    return TDB_OK;
+    if (option_value(call, "--json"))
+        return list_as_json(txn, chosen);
+    names cells = {0};
+    tdb_status status = fill_table(txn, chosen, &cells);
+    if (!status)
+        put_table(&cells);
+    if (!status && !cells.count && is_screen(stdout))
+        note("there are no tensors yet; import a file, or store one with name = EXPR");
+    names_free(&cells);
+    return status;
 }
 
 static tdb_status run(const invocation *call)
 {
     names chosen = {0};
-    tdb_status status =
-        with_reader(call, call->command == &ls_command ? list_tensors : show_tensors, &chosen);
+    tdb_status status = with_reader(call, list, &chosen);
     names_free(&chosen);
     return status;
 }
 
 static const option options[] = {
-    {"--at", NULL, "SNAPSHOT", "read the store as it was"},
+    {"--json", NULL, NULL, "print a list of objects, for scripts"},
+    AT_OPTION,
     {NULL},
 };
 
 const command ls_command = {
-    "ls", "[NAME...]", "List tensors, one to a line", "  tensordb ls x.tdb\n", 0, -1, options, run};
-
-const command info_command = {
-    "info",  "[NAME...]", "Describe tensors in full", "  tensordb info x.tdb a\n", 0, -1,
-    options, run};
+    "ls",
+    "[NAME...]",
+    "List tensors, one to a line",
+    "  tensordb ls x.tdb\n"
+    "  tensordb ls x.tdb '*.weight' --json\n",
+    0,
+    -1,
+    options,
+    run,
+    "The columns are the name, shape, dtype, layout, stored size, compression ratio, and the shape "
+    "of a chunk or the number of entries. A NAME may hold wildcards, or end in / for a group."};

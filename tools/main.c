@@ -1,51 +1,20 @@
-/* The table of commands, and help. */
-#include <stdlib.h>
+/* The table of commands, and finding the one that is meant. */
 #include <string.h>
+#include <unistd.h>
 
 #include "tool.h"
 
-static const command *const commands[] = {&import_command,
-                                          &query_command,
-                                          &exec_command,
-                                          &export_command,
-                                          &ls_command,
-                                          &info_command,
-                                          &snapshot_command,
-                                          &verify_command,
-                                          &backup_command,
-                                          &compact_command,
-                                          NULL};
+const command *const commands[] = {
+    &import_command,  &ls_command,
+    &info_command,    &query_command,
+    &plot_command,    &explain_command,
+    &exec_command,    &shell_command,
+    &export_command,  &snapshot_command,
+    &verify_command,  &backup_command,
+    &compact_command, NULL,
+};
 
-static void list_options(const option *options)
-{
-    for (const option *o = options; o && o->name; o++) {
-        int width =
-            printf("  %s%s%s%s%s", o->letter ? o->letter : "", o->letter ? ", " : "", o->name,
-                   o->value && *o->value != '[' ? " " : "", o->value ? o->value : "");
-        printf("%*s%s\n", width < 22 ? 22 - width : 1, "", o->help);
-    }
-}
-
-static void show_overview(FILE *out)
-{
-    fprintf(out, "tensordb: dense and sparse tensors in one file, under transactions.\n\n"
-                 "usage: tensordb COMMAND STORE ...\n\n");
-    for (const command *const *c = commands; *c; c++)
-        fprintf(out, "  %-9s %s\n", (*c)->name, (*c)->summary);
-    fprintf(out, "\nTry:\n  tensordb import x.tdb data.npy --as a\n  tensordb query x.tdb 'mean(a, "
-                 "axis=0)'\n"
-                 "  tensordb query --help\n");
-}
-
-static void show_help(const command *c)
-{
-    printf("usage: tensordb %s STORE %s\n\n%s.\n\n", c->name, c->arguments, c->summary);
-    list_options(c->options);
-    list_options(common_options);
-    printf("\nExamples:\n%s", c->examples);
-}
-
-static const command *find_command(const char *name)
+const command *find_command(const char *name)
 {
     const command *const *c = commands;
     while (*c && strcmp((*c)->name, name) != 0)
@@ -53,38 +22,76 @@ static const command *find_command(const char *name)
     return *c;
 }
 
-static tdb_status run(int count, char **args)
+/* `next` is the argument after it, or NULL. */
+static tdb_status refuse_command(const char *typed, const char *next)
 {
-    bool helps = !strcmp(args[0], "help") || !strcmp(args[0], "--help") || !strcmp(args[0], "-h");
-    if (helps && count == 1) {
-        show_overview(stdout);
-        return TDB_OK;
-    }
-    if (!strcmp(args[0], "--version")) {
-        printf("tensordb %s (%s)\n", tdb_version(), tdb_isa());
-        return TDB_OK;
-    }
+    static const char *const synonyms[][2] = {
+        {"list", "ls"},      {"describe", "info"}, {"show", "info"},    {"load", "import"},
+        {"add", "import"},   {"dump", "export"},   {"save", "export"},  {"eval", "query"},
+        {"get", "query"},    {"run", "exec"},      {"create", "exec"},  {"rm", "exec"},
+        {"repl", "shell"},   {"open", "shell"},    {"check", "verify"}, {"version", "--version"},
+        {"-v", "--version"}, {"-V", "--version"}};
+    const char *best = NULL;
+    if (next && find_command(next))
+        return tdb_fail(WRONG_USAGE, "the command comes first: tensordb %s %s ...", next, typed);
+    for (const command *const *c = commands; *c; c++)
+        best = nearer(typed, best, (*c)->name);
+    for (size_t i = 0; i < sizeof synonyms / sizeof *synonyms; i++)
+        best = strcmp(typed, synonyms[i][0]) ? best : synonyms[i][1];
+    if (best)
+        return tdb_fail(WRONG_USAGE, "'%s' is not a command; did you mean '%s'?", typed, best);
+    if (!access(typed, F_OK))
+        return tdb_fail(WRONG_USAGE, "a command comes first, such as: tensordb %s %s%s",
+                        next ? "query" : "shell", typed, next ? " EXPR" : "");
+    return tdb_fail(WRONG_USAGE, "'%s' is not a command; tensordb --help lists them", typed);
+}
+
+static bool asks_for_help(const char *arg)
+{
+    return !strcmp(arg, "--help") || !strcmp(arg, "-h");
+}
+
+static tdb_status run_command(int count, char **args, bool helps)
+{
     /* The options that every command takes may also come before it. */
-    int at = helps;
+    int at = 0;
     while (at + 1 < count && !strncmp(args[at], "--", 2))
-        at += strchr(args[at], '=') || at + 2 == count ? 1 : 2;
+        at += strchr(args[at], '=') || at + 2 == count || find_command(args[at + 1]) ? 1 : 2;
     invocation call = {find_command(args[at])};
     if (!call.command)
-        return tdb_fail(WRONG_USAGE, "'%s' is not a command; tensordb --help lists them", args[at]);
-    memmove(args + 1, args, (size_t)at * sizeof *args);
-    tdb_status status = helps ? TDB_OK : parse_arguments(&call, count - 1, args + 1);
-    if (helps || option_value(&call, "--help")) {
+        return refuse_command(args[at], args[at + 1]);
+    for (int i = 0; i < count && strcmp(args[i], "--") != 0; i++)
+        helps |= asks_for_help(args[i]);
+    if (helps) {
         show_help(call.command);
         return TDB_OK;
     }
+    memmove(args + 1, args, (size_t)at * sizeof *args);
+    TRY(parse_arguments(&call, count - 1, args + 1));
     watch_signals(&call.options);
-    if (call.store)
-        guard_against_damage(call.store);
-    return status ? status : call.command->run(&call);
+    guard_against_damage(call.store);
+    return call.command->run(&call);
+}
+
+static tdb_status run(int count, char **args)
+{
+    bool helps = !strcmp(args[0], "help") || asks_for_help(args[0]);
+    if (helps && count == 1)
+        show_overview(stdout);
+    else if (!strcmp(args[0], "--version"))
+        printf("tensordb %s (%s)\n", tdb_version(), tdb_isa());
+    else if (!strcmp(args[0], "--manual"))
+        show_manual();
+    else if (!strcmp(args[0], "--complete"))
+        complete_arguments(count - 1, args + 1);
+    else
+        return run_command(count - helps, args + helps, helps);
+    return TDB_OK;
 }
 
 int main(int argc, char **argv)
 {
+    setvbuf(stderr, NULL, _IOLBF, BUFSIZ); /* whole lines, also among other processes' */
     if (argc > 1)
         return report(run(argc - 1, argv + 1));
     show_overview(stderr);

@@ -1,5 +1,5 @@
-/* The command line. An argument is an option only if it starts with "--" or is one of the command's
- * letters, so that an expression may start with a minus. */
+/* The command line. An expression may start with a minus, unless that spells one of the options. */
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,7 +23,7 @@ const char *option_value(const invocation *call, const char *name)
     return NULL;
 }
 
-static const option *find_option(const option *options, const char *arg)
+static const option *find_among(const option *options, const char *arg)
 {
     size_t length = strcspn(arg, "=");
     for (const option *o = options; o && o->name; o++)
@@ -31,6 +31,12 @@ static const option *find_option(const option *options, const char *arg)
             (o->letter && !strcmp(arg, o->letter)))
             return o;
     return NULL;
+}
+
+const option *find_option(const command *c, const char *arg)
+{
+    const option *own = find_among(c->options, arg);
+    return own ? own : find_among(common_options, arg);
 }
 
 static tdb_status take_option(invocation *call, const option *o, char ***next, char **end)
@@ -73,14 +79,53 @@ static tdb_status apply_common_options(invocation *call)
     long count = threads ? strtol(threads, &end, 10) : 0;
     if (threads && (*end || count < 1 || count > INT32_MAX))
         return tdb_fail(WRONG_USAGE, "--threads takes a whole number from 1 up, not '%s'", threads);
-    call->options.threads = (int)count;
+    call->options.threads = threads ? (int)count : call->options.threads;
     if (memory && !parse_size(memory, &call->options.memory))
         return tdb_fail(WRONG_USAGE, "--memory takes a size such as 64M or 2G, not '%s'", memory);
+    if (memory && call->options.memory < 1 << 16 && !memory[strspn(memory, "0123456789.")])
+        return tdb_fail(WRONG_USAGE, "--memory %s is only that many bytes; add a unit, as in %sM",
+                        memory, memory);
     double seconds = timeout ? strtod(timeout, &end) : 0;
     if (timeout && (*end || end == timeout || !(seconds >= 0)))
         return tdb_fail(WRONG_USAGE, "--timeout takes a number of seconds, not '%s'", timeout);
-    call->options.timeout = timeout && seconds == 0 ? -1 : seconds;
+    if (timeout)
+        call->options.timeout = seconds == 0 ? -1 : seconds;
     return TDB_OK;
+}
+
+bool takes_code(const command *c)
+{
+    return strstr(c->arguments, "EXPR") || strstr(c->arguments, "STATEMENTS");
+}
+
+static tdb_status refuse_option(const command *c, const char *arg)
+{
+    char typed[64];
+    const char *name = arg + strspn(arg, "-"), *best = NULL;
+    snprintf(typed, sizeof typed, "--%.*s", (int)strcspn(name, "="), name);
+    for (const option *o = c->options; o && o->name; o++)
+        best = nearer(typed + 2, best, o->name + 2);
+    for (const option *o = common_options; o->name; o++)
+        best = nearer(typed + 2, best, o->name + 2);
+    return best ? tdb_fail(WRONG_USAGE, "%s has no option %s; did you mean --%s?", c->name, arg,
+                           best)
+                : tdb_fail(WRONG_USAGE, "%s has no option %s; see tensordb %s --help", c->name, arg,
+                           c->name);
+}
+
+static tdb_status refuse_count(const command *c, int count, char **args)
+{
+    bool few = count < 1 + c->least;
+    for (int i = 0; !few && i < count; i++)
+        if (*args[i] == '-' && isalpha((unsigned char)args[i][1]))
+            return refuse_option(c, args[i]);
+    const char *fault = !count          ? "the store is missing"
+                        : few           ? "an argument is missing; the first is the store"
+                        : takes_code(c) ? "too many arguments; put the expression in 'quotes'"
+                                        : "too many arguments";
+    int length = (int)strcspn(c->examples, "\n");
+    return tdb_fail(WRONG_USAGE, "%s\nusage: tensordb %s STORE %s\ne.g. %.*s", fault, c->name,
+                    c->arguments, length, c->examples);
 }
 
 tdb_status parse_arguments(invocation *call, int count, char **args)
@@ -89,21 +134,17 @@ tdb_status parse_arguments(invocation *call, int count, char **args)
     int plain = 0;
     bool options_ended = false;
     for (char **next = args, **end = args + count; next < end; next++) {
-        const option *o = find_option(c->options, *next);
-        o = o ? o : find_option(common_options, *next);
-        if (options_ended || (!o && strncmp(*next, "--", 2) != 0))
+        const option *o = find_option(c, *next);
+        bool may_be_code = plain && takes_code(c) && strncmp(*next, "--", 2) != 0;
+        if (options_ended || (!o && (**next != '-' || !(*next)[1] || may_be_code)))
             args[plain++] = *next;
         else if (o)
             TRY(take_option(call, o, &next, end));
-        else if (!(options_ended = !(*next)[2]))
-            return tdb_fail(WRONG_USAGE, "%s has no option %s; see tensordb %s --help", c->name,
-                            *next, c->name);
+        else if (!(options_ended = !strcmp(*next, "--")))
+            return refuse_option(c, *next);
     }
     if (plain < 1 + c->least || (c->most >= 0 && plain > 1 + c->most))
-        return tdb_fail(WRONG_USAGE, "%s\nusage: tensordb %s STORE %s",
-                        plain < 1 + c->least ? "an argument is missing"
-                                             : "too many arguments; put an expression in 'quotes'",
-                        c->name, c->arguments);
+        return refuse_count(c, plain, args);
     call->store = args[0];
     call->args = args + 1;
     call->count = plain - 1;

@@ -1,47 +1,81 @@
 /* Opening the store for a command, and lists of its tensors. */
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "tool.h"
 
-static tdb_status run_in(tdb_txn *txn, const invocation *call, transaction_fn *work, void *context)
+tdb_status open_store(const invocation *call, const tdb_options *options, tdb_db **db)
 {
-    tdb_status status = work(txn, call, context);
+    const char *path = call->store;
+    tdb_status status = tdb_open(path, options, db);
+    if (status == TDB_EFORMAT && call->command == &import_command)
+        return tdb_fail(status, "%s; the store comes first: tensordb import STORE FILE...",
+                        tdb_errmsg());
+    if (status == TDB_EFORMAT)
+        return tdb_fail(status, "%s; to make one from a data file: tensordb import STORE FILE",
+                        tdb_errmsg());
+    if (status == TDB_ENOTFOUND && !options->create)
+        return tdb_fail(status,
+                        "%s; the first argument is the store, which import, exec or shell makes",
+                        tdb_errmsg());
+    return status;
+}
+
+static tdb_status run_in(tdb_db *db, tdb_txn *txn, const invocation *call, transaction_fn *work,
+                         void *context)
+{
+    invocation opened = *call;
+    opened.db = db;
+    tdb_status status = work(txn, &opened, context);
     if (!status)
         status = check_interrupt();
-    if (!status)
-        return tdb_commit(txn);
-    tdb_abort(txn);
+    if (status)
+        tdb_abort(txn);
+    else
+        status = tdb_commit(txn);
+    clear_progress();
     return status;
 }
 
 tdb_status with_reader(const invocation *call, transaction_fn *work, void *context)
 {
     const char *snapshot = option_value(call, "--at");
+    if (call->txn && !snapshot)
+        return work(call->txn, call, context);
     tdb_options options = call->options;
     tdb_db *db;
     tdb_txn *txn;
     options.read_only = true;
-    TRY(tdb_open(call->store, &options, &db));
+    TRY(open_store(call, &options, &db));
     tdb_status status = snapshot ? tdb_begin_at(db, snapshot, &txn) : tdb_begin(db, TDB_READ, &txn);
     if (!status)
-        status = run_in(txn, call, work, context);
+        status = run_in(db, txn, call, work, context);
     tdb_close(db);
     return status;
 }
 
 tdb_status with_writer(const invocation *call, bool create, transaction_fn *work, void *context)
 {
+    if (call->txn)
+        return tdb_fail(TDB_EREADONLY, "%s is a transaction of its own; commit or rollback first",
+                        call->command->name);
     tdb_options options = call->options;
     tdb_db *db;
     tdb_txn *txn;
     options.create = create;
-    TRY(tdb_open(call->store, &options, &db));
+    TRY(open_store(call, &options, &db));
     tdb_status status = tdb_begin(db, TDB_WRITE, &txn);
     if (!status)
-        status = run_in(txn, call, work, context);
+        status = run_in(db, txn, call, work, context);
     (status ? tdb_close_unused : tdb_close)(db);
     return status;
+}
+
+tdb_expr *argument_expr(tdb_txn *txn, const invocation *call)
+{
+    return txn == call->txn ? tdb_scope_query(call->scope, call->args[0])
+                            : tdb_query(txn, call->args[0]);
 }
 
 bool names_add(void *list, const char *name)
@@ -64,23 +98,38 @@ void names_free(names *list)
 }
 
 typedef struct filter {
-    const char *prefix;
+    const char *prefix, *pattern; /* the latter may be NULL */
     names *list;
 } filter;
 
-static bool add_if_prefixed(void *context, const char *name)
+static bool add_if_matching(void *context, const char *name)
 {
     const filter *f = context;
-    return strncmp(name, f->prefix, strlen(f->prefix)) != 0 || names_add(f->list, name);
+    bool matches = !strncmp(name, f->prefix, strlen(f->prefix)) &&
+                   !(f->pattern && fnmatch(f->pattern, name, 0));
+    return !matches || names_add(f->list, name);
+}
+
+static tdb_status choose(tdb_txn *txn, const char *wanted, names *list)
+{
+    tdb_info info;
+    size_t before = list->count;
+    bool group = *wanted && wanted[strlen(wanted) - 1] == '/';
+    if (!group && !(strpbrk(wanted, "*?[") && tdb_describe(txn, wanted, &info)))
+        return names_add(list, wanted) ? TDB_OK : tdb_fail(TDB_ENOMEM, "out of memory");
+    TRY(tdb_list(txn, add_if_matching,
+                 &(filter){group ? wanted : "", group ? NULL : wanted, list}));
+    return list->count > before
+               ? TDB_OK
+               : tdb_fail(TDB_ENOTFOUND, "no tensor's name matches '%s'; ls lists them", wanted);
 }
 
 tdb_status chosen_tensors(tdb_txn *txn, const invocation *call, int first, const char *prefix,
                           names *list)
 {
     for (int i = first; i < call->count; i++)
-        if (!names_add(list, call->args[i]))
-            return tdb_fail(TDB_ENOMEM, "out of memory");
+        TRY(choose(txn, call->args[i], list));
     return first < call->count
                ? TDB_OK
-               : tdb_list(txn, add_if_prefixed, &(filter){prefix ? prefix : "", list});
+               : tdb_list(txn, add_if_matching, &(filter){prefix ? prefix : "", NULL, list});
 }

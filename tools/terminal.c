@@ -1,16 +1,20 @@
-/* What the user sees, and signals. */
+/* What the user sees. */
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "tool.h"
 
-static volatile sig_atomic_t interrupted;
+static bool mid_line;
 
 void put_safely(FILE *out, const char *text)
 {
+    clear_progress();
     for (const unsigned char *c = (const unsigned char *)text; *c; c++)
         if ((*c < ' ' && *c != '\n' && *c != '\t') || *c == 0x7f)
             fprintf(out, "\\u%04x", *c);
@@ -24,44 +28,74 @@ bool print_result(void *unused, const char *text)
 {
     (void)unused;
     put_safely(stdout, text);
-    return !ferror(stdout) && !interrupted;
+    mid_line = *text ? text[strlen(text) - 1] != '\n' : mid_line;
+    return !ferror(stdout) && !caught_signal();
 }
 
-static void on_signal(int number)
+bool in_mid_line(void)
 {
-    interrupted = number;
+    return mid_line;
 }
 
-static bool on_progress(void *unused, const tdb_progress *progress)
+static void say(const char *colour, const char *text)
 {
-    (void)unused, (void)progress;
-    return !interrupted;
+    if (mid_line && is_screen(stdout))
+        print_result(NULL, "\n");
+    fflush(stdout);
+    clear_progress();
+    fprintf(stderr, has_colour(stderr) ? "\033[%smtensordb:\033[0m " : "tensordb: ", colour);
+    put_safely(stderr, text);
+    fputc('\n', stderr);
 }
 
-/* The first signal rolls back in good order. A second one kills, which is just as safe. */
-void watch_signals(tdb_options *options)
+void note(const char *format, ...)
 {
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = (int)SA_RESETHAND};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    options->progress = on_progress;
+    char text[2048];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    say("1", text);
 }
 
-tdb_status check_interrupt(void)
+void complain(void)
 {
-    return interrupted ? tdb_fail(TDB_ECANCELED, "canceled") : TDB_OK;
+    say("1;31", tdb_errmsg());
 }
 
 int report(tdb_status status)
 {
-    if (fflush(stdout) || ferror(stdout))
+    clear_progress();
+    if ((fflush(stdout) || ferror(stdout)) && !caught_signal())
         status = tdb_fail(TDB_EIO, "cannot write standard output: %s", strerror(errno));
+    if (status && caught_signal()) {
+        note("interrupted; the unfinished work was rolled back");
+        raise(caught_signal()); /* so that a loop in the calling shell stops too */
+    }
     if (!status)
         return EXIT_SUCCESS;
-    fputs("tensordb: ", stderr);
-    put_safely(stderr, interrupted ? "interrupted; nothing was changed" : tdb_errmsg());
-    fputs("\n", stderr);
+    complain();
     return status == WRONG_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+bool is_screen(FILE *stream)
+{
+    const char *kind = getenv("TERM");
+    return isatty(fileno(stream)) && !(kind && !strcmp(kind, "dumb"));
+}
+
+bool has_colour(FILE *stream)
+{
+    const char *refusal = getenv("NO_COLOR");
+    return is_screen(stream) && !(refusal && *refusal);
+}
+
+void screen_size(FILE *stream, int *columns, int *rows)
+{
+    struct winsize size = {0};
+    ioctl(fileno(stream), TIOCGWINSZ, &size);
+    *columns = size.ws_col ? size.ws_col : 80;
+    *rows = size.ws_row ? size.ws_row : 24;
 }
 
 words shape_words(int rank, const int64_t *shape)

@@ -23,6 +23,11 @@ typedef struct option {
     const char *help;
 } option;
 
+#define AT_OPTION                                            \
+    {                                                        \
+        "--at", NULL, "SNAPSHOT", "read the store as it was" \
+    }
+
 typedef struct invocation {
     const struct command *command;
     const char *store;
@@ -34,6 +39,9 @@ typedef struct invocation {
     } given[MOST_OPTIONS];
     int given_count;
     tdb_options options;
+    tdb_db *db;       /* within with_reader() and with_writer() */
+    tdb_txn *txn;     /* the shell's transaction, if it runs the command in one, */
+    tdb_scope *scope; /* and its let names */
 } invocation;
 
 typedef struct command {
@@ -41,10 +49,26 @@ typedef struct command {
     int least, most;       /* arguments after the store; -1 for no limit */
     const option *options; /* ends with an empty one; may be NULL */
     tdb_status (*run)(const invocation *call);
+    const char *details; /* paragraphs, one to a line; may be NULL */
 } command;
 
 extern const command import_command, query_command, exec_command, export_command, ls_command,
-    info_command;
+    info_command, explain_command, plot_command, shell_command;
+
+/* main.c */
+extern const command *const commands[]; /* ends with NULL */
+const command *find_command(const char *name);
+
+/* help.c */
+void show_overview(FILE *out);
+void show_help(const command *c);
+void show_manual(void);
+
+/* Of `best`, which may be NULL, and `candidate`, the one that `typed` is a likelier slip for. */
+const char *nearer(const char *typed, const char *best, const char *candidate);
+
+/* complete.c: for bash, print what the last of these words could become. */
+void complete_arguments(int count, char **args);
 
 extern const command snapshot_command, verify_command, backup_command, compact_command;
 
@@ -54,6 +78,8 @@ void guard_against_damage(const char *store);
 /* options.c */
 extern const option common_options[];
 tdb_status parse_arguments(invocation *call, int count, char **args);
+const option *find_option(const command *c, const char *arg);
+bool takes_code(const command *c); /* an expression or statements */
 
 /* The option's value, "" if it has none, or NULL if it was not given. */
 const char *option_value(const invocation *call, const char *name);
@@ -65,6 +91,12 @@ typedef tdb_status transaction_fn(tdb_txn *txn, const invocation *call, void *co
 tdb_status with_reader(const invocation *call, transaction_fn *work, void *context);
 tdb_status with_writer(const invocation *call, bool create, transaction_fn *work, void *context);
 
+/* tdb_open(), with advice in its message. */
+tdb_status open_store(const invocation *call, const tdb_options *options, tdb_db **db);
+
+/* The expression that is the first argument. */
+tdb_expr *argument_expr(tdb_txn *txn, const invocation *call);
+
 /* Strings that are owned, in order of arrival; all zero is empty. */
 typedef struct names {
     char **items;
@@ -74,18 +106,36 @@ typedef struct names {
 bool names_add(void *list, const char *name); /* a tdb_text_fn */
 void names_free(names *list);
 
-/* The tensors that the arguments from `first` on name, or else all that start with `prefix`. */
+/* The tensors that the arguments from `first` on name, or else all that start with `prefix`. An
+ * argument may also be a wildcard pattern, or a group that ends in '/'. */
 tdb_status chosen_tensors(tdb_txn *txn, const invocation *call, int first, const char *prefix,
                           names *list);
+
+/* progress.c */
+
+/* Make signals stop the work, and show its progress. Calling it again forgets an earlier signal. */
+void watch_signals(tdb_options *options);
+int caught_signal(void); /* or 0 */
+tdb_status check_interrupt(void);
+void clear_progress(void);
 
 /* terminal.c */
 
 /* Write text that may come from a user's data: control characters are shown, not obeyed. */
 void put_safely(FILE *out, const char *text);
 bool print_result(void *unused, const char *text); /* a tdb_text_fn onto standard output */
-void watch_signals(tdb_options *options);
-tdb_status check_interrupt(void);
+bool in_mid_line(void); /* whether print_result() has left a line unfinished */
+
+/* A line on standard error; complain() gives the latest failure. */
+TDB_PRINTF(1) void note(const char *format, ...);
+void complain(void);
+
+/* Say how the command ended, and return its exit status. */
 int report(tdb_status status);
+
+bool is_screen(FILE *stream); /* a terminal that obeys escape sequences */
+bool has_colour(FILE *stream);
+void screen_size(FILE *stream, int *columns, int *rows);
 
 /* Returned by value, for use among the arguments of printf. */
 typedef struct words {

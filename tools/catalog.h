@@ -1,0 +1,13 @@
+/* What ls and info share. */
+#pragma once
+
+#include "tool.h"
+
+/* Plain bytes for each stored one, or 0 if none is stored. A plain sparse entry has int64 indices.
+ */
+double compression_ratio(const tdb_info *info);
+
+void put_json_string(const char *text); /* null for NULL */
+
+/* The members of a JSON object that say what the catalog knows of a tensor. */
+tdb_status put_json_schema(tdb_txn *txn, const char *name, const tdb_info *info);

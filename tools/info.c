@@ -1,0 +1,264 @@
+/* tensordb info */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "catalog.h"
+
+enum { LONGEST_SHOWN = 400, MOST_ABSENT_CHUNKS = 1 << 22 };
+
+typedef struct attributes {
+    tdb_txn *txn;
+    const char *owner;
+    bool json;
+    size_t count;
+    tdb_status status;
+} attributes;
+
+/* JSON has line breaks and tabs only between its tokens. */
+static bool put_value(void *context, const char *json)
+{
+    const attributes *a = context;
+    size_t length = strlen(json),
+           shown = a->json || length < LONGEST_SHOWN ? length : LONGEST_SHOWN;
+    while ((json[shown] & 0xc0) == 0x80)
+        shown--;
+    char *line = strndup(json, shown);
+    if (!line)
+        return false;
+    for (char *at = line; (at = strpbrk(at, "\r\n\t"));)
+        *at = ' ';
+    put_safely(stdout, line);
+    fputs(a->json ? "" : shown < length ? " ...\n" : "\n", stdout);
+    free(line);
+    return true;
+}
+
+static bool put_attribute(void *context, const char *key)
+{
+    attributes *a = context;
+    if (a->json) {
+        fputs(a->count ? ", " : "", stdout);
+        put_json_string(key);
+    } else {
+        fputs(a->count ? "           " : "  attrs    ", stdout);
+        put_safely(stdout, key);
+    }
+    fputs(a->json ? ": " : " = ", stdout);
+    a->count++;
+    return !(a->status = tdb_attr_get(a->txn, a->owner, key, put_value, a));
+}
+
+static tdb_status put_attributes(tdb_txn *txn, const char *owner, bool json)
+{
+    attributes a = {txn, owner, json};
+    fputs(json ? ", \"attrs\": {" : "", stdout);
+    tdb_status status = tdb_attr_list(txn, owner, put_attribute, &a);
+    fputs(json ? "}}" : "", stdout);
+    return a.status ? a.status : status;
+}
+
+/* All from summaries. `least` and `most` are NULL if there is no number to compare. */
+typedef struct range {
+    tdb_expr *least, *most;
+    int64_t nans;
+} range;
+
+static tdb_status find_range(tdb_txn *txn, const char *name, const tdb_info *info, range *r)
+{
+    const tdb_schema *schema = &info->schema;
+    double cells = 1, chunks = 1;
+    for (int axis = 0; axis < schema->rank; axis++) {
+        cells *= (double)schema->shape[axis];
+        chunks *=
+            schema->sparse ? 1 : ceil((double)schema->shape[axis] / (double)schema->chunks[axis]);
+    }
+    *r = (range){0};
+    if (cells == 0 || schema->dtype >= TDB_COMPLEX64 ||
+        chunks > (double)info->blocks + MOST_ABSENT_CHUNKS)
+        return TDB_OK;
+    tdb_expr *x = tdb_ref(txn, name);
+    if (schema->dtype >= TDB_FLOAT16 && !schema->sparse)
+        TRY(tdb_read(tdb_reduce("count_nonzero", tdb_unary("isnan", x), NULL), &r->nans,
+                     sizeof r->nans));
+    if ((double)r->nans == cells)
+        return TDB_OK;
+    TRY(tdb_expr_status(r->least = tdb_compute(tdb_reduce("nanmin", x, NULL))));
+    return tdb_expr_status(r->most = tdb_compute(tdb_reduce("nanmax", x, NULL)));
+}
+
+static tdb_status put_number(const char *before, tdb_expr *number, tdb_style style)
+{
+    fputs(before, stdout);
+    return number ? tdb_print(number, style, print_result, NULL) : (fputs("null", stdout), TDB_OK);
+}
+
+static void put_layout(const tdb_info *info)
+{
+    const tdb_schema *schema = &info->schema;
+    if (schema->sparse)
+        printf("\n  layout   sparse, %" PRIu64 " entries", info->entries);
+    else
+        printf("\n  layout   dense, in chunks of %s",
+               shape_words(schema->rank, schema->chunks).text);
+    printf("\n  stored   %s in %" PRIu64 " %s%s", size_words((double)info->stored_bytes).text,
+           info->blocks, schema->sparse ? "page" : "chunk", info->blocks == 1 ? "" : "s");
+    if (info->stored_bytes)
+        printf(", ratio %.2f", compression_ratio(info));
+}
+
+static tdb_status put_facts(tdb_txn *txn, const char *name, const tdb_info *info, const range *r)
+{
+    const tdb_schema *schema = &info->schema;
+    tdb_expr *x = tdb_ref(txn, name);
+    bool named = false;
+    put_safely(stdout, name);
+    printf("\n  shape    %s", shape_words(schema->rank, schema->shape).text);
+    for (int axis = 0; axis < schema->rank; axis++)
+        named |= tdb_expr_dim(x, axis) != NULL;
+    for (int axis = 0; named && axis < schema->rank; axis++) {
+        fputs(axis ? ", " : "\n  dims     ", stdout);
+        put_safely(stdout, tdb_expr_dim(x, axis) ? tdb_expr_dim(x, axis) : "None");
+    }
+    printf("\n  dtype    %s", tdb_dtype_name(schema->dtype));
+    put_layout(info);
+    TRY(put_number("\n  fill     ", tdb_constant(txn, schema->dtype, &schema->fill), TDB_TEXT));
+    if (r->least) {
+        TRY(put_number("\n  range    ", r->least, TDB_TEXT));
+        TRY(put_number(" to ", r->most, TDB_TEXT));
+    }
+    if (r->nans)
+        printf(r->least ? ", and %" PRId64 " NaN" : "\n  range    all NaN", r->nans);
+    print_result(NULL, "\n");
+    return TDB_OK;
+}
+
+static tdb_status put_tensor(tdb_txn *txn, const char *name, bool json)
+{
+    tdb_info info;
+    range r;
+    TRY(tdb_describe(txn, name, &info));
+    TRY(find_range(txn, name, &info, &r));
+    if (json) {
+        putchar('{');
+        TRY(put_json_schema(txn, name, &info));
+        TRY(put_number(", \"min\": ", r.least, TDB_JSON));
+        TRY(put_number(", \"max\": ", r.most, TDB_JSON));
+    } else {
+        TRY(put_facts(txn, name, &info, &r));
+    }
+    return put_attributes(txn, name, json);
+}
+
+static bool count_snapshot(void *count, const tdb_snapshot *snapshot)
+{
+    (void)snapshot;
+    return ++*(size_t *)count;
+}
+
+static tdb_status put_store(tdb_txn *txn, const invocation *call, bool json)
+{
+    tdb_store_info s;
+    size_t snapshots = 0;
+    TRY(tdb_describe_store(call->db, &s));
+    TRY(tdb_snapshot_list(txn, count_snapshot, &snapshots));
+    if (json) {
+        printf("{\"format\": %d, \"sealed\": %s, \"version\": %" PRIu64 ", \"bytes\": %" PRIu64
+               ", \"free_bytes\": %" PRIu64 ", \"snapshots\": %zu, \"readers\": %d"
+               ", \"oldest_reader\": %d, \"oldest_reader_lag\": %" PRIu64,
+               s.format, s.sealed ? "true" : "false", s.version, s.bytes, s.free_bytes, snapshots,
+               s.readers, s.oldest_reader, s.oldest_reader_lag);
+        return put_attributes(txn, "", json);
+    }
+    put_safely(stdout, call->store);
+    printf("\n  file     %s, of which %s is free; format %d%s\n", size_words((double)s.bytes).text,
+           size_words((double)s.free_bytes).text, s.format, s.sealed ? ", sealed" : "");
+    printf("  version  %" PRIu64 ", with %zu snapshot%s\n", s.version, snapshots,
+           snapshots == 1 ? "" : "s");
+    if (s.oldest_reader_lag)
+        printf("  readers  %d; the oldest, process %d, is %" PRIu64
+               " commits behind and keeps freed space from reuse\n",
+               s.readers, s.oldest_reader, s.oldest_reader_lag);
+    return put_attributes(txn, "", json);
+}
+
+static bool stop_at_first(void *found, const char *key)
+{
+    (void)key;
+    *(bool *)found = true;
+    return false;
+}
+
+/* The groups above the chosen tensors that have attributes. */
+static tdb_status put_groups(tdb_txn *txn, const names *chosen, bool json)
+{
+    for (size_t i = 0, shown = 0; i < chosen->count; i++)
+        for (const char *name = chosen->items[i], *at = name; (at = strchr(at, '/'));) {
+            char group[TDB_MAX_NAME + 1];
+            bool found = false;
+            int length = snprintf(group, sizeof group, "%.*s", (int)(++at - name), name);
+            if (i && !strncmp(chosen->items[i - 1], group, (size_t)length))
+                continue;
+            tdb_status status = tdb_attr_list(txn, group, stop_at_first, &found);
+            TRY(found ? TDB_OK : status);
+            if (!found)
+                continue;
+            fputs(!json ? "\n" : shown++ ? ", {\"name\": " : "{\"name\": ", stdout);
+            json ? put_json_string(group) : put_safely(stdout, group);
+            fputs(json ? "" : "\n", stdout);
+            TRY(put_attributes(txn, group, json));
+        }
+    return TDB_OK;
+}
+
+static tdb_status describe(tdb_txn *txn, const invocation *call, void *context)
+{
+    names *chosen = context;
+    bool json = option_value(call, "--json"), whole = json || !call->count;
+    tdb_info info;
+    TRY(chosen_tensors(txn, call, 0, NULL, chosen));
+    for (size_t i = 0; i < chosen->count; i++) /* a missing one must not leave half an answer */
+        TRY(tdb_describe(txn, chosen->items[i], &info));
+    if (whole) {
+        fputs(json ? "{\"store\": " : "", stdout);
+        TRY(put_store(txn, call, json));
+        fputs(json ? ",\n \"groups\": [" : "", stdout);
+        TRY(put_groups(txn, chosen, json));
+        fputs(json ? "],\n \"tensors\": [" : "", stdout);
+    }
+    for (size_t i = 0, mark = tdb_mark(txn); i < chosen->count; i++, tdb_rewind(txn, mark)) {
+        fputs(json ? (i ? ",\n  " : "\n  ") : i || whole ? "\n" : "", stdout);
+        TRY(put_tensor(txn, chosen->items[i], json));
+        TRY(check_interrupt());
+    }
+    print_result(NULL, json ? "]}\n" : "");
+    return TDB_OK;
+}
+
+static tdb_status run(const invocation *call)
+{
+    names chosen = {0};
+    tdb_status status = with_reader(call, describe, &chosen);
+    names_free(&chosen);
+    return status;
+}
+
+static const option options[] = {
+    {"--json", NULL, NULL, "print one object, for scripts"},
+    AT_OPTION,
+    {NULL},
+};
+
+const command info_command = {
+    "info",
+    "[NAME...]",
+    "Describe tensors in full, or the whole store",
+    "  tensordb info x.tdb a\n"
+    "  tensordb info x.tdb --json\n",
+    0,
+    -1,
+    options,
+    run,
+    "Beyond what ls shows, this gives the names of dimensions, the fill value, the range of values "
+    "and the attributes. The range comes from summaries, so no values are read."};
