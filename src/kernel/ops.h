@@ -27,22 +27,22 @@ typedef enum tdb_op_rule {
     X(divide,        "/ true_divide", 2, QUOTIENT, NONE,  NONE,                 IS(a / b),               IS(quotient(a, b))) \
     X(floor_divide,  "//",      2, SAME,      NONE,       IS(floor_div(a, b)),  IS(floor_div(a, b)),     NONE) \
     X(remainder,     "% mod",   2, SAME,      NONE,       IS((W)a - (b ? (W)floor_div(a, b) * (W)b : (W)a)), IS(floor_mod(a, b)), NONE) \
-    X(power,         "** pow",  2, SAME,      NONE,       IS(int_power((W)a, (W)b)), SLEEF(pow, u10),    IS(complex_power(a, b))) \
-    X(minimum,       "",        2, SAME,      IS(a & b),  IS(a < b ? a : b),    IS(a < b || a != a ? a : b), IS(before(a, b) || a != a ? a : b)) \
-    X(maximum,       "",        2, SAME,      IS(a | b),  IS(a > b ? a : b),    IS(a > b || a != a ? a : b), IS(before(b, a) || a != a ? a : b)) \
+    X(power,         "** pow",  2, SAME,      NONE,       IS(int_power((W)a, (W)b)), WIDE(pow, u10),     IS(complex_power(a, b))) \
+    X(minimum,       "",        2, SAME,      IS(a & b),  IS(a < b ? a : b),    IS(a < b || a != a ? a : b), IS(before(b, a) || (b != b && a == a) ? b : a)) \
+    X(maximum,       "",        2, SAME,      IS(a | b),  IS(a > b ? a : b),    IS(a > b || a != a ? a : b), IS(before(a, b) || (b != b && a == a) ? b : a)) \
     X(negative,      "-",       1, SIGNED,    NONE,       IS(0 - (W)a),         IS(-a),                  IS(-a)) \
     X(positive,      "+",       1, SIGNED,    NONE,       IS(a),                IS(a),                   IS(a)) \
     X(abs,           "absolute", 1, MAGNITUDE, IS(a),     IS(a > 0 ? (W)a : 0 - (W)a), IS(fabs(a)),      IS(magnitude(a))) \
     X(sign,          "",        1, SIGNED,    NONE,       IS(a > 0 ? 1 : a ? -1 : 0), IS(a > 0 ? 1 : a < 0 ? -1 : a == 0 ? 0 : a), IS(direction(a))) \
     X(square,        "",        1, SAME,      NONE,       IS((W)a * (W)a),      IS(a * a),               IS(product(a, a))) \
     X(sqrt,          "",        1, SAME,      NONE,       NONE,                 IS(sqrt(a)),             IS(sqrt(a))) \
-    X(reciprocal,    "",        1, SAME,      NONE,       IS(a == 1 || (a < 1 && a == (T)-1) ? a : 0), IS(1 / a), IS(quotient((T)1, a))) \
+    X(reciprocal,    "",        1, SAME,      NONE,       IS(a == 1 || (a < 1 && a == (T)-1) ? a : 0), IS(1 / a), IS(a == 0 ? (T)CMPLX(NAN, NAN) : quotient((T)1, a))) \
     X(exp,           "",        1, SAME,      NONE,       NONE,                 SLEEF(exp, u10),         IS(exp(a))) \
     X(expm1,         "",        1, SAME,      NONE,       NONE,                 SLEEF(expm1, u10),       IS(complex_expm1(a))) \
     X(log,           "",        1, SAME,      NONE,       NONE,                 SLEEF(log, u35),         IS(log(a))) \
     X(log2,          "",        1, SAME,      NONE,       NONE,                 SLEEF(log2, u35),        IS(scaled(log(a), M_LOG2E))) \
     X(log10,         "",        1, SAME,      NONE,       NONE,                 SLEEF(log10, u10),       IS(scaled(log(a), M_LOG10E))) \
-    X(log1p,         "",        1, SAME,      NONE,       NONE,                 WIDE(log1p, u10),        IS(log(a + 1))) \
+    X(log1p,         "",        1, SAME,      NONE,       NONE,                 WIDE(log1p, u10),        IS(complex_log1p(a))) \
     X(erf,           "",        1, SAME,      NONE,       NONE,                 SLEEF(erf, u10),         NONE) \
     X(erfc,          "",        1, SAME,      NONE,       NONE,                 SLEEF(erfc, u15),        NONE) \
     X(floor,         "",        1, SAME,      IS(a),      IS(a),                IS(floor(a)),            NONE) \

@@ -3,7 +3,7 @@
 #include "ops/indexing.h"
 
 typedef struct gather_stream {
-    tdb_held_stream held;
+    tdb_eager_stream eager;
     tdb_picks picks;
     tdb_tiling slab_tiles;
     tdb_slab_list result;
@@ -60,7 +60,7 @@ static tdb_status read_from_memory(const tdb_stream *stream, const tdb_box *box,
 static tdb_status read_block(void *context, int64_t task)
 {
     const gather_stream *s = context;
-    const tdb_stream *x = s->held.base.inputs[0];
+    const tdb_stream *x = s->eager.base.inputs[0];
     const int64_t group = task / s->slab_tiles.grid.pieces;
     tdb_box box;
     tdb_region whole, part;
@@ -93,8 +93,8 @@ static tdb_status read_blocks(tdb_stream *stream)
             size[axis] = x->grain.strict ? x->grain.size[axis] : size[axis];
         }
     tdb_tiling_init(&s->slab_tiles, &slab, size, x->grain.phase);
-    TDB_TRY(tdb_held_allocate(&s->held, tdb_stream_bytes(stream)));
-    tdb_placement_list(place, x->rank, &s->held.window, stream->shape, &s->result);
+    TDB_TRY(tdb_eager_allocate(&s->eager, tdb_stream_bytes(stream)));
+    tdb_placement_list(place, x->rank, &s->eager.window, stream->shape, &s->result);
     TDB_TRY(tdb_picks_read(&s->picks, job, x->rank, place->axes,
                            tdb_cells(place->rank, stream->shape + place->at), stream->inputs + 1));
     TDB_TRY(tdb_picks_group(&s->picks, job, x->shape, size, x->grain.phase));
@@ -110,7 +110,7 @@ static tdb_status read_blocks(tdb_stream *stream)
 static void release_blocks(tdb_stream *stream)
 {
     tdb_picks_free(&((gather_stream *)stream)->picks);
-    tdb_held_release(stream);
+    tdb_eager_release(stream);
 }
 
 static tdb_status plan_from_memory(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
@@ -140,7 +140,7 @@ static tdb_status plan_from_memory(tdb_plan *plan, tdb_expr *node, const tdb_reg
 static tdb_status plan_gather(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                               tdb_stream **stream)
 {
-    static const tdb_stream_class class = {"gather by chunk", tdb_held_read, read_blocks,
+    static const tdb_stream_class class = {"gather by chunk", tdb_eager_read, read_blocks,
                                            .release = release_blocks};
     tdb_region regions[2];
     tdb_stream *inputs[TDB_MAX_RANK + 1];
@@ -155,8 +155,8 @@ static tdb_status plan_gather(tdb_plan *plan, tdb_expr *node, const tdb_region *
         tdb_stream_create(plan, &class, sizeof *s, node, region->count, node->count, inputs);
     if (!s)
         return TDB_ENOMEM;
-    tdb_held_declare(&s->held);
-    *stream = &s->held.base;
+    tdb_eager_declare(&s->eager);
+    *stream = &s->eager.base;
     return TDB_OK;
 }
 

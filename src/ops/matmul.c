@@ -4,13 +4,13 @@
 
 #include "expr/compose.h"
 #include "ops/blas.h"
-#include "ops/held.h"
+#include "ops/eager.h"
 #include "ops/panels.h"
 
 enum { ENOUGH_TASKS = 64 };
 
 typedef struct matmul_stream {
-    tdb_held_stream held; /* if the result is small: one copy of it for each part */
+    tdb_eager_stream eager; /* if the result is small: one copy of it for each part */
     tdb_panels panels;
     tdb_tiling tiles;
     int64_t parts;
@@ -40,7 +40,7 @@ static bool measure(matrices *m, int rank, const int64_t *count, size_t element)
 
 static tdb_status fetch_panel(const matmul_stream *s, int side, const tdb_box *space, matrices *m)
 {
-    const tdb_stream *input = s->held.base.inputs[side];
+    const tdb_stream *input = s->eager.base.inputs[side];
     const int rank = input->rank, *axis_of = s->panels.axis_of[side];
     tdb_box box;
     box.rank = rank;
@@ -67,7 +67,7 @@ static tdb_status fetch_panel(const matmul_stream *s, int side, const tdb_box *s
 static tdb_status multiply_panels(const matmul_stream *s, const tdb_box *space, const matrices *c,
                                   bool adds)
 {
-    const tdb_stream *stream = &s->held.base;
+    const tdb_stream *stream = &s->eager.base;
     const int rank = stream->rank;
     const int64_t *count = space->count, size = (int64_t)stream->size;
     matrices a, b;
@@ -104,7 +104,7 @@ static tdb_status multiply_tile(const matmul_stream *s, const tdb_box *box, int6
                                 int64_t end, const tdb_window *out)
 {
     const tdb_panels *p = &s->panels;
-    const size_t size = s->held.base.size;
+    const size_t size = s->eager.base.size;
     const int depth = p->rank;
     matrices c = {*out};
     bool in_place =
@@ -134,7 +134,7 @@ static tdb_status multiply_tile(const matmul_stream *s, const tdb_box *box, int6
 static tdb_status read_product(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
 {
     const matmul_stream *s = (const matmul_stream *)stream;
-    return stream->memory ? tdb_held_read(stream, box, out)
+    return stream->memory ? tdb_eager_read(stream, box, out)
                           : multiply_tile(s, box, 0, panel_count(&s->panels), out);
 }
 
@@ -143,22 +143,22 @@ static tdb_status multiply_part(void *context, int64_t task)
     const matmul_stream *s = context;
     int64_t part = task / s->tiles.grid.pieces, panels = panel_count(&s->panels);
     tdb_box box;
-    tdb_window copy = s->held.window, out;
-    copy.data += part * tdb_stream_bytes(&s->held.base);
+    tdb_window copy = s->eager.window, out;
+    copy.data += part * tdb_stream_bytes(&s->eager.base);
     tdb_tiling_tile(&s->tiles, task % s->tiles.grid.pieces, &box, &copy, &out);
     return multiply_tile(s, &box, panels * part / s->parts, panels * (part + 1) / s->parts, &out);
 }
 
 static int64_t panel_memory(const matmul_stream *s)
 {
-    tdb_stream *const *inputs = s->held.base.inputs;
+    tdb_stream *const *inputs = s->eager.base.inputs;
     return tdb_stream_memory(inputs[0], tdb_panel_cells(&s->panels, 0, inputs[0])) +
            tdb_stream_memory(inputs[1], tdb_panel_cells(&s->panels, 1, inputs[1]));
 }
 
 static tdb_status multiply_parts(matmul_stream *s)
 {
-    const tdb_stream *stream = &s->held.base;
+    const tdb_stream *stream = &s->eager.base;
     int64_t bytes = tdb_stream_bytes(stream);
     tdb_box whole;
     tdb_box_whole(&whole, stream->rank, stream->shape);
@@ -167,13 +167,13 @@ static tdb_status multiply_parts(matmul_stream *s)
     s->parts =
         tdb_min(tdb_min(ENOUGH_TASKS / s->tiles.grid.pieces, affordable), panel_count(&s->panels));
     s->parts = tdb_max(s->parts, 1);
-    TDB_TRY(tdb_held_allocate(&s->held, s->parts * bytes));
+    TDB_TRY(tdb_eager_allocate(&s->eager, s->parts * bytes));
     TDB_TRY(tdb_job_run(
         stream->plan->job,
         &(tdb_tasks){multiply_part, s, s->parts * s->tiles.grid.pieces, "computing",
                      tdb_stream_bytes(stream->inputs[0]) + tdb_stream_bytes(stream->inputs[1]),
                      panel_memory(s)}));
-    char *sum = s->held.window.data;
+    char *sum = s->eager.window.data;
     for (int64_t offset = bytes; offset < s->parts * bytes; offset += bytes)
         tdb_move_runs(
             &(tdb_runs){1, (size_t)bytes / stream->size, sum, sum, &(int64_t){0}, &offset},
@@ -197,7 +197,7 @@ static void release_product(tdb_stream *stream)
 {
     if (((matmul_stream *)stream)->has_blas)
         tdb_blas_release();
-    tdb_held_release(stream);
+    tdb_eager_release(stream);
 }
 
 static bool is_transposed(const tdb_expr *x)
@@ -250,9 +250,9 @@ static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region 
     if (!s)
         return TDB_ENOMEM;
     s->panels = *p;
-    tdb_stream *base = *stream = &s->held.base;
+    tdb_stream *base = *stream = &s->eager.base;
     if (tdb_stream_bytes(base) <= tdb_job_share(plan->job, TDB_SHARE_BLOCK) / 2) {
-        tdb_held_declare(&s->held);
+        tdb_eager_declare(&s->eager);
         return TDB_OK;
     }
     base->grain.strict = true;

@@ -3,7 +3,7 @@
  * them. */
 #pragma once
 
-#include "ops/held.h"
+#include "ops/eager.h"
 
 typedef enum tdb_move { TDB_MOVE_READ, TDB_MOVE_WRITE, TDB_MOVE_ADD } tdb_move;
 

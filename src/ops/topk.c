@@ -1,7 +1,7 @@
 /* The positions of the k largest values along an axis. Each lane keeps a heap of its best so far,
  * with the worst of them on top, so most values cost one comparison. Where there are few lanes, the
  * axis is cut into parts whose heaps are merged. */
-#include "ops/held.h"
+#include "ops/eager.h"
 #include "ops/ops.h"
 
 enum { ENOUGH_TASKS = 64 };
@@ -17,7 +17,7 @@ typedef struct topk_spec {
 } topk_spec;
 
 typedef struct topk_stream {
-    tdb_held_stream held; /* a window onto the indices in the first part's heaps */
+    tdb_eager_stream eager; /* a window onto the indices in the first part's heaps */
     topk_spec spec;
     int64_t first, step; /* the places in the order that are wanted */
     int64_t tile[TDB_MAX_RANK];
@@ -72,7 +72,7 @@ static tdb_status offer_tile(const topk_stream *s, const tdb_box *tile, const td
     int64_t face[TDB_MAX_RANK], at[TDB_MAX_RANK] = {0};
     tdb_window keys;
     TDB_TRY(tdb_job_poll());
-    TDB_TRY(tdb_stream_fetch(s->held.base.inputs[0], tile, &keys.data));
+    TDB_TRY(tdb_stream_fetch(s->eager.base.inputs[0], tile, &keys.data));
     tdb_window_packed(&keys, keys.data, tile->rank, tile->count, sizeof(uint64_t));
     memcpy(face, tile->count, sizeof face);
     face[axis] = 1;
@@ -90,7 +90,7 @@ static tdb_status offer_tile(const topk_stream *s, const tdb_box *tile, const td
 static tdb_status search_part(void *context, int64_t task)
 {
     const topk_stream *s = context;
-    const tdb_stream *input = s->held.base.inputs[0];
+    const tdb_stream *input = s->eager.base.inputs[0];
     const int64_t part = task / s->lanes.grid.pieces;
     int64_t at[TDB_MAX_RANK] = {0};
     tdb_box box, tile;
@@ -135,13 +135,13 @@ static tdb_status merge_parts(void *context, int64_t task)
 /* Lay out the heaps, and make the stream's window show the wanted indices in them. */
 static tdb_status make_heaps(topk_stream *s, const tdb_box *face)
 {
-    TDB_TRY(tdb_held_allocate(&s->held, tdb_times(s->parts, s->part_bytes)));
-    tdb_window_packed(&s->heaps, s->held.spill.data, face->rank, face->count,
+    TDB_TRY(tdb_eager_allocate(&s->eager, tdb_times(s->parts, s->part_bytes)));
+    tdb_window_packed(&s->heaps, s->eager.spill.data, face->rank, face->count,
                       (size_t)s->spec.k * sizeof(candidate));
     s->heaps.stride[s->spec.axis] = 0;
-    s->held.window = s->heaps;
-    s->held.window.data += s->first * (int64_t)sizeof(candidate);
-    s->held.window.stride[s->spec.axis] = s->step * (int64_t)sizeof(candidate);
+    s->eager.window = s->heaps;
+    s->eager.window.data += s->first * (int64_t)sizeof(candidate);
+    s->eager.window.stride[s->spec.axis] = s->step * (int64_t)sizeof(candidate);
     return TDB_OK;
 }
 
@@ -175,8 +175,8 @@ static tdb_status search(tdb_stream *stream)
 static tdb_status plan_topk(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                             tdb_stream **stream)
 {
-    static const tdb_stream_class class = {"top k", tdb_held_read, search,
-                                           .release = tdb_held_release};
+    static const tdb_stream_class class = {"top k", tdb_eager_read, search,
+                                           .release = tdb_eager_release};
     const topk_spec *spec = node->extra;
     tdb_region inner = *region;
     tdb_stream *input;
@@ -190,8 +190,8 @@ static tdb_status plan_topk(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     s->spec = *spec;
     s->first = region->start[spec->axis];
     s->step = region->step[spec->axis];
-    tdb_held_declare(&s->held);
-    *stream = &s->held.base;
+    tdb_eager_declare(&s->eager);
+    *stream = &s->eager.base;
     return TDB_OK;
 }
 

@@ -31,6 +31,8 @@ enum { VECTOR_BYTES = 16 };
 #define OPERANDS_1(a, b) a
 #define OPERANDS_2(a, b) a, b
 
+#define CALL(f, ...) f(__VA_ARGS__)
+
 #define DEFINE_NOTHING(...)
 
 #define DEFINE_LOOP(kernel, dtype, Element, Wide, Result, arity, value)                \
@@ -71,15 +73,16 @@ enum { VECTOR_BYTES = 16 };
     DEFINE_VECTOR(kernel##_inner, dtype, T, Wide, Result, arity, f, ulp)               \
     static void kernel(size_t count, void *restrict out, const void *x, const void *y) \
     {                                                                                  \
-        const T *a = x;                                                                \
+        const T *a = x, *b = (arity) == 2 ? y : x;                                     \
         T *result = out;                                                               \
         int overflowed = 0;                                                            \
         kernel##_inner(count, out, x, y);                                              \
         for (size_t i = 0; i < count; i++)                                             \
-            overflowed |= (fabs(a[i]) > 80) & !(fabs(result[i]) < (T)INFINITY);        \
+            overflowed |= ((fabs(a[i]) > 80) | (fabs(b[i]) > 80)) & (a[i] == a[i]) &   \
+                          !(fabs(result[i]) < (T)INFINITY);                            \
         for (size_t i = 0; overflowed && i < count; i++)                               \
-            if (fabs(a[i]) > 80 && !isfinite(result[i]))                               \
-                result[i] = f(a[i]);                                                   \
+            if ((fabs(a[i]) > 80 || fabs(b[i]) > 80) && !isfinite(result[i]))          \
+                result[i] = CALL(f, OPERANDS_##arity(a[i], b[i]));                     \
     }
 
 #define SLOT_NOTHING(...)

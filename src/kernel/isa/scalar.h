@@ -111,6 +111,13 @@ static inline double complex complex_expm1(double complex a)
     return CMPLX(expm1(creal(a)) * cos(cimag(a)) - 2 * half * half, exp(creal(a)) * sin(cimag(a)));
 }
 
+static inline double complex complex_log1p(double complex a)
+{
+    double x = creal(a), y = cimag(a);
+    return fabs(x) < 0.5 && fabs(y) < 0.5 ? CMPLX(log1p(x * (2 + x) + y * y) / 2, atan2(y, 1 + x))
+                                          : log(a + 1);
+}
+
 static inline double complex scaled(double complex a, double factor)
 {
     return CMPLX(creal(a) * factor, cimag(a) * factor);

@@ -4,18 +4,18 @@
 #include "exec/stream.h"
 #include "ops/walk.h"
 
-typedef struct tdb_held_stream {
+typedef struct tdb_eager_stream {
     tdb_stream base;
     tdb_window window; /* in row-major order, unless the stream changes it */
     tdb_spill spill;
-} tdb_held_stream;
+} tdb_eager_stream;
 
 /* Once planned: tell the streams above that reading costs nothing. */
-void tdb_held_declare(tdb_held_stream *held);
+void tdb_eager_declare(tdb_eager_stream *eager);
 
 /* In `prepare`: make the spill, and point the window at its start. */
-tdb_status tdb_held_allocate(tdb_held_stream *held, int64_t bytes);
+tdb_status tdb_eager_allocate(tdb_eager_stream *eager, int64_t bytes);
 
 /* For the stream's class. */
-tdb_status tdb_held_read(const tdb_stream *stream, const tdb_box *box, const tdb_window *out);
-void tdb_held_release(tdb_stream *stream);
+tdb_status tdb_eager_read(const tdb_stream *stream, const tdb_box *box, const tdb_window *out);
+void tdb_eager_release(tdb_stream *stream);
