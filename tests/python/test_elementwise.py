@@ -63,6 +63,8 @@ def defined_part(name, operands):
         for x in operands:
             sizes = np.abs(oracle.parts(x.astype("c16")))
             keep &= ((sizes < 50) & ((sizes > 1e-9) | (sizes == 0))).all(-1)
+    if name == "power" and "c" in kinds:
+        keep &= np.isfinite(np.power(*operands))
     if name == "power" and kinds <= set("biu"):
         keep &= operands[1] >= 0
     if name == "reciprocal" and kinds <= set("biu"):

@@ -1,0 +1,254 @@
+"""The language: its syntax, its statements and its errors."""
+
+import numpy as np
+import pytest
+from harness import Error, assert_matches, check, lib
+
+A = np.arange(12.0).reshape(3, 4)
+
+
+@pytest.fixture
+def store(store):
+    store.put("a", A, (2, 3))
+    return store
+
+
+@pytest.mark.parametrize(
+    "text",
+    """1 + 2 * 3 - 4 / 8
+    -2 ** 2
+    2 ** -1
+    2 ** 3 ** 2
+    -7 // 2
+    -7 % 3
+    7.5 % -2
+    1 << 4 | 3 & 6 ^ 1
+    ~5
+    2 ** 63
+    2 ** 64 - 2 ** 63 > 0
+    -9223372036854775808
+    0x1f + 0b11 + 0o17 + 1_000
+    1e3 + .5 + 2. + 1E-2
+    1 + 2 == 3
+    True + True
+    not 0 and 3 or 4
+    0 or None
+    (1, 2) + (3,)
+    [1, 2, 3][-1]
+    (1, 2, 3)[::-2]
+    (1,)
+    ()
+    'a' == "a"
+    {"k": [1, 2]}["k"]
+    a.shape
+    a.shape[0] * a.ndim + a.size
+    a[1:].shape == (2, 4)
+    a.dtype
+    len(a)
+    np.broadcast_shapes((3, 1), (4,), ())""".split("\n    "),
+)
+def test_plain_values_are_those_of_python(store, text):
+    assert store.printed(text) == str(eval(text, {"a": A, "np": np}))
+
+
+@pytest.mark.parametrize(
+    "text",
+    """a.sum(axis=0)
+    np.sum(a, 0)
+    numpy.linalg.norm(a)
+    a.T[1]
+    a.mT
+    (a * 1j).imag + a.real
+    a.astype("f4")
+    a.astype(np.uint8)
+    np.float32(a)
+    a.reshape((4, 3)).reshape(2, -1)
+    a[np.newaxis, ..., 1]
+    a[(1, 2)]
+    a[a.argmax() // 4]
+    a[:a.shape[0] - 1, ::-1]
+    a[-99:99]
+    np.pi * a - np.e
+    -a ** 2
+    a + [1, 2, 3, 4]
+    (a > 2) & ~(a >= 9)
+    np.sum(a,\n  axis=1,  # a comment\n)""".split("\n    "),
+)
+def test_tensors_are_those_of_numpy(store, text):
+    assert_matches(store.query(text), eval(text, {"a": A, "np": np, "numpy": np}), ulps=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "status", "words", "column"),
+    [
+        ("a +", "ESYNTAX", "expected a value", 4),
+        ("sum(a", "ESYNTAX", "expected ',' or ')'", 6),
+        ("a a", "ESYNTAX", "expected an operator", 3),
+        ("a[]", "ESYNTAX", "expected an index", 3),
+        ("1 < a < 3", "ESYNTAX", "do not chain", 7),
+        ("a $ 2", "ESYNTAX", "no meaning", 3),
+        ("2m_wind", "ESYNTAX", "backticks", 1),
+        ("'open", "ESYNTAX", "never closed", 1),
+        ("b = a", "ESYNTAX", "run it with exec", 3),
+        ("resize(a, (1, 1))", "ESYNTAX", "run it as a statement", 1),
+        ("1 + sqtr(a)", "ENOTFOUND", "did you mean 'sqrt'", 5),
+        ("sum(A)", "ENOTFOUND", "did you mean 'a'", 5),
+        ("a.shap", "ENOTFOUND", "no 'shap'", 3),
+        ("sum(a, axes=0)", "ETYPE", "no parameter 'axes'; use sum(x, axis=None", 1),
+        ("sum(a, 0, axis=0)", "ETYPE", "given twice", 1),
+        ("sin()", "ETYPE", "'x' is missing", 1),
+        ("sin('a')", "ETYPE", "not the string", 1),
+        ("sum(a, axis=0.5)", "ETYPE", "'axis' of sum", 1),
+        ("a + a.T", "ESHAPE", "(3, 4)", 3),
+        ("a and a", "ESHAPE", "use all() or any()", 3),
+        ("[[1, 2], [3]] + a", "ESHAPE", "differ in length", 15),
+        ("a[3]", "EINDEX", "3", 2),
+        ("a[::0]", "EINVAL", "step", 2),
+    ],
+)
+def test_errors_name_the_cause_and_the_column(store, text, status, words, column):
+    with pytest.raises(Error) as caught:
+        store.query(text)
+    assert caught.value.status == status
+    assert words in str(caught.value)
+    assert f"(column {column})\n  {text}\n  {' ' * (column - 1)}^" in str(caught.value)
+
+
+def test_an_error_in_a_script_names_its_line(store):
+    with pytest.raises(Error, match=r"line 3, column 5"):
+        store.run("b = a\r\n# nothing\r\nc = missing")
+
+
+@pytest.mark.parametrize(
+    "text", ["(" * 5000 + "1" + ")" * 5000, "a" + " + a" * 5000, "-" * 5000 + "a", "a" + "[None]" * 40]
+)
+def test_text_past_the_limits_is_refused(store, text):
+    with pytest.raises(Error, match="ELIMIT"):
+        store.query(text)
+
+
+def test_a_long_sum_is_evaluated(store):
+    assert_matches(store.query("a" + " + a" * 999), A * 1000)
+
+
+def test_names(store):
+    store.run("`2m wind/u` = a + 1; e = a * 2; température = e; let = 5; sum = a")
+    assert_matches(store.query("`2m wind/u` + e + température + let"), A * 5 + 6)
+    assert_matches(store.query("sum(sum) + np.e"), A.sum() + np.e)
+
+
+def test_let_keeps_its_value(store):
+    store.run("let m = mean(a, axis=0); let old = a; a -= m; a[0] = 0; b = old + m")
+    assert_matches(store.query("b"), A + A.mean(0))
+    assert_matches(store.query("let x = b[0]; let x = x * 2; x"), (A + A.mean(0))[0] * 2)
+    with pytest.raises(Error, match="ENOTFOUND"):
+        store.query("m")
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["a = 1", "del a", "rename(a, 'z')", "resize(a, (1, 1))", "append(a, a)", "add.at(a.T, [0], 1)"],
+)
+def test_let_outlives_any_change(store, change):
+    store.run(f"let old = a[1:]; {change}; b = old")
+    assert_matches(store.query("b"), A[1:])
+
+
+def test_a_let_can_hold_the_coordinates_of_a_mask(store):
+    store.run("let hits = nonzero(a > 8); a *= -1; a[hits] = 0")
+    assert_matches(store.query("a"), np.where(A > 8, 0, -A))
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("a + 1", "not used"),
+        ("sum(a)", "not used"),
+        ("let m = a; m[0] = 1", "let name"),
+        ("(a + 1)[0] = 1", "only a stored tensor"),
+        ("a[[0]][0] = 1", "only a stored tensor"),
+        ("broadcast_to(a, (2, 3, 4))[[0]] = 1", "broadcast"),
+        ("a.shape = (4, 3)", "can be set"),
+        ("del a[0]", "can be deleted"),
+        ("create('a', 3)", "EEXIST"),
+        ("assert (a.ndim == 3, 'why')", "checks nothing"),
+        ("assert a > 0", "use all"),
+        ("assert max(a) < 5, 'too warm'", "EASSERT: assertion failed: too warm"),
+    ],
+)
+def test_refused_statements(store, text, complaint):
+    with pytest.raises(Error, match=complaint):
+        store.run(text)
+    assert_matches(store.query("a"), A)
+
+
+def test_a_script_with_a_syntax_error_does_nothing(store):
+    with pytest.raises(Error, match="ESYNTAX"):
+        store.run("a[0] = 9; b = (")
+    assert_matches(store.query("a"), A)
+
+
+def test_statements_of_the_catalog(store):
+    store.run("""
+        create("t", shape=(0, 4), dtype=float32, chunks=(2, 2), fill=nan)
+        append(t, a[0:1], axis=0); append(t, [9, 8, 7, 6])
+        resize(t, (3, 2)); rechunk(t, (1, 2)); rename(t, "u"); del a
+        assert u.dtype == float32 and u.shape == (3, 2)
+    """)
+    assert_matches(store.query("u"), np.array([[0, 1], [9, 8], [np.nan] * 2], "f4"))
+    for gone in "at":
+        with pytest.raises(Error, match="ENOTFOUND"):
+            store.query(gone)
+
+
+@pytest.mark.parametrize("symbol", "+ - * // % ** & | ^ << >>".split())
+def test_operators_in_place(store, symbol):
+    names = {"k": np.arange(6, dtype="i2")}
+    store.put("k", names["k"])
+    script = f"k {symbol}= 3; k[::2] {symbol}= 2"
+    store.run(script)
+    exec(script, names)
+    assert_matches(store.query("k"), names["k"])
+
+
+def test_attributes(store):
+    value = {"units": "°K\n", "range": [1, 2.5, None, True], "big": 2**63 - 1}
+    store.run(f"a.attrs['about'] = {value!r}; a.attrs['top'] = max(a); attrs['title'] = 'mine'")
+    store.run("a = a * 2; a.attrs['top'] += 1")
+    assert store.printed("a.attrs['about']") == str(value)
+    assert store.printed("attrs", json=True).replace(" ", "") == '{"title":"mine"}'
+    assert_matches(store.query("a / a.attrs['top']"), A * 2 / 12)
+    store.run("del a.attrs['top']")
+    with pytest.raises(Error, match="ENOTFOUND"):
+        store.printed("a.attrs['top']")
+
+
+@pytest.mark.parametrize(
+    ("text", "dims"),
+    [
+        ("a.T * 2", ("x", "time")),
+        ("sum(a, axis='time')", ("x",)),
+        ("a[0, None]", (None, "x")),
+        ("a[[0, 2]]", ("time", "x")),
+        ("a[a > 0]", (None,)),
+        ("a.T @ a", ("x", "x")),
+        ("einsum('ij,kj->ki', a, ones((5, 4)))", (None, "time")),
+        ("cumsum(a, 'x')", ("time", "x")),
+        ("topk(a, 2)", ("time", "x")),
+        ("softmax(a, 'time')", ("time", "x")),
+        ("diagonal(a)", (None,)),
+    ],
+)
+def test_dimension_names_follow_their_axes(store, text, dims):
+    store.run("a.dims = ('time', 'x')")
+    assert store.printed(f"({text}).dims") == str(dims)
+
+
+def test_at_reads_a_snapshot(store):
+    store.commit()
+    check(lib.tdb_snapshot_create(store.txn, b"monday"))
+    store.commit()
+    store.run("a += 1; b = a - at(a, 'monday'); del a")
+    assert_matches(store.query("b + at(a, 'monday')"), A + 1)
+    with pytest.raises(Error, match="EREADONLY"):
+        store.run("at(a, 'monday')[[0]] = 1")
