@@ -162,21 +162,10 @@ static tdb_status plan_gather(tdb_plan *plan, tdb_expr *node, const tdb_region *
 
 tdb_expr *tdb_gather_node(const tdb_indexing *indexing)
 {
-    static const tdb_operator gather = {"gather", plan_gather};
-    const tdb_placement *place = &indexing->place;
-    tdb_expr *x = indexing->x, *operands[TDB_MAX_RANK + 1] = {x};
-    memcpy(operands + 1, indexing->indices, (size_t)indexing->count * sizeof(tdb_expr *));
-    tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_OPERATOR, x->txn, x->dtype, indexing->rank,
-                                          (int64_t *)indexing->shape, .count = indexing->count + 1,
-                                          .operands = operands, .operator= & gather},
-                              sizeof *place);
-    TDB_PASS(node);
-    memcpy(node->extra, place, sizeof *place);
-    memcpy(node->dims + place->at, operands[1]->dims, (size_t)place->rank * sizeof *node->dims);
-    for (int axis = 0; axis < x->rank; axis++)
-        if (!tdb_has_axis(place->axes, axis))
-            node->dims[tdb_placed_axis(place, axis)] = x->dims[axis];
-        else if (indexing->count == 1 && place->rank == 1 && !node->dims[place->at])
-            node->dims[place->at] = x->dims[axis];
-    return node;
+    static const tdb_operator gather = {"gather", plan_gather, tdb_plan_gather_entries};
+    if (!indexing->x->fill || indexing->rank)
+        return tdb_selection_node(indexing, &gather, indexing->count);
+    tdb_indexing listed = *indexing;
+    TDB_BUILD(indexing->x->txn, tdb_indexing_lift(&listed));
+    return tdb_drop_axes(tdb_gather_node(&listed), 1);
 }

@@ -54,6 +54,13 @@ tdb_status tdb_indexing_finish(tdb_indexing *indexing)
     return TDB_OK;
 }
 
+tdb_status tdb_indexing_lift(tdb_indexing *indexing)
+{
+    indexing->indices[0] = tdb_expand_dims(indexing->indices[0], 1, (int[]){0});
+    TDB_TRY(tdb_expr_status(indexing->indices[0]));
+    return tdb_indexing_finish(indexing);
+}
+
 void tdb_placement_split(const tdb_placement *place, const tdb_expr *x, const tdb_region *region,
                          tdb_region *of_tensor, tdb_region *of_indices)
 {
@@ -75,4 +82,24 @@ void tdb_placement_list(const tdb_placement *place, int rank, const tdb_window *
             list->window.stride[axis] = selection->stride[tdb_placed_axis(place, axis)];
     for (int axis = place->at; axis < place->at + place->rank; axis++)
         list->step = shape[axis] > 1 ? selection->stride[axis] : list->step;
+}
+
+tdb_expr *tdb_selection_node(const tdb_indexing *indexing, const tdb_operator *reader, int indices)
+{
+    const tdb_placement *place = &indexing->place;
+    tdb_expr *x = indexing->x, *operands[TDB_MAX_RANK + 1] = {x};
+    memcpy(operands + 1, indexing->indices, (size_t)indexing->count * sizeof(tdb_expr *));
+    tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_OPERATOR, x->txn, x->dtype, indexing->rank,
+                                          (int64_t *)indexing->shape, .fill = x->fill, .count = indices + 1,
+                                          .operands = operands, .operator= reader},
+                              sizeof *place);
+    TDB_PASS(node);
+    memcpy(node->extra, place, sizeof *place);
+    memcpy(node->dims + place->at, operands[1]->dims, (size_t)place->rank * sizeof *node->dims);
+    for (int axis = 0; axis < x->rank; axis++)
+        if (!tdb_has_axis(place->axes, axis))
+            node->dims[tdb_placed_axis(place, axis)] = x->dims[axis];
+        else if (indexing->count == 1 && place->rank == 1 && !node->dims[place->at])
+            node->dims[place->at] = x->dims[axis];
+    return node;
 }

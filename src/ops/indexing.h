@@ -1,6 +1,7 @@
 /* Indexing by arrays, in the one form that all its spellings are lowered to. */
 #pragma once
 
+#include "exec/entries.h"
 #include "ops/picks.h"
 
 /* The selection has the tensor's axes that are not indexed, with those of the indices put among
@@ -32,6 +33,12 @@ typedef struct tdb_indexing {
 tdb_status tdb_indexing_add(tdb_indexing *indexing, int axis, tdb_expr *index, bool trusted);
 tdb_status tdb_indexing_finish(tdb_indexing *indexing);
 
+/* Give a finished selection of rank 0 one axis, since a single value cannot be sparse. */
+tdb_status tdb_indexing_lift(tdb_indexing *indexing);
+
+/* A node for the selection. Its operands are `x` and the first `indices`; `extra` is the place. */
+tdb_expr *tdb_selection_node(const tdb_indexing *indexing, const tdb_operator *reader, int indices);
+
 /* Split a region of the selection into the tensor's, which is whole on the indexed axes, and the
  * indices'. */
 void tdb_placement_split(const tdb_placement *place, const tdb_expr *x, const tdb_region *region,
@@ -48,3 +55,14 @@ tdb_expr *tdb_gather_node(const tdb_indexing *indexing);
  * writing. `values` has the selection's shape and the tensor's dtype. */
 tdb_expr *tdb_scatter_node(const tdb_indexing *indexing, tdb_expr *values);
 tdb_status tdb_scatter_in_place(const tdb_indexing *indexing, tdb_expr *values, tdb_move move);
+
+/* gather_entries.c and scatter_entries.c: the same for a sparse tensor. */
+tdb_entry_planner tdb_plan_gather_entries, tdb_plan_scatter_entries;
+tdb_status tdb_update_pages(tdb_plan *plan, const tdb_indexing *indexing, tdb_expr *values,
+                            tdb_move move);
+
+/* Visit each entry once for each sorted pick that names it: on all threads, unless `in_order`.
+ * The matches are a copy, which `visit` may change. */
+typedef tdb_status tdb_matches_fn(void *context, tdb_columns *matches, const int64_t *picked);
+tdb_status tdb_picks_join(const tdb_picks *picks, const tdb_sorted *entries, tdb_job *job,
+                          bool in_order, tdb_matches_fn *visit, void *context);

@@ -2,7 +2,6 @@
  * some runs of that order. One pass counts the hits in each run, which tells where its results
  * go; another writes them. */
 #include "exec/stream.h"
-#include "expr/compose.h"
 #include "ops/ops.h"
 #include "ops/walk.h"
 
@@ -179,30 +178,4 @@ tdb_expr *tdb_compress(tdb_expr *x, tdb_expr *mask)
         return tdb_spilled_node(mask->txn, x ? x->dtype : TDB_INT64, 1, &hits, &c.results);
     tdb_spill_free(&c.results);
     return tdb_expr_error(mask->txn, status);
-}
-
-tdb_status tdb_nonzero(tdb_expr *x, tdb_expr **coordinates)
-{
-    TDB_TRY(tdb_expr_status(x));
-    if (x->rank == 0)
-        return TDB_FAIL(TDB_ESHAPE, "a single number has no coordinates");
-    tdb_expr *mask = x->dtype == TDB_BOOL ? x : TDB_DO(not_equal, x, tdb_int(x->txn, 0));
-    tdb_expr *rest = tdb_compress(NULL, mask);
-    for (int axis = x->rank; --axis;) {
-        tdb_expr *length = tdb_int(x->txn, x->shape[axis]),
-                 *next = TDB_DO(floor_divide, rest, length);
-        coordinates[axis] = TDB_DO(subtract, rest, TDB_DO(multiply, next, length));
-        rest = next;
-    }
-    return tdb_expr_status(coordinates[0] = rest);
-}
-
-tdb_expr *tdb_argwhere(tdb_expr *x)
-{
-    TDB_PASS(x);
-    if (x->rank == 0)
-        return tdb_narrow(tdb_argwhere(tdb_expand_dims(x, 1, (int[]){0})), 1, 0, 0);
-    tdb_expr *coordinates[TDB_MAX_RANK];
-    TDB_BUILD(x->txn, tdb_nonzero(x, coordinates));
-    return tdb_stack(x->rank, coordinates, 1);
 }

@@ -2,10 +2,10 @@
  * panels. A small result has too few tiles for that, so there the depth is cut into parts too. */
 #include <limits.h>
 
-#include "expr/compose.h"
 #include "ops/blas.h"
 #include "ops/eager.h"
 #include "ops/panels.h"
+#include "ops/sparse_product.h"
 
 enum { ENOUGH_TASKS = 64 };
 
@@ -299,11 +299,13 @@ static tdb_expr *dense_product(tdb_expr *a, tdb_expr *b, int64_t *shape)
     return tdb_cast(wraps ? tdb_cast(node, TDB_INT64) : node, a->dtype);
 }
 
-static tdb_expr *with_rank(tdb_expr *x, int rank)
+/* Only zeros can be left out of a product. */
+static tdb_expr *as_factor(tdb_expr *x, int rank, tdb_dtype dtype)
 {
     while (!tdb_failed(x) && x->rank < rank)
         x = tdb_expand_dims(x, 1, (int[]){0});
-    return x;
+    x = tdb_cast(x, dtype);
+    return tdb_has_zero_fill(x) ? x : tdb_todense(x);
 }
 
 static tdb_status product_shape(const tdb_expr *a, const tdb_expr *b, int *rank, int64_t *shape)
@@ -336,9 +338,11 @@ tdb_expr *tdb_matmul(tdb_expr *a, tdb_expr *b)
     tdb_axes added = (tdb_axes)(a->rank == 1) << (rank - 2) | (tdb_axes)(b->rank == 1)
                                                                   << (rank - 1);
     tdb_dtype dtype = tdb_promote(a->dtype, b->dtype);
-    a = tdb_cast(with_rank(a, rank), dtype);
-    b = tdb_cast(with_rank(b->rank == 1 ? tdb_expand_dims(b, 1, (int[]){1}) : b, rank), dtype);
+    a = as_factor(a, rank, dtype);
+    b = as_factor(b->rank == 1 ? tdb_expand_dims(b, 1, (int[]){1}) : b, rank, dtype);
     TDB_PASS(a);
     TDB_PASS(b);
-    return tdb_drop_axes(dense_product(a, b, shape), added);
+    tdb_expr *product =
+        a->fill || b->fill ? tdb_sparse_matmul(a, b, shape) : dense_product(a, b, shape);
+    return tdb_drop_axes(product, added);
 }

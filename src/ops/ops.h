@@ -7,13 +7,15 @@
 tdb_expr *tdb_tensordot(tdb_expr *a, tdb_expr *b, int count, const int *a_axes, const int *b_axes);
 tdb_expr *tdb_dot(tdb_expr *a, tdb_expr *b);
 
-/* take.c */
+/* diagonal.c */
 tdb_expr *tdb_diagonal(tdb_expr *x, int64_t offset, int first, int second);
+
+/* take.c */
 tdb_expr *tdb_take_along_axis(tdb_expr *x, tdb_expr *indices, int axis);
 tdb_expr *tdb_index_add(tdb_expr *x, tdb_expr *index, tdb_expr *source, int axis);
 tdb_expr *tdb_scatter_add(tdb_expr *x, tdb_expr *index, tdb_expr *source, int axis);
 
-/* mask.c. These evaluate their operands. */
+/* nonzero.c and mask.c. These evaluate their operands. */
 
 /* The coordinates of the cells that are not zero, in row-major order: one vector for each axis. */
 tdb_status tdb_nonzero(tdb_expr *x, tdb_expr **coordinates);

@@ -1,7 +1,7 @@
 /* Grouping picks by block, so that each block is decoded once whatever their order. */
 #include "ops/picks.h"
 
-enum { COORDINATES, ORDER, GROUPS };
+enum { COORDINATES, ORDER, GROUPS, SORTED = GROUPS };
 enum { MOST_DIGIT_BITS = 16, BETWEEN_REPORTS = 1 << 20 };
 
 tdb_status tdb_picks_read(tdb_picks *picks, tdb_job *job, int rank, tdb_axes axes, int64_t count,
@@ -71,13 +71,15 @@ static tdb_status sort_by_digit(const tdb_picks *picks, tdb_job *job, int shift,
     return status;
 }
 
-static tdb_status sort_by_block(tdb_picks *picks, tdb_job *job, int64_t blocks)
+/* `sorted` holds the order so far, or is empty. */
+static tdb_status sort_by_block(const tdb_picks *picks, tdb_job *job, int64_t blocks,
+                                tdb_spill *sorted)
 {
     int bits = bit_length(blocks - 1);
     int widest = (int)tdb_min(bit_length(picks->count) + 4, MOST_DIGIT_BITS);
     int passes = (int)tdb_max(tdb_ceil_div(bits, widest), 1),
         digit = (int)tdb_ceil_div(bits, passes);
-    tdb_spill *sorted = &picks->spills[ORDER], before = {0};
+    tdb_spill before = {0};
     tdb_status status = TDB_OK;
     for (int pass = 0; pass < passes && !status; pass++) {
         tdb_spill spare = before;
@@ -89,7 +91,6 @@ static tdb_status sort_by_block(tdb_picks *picks, tdb_job *job, int64_t blocks)
                                    (int64_t *)sorted->data);
     }
     tdb_spill_free(&before);
-    picks->order = (int64_t *)sorted->data;
     return status;
 }
 
@@ -115,7 +116,8 @@ tdb_status tdb_picks_group(tdb_picks *picks, tdb_job *job, const int64_t *shape,
         picks->along[k] = tdb_ceil_div(shape[axis] + picks->phase[k], size[axis]);
     }
     int64_t blocks = tdb_cells(picks->axis_count, picks->along);
-    TDB_TRY(sort_by_block(picks, job, blocks));
+    TDB_TRY(sort_by_block(picks, job, blocks, &picks->spills[ORDER]));
+    picks->order = (int64_t *)picks->spills[ORDER].data;
     TDB_TRY(tdb_spill_create(job,
                              (tdb_min(blocks, picks->count) + 1) * (int64_t)sizeof *picks->groups,
                              &picks->spills[GROUPS]));
@@ -126,6 +128,39 @@ tdb_status tdb_picks_group(tdb_picks *picks, tdb_job *job, const int64_t *shape,
         first = end_of_group(picks, first, block);
     }
     picks->groups[picks->group_count] = (tdb_pick_group){INT64_MAX, picks->count};
+    return TDB_OK;
+}
+
+static bool is_sorted(const tdb_picks *picks)
+{
+    for (int64_t i = 1; i < picks->count; i++) {
+        int k = 0;
+        while (k + 1 < picks->axis_count && picks->at[k][i] == picks->at[k][i - 1])
+            k++;
+        if (picks->at[k][i] < picks->at[k][i - 1])
+            return false;
+    }
+    return true;
+}
+
+tdb_status tdb_picks_sort(tdb_picks *picks, tdb_job *job, const int64_t *shape)
+{
+    const bool already = is_sorted(picks);
+    for (int k = already ? 1 : picks->axis_count; k--;) {
+        const tdb_picks by_axis = {
+            .axis_count = !already, .count = picks->count, .at = {picks->at[k]}, .size = {1}};
+        TDB_TRY(sort_by_block(&by_axis, job, already ? 1 : shape[picks->axes[k]],
+                              &picks->spills[ORDER]));
+    }
+    picks->order = (int64_t *)picks->spills[ORDER].data;
+    TDB_TRY(
+        tdb_spill_create(job, (int64_t)picks->spills[COORDINATES].size, &picks->spills[SORTED]));
+    picks->sorted = (tdb_columns){picks->axis_count, 0, (size_t)picks->count};
+    for (int k = 0; k < picks->axis_count; k++) {
+        picks->sorted.at[k] = (int64_t *)picks->spills[SORTED].data + k * picks->count;
+        for (int64_t i = 0; i < picks->count; i++)
+            picks->sorted.at[k][i] = picks->at[k][picks->order[i]];
+    }
     return TDB_OK;
 }
 

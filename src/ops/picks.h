@@ -4,6 +4,7 @@
 #pragma once
 
 #include "ops/eager.h"
+#include "sparse/columns.h"
 
 typedef enum tdb_move { TDB_MOVE_READ, TDB_MOVE_WRITE, TDB_MOVE_ADD } tdb_move;
 
@@ -43,6 +44,7 @@ typedef struct tdb_picks {
     int64_t *order; /* the picks by block, and within one as they were given */
     tdb_pick_group *groups;
     int64_t group_count;
+    tdb_columns sorted; /* instead of groups: the coordinates, in that order */
     tdb_spill spills[3];
 } tdb_picks;
 
@@ -53,6 +55,9 @@ tdb_status tdb_picks_read(tdb_picks *picks, tdb_job *job, int rank, tdb_axes axe
 /* Group the picks by the blocks of a tensor. `phase` may be NULL. */
 tdb_status tdb_picks_group(tdb_picks *picks, tdb_job *job, const int64_t *shape,
                            const int64_t *size, const int64_t *phase);
+
+/* Or sort them by coordinates, for a tensor that may have more cells than int64 counts. */
+tdb_status tdb_picks_sort(tdb_picks *picks, tdb_job *job, const int64_t *shape);
 void tdb_picks_free(tdb_picks *picks);
 
 /* The group of the block that is at `cell` on the indexed axes, or -1. */

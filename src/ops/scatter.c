@@ -1,6 +1,7 @@
 /* Writing and adding by index arrays: to a stream on its way past, or to the chunks that are hit.
  */
 #include "exec/exec.h"
+#include "expr/compose.h"
 #include "ops/indexing.h"
 
 /* The picks and the slab for each, at hand in any order. */
@@ -149,14 +150,19 @@ static tdb_status plan_scatter(tdb_plan *plan, tdb_expr *node, const tdb_region 
 
 tdb_expr *tdb_scatter_node(const tdb_indexing *indexing, tdb_expr *values)
 {
-    static const tdb_operator scatter = {"scatter", plan_scatter};
+    static const tdb_operator scatter = {"scatter", plan_scatter, tdb_plan_scatter_entries};
     TDB_PASS(values);
     tdb_expr *x = indexing->x, *operands[TDB_MAX_RANK + 2] = {x, values};
     if (tdb_expr_cells(values) == 0)
         return tdb_computed(x);
+    if (x->fill && indexing->rank == 0) {
+        tdb_indexing listed = *indexing;
+        TDB_BUILD(x->txn, tdb_indexing_lift(&listed));
+        return tdb_scatter_node(&listed, tdb_flatten(values));
+    }
     memcpy(operands + 2, indexing->indices, (size_t)indexing->count * sizeof(tdb_expr *));
     tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_OPERATOR, x->txn, x->dtype, x->rank, x->shape,
-                                          .count = indexing->count + 2, .operands = operands,
+                                          .fill = x->fill, .count = indexing->count + 2, .operands = operands,
                                           .operator= & scatter},
                               sizeof indexing->place);
     TDB_PASS(node);
@@ -237,7 +243,7 @@ static tdb_status update_chunks(tdb_plan *plan, update *u, const tdb_indexing *i
     u->changes.inputs = inputs;
     tdb_region_whole(&needed, values->rank, values->shape);
     for (int k = 0; k < indexing->count; k++)
-        TDB_TRY(tdb_expr_check(nodes[k + 1] = indexing->indices[k]));
+        nodes[k + 1] = indexing->indices[k];
     TDB_TRY(tdb_patches_flush(tensor));
     TDB_TRY(plan_changes(plan, &u->changes, indexing->count + 1, nodes, &needed));
     TDB_TRY(tdb_plan_prepare(plan));
@@ -266,11 +272,20 @@ static tdb_status update_chunks(tdb_plan *plan, update *u, const tdb_indexing *i
 
 tdb_status tdb_scatter_in_place(const tdb_indexing *indexing, tdb_expr *values, tdb_move move)
 {
+    for (int k = 0; k < indexing->count; k++)
+        TDB_TRY(tdb_expr_check(indexing->indices[k]));
+    if (indexing->x->fill && indexing->rank == 0) {
+        tdb_indexing listed = *indexing;
+        TDB_TRY(tdb_indexing_lift(&listed));
+        return tdb_scatter_in_place(&listed, tdb_flatten(values), move);
+    }
     tdb_plan plan;
     update u = {{indexing->place}, move};
     tdb_status status = tdb_plan_open(&plan, values);
     if (!status)
-        status = update_chunks(&plan, &u, indexing, tdb_view_base(indexing->x)->tensor, values);
+        status = indexing->x->fill ? tdb_update_pages(&plan, indexing, values, move)
+                                   : update_chunks(&plan, &u, indexing,
+                                                   tdb_view_base(indexing->x)->tensor, values);
     free_changes(&u.changes);
     tdb_plan_close(&plan);
     return status;

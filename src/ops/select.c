@@ -129,18 +129,6 @@ tdb_expr *tdb_select(tdb_expr *x, int count, const tdb_index *index)
     return tdb_gather_node(&indexing);
 }
 
-static tdb_status check_no_repeats(const tdb_expr *view)
-{
-    tdb_region whole, shown;
-    if (view->kind != TDB_NODE_VIEW)
-        return TDB_OK;
-    tdb_region_whole(&whole, view->rank, view->shape);
-    tdb_view_operand_region(view, &whole, &shown);
-    return tdb_cells(shown.rank, shown.count) == tdb_expr_cells(view)
-               ? TDB_OK
-               : TDB_FAIL(TDB_EINVAL, "cannot assign to a broadcast view, whose cells repeat");
-}
-
 static tdb_status write_by_arrays(tdb_expr *target, int count, const tdb_index *index, tdb_expr *x,
                                   tdb_move move)
 {
@@ -152,7 +140,9 @@ static tdb_status write_by_arrays(tdb_expr *target, int count, const tdb_index *
     if (x->txn != target->txn)
         return TDB_FAIL(TDB_EMISUSE, "the target and the value belong to different transactions");
     TDB_TRY(take_apart(target, count, index, &s));
-    if (whole_mask(&s) && tdb_expr_cells(x) == 1 && target->fill == NULL && !whole_mask(&s)->fill) {
+    /* One value under a mask streams, unless the mask's entries say which few chunks to touch. */
+    if (whole_mask(&s) && tdb_expr_cells(x) == 1 &&
+        (target->fill || !tdb_has_zero_fill(whole_mask(&s)))) {
         x = tdb_reshape(x, 0, NULL);
         return tdb_assign_view(
             s.view,
@@ -162,7 +152,8 @@ static tdb_status write_by_arrays(tdb_expr *target, int count, const tdb_index *
     TDB_TRY(tdb_expr_status(x = tdb_fit_to(x, indexing.rank, indexing.shape)));
     if (tdb_expr_cells(x) == 0)
         return TDB_OK;
-    TDB_TRY(check_no_repeats(s.view));
+    if (tdb_repeats(s.view))
+        return TDB_FAIL(TDB_EINVAL, "cannot assign to a broadcast view, whose cells repeat");
     return tdb_scatter_in_place(&indexing, x, move);
 }
 

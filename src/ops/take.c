@@ -1,5 +1,4 @@
 /* The functions that index along one axis. */
-#include "expr/compose.h"
 #include "ops/indexing.h"
 #include "ops/ops.h"
 
@@ -82,25 +81,4 @@ tdb_expr *tdb_scatter_add(tdb_expr *x, tdb_expr *index, tdb_expr *source, int ax
         if (source->shape[other] > index->shape[other])
             source = tdb_narrow(source, other, 0, index->shape[other]);
     return with_added(&indexing, source);
-}
-
-tdb_expr *tdb_diagonal(tdb_expr *x, int64_t offset, int first, int second)
-{
-    TDB_PASS(x);
-    tdb_axes axes;
-    TDB_BUILD(x->txn, tdb_axes_resolve(x->rank, 2, (int[]){first, second}, &axes));
-    first = (first + x->rank) % x->rank;
-    second = (second + x->rank) % x->rank;
-    int64_t row = tdb_min(-tdb_min(tdb_max(offset, -INT64_MAX), 0), x->shape[first]);
-    int64_t column = tdb_min(tdb_max(offset, 0), x->shape[second]);
-    int64_t length = tdb_min(x->shape[first] - row, x->shape[second] - column);
-    tdb_indexing indexing = {tdb_narrow(tdb_narrow(x, first, row, length), second, column, length),
-                             {.at = x->rank - 2}};
-    TDB_PASS(indexing.x);
-    tdb_expr *positions = tdb_positions(x->txn, 1, 0, length);
-    for (int axis = 0; axis < x->rank; axis++)
-        if (tdb_has_axis(axes, axis))
-            TDB_BUILD(x->txn, tdb_indexing_add(&indexing, axis, positions, true));
-    TDB_BUILD(x->txn, tdb_indexing_finish(&indexing));
-    return tdb_gather_node(&indexing);
 }

@@ -1,6 +1,7 @@
 /* The positions of the k largest values along an axis. Each lane keeps a heap of its best so far,
  * with the worst of them on top, so most values cost one comparison. Where there are few lanes, the
  * axis is cut into parts whose heaps are merged. */
+#include "exec/entries.h"
 #include "ops/eager.h"
 #include "ops/ops.h"
 
@@ -132,12 +133,23 @@ static tdb_status merge_parts(void *context, int64_t task)
     return TDB_OK;
 }
 
-/* Lay out the heaps, and make the stream's window show the wanted indices in them. */
-static tdb_status make_heaps(topk_stream *s, const tdb_box *face)
+static int64_t heap_bytes(const topk_stream *s, int64_t places)
 {
+    const tdb_stream *stream = &s->eager.base;
+    int64_t lanes = tdb_cells(stream->rank, stream->shape) / stream->shape[s->spec.axis];
+    return tdb_times(tdb_times(lanes, places), sizeof(candidate));
+}
+
+/* Lay out the heaps, and make the stream's window show the wanted indices in them. */
+static tdb_status make_heaps(topk_stream *s, int64_t places)
+{
+    tdb_box face;
+    tdb_box_whole(&face, s->eager.base.rank, s->eager.base.shape);
+    face.count[s->spec.axis] = 1;
+    s->part_bytes = heap_bytes(s, places);
     TDB_TRY(tdb_eager_allocate(&s->eager, tdb_times(s->parts, s->part_bytes)));
-    tdb_window_packed(&s->heaps, s->eager.spill.data, face->rank, face->count,
-                      (size_t)s->spec.k * sizeof(candidate));
+    tdb_window_packed(&s->heaps, s->eager.spill.data, face.rank, face.count,
+                      (size_t)places * sizeof(candidate));
     s->heaps.stride[s->spec.axis] = 0;
     s->eager.window = s->heaps;
     s->eager.window.data += s->first * (int64_t)sizeof(candidate);
@@ -156,13 +168,11 @@ static tdb_status search(tdb_stream *stream)
     face.count[axis] = 1;
     tdb_stream_tile(input, s->tile);
     tdb_tiling_init(&s->lanes, &face, s->tile, input->grain.phase);
-    s->part_bytes =
-        tdb_times(tdb_times(tdb_cells(face.rank, face.count), s->spec.k), sizeof(candidate));
     int64_t useful = input->shape[axis] / tdb_max(s->tile[axis], tdb_times(s->spec.k, 256));
-    int64_t affordable = tdb_job_share(job, TDB_SHARE_BLOCK) / s->part_bytes;
+    int64_t affordable = tdb_job_share(job, TDB_SHARE_BLOCK) / heap_bytes(s, s->spec.k);
     s->parts =
         tdb_max(tdb_min(ENOUGH_TASKS / s->lanes.grid.pieces, tdb_min(useful, affordable)), 1);
-    TDB_TRY(make_heaps(s, &face));
+    TDB_TRY(make_heaps(s, s->spec.k));
     TDB_TRY(tdb_job_run(
         job, &(tdb_tasks){
                  search_part, s, s->parts * s->lanes.grid.pieces, "computing",
@@ -172,19 +182,79 @@ static tdb_status search(tdb_stream *stream)
         job, &(tdb_tasks){merge_parts, s, s->lanes.grid.pieces, "sorting", s->part_bytes});
 }
 
+/* The cells between a lane's entries are candidates too, until one fails to get in. `next` is the
+ * first position that has not been offered. */
+static void offer_gap(const topk_stream *s, candidate *heap, int64_t next, int64_t end)
+{
+    candidate unstored = {next};
+    memcpy(&unstored.key, s->eager.base.inputs[1]->memory->data, sizeof unstored.key);
+    while (unstored.index < end && offer(heap, s->spec.k, unstored))
+        unstored.index++;
+}
+
+static tdb_status offer_entries(void *context, const tdb_columns *entries)
+{
+    const topk_stream *s = context;
+    const int64_t k = s->spec.k, *positions = entries->at[s->spec.axis];
+    int64_t *offsets = tdb_scratch(entries->count * sizeof *offsets);
+    if (!offsets)
+        return TDB_ENOMEM;
+    tdb_columns_offsets(entries, 0, s->heaps.stride, offsets);
+    for (size_t i = 0; i < entries->count; i++) {
+        candidate *heap = (candidate *)(s->heaps.data + offsets[i]);
+        offer(heap, k, (candidate){positions[i], ((const uint64_t *)entries->values)[i]});
+        offer_gap(s, heap, heap[k].index, positions[i]);
+        heap[k].index = positions[i] + 1;
+    }
+    return TDB_OK;
+}
+
+/* Each heap has one more place, which holds the lane's `next`. */
+static tdb_status search_entries(tdb_stream *stream)
+{
+    topk_stream *s = (topk_stream *)stream;
+    const tdb_entry_stream *input = tdb_entry_input(stream, 0);
+    const int64_t k = s->spec.k;
+    s->parts = 1;
+    TDB_TRY(make_heaps(s, k + 1));
+    candidate *first = (candidate *)s->heaps.data,
+              *end = (candidate *)(s->heaps.data + s->part_bytes);
+    for (candidate *heap = first; heap < end; heap += k + 1) {
+        clear_heap(heap, k);
+        heap[k].index = 0;
+    }
+    TDB_TRY(tdb_sorted_each(input->sorted, NULL, NULL, offer_entries, s));
+    for (candidate *heap = first; heap < end; heap += k + 1) {
+        offer_gap(s, heap, heap[k].index, input->base.shape[s->spec.axis]);
+        sort_best_first(heap, k);
+    }
+    return TDB_OK;
+}
+
 static tdb_status plan_topk(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                             tdb_stream **stream)
 {
-    static const tdb_stream_class class = {"top k", tdb_eager_read, search,
-                                           .release = tdb_eager_release};
+    static const tdb_stream_class classes[] = {
+        {"top k", tdb_eager_read, search, .release = tdb_eager_release},
+        {"top k of entries", tdb_eager_read, search_entries, .release = tdb_eager_release}};
     const topk_spec *spec = node->extra;
     tdb_region inner = *region;
-    tdb_stream *input;
+    tdb_expr *x = node->operands[0];
+    tdb_stream *inputs[2];
     inner.start[spec->axis] = 0;
-    inner.count[spec->axis] = node->operands[0]->shape[spec->axis];
+    inner.count[spec->axis] = x->shape[spec->axis];
     inner.step[spec->axis] = 1;
-    TDB_TRY(tdb_plan_stream(plan, node->operands[0], &inner, &input));
-    topk_stream *s = tdb_stream_create(plan, &class, sizeof *s, node, region->count, 1, &input);
+    const bool sparse = x->fill;
+    if (sparse) {
+        tdb_entry_stream *entries;
+        TDB_TRY(tdb_plan_entries(plan, x, &inner, &entries));
+        TDB_TRY(tdb_plan_value(plan, x->fill, &inputs[1]));
+        inputs[0] = &entries->base;
+    } else {
+        TDB_TRY(tdb_plan_stream(plan, x, &inner, &inputs[0]));
+    }
+    topk_stream *s = tdb_stream_create(plan, &classes[sparse], sizeof *s, node, region->count,
+                                       1 + sparse, inputs);
     if (!s)
         return TDB_ENOMEM;
     s->spec = *spec;

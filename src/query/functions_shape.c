@@ -73,6 +73,16 @@ static tdb_expr *copy(tdb_invocation *call)
     return tdb_computed(tdb_param_expr(call, 0));
 }
 
+static tdb_expr *todense(tdb_invocation *call)
+{
+    return tdb_computed(tdb_todense(tdb_param_expr(call, 0)));
+}
+
+static tdb_expr *tosparse(tdb_invocation *call)
+{
+    return tdb_computed(tdb_tosparse(tdb_param_expr(call, 0), tdb_param_expr(call, 1)));
+}
+
 static tdb_status len(tdb_invocation *call, tdb_arg *result)
 {
     const tdb_arg *x = &call->args[0];
@@ -113,6 +123,8 @@ const tdb_function_row tdb_shape_functions[] = {
     {"tile(x, reps)", tile},
     {"astype(x, dtype)", astype},
     {"copy(x)", copy},
+    {"todense(x)", todense},
+    {"tosparse(x, fill=0)", tosparse},
     {"len(x)", .answer = len},
     {"broadcast_shapes(*shapes)", .answer = broadcast_shapes},
     {NULL},

@@ -1,11 +1,15 @@
-/* Arithmetic among plain numbers follows Python: integers do not wrap. Past 64 bits they go on as
- * floats. */
+/* Arithmetic among plain numbers follows Python: integers do not wrap. One past 64 bits is a float
+ * to everything else, but stays exact here up to 128, so that 2**64 - 1 is right. */
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "query/value.h"
 
 __extension__ typedef __int128 int128;
+
+/* The text of a float that also holds an integer's high and low halves. */
+static const char wide_marker[] = "wide";
 
 static tdb_arg of_integer(tdb_txn *txn, int128 value)
 {
@@ -13,7 +17,8 @@ static tdb_arg of_integer(tdb_txn *txn, int128 value)
         return tdb_arg_of_int((int64_t)value);
     if (value > 0 && value <= (int128)UINT64_MAX)
         return tdb_arg_of_expr(tdb_uint(txn, (uint64_t)value));
-    return (tdb_arg){TDB_ARG_FLOAT, .real = (double)value};
+    return (tdb_arg){TDB_ARG_FLOAT, .real = (double)value, .text = wide_marker,
+                     .integer = (int64_t)(value >> 64), .count = (size_t)value};
 }
 
 tdb_status tdb_number_parse(tdb_txn *txn, const char *text, tdb_arg *value)
@@ -57,6 +62,10 @@ bool tdb_value_is_number(const tdb_arg *value)
 static bool as_integer(const tdb_arg *value, int128 *integer)
 {
     const tdb_expr *x = value->kind == TDB_ARG_EXPR ? value->expr : NULL;
+    if (value->kind == TDB_ARG_FLOAT && value->text == wide_marker) {
+        *integer = value->integer * ((int128)1 << 64) + value->count;
+        return fabs(value->real) < 0x1p126; /* so that no sum overflows */
+    }
     *integer = !x ? value->integer : x->dtype == TDB_UINT64 ? (int128)x->value.u64 : x->value.i64;
     return x ? !tdb_is_inexact(x->dtype) : value->kind != TDB_ARG_FLOAT;
 }

@@ -290,7 +290,6 @@ class Builder:
         return self.call("argwhere", x, function=lambda value: np.argwhere(widest(value)))
 
     def layout(self, x):
-        need(SPARSE)
         text = self.r.choice(["todense({})", "tosparse({})", "tosparse({}, 1)"])
         return Term(text.format(x.text), x.value, "sparse" in text)
 
@@ -424,7 +423,6 @@ class Builder:
         return self.product(form, lambda a, b: np.einsum(subscripts, a, b), x, y)
 
 
-SPARSE = False
 STEPS = [
     getattr(Builder, name)
     for name in """view view pick pick masked transpose flip reshape repeat join diagonal take

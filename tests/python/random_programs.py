@@ -15,7 +15,7 @@ import numpy as np
 import oracle
 from harness import Error, Store
 from oracle import assert_agrees
-from random_expressions import SPARSE, Builder, Refused, Term, Unfit, need
+from random_expressions import Builder, Refused, Term, Unfit, need
 
 SETTINGS = [(1, 0), (3, 0), (1, 1), (2, 1), (3, 4096), (1, 30_000), (2, 1 << 18)]
 STEPS_IN_A_PROGRAM = 4
@@ -33,7 +33,7 @@ class Program:
         rank = r.choice([0, 1, 1, 2, 2, 2, 3, 3, 4])
         lengths = [[], [1, 9, 64, 300], [1, 2, 7, 16, 45], [1, 2, 5, 12], [1, 2, 3, 6]][rank]
         common = [r.choice(lengths) * (r.random() > 0.02) for _ in range(rank)]
-        sparse_share = r.choice([0, 0, 0.5, 1]) * SPARSE
+        sparse_share = r.choice([0, 0, 0.5, 1])
         for name in "ab":
             values = self.build.values(common, self.build.dtype())
             chunks = r.choice([None, *[[r.randint(n // 6 + 1, n + 1) for n in common]] * 3])

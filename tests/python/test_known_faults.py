@@ -1,13 +1,12 @@
 """Faults that users of other array libraries have met. Each test holds the right value."""
 
-import ctypes
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import Error, Pointer, Store, assert_matches, check, lib, same_bits, tool
+from harness import Error, Store, assert_matches, same_bits, tool
 
 both_layouts = pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
 
@@ -157,8 +156,10 @@ def test_integer_rules_are_not_those_of_c(store, sparse):
 
 
 def test_duplicate_coordinates_are_merged(store):
-    store.run("create('s', (2, 2), int64, sparse=True); add.at(s, ([0, 0, 1], [1, 1, 0]), [5, -3, 4])")
-    load(store, "loaded", (2, 2), [[0, 0, 1], [1, 1, 0]], np.array([5, -3, 4]))
-    for name in ("s", "loaded"):
+    store.run(
+        "create('s', (2, 2), int64, sparse=True); add.at(s, ([0, 0, 1], [1, 1, 0]), [5, -3, 4])"
+    )
+    store.run("t = index_add(tosparse(zeros(4, int64)), [1, 1, 2], [5, -3, 4]).reshape(2, 2)")
+    for name in "st":
         assert values(store, name) == [[0, 2], [4, 0]]
         assert values(store, f"[len(argwhere({name})), max({name}), sum(abs({name}))]") == [2, 4, 6]

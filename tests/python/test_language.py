@@ -25,7 +25,8 @@ def store(store):
     1 << 4 | 3 & 6 ^ 1
     ~5
     2 ** 63
-    2 ** 64 - 2 ** 63 > 0
+    2 ** 64 - 1
+    10 ** 30 // 10 ** 29 - (1 << 70) % 1000
     -9223372036854775808
     0x1f + 0b11 + 0o17 + 1_000
     1e3 + .5 + 2. + 1E-2
@@ -59,7 +60,7 @@ def test_plain_values_are_those_of_python(store, text):
     a.T[1]
     a.mT
     (a * 1j).imag + a.real
-    a.astype("f4")
+    a.astype("float32")
     a.astype(np.uint8)
     np.float32(a)
     a.reshape((4, 3)).reshape(2, -1)
@@ -120,7 +121,8 @@ def test_an_error_in_a_script_names_its_line(store):
 
 
 @pytest.mark.parametrize(
-    "text", ["(" * 5000 + "1" + ")" * 5000, "a" + " + a" * 5000, "-" * 5000 + "a", "a" + "[None]" * 40]
+    "text",
+    ["(" * 5000 + "1" + ")" * 5000, "a" + " + a" * 5000, "-" * 5000 + "a", "a" + "[None]" * 40],
 )
 def test_text_past_the_limits_is_refused(store, text):
     with pytest.raises(Error, match="ELIMIT"):
@@ -147,7 +149,14 @@ def test_let_keeps_its_value(store):
 
 @pytest.mark.parametrize(
     "change",
-    ["a = 1", "del a", "rename(a, 'z')", "resize(a, (1, 1))", "append(a, a)", "add.at(a.T, [0], 1)"],
+    [
+        "a = 1",
+        "del a",
+        "rename(a, 'z')",
+        "resize(a, (1, 1))",
+        "append(a, a)",
+        "add.at(a.T, [0], 1)",
+    ],
 )
 def test_let_outlives_any_change(store, change):
     store.run(f"let old = a[1:]; {change}; b = old")
@@ -215,7 +224,7 @@ def test_attributes(store):
     value = {"units": "°K\n", "range": [1, 2.5, None, True], "big": 2**63 - 1}
     store.run(f"a.attrs['about'] = {value!r}; a.attrs['top'] = max(a); attrs['title'] = 'mine'")
     store.run("a = a * 2; a.attrs['top'] += 1")
-    assert store.printed("a.attrs['about']") == str(value)
+    assert eval(store.printed("a.attrs['about']")) == value
     assert store.printed("attrs", json=True).replace(" ", "") == '{"title":"mine"}'
     assert_matches(store.query("a / a.attrs['top']"), A * 2 / 12)
     store.run("del a.attrs['top']")
@@ -241,7 +250,7 @@ def test_attributes(store):
 )
 def test_dimension_names_follow_their_axes(store, text, dims):
     store.run("a.dims = ('time', 'x')")
-    assert store.printed(f"({text}).dims") == str(dims)
+    assert eval(store.printed(f"({text}).dims")) == dims
 
 
 def test_at_reads_a_snapshot(store):
