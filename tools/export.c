@@ -45,12 +45,17 @@ static const option options[] = {
     {NULL},
 };
 
-const command export_command = {"export",
-                                "FILE [NAME...]",
-                                "Write tensors to a file; all of them unless some are named",
-                                "  tensordb export x.tdb a.npy a\n"
-                                "  tensordb export x.tdb - a --format npy | gzip > a.npy.gz\n",
-                                1,
-                                -1,
-                                options,
-                                run};
+const command export_command = {
+    "export",
+    "FILE [NAME...]",
+    "Write tensors to a file; all of them unless some are named",
+    "  tensordb export x.tdb a.npy a\n"
+    "  tensordb export x.tdb all.nc\n"
+    "  tensordb export x.tdb model.safetensors --prefix gpt2/\n"
+    "  tensordb export x.tdb - s --format mtx | head\n",
+    1,
+    -1,
+    options,
+    run,
+    "Several tensors go in npz, safetensors, netcdf, netcdf3 or hdf5, and one in npy, mtx, tns, "
+    "csv, tsv or raw. A name that ends in .gz is gzipped, and - is standard output.\n"};

@@ -1,17 +1,70 @@
 /* tensordb import */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
 #include "tool.h"
+
+enum { MOST_LISTED = 12 };
 
 typedef struct importing {
     tdb_import_options options;
     int64_t chunks[TDB_MAX_RANK];
-    names stored;
+    const char *file;
+    size_t count; /* of tensors stored, of which the first few are listed */
+    names listed;
+    tdb_schema schemas[MOST_LISTED];
 } importing;
+
+static bool note_stored(void *context, const char *name)
+{
+    importing *job = context;
+    for (size_t i = 0; i < job->listed.count; i++)
+        if (!strcmp(job->listed.items[i], name))
+            return true;
+    return ++job->count > MOST_LISTED || names_add(&job->listed, name);
+}
+
+static bool note_skipped(void *context, const char *what)
+{
+    note("%s: left out: %s", ((const importing *)context)->file, what);
+    return true;
+}
+
+static tdb_status read_character(const invocation *call, const char *name, char *c)
+{
+    const char *text = option_value(call, name);
+    if (!text)
+        return TDB_OK;
+    if (!strcmp(text, "tab") || !strcmp(text, "\\t"))
+        text = "\t";
+    else if (!strcmp(text, "space"))
+        text = " ";
+    *c = *text;
+    return strlen(text) == 1
+               ? TDB_OK
+               : tdb_fail(WRONG_USAGE, "%s takes one character, not '%s'", name, text);
+}
+
+static tdb_status read_table_options(const invocation *call, tdb_import_options *options)
+{
+    const char *header = option_value(call, "--header");
+    char *end;
+    long lines = header ? strtol(header, &end, 10) : 0;
+    if (header && (*end || end == header || lines < 0 || lines > INT32_MAX))
+        return tdb_fail(WRONG_USAGE, "--header takes a number of lines, not '%s'", header);
+    options->header = header && !lines ? -1 : (int)lines;
+    options->coordinates = option_value(call, "--coordinates");
+    TRY(read_character(call, "--delimiter", &options->delimiter));
+    return read_character(call, "--decimal", &options->decimal);
+}
 
 static tdb_status read_options(const invocation *call, importing *job)
 {
     const char *append = option_value(call, "--append"), *chunks = option_value(call, "--chunks");
     const char *dtype = option_value(call, "--dtype");
-    bool replace = option_value(call, "--replace");
+    const bool replace = option_value(call, "--replace");
+    const bool sparse = option_value(call, "--sparse"), dense = option_value(call, "--dense");
     tdb_import_options *options = &job->options;
     *options = (tdb_import_options){.format = option_value(call, "--format"),
                                     .name = option_value(call, "--as"),
@@ -22,28 +75,71 @@ static tdb_status read_options(const invocation *call, importing *job)
                                                            : TDB_REFUSE,
                                     .append_dim = append && *append ? append : NULL,
                                     .chunks = chunks ? job->chunks : NULL,
-                                    .stored = names_add,
-                                    .context = &job->stored};
+                                    .layout = sparse  ? TDB_SPARSE
+                                              : dense ? TDB_DENSE
+                                                      : TDB_AS_IN_FILE,
+                                    .raw = option_value(call, "--raw"),
+                                    .stored = note_stored,
+                                    .skipped = note_skipped,
+                                    .context = job};
     if (append && replace)
         return tdb_fail(WRONG_USAGE, "--replace and --append cannot both be given");
+    if (sparse && dense)
+        return tdb_fail(WRONG_USAGE, "--sparse and --dense cannot both be given");
     if (options->name && call->count > 1 && !append)
         return tdb_fail(WRONG_USAGE, "--as gives one name to %d files; add --append to join them",
                         call->count);
     if (dtype && tdb_dtype_parse(dtype, &options->dtype))
         return WRONG_USAGE;
+    TRY(read_table_options(call, options));
     return chunks ? parse_lengths("--chunks", chunks, &options->chunk_rank, job->chunks) : TDB_OK;
+}
+
+/* The library's messages speak of its options; this adds how they are spelled here. */
+static tdb_status with_hint(tdb_status status)
+{
+    static const char *const hints[][2] = {
+        {"already a tensor", "--replace, --append, --as NAME or --prefix P"},
+        {"delimiter option or", "--delimiter , or --decimal ,"},
+        {"delimiter or header option", "--delimiter C, --header N"},
+        {"header option", "--header N"},
+        {"decimal option", "--decimal C"},
+        {"raw option", "--raw"},
+        {"give the format", "--format F"},
+        {"needs a name", "--as NAME"},
+        {"share one name", "--only NAME, --prefix P"},
+        {"give the dtype", "--dtype T"},
+        {"a float dtype", "--dtype float64"},
+        {"as the dtype", "--dtype bfloat16"},
+    };
+    for (size_t i = 0; status && i < sizeof hints / sizeof *hints; i++)
+        if (strstr(tdb_errmsg(), hints[i][0]))
+            return tdb_fail(status, "%s (%s)", tdb_errmsg(), hints[i][1]);
+    return status;
 }
 
 static tdb_status import_files(tdb_txn *txn, const invocation *call, void *context)
 {
     importing *job = context;
-    for (int i = 0; i < call->count; i++) {
-        tdb_status status = tdb_import(txn, call->args[i], &job->options);
-        if (status == TDB_EEXIST)
-            return tdb_fail(status, "%s (--replace, --append or --as NAME)", tdb_errmsg());
-        TRY(status);
+    for (int i = 0; i < call->count; i++)
+        TRY(with_hint(tdb_import(txn, job->file = call->args[i], &job->options)));
+    for (size_t i = 0; i < job->listed.count; i++) {
+        tdb_info info;
+        TRY(tdb_describe(txn, job->listed.items[i], &info));
+        job->schemas[i] = info.schema;
     }
     return TDB_OK;
+}
+
+static void tell_what_was_stored(const importing *job)
+{
+    for (size_t i = 0; i < job->listed.count; i++) {
+        const tdb_schema *schema = &job->schemas[i];
+        note("%s: %s%s %s", job->listed.items[i], schema->sparse ? "sparse " : "",
+             tdb_dtype_name(schema->dtype), shape_words(schema->rank, schema->shape).text);
+    }
+    if (job->count > MOST_LISTED)
+        note("and more, which ls shows");
 }
 
 static tdb_status run(const invocation *call)
@@ -51,7 +147,9 @@ static tdb_status run(const invocation *call)
     importing job = {0};
     TRY(read_options(call, &job));
     tdb_status status = with_writer(call, true, import_files, &job);
-    names_free(&job.stored);
+    if (!status && isatty(STDERR_FILENO))
+        tell_what_was_stored(&job);
+    names_free(&job.listed);
     return status;
 }
 
@@ -60,9 +158,17 @@ static const option options[] = {
     {"--only", NULL, "NAME", "take just this array of the file"},
     {"--prefix", NULL, "P", "put P before every name"},
     {"--replace", NULL, NULL, "replace a tensor of the same name"},
-    {"--append", NULL, "[=DIM]", "extend a tensor of the same name along a dimension or axis"},
+    {"--append", NULL, "[=DIM]",
+     "extend tensors along DIM (default: the unlimited one, or axis 0)"},
     {"--chunks", NULL, "8,64,64", "the shape of a chunk (default: chosen)"},
     {"--dtype", NULL, "T", "convert to this dtype; a value that does not fit is an error"},
+    {"--sparse", NULL, NULL, "store only what is not zero (default: as in the file)"},
+    {"--dense", NULL, NULL, "store every cell"},
+    {"--raw", NULL, NULL, "NetCDF, HDF5: apply no fill value, scale or offset"},
+    {"--coordinates", NULL, NULL, "CSV: each row is an entry: indices from 0, then a value"},
+    {"--delimiter", NULL, "C", "CSV: a character, 'tab' or 'space' (default: detected)"},
+    {"--decimal", NULL, "C", "CSV: the decimal mark, '.' or ',' (default: detected)"},
+    {"--header", NULL, "N", "CSV: how many lines are above the numbers (default: detected)"},
     {"--format", NULL, "F", "the files' format (default: from the extension)"},
     {NULL},
 };
@@ -72,9 +178,14 @@ const command import_command = {
     "FILE...",
     "Store the arrays of files, in one transaction",
     "  tensordb import x.tdb cube.npy --as a\n"
-    "  tensordb import x.tdb day1.npy day2.npy --as a --append\n"
-    "  gunzip -c cube.npy.gz | tensordb import x.tdb - --format npy --as a\n",
+    "  tensordb import x.tdb model.safetensors --prefix gpt2/\n"
+    "  tensordb import x.tdb sst-*.nc --append\n"
+    "  tensordb import x.tdb ratings.csv.gz --coordinates\n"
+    "  xz -dc graph.mtx.xz | tensordb import x.tdb - --format mtx --as graph\n",
     1,
     -1,
     options,
-    run};
+    run,
+    "The formats are npy, npz, safetensors, netcdf, hdf5, mtx, tns, csv and tsv; any may be "
+    "gzipped, and - is standard input. What cannot be held, such as text, is named on standard "
+    "error.\n"};

@@ -1,89 +1,210 @@
-/* What every import shares: names, existing tensors, dtypes and chunks. */
+/* What every import shares: names, existing tensors, dtypes, layouts, chunks and attributes. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "format/format.h"
 
-/* The file's name without its folder and extensions. */
-static tdb_status name_after_file(const tdb_importer *importer, const char *path, char *name,
-                                  size_t size)
+bool tdb_importer_wants(tdb_importer *importer, const char *name)
 {
-    if (!strcmp(path, "standard input"))
-        return TDB_FAIL(TDB_EINVAL, "what comes from %s needs a name to be stored under",
-                        importer->input.path);
-    const char *slash = strrchr(path, '/'), *base = slash ? slash + 1 : path,
-               *dot = strrchr(base, '.');
-    snprintf(name, size, "%.*s", (int)(dot && dot > base ? dot - base : (ptrdiff_t)strlen(base)),
-             base);
+    const char *only = importer->near.wanted;
+    if (only)
+        tdb_suggestion_offer(&importer->near, name);
+    return !only || !strcmp(only, name);
+}
+
+tdb_status tdb_importer_skip(tdb_importer *importer, const char *format, ...)
+{
+    const tdb_import_options *options = importer->options;
+    char what[TDB_MESSAGE_SIZE];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(what, sizeof what, format, args);
+    va_end(args);
+    return options->skipped ? tdb_emit(options->skipped, options->context, what)
+                            : TDB_FAIL(TDB_ETYPE, "%s, so it cannot be stored", what);
+}
+
+static tdb_status prefixed(tdb_importer *importer, const char *name, size_t length,
+                           const char **full)
+{
+    const char *prefix = importer->options->prefix ? importer->options->prefix : "";
+    size_t size = strlen(prefix) + length + 1;
+    char *text = tdb_arena_alloc(&importer->arena, size);
+    if (!(*full = text))
+        return TDB_ENOMEM;
+    snprintf(text, size, "%s%s", prefix, name);
     return TDB_OK;
 }
 
-static tdb_status append_axis(const tdb_importer *importer, const char *name, int *axis)
+tdb_status tdb_importer_name(tdb_importer *importer, const char *name, const char **full)
 {
-    const char *dim = importer->options->append_dim;
-    char *end;
-    *axis = dim ? (int)tdb_min(tdb_max(strtol(dim, &end, 10), -TDB_MAX_RANK - 1), TDB_MAX_RANK) : 0;
-    if (!dim || (*dim && !*end))
-        return TDB_OK;
-    const tdb_expr *target = tdb_ref(importer->txn, name);
-    for (*axis = 0; *axis < target->rank; ++*axis)
-        if (target->dims[*axis] && !strcmp(target->dims[*axis], dim))
-            return TDB_OK;
-    return TDB_FAIL(TDB_ENOTFOUND, "'%s' has no dimension '%s'", name, dim);
+    name = importer->options->name ? importer->options->name : name;
+    if (name)
+        return prefixed(importer, name, strlen(name), full);
+    if (importer->input.standard)
+        return TDB_FAIL(TDB_EINVAL, "its array needs a name to be stored under");
+    const char *path = importer->input.path, *slash = strrchr(path, '/');
+    const char *base = slash ? slash + 1 : path;
+    size_t length = tdb_length_without_gz(base);
+    const char *dot = memrchr(base, '.', length);
+    return prefixed(importer, base, dot && dot > base ? (size_t)(dot - base) : length, full);
 }
 
-static tdb_status store_as(tdb_importer *importer, const char *name, tdb_expr *x)
+static tdb_status set_attribute(tdb_importer *importer, const char *owner, const tdb_attribute *a)
+{
+    tdb_status status = tdb_attribute_store(importer->txn, owner, a);
+    if (status != TDB_EINVAL && status != TDB_ELIMIT)
+        return status;
+    return tdb_importer_skip(importer, "attribute '%.64s' of '%s' is refused (%s)", a->name, owner,
+                             tdb_errmsg());
+}
+
+/* Other files' tensors share the group, so what it has stays unless replacing was asked for. */
+tdb_status tdb_importer_annotate(tdb_importer *importer, const char *group,
+                                 const tdb_attributes *attributes)
 {
     const tdb_import_options *options = importer->options;
+    tdb_attributes present = {&importer->arena};
+    const char *owner;
+    if (options->only || !attributes->first)
+        return TDB_OK;
+    TDB_TRY(prefixed(importer, group, strlen(group), &owner));
+    owner = *owner && owner[strlen(owner) - 1] == '/' ? owner : "";
+    for (const tdb_attribute *a = attributes->first; a; a = a->next) {
+        present.first = NULL;
+        tdb_status status = options->if_exists == TDB_REPLACE
+                                ? TDB_ENOTFOUND
+                                : tdb_attribute_load(importer->txn, owner, a->name, &present);
+        if (status)
+            TDB_TRY(set_attribute(importer, owner, a));
+        else if (options->if_exists == TDB_REFUSE && options->skipped &&
+                 !tdb_attributes_agree(a, present.first))
+            TDB_TRY(tdb_importer_skip(importer, "attribute '%s' differs from the one that %s has",
+                                      a->name, *owner ? owner : "the store"));
+    }
+    return TDB_OK;
+}
+
+static tdb_status describe(tdb_importer *importer, const char *name, const tdb_item *item)
+{
+    for (int axis = 0; axis < item->value->rank; axis++)
+        if (item->dims[axis]) {
+            TDB_TRY(tdb_set_dims(importer->txn, name, item->value->rank, item->dims));
+            break;
+        }
+    for (const tdb_attribute *a = item->attributes.first; a; a = a->next)
+        TDB_TRY(set_attribute(importer, name, a));
+    return TDB_OK;
+}
+
+static tdb_status store_as(tdb_importer *importer, const char *name, const tdb_item *item)
+{
+    const tdb_if_exists if_exists = importer->options->if_exists;
     bool exists;
-    int axis;
     TDB_TRY(tdb_tensor_exists(importer->txn, name, &exists));
-    if (exists && options->if_exists == TDB_REFUSE)
+    if (exists && if_exists == TDB_REFUSE)
         return TDB_FAIL(
             TDB_EEXIST,
             "there is already a tensor '%s'; replace it, append to it, or choose another name",
             name);
-    if (exists && options->if_exists == TDB_APPEND) {
-        TDB_TRY(append_axis(importer, name, &axis));
-        return tdb_append(name, x, axis);
-    }
-    if (options->chunks && options->chunk_rank != x->rank)
-        return TDB_FAIL(TDB_ESHAPE, "chunks %s do not fit shape %s",
-                        tdb_shape_format(options->chunk_rank, options->chunks).text,
-                        tdb_shape_format(x->rank, x->shape).text);
-    return tdb_store(name, x, options->chunks);
+    if (exists && if_exists == TDB_REPLACE) /* with its attributes, which describe the old data */
+        TDB_TRY(tdb_drop(importer->txn, name));
+    TDB_TRY(if_exists == TDB_APPEND
+                ? tdb_append_item(importer, name, item)
+                : tdb_store(name, item->value, tdb_importer_chunks(importer, item->value)));
+    return exists && if_exists == TDB_APPEND ? TDB_OK : describe(importer, name, item);
 }
 
-tdb_status tdb_importer_store(tdb_importer *importer, const char *name, tdb_expr *x)
+const int64_t *tdb_importer_chunks(tdb_importer *importer, const tdb_expr *x)
 {
     const tdb_import_options *options = importer->options;
-    char own[2 * TDB_MAX_NAME], full[4 * TDB_MAX_NAME];
-    TDB_TRY(tdb_expr_status(x = options->dtype ? tdb_convert(x, options->dtype) : x));
-    if (!name && !options->name)
-        TDB_TRY(name_after_file(importer, importer->input.path, own, sizeof own));
-    snprintf(full, sizeof full, "%s%s", options->prefix ? options->prefix : "",
-             options->name ? options->name
-             : name        ? name
-                           : own);
-    TDB_TRY(store_as(importer, full, x));
+    bool fit = options->chunks && options->chunk_rank == x->rank && !x->fill;
+    importer->chunks_used |= fit;
+    return fit ? options->chunks : NULL;
+}
+
+static tdb_expr *as_asked(const tdb_import_options *options, tdb_expr *x)
+{
+    TDB_PASS(x);
+    if (options->layout == TDB_SPARSE && !x->fill)
+        x = tdb_tosparse(x, NULL);
+    else if (options->layout == TDB_DENSE && x->fill)
+        x = tdb_todense(x);
+    return options->dtype ? tdb_convert(x, options->dtype) : x;
+}
+
+tdb_status tdb_importer_store(tdb_importer *importer, const tdb_item *item)
+{
+    const tdb_import_options *options = importer->options;
+    const char *name;
+    tdb_item ready = *item;
+    if (options->name && importer->stored)
+        return TDB_FAIL(TDB_EINVAL, "it holds several arrays, which cannot share one name; take "
+                                    "only one, or give them a prefix");
+    tdb_status status = tdb_expr_status(ready.value = as_asked(options, item->value));
+    if (!status)
+        status = tdb_importer_name(importer, item->name, &name);
+    if (!status)
+        status = store_as(importer, name, &ready);
+    if (status && status != TDB_ECANCELED && status != TDB_EEXIST && item->name)
+        return tdb_error_prefix(status, "'%s': ", item->name);
+    TDB_TRY(status);
     importer->stored++;
-    return options->stored ? tdb_emit(options->stored, options->context, full) : TDB_OK;
+    return options->stored ? tdb_emit(options->stored, options->context, name) : TDB_OK;
+}
+
+static tdb_status check_options(const tdb_import_options *options, const tdb_format *format)
+{
+    bool table_options =
+        options->coordinates || options->delimiter || options->decimal || options->header;
+    if (options->only && !(format->traits & TDB_HOLDS_SEVERAL))
+        return TDB_FAIL(TDB_EINVAL, "a .%s file holds one array, so there is none to pick",
+                        format->name);
+    if (table_options && !(format->traits & TDB_IS_TABLE))
+        return TDB_FAIL(TDB_EINVAL, "the options for tables apply to CSV and TSV, not to %s",
+                        format->name);
+    if (options->chunks && (options->chunk_rank < 0 || options->chunk_rank > TDB_MAX_RANK))
+        return TDB_FAIL(TDB_EINVAL, "chunks have at most %d axes", TDB_MAX_RANK);
+    return options->dtype ? tdb_dtype_check(options->dtype) : TDB_OK;
+}
+
+/* Whether the options met anything in the file. */
+static tdb_status check_outcome(const tdb_importer *importer)
+{
+    const tdb_import_options *options = importer->options;
+    if (!importer->stored && options->only) {
+        tdb_fail(TDB_ENOTFOUND, "it has no array of numbers named '%s'", options->only);
+        return importer->near.distance ? tdb_suggestion_add(&importer->near, TDB_ENOTFOUND)
+                                       : TDB_ENOTFOUND;
+    }
+    if (!importer->stored)
+        return TDB_FAIL(TDB_EFORMAT, "it holds no array of numbers");
+    if (options->if_exists == TDB_APPEND && !importer->growth.grew)
+        return options->append_dim
+                   ? TDB_FAIL(TDB_ENOTFOUND, "no array has the dimension '%s'", options->append_dim)
+                   : TDB_FAIL(TDB_ESHAPE, "no array has a dimension to append along");
+    if (options->chunks && !importer->chunks_used)
+        return TDB_FAIL(TDB_ESHAPE, "chunks %s fit no dense array: give a length for each axis",
+                        tdb_shape_format(options->chunk_rank, options->chunks).text);
+    return TDB_OK;
 }
 
 tdb_status tdb_import(tdb_txn *txn, const char *path, const tdb_import_options *options)
 {
     const tdb_import_options defaults = {0};
     const tdb_format *format;
-    tdb_importer importer = {txn, options ? options : &defaults};
+    tdb_importer importer = {txn, options = options ? options : &defaults};
+    importer.near.wanted = options->only ? options->only + (*options->only == '/') : NULL;
     TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
-    TDB_TRY(tdb_format_find(path, importer.options->format, &format));
-    if (importer.options->only && !format->holds_several)
-        return TDB_FAIL(TDB_EINVAL, "a .%s file holds one array, so there is none to pick",
-                        format->name);
+    TDB_TRY(tdb_format_find(path, options->format, &format));
+    TDB_TRY(check_options(options, format));
     TDB_TRY(tdb_input_open(&txn->job, path, &importer.input));
     size_t mark = tdb_mark(txn);
-    tdb_status status = format->read(&importer);
+    tdb_status status =
+        importer.input.bytes.size ? format->read(&importer) : TDB_FAIL(TDB_EFORMAT, "it is empty");
+    if (!status)
+        status = check_outcome(&importer);
     tdb_rewind(txn, mark);
+    tdb_arena_free(&importer.arena);
     tdb_input_close(&importer.input);
     return status && status != TDB_ECANCELED ? tdb_error_prefix(status, "%s: ", importer.input.path)
                                              : status;

@@ -1,73 +1,196 @@
 /* A whole file as bytes. Mapped pages are the kernel's to drop, so they cost none of the budget. */
+#define ZLIB_CONST
 #include <errno.h>
 #include <fcntl.h>
+#include <strings.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "format/format.h"
 
-enum { COPY_BUFFER = 1 << 20 };
+enum { BUFFER = 1 << 20, GZIP_WINDOW = 16 + MAX_WBITS };
 
-static tdb_status copy_all(tdb_job *job, int from, int to, char *buffer, const char *path)
+static const tdb_bytes gzip_magic = {(const uint8_t *)"\x1f\x8b\x08", 3};
+
+/* Fills the temporary file `to` from `source`, through a buffer of BUFFER bytes. */
+typedef tdb_status filler(tdb_job *job, const void *source, int to, uint8_t *buffer);
+
+static tdb_status copy_all(tdb_job *job, const void *descriptor, int to, uint8_t *buffer)
 {
     for (uint64_t total = 0;;) {
-        ssize_t size = read(from, buffer, COPY_BUFFER);
+        ssize_t size = read(*(const int *)descriptor, buffer, BUFFER);
         if (size == 0)
             return TDB_OK;
         if (size < 0 && errno != EINTR)
-            return tdb_fail_errno(errno, "cannot read %s", path);
+            return tdb_fail_errno(errno, "cannot read it");
         size = size < 0 ? 0 : size;
         TDB_TRY(tdb_write_all(to, buffer, (size_t)size, "a temporary file"));
         TDB_TRY(tdb_job_report(job, "reading", total += (uint64_t)size, 0));
     }
 }
 
-static tdb_status map(int descriptor, tdb_input *input)
+static tdb_status inflate_members(tdb_job *job, z_stream *z, tdb_bytes in, int to, uint8_t *buffer)
 {
-    off_t size = lseek(descriptor, 0, SEEK_END);
-    void *data = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, descriptor, 0) : "";
-    if (size < 0 || data == MAP_FAILED)
-        return tdb_fail_errno(errno, "cannot read %s", input->path);
-    input->bytes = (tdb_bytes){data, (size_t)size};
+    const uint8_t *end = in.data + in.size;
+    for (z->next_in = in.data;;) {
+        z->avail_in = (uInt)tdb_min(end - z->next_in, BUFFER);
+        z->next_out = buffer;
+        z->avail_out = BUFFER;
+        int code = inflate(z, Z_NO_FLUSH);
+        if (code == Z_BUF_ERROR)
+            return TDB_FAIL(TDB_EFORMAT, "its gzip data is cut off");
+        if (code != Z_OK && code != Z_STREAM_END)
+            return TDB_FAIL(TDB_EFORMAT, "its gzip data is damaged: %s",
+                            z->msg ? z->msg : zError(code));
+        TDB_TRY(tdb_write_all(to, buffer, BUFFER - z->avail_out, "a temporary file"));
+        TDB_TRY(tdb_job_report(job, "decompressing", (uint64_t)(z->next_in - in.data), in.size));
+        if (code == Z_OK)
+            continue;
+        while (z->next_in < end && !*z->next_in) /* tapes and some archivers pad with zeros */
+            z->next_in++;
+        if (z->next_in == end)
+            return TDB_OK;
+        inflateReset(z);
+    }
+}
+
+static tdb_status gunzip(tdb_job *job, const void *bytes, int to, uint8_t *buffer)
+{
+    z_stream z = {0};
+    if (inflateInit2(&z, GZIP_WINDOW) != Z_OK)
+        return TDB_FAIL(TDB_ENOMEM, "out of memory");
+    tdb_status status = inflate_members(job, &z, *(const tdb_bytes *)bytes, to, buffer);
+    inflateEnd(&z);
+    return status;
+}
+
+/* The file is laid over the start of a longer run of zero pages. */
+static tdb_status map(int descriptor, tdb_bytes *bytes)
+{
+    struct stat facts;
+    if (fstat(descriptor, &facts))
+        return tdb_fail_errno(errno, "cannot read it");
+    size_t size = (size_t)facts.st_size;
+    void *data =
+        mmap(NULL, size + TDB_INPUT_PADDING, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED)
+        return tdb_fail_errno(errno, "cannot map it");
+    *bytes = (tdb_bytes){data, size};
+    if (size && mmap(data, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, descriptor, 0) == MAP_FAILED)
+        return tdb_fail_errno(errno, "cannot map it");
     return TDB_OK;
 }
 
-static tdb_status take_in(tdb_job *job, int descriptor, tdb_input *input)
+static void unmap(tdb_bytes bytes)
 {
-    struct stat facts;
-    if (!fstat(descriptor, &facts) && S_ISREG(facts.st_mode) && facts.st_size &&
-        lseek(descriptor, 0, SEEK_CUR) == 0)
-        return map(descriptor, input);
+    if (bytes.data)
+        munmap((void *)bytes.data, bytes.size + TDB_INPUT_PADDING);
+}
+
+static tdb_status map_copy(tdb_job *job, filler *fill, const void *source, tdb_bytes *bytes)
+{
     int copy;
     TDB_TRY(tdb_temporary_file(job, &copy));
-    char *buffer = tdb_alloc(COPY_BUFFER);
-    tdb_status status = buffer ? copy_all(job, descriptor, copy, buffer, input->path) : TDB_ENOMEM;
+    uint8_t *buffer = tdb_alloc(BUFFER);
+    tdb_status status = buffer ? fill(job, source, copy, buffer) : TDB_ENOMEM;
     if (!status)
-        status = map(copy, input);
+        status = map(copy, bytes);
     tdb_free(buffer);
     close(copy);
+    return status;
+}
+
+/* A .safetensors file starts with a length, which may look like gzip's mark; then comes a brace. */
+static bool is_gzipped(tdb_bytes bytes)
+{
+    return tdb_bytes_start_with(bytes, gzip_magic) &&
+           memcmp(bytes.data + gzip_magic.size, "\0\0\0\0\0{", 6) != 0;
+}
+
+static tdb_status take_in(tdb_job *job, int descriptor, tdb_bytes *bytes)
+{
+    struct stat facts;
+    bool plain = !fstat(descriptor, &facts) && S_ISREG(facts.st_mode) && facts.st_size &&
+                 lseek(descriptor, 0, SEEK_CUR) == 0;
+    TDB_TRY(plain ? map(descriptor, bytes) : map_copy(job, copy_all, &descriptor, bytes));
+    if (!is_gzipped(*bytes))
+        return TDB_OK;
+    tdb_bytes packed = *bytes;
+    *bytes = (tdb_bytes){0};
+    tdb_status status = map_copy(job, gunzip, &packed, bytes);
+    unmap(packed);
     return status;
 }
 
 tdb_status tdb_input_open(tdb_job *job, const char *path, tdb_input *input)
 {
     bool standard = !strcmp(path, "-");
-    *input = (tdb_input){standard ? "standard input" : path};
-    if (standard)
-        return take_in(job, STDIN_FILENO, input);
-    if (tdb_is_store_file(path))
+    *input = (tdb_input){standard ? "standard input" : path, standard};
+    if (!standard && tdb_is_store_file(path))
         return TDB_FAIL(TDB_EFORMAT, "%s is a store; export from it what is to be imported", path);
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    int descriptor = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return tdb_fail_errno(errno, "cannot open %s", path);
-    tdb_status status = take_in(job, descriptor, input);
-    close(descriptor);
-    return status;
+    tdb_status status = take_in(job, descriptor, &input->bytes);
+    if (!standard)
+        close(descriptor);
+    if (!status)
+        return TDB_OK;
+    tdb_input_close(input);
+    return status == TDB_ECANCELED ? status : tdb_error_prefix(status, "%s: ", input->path);
 }
 
 void tdb_input_close(tdb_input *input)
 {
-    if (input->bytes.size)
-        munmap((void *)input->bytes.data, input->bytes.size);
+    unmap(input->bytes);
+}
+
+size_t tdb_length_without_gz(const char *path)
+{
+    size_t length = strlen(path);
+    return length > 3 && !strcasecmp(path + length - 3, ".gz") ? length - 3 : length;
+}
+
+#define DEFINE_SWAP(bits, parts)                                                                \
+    static void swap_##bits##_##parts(void *context, size_t count, void *out, const void *x,    \
+                                      const void *y)                                            \
+    {                                                                                           \
+        (void)context, (void)y;                                                                 \
+        for (size_t i = 0; i < count * (parts); i++)                                            \
+            ((uint##bits##_t *)out)[i] = __builtin_bswap##bits(((const uint##bits##_t *)x)[i]); \
+    }
+
+DEFINE_SWAP(16, 1)
+DEFINE_SWAP(32, 1)
+DEFINE_SWAP(64, 1)
+DEFINE_SWAP(32, 2)
+DEFINE_SWAP(64, 2)
+
+static tdb_expr *byte_swapped(tdb_expr *x)
+{
+    size_t size = tdb_dtype_size(x->dtype);
+    tdb_function swap = {x->dtype, x->dtype,
+                         x->dtype == TDB_COMPLEX64 ? swap_32_2
+                         : size == 16              ? swap_64_2
+                         : size == 8               ? swap_64_1
+                         : size == 4               ? swap_32_1
+                                                   : swap_16_1};
+    return size > 1 ? tdb_map(&swap, x, NULL) : x;
+}
+
+tdb_expr *tdb_wrap_bytes(tdb_txn *txn, const tdb_array *array, bool swapped)
+{
+    tdb_expr *x = tdb_wrap(txn, array);
+    TDB_PASS(x);
+    return swapped ? byte_swapped(x) : x;
+}
+
+void tdb_source_rows(int rank, const int64_t *shape, int64_t *chunks)
+{
+    int64_t cells = 4096;
+    for (int axis = rank; axis--; cells /= chunks[axis])
+        chunks[axis] = shape[axis] <= cells ? tdb_max(shape[axis], 1)
+                                            : INT64_C(1) << (63 - __builtin_clzll((uint64_t)cells));
 }

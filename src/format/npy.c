@@ -1,8 +1,8 @@
 /* NumPy's .npy, versions 1 to 3: a header that is a Python dict, then the elements. */
+#include "format/npy.h"
+
 #include <stdio.h>
 #include <stdlib.h>
-
-#include "format/format.h"
 
 static const char magic[] = "\x93NUMPY";
 enum { MAGIC_SIZE = sizeof magic - 1, LONGEST_HEADER = 1 << 20, ALIGNMENT = 64 };
@@ -36,7 +36,7 @@ static tdb_status parse_descr(const char *text, tdb_dtype wanted, header *h)
 {
     if (*text != '\'' && *text != '"')
         return TDB_FAIL(
-            TDB_EFORMAT,
+            TDB_ETYPE,
             "it holds records with named fields; save each field as an array of its own");
     const char quote = *text++, *code = text + (*text && strchr("<>|=", *text));
     char *end;
@@ -54,7 +54,7 @@ static tdb_status parse_descr(const char *text, tdb_dtype wanted, header *h)
                            ? "dates or durations; view them as int64 and save again"
                        : *code == 'V' ? "opaque bytes; if they are bfloat16, give that as the dtype"
                                       : "a type that tensordb does not have";
-    return TDB_FAIL(TDB_EFORMAT, "its dtype '%.*s' is %s",
+    return TDB_FAIL(TDB_ETYPE, "its dtype '%.*s' is %s",
                     (int)tdb_min((int64_t)strcspn(text, "'\""), 24), text, what);
 }
 
@@ -107,33 +107,6 @@ static tdb_status parse_header(tdb_bytes *in, tdb_dtype wanted, header *h)
     return status;
 }
 
-#define DEFINE_SWAP(bits, parts)                                                                \
-    static void swap_##bits##_##parts(void *context, size_t count, void *out, const void *x,    \
-                                      const void *y)                                            \
-    {                                                                                           \
-        (void)context, (void)y;                                                                 \
-        for (size_t i = 0; i < count * (parts); i++)                                            \
-            ((uint##bits##_t *)out)[i] = __builtin_bswap##bits(((const uint##bits##_t *)x)[i]); \
-    }
-
-DEFINE_SWAP(16, 1)
-DEFINE_SWAP(32, 1)
-DEFINE_SWAP(64, 1)
-DEFINE_SWAP(32, 2)
-DEFINE_SWAP(64, 2)
-
-static tdb_expr *byte_swapped(tdb_expr *x)
-{
-    size_t size = tdb_dtype_size(x->dtype);
-    tdb_function swap = {x->dtype, x->dtype,
-                         x->dtype == TDB_COMPLEX64 ? swap_32_2
-                         : size == 16              ? swap_64_2
-                         : size == 8               ? swap_64_1
-                         : size == 4               ? swap_32_1
-                                                   : swap_16_1};
-    return size > 1 ? tdb_map(&swap, x, NULL) : x;
-}
-
 tdb_expr *tdb_npy_parse(tdb_txn *txn, tdb_bytes bytes, tdb_dtype dtype)
 {
     header h;
@@ -149,38 +122,51 @@ tdb_expr *tdb_npy_parse(tdb_txn *txn, tdb_bytes bytes, tdb_dtype dtype)
     int64_t shape[TDB_MAX_RANK];
     for (int axis = 0; axis < h.rank; axis++)
         shape[axis] = h.shape[h.fortran ? h.rank - 1 - axis : axis];
-    tdb_expr *x = tdb_wrap(txn, &(tdb_array){bytes.data, h.dtype, h.rank, shape});
-    x = h.swapped ? byte_swapped(x) : x;
+    tdb_expr *x = tdb_wrap_bytes(txn, &(tdb_array){bytes.data, h.dtype, h.rank, shape}, h.swapped);
     return h.fortran ? tdb_transpose(x, 0, NULL) : x;
 }
 
 tdb_status tdb_npy_read(tdb_importer *importer)
 {
-    return tdb_importer_store(
-        importer, NULL,
-        tdb_npy_parse(importer->txn, importer->input.bytes, importer->options->dtype));
+    tdb_expr *x = tdb_npy_parse(importer->txn, importer->input.bytes, importer->options->dtype);
+    tdb_status status = tdb_expr_status(x);
+    return status ? (status == TDB_ETYPE ? TDB_EFORMAT : status)
+                  : tdb_importer_store(importer, &(tdb_item){.value = x});
 }
 
-/* NumPy has no bfloat16, so that is widened, exactly, to float32. */
+tdb_expr *tdb_npy_storable(tdb_expr *x)
+{
+    return x->dtype == TDB_BFLOAT16 ? tdb_cast(x, TDB_FLOAT32) : x;
+}
+
+size_t tdb_npy_format_header(char *out, const char *descr, int rank, const int64_t *shape)
+{
+    enum { PREAMBLE = MAGIC_SIZE + 4 };
+    enum { ROOM_TO_GROW = 21 }; /* NumPy leaves this many digits for the first length */
+    int length = snprintf(out, TDB_NPY_HEADER_ROOM,
+                          "%s\x01...{'descr': '%s', 'fortran_order': False, 'shape': %s, }", magic,
+                          descr, tdb_shape_format(rank, shape).text);
+    int spare = rank ? ROOM_TO_GROW - snprintf(NULL, 0, "%lld", (long long)shape[0]) : 0;
+    size_t total = (size_t)((length + spare + 1) / ALIGNMENT + 1) * ALIGNMENT;
+    memset(out + length, ' ', total - (size_t)length);
+    out[total - 1] = '\n';
+    tdb_put_le(tdb_put_le((uint8_t *)out + MAGIC_SIZE + 1, 0, 1), total - PREAMBLE, 2);
+    return total;
+}
+
+size_t tdb_npy_header_of(char *out, const tdb_expr *x)
+{
+    char descr[24];
+    size_t size = tdb_dtype_size(x->dtype);
+    snprintf(descr, sizeof descr, "%c%c%zu", size > 1 ? '<' : '|', kind_letter(x->dtype), size);
+    return tdb_npy_format_header(out, descr, x->rank, x->shape);
+}
+
 tdb_status tdb_npy_write(tdb_output *output, const tdb_exported *exported)
 {
-    tdb_expr *x = exported->values[0];
-    TDB_TRY(tdb_expr_status(x = x->dtype == TDB_BFLOAT16 ? tdb_cast(x, TDB_FLOAT32) : x));
-    enum {
-        PREAMBLE = MAGIC_SIZE + 4,
-        ROOM_TO_GROW = 21
-    }; /* NumPy leaves digits for the first length */
-    char bytes[1024];
-    size_t size = tdb_dtype_size(x->dtype);
-    int length = snprintf(bytes, sizeof bytes,
-                          "%s\x01...{'descr': '%c%c%zu', 'fortran_order': False, 'shape': %s, }",
-                          magic, size > 1 ? '<' : '|', kind_letter(x->dtype), size,
-                          tdb_shape_format(x->rank, x->shape).text);
-    int spare = x->rank ? ROOM_TO_GROW - snprintf(NULL, 0, "%lld", (long long)x->shape[0]) : 0;
-    size_t total = (size_t)((length + spare + 1) / ALIGNMENT + 1) * ALIGNMENT;
-    memset(bytes + length, ' ', total - (size_t)length);
-    bytes[total - 1] = '\n';
-    tdb_put_le(tdb_put_le((uint8_t *)bytes + MAGIC_SIZE + 1, 0, 1), total - PREAMBLE, 2);
-    TDB_TRY(tdb_output_write(output, bytes, total));
+    char bytes[TDB_NPY_HEADER_ROOM];
+    tdb_expr *x = tdb_npy_storable(exported->values[0]);
+    TDB_TRY(tdb_expr_status(x));
+    TDB_TRY(tdb_output_write(output, bytes, tdb_npy_header_of(bytes, x)));
     return tdb_output_elements(output, x);
 }

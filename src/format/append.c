@@ -1,0 +1,218 @@
+/* Import by appending, as of one file a night. The arrays that have the growing dimension are
+ * extended, and the others must be what is stored already. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "format/format.h"
+#include "kernel/digits.h"
+
+enum { NO_AXIS = -1 };
+
+/* Whether the option is an axis number, and not a name. */
+static bool numbered_axis(const char *option, int *axis)
+{
+    char *end;
+    if (!option || !*option)
+        return false;
+    *axis = (int)tdb_min(tdb_max(strtol(option, &end, 10), -TDB_MAX_RANK - 1), TDB_MAX_RANK);
+    return !*end;
+}
+
+/* The file's largest array of highest rank decides, among those with an unlimited axis if any. */
+void tdb_append_consider(tdb_importer *importer, const tdb_item *item, int rank,
+                         const int64_t *shape)
+{
+    struct tdb_growth *g = &importer->growth;
+    const int64_t cells = tdb_cells(rank, shape);
+    int axis;
+    const bool numbered = numbered_axis(importer->options->append_dim, &axis);
+    const bool unlimited = item->unlimited && !numbered;
+    if (unlimited != g->unlimited ? !unlimited
+        : rank != g->rank         ? rank < g->rank
+                                  : cells <= g->cells)
+        return;
+    axis = numbered ? axis + (axis < 0 ? rank : 0) : unlimited ? __builtin_ctz(item->unlimited) : 0;
+    *g = (struct tdb_growth){axis >= 0 && axis < rank ? item->dims[axis] : NULL, unlimited, rank,
+                             cells};
+}
+
+static int axis_named(int rank, const char *const *dims, const char *name)
+{
+    for (int axis = 0; axis < rank; axis++)
+        if (dims[axis] && !strcmp(dims[axis], name))
+            return axis;
+    return NO_AXIS;
+}
+
+/* `target` is NULL if there is no tensor yet. */
+static int growing_axis(const tdb_importer *importer, const tdb_item *item, const tdb_expr *target)
+{
+    const char *option = importer->options->append_dim;
+    const int rank = target ? target->rank : item->value->rank;
+    bool has_dims = false;
+    int axis = 0;
+    for (int i = 0; i < item->value->rank; i++)
+        has_dims |= item->dims[i] != NULL;
+    if (option && !numbered_axis(option, &axis))
+        return axis_named(rank, has_dims || !target ? item->dims : target->dims, option);
+    if (has_dims && importer->growth.dim)
+        return axis_named(rank, item->dims, importer->growth.dim);
+    if (!option && importer->growth.unlimited)
+        return item->unlimited ? __builtin_ctz(item->unlimited) : NO_AXIS;
+    axis += axis < 0 ? rank : 0;
+    return axis >= 0 && axis < rank ? axis : NO_AXIS;
+}
+
+static tdb_status create_empty(tdb_importer *importer, const char *name, tdb_expr *x, int axis)
+{
+    const int64_t *chunks = tdb_importer_chunks(importer, x);
+    tdb_schema schema = {x->dtype, x->rank, .sparse = x->fill != NULL};
+    for (int i = 0; i < x->rank; i++) {
+        schema.shape[i] = i == axis ? 0 : x->shape[i];
+        schema.chunks[i] = chunks ? chunks[i] : 0;
+    }
+    return tdb_create(importer->txn, name, &schema);
+}
+
+/* Numbers with other packing, or in other columns, would mean something else than those stored. */
+static tdb_status check_meaning(const tdb_item *item, const tdb_expr *target,
+                                const tdb_attributes *stored)
+{
+    static const char *const keys[] = {"columns", "scale_factor", "add_offset", "_FillValue",
+                                       "missing_value"};
+    for (size_t i = 0; i < TDB_COUNT_OF(keys); i++) {
+        const tdb_attribute *new = tdb_attributes_find(&item->attributes, keys[i]);
+        const tdb_attribute *old = tdb_attributes_find(stored, keys[i]);
+        if (!tdb_attributes_agree(new, old) && (i > 0 || (new &&old)))
+            return TDB_FAIL(TDB_EINVAL, "it and the stored tensor differ in '%s'%s", keys[i],
+                            i ? "; import every file without the raw option" : "");
+    }
+    for (int axis = 0; axis < target->rank && target->rank == item->value->rank; axis++)
+        if (item->dims[axis] && target->dims[axis] &&
+            strcmp(item->dims[axis], target->dims[axis]) != 0)
+            return TDB_FAIL(TDB_ESHAPE, "its axis %d is '%s', and the stored tensor's is '%s'",
+                            axis, item->dims[axis], target->dims[axis]);
+    return TDB_OK;
+}
+
+static tdb_expr *in_stored_units(tdb_importer *importer, const tdb_item *item,
+                                 const tdb_expr *target, const char *name)
+{
+    tdb_txn *txn = importer->txn;
+    tdb_attributes stored = {&importer->arena};
+    const tdb_attributes *own = &item->attributes;
+    TDB_BUILD(txn, tdb_attributes_load(txn, name, &stored));
+    TDB_BUILD(txn, check_meaning(item, target, &stored));
+    if (item->bounded) { /* either side may have units of its own, which come first in the list */
+        bool exists;
+        TDB_BUILD(txn, tdb_importer_name(importer, item->bounded->name, &name));
+        TDB_BUILD(txn, tdb_tensor_exists(txn, name, &exists));
+        if (exists)
+            TDB_BUILD(txn, tdb_attributes_load(txn, name, &stored));
+        own = tdb_attributes_find(own, "units") ? own : &item->bounded->attributes;
+    }
+    return tdb_times_convert(item->value, own, &stored, target->dtype);
+}
+
+static tdb_status check_equal(tdb_expr *x, tdb_expr *target)
+{
+    TDB_TRY(tdb_expr_status(x = tdb_convert(x, target->dtype)));
+    bool differs = x->rank != target->rank || !tdb_shape_equal(x->rank, x->shape, target->shape);
+    if (!differs) {
+        tdb_expr *either_is_a_number =
+            tdb_binary("|", tdb_binary("==", x, x), tdb_binary("==", target, target));
+        tdb_expr *unequal = tdb_binary("&", tdb_binary("!=", x, target), either_is_a_number);
+        TDB_TRY(tdb_read(tdb_reduce("any", unequal, NULL), &differs, sizeof differs));
+    }
+    return differs ? TDB_FAIL(TDB_EINVAL, "it does not have the dimension that grows, and differs "
+                                          "from the stored tensor")
+                   : TDB_OK;
+}
+
+static int compare_bits(const void *a, const void *b)
+{
+    const uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
+static tdb_status read_sorted(tdb_expr *x, tdb_spill *spill)
+{
+    TDB_TRY(tdb_expr_status(x));
+    TDB_TRY(tdb_spill_create(&x->txn->job, tdb_expr_bytes(x), spill));
+    TDB_TRY(tdb_read(x, spill->data, spill->size));
+    qsort(spill->data, (size_t)x->shape[0], sizeof(uint64_t), compare_bits);
+    return TDB_OK;
+}
+
+static tdb_status find_repeat(tdb_expr *x, tdb_expr *target, tdb_spill *new, tdb_spill *old)
+{
+    const tdb_dtype wide = tdb_widest_dtype(target->dtype);
+    tdb_expr *zero = tdb_int(x->txn, 0); /* adding it turns -0.0 into 0.0 */
+    TDB_TRY(read_sorted(tdb_binary("+", tdb_cast(x, wide), zero), new));
+    TDB_TRY(read_sorted(tdb_binary("+", tdb_cast(target, wide), zero), old));
+    for (const char *at = new->data; at < new->data + new->size; at += sizeof(uint64_t))
+        if (bsearch(at, old->data, (size_t)target->shape[0], sizeof(uint64_t), compare_bits))
+            return TDB_FAIL(TDB_EINVAL,
+                            "the coordinate %s is already stored; was this file appended before?",
+                            tdb_element_format(wide, at).text);
+    return TDB_OK;
+}
+
+/* A coordinate is a 1-d array that is named after its dimension. */
+static tdb_status check_coordinates(const tdb_item *item, tdb_expr *x, tdb_expr *target)
+{
+    const char *slash = item->name ? strrchr(item->name, '/') : NULL;
+    if (!item->name || x->rank != 1 || target->rank != 1 || !item->dims[0] ||
+        strcmp(slash ? slash + 1 : item->name, item->dims[0]) != 0 || !x->shape[0] ||
+        !target->shape[0] || tdb_dtype_kind(target->dtype) == TDB_KIND_COMPLEX)
+        return TDB_OK;
+    bool later;
+    x = tdb_convert(x, target->dtype);
+    TDB_TRY(tdb_read(tdb_binary(">", tdb_reduce("min", x, NULL), tdb_reduce("max", target, NULL)),
+                     &later, sizeof later));
+    tdb_spill new = {0}, old = {0};
+    tdb_status status = later ? TDB_OK : find_repeat(x, target, &new, &old);
+    tdb_spill_free(&new);
+    tdb_spill_free(&old);
+    return status;
+}
+
+/* Tensors that share a dimension must grow from one length, or their slices would not line up. */
+static tdb_status check_in_step(tdb_importer *importer, const char *name, const char *dim,
+                                int64_t length)
+{
+    struct tdb_growth *g = &importer->growth;
+    g->grew = true;
+    if (!dim)
+        return TDB_OK;
+    if (!g->first) {
+        g->first = name;
+        g->length = length;
+    }
+    if (length == g->length)
+        return TDB_OK;
+    return TDB_FAIL(TDB_ESHAPE,
+                    "the store has %" PRId64 " of it along '%s', and had %" PRId64
+                    " of '%s'; every file must have the same variables",
+                    length, dim, g->length, g->first);
+}
+
+tdb_status tdb_append_item(tdb_importer *importer, const char *name, const tdb_item *item)
+{
+    tdb_expr *x = item->value, *target = NULL;
+    bool exists;
+    TDB_TRY(tdb_tensor_exists(importer->txn, name, &exists));
+    if (exists) {
+        TDB_TRY(tdb_expr_status(target = tdb_ref(importer->txn, name)));
+        TDB_TRY(tdb_expr_status(x = in_stored_units(importer, item, target, name)));
+    }
+    const int axis = growing_axis(importer, item, target);
+    const int64_t *chunks = tdb_importer_chunks(importer, x);
+    if (axis == NO_AXIS && exists && !item->name)
+        return TDB_OK; /* the file's only array, so the import fails for want of the dimension */
+    if (axis == NO_AXIS)
+        return exists ? check_equal(x, target) : tdb_store(name, x, chunks);
+    TDB_TRY(check_in_step(importer, name, item->dims[axis], exists ? target->shape[axis] : 0));
+    TDB_TRY(exists ? check_coordinates(item, x, target) : create_empty(importer, name, x, axis));
+    return tdb_append(name, x, axis);
+}

@@ -1,0 +1,54 @@
+/* Attributes as files hold them, which is as numbers or strings, and to and from a store's JSON. */
+#pragma once
+
+#include "base/text.h"
+
+typedef struct tdb_attribute {
+    const char *name;
+    tdb_dtype dtype; /* TDB_AUTO for strings */
+    bool list;       /* else one value */
+    size_t count;
+    union {
+        void *values;
+        const char **strings;
+    };
+    struct tdb_attribute *next;
+} tdb_attribute;
+
+/* Everything in the list lives in the arena. */
+typedef struct tdb_attributes {
+    tdb_arena *arena;
+    tdb_attribute *first, *last;
+} tdb_attributes;
+
+/* A new attribute whose zeroed values the caller fills in; NULL if memory ran out. */
+tdb_attribute *tdb_attributes_add(tdb_attributes *list, const char *name, tdb_dtype dtype,
+                                  size_t count);
+tdb_status tdb_attributes_add_text(tdb_attributes *list, const char *name, const char *text,
+                                   size_t length);
+
+/* NULL if there is none; for the second, also if it is not one string. */
+tdb_attribute *tdb_attributes_find(const tdb_attributes *list, const char *name);
+const char *tdb_attributes_text(const tdb_attributes *list, const char *name);
+
+/* Take it out of the list and return it, if it is there. */
+tdb_attribute *tdb_attributes_remove(tdb_attributes *list, const char *name);
+
+/* Give `a`, unless it is NULL, another dtype if that keeps its values; a float `may_round`. */
+tdb_status tdb_attribute_narrow(tdb_attributes *list, tdb_attribute *a, tdb_dtype dtype,
+                                bool may_round);
+
+bool tdb_attributes_agree(const tdb_attribute *a, const tdb_attribute *b);
+
+/* Element `index`, converted as by astype. */
+tdb_scalar tdb_attribute_element(const tdb_attribute *a, size_t index, tdb_dtype dtype);
+
+/* Bytes that are not UTF-8 become U+FFFD. */
+void tdb_attribute_json(const tdb_attribute *a, tdb_text *out);
+tdb_status tdb_attribute_store(tdb_txn *txn, const char *owner, const tdb_attribute *a);
+
+/* Add one stored attribute, or all, to the list. Numbers come as bool, int64, uint64 or float64.
+ * What files have no form for, such as an object, comes as a string that holds its JSON. */
+tdb_status tdb_attribute_load(tdb_txn *txn, const char *owner, const char *name,
+                              tdb_attributes *list);
+tdb_status tdb_attributes_load(tdb_txn *txn, const char *owner, tdb_attributes *list);

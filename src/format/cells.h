@@ -1,0 +1,63 @@
+/* The records of a CSV file, and what their cells hold. */
+#pragma once
+
+#include <csv.h>
+
+#include "format/lines.h"
+
+/* Without its quotes and the blanks around it. */
+typedef struct tdb_cell {
+    const char *text;
+    size_t length;
+} tdb_cell;
+
+/* Set the first two members and leave the rest zero. A space as delimiter means any run of blanks.
+ */
+typedef struct tdb_splitter {
+    const tdb_lines *lines;
+    char delimiter;
+    TDB_LIST(tdb_cell) cells; /* of the latest record */
+    struct csv_parser parser;
+    tdb_text unquoted;
+    bool ended;
+} tdb_splitter;
+
+/* Split the record at *at, and step past it; after a failure, past its first line. The message
+ * lacks the number of the line, which is slow to find. */
+tdb_status tdb_split_record(tdb_splitter *s, const char **at);
+
+/* The same step, for a caller that needs no cells. */
+tdb_status tdb_pass_record(tdb_splitter *s, const char **at);
+void tdb_splitter_free(tdb_splitter *s);
+
+/* Whether the line has nothing but blanks and empty cells. */
+bool tdb_is_empty_row(const char *line, char delimiter);
+
+/* Whether it starts with a '#' that is not a spreadsheet's #N/A or the like. */
+bool tdb_is_comment(const char *line);
+
+typedef enum tdb_content { TDB_CELL_MISSING, TDB_CELL_NUMBER, TDB_CELL_TEXT } tdb_content;
+
+/* A number has `point` as its decimal mark, and may have its thousands set apart. */
+tdb_content tdb_cell_read(tdb_cell cell, char point, tdb_numeral *n);
+
+typedef enum tdb_column_kind {
+    TDB_COLUMN_NUMBERS,
+    TDB_COLUMN_UNKNOWN, /* no cell that was looked at holds anything */
+    TDB_COLUMN_INDICES,
+    TDB_COLUMN_TEXT,
+    TDB_COLUMN_MARGIN /* nameless and empty, at the edge of the table */
+} tdb_column_kind;
+
+/* How a file is laid out. */
+typedef struct tdb_table_form {
+    char delimiter, point;
+    const char *rows; /* where they start */
+    size_t width;
+    uint8_t *kinds;
+    const char **names; /* NULL without a header */
+    tdb_cell preamble;  /* the text above the rows, if it is more than a header */
+} tdb_table_form;
+
+/* csv_form.c: follow the import's options, and work out the rest from the first rows. */
+tdb_status tdb_table_form_find(const tdb_lines *lines, tdb_table_form *form);

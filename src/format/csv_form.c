@@ -1,0 +1,404 @@
+/* Working out how a table was saved: its delimiter, its decimal mark, which columns hold numbers,
+ * and where those start. Where two readings are both likely, the user is asked. */
+#include "format/cells.h"
+
+enum {
+    MOST_SAMPLED = 2000,
+    LEAST_SAMPLED = 16,
+    SAMPLE_BYTES = 1 << 20,
+    LONGEST_PREAMBLE = 1 << 16
+};
+
+typedef struct sample {
+    const tdb_lines *lines;
+    const tdb_import_options *options;
+    tdb_table_form *form;
+    tdb_splitter splitter;
+    const char *start;       /* of the sample */
+    const char *record, *at; /* the one that the splitter holds, and the next */
+    int seen;
+    tdb_status status; /* what went wrong, other than in the text */
+} sample;
+
+static void restart(sample *s, const char *at)
+{
+    s->at = at;
+    s->seen = 0;
+}
+
+/* A record that cannot be split is passed over here, and reported when the rows are read. */
+static bool next_record(sample *s)
+{
+    while (s->at < s->lines->end && s->seen < MOST_SAMPLED && !s->status &&
+           (s->seen < LEAST_SAMPLED || s->at - s->start < SAMPLE_BYTES)) {
+        if (tdb_is_empty_row(s->record = s->at, s->splitter.delimiter)) {
+            s->at = tdb_next_line(s->at);
+            continue;
+        }
+        s->seen++;
+        tdb_status status = tdb_split_record(&s->splitter, &s->at);
+        if (!status)
+            return true;
+        s->status = status == TDB_EFORMAT ? TDB_OK : status;
+    }
+    return false;
+}
+
+static size_t width_of(const sample *s)
+{
+    return s->splitter.cells.count;
+}
+
+static tdb_cell cell_at(const sample *s, size_t column)
+{
+    return s->splitter.cells.items[column];
+}
+
+/* A comment that cannot be a row with a label such as #ff0000. */
+static bool is_remark(const sample *s)
+{
+    return s->record[0] == '#' && tdb_is_blank(s->record[1]);
+}
+
+static bool is_number(tdb_cell cell, char point)
+{
+    tdb_numeral n;
+    return tdb_cell_read(cell, point, &n) == TDB_CELL_NUMBER;
+}
+
+/* The best delimiter is the one under which most of the text is numbers. */
+static char choose_delimiter(sample *s)
+{
+    char best = ',';
+    size_t most = 0;
+    for (const char *candidate = "\t;,| "; *candidate; candidate++) {
+        size_t covered = 0;
+        s->splitter.delimiter = *candidate;
+        for (restart(s, s->start); next_record(s);)
+            for (size_t i = 0; i < width_of(s) && width_of(s) > 1 && !is_remark(s); i++)
+                if (is_number(cell_at(s, i), '.') || is_number(cell_at(s, i), ','))
+                    covered += cell_at(s, i).length;
+        /* Text has spaces and numbers in it too, so a space must win by far. */
+        if (*candidate != s->options->decimal &&
+            covered > most + (*candidate == ' ' ? most / 2 : 0)) {
+            best = *candidate;
+            most = covered;
+        }
+    }
+    return most || s->options->decimal != ',' ? best : ';';
+}
+
+typedef struct evidence {
+    size_t points, commas;
+    const char *unclear; /* the first line with a number such as 1,234 */
+    char text[16], mark;
+} evidence;
+
+static void weigh_record(const sample *s, evidence *e)
+{
+    for (size_t i = 0; i < width_of(s) && !is_remark(s); i++) {
+        const tdb_cell *cell = &s->splitter.cells.items[i];
+        const char *comma = memchr(cell->text, ',', cell->length);
+        if (!comma && !memchr(cell->text, '.', cell->length))
+            continue;
+        bool as_point = is_number(*cell, '.'), as_comma = is_number(*cell, ',');
+        e->points += as_point && !as_comma;
+        e->commas += as_comma && !as_point;
+        if (as_point && as_comma && (!e->unclear || (!comma && e->mark == ','))) {
+            e->unclear = s->record;
+            e->mark = comma ? ',' : '.';
+            *(char *)mempcpy(e->text, cell->text, (size_t)tdb_min((int64_t)cell->length, 15)) =
+                '\0';
+        }
+    }
+}
+
+/* Semicolons go with decimal commas, and other delimiters with points. 1.234 in the first kind of
+ * file and 1,234 in the second are unclear, unless another number settles it. */
+static tdb_status choose_point(sample *s)
+{
+    const char delimiter = s->form->delimiter, usual = delimiter == ';' ? ',' : '.';
+    evidence e = {0};
+    for (restart(s, s->start); next_record(s);)
+        weigh_record(s, &e);
+    for (const char *at = s->at; !e.points && !e.commas && (delimiter != ',' || e.unclear);) {
+        if (at >= s->lines->end || !*(at += strcspn(at, ".,")))
+            break;
+        while (!tdb_ends_line(at[-1]))
+            at--;
+        s->record = at;
+        if (!tdb_split_record(&s->splitter, &at))
+            weigh_record(s, &e);
+        if (++s->seen % MOST_SAMPLED == 0)
+            TDB_TRY(tdb_job_report(&s->lines->importer->txn->job, "reading", 0, 0));
+    }
+    s->form->point = e.points > e.commas ? '.' : e.commas > e.points ? ',' : usual;
+    if (e.points || e.commas || !e.unclear || e.mark == usual)
+        return TDB_OK;
+    return tdb_lines_fail(s->lines, e.unclear, TDB_EFORMAT,
+                          "%s may be a fraction or thousands; give the decimal option, '.' or ','",
+                          e.text);
+}
+
+static bool has_number(const sample *s)
+{
+    for (size_t i = 0; i < width_of(s); i++)
+        if (is_number(cell_at(s, i), s->form->point))
+            return !is_remark(s);
+    return false;
+}
+
+/* The commonest among the records that have a number. */
+static size_t choose_width(sample *s)
+{
+    size_t widths[MOST_SAMPLED], count = 0, best = 0, most = 0;
+    for (restart(s, s->start); next_record(s);)
+        if (has_number(s))
+            widths[count++] = width_of(s);
+    for (size_t i = 0; i < count && most <= count / 2; i++) {
+        size_t alike = 0;
+        for (size_t j = 0; j < count; j++)
+            alike += widths[j] == widths[i];
+        if (alike > most || (alike == most && widths[i] > best)) {
+            best = widths[i];
+            most = alike;
+        }
+    }
+    return best;
+}
+
+static bool is_all_text(const sample *s)
+{
+    tdb_numeral n;
+    for (size_t i = 0; i < width_of(s); i++)
+        if (tdb_cell_read(cell_at(s, i), s->form->point, &n) != TDB_CELL_TEXT)
+            return false;
+    return true;
+}
+
+/* By the majority of each column's cells. What is above a heading near the top has no say. */
+static tdb_status choose_kinds(sample *s)
+{
+    tdb_table_form *form = s->form;
+    uint16_t(*tally)[3] = tdb_alloc_zero(form->width * sizeof *tally);
+    bool begun = s->options->header != 0, after_heading = false;
+    tdb_numeral n;
+    if (!tally)
+        return TDB_ENOMEM;
+    for (restart(s, s->start); next_record(s);) {
+        const size_t width = width_of(s);
+        const bool numbered = width >= form->width && has_number(s);
+        if (numbered && after_heading && s->seen <= LEAST_SAMPLED)
+            memset(tally, 0, form->width * sizeof *tally);
+        after_heading = !numbered && !s->options->header && width >= form->width &&
+                        (after_heading || is_all_text(s));
+        begun |= numbered && width == form->width;
+        for (size_t i = 0; begun && width >= form->width && i < form->width; i++)
+            tally[i][tdb_cell_read(cell_at(s, i), form->point, &n)]++;
+    }
+    for (size_t i = 0; i < form->width; i++)
+        form->kinds[i] = tally[i][TDB_CELL_TEXT] > tally[i][TDB_CELL_NUMBER] ? TDB_COLUMN_TEXT
+                         : tally[i][TDB_CELL_NUMBER]                         ? TDB_COLUMN_NUMBERS
+                                                                             : TDB_COLUMN_UNKNOWN;
+    tdb_free(tally);
+    return TDB_OK;
+}
+
+/* What a record has in the columns that are not text. */
+typedef struct profile {
+    const char *start, *end;
+    size_t width, filled, numbers, texts;
+    bool has_whole, steady; /* any number is an integer; all are, and rise by `step` */
+    double first, step;
+} profile;
+
+static profile profile_of(const sample *s)
+{
+    profile p = {s->record, s->at, width_of(s), .steady = true};
+    tdb_numeral n;
+    for (size_t i = 0; i < p.width; i++) {
+        tdb_content content = tdb_cell_read(cell_at(s, i), s->form->point, &n);
+        p.filled += cell_at(s, i).length > 0;
+        if (i < s->form->width && s->form->kinds[i] == TDB_COLUMN_TEXT)
+            continue;
+        p.texts += content == TDB_CELL_TEXT;
+        if (content != TDB_CELL_NUMBER)
+            continue;
+        p.first = p.numbers ? p.first : n.real;
+        p.step = p.numbers == 1 ? n.real - p.first : p.step;
+        p.steady &= n.whole && n.real == p.first + p.step * (double)p.numbers;
+        p.numbers++;
+        p.has_whole |= n.whole;
+    }
+    return p;
+}
+
+static bool lists_years(const profile *p)
+{
+    return p->steady && p->step >= 1 && p->step <= 10 && p->first >= 1800 && p->first <= 2100;
+}
+
+/* pandas heads nameless columns 0, 1, 2, ... */
+static bool counts_columns(const profile *p)
+{
+    return p->steady && p->first == 0 && (p->step == 1 || p->numbers == 1);
+}
+
+static tdb_status ask_about_header(const sample *s, const char *line)
+{
+    long long number = tdb_lines_locate(s->lines, line);
+    return tdb_lines_fail(s->lines, line, TDB_EFORMAT,
+                          "this may be names of columns or a row of numbers; give the header "
+                          "option: %lld if it is names, %lld if it is a row",
+                          number, number - 1);
+}
+
+/* A table without words above it may still have numbers for names. */
+static tdb_status judge_first_row(sample *s, const profile *row, profile *header)
+{
+    const bool cornered = cell_at(s, 0).length == 0 && row->filled + 1 == row->width;
+    if (!next_record(s))
+        return TDB_OK;
+    profile next = profile_of(s);
+    if (counts_columns(row) && cornered && next.filled > 0 && cell_at(s, 0).length)
+        *header = *row;
+    else if ((counts_columns(row) && row->numbers > 2 && !next.has_whole) ||
+             (lists_years(row) && !lists_years(&next)))
+        return ask_about_header(s, row->start);
+    return TDB_OK;
+}
+
+/* The rows start after the last heading, and the heading with most cells names the columns. */
+static tdb_status find_rows(sample *s, profile *header)
+{
+    tdb_table_form *form = s->form;
+    profile last = {.end = s->start}, row = {0};
+    for (restart(s, s->start); next_record(s);) {
+        row = profile_of(s);
+        bool comment = tdb_is_comment(row.start) && (row.texts || !has_number(s));
+        if (row.numbers && !row.texts && !comment &&
+            (row.width >= form->width || row.numbers == row.filled))
+            break;
+        if (!row.texts && !comment && row.width >= form->width)
+            continue;
+        last = row;
+        last.numbers = comment ? 0 : last.numbers;
+        if (row.width + 1 >= form->width && row.filled <= form->width && row.numbers <= row.texts &&
+            (row.filled > header->filled ||
+             (row.filled == header->filled && (form->width == 1 || header->numbers > row.numbers ||
+                                               tdb_is_comment(header->start)))))
+            *header = row;
+    }
+    bool named = header->start && header->start != last.start && header->width >= form->width;
+    if (last.width >= form->width && last.numbers && last.numbers >= (named ? 1 : last.texts) &&
+        (last.filled > 2 || last.filled >= row.filled))
+        return ask_about_header(s, last.start);
+    if (last.width == 1 && form->width == 2 && !s->options->delimiter && form->delimiter == ',' &&
+        !tdb_is_comment(last.start) && row.numbers == 2 && row.has_whole &&
+        !memchr(row.start, '.', (size_t)(row.end - row.start)))
+        return tdb_lines_fail(s->lines, row.start, TDB_EFORMAT,
+                              "this may be two numbers or one with a decimal comma; give ',' as "
+                              "the delimiter option or as the decimal option");
+    form->rows = last.end;
+    if (row.numbers && (!header->start || header->filled < row.numbers)) {
+        TDB_TRY(judge_first_row(s, &row, header));
+        form->rows = header->start == row.start ? row.end : form->rows;
+    }
+    return TDB_OK;
+}
+
+static tdb_status take_names(sample *s, const char *line)
+{
+    tdb_table_form *form = s->form;
+    tdb_arena *arena = &s->lines->importer->arena;
+    line = tdb_is_comment(line) && tdb_is_blank(line[1]) ? line + 2 : line;
+    if (tdb_split_record(&s->splitter, &line))
+        return TDB_OK;
+    const size_t count = width_of(s);
+    /* R leaves out the name of the column that labels the rows. */
+    const size_t first = count + 1 == form->width && form->kinds[0] == TDB_COLUMN_TEXT;
+    size_t named = 0, needed = 0;
+    if (!(form->names = tdb_arena_alloc(arena, form->width * sizeof *form->names)))
+        return TDB_ENOMEM;
+    for (size_t i = 0; i < form->width; i++) {
+        tdb_cell cell = i - first < count ? cell_at(s, i - first) : (tdb_cell){""};
+        if (!(form->names[i] = tdb_arena_text(arena, cell.text, cell.length)))
+            return TDB_ENOMEM;
+        named += cell.length > 0;
+        needed += form->kinds[i] == TDB_COLUMN_NUMBERS;
+    }
+    if (named < needed && named < 2 && !cell_at(s, 0).length == !named) /* a title */
+        form->names = NULL;
+    return TDB_OK;
+}
+
+static bool is_margin(const tdb_table_form *form, size_t column)
+{
+    return form->kinds[column] == TDB_COLUMN_UNKNOWN && (!form->names || !*form->names[column]);
+}
+
+static void note_preamble(const sample *s, const char *top, const profile *header)
+{
+    tdb_table_form *form = s->form;
+    const char *end = form->names && header->end == form->rows ? header->start : form->rows;
+    for (end = end < s->lines->end ? end : s->lines->end; end > top; end--)
+        if (!tdb_ends_line(end[-1]) && !tdb_is_blank(end[-1]) && end[-1] != form->delimiter)
+            break;
+    form->preamble = (tdb_cell){top, (size_t)tdb_min(tdb_max(end - top, 0), LONGEST_PREAMBLE)};
+}
+
+static tdb_status find_form(sample *s)
+{
+    const tdb_import_options *options = s->options;
+    tdb_table_form *form = s->form;
+    const char *top = s->lines->start;
+    profile header = {0};
+    if (!strncmp(top, "sep=", 4) && !tdb_ends_line(top[4]) && tdb_ends_line(top[5])) { /* Excel's */
+        form->delimiter = top[4];
+        top = tdb_next_line(top);
+    }
+    s->start = s->lines->start;
+    for (int line = 0; line < options->header && s->start < s->lines->end; line++) {
+        header.start = tdb_ends_line(*s->start) ? header.start : s->start;
+        header.end = s->start = tdb_next_line(s->start);
+    }
+    form->rows = s->start = s->start > top ? s->start : top;
+
+    form->delimiter = options->delimiter ? options->delimiter : form->delimiter;
+    s->splitter.delimiter = form->delimiter =
+        form->delimiter ? form->delimiter : choose_delimiter(s);
+    if (!(form->point = options->decimal))
+        TDB_TRY(choose_point(s));
+    if (!(form->width = choose_width(s)))
+        return TDB_FAIL(TDB_EFORMAT, "its first rows have no numbers; if it has some, give the "
+                                     "delimiter or header option");
+    if (!(form->kinds = tdb_arena_alloc(&s->lines->importer->arena, form->width)))
+        return TDB_ENOMEM;
+    TDB_TRY(choose_kinds(s));
+    if (!options->header)
+        TDB_TRY(find_rows(s, &header));
+    if (header.start)
+        TDB_TRY(take_names(s, header.start));
+    for (size_t i = 0; i < form->width && is_margin(form, i); i++)
+        form->kinds[i] = TDB_COLUMN_MARGIN;
+    for (size_t i = form->width; i-- && is_margin(form, i);)
+        form->kinds[i] = TDB_COLUMN_MARGIN;
+    note_preamble(s, top, &header);
+    return TDB_OK;
+}
+
+tdb_status tdb_table_form_find(const tdb_lines *lines, tdb_table_form *form)
+{
+    const tdb_import_options *options = lines->importer->options;
+    const unsigned char delimiter = (unsigned char)options->delimiter;
+    if (options->decimal && options->decimal != '.' && options->decimal != ',')
+        return TDB_FAIL(TDB_EINVAL, "the decimal mark is '.' or ','");
+    if (delimiter >= 0x80 || (delimiter && strchr("\"\r\n.+-eE0123456789", delimiter)))
+        return TDB_FAIL(TDB_EINVAL,
+                        "the delimiter must be ASCII, and no part of a number or a quote");
+    *form = (tdb_table_form){0};
+    sample s = {lines, options, form, {lines}};
+    tdb_status status = find_form(&s);
+    tdb_splitter_free(&s.splitter);
+    return s.status ? TDB_FAIL(s.status, "out of memory") : status;
+}
