@@ -30,8 +30,10 @@ static tdb_expr *like(tdb_invocation *call)
     tdb_expr *x = tdb_param_expr(call, 0);
     tdb_dtype dtype = tdb_param_dtype(call, 1 + has_value);
     TDB_PASS(x);
-    return tdb_full(has_value ? tdb_param_expr(call, 1) : constant_of(call), x->rank, x->shape,
-                    dtype ? dtype : x->dtype);
+    tdb_expr *value = tdb_convert(has_value ? tdb_param_expr(call, 1) : constant_of(call),
+                                  dtype ? dtype : x->dtype);
+    tdb_expr *made = tdb_full(value, x->rank, x->shape, TDB_AUTO);
+    return x->fill && !tdb_expr_rank(value) ? tdb_tosparse(made, value) : made;
 }
 
 static tdb_expr *arange(tdb_invocation *call)

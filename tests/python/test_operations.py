@@ -261,7 +261,9 @@ def fill_store(store, layout):
         store.put(name, values, [3] * values.ndim, sparse=name in LAYOUTS[layout])
 
 
-@pytest.fixture(scope="module", params=[(name, memory) for name in LAYOUTS for memory in (1, 0)], ids=str)
+@pytest.fixture(
+    scope="module", params=[(name, memory) for name in LAYOUTS for memory in (1, 0)], ids=str
+)
 def filled(request, tmp_path_factory):
     layout, memory = request.param
     with Store(tmp_path_factory.mktemp("operands") / "t.tdb", 2, memory) as store:
@@ -354,7 +356,9 @@ def test_activations_at_infinity(store):
             assert_matches(got, np.array([*ends, np.nan], dtype))
 
 
-@pytest.mark.parametrize("text", ["uniform(2, 5, {}, seed={})", "normal(3.5, 0.75**0.5, {}, seed={})"])
+@pytest.mark.parametrize(
+    "text", ["uniform(2, 5, {}, seed={})", "normal(3.5, 0.75**0.5, {}, seed={})"]
+)
 def test_random_numbers_depend_on_seed_and_position(tmp_path, store, text):
     whole = store.query(text.format((400, 500), 1))
     assert whole.mean() == pytest.approx(3.5, abs=0.01)
@@ -386,7 +390,9 @@ def test_long_axes(tmp_path, memory):
 def test_every_function_has_a_test_and_a_line_in_the_reference():
     tested = set(EXACT + ROUNDED)
     for module in ("test_operations.py", "test_language.py"):
-        tested.update(re.findall(r"([\w.]+)\(", (ROOT / "tests" / "python" / module).read_text()))
+        tested.update(
+            re.findall(r"(add\.at|\w+)\(", (ROOT / "tests" / "python" / module).read_text())
+        )
     tested.update(re.findall(r"(\w+)\(", " ".join(CASES)))
     pages = "".join((ROOT / "docs" / page).read_text() for page in ("operations.md", "language.md"))
     for signature in signatures():

@@ -1,0 +1,76 @@
+/* The operations as C spells them. Their values are checked against NumPy in tests/python. */
+#include "support.h"
+
+STORE_SUITE(operations);
+
+#define ASSERT_READS(x, ...)                             \
+    do {                                                 \
+        const int64_t expected[] = {__VA_ARGS__};        \
+        int64_t got[sizeof expected / sizeof *expected]; \
+        MUST(tdb_read(x, got, sizeof got));              \
+        cr_assert_arr_eq(got, expected, sizeof got, #x); \
+    } while (0)
+
+static tdb_txn *with_matrix(void)
+{
+    run("a = [[1, 2], [3, 4]]");
+    return begin(TDB_WRITE);
+}
+
+Test(operations, products_and_take)
+{
+    tdb_txn *txn = with_matrix();
+    tdb_expr *a = tdb_ref(txn, "a");
+    ASSERT_READS(tdb_matmul(a, a), 7, 10, 15, 22);
+    ASSERT_READS(tdb_einsum("ij,ji->i", 2, (tdb_expr *[]){a, a}), 7, 22);
+    ASSERT_READS(tdb_take(a, tdb_query(txn, "[1, 1, 0]"), -1), 2, 2, 1, 4, 4, 3);
+    ASSERT_READS(tdb_call(txn, "cumsum", 1, &(tdb_arg){TDB_ARG_EXPR, .expr = a}), 1, 3, 6, 10);
+    MUST_FAIL(tdb_expr_status(tdb_matmul(a, tdb_ref(txn, "missing"))), TDB_ENOTFOUND);
+    tdb_abort(txn);
+}
+
+Test(operations, an_index_array_of_rank_zero)
+{
+    tdb_txn *txn = with_matrix();
+    const tdb_index one = {TDB_INDEX_ARRAY, .array = tdb_int(txn, 1)}, cell[] = {one, one};
+    MUST(tdb_store("s", tdb_tosparse(tdb_ref(txn, "a"), NULL), NULL));
+    for (const char *const *name = (const char *[]){"a", "s", NULL}; *name; name++) {
+        tdb_expr *x = tdb_ref(txn, *name);
+        MUST(tdb_add_at(x, 2, cell, tdb_int(txn, 10)));
+        ASSERT_READS(tdb_select(x, 2, cell), 14);
+        MUST(tdb_assign(x, 1, cell, tdb_int(txn, 0)));
+        ASSERT_READS(x, 1, 2, 0, 0);
+    }
+    tdb_abort(txn);
+}
+
+Test(operations, a_gather_goes_stale_and_a_mask_does_not)
+{
+    tdb_txn *txn = with_matrix();
+    tdb_expr *a = tdb_ref(txn, "a"), *rows = tdb_slice(a, "[1]"), *large = tdb_slice(a, "a > 2");
+    tdb_index by_itself = {TDB_INDEX_ARRAY, .array = tdb_query(txn, "a[0] - 1")};
+    MUST(tdb_exec(txn, "a *= -1"));
+    int64_t row[2];
+    MUST_FAIL(tdb_read(rows, row, sizeof row), TDB_ESTALE);
+    MUST_FAIL(tdb_assign(a, 1, &by_itself, tdb_int(txn, 0)), TDB_ESTALE);
+    ASSERT_READS(large, 3, 4);
+    tdb_abort(txn);
+}
+
+static void digits(void *base, size_t count, void *out, const void *x, const void *y)
+{
+    for (size_t i = 0; i < count; i++)
+        ((int64_t *)out)[i] =
+            ((const int64_t *)x)[i] * *(int64_t *)base + (y ? ((const int64_t *)y)[i] : 1);
+}
+
+Test(operations, the_callers_own_function)
+{
+    tdb_txn *txn = with_matrix();
+    const tdb_function function = {TDB_INT64, TDB_INT64, digits, &(int64_t){10}};
+    tdb_expr *a = tdb_ref(txn, "a"), *sparse = tdb_query(txn, "tosparse(a - 2)");
+    ASSERT_READS(tdb_map(&function, a, tdb_slice(a, "0")), 11, 22, 31, 42);
+    ASSERT_READS(tdb_map(&function, sparse, NULL), -9, 1, 11, 21);
+    ASSERT_READS(tdb_expr_fill(tdb_map(&function, sparse, NULL)), 1);
+    tdb_abort(txn);
+}
