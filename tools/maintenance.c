@@ -66,7 +66,7 @@ static tdb_status run_snapshot(const invocation *call)
         return with_writer(call, false, change_snapshot, NULL);
     words kept;
     TRY(with_writer(call, false, restore_snapshot, &kept));
-    fprintf(stderr, "The state before this is kept as snapshot '%s'.\n", kept.text);
+    note("the state before this is kept as snapshot '%s'", kept.text);
     return TDB_OK;
 }
 
@@ -74,14 +74,13 @@ static tdb_status open_to_read(const invocation *call, tdb_db **db)
 {
     tdb_options options = call->options;
     options.read_only = true;
-    return tdb_open(call->store, &options, db);
+    return open_store(call, &options, db);
 }
 
 static bool show_fault(void *count, const char *fault)
 {
     ++*(uint64_t *)count;
-    put_safely(stderr, fault);
-    fputc('\n', stderr);
+    note("%s", fault);
     return true;
 }
 
@@ -92,6 +91,7 @@ static tdb_status run_verify(const invocation *call)
     TRY(open_to_read(call, &db));
     tdb_status status = tdb_verify(db, show_fault, &faults);
     tdb_close(db);
+    clear_progress();
     if (status == TDB_ECORRUPT)
         return tdb_fail(status, "%s is damaged: %" PRIu64 " fault%s", call->store, faults,
                         faults == 1 ? "" : "s");
@@ -121,7 +121,7 @@ static tdb_status run_compact(const invocation *call)
 {
     words before = file_size(call->store);
     TRY(tdb_compact(call->store, &call->options));
-    fprintf(stderr, "Compacted from %s to %s.\n", before.text, file_size(call->store).text);
+    note("compacted from %s to %s", before.text, file_size(call->store).text);
     return TDB_OK;
 }
 

@@ -168,6 +168,8 @@ static void end_copy(copying *c)
     if (c->target.descriptor >= 0) {
         if (still_ours(c))
             unlink(c->partial.text);
+        if (c->target.holders[TDB_LOCK_PRESENT]) /* which a forked child would keep alive */
+            tdb_lock_release(&c->target, TDB_LOCK_PRESENT);
         close(c->target.descriptor);
     }
     pthread_mutex_destroy(&c->target.mutex);

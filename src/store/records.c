@@ -40,6 +40,9 @@ static tdb_status start(tdb_records *records, double timeout)
         return read_state(records);
     int dead; /* a killed reader would hold back every freed page */
     mdb_reader_check(file->env, &dead);
+    /* A writer may have died between its commit and telling LMDB's readers of it. LMDB mends that
+     * when it next begins to write, which must be before we read what we are to build on. */
+    TDB_TRY(tdb_lmdb_begin(file, 0, &records->lmdb));
     return recover(records);
 }
 

@@ -17,6 +17,15 @@ static uint64_t own_version(const tdb_records *records)
     return records->meta.published + 1;
 }
 
+/* Only something that gets round the writer lock could make this fail. */
+static tdb_status check_unchanged(const tdb_records *records, const tdb_meta *meta)
+{
+    return meta->published == records->meta.published
+               ? TDB_OK
+               : TDB_FAIL(TDB_EBUSY, "%s was changed by a writer that did not hold its lock",
+                          records->file->path);
+}
+
 static tdb_status put_entry(tdb_lmdb *lmdb, const tdb_entry *entry, uint64_t version)
 {
     tdb_file_key room;
@@ -33,6 +42,7 @@ typedef struct staging {
 static tdb_status stage_chains(tdb_lmdb *lmdb, tdb_meta *meta, void *context)
 {
     staging *s = context;
+    TDB_TRY(check_unchanged(s->records, meta));
     for (size_t chain = 0; chain < TDB_COUNT_OF(s->chains); chain++)
         for (const tdb_entry *entry = s->chains[chain]; entry; entry = entry->next[0]) {
             TDB_TRY(put_entry(lmdb, entry, meta->published + 1));
@@ -144,6 +154,7 @@ static tdb_status put_and_prune(tdb_records *records, tdb_lmdb *lmdb, const tdb_
 static tdb_status publish(tdb_lmdb *lmdb, tdb_meta *meta, void *context)
 {
     tdb_records *records = context;
+    TDB_TRY(check_unchanged(records, meta));
     tdb_numbers pinned = {0};
     tdb_status status = tdb_pinned_versions(records, &pinned);
     if (!status)

@@ -14,6 +14,25 @@ static void reap(pid_t child)
             "the writer ended by itself");
 }
 
+static _Noreturn void keep_writing(_Atomic uint64_t *acknowledged)
+{
+    const tdb_options options = workload_options();
+    tdb_status status;
+    while (!(status = perform("x.tdb", *acknowledged + 1, &options)))
+        ++*acknowledged;
+    REQUIRE(status == TDB_EBUSY && kind_of(*acknowledged + 1) == STEP_COMPACT, "%s", tdb_errmsg());
+    for (;;)
+        pause();
+}
+
+/* While another process has the store open, LMDB's shared state outlives the writer. */
+static void take_over(tdb_db *bystander)
+{
+    tdb_txn *txn;
+    MUST(tdb_begin(bystander, TDB_WRITE, &txn));
+    tdb_abort(txn);
+}
+
 static void kill_at_random(model *m, long kills)
 {
     const tdb_options options = workload_options();
@@ -28,17 +47,24 @@ static void kill_at_random(model *m, long kills)
     round = seconds() - round;
     for (long i = 0; i < kills; i++) {
         *acknowledged = m->step;
+        tdb_db *bystander = NULL;
+        if (i % 2 && kind_of(m->step + 1) != STEP_COMPACT)
+            MUST(tdb_open("x.tdb", NULL, &bystander));
         pid_t child = fork();
-        for (; child == 0; ++*acknowledged)
-            MUST(perform("x.tdb", *acknowledged + 1, &options));
-        usleep((useconds_t)random_below(&seed, (uint64_t)(round * 1e6)));
+        if (child == 0)
+            keep_writing(acknowledged);
+        usleep((useconds_t)random_below(&seed, (uint64_t)(round * (bystander ? 2e5 : 1e6))));
         kill(child, SIGKILL);
         reap(child);
         while (m->step < *acknowledged)
             model_advance(m);
         during[kind_of(m->step + 1)]++;
         copies += count_files(".") > 2;
+        if (bystander)
+            take_over(bystander);
         after_commit += require_state("x.tdb", m, true);
+        tdb_close(bystander);
+        require_state("x.tdb", m, false);
         REQUIRE(count_files(".") == 2, "a half-made copy was left");
     }
     printf("%ld kills in %" PRIu64
