@@ -1,0 +1,95 @@
+"""The data that every system is given, and the rows that are timed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+
+def field(steps: int, seed: int) -> np.ndarray:
+    """A smooth field around 280 with noise of 0.05, on a quarter-degree grid."""
+    rng = np.random.default_rng(seed)
+    y, x = np.ogrid[0 : np.pi : 721j, 0 : 2 * np.pi : 1440j]
+    out = np.empty((steps, 721, 1440), np.float32)
+    for t in range(steps):
+        out[t] = 270 + 25 * np.sin(y) + 8 * np.sin(3 * x + 0.05 * t + seed) * np.sin(2 * y)
+        out[t] += 0.05 * rng.standard_normal((721, 1440), np.float32)
+    return out
+
+
+def photons(frames: int) -> np.ndarray:
+    """Poisson counts whose mean runs from 100 to 500 across the image."""
+    rng = np.random.default_rng(2)
+    y, x = np.ogrid[:1024, :1024]
+    mean = 300 + 200 * np.sin(x / 150) * np.cos(y / 170)
+    return np.stack([rng.poisson(mean).astype(np.uint16) for _ in range(frames)])
+
+
+def scattered(side: int, entries: int) -> scipy.sparse.coo_array:
+    """Unsorted entries with skewed rows and columns, and small whole-number values."""
+    rng = np.random.default_rng(3)
+    skewed = [rng.permutation(side)[(rng.random(entries) ** 2 * side).astype(int)] for _ in "rc"]
+    cells = np.unique(skewed[0] * side + skewed[1])
+    rng.shuffle(cells)
+    values = rng.geometric(0.4, len(cells)).astype(np.float32)
+    return scipy.sparse.coo_array((values, np.divmod(cells, side)), shape=(side, side))
+
+
+@dataclass
+class Row:
+    """`run(system, rng)` makes `calls` calls; with NumPy or SciPy it gives the right answer."""
+
+    name: str
+    target: float
+    run: Callable[[Any, np.random.Generator], Any]
+    calls: int = 1
+    writes: bool = False
+
+
+def reads(name: str, target: float, calls: int, pick: Callable[..., tuple]) -> Row:
+    """Reads at places that differ from call to call, so that no cache can answer."""
+
+    def run(system: Any, rng: np.random.Generator) -> list[np.ndarray]:
+        places = rng.integers(0, np.subtract(system.shape, system.margin), (calls, system.rank))
+        return [system.read(pick(*map(int, place))) for place in places]
+
+    return Row(name, target, run, calls)
+
+
+def formula(name: str, target: float, text: str) -> Row:
+    return Row(name, target, lambda system, _: system.compute(text))
+
+
+def updates(system: Any, rng: np.random.Generator) -> None:
+    for place in rng.integers(0, system.shape, (20, 3)):
+        system.update(tuple(map(int, place)), 280.5)
+
+
+DENSE = [
+    Row("ingest `a`", 2, lambda system, _: system.ingest("a"), writes=True),
+    Row("read all of `a`", 2, lambda system, _: system.read((slice(None),) * 3)),
+    reads("one element", 5, 200, lambda t, y, x: (t, y, x)),
+    reads("box 8x64x64", 4, 50, lambda t, y, x: np.s_[t : t + 8, y : y + 64, x : x + 64]),
+    reads("series `a[:, y, x]`", 4, 20, lambda t, y, x: np.s_[:, y, x]),
+    reads("plane `a[t]`", 2, 10, lambda t, y, x: (t,)),
+    formula("`sum(a)`, from summaries", 100, "a.sum()"),
+    formula("`mean(a, axis=0)`", 5, "a.mean(axis=0)"),
+    formula("`std(a, axis=0)`", 5, "a.std(axis=0)"),
+    formula("`max(u, axis=2)`", 4, "u.max(axis=2)"),
+    formula("`sum((a - b)**2)`", 6, "((a - b) ** 2).sum()"),
+    formula("`sum(sin(a) * cos(b))`", 2.5, "(sin(a) * cos(b)).sum()"),
+    formula("`count_nonzero(a > 300)`, partly from summaries", 10, "count_nonzero(a > 300)"),
+    Row("store `a - mean(a, axis=0)`", 3, lambda system, _: system.store_anomaly(), writes=True),
+    Row("durable update of one element", 4, updates, calls=20, writes=True),
+]
+
+SPARSE = [
+    Row("sparse ingest, unsorted", 2, lambda system, _: system.ingest("s"), writes=True),
+    reads("one row", 20, 10, lambda row, column: np.s_[row : row + 1, :]),
+    reads("one column", 5, 2, lambda row, column: np.s_[:, column : column + 1]),
+    formula("`sum(s, axis=0)`", 3, "s.sum(axis=0)"),
+    formula("`s @ x`", 2.5, "s @ x"),
+    formula("`sum(abs(s - s.T))`", 2, "abs(s - s.T).sum()"),
+]
