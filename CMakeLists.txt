@@ -24,6 +24,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmiss
                     -Wvla -Wno-missing-field-initializers $<$<BOOL:${TDB_WERROR}>:-Werror>)
 # GCC mistakes an array of TDB_MAX_RANK that is filled up to the rank for an uninitialised one.
 add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+# Kernels join conditions with | on purpose, since that needs no branch.
+add_compile_options($<$<C_COMPILER_ID:Clang>:-Wno-bitwise-instead-of-logical>)
 # Results must not depend on the compiler's choice of fused operations. Nothing reads errno or the
 # exception flags after arithmetic, and saying so lets loops with conditions vectorise.
 add_compile_options(-ffp-contract=off -fno-math-errno -fno-trapping-math)

@@ -49,8 +49,13 @@ def print_report(results: Results) -> None:
         print(f"\nGeometric mean {mean:.1f}x, lowest {min(ratios.values()):.1f}x.\n")
     for name, sizes in results.sizes.items():
         plain = results.plain[name]
-        figures = (f"{who} {size / plain if name == 's' else plain / size:.2f}" for who, size in sizes.items())
-        print(f"- `{name}`, {'bytes an entry' if name == 's' else 'compression'}: {'; '.join(figures)}")
+        figures = (
+            f"{who} {size / plain if name == 's' else plain / size:.2f}"
+            for who, size in sizes.items()
+        )
+        print(
+            f"- `{name}`, {'bytes an entry' if name == 's' else 'compression'}: {'; '.join(figures)}"
+        )
     if results.matmul:
         figures = (f"{who} {milliseconds(seconds)} ms" for who, seconds in results.matmul.items())
         print(f"- matmul: {'; '.join(figures)}")

@@ -14,11 +14,10 @@ import h5py
 import hdf5plugin
 import numpy as np
 import scipy.sparse
+import tensordb
 import tensorstore
 import tiledb
 import zarr
-
-import tensordb
 
 CHUNKS = (16, 128, 128)
 DASK_CHUNKS = (32, 256, 512)  # several stored chunks to a task, and still in cache
@@ -209,7 +208,10 @@ class WithDask(System):
         self.flush(name)
 
     def operands(self) -> dict[str, Any]:
-        meta = {name: np.empty((0, 0, 0), self.data.get(name, self.data["a"]).dtype) for name in self.arrays}
+        meta = {
+            name: np.empty((0, 0, 0), self.data.get(name, self.data["a"]).dtype)
+            for name in self.arrays
+        }
         return {
             name: da.from_array(array, DASK_CHUNKS, name=False, meta=meta[name], asarray=True)
             for name, array in self.arrays.items()
@@ -270,9 +272,9 @@ class TensorStore(WithDask):
             shape,
             dtype,
             lambda index: array[index].read().result(),
-            lambda index, values: array[index]
-            .write(values, can_reference_source_data_indefinitely=True)
-            .result(),
+            lambda index, values: (
+                array[index].write(values, can_reference_source_data_indefinitely=True).result()
+            ),
         )
 
     def flush(self, name: str) -> None:
@@ -284,7 +286,9 @@ class H5py(WithDask):
 
     def create(self, name: str, shape: tuple[int, ...], dtype: np.dtype) -> Any:
         codec = hdf5plugin.Blosc(cname="zstd", clevel=1, shuffle=hdf5plugin.Blosc.SHUFFLE)
-        return h5py.File(self.path(name), "w").create_dataset("x", shape, dtype, chunks=CHUNKS, **codec)
+        return h5py.File(self.path(name), "w").create_dataset(
+            "x", shape, dtype, chunks=CHUNKS, **codec
+        )
 
     def discard(self, name: str) -> None:
         if name in self.arrays:

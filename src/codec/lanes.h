@@ -12,7 +12,7 @@ enum {
 };
 
 /* The most that a packed segment adds to the size of its lanes. */
-enum { TDB_SEGMENT_OVERHEAD = 16 + TDB_SEGMENT / TDB_GROUP + TDB_SEGMENT / 8 + 8 * TDB_GROUP };
+enum { TDB_SEGMENT_OVERHEAD = 16 + 2 * TDB_SEGMENT / TDB_GROUP + TDB_SEGMENT / 8 + 8 * TDB_GROUP };
 
 /* How a lane becomes the integer that is predicted. */
 typedef enum tdb_form {

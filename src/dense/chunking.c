@@ -5,7 +5,7 @@
 
 /* Small enough to stay in L2 and to make a point read cheap; large enough that rounding a record up
  * to whole pages costs a few percent. */
-enum { TARGET_BYTES = 128 << 10 };
+enum { TARGET_BYTES = 128 << 10, LARGEST_CHOSEN = 180 << 10 };
 
 /* In a stack of planes, chunks are this much shorter along the stack than across it: a plane and a
  * series then both read a modest number of them. */
@@ -26,7 +26,7 @@ void tdb_chunks_choose(tdb_schema *schema, tdb_axes growing, const int64_t *leas
         chunks[axis] = tdb_max(chunks[axis], least ? least[axis] : 1);
     }
     while (tdb_cells(schema->rank, chunks) >
-           TARGET_BYTES / (int64_t)tdb_dtype_size(schema->dtype)) {
+           LARGEST_CHOSEN / (int64_t)tdb_dtype_size(schema->dtype)) {
         int longest = -1;
         int64_t most = 0;
         for (int axis = 0; axis < schema->rank; axis++) {

@@ -1,5 +1,5 @@
-/* Template: one packed segment. Masked lanes are painted over with a neighbour, the lanes become
- * integers, the integers residuals, and each group of residuals takes the width of its largest. */
+/* Template: one packed segment. A dominant value is lifted out, the other lanes become integers,
+ * the integers residuals, and each group of residuals takes the width of its largest. */
 
 #define U TDB_PASTE(TDB_JOIN(uint, BITS), t)
 #define S TDB_PASTE(TDB_JOIN(int, BITS), t)
@@ -9,11 +9,20 @@
 #define TDB_JOIN(a, b) TDB_JOIN_(a, b)
 
 enum { GROUPS = TDB_SEGMENT / TDB_GROUP };
+enum { MIXED_GROUP_COST = TDB_GROUP + 6 }; /* its word, and what slower decoding must win back */
 typedef enum coverage { MASK_NONE, MASK_SOME, MASK_ALL } coverage;
 
 static inline size_t groups_in(size_t count)
 {
     return (count + TDB_GROUP - 1) / TDB_GROUP;
+}
+
+/* With lanes lifted out, the one `lag` earlier is no longer the one above. */
+static inline tdb_predictor predictor_under(coverage mask, tdb_predictor predictor)
+{
+    return mask == MASK_NONE || predictor == TDB_PREDICT_BASE || predictor == TDB_PREDICT_FLOOR
+               ? predictor
+               : TDB_PREDICT_LEFT;
 }
 
 /* The widths are themselves packed, as distances from the least. */
@@ -57,41 +66,19 @@ static const uint8_t *unpack_widths(size_t groups, unsigned widest, tdb_bytes *i
 #endif
 
 #include "codec/isa/form.h"
+#include "codec/isa/mask.h"
 #include "codec/isa/predict.h"
 
 typedef struct {
-    _Alignas(32) U residuals[TDB_SEGMENT], painted[TDB_SEGMENT], integers[TDB_SEGMENT];
+    _Alignas(32) U residuals[TDB_SEGMENT], kept[TDB_SEGMENT], integers[TDB_SEGMENT];
+    uint16_t words[GROUPS];
     uint8_t widths[GROUPS];
+    size_t count; /* of lanes that are kept */
     coverage mask;
     tdb_form form;
     int scale;
     U base;
 } NAME(draft);
-
-static coverage NAME(paint)(const tdb_recipe *recipe, size_t count, const U *x, U *restrict painted)
-{
-    const U dominant = (U)recipe->dominant;
-    uint16_t hits = 0;
-    for (size_t i = 0; i < count; i++)
-        hits = (uint16_t)(hits + (x[i] == dominant));
-    if (hits == 0 || hits == count)
-        return hits ? MASK_ALL : MASK_NONE;
-
-    bool by_rows = recipe->predictor != TDB_PREDICT_LEFT && recipe->lag < count;
-    size_t lag = by_rows ? recipe->lag : count, i = 0;
-    while (x[i] == dominant)
-        i++;
-    U latest = x[i];
-    for (i = 0; i < lag; i++)
-        painted[i] = latest = x[i] == dominant ? latest : x[i];
-    for (; i + STEP <= count; i += STEP) {
-        NAME(vector) lanes = AT(x + i), hit = (NAME(vector))(lanes == dominant);
-        AT(painted + i) = (AT(painted + i - lag) & hit) | (lanes & ~hit);
-    }
-    for (; i < count; i++)
-        painted[i] = x[i] == dominant ? painted[i - lag] : x[i];
-    return MASK_SOME;
-}
 
 static void NAME(measure)(size_t groups, const U *residuals, uint8_t *restrict widths)
 {
@@ -105,16 +92,19 @@ static void NAME(measure)(size_t groups, const U *residuals, uint8_t *restrict w
     }
 }
 
-static void NAME(prepare)(const tdb_recipe *recipe, size_t count, const U *x, NAME(draft) * draft)
+static void NAME(prepare)(const tdb_recipe *recipe, size_t all, const U *x, NAME(draft) * draft)
 {
-    draft->mask = recipe->masked ? NAME(paint)(recipe, count, x, draft->painted) : MASK_NONE;
+    const size_t count = draft->count =
+        recipe->masked ? NAME(lift)(all, x, (U)recipe->dominant, draft->words, draft->kept) : all;
+    draft->mask = count == all ? MASK_NONE : count ? MASK_SOME : MASK_ALL;
     if (draft->mask == MASK_ALL)
         return;
     draft->form = recipe->form;
-    x = NAME(to_form)(count, draft->mask ? draft->painted : x, draft->integers, &draft->form,
+    x = NAME(to_form)(count, draft->mask ? draft->kept : x, draft->integers, &draft->form,
                       &draft->scale);
-    U *unused = x == draft->integers ? draft->painted : draft->integers;
-    draft->base = NAME(predict)(recipe->predictor, recipe->lag, count, x, draft->residuals, unused);
+    U *unused = x == draft->integers ? draft->kept : draft->integers;
+    draft->base = NAME(predict)(predictor_under(draft->mask, recipe->predictor), recipe->lag, count,
+                                x, draft->residuals, unused);
     for (size_t i = count; i % TDB_GROUP; i++)
         draft->residuals[i] = 0;
     NAME(measure)(groups_in(count), draft->residuals, draft->widths);
@@ -124,40 +114,15 @@ static size_t NAME(cost)(const tdb_recipe *recipe, size_t count, size_t skipped,
 {
     NAME(draft) draft;
     NAME(prepare)(recipe, count, lanes, &draft);
-    size_t bits = 0;
-    for (size_t g = groups_in(skipped); draft.mask != MASK_ALL && g < groups_in(count); g++)
-        bits += TDB_GROUP * (size_t)(draft.widths[g] + (draft.mask == MASK_SOME));
+    size_t bits = 0, first = 0;
+    for (size_t g = 0; draft.mask == MASK_SOME && g < groups_in(count); g++)
+        if (g < groups_in(skipped))
+            first += TDB_GROUP - (size_t)__builtin_popcount(draft.words[g]);
+        else
+            bits += 2 + (draft.words[g] && draft.words[g] != FULL_WORD ? MIXED_GROUP_COST : 0);
+    for (size_t g = groups_in(draft.mask ? first : skipped); g < groups_in(draft.count); g++)
+        bits += TDB_GROUP * (size_t)draft.widths[g];
     return bits;
-}
-
-static uint8_t *NAME(pack_mask)(size_t count, const U *x, U dominant, uint8_t *out)
-{
-    uint8_t hits[TDB_SEGMENT + TDB_GROUP];
-    for (size_t i = 0; i < count; i++)
-        hits[i] = x[i] == dominant;
-    memset(hits + count, 0, TDB_GROUP);
-    /* The product gathers the low bits of eight bytes into the top one. */
-    for (size_t i = 0; i < 2 * groups_in(count); i++)
-        *out++ = (uint8_t)(tdb_load_le(hits + 8 * i, 8) * UINT64_C(0x0102040810204080) >> 56);
-    return out;
-}
-
-static void NAME(apply_mask)(size_t count, const uint8_t *bitmap, U dominant, U *restrict x)
-{
-    static const uint16_t bit[TDB_GROUP] = {0x1,    0x2,    0x4,    0x8,   0x10,  0x20,
-                                            0x40,   0x80,   0x100,  0x200, 0x400, 0x800,
-                                            0x1000, 0x2000, 0x4000, 0x8000};
-    size_t i = 0;
-    for (; i + TDB_GROUP <= count; i += TDB_GROUP) {
-        const uint16_t hits = (uint16_t)tdb_load_le(bitmap + i / 8, 2);
-#pragma GCC unroll 1
-        for (size_t k = 0; k < TDB_GROUP; k++) {
-            const U hit = hits & bit[k] ? (U)-1 : 0;
-            x[i + k] = (U)((x[i + k] & ~hit) | (dominant & hit));
-        }
-    }
-    for (; i < count; i++)
-        x[i] = bitmap[i / 8] >> i % 8 & 1 ? dominant : x[i];
 }
 
 /* A group wider than 32 bits is its low halves, whole, and then its high halves, packed. */
@@ -207,26 +172,18 @@ static uint8_t *NAME(pack)(const tdb_recipe *recipe, size_t count, const void *l
     if (draft.mask == MASK_ALL)
         return out;
     if (draft.mask == MASK_SOME)
-        out = NAME(pack_mask)(count, lanes, (U)recipe->dominant, out);
+        out = pack_words(groups_in(count), draft.words, out);
     *out++ = (uint8_t)draft.form;
     out = tdb_put_le(out, (uint16_t)draft.scale, 2);
     out = tdb_put_le(out, draft.base, sizeof(U));
-    out = pack_widths(groups_in(count), draft.widths, out);
-    for (size_t g = 0; g < groups_in(count); g++)
+    out = pack_widths(groups_in(draft.count), draft.widths, out);
+    for (size_t g = 0; g < groups_in(draft.count); g++)
         out = NAME(pack_lanes)(draft.residuals + g * TDB_GROUP, draft.widths[g], out);
     return out;
 }
 
-static bool NAME(unpack)(const tdb_recipe *recipe, size_t count, tdb_bytes in, void *lanes)
+static bool NAME(unpack_kept)(tdb_predictor predictor, size_t lag, size_t count, tdb_bytes in, U *x)
 {
-    U *x = lanes;
-    coverage mask = (coverage)tdb_take_le(&in, 1);
-    if (mask == MASK_ALL) {
-        for (size_t i = 0; i < count; i++)
-            x[i] = (U)recipe->dominant;
-        return true;
-    }
-    const uint8_t *bitmap = mask ? tdb_take_bytes(&in, 2 * groups_in(count)) : NULL;
     tdb_form form = (tdb_form)tdb_take_le(&in, 1);
     int scale = (int16_t)tdb_take_le(&in, 2);
     U base = (U)tdb_take_le(&in, sizeof(U));
@@ -243,10 +200,26 @@ static bool NAME(unpack)(const tdb_recipe *recipe, size_t count, tdb_bytes in, v
         NAME(unpack_lanes)(packed, widths[whole], last);
         memcpy(x + whole * TDB_GROUP, last, count % TDB_GROUP * sizeof(U));
     }
-    NAME(restore)(recipe->predictor, recipe->lag, count, x, base);
-    if (!NAME(from_form)(count, x, form, scale))
+    NAME(restore)(predictor, lag, count, x, base);
+    return NAME(from_form)(count, x, form, scale);
+}
+
+static bool NAME(unpack)(const tdb_recipe *recipe, size_t count, tdb_bytes in, void *lanes)
+{
+    coverage mask = (coverage)tdb_take_le(&in, 1);
+    if (mask == MASK_NONE)
+        return NAME(unpack_kept)(recipe->predictor, recipe->lag, count, in, lanes);
+    if (mask == MASK_ALL) {
+        for (size_t i = 0; i < count; i++)
+            ((U *)lanes)[i] = (U)recipe->dominant;
+        return true;
+    }
+    _Alignas(32) U kept[TDB_SEGMENT + TDB_GROUP];
+    uint16_t words[GROUPS];
+    size_t left = unpack_words(count, &in, words);
+    if (!left ||
+        !NAME(unpack_kept)(predictor_under(mask, recipe->predictor), recipe->lag, left, in, kept))
         return false;
-    if (bitmap)
-        NAME(apply_mask)(count, bitmap, (U)recipe->dominant, x);
+    NAME(spread)(count, words, kept, (U)recipe->dominant, lanes);
     return true;
 }

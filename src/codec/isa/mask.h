@@ -1,0 +1,111 @@
+/* Template: lifting a dominant value out of a segment, so that only the other lanes are packed.
+ *
+ * Each group has a word whose bits mark its dominant lanes. Two bitmaps say which groups have any
+ * and which have nothing else, and only the words of the rest are stored. */
+
+#if BITS == 8
+enum { FULL_WORD = 0xffff };
+
+static uint8_t *pack_words(size_t groups, const uint16_t *words, uint8_t *out)
+{
+    const size_t size = (groups + 7) / 8;
+    uint8_t *mixed = memset(out, 0, 2 * size), *full = mixed + size;
+    out = full + size;
+    for (size_t g = 0; g < groups; g++) {
+        bool is_mixed = words[g] && words[g] != FULL_WORD;
+        mixed[g / 8] |= (uint8_t)(is_mixed << g % 8);
+        full[g / 8] |= (uint8_t)((words[g] == FULL_WORD) << g % 8);
+        tdb_put_le(out, words[g], 2);
+        out += 2 * is_mixed;
+    }
+    return out;
+}
+
+/* Returns how many of the `count` lanes are not dominant. */
+static size_t unpack_words(size_t count, tdb_bytes *in, uint16_t *words)
+{
+    const size_t groups = groups_in(count), size = (groups + 7) / 8;
+    const uint8_t *mixed = tdb_take_bytes(in, size), *full = tdb_take_bytes(in, size);
+    size_t kept = 0;
+    for (size_t g = 0; full && g < groups; g++) {
+        words[g] = (uint16_t)(mixed[g / 8] >> g % 8 & 1  ? tdb_take_le(in, 2)
+                              : full[g / 8] >> g % 8 & 1 ? FULL_WORD
+                                                         : 0);
+        if (g + 1 == groups && count % TDB_GROUP)
+            words[g] |= (uint16_t)(FULL_WORD << count % TDB_GROUP);
+        kept += TDB_GROUP - (size_t)__builtin_popcount(words[g]);
+    }
+    return kept;
+}
+#endif
+
+/* Returns how many lanes are left in `kept`. Lanes past the end count as dominant. */
+static size_t NAME(lift)(size_t count, const U *x, U dominant, uint16_t *restrict words,
+                         U *restrict kept)
+{
+    _Alignas(32) uint8_t hits[TDB_SEGMENT + TDB_GROUP];
+    for (size_t i = 0; i < count; i++)
+        hits[i] = x[i] == dominant;
+    if (!memchr(hits, true, count))
+        return count;
+    memset(hits + count, true, TDB_GROUP);
+    size_t total = 0;
+    for (size_t g = 0; g < groups_in(count); g++) {
+        const size_t first = g * TDB_GROUP;
+        const uint64_t gather =
+            UINT64_C(0x0102040810204080); /* the low bits of eight bytes, into the top one */
+        words[g] = (uint16_t)(tdb_load_le(hits + first, 8) * gather >> 56 |
+                              tdb_load_le(hits + first + 8, 8) * gather >> 56 << 8);
+        if (words[g] == 0) {
+            memcpy(kept + total, x + first, TDB_GROUP * sizeof(U));
+            total += TDB_GROUP;
+            continue;
+        }
+        for (size_t i = first; words[g] != FULL_WORD && i < first + TDB_GROUP && i < count;
+             total += !hits[i++])
+            kept[total] = x[i];
+    }
+    return total;
+}
+
+/* Fill one group from `kept`, which may be read up to a group past what is used. */
+INLINE void NAME(spread_group)(unsigned word, const U *kept, U dominant, U *restrict out)
+{
+#if defined __AVX2__ && BITS == 32
+    const __m256i bits = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    for (int half = 0; half < 2; half++, word >>= 8, out += 8) {
+        /* One byte for each lane that is kept, then a running sum of those before it. */
+        uint64_t flags =
+            ((((~word & 0xff) * ones & UINT64_C(0x8040201008040201)) + 0x7f * ones) >> 7) & ones;
+        __m256i sources = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((long long)(flags * (ones << 8))));
+        __m256i lanes =
+            _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const void *)kept), sources);
+        __m256i hit = _mm256_cmpeq_epi32(_mm256_set1_epi32((int)word) & bits, bits);
+        _mm256_storeu_si256((void *)out,
+                            _mm256_blendv_epi8(lanes, _mm256_set1_epi32((int)dominant), hit));
+        kept += __builtin_popcount(~word & 0xff);
+    }
+#else
+    if (word == 0) {
+        memcpy(out, kept, TDB_GROUP * sizeof(U));
+        return;
+    }
+    for (size_t k = 0; k < TDB_GROUP; k++)
+        out[k] = dominant;
+    for (unsigned rest = ~word & FULL_WORD; rest; rest &= rest - 1)
+        out[__builtin_ctz(rest)] = *kept++;
+#endif
+}
+
+static void NAME(spread)(size_t count, const uint16_t *words, const U *kept, U dominant, U *out)
+{
+    U last[TDB_GROUP];
+    for (size_t g = 0; g < groups_in(count); g++) {
+        NAME(spread_group)
+        (words[g], kept, dominant, g < count / TDB_GROUP ? out + g * TDB_GROUP : last);
+        kept += TDB_GROUP - __builtin_popcount(words[g]);
+    }
+    if (count % TDB_GROUP)
+        memcpy(out + count / TDB_GROUP * TDB_GROUP, last, count % TDB_GROUP * sizeof(U));
+}
