@@ -58,6 +58,15 @@ FUNCTION(show)
     RETURN_RUN(pieces, node->txn, tdb_print(node->expr, TDB_TEXT, collect_text, pieces));
 }
 
+FUNCTION(explain)
+{
+    node_object *node;
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node))
+        return NULL;
+    PyObject *lines = PyList_New(0);
+    RETURN_RUN(lines, node->txn, tdb_explain(node->expr, collect_text, lines));
+}
+
 PyObject *open_cursor(node_object *node, tdb_status (*open)(tdb_expr *, tdb_cursor **))
 {
     txn_object *txn = node->txn;
@@ -123,5 +132,5 @@ FUNCTION(next_block)
     return result;
 }
 
-PyMethodDef read_functions[] = {ENTRY(form),   ENTRY(dims),       ENTRY(read), ENTRY(show),
-                                ENTRY(blocks), ENTRY(next_block), {0}};
+PyMethodDef read_functions[] = {ENTRY(form),    ENTRY(dims),   ENTRY(read),       ENTRY(show),
+                                ENTRY(explain), ENTRY(blocks), ENTRY(next_block), {0}};

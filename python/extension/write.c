@@ -41,6 +41,11 @@ FUNCTION(assign)
     return update(args, tdb_assign);
 }
 
+FUNCTION(add_at)
+{
+    return update(args, tdb_add_at);
+}
+
 FUNCTION(append)
 {
     const char *name;
@@ -60,4 +65,5 @@ FUNCTION(execute)
     RETURN_RUN(NONE, txn, tdb_exec(txn->txn, text));
 }
 
-PyMethodDef write_functions[] = {ENTRY(store), ENTRY(assign), ENTRY(append), ENTRY(execute), {0}};
+PyMethodDef write_functions[] = {ENTRY(store),  ENTRY(assign),  ENTRY(add_at),
+                                 ENTRY(append), ENTRY(execute), {0}};

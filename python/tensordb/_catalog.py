@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
 
 from numpy.typing import DTypeLike
 
-from . import _arrays, _core, _files, _graph, _storing
+from . import _arrays, _core, _files, _functions, _graph, _storing
 from ._arrays import ShapeLike
 from ._attributes import Attributes
 from ._errors import InvalidError, NotFoundError
@@ -102,7 +102,8 @@ class Catalog(Mapping[str, Tensor]):
 
     def call(self, function: str, /, *args: Any, **kwargs: Any) -> Tensor:
         """The lazy value of any function of the language, such as `call("arange", 10)`."""
-        values = _graph.capture(self, (*args, *kwargs.values()), copy=True)
+        _functions.spell_dtype(function, positional := list(args), kwargs)
+        values = _graph.capture(self, (*positional, *kwargs.values()), copy=True)
         is_view = function in _graph.VIEWS and values and isinstance(values[0], Tensor)
         base = values[0]._base if is_view else None
         return self._build(_core.call, (function, tuple(kwargs), values), base)

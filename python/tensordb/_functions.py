@@ -9,17 +9,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _core, _graph
-from ._errors import DTypeError, NotFoundError
+from . import _arrays, _core, _graph
+from ._errors import DTypeError, InvalidError, NotFoundError
 
 if TYPE_CHECKING:
     from ._tensor import Tensor
 
-_STATEMENTS = {"create", "append", "resize", "rechunk", "rename"}
+_GIVE_NO_TENSOR = {"create", "append", "resize", "rechunk", "rename", "len", "broadcast_shapes"}
 SIGNATURES = {
     name: signature
     for signature in _core.signatures()
-    if (name := signature.partition("(")[0]).isidentifier() and name not in _STATEMENTS
+    if (name := signature.partition("(")[0]).isidentifier() and name not in _GIVE_NO_TENSOR
+}
+
+_DTYPE_POSITIONS = {
+    name: signature[: signature.index(" dtype")].count(",")
+    for name, signature in SIGNATURES.items()
+    if " dtype" in signature
 }
 
 _REDUCTIONS = {
@@ -32,7 +38,17 @@ _REDUCTIONS = {
     ("add", "accumulate"): "cumsum",
 }
 _KEYWORDS = {"a_min": "min", "a_max": "max", "newshape": "shape", "correction": "ddof"}
+_GIVE_A_BOOL = {"allclose", "array_equal"}
 _NEED_NO_VALUES = {"shape", "ndim", "size", "result_type", "can_cast", "iscomplexobj", "isrealobj"}
+
+
+def spell_dtype(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
+    """Replace a dtype as NumPy takes it, such as "f4", by its name in the language."""
+    position = _DTYPE_POSITIONS.get(name, len(args))
+    if position < len(args) and args[position] is not None:
+        args[position] = _arrays.name_of(_arrays.code_of(args[position]))
+    if kwargs.get("dtype") is not None:
+        kwargs["dtype"] = _arrays.name_of(_arrays.code_of(kwargs["dtype"]))
 
 
 def call(name: str, /, *args: Any, **kwargs: Any) -> Tensor:
@@ -159,11 +175,11 @@ def array_function(func: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         out = optional.pop("out", None)
         try:
             result = call(name, *required, **optional)
-        except DTypeError:
+        except (DTypeError, InvalidError):
             pass  # it does not take these arguments
         except NotFoundError as error:
             if not _is_unknown_function(error):
                 raise
         else:
-            return _deliver(result, out)
+            return bool(result) if name in _GIVE_A_BOOL else _deliver(result, out)
     return _in_numpy(name, func, args, kwargs)

@@ -121,8 +121,6 @@ def capture(owner: Catalog, value: Any, copy: bool) -> Any:
         return tuple([capture(owner, item, copy) for item in value])
     if isinstance(value, Lazy) and owner._can_build(value._owner):
         return value
-    if isinstance(value, np.dtype | type):
-        return _arrays.name_of(_arrays.code_of(value))
     if isinstance(value, int | float | complex | str):
         return value
     value = _streams.unwrap(value)

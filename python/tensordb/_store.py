@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
-import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
@@ -14,7 +13,7 @@ from ._catalog import Catalog
 from ._errors import CorruptError, InvalidError, MisuseError
 from ._files import Path
 from ._tensor import Tensor
-from ._transaction import Transaction
+from ._transaction import Transaction, inside_write_block
 
 Mode: TypeAlias = Literal["r", "r+", "a"]
 Progress: TypeAlias = Callable[[str, int, int], object]
@@ -38,7 +37,6 @@ class StoreInfo(NamedTuple):
 class _PerThread(threading.local):
     def __init__(self) -> None:
         self.written: dict[str, int] = {}  # when this thread last committed to each tensor
-        self.write_blocks: weakref.WeakSet[Transaction] = weakref.WeakSet()
 
 
 class Store(Catalog):
@@ -95,8 +93,7 @@ class Store(Catalog):
     def write(self) -> Transaction:
         """A transaction that may write. It waits until no other one does."""
         handle = self._open_handle()
-        # The library knows only of the thread that used a writer last.
-        if any(not block._ended for block in self._thread.write_blocks):
+        if inside_write_block(self.path):
             raise MisuseError(
                 f"this thread already has a write transaction on {self.path}; write through that"
             )
@@ -151,9 +148,6 @@ class Store(Catalog):
 
     def _writing(self) -> Transaction:
         return self.write()
-
-    def _write_blocks(self) -> weakref.WeakSet[Transaction]:
-        return self._thread.write_blocks
 
     def _note_committed(self, names: Iterable[str]) -> None:
         self._thread.written.update(dict.fromkeys(names, next(_graph.clock)))

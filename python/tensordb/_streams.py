@@ -145,7 +145,7 @@ class Source:
         self.nbytes = math.prod(self.shape) * self.dtype.itemsize
 
     def read(self, box: Box) -> Array:
-        part = np.asanyarray(self.value[box or ...])
+        part: Array = np.asanyarray(self.value[box or ...])
         if part.shape != (wanted := tuple(cut.stop - cut.start for cut in box)):
             raise ShapeError(f"a slice of the source has shape {part.shape} in place of {wanted}")
         return part
@@ -189,4 +189,4 @@ def hold(value: Any, store_path: str, copy: bool) -> Array:
     array = unmask(np.asanyarray(value))
     _arrays.code_of(array.dtype)
     may_change = array.flags.writeable and not isinstance(value, np.memmap)
-    return np.asarray(array, copy=True if copy and may_change else None)
+    return array.copy(order="K") if copy and may_change else array

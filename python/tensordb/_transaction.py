@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import threading
+import weakref
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from types import TracebackType
@@ -17,6 +20,17 @@ from ._tensor import Tensor
 
 if TYPE_CHECKING:
     from ._store import Store
+
+
+_write_blocks: weakref.WeakValueDictionary[str, Transaction] = weakref.WeakValueDictionary()
+
+
+def inside_write_block(path: str) -> bool:
+    """Whether this thread would wait for itself. The library knows only a writer's latest user."""
+    tx = _write_blocks.get(path)
+    return (
+        tx is not None and not tx._ended and tx._entered_by == (os.getpid(), threading.get_ident())
+    )
 
 
 class Transaction(Catalog):
@@ -35,6 +49,7 @@ class Transaction(Catalog):
         self._txn = txn
         self._written: set[str] = set()
         self._ended = False
+        self._entered_by: tuple[int, int] | None = None
 
     def commit(self) -> None:
         """Make every write durable and visible, all or none, and end the transaction."""
@@ -52,7 +67,8 @@ class Transaction(Catalog):
 
     def __enter__(self) -> Self:
         if self.writable:
-            self._store._write_blocks().add(self)
+            self._entered_by = os.getpid(), threading.get_ident()
+            _write_blocks[self.path] = self
         return self
 
     def __exit__(

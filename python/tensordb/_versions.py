@@ -24,6 +24,11 @@ def dask_clients() -> list[Any]:
     return [c for c in module.Client._instances if c.status == "running"] if module else []
 
 
+def _is_pending(client: Any, key: object) -> bool:
+    state = client.futures.get(key)
+    return client.status == "running" and state is not None and state.status == "pending"
+
+
 def _sweep(path: str, timeout: float) -> bool:
     """False if it is worth trying again. Whatever else fails, a later writer will sweep."""
     try:
@@ -39,12 +44,12 @@ def _release(path: str, name: str, descriptor: int, process: int) -> None:
     if process != os.getpid():
         return
     # After persist() or submit(), tasks run on though the arrays that they came from are gone.
-    futures = [state for client in dask_clients() for state in list(client.futures.values())]
-    running = [weakref.ref(state) for state in futures if state.status == "pending"]
+    futures = [(client, key) for client in dask_clients() for key in list(client.futures)]
+    running = [future for future in futures if _is_pending(*future)]
 
     def finish_later(locked: bool) -> None:
         while running:
-            if getattr(running[-1](), "status", None) == "pending":
+            if _is_pending(*running[-1]):
                 time.sleep(RETRY_SECONDS)
             else:
                 running.pop()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -27,6 +28,12 @@ __all__ = ["Backend", "store"]
 
 # Text is stored as bytes along one more axis. This attribute says what they are to become again.
 TEXT = "_Text"
+
+# What an import has applied to the values already. xarray too keeps such facts out of `attrs`.
+APPLIED = {
+    f"original_{name}"
+    for name in "FillValue missing_value scale_factor add_offset Unsigned".split()
+}
 
 
 def _prefix(group: str | None) -> str:
@@ -101,9 +108,9 @@ def _variable(view: _View, name: str, tensor: Tensor) -> xr.Variable:
             dims[:-1], np.strings.decode(text, "utf-8") if kind == "str" else text, attrs
         )
     data = indexing.LazilyIndexedArray(_LazyArray(view, name, tensor))
-    return xr.Variable(
-        dims, data, attrs, {"preferred_chunks": dict(zip(dims, tensor.chunks or ()))}
-    )
+    encoding = {key: attrs.pop(key) for key in APPLIED & attrs.keys()}
+    encoding["preferred_chunks"] = dict(zip(dims, tensor.chunks or ()))
+    return xr.Variable(dims, data, attrs, encoding)
 
 
 class _Group(AbstractDataStore):
@@ -201,8 +208,34 @@ def _encode_text(name: str, variable: xr.Variable) -> xr.Variable:
     return xr.Variable((*variable.dims, f"{name}_bytes"), data, {**variable.attrs, TEXT: kind})
 
 
-def _encode(dataset: xr.Dataset, units: dict[str, Any]) -> tuple[dict[Any, xr.Variable], Any]:
-    """Numbers are stored as they are, whatever packing they once had. Times follow CF."""
+def _encode_times(
+    times: dict[Any, xr.Variable], stored: dict[str, Tensor]
+) -> dict[Any, xr.Variable]:
+    """Whole numbers, so that they are exact: in the units that they have, or else in fine ones."""
+    for name, variable in times.items():
+        known = stored[name].attrs if name in stored else variable.encoding
+        variable.encoding = {key: known[key] for key in ("units", "calendar") if key in known}
+        is_float = name in stored and stored[name].dtype.kind == "f"
+        variable.encoding |= {"dtype": "f8" if is_float else "i8", "_FillValue": None}
+    bounds = {variable.attrs.get("bounds") for variable in times.values()}  # these take its units
+    for name in times.keys() - bounds:
+        origin = "" if times[name].dtype.kind == "m" else " since 1970-01-01"
+        times[name].encoding.setdefault("units", f"microseconds{origin}")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Time.* can't be serialized faithfully")
+        encoded: dict[Any, xr.Variable] = conventions.cf_encoder(times, {})[0]
+    for name, variable in encoded.items():
+        if variable.dtype.kind == "O":
+            raise DTypeError(f"'{name}' holds objects that are neither text nor times")
+        # xarray respells the units that it is given, and makes their step finer if it has to.
+        units = stored[name].attrs.get("units") if name in stored else None
+        if units and variable.attrs.get("units", "").split()[:1] == units.split()[:1]:
+            variable.attrs["units"] = units
+    return encoded
+
+
+def _encode(dataset: xr.Dataset, stored: dict[str, Tensor]) -> tuple[dict[Any, xr.Variable], Any]:
+    """Numbers are stored as they are, whatever packing they once had."""
     variables, attrs = conventions.encode_dataset_coordinates(dataset)
     times = {}
     for name, variable in variables.items():
@@ -213,15 +246,8 @@ def _encode(dataset: xr.Dataset, units: dict[str, Any]) -> tuple[dict[Any, xr.Va
         if _is_text(variable):
             variables[name] = _encode_text(name, variable)
         elif variable.dtype.kind in "MmO":
-            times[name] = variable = variable.compute()
-            wanted = units.get(name, encoding)
-            variable.encoding = {key: wanted[key] for key in ("units", "calendar") if key in wanted}
-            variable.encoding["_FillValue"] = None
-    variables.update(conventions.cf_encoder(times, {})[0])
-    for name, variable in variables.items():
-        if variable.dtype.kind == "O":
-            raise DTypeError(f"'{name}' holds objects that are neither text nor times")
-    return variables, attrs
+            times[name] = variable.compute()
+    return variables | _encode_times(times, stored), attrs
 
 
 def _append(tx: Transaction, name: str, variable: xr.Variable, dim: str) -> None:
@@ -268,7 +294,7 @@ def store(
         if append_dim is not None and append_dim not in dataset.dims:
             raise InvalidError(f"the dataset has no dimension '{append_dim}' to append along")
         present = {str(key) for key in dataset.variables if append_dim and f"{prefix}{key}" in tx}
-        variables, attrs = _encode(dataset, {key: dict(tx[prefix + key].attrs) for key in present})
+        variables, attrs = _encode(dataset, {key: tx[prefix + key] for key in present})
         for key, variable in variables.items():
             name = prefix + key
             if append_dim and append_dim in variable.dims and present:

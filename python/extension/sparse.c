@@ -1,0 +1,100 @@
+/* The entries of sparse tensors, in and out. */
+#include "binding.h"
+
+FUNCTION(fill)
+{
+    node_object *node;
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !enter(node->txn))
+        return NULL;
+    return leave_with(node->txn, tdb_expr_fill(node->expr), node->memory);
+}
+
+/* `batch` is a tuple of contiguous arrays: one of int64 for each axis, then the values. */
+static bool load_batch(tdb_loader *loader, const tdb_schema *schema, PyObject *batch)
+{
+    Py_buffer views[TDB_MAX_RANK + 1];
+    const int64_t *coordinates[TDB_MAX_RANK + 1];
+    const int rank = schema->rank;
+    int held = 0;
+    for (PyObject *column; held <= rank && (column = PyTuple_GetItem(batch, held)) &&
+                           !PyObject_GetBuffer(column, &views[held], PyBUF_SIMPLE);
+         held++)
+        coordinates[held] = views[held].buf;
+    tdb_status status = TDB_OK;
+    if (held > rank) {
+        size_t count = (size_t)views[rank].len / tdb_dtype_size(schema->dtype);
+        for (int axis = 0; axis < rank; axis++)
+            if ((size_t)views[axis].len != count * sizeof(int64_t))
+                status = tdb_fail(TDB_ESHAPE, "there are not as many coordinates as values");
+        if (!status)
+            WITHOUT_GIL(status =
+                            tdb_load(loader, &(tdb_entries){count, coordinates, views[rank].buf}));
+    }
+    bool ok = succeeded(status);
+    while (held--)
+        PyBuffer_Release(&views[held]);
+    return ok;
+}
+
+FUNCTION(load)
+{
+    txn_object *txn;
+    tdb_schema schema;
+    PyObject *batches;
+    if (!PyArg_ParseTuple(args, "O!O&O", txn_type, &txn, to_schema, &schema, &batches) ||
+        !succeeded(PyIter_Check(batches) ? TDB_OK : tdb_fail(TDB_ETYPE, "expected an iterator")) ||
+        !enter(txn))
+        return NULL;
+    tdb_loader *loader;
+    if (!succeeded(tdb_load_begin(txn->txn, &schema, &loader)))
+        return leave_with(txn, NULL, NULL);
+    bool ok = true;
+    for (PyObject *batch; ok && (batch = PyIter_Next(batches)); Py_DECREF(batch))
+        ok = load_batch(loader, &schema, batch);
+    tdb_expr *x;
+    WITHOUT_GIL(x = tdb_load_end(loader));
+    return leave_with(txn, x, NULL);
+}
+
+FUNCTION(entries)
+{
+    node_object *node;
+    return PyArg_ParseTuple(args, "O!", node_type, &node) ? open_cursor(node, tdb_sparse_entries)
+                                                          : NULL;
+}
+
+static bool extend(PyObject *bytes, const void *data, size_t size)
+{
+    if (!bytes || !PyByteArray_Check(bytes))
+        return succeeded(tdb_fail(TDB_ETYPE, "expected a bytearray"));
+    Py_ssize_t old = PyByteArray_Size(bytes);
+    if (PyByteArray_Resize(bytes, old + (Py_ssize_t)size))
+        return false;
+    memcpy(PyByteArray_AsString(bytes) + old, data, size);
+    return true;
+}
+
+/* Append the next batch to a bytearray for each axis and one for the values. False at the end. */
+FUNCTION(next_entries)
+{
+    node_object *node;
+    PyObject *columns;
+    if (!PyArg_ParseTuple(args, "O!O", node_type, &node, &columns) || !enter_cursor(node))
+        return NULL;
+    const tdb_entries *batch;
+    tdb_status status;
+    WITHOUT_GIL(status = tdb_next_entries(node->cursor->cursor, &batch));
+    bool ok = succeeded(status);
+    const int rank = tdb_expr_rank(node->expr);
+    for (int axis = 0; ok && batch && axis < rank; axis++)
+        ok = extend(PyList_GetItem(columns, axis), batch->coordinates[axis],
+                    batch->count * sizeof(int64_t));
+    if (ok && batch)
+        ok = extend(PyList_GetItem(columns, rank), batch->values,
+                    batch->count * tdb_dtype_size(tdb_expr_dtype(node->expr)));
+    leave(node->txn);
+    return ok ? PyBool_FromLong(batch != NULL) : NULL;
+}
+
+PyMethodDef sparse_functions[] = {
+    ENTRY(fill), ENTRY(load), ENTRY(entries), ENTRY(next_entries), {0}};

@@ -1,0 +1,224 @@
+"""Dask, on threads and on a cluster of processes."""
+
+import gc
+import threading
+import time
+
+import dask
+import dask.array as da
+import distributed
+import numpy as np
+import pytest
+import tensordb
+from numpy.testing import assert_array_equal
+from tensordb.dask import from_tensor, store
+
+VALUES = np.random.default_rng(5).integers(0, 1000, (64, 90))
+
+
+@pytest.fixture
+def db(db):
+    db.store("a", VALUES, chunks=(8, 20))
+    with dask.config.set({"array.chunk-size": "8KiB"}):
+        yield db
+
+
+def wait_for_no_snapshots(db):
+    deadline = time.monotonic() + 30
+    while db.snapshots() and time.monotonic() < deadline:
+        gc.collect()
+        time.sleep(0.02)
+    assert db.snapshots() == {}
+
+
+def failing(array):
+    def check(block, block_id=None):
+        if block_id[0] == 3:
+            time.sleep(0.1)
+            raise ZeroDivisionError
+        return block
+
+    return array.map_blocks(check, dtype=array.dtype)
+
+
+def test_tasks_are_whole_chunks(db):
+    array = from_tensor(db.path, "a")
+    assert array.npartitions > 4
+    for lengths, chunk in zip(array.chunks, (8, 20)):
+        assert all(length % chunk == 0 for length in lengths[:-1])
+    assert_array_equal(array[::-3, [1, 50]], VALUES[::-3, [1, 50]])
+    assert_array_equal(from_tensor(db, "a * 2 + a[0]"), VALUES * 2 + VALUES[0])
+    assert from_tensor(db, "max(a)").compute() == VALUES.max()
+    assert len(db.snapshots()) == 1
+
+
+def test_a_version_is_kept_as_long_as_its_arrays(db):
+    total = from_tensor(db.path, "a").sum()
+    del db["a"]
+    assert total.compute() == VALUES.sum()
+    with db.write():
+        del total  # where the snapshot cannot be deleted at once
+        gc.collect()
+    wait_for_no_snapshots(db)
+    with pytest.raises(KeyError):
+        from_tensor(db.path, "a")
+    wait_for_no_snapshots(db)
+
+
+def test_a_task_whose_version_is_gone_fails(db):
+    db.snapshot("s")
+    array = from_tensor(db.path, "a", at="s")
+    db.delete_snapshot("s")
+    with pytest.raises(tensordb.StaleError, match="is gone"):
+        array.compute()
+    db["a"][:] = 0
+    db.snapshot("s")
+    with pytest.raises(tensordb.StaleError, match="is gone"):
+        array.compute()
+    with db.write() as tx:
+        unpinned = from_tensor(db.path, "a")
+        tx["a"][:] = 1
+        assert unpinned.max().compute() == 0
+    with pytest.raises(tensordb.StaleError, match="is gone"):
+        unpinned.compute()
+
+
+def test_a_sealed_copy_needs_no_snapshot(db, tmp_path):
+    db.backup(tmp_path / "sealed.tdb", sealed=True)
+    assert_array_equal(from_tensor(tmp_path / "sealed.tdb", "a"), VALUES)
+    assert not (tmp_path / "sealed.tdb-lock").exists()
+
+
+def test_the_snapshot_of_a_killed_client_is_deleted_by_the_next_writer(db, python):
+    client = python("""
+        from tensordb._versions import Lease
+        import os
+        lease = Lease(os.path.abspath("test.tdb"), None)
+        print("ready", flush=True)
+        input()
+    """)
+    assert client.stdout.readline() == "ready\n"
+    db.snapshot("lease-of-my-own")
+    tensordb.open(db.path)["b"] = 1
+    assert len(db.snapshots()) == 2
+    client.kill()
+    client.wait()
+    tensordb.open(db.path)["b"] = 2
+    assert list(db.snapshots()) == ["lease-of-my-own"]
+
+
+def test_store_on_threads(db):
+    array = from_tensor(db.path, "a")
+    store(array - array.max(), db.path, "a", chunks=(7, 7))
+    db["scalar"], db["empty"] = array.sum(), array[:0]
+    with pytest.raises(ZeroDivisionError):
+        store(failing(array), db.path, "a")
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        store(array[array > 5], db.path, "b")
+    assert_array_equal(db["a"], VALUES - VALUES.max())
+    assert (list(db), db["scalar"], db["empty"].shape) == (
+        ["a", "empty", "scalar"],
+        VALUES.sum(),
+        (0, 90),
+    )
+
+
+@pytest.mark.plain_only
+def test_sparse_blocks(db):
+    db.store("s", VALUES * (VALUES > 700), sparse=True)
+    array = from_tensor(db.path, "s")
+    assert array.npartitions > 1
+    store(array, db.path, "t")
+    assert db["t"].sparse
+    assert_array_equal(db["t"], VALUES * (VALUES > 700))
+
+
+def reduce_during_commits(db, client):
+    array, stop, commits = from_tensor(db.path, "a"), threading.Event(), []
+
+    def write():
+        while not stop.wait(0.005):
+            db["a"] += 1
+            commits.append(1)
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        while len(commits) < 20:
+            assert_array_equal(array.sum(axis=0).compute(), VALUES.sum(axis=0))
+    finally:
+        stop.set()
+        writer.join()
+    assert_array_equal(db["a"], VALUES + len(commits))
+    db["a"] = db["a"] - len(commits)
+
+
+def persist_without_the_array(db, client):
+    gate = distributed.Event()
+
+    def late(_):
+        return gate.wait(60)
+
+    blockers = client.map(late, range(2), pure=False)
+    while sum(map(len, client.processing().values())) < 2:
+        time.sleep(0.01)
+    persisted = (from_tensor(db.path, "a") + 1).persist()
+    gc.collect()
+    db["a"] += 1
+    gate.set()
+    assert all(client.gather(blockers))
+    assert_array_equal(persisted.compute(), VALUES + 1)
+    db["a"] -= 1
+
+
+def store_or_abort(db, client):
+    source = da.from_array(VALUES, (8, 90))
+    version = db.version
+    for name in "a", "b":
+        with pytest.raises(ZeroDivisionError):
+            store(failing(source * 2), db.path, name)
+    assert (list(db), db.version) == (["a"], version)
+    assert_array_equal(db["a"], VALUES)
+    db.verify()
+
+    kept = (source * 2).persist()
+    store(kept, db.path, "b")
+    assert db.version == version + 1
+    store(from_tensor(db.path, "b").T + kept.T, db.path, "b")
+    store(kept.sum(), db.path, "c")
+    assert_array_equal(db["b"], 4 * VALUES.T)
+    assert db["c"] == 2 * VALUES.sum()
+
+
+def xarray_during_commits(db, client):
+    import xarray as xr
+
+    with xr.open_dataset(db.path, engine=tensordb.xarray.Backend, chunks={}) as dataset:
+        db["a"] += 1
+        assert dataset.a.sum().compute() == VALUES.sum()
+
+
+@pytest.mark.plain_only
+def test_on_a_cluster_of_processes(db, tmp_path):
+    """One test, since a cluster is slow to start."""
+    no_pages = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+    with (
+        dask.config.set({**no_pages, "temporary-directory": str(tmp_path)}),
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        for part in (
+            reduce_during_commits,
+            persist_without_the_array,
+            store_or_abort,
+            xarray_during_commits,
+        ):
+            part(db, client)
+            wait_for_no_snapshots(db)
