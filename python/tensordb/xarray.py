@@ -200,6 +200,10 @@ def _is_text(variable: xr.Variable) -> bool:
     return variable.dtype.kind in "SUT"
 
 
+def _is_cftime(variable: xr.Variable) -> bool:
+    return variable.dtype.kind == "O" and all(hasattr(t, "calendar") for t in variable.values.flat)
+
+
 def _encode_text(name: str, variable: xr.Variable) -> xr.Variable:
     items = variable.values.ravel().tolist()
     kind = "bytes" if items and isinstance(items[0], bytes) else "str"
@@ -221,12 +225,20 @@ def _encode_times(
     for name in times.keys() - bounds:
         origin = "" if times[name].dtype.kind == "m" else " since 1970-01-01"
         times[name].encoding.setdefault("units", f"microseconds{origin}")
+    # Given units finer than a variable's resolution, xarray would make every value NaT.
+    in_nanoseconds = any("nano" in time.encoding.get("units", "") for time in times.values())
+    for name, time in times.items():
+        if time.dtype.kind != "O":
+            fine = np.promote_types(
+                time.dtype, f"{time.dtype.kind}8[{'ns' if in_nanoseconds else 'us'}]"
+            )
+            times[name] = xr.Variable(
+                time.dims, time.values.astype(fine), time.attrs, time.encoding
+            )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Time.* can't be serialized faithfully")
         encoded: dict[Any, xr.Variable] = conventions.cf_encoder(times, {})[0]
     for name, variable in encoded.items():
-        if variable.dtype.kind == "O":
-            raise DTypeError(f"'{name}' holds objects that are neither text nor times")
         # xarray respells the units that it is given, and makes their step finer if it has to.
         units = stored[name].attrs.get("units") if name in stored else None
         if units and variable.attrs.get("units", "").split()[:1] == units.split()[:1]:
@@ -245,8 +257,10 @@ def _encode(dataset: xr.Dataset, stored: dict[str, Tensor]) -> tuple[dict[Any, x
         variable.attrs |= {k: encoding[k] for k in conventions.CF_RELATED_DATA if k in encoding}
         if _is_text(variable):
             variables[name] = _encode_text(name, variable)
-        elif variable.dtype.kind in "MmO":
+        elif variable.dtype.kind in "Mm" or _is_cftime(variable):
             times[name] = variable.compute()
+        elif variable.dtype.kind == "O":
+            raise DTypeError(f"'{name}' holds objects that are neither text nor times")
     return variables | _encode_times(times, stored), attrs
 
 
