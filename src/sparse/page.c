@@ -1,49 +1,17 @@
-/* A page's bytes: a column for each axis that its entries vary along, then their values.
- *
- * An entry whose earlier coordinates equal those of the entry before stores its gap from that one,
- * and any other its distance from the bounding box. Both are small, and pack well. */
+/* A page's bytes: the gaps of each axis that its entries vary along, then their values. */
 #include "base/error.h"
 #include "codec/codec.h"
+#include "sparse/gaps.h"
 #include "sparse/sparse.h"
-
-#define INLINE static inline __attribute__((always_inline))
 
 static tdb_dtype gap_dtype(const tdb_head *head, int axis)
 {
     return head->high[axis] - head->low[axis] <= UINT32_MAX ? TDB_UINT32 : TDB_UINT64;
 }
 
-/* `joined[i]` says whether entry i agrees with the one before on all axes so far. */
-INLINE void to_gaps(size_t size, size_t count, const int64_t *at, int64_t low,
-                    uint8_t *restrict joined, uint8_t *restrict gaps)
+static const struct tdb_gap_kernels *gap_kernels(const tdb_head *head, int axis)
 {
-    tdb_put_le(gaps, (uint64_t)(at[0] - low), size);
-    for (size_t i = 1; i < count; i++) {
-        int64_t keep = -(int64_t)joined[i], gap = at[i] - low - ((at[i - 1] - low) & keep);
-        tdb_put_le(gaps + i * size, (uint64_t)gap, size);
-        joined[i] &= gap == 0;
-    }
-}
-
-/* Returns the largest distance from `low`. */
-INLINE uint64_t from_gaps(size_t size, size_t count, const uint8_t *gaps, int64_t low,
-                          const uint8_t *joined, int64_t *restrict at)
-{
-    uint64_t distance = 0, most = 0;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) {
-        distance = (joined ? distance & -(uint64_t)joined[i] : distance) +
-                   tdb_load_le(gaps + i * size, size);
-        most = distance > most ? distance : most;
-        at[i] = (int64_t)(distance + (uint64_t)low);
-    }
-    return most;
-}
-
-INLINE void narrow_joined(size_t size, size_t count, const uint8_t *gaps, uint8_t *restrict joined)
-{
-    for (size_t i = 0; i < count; i++)
-        joined[i] &= size == 4 ? !((const uint32_t *)gaps)[i] : !((const uint64_t *)gaps)[i];
+    return &(*TDB_ISA_PICK(tdb_gaps))[gap_dtype(head, axis) == TDB_UINT64];
 }
 
 static tdb_status decode_column(tdb_bytes *in, tdb_dtype dtype, size_t count, void *out)
@@ -61,24 +29,16 @@ static tdb_status decode(const tdb_stored *tensor, const tdb_head *head, tdb_byt
     uint8_t *gaps = tdb_scratch(count * sizeof(uint64_t)), *joined = tdb_scratch(count);
     if (!gaps || !joined)
         return TDB_ENOMEM;
-    memset(joined, true, count);
-    bool first = true;
+    memset(joined, UINT8_MAX, count);
     for (int axis = 0; axis < out->rank; axis++) {
         const int64_t low = head->low[axis], span = head->high[axis] - low;
         if (span == 0) {
             tdb_fill_flat(count, sizeof low, out->at[axis], &low);
             continue;
         }
-        bool narrow = gap_dtype(head, axis) == TDB_UINT32;
         TDB_TRY(decode_column(&in, gap_dtype(head, axis), count, gaps));
-        uint64_t most = !narrow ? from_gaps(8, count, gaps, low, joined, out->at[axis])
-                        : first ? from_gaps(4, count, gaps, low, NULL, out->at[axis])
-                                : from_gaps(4, count, gaps, low, joined, out->at[axis]);
-        if (most != (uint64_t)span)
+        if (gap_kernels(head, axis)->join(count, gaps, low, joined, out->at[axis]) != (uint64_t)span)
             return TDB_FAIL(TDB_ECORRUPT, "its entries do not match its bounding box");
-        if (axis + 1 < out->rank)
-            narrow ? narrow_joined(4, count, gaps, joined) : narrow_joined(8, count, gaps, joined);
-        first = false;
     }
     return decode_column(&in, tensor->schema.dtype, count, out->values);
 }
@@ -132,14 +92,11 @@ static tdb_status encode_and_put(tdb_stored *tensor, tdb_head *head, const tdb_c
         return TDB_ENOMEM;
     find_bounds(columns, head);
     tdb_summarize(dtype, count, columns->values, &head->summary);
-    memset(joined, true, count);
+    memset(joined, UINT8_MAX, count);
     for (int axis = 0; axis < columns->rank; axis++) {
         if (head->low[axis] == head->high[axis])
             continue;
-        if (gap_dtype(head, axis) == TDB_UINT32)
-            to_gaps(4, count, columns->at[axis], head->low[axis], joined, gaps);
-        else
-            to_gaps(8, count, columns->at[axis], head->low[axis], joined, gaps);
+        gap_kernels(head, axis)->split(count, columns->at[axis], head->low[axis], joined, gaps);
         TDB_TRY(encode_column(gap_dtype(head, axis), count, gaps, &end));
     }
     TDB_TRY(encode_column(dtype, count, columns->values, &end));

@@ -6,7 +6,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
-enum { DIGIT = 11, SPLIT_DIGIT = 8, FITS_CACHE = 512 << 10, FEW = 24 };
+enum { DIGIT = 11, SHORT_DIGIT = 8, FITS_CACHE = 1 << 20, FEW = 24 };
 
 INLINE uint64_t word_of(const char *record, size_t word)
 {
@@ -27,44 +27,69 @@ typedef struct digit {
     unsigned shift, bits;
 } digit;
 
+static unsigned bit_length(uint64_t x)
+{
+    return x ? 64 - (unsigned)__builtin_clzll(x) : 0;
+}
+
 /* All the bits in which one word of the keys varies. */
 static digit span_of(tdb_record_form form, size_t count, const char *records, size_t word)
 {
-    uint64_t least = UINT64_MAX, most = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t key = word_of(records + i * form.size, word);
-        least = key < least ? key : least;
-        most = key > most ? key : most;
-    }
-    return (digit){word, least, 0, most > least ? 64 - (unsigned)__builtin_clzll(most - least) : 0};
+    uint64_t least[2] = {UINT64_MAX, UINT64_MAX}, most[2] = {0, 0}; /* from both ends at once */
+    for (size_t i = 0; 2 * i < count; i++)
+        for (int end = 0; end < 2; end++) {
+            uint64_t key = word_of(records + (end ? count - 1 - i : i) * form.size, word);
+            least[end] = key < least[end] ? key : least[end];
+            most[end] = key > most[end] ? key : most[end];
+        }
+    uint64_t low = least[least[1] < least[0]];
+    return (digit){word, low, 0, bit_length(most[most[1] > most[0]] - low)};
 }
 
-/* Leaves in `ends` where each bucket ends. */
-INLINE void distribute_sized(size_t size, size_t count, const char *restrict from,
-                             char *restrict to, digit d, uint32_t *restrict ends)
+/* Count `digits` digits like `d`, each the next above, into tables that follow each other. */
+INLINE void count_digits(size_t size, size_t count, const char *records, digit d, unsigned digits, uint32_t *restrict counts)
+{
+    const size_t buckets = (size_t)1 << d.bits;
+    memset(counts, 0, digits * buckets * sizeof *counts);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t key = (word_of(records + i * size, d.word) - d.least) >> d.shift;
+        for (unsigned k = 0; k < digits; k++, key >>= d.bits)
+            counts[k * buckets + (key & (buckets - 1))]++;
+    }
+}
+
+static void tally(tdb_record_form form, size_t count, const char *records, digit d, unsigned digits, uint32_t *counts)
+{
+    switch (digits) {
+    case 1: count_digits(form.size, count, records, d, 1, counts); break;
+    case 3: count_digits(form.size, count, records, d, 3, counts); break;
+    case 4: count_digits(form.size, count, records, d, 4, counts); break;
+    default: count_digits(form.size, count, records, d, digits, counts);
+    }
+}
+
+INLINE void deal(size_t size, size_t count, const char *restrict from, char *restrict to, digit d, uint32_t *restrict next)
 {
     const uint64_t mask = (UINT64_C(1) << d.bits) - 1;
-    memset(ends, 0, (mask + 1) * sizeof *ends);
-    for (size_t i = 0; i < count; i++)
-        ends[(word_of(from + i * size, d.word) - d.least) >> d.shift & mask]++;
-    for (uint32_t bucket = 0, total = 0; bucket <= mask; bucket++) {
-        uint32_t own = ends[bucket];
-        ends[bucket] = total;
-        total += own;
-    }
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++, from += size)
-        memcpy(to + ends[(word_of(from, d.word) - d.least) >> d.shift & mask]++ * size, from, size);
+        memcpy(to + next[(word_of(from, d.word) - d.least) >> d.shift & mask]++ * size, from, size);
 }
 
-static void distribute(tdb_record_form form, size_t count, const char *from, char *to, digit d,
-                       uint32_t *ends)
+/* Turns the counts into where each bucket ends. */
+static void distribute(tdb_record_form form, size_t count, const char *from, char *to, digit d, uint32_t *counts)
 {
-    switch (form.size) {
-    case 12: distribute_sized(12, count, from, to, d, ends); break;
-    case 16: distribute_sized(16, count, from, to, d, ends); break;
-    case 24: distribute_sized(24, count, from, to, d, ends); break;
-    case 32: distribute_sized(32, count, from, to, d, ends); break;
-    default: distribute_sized(form.size, count, from, to, d, ends);
+    for (uint32_t bucket = 0, total = 0; bucket < 1U << d.bits; bucket++) {
+        uint32_t own = counts[bucket];
+        counts[bucket] = total;
+        total += own;
+    }
+    switch (form.size) { /* a known size makes each copy a few moves */
+    case 12: deal(12, count, from, to, d, counts); break;
+    case 16: deal(16, count, from, to, d, counts); break;
+    case 24: deal(24, count, from, to, d, counts); break;
+    case 32: deal(32, count, from, to, d, counts); break;
+    default: deal(form.size, count, from, to, d, counts);
     }
 }
 
@@ -73,25 +98,26 @@ static char *sort_few(tdb_record_form form, size_t count, const char *records, c
     for (size_t i = 0; i < count; i++) {
         size_t place = 0;
         for (size_t j = 0; j < count; j++)
-            place += tdb_record_compare(form, records + j * form.size, records + i * form.size) <
-                     (j < i);
+            place += tdb_record_compare(form, records + j * form.size, records + i * form.size) < (j < i);
         memcpy(spare + place * form.size, records + i * form.size, form.size);
     }
     return spare;
 }
 
-static __attribute__((noinline)) char *sort_in_cache(tdb_record_form form, size_t count,
-                                                     char *records, char *spare)
+static __attribute__((noinline)) char *sort_in_cache(tdb_record_form form, size_t count, char *records, char *spare)
 {
-    uint32_t ends[1 << DIGIT];
-    const unsigned widest = count >> DIGIT ? DIGIT : SPLIT_DIGIT;
+    uint32_t counts[(64 / DIGIT + 1) << DIGIT];
+    const unsigned widest = count >> DIGIT ? DIGIT : SHORT_DIGIT;
     for (size_t word = form.words; word--;) {
         digit d = span_of(form, count, records, word);
-        const unsigned bits = d.bits, passes = (bits + widest - 1) / widest;
-        for (d.bits = passes ? (bits + passes - 1) / passes : 0; d.shift < bits;
-             d.shift += d.bits) {
+        const unsigned digits = (d.bits + widest - 1) / widest;
+        if (digits == 0)
+            continue;
+        d.bits = (d.bits + digits - 1) / digits;
+        tally(form, count, records, d, digits, counts);
+        for (unsigned k = 0; k < digits; k++, d.shift += d.bits) {
             char *sorted = spare;
-            distribute(form, count, records, sorted, d, ends);
+            distribute(form, count, records, sorted, d, counts + ((size_t)k << d.bits));
             spare = records;
             records = sorted;
         }
@@ -99,35 +125,48 @@ static __attribute__((noinline)) char *sort_in_cache(tdb_record_form form, size_
     return records;
 }
 
-static char *sort_by_splitting(tdb_record_form form, size_t count, char *records, char *spare)
+static char *sort(tdb_record_form form, size_t count, char *records, char *spare, bool roughly);
+
+static char *sort_by_splitting(tdb_record_form form, size_t count, char *records, char *spare, bool roughly)
 {
     digit d = {0};
     for (size_t word = 0; word < form.words && !d.bits; word++)
         d = span_of(form, count, records, word);
-    d.shift = d.bits > SPLIT_DIGIT ? d.bits - SPLIT_DIGIT : 0;
+    unsigned bits = count * form.size > FITS_CACHE ? SHORT_DIGIT : bit_length(count / FEW);
+    bits = bits > DIGIT ? DIGIT : bits;
+    d.shift = d.bits > bits ? d.bits - bits : 0;
     d.bits -= d.shift;
-    uint32_t ends[1 << SPLIT_DIGIT];
+    uint32_t ends[1 << DIGIT];
+    tally(form, count, records, d, 1, ends);
     distribute(form, count, records, spare, d, ends);
     for (size_t bucket = 0, first = 0; bucket < 1U << d.bits; first = ends[bucket++]) {
         char *home = spare + first * form.size;
         /* Every bucket takes the same spare room, which so stays in cache. */
-        char *sorted = tdb_radix_sort(form, ends[bucket] - first, home, records);
+        char *sorted = sort(form, ends[bucket] - first, home, records, roughly);
         if (sorted != home)
             memcpy(home, sorted, (ends[bucket] - first) * form.size);
     }
     return spare;
 }
 
-char *tdb_radix_sort(tdb_record_form form, size_t count, char *records, char *spare)
+static char *sort(tdb_record_form form, size_t count, char *records, char *spare, bool roughly)
 {
-    size_t ordered = 1;
-    while (ordered < count && tdb_record_compare(form, records + (ordered - 1) * form.size,
-                                                 records + ordered * form.size) <= 0)
+    size_t ordered = roughly && count <= TDB_ROUGHNESS ? count : 1;
+    while (ordered < count && tdb_record_compare(form, records + (ordered - 1) * form.size, records + ordered * form.size) <= 0)
         ordered++;
     if (ordered >= count)
         return records;
-    if (count <= FEW)
-        return sort_few(form, count, records, spare);
-    return (count * form.size <= FITS_CACHE ? sort_in_cache : sort_by_splitting)(form, count,
-                                                                                 records, spare);
+    if (roughly || count * form.size > FITS_CACHE)
+        return sort_by_splitting(form, count, records, spare, roughly);
+    return count <= FEW ? sort_few(form, count, records, spare) : sort_in_cache(form, count, records, spare);
+}
+
+char *tdb_radix_sort(tdb_record_form form, size_t count, char *records, char *spare)
+{
+    return sort(form, count, records, spare, false);
+}
+
+char *tdb_radix_sort_roughly(tdb_record_form form, size_t count, char *records, char *spare)
+{
+    return sort(form, count, records, spare, true);
 }

@@ -12,3 +12,7 @@ typedef struct tdb_record_form {
 char *tdb_radix_sort(tdb_record_form form, size_t count, char *records, char *spare);
 
 int tdb_record_compare(tdb_record_form form, const void *a, const void *b);
+
+/* The same, but records may be out of order within stretches of up to TDB_ROUGHNESS. */
+enum { TDB_ROUGHNESS = 64 };
+char *tdb_radix_sort_roughly(tdb_record_form form, size_t count, char *records, char *spare);

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "sparse/packing.h"
 
-enum { FIRST_CAPACITY = 1024, SAMPLES_PER_PAGE = 16, SEARCH_COST = 512 };
+enum { FIRST_CAPACITY = 1024, SAMPLES_PER_PAGE = 16, SEARCH_COST = 1024 };
 
 typedef struct buffer {
     struct buffer *next;
@@ -26,9 +26,10 @@ struct tdb_sorter {
     TDB_LIST(char) samples; /* records, picked by a hash of the key so that runs do not matter */
 };
 
-static size_t first_not_below(tdb_record_form form, const tdb_shelf_item *run, size_t first,
-                              const uint64_t *key)
+/* Where `key` belongs in a run, give or take the run's roughness. */
+static size_t place_in_run(tdb_record_form form, const tdb_shelf_item *run, const uint64_t *key)
 {
+    size_t first = 0;
     for (size_t end = run->size / form.size; first < end;) {
         size_t middle = (first + end) / 2;
         if (tdb_record_compare(form, run->data + middle * form.size, key) < 0)
@@ -39,26 +40,33 @@ static size_t first_not_below(tdb_record_form form, const tdb_shelf_item *run, s
     return first;
 }
 
-/* The part of each run in [low, high), and how many records those hold. */
-static size_t slice_runs(const tdb_sorter *s, const int64_t *low, const int64_t *high,
-                         tdb_bytes *slices)
-{
-    const tdb_record_form form = s->packing.form;
+typedef struct bounds {
+    const uint64_t *low, *high; /* keys, or NULL */
     uint64_t keys[2][TDB_MAX_RANK];
-    size_t total = 0;
-    if (low)
-        tdb_pack_key(&s->packing, low, keys[0]);
-    if (high)
-        tdb_pack_key(&s->packing, high, keys[1]);
-    for (size_t i = 0; i < s->runs.items.count; i++) {
-        const tdb_shelf_item *run = &s->runs.items.items[i];
-        size_t first = low ? first_not_below(form, run, 0, keys[0]) : 0;
-        size_t end = high ? first_not_below(form, run, first, keys[1]) : run->size / form.size;
-        slices[i] =
-            (tdb_bytes){(const uint8_t *)run->data + first * form.size, (end - first) * form.size};
-        total += end - first;
+} bounds;
+
+/* The records of a run that may be within the bounds. Only those near its two ends may not be. */
+static tdb_bytes slice_of(tdb_record_form form, const tdb_shelf_item *run, const bounds *b)
+{
+    int64_t length = (int64_t)(run->size / form.size);
+    int64_t first = b->low ? tdb_max((int64_t)place_in_run(form, run, b->low) - TDB_ROUGHNESS, 0) : 0;
+    int64_t end = b->high ? tdb_min((int64_t)place_in_run(form, run, b->high) + TDB_ROUGHNESS, length) : length;
+    return (tdb_bytes){(const uint8_t *)run->data + (size_t)first * form.size, (size_t)tdb_max(end - first, 0) * form.size};
+}
+
+static uint8_t *copy_slice(tdb_record_form form, tdb_bytes slice, const bounds *b, uint8_t *out)
+{
+    const size_t edge = 2UL * TDB_ROUGHNESS * form.size;
+    for (size_t at = 0; at < slice.size; at += form.size) {
+        if (at == edge && slice.size > 2 * edge) {
+            out = tdb_put(out, slice.data + at, slice.size - 2 * edge);
+            at = slice.size - edge;
+        }
+        const uint8_t *record = slice.data + at;
+        if ((!b->low || tdb_record_compare(form, record, b->low) >= 0) && (!b->high || tdb_record_compare(form, record, b->high) < 0))
+            out = tdb_put(out, record, form.size);
     }
-    return total;
+    return out;
 }
 
 static tdb_status read_range(const tdb_sorted *sorted, const int64_t *low, const int64_t *high,
@@ -69,7 +77,16 @@ static tdb_status read_range(const tdb_sorted *sorted, const int64_t *low, const
     tdb_bytes *slices = tdb_scratch(s->runs.items.count * sizeof *slices);
     if (!slices)
         return TDB_ENOMEM;
-    size_t count = slice_runs(s, low, high, slices);
+    bounds b = {low ? b.keys[0] : NULL, high ? b.keys[1] : NULL};
+    if (low)
+        tdb_pack_key(&s->packing, low, b.keys[0]);
+    if (high)
+        tdb_pack_key(&s->packing, high, b.keys[1]);
+    size_t count = 0;
+    for (size_t i = 0; i < s->runs.items.count; i++) {
+        slices[i] = slice_of(form, &s->runs.items.items[i], &b);
+        count += slices[i].size / form.size;
+    }
     TDB_TRY(tdb_columns_create(out, sorted->rank, sorted->size, count));
     tdb_arena_mark mark = tdb_scratch_mark();
     char *records = tdb_scratch(count * form.size), *spare = tdb_scratch(count * form.size);
@@ -77,7 +94,8 @@ static tdb_status read_range(const tdb_sorted *sorted, const int64_t *low, const
         return TDB_ENOMEM;
     uint8_t *at = (uint8_t *)records;
     for (size_t i = 0; i < s->runs.items.count; i++)
-        at = tdb_put(at, slices[i].data, slices[i].size);
+        at = copy_slice(form, slices[i], &b, at);
+    count = (size_t)(at - (uint8_t *)records) / form.size;
     records = tdb_radix_sort(form, count, records, spare);
     TDB_TRY(tdb_combine(&s->packing, s->duplicates, &count, records));
     tdb_unpack(&s->packing, count, records, out);
@@ -143,7 +161,8 @@ static tdb_status make_run(tdb_sorter *s, buffer *b)
     if (!b->spare && !(b->spare = tdb_alloc_large(b->capacity * s->packing.form.size)))
         return TDB_ENOMEM;
     b->count = 0;
-    char *records = tdb_radix_sort(s->packing.form, count, b->records, b->spare);
+    char *records = tdb_radix_sort_roughly(s->packing.form, count, b->records, b->spare);
+    /* This catches all long runs of one key, which could otherwise make a range of any size. */
     TDB_TRY(tdb_combine(&s->packing, s->duplicates, &count, records));
     TDB_TRY(take_samples(s, count, records));
     return tdb_shelf_put(&s->runs, records, count * s->packing.form.size, &unused);

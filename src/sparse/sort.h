@@ -1,4 +1,4 @@
-/* Entries in any order to sorted ones, in bounded memory. Buffers are sorted into runs, which go on
+/* Entries in any order to sorted ones, in bounded memory. Buffers are roughly sorted into runs, which go on
  * a shelf; reading a range takes its slice of each run and sorts those together in cache. */
 #pragma once
 
