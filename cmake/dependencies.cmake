@@ -4,7 +4,7 @@ find_package(PkgConfig REQUIRED)
 
 # LMDB 1.0 cannot read the files of 0.9. xxHash's output is frozen from 0.8.
 pkg_check_modules(TDB_LINKED REQUIRED IMPORTED_TARGET
-                  lmdb<1.0 libzstd libxxhash>=0.8 sleef jansson zlib)
+                  lmdb<1.0 libzstd libxxhash>=0.8 sleef jansson zlib libdeflate)
 find_library(TDB_CSV_LIBRARY csv REQUIRED)
 find_path(TDB_RANDOM123_INCLUDE Random123/philox.h REQUIRED)
 

@@ -37,7 +37,8 @@ static tdb_status decode(const tdb_stored *tensor, const tdb_head *head, tdb_byt
             continue;
         }
         TDB_TRY(decode_column(&in, gap_dtype(head, axis), count, gaps));
-        if (gap_kernels(head, axis)->join(count, gaps, low, joined, out->at[axis]) != (uint64_t)span)
+        if (gap_kernels(head, axis)->join(count, gaps, low, joined, out->at[axis]) !=
+            (uint64_t)span)
             return TDB_FAIL(TDB_ECORRUPT, "its entries do not match its bounding box");
     }
     return decode_column(&in, tensor->schema.dtype, count, out->values);

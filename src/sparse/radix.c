@@ -47,7 +47,8 @@ static digit span_of(tdb_record_form form, size_t count, const char *records, si
 }
 
 /* Count `digits` digits like `d`, each the next above, into tables that follow each other. */
-INLINE void count_digits(size_t size, size_t count, const char *records, digit d, unsigned digits, uint32_t *restrict counts)
+INLINE void count_digits(size_t size, size_t count, const char *records, digit d, unsigned digits,
+                         uint32_t *restrict counts)
 {
     const size_t buckets = (size_t)1 << d.bits;
     memset(counts, 0, digits * buckets * sizeof *counts);
@@ -58,7 +59,8 @@ INLINE void count_digits(size_t size, size_t count, const char *records, digit d
     }
 }
 
-static void tally(tdb_record_form form, size_t count, const char *records, digit d, unsigned digits, uint32_t *counts)
+static void tally(tdb_record_form form, size_t count, const char *records, digit d, unsigned digits,
+                  uint32_t *counts)
 {
     switch (digits) {
     case 1: count_digits(form.size, count, records, d, 1, counts); break;
@@ -68,7 +70,8 @@ static void tally(tdb_record_form form, size_t count, const char *records, digit
     }
 }
 
-INLINE void deal(size_t size, size_t count, const char *restrict from, char *restrict to, digit d, uint32_t *restrict next)
+INLINE void deal(size_t size, size_t count, const char *restrict from, char *restrict to, digit d,
+                 uint32_t *restrict next)
 {
     const uint64_t mask = (UINT64_C(1) << d.bits) - 1;
 #pragma GCC unroll 4
@@ -77,7 +80,8 @@ INLINE void deal(size_t size, size_t count, const char *restrict from, char *res
 }
 
 /* Turns the counts into where each bucket ends. */
-static void distribute(tdb_record_form form, size_t count, const char *from, char *to, digit d, uint32_t *counts)
+static void distribute(tdb_record_form form, size_t count, const char *from, char *to, digit d,
+                       uint32_t *counts)
 {
     for (uint32_t bucket = 0, total = 0; bucket < 1U << d.bits; bucket++) {
         uint32_t own = counts[bucket];
@@ -98,13 +102,15 @@ static char *sort_few(tdb_record_form form, size_t count, const char *records, c
     for (size_t i = 0; i < count; i++) {
         size_t place = 0;
         for (size_t j = 0; j < count; j++)
-            place += tdb_record_compare(form, records + j * form.size, records + i * form.size) < (j < i);
+            place += tdb_record_compare(form, records + j * form.size, records + i * form.size) <
+                     (j < i);
         memcpy(spare + place * form.size, records + i * form.size, form.size);
     }
     return spare;
 }
 
-static __attribute__((noinline)) char *sort_in_cache(tdb_record_form form, size_t count, char *records, char *spare)
+static __attribute__((noinline)) char *sort_in_cache(tdb_record_form form, size_t count,
+                                                     char *records, char *spare)
 {
     uint32_t counts[(64 / DIGIT + 1) << DIGIT];
     const unsigned widest = count >> DIGIT ? DIGIT : SHORT_DIGIT;
@@ -127,7 +133,8 @@ static __attribute__((noinline)) char *sort_in_cache(tdb_record_form form, size_
 
 static char *sort(tdb_record_form form, size_t count, char *records, char *spare, bool roughly);
 
-static char *sort_by_splitting(tdb_record_form form, size_t count, char *records, char *spare, bool roughly)
+static char *sort_by_splitting(tdb_record_form form, size_t count, char *records, char *spare,
+                               bool roughly)
 {
     digit d = {0};
     for (size_t word = 0; word < form.words && !d.bits; word++)
@@ -152,13 +159,15 @@ static char *sort_by_splitting(tdb_record_form form, size_t count, char *records
 static char *sort(tdb_record_form form, size_t count, char *records, char *spare, bool roughly)
 {
     size_t ordered = roughly && count <= TDB_ROUGHNESS ? count : 1;
-    while (ordered < count && tdb_record_compare(form, records + (ordered - 1) * form.size, records + ordered * form.size) <= 0)
+    while (ordered < count && tdb_record_compare(form, records + (ordered - 1) * form.size,
+                                                 records + ordered * form.size) <= 0)
         ordered++;
     if (ordered >= count)
         return records;
     if (roughly || count * form.size > FITS_CACHE)
         return sort_by_splitting(form, count, records, spare, roughly);
-    return count <= FEW ? sort_few(form, count, records, spare) : sort_in_cache(form, count, records, spare);
+    return count <= FEW ? sort_few(form, count, records, spare)
+                        : sort_in_cache(form, count, records, spare);
 }
 
 char *tdb_radix_sort(tdb_record_form form, size_t count, char *records, char *spare)

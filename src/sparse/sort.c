@@ -49,9 +49,13 @@ typedef struct bounds {
 static tdb_bytes slice_of(tdb_record_form form, const tdb_shelf_item *run, const bounds *b)
 {
     int64_t length = (int64_t)(run->size / form.size);
-    int64_t first = b->low ? tdb_max((int64_t)place_in_run(form, run, b->low) - TDB_ROUGHNESS, 0) : 0;
-    int64_t end = b->high ? tdb_min((int64_t)place_in_run(form, run, b->high) + TDB_ROUGHNESS, length) : length;
-    return (tdb_bytes){(const uint8_t *)run->data + (size_t)first * form.size, (size_t)tdb_max(end - first, 0) * form.size};
+    int64_t first =
+        b->low ? tdb_max((int64_t)place_in_run(form, run, b->low) - TDB_ROUGHNESS, 0) : 0;
+    int64_t end = b->high
+                      ? tdb_min((int64_t)place_in_run(form, run, b->high) + TDB_ROUGHNESS, length)
+                      : length;
+    return (tdb_bytes){(const uint8_t *)run->data + (size_t)first * form.size,
+                       (size_t)tdb_max(end - first, 0) * form.size};
 }
 
 static uint8_t *copy_slice(tdb_record_form form, tdb_bytes slice, const bounds *b, uint8_t *out)
@@ -63,7 +67,8 @@ static uint8_t *copy_slice(tdb_record_form form, tdb_bytes slice, const bounds *
             at = slice.size - edge;
         }
         const uint8_t *record = slice.data + at;
-        if ((!b->low || tdb_record_compare(form, record, b->low) >= 0) && (!b->high || tdb_record_compare(form, record, b->high) < 0))
+        if ((!b->low || tdb_record_compare(form, record, b->low) >= 0) &&
+            (!b->high || tdb_record_compare(form, record, b->high) < 0))
             out = tdb_put(out, record, form.size);
     }
     return out;

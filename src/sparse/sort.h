@@ -1,5 +1,6 @@
-/* Entries in any order to sorted ones, in bounded memory. Buffers are roughly sorted into runs, which go on
- * a shelf; reading a range takes its slice of each run and sorts those together in cache. */
+/* Entries in any order to sorted ones, in bounded memory. Buffers are roughly sorted into runs,
+ * which go on a shelf; reading a range takes its slice of each run and sorts those together in
+ * cache. */
 #pragma once
 
 #include "sparse/sorted.h"
