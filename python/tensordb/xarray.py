@@ -221,20 +221,16 @@ def _encode_times(
         variable.encoding = {key: known[key] for key in ("units", "calendar") if key in known}
         is_float = name in stored and stored[name].dtype.kind == "f"
         variable.encoding |= {"dtype": "f8" if is_float else "i8", "_FillValue": None}
-    bounds = {variable.attrs.get("bounds") for variable in times.values()}  # these take its units
-    for name in times.keys() - bounds:
-        origin = "" if times[name].dtype.kind == "m" else " since 1970-01-01"
-        times[name].encoding.setdefault("units", f"microseconds{origin}")
-    # Given units finer than a variable's resolution, xarray would make every value NaT.
-    in_nanoseconds = any("nano" in time.encoding.get("units", "") for time in times.values())
+    parents = {time.attrs["bounds"]: time for time in times.values() if "bounds" in time.attrs}
     for name, time in times.items():
+        leader = parents.get(name, time)  # bounds take the units of what they bound
+        origin = "" if time.dtype.kind == "m" else " since 1970-01-01"
+        units = leader.encoding.setdefault("units", f"microseconds{origin}")
         if time.dtype.kind != "O":
-            fine = np.promote_types(
-                time.dtype, f"{time.dtype.kind}8[{'ns' if in_nanoseconds else 'us'}]"
-            )
-            times[name] = xr.Variable(
-                time.dims, time.values.astype(fine), time.attrs, time.encoding
-            )
+            # Given units finer than a variable's resolution, xarray would make every value NaT.
+            finest = f"{time.dtype.kind}8[{'ns' if 'nano' in units else 'us'}]"
+            values = time.values.astype(np.promote_types(time.dtype, finest))
+            times[name] = xr.Variable(time.dims, values, time.attrs, time.encoding)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Time.* can't be serialized faithfully")
         encoded: dict[Any, xr.Variable] = conventions.cf_encoder(times, {})[0]
