@@ -18,6 +18,7 @@ typedef struct store_object {
     PyObject ob_base;
     tdb_db *db;
     PyObject *progress;
+    bool provisional; /* a store that was made for this handle goes with it, if it is unused */
 } store_object;
 
 /* Something to be given back to the library when the transaction is next free. */

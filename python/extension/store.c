@@ -21,7 +21,7 @@ bool on_progress(void *callback, const tdb_progress *progress)
 void store_dealloc(PyObject *self)
 {
     store_object *store = (store_object *)self;
-    WITHOUT_GIL(tdb_close(store->db));
+    WITHOUT_GIL((store->provisional ? tdb_close_unused : tdb_close)(store->db));
     Py_XDECREF(store->progress);
     free_object(self);
 }
@@ -47,4 +47,13 @@ FUNCTION(open)
     return only_if(succeeded(status), (PyObject *)store);
 }
 
-PyMethodDef store_functions[] = {ENTRY(open), {0}};
+FUNCTION(make_provisional)
+{
+    store_object *store;
+    if (!PyArg_ParseTuple(args, "O!", store_type, &store))
+        return NULL;
+    store->provisional = true;
+    return NONE;
+}
+
+PyMethodDef store_functions[] = {ENTRY(open), ENTRY(make_provisional), {0}};

@@ -50,6 +50,8 @@ def _code_of(dtype: np.dtype[Any]) -> int:
 
 
 def lengths(values: ShapeLike) -> Shape:
+    if isinstance(values, np.ndarray):
+        values = values.tolist()
     if isinstance(values, Iterable):
         return tuple(map(operator.index, values))
     return (operator.index(values),)

@@ -102,7 +102,7 @@ class Catalog(Mapping[str, Tensor]):
 
     def call(self, function: str, /, *args: Any, **kwargs: Any) -> Tensor:
         """The lazy value of any function of the language, such as `call("arange", 10)`."""
-        _functions.spell_dtype(function, positional := list(args), kwargs)
+        _functions.respell(function, positional := list(args), kwargs)
         values = _graph.capture(self, (*positional, *kwargs.values()), copy=True)
         is_view = function in _graph.VIEWS and values and isinstance(values[0], Tensor)
         base = values[0]._base if is_view else None
@@ -129,7 +129,7 @@ class Catalog(Mapping[str, Tensor]):
         """Store `value`, replacing any tensor of that name but keeping its attributes.
 
         `value` is an expression, an array, dense or sparse, or anything sliceable, which is read in
-        blocks. `fill` goes into the masked cells of a masked array, in place of NaN.
+        blocks. `fill` is the tensor's fill value, and goes into masked cells in place of NaN.
         """
         code = None if dtype is None else _arrays.code_of(dtype)
         layout = _storing.Layout(code, _arrays.optional_lengths(chunks), sparse, fill)

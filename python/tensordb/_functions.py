@@ -15,7 +15,16 @@ from ._errors import DTypeError, InvalidError, NotFoundError
 if TYPE_CHECKING:
     from ._tensor import Tensor
 
-_GIVE_NO_TENSOR = {"create", "append", "resize", "rechunk", "rename", "len", "broadcast_shapes"}
+_GIVE_NO_TENSOR = {
+    "create",
+    "append",
+    "resize",
+    "rechunk",
+    "rename",
+    "len",
+    "nonzero",
+    "broadcast_shapes",
+}
 SIGNATURES = {
     name: signature
     for signature in _core.signatures()
@@ -38,12 +47,15 @@ _REDUCTIONS = {
     ("add", "accumulate"): "cumsum",
 }
 _KEYWORDS = {"a_min": "min", "a_max": "max", "newshape": "shape", "correction": "ddof"}
+_TAKE_LENGTHS = {"reshape", "broadcast_to", "tile", "transpose"}
 _GIVE_A_BOOL = {"allclose", "array_equal"}
 _NEED_NO_VALUES = {"shape", "ndim", "size", "result_type", "can_cast", "iscomplexobj", "isrealobj"}
 
 
-def spell_dtype(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
-    """Replace a dtype as NumPy takes it, such as "f4", by its name in the language."""
+def respell(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
+    """Replace what only NumPy takes: a dtype such as "f4", and a shape that is an array."""
+    if name in _TAKE_LENGTHS:
+        args[1:] = [arg.tolist() if isinstance(arg, np.ndarray) else arg for arg in args[1:]]
     position = _DTYPE_POSITIONS.get(name, len(args))
     if position < len(args) and args[position] is not None:
         args[position] = _arrays.name_of(_arrays.code_of(args[position]))

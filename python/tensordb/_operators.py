@@ -90,7 +90,7 @@ class Operators(Lazy):
     min = _method("min")
     prod = _method("prod")
     reshape = _method("reshape")
-    round = __round__ = _method("round")
+    round = _method("round")
     squeeze = _method("squeeze")
     std = _method("std")
     sum = _method("sum")
@@ -103,6 +103,16 @@ class Operators(Lazy):
 
     def __divmod__(self, other: Any) -> tuple[Tensor, Tensor]:
         return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Tensor, Tensor]:
+        return call("floor_divide", other, self), call("remainder", other, self)
+
+    def __round__(self, decimals: int | None = None) -> Tensor | int:
+        return int(call("round", self)) if decimals is None else call("round", self, decimals)
+
+    def nonzero(self) -> tuple[Tensor, ...]:
+        positions = call("argwhere", self)
+        return tuple(positions[:, axis] for axis in range(positions.shape[1]))
 
     @property
     def T(self) -> Tensor:

@@ -71,7 +71,7 @@ class Store(Catalog):
                 create,
                 self.mode == "r",
                 threads or 0,
-                memory or 0,
+                int(memory or 0),
                 wait,
                 self._progress,
             )
@@ -204,5 +204,8 @@ def compact(path: Path) -> None:
 @contextlib.contextmanager
 def writing_to(target: Path | Catalog) -> Iterator[Transaction]:
     """The transaction that `target` is, or a new one on the store that it is or names."""
-    with (target if isinstance(target, Catalog) else Store(target))._writing() as tx:
-        yield tx
+    with contextlib.ExitStack() as stack:
+        if not isinstance(target, Catalog):
+            target = stack.enter_context(Store(target))
+            _core.make_provisional(target._open_handle())  # a failure leaves no new file
+        yield stack.enter_context(target._writing())

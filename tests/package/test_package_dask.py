@@ -107,12 +107,15 @@ def test_the_snapshot_of_a_killed_client_is_deleted_by_the_next_writer(db, pytho
     assert list(db.snapshots()) == ["lease-of-my-own"]
 
 
-def test_store_on_threads(db):
+def test_store_on_threads(db, tmp_path):
     array = from_tensor(db.path, "a")
     store(array - array.max(), db.path, "a", chunks=(7, 7))
     db["scalar"], db["empty"] = array.sum(), array[:0]
     with pytest.raises(ZeroDivisionError):
         store(failing(array), db.path, "a")
+    with pytest.raises(ZeroDivisionError):
+        store(failing(array), tmp_path / "new.tdb", "a")
+    assert not list(tmp_path.glob("new*"))
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
         store(array[array > 5], db.path, "b")
     assert_array_equal(db["a"], VALUES - VALUES.max())

@@ -120,6 +120,15 @@ def test_masked_cells(db):
             action()
 
 
+def test_a_stored_fill_is_the_tensors_own(db, small_blocks):
+    db.store("a", [1.0], dims=["x"], attrs={"k": 1})
+    db.store("a", db["a"] + 1, fill=np.nan).resize(2)
+    assert_array_equal(db["a"], [2, np.nan])
+    assert (db["a"].dims, db["a"].attrs) == (("x",), {"k": 1})
+    assert db.store("b", Sliceable(), fill=7).fill == 7
+    assert db.store("s", [5, 5, 0], sparse=True, fill=5).stored_cells == 1
+
+
 def test_a_packed_netcdf_variable_is_unpacked(db, tmp_path, small_blocks):
     with netCDF4.Dataset(tmp_path / "x.nc", "w") as file:
         variable = file.createVariable("v", "i2", [file.createDimension("x", 5000)], fill_value=-1)

@@ -108,6 +108,8 @@ LAZY = [
     np.ravel,
     np.linalg.norm,
     np.zeros_like,
+    lambda x: x.reshape(np.array([6, 20])),
+    lambda x: (x > 40).nonzero()[1],
     lambda x: np.sum(x, (0, 2), None, None, True),
     lambda x: np.max(x, 1, None, True),
     lambda x: np.std(x, 0, None, None, 1),
