@@ -18,7 +18,8 @@ enum { TDB_SEGMENT_OVERHEAD = 16 + 2 * TDB_SEGMENT / TDB_GROUP + TDB_SEGMENT / 8
 typedef enum tdb_form {
     TDB_FORM_BITS,    /* as it is, less the low zero bits that all share */
     TDB_FORM_ROTATED, /* the same with the sign moved to the bottom, for floats of both signs */
-    TDB_FORM_FIXED    /* a float as a whole multiple of a power of two */
+    TDB_FORM_FIXED,   /* a float as a whole multiple of a power of two */
+    TDB_FORM_QUOTIENT /* a float as a whole number over a divisor, such as one read from text */
 } tdb_form;
 
 /* Those with a lag predict their first `lag` lanes from the left. */
@@ -36,9 +37,19 @@ typedef struct tdb_recipe {
     tdb_form form; /* a segment that the form does not fit uses another */
     tdb_predictor predictor;
     size_t lag;
+    int divisor; /* for a quotient: see tdb_divisor() */
     bool masked; /* lift out the dominant value with a bitmap */
     uint64_t dominant;
 } tdb_recipe;
+
+/* A positive code is a power of ten, and a negative one the divisor itself. */
+static inline double tdb_divisor(int code)
+{
+    double divisor = code < 0 ? -code : 1;
+    for (int power = 0; power < code && power < 22; power++)
+        divisor *= 10;
+    return divisor;
+}
 
 /* Indexed by log2 of the lane size. `count` is at most a segment for the first three. */
 typedef const struct tdb_lane_kernels {

@@ -1,8 +1,11 @@
 /* The packed encoding: chooses a recipe from a sample, and keeps the table of segments. */
+#include <math.h>
+
+#include "base/memory.h"
 #include "base/shape.h"
 #include "codec/encodings.h"
 
-enum { WINDOWS = 3, WINDOW = 384, PROBES = 128, HEADER = 1 + 2 + 8 };
+enum { WINDOWS = 3, WINDOW = 384, PROBES = 128, DIVISOR_PROBES = 24, HEADER = 1 + 2 + 8 };
 
 static size_t segments_in(size_t count)
 {
@@ -44,6 +47,35 @@ static bool find_dominant(const tdb_lanes *lanes, uint64_t *dominant)
     return most >= 3;
 }
 
+/* Whether some scattered floats are all whole numbers over this divisor, and not all whole. */
+static bool divides(const tdb_lanes *lanes, const tdb_recipe *recipe, double divisor)
+{
+    bool fractions = false;
+    for (size_t probe = 0; probe < DIVISOR_PROBES; probe++) {
+        const uint8_t *at =
+            lanes->data + (lanes->count - 1) * probe / (DIVISOR_PROBES - 1) * lanes->size;
+        tdb_scalar lane = {.u64 = lanes->size == 4 ? tdb_load_le(at, 4) : tdb_load_le(at, 8)};
+        double value = lanes->size == 4 ? lane.f32 : lane.f64, whole = rint(value * divisor);
+        if (recipe->masked && lane.u64 == recipe->dominant)
+            continue;
+        if (lanes->size == 4 ? fabs(whole) > 0x1p21 || (float)whole / (float)divisor != lane.f32
+                             : fabs(whole) > 0x1p48 || whole / divisor != value)
+            return false;
+        fractions |= value != rint(value);
+    }
+    return fractions;
+}
+
+/* Decimals, means of three, and bytes scaled to 1. Returns 0 for none. */
+static int find_divisor(const tdb_lanes *lanes, const tdb_recipe *recipe)
+{
+    static const int codes[] = {-3, 1, 2, -255, 3, 4, 5, 6, 7, 8, 9};
+    for (size_t i = 0; lanes->floats && lanes->size >= 4 && i < TDB_COUNT_OF(codes); i++)
+        if (divides(lanes, recipe, tdb_divisor(codes[i])))
+            return codes[i];
+    return 0;
+}
+
 typedef struct search {
     const tdb_lanes *lanes;
     tdb_recipe best;
@@ -81,15 +113,16 @@ static tdb_recipe choose_recipe(const tdb_lanes *lanes)
     if ((recipe.masked = find_dominant(lanes, &recipe.dominant)))
         consider(&s, recipe, 0);
 
-    tdb_recipe masked = recipe;
-    recipe = s.best;
-    for (recipe.form = TDB_FORM_ROTATED; lanes->floats && recipe.form <= TDB_FORM_FIXED;
-         recipe.form++)
-        consider(&s, recipe, 2);
-    /* NaN among whole numbers rules out the fixed form until it is masked. */
-    masked.form = TDB_FORM_FIXED;
-    if (lanes->floats && masked.masked && !recipe.masked)
-        consider(&s, masked, 2);
+    /* NaN among whole numbers or decimals rules out their forms until it is masked. */
+    const tdb_recipe starts[] = {s.best, recipe};
+    const int divisor = find_divisor(lanes, &recipe);
+    for (size_t i = 0; lanes->floats && i <= (starts[0].masked != starts[1].masked); i++) {
+        recipe = starts[i];
+        recipe.divisor = divisor;
+        for (recipe.form = i ? TDB_FORM_FIXED : TDB_FORM_ROTATED;
+             recipe.form <= TDB_FORM_FIXED + !!divisor; recipe.form++)
+            consider(&s, recipe, 2);
+    }
 
     recipe = s.best;
     size_t carried = recipe.form == TDB_FORM_BITS ? 0 : 2;

@@ -8,7 +8,7 @@
 
 TestSuite(codec, .timeout = 120);
 
-enum { MOST = 20000, TEXTURES = 9 };
+enum { MOST = 20000, TEXTURES = 11 };
 
 static double sample(int texture, size_t i, size_t row, uint64_t *seed)
 {
@@ -22,6 +22,8 @@ static double sample(int texture, size_t i, size_t row, uint64_t *seed)
     case 4: return noise - 0.5;
     case 5: return floor(noise * 4) * 1024;
     case 6: return i / 5000 % 2 ? 1e20 : -smooth;
+    case 7: return round(100 * (smooth + noise)) / 100;
+    case 8: return noise < 0.1 ? NAN : round(9 * noise - 3) / 3;
     default: return noise < 0.01 ? -0.0 : (double)i * 1e9;
     }
 }

@@ -71,6 +71,42 @@ static void NAME(from_fixed)(size_t count, U *lanes, int scale)
 }
 #endif
 
+#if BITS >= 32
+/* Adding this to a float below a third of it leaves the nearest whole number in the low bits. */
+#if BITS == 32
+typedef float NAME(real);
+static const float NAME(rounder) = 0x1.8p23F;
+#else
+typedef double NAME(real);
+static const double NAME(rounder) = 0x1.8p52;
+#endif
+
+typedef union {
+    U bits;
+    NAME(real) value;
+} NAME(both);
+
+static inline U NAME(quotient)(U numerator, NAME(real) divisor)
+{
+    const NAME(both) rounder = {.value = NAME(rounder)}, sum = {numerator + rounder.bits};
+    return ((NAME(both)){.value = (sum.value - rounder.value) / divisor}).bits;
+}
+
+static bool NAME(to_quotient)(size_t count, const U *lanes, U *restrict out, NAME(real) divisor)
+{
+    const NAME(both) rounder = {.value = NAME(rounder)};
+    U wrong = 0;
+    for (size_t i = 0; i < count; i++) {
+        const NAME(both) lane = {lanes[i]}, sum = {.value = lane.value * divisor + rounder.value};
+        out[i] = sum.bits - rounder.bits;
+        /* Leaving the rounder's exponent would make the lane depend on how NaNs are carried. */
+        wrong |= (NAME(quotient)(out[i], divisor) ^ lane.bits) |
+                 (sum.bits ^ rounder.bits) >> (BITS == 32 ? 23 : 52);
+    }
+    return !wrong;
+}
+#endif
+
 static int NAME(shared_zeros)(size_t count, const U *lanes)
 {
     U all = 0;
@@ -80,11 +116,15 @@ static int NAME(shared_zeros)(size_t count, const U *lanes)
     return all ? __builtin_ctzll(all) : 0;
 }
 
-/* Returns the integers, which are in `room` unless they are the lanes themselves. */
+/* Returns the integers, which are in `room` unless they are the lanes themselves. *scale starts
+ * as the recipe's divisor. */
 static const U *NAME(to_form)(size_t count, const U *lanes, U *restrict room, tdb_form *form,
                               int *scale)
 {
 #if BITS >= 32
+    if (*form == TDB_FORM_QUOTIENT &&
+        NAME(to_quotient)(count, lanes, room, (NAME(real))tdb_divisor(*scale)))
+        return room;
     if (*form == TDB_FORM_FIXED && NAME(to_fixed)(count, lanes, room, scale)) {
         int zeros = NAME(shared_zeros)(count, room);
         for (size_t i = 0; i < count; i++)
@@ -108,6 +148,12 @@ static const U *NAME(to_form)(size_t count, const U *lanes, U *restrict room, td
 static bool NAME(from_form)(size_t count, U *lanes, tdb_form form, int scale)
 {
 #if BITS >= 32
+    if (form == TDB_FORM_QUOTIENT) {
+        const NAME(real) divisor = (NAME(real))tdb_divisor(scale);
+        for (size_t i = 0; i < count; i++)
+            lanes[i] = NAME(quotient)(lanes[i], divisor);
+        return true;
+    }
     if (form == TDB_FORM_FIXED) {
         NAME(from_fixed)(count, lanes, scale);
         return true;

@@ -100,6 +100,7 @@ static void NAME(prepare)(const tdb_recipe *recipe, size_t all, const U *x, NAME
     if (draft->mask == MASK_ALL)
         return;
     draft->form = recipe->form;
+    draft->scale = recipe->divisor;
     x = NAME(to_form)(count, draft->mask ? draft->kept : x, draft->integers, &draft->form,
                       &draft->scale);
     U *unused = x == draft->integers ? draft->kept : draft->integers;
