@@ -3,7 +3,8 @@
     python bench/sweep.py [--cells N] [--threads N] [--above RATIO] [PATTERN]
 
 tensordb reads its operands from a store and writes the result to a new array, as NumPy does. Times
-are the best of three. The exit status is 1 if a row is over 3 times slower without a reason below.
+are the best of three. A row may take over 3 times as long as NumPy only for a reason: one of those
+below, or that it is within the limit but for decompressing its operands. Else the exit status is 1.
 """
 
 import argparse
@@ -139,13 +140,15 @@ def best_time(run: Callable[[], object]) -> float:
     return min(times)
 
 
-def sweep(store: Store, cells: int, pattern: str) -> Iterator[tuple[str, float, float]]:
+def sweep(store: Store, cells: int, pattern: str) -> Iterator[tuple[str, float, float, float]]:
+    """Each row with our time, NumPy's, and that of only reading the operands."""
     for dtype in DTYPES:
         rows = [pair for pair in expressions() if re.search(pattern, f"{dtype} {pair[0]}")]
         arrays = operands(dtype, cells) if rows else {}
         for name, values in arrays.items():
             store.put(name, values)
         store.commit()
+        reading = {name: best_time(lambda name=name: store.query(name)) for name in arrays}
         for ours, theirs in rows:
             mark = lib.tdb_mark(store.txn)
             try:
@@ -157,7 +160,8 @@ def sweep(store: Store, cells: int, pattern: str) -> Iterator[tuple[str, float, 
                 continue  # not defined for this dtype
             finally:
                 lib.tdb_rewind(store.txn, mark)
-            yield f"{dtype} {ours}", *times
+            names = set(re.findall(r"\w+", ours))
+            yield f"{dtype} {ours}", *times, sum(reading.get(name, 0) for name in names)
 
 
 def main() -> int:
@@ -173,9 +177,10 @@ def main() -> int:
         tempfile.TemporaryDirectory() as folder,
         Store(f"{folder}/s.tdb", options.threads) as store,
     ):
-        for row, ours, theirs in sweep(store, options.cells, options.pattern):
+        for row, ours, theirs, reading in sweep(store, options.cells, options.pattern):
             ratios.append(ratio := ours / theirs)
             reason = next((why for rows, why in REASONS.items() if re.search(rows, row)), "")
+            reason = "decompressing" if ours - reading <= LIMIT * theirs else reason
             unexplained += ratio > LIMIT and not reason
             if ratio > options.above:
                 times = f"{ours * 1e3:8.2f} ms, NumPy {theirs * 1e3:7.2f} ms {ratio:6.1f}x"

@@ -10,6 +10,7 @@ typedef struct editing {
     tdb_stream **inputs;  /* the tensor's entries, the values', the tensor's fill, the indices */
     const tdb_expr *view; /* through which the edits go to the sorter, or NULL */
     tdb_sorter *edits;
+    bool adds_zeros; /* that are 0.0, and that have no entries */
     tdb_picks picks;
     tdb_sorter *addends; /* by cell, and then by pick, which is the order that they add up in */
 } editing;
@@ -137,6 +138,14 @@ static tdb_status sort_addends(void *context, const tdb_columns *values)
     return tdb_sorter_add(e->addends, &cells);
 }
 
+/* The zeros of sparse addends have no entries, yet they turn -0.0 into 0.0. */
+static tdb_status sort_zeros(void *context, tdb_columns *matches, const int64_t *picked)
+{
+    memset(matches->values, 0, matches->count * matches->size);
+    matches->at[matches->rank++] = (int64_t *)picked;
+    return tdb_sorter_add(((const editing *)context)->addends, matches);
+}
+
 /* The value that a cell has before these addends. *hint is where the search for the last began. */
 static tdb_status look_up(adding *a, const int64_t *cell, size_t *hint, const void **value)
 {
@@ -195,8 +204,12 @@ static tdb_status edit_by_adding(editing *e, tdb_job *job)
     memcpy(shape, x->shape, sizeof x->shape);
     shape[x->rank] = e->picks.count;
     TDB_TRY(tdb_shape_check(x->rank + 1, shape));
-    TDB_TRY(tdb_sorter_create(job, x->dtype, x->rank + 1, shape, TDB_DUPLICATES_NONE, &e->addends));
-    TDB_TRY(tdb_sorted_each_at_once(entries_of(e, VALUES), job, "sorting", sort_addends, e));
+    TDB_TRY(tdb_sorter_create(job, x->dtype, x->rank + 1, shape, TDB_DUPLICATES_LAST, &e->addends));
+    if (e->adds_zeros) {
+        TDB_TRY(tdb_picks_sort(&e->picks, job, x->shape));
+        TDB_TRY(tdb_picks_join(&e->picks, entries_of(e, TENSOR), job, true, sort_zeros, e));
+    }
+    TDB_TRY(tdb_sorted_each(entries_of(e, VALUES), NULL, NULL, sort_addends, e));
     TDB_TRY(tdb_sorter_finish(e->addends));
     adding a = {e, {-1}, .range = -1};
     tdb_status status = tdb_sorted_each(tdb_sorter_result(e->addends), NULL, NULL, add_up, &a);
@@ -219,13 +232,23 @@ static tdb_status make_edits(editing *e, tdb_move move)
     return status;
 }
 
-/* Values that change nothing need no entry: zeros to add, or the fill value in an emptied slab. */
+static bool adds_zeros(const tdb_expr *values)
+{
+    return tdb_is_inexact(values->dtype) && tdb_has_zero_fill(values) &&
+           !memcmp(&values->fill->value, &(tdb_scalar){{0}}, sizeof(tdb_scalar));
+}
+
+/* Values that change nothing need no entry: -0.0 to add, or the fill value in an emptied slab. */
 static tdb_status plan_inputs(tdb_plan *plan, tdb_expr *x, tdb_expr *values, tdb_move move,
                               int count, tdb_expr *const *indices, tdb_stream **inputs)
 {
     tdb_entry_stream *entries[2];
     bool keeps_zeros = tdb_has_zero_fill(values) && (move == TDB_MOVE_ADD || tdb_has_zero_fill(x));
-    values = keeps_zeros ? values : tdb_tosparse(values, move == TDB_MOVE_ADD ? NULL : x->fill);
+    values = keeps_zeros
+                 ? values
+                 : tdb_tosparse(values, move == TDB_MOVE_ADD
+                                            ? tdb_astype(tdb_complex(x->txn, -0.0, -0.0), x->dtype)
+                                            : x->fill);
     TDB_TRY(tdb_plan_entries(plan, x, NULL, &entries[TENSOR]));
     TDB_TRY(tdb_plan_entries(plan, values, NULL, &entries[VALUES]));
     inputs[TENSOR] = &entries[TENSOR]->base;
@@ -239,7 +262,8 @@ static tdb_status add_to_entries(tdb_stream *stream)
 {
     tdb_entry_stream *s = (tdb_entry_stream *)stream;
     TDB_TRY(tdb_entry_stream_sort(s, TDB_DUPLICATES_LAST));
-    editing e = {*(const tdb_placement *)stream->node->extra, stream->inputs, .edits = s->sorter};
+    editing e = {*(const tdb_placement *)stream->node->extra, stream->inputs, NULL, s->sorter,
+                 adds_zeros(stream->node->operands[1])};
     TDB_TRY(tdb_sorted_each(entries_of(&e, TENSOR), NULL, NULL, add_edits, &e));
     TDB_TRY(make_edits(&e, TDB_MOVE_ADD));
     return tdb_entry_stream_sorted(s);
@@ -267,7 +291,8 @@ tdb_status tdb_update_pages(tdb_plan *plan, const tdb_indexing *indexing, tdb_ex
     tdb_expr *target = indexing->x;
     tdb_tensor *tensor = tdb_view_base(target)->tensor;
     tdb_stream *inputs[INDICES + TDB_MAX_RANK];
-    editing e = {indexing->place, inputs, target->kind == TDB_NODE_VIEW ? target : NULL};
+    editing e = {indexing->place, inputs, target->kind == TDB_NODE_VIEW ? target : NULL,
+                 .adds_zeros = adds_zeros(values)};
     TDB_TRY(plan_inputs(plan, target, values, move, indexing->count, indexing->indices, inputs));
     TDB_TRY(tdb_plan_prepare(plan));
     tdb_descriptor next = tensor->now;

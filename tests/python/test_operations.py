@@ -347,6 +347,12 @@ def test_a_refused_write_changes_nothing(filled, statement):
     assert_matches(filled.query("k"), OPERANDS["k"])
 
 
+@pytest.mark.parametrize("zeros", ["array([[0, -0.0]])", "tosparse(array([[0, -0.0]]))"])
+def test_adding_zero_to_a_sparse_negative_zero(store, zeros):
+    store.run(f"s = tosparse(full((2, 2), -0.0)); add.at(s, [1], {zeros})")
+    assert np.signbit(store.query("s")).tolist() == [[True, True], [False, True]]
+
+
 def test_activations_at_infinity(store):
     limits = {"sigmoid": (0, 1), "relu": (0, np.inf), "elu": (-1, np.inf)}
     limits |= dict.fromkeys(["silu", "gelu", "gelu_tanh"], (0, np.inf))
