@@ -77,7 +77,11 @@ COMPOSED = {
 }
 
 # Rows that may be over the limit, as patterns of "dtype expression".
-REASONS = {}
+REASONS = {
+    r"^bool a \*\* 2": "the result is int64 as from power(); NumPy's operator makes it int8",
+    r" cumsum\(a\)": "a long axis is read twice, so that threads can share it",
+    r" tile\(": "the operand is copied once, so that its repeats are not decompressed again",
+}
 
 
 def added(x: np.ndarray, index: Any, source: np.ndarray) -> np.ndarray:

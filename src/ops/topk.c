@@ -7,6 +7,9 @@
 
 enum { ENOUGH_TASKS = 64 };
 
+/* A heap up to this size is kept in order, worst first, which has fewer branches to guess. */
+enum { LARGEST_SORTED = 32 };
+
 typedef struct candidate {
     int64_t index;
     uint64_t key; /* larger for a larger value */
@@ -29,7 +32,7 @@ typedef struct topk_stream {
 
 static inline bool beats(candidate a, candidate b)
 {
-    return a.key > b.key || (a.key == b.key && a.index < b.index);
+    return (a.key > b.key) | ((a.key == b.key) & (a.index < b.index));
 }
 
 static void replace_worst(candidate *heap, int64_t size, candidate fresh)
@@ -44,20 +47,30 @@ static void replace_worst(candidate *heap, int64_t size, candidate fresh)
     heap[at] = fresh;
 }
 
+static inline void replace_first(candidate *sorted, int64_t size, candidate fresh)
+{
+    for (; --size && beats(fresh, sorted[1]); sorted++)
+        *sorted = sorted[1];
+    *sorted = fresh;
+}
+
 static inline bool offer(candidate *heap, int64_t size, candidate fresh)
 {
     bool taken = beats(fresh, *heap);
     if (taken)
-        replace_worst(heap, size, fresh);
+        (size <= LARGEST_SORTED ? replace_first : replace_worst)(heap, size, fresh);
     return taken;
 }
 
 static void sort_best_first(candidate *heap, int64_t size)
 {
-    while (--size > 0) {
-        candidate worst = *heap;
-        replace_worst(heap, size, heap[size]);
-        heap[size] = worst;
+    for (int64_t first = 0, last = size - 1; first < last; last--) {
+        candidate worst = heap[first];
+        if (size <= LARGEST_SORTED)
+            heap[first++] = heap[last];
+        else
+            replace_worst(heap, last, heap[last]);
+        heap[last] = worst;
     }
 }
 

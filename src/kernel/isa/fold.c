@@ -39,7 +39,14 @@ enum { LANES = 32, BAND = 64 };
 #define IS_NAN(a) ((a) != (a))
 #define LESS(a, b) ((a) < (b))
 #define MORE(a, b) ((a) > (b))
+#define BEFORE(a, b) before(a, b)
 #define AFTER(a, b) before(b, a)
+
+/* The same, or `b` is NaN. This spelling for floats is the one that GCC vectorises. */
+#define LESS_OR_ALONE(a, b) (!((a) >= (b)) & ((a) == (a)))
+#define MORE_OR_ALONE(a, b) (!((a) <= (b)) & ((a) == (a)))
+#define BEFORE_OR_ALONE(a, b) (BEFORE(a, b) | IS_NAN(b))
+#define AFTER_OR_ALONE(a, b) (AFTER(a, b) | IS_NAN(b))
 
 /* ---- Folds whose state is one value: T is the element, S the state ---- */
 
@@ -56,6 +63,26 @@ enum { LANES = 32, BAND = 64 };
     FOR_LANES(length, lanes[j] = combine(lanes[j], (S)x[i])); \
     COLLAPSE(lanes, combine);                                 \
     return lanes[0];
+
+/* A bare comparison is one instruction, and passes over NaN. The fold's own rule is needed only if
+ * there is nothing else, or if there is a NaN that counts. */
+#define LOWER(best, a) ((a) < (best) ? (a) : (best))
+#define HIGHER(best, a) ((a) > (best) ? (a) : (best))
+#define ROW_OF_FLOATS(T, S, identity, combine, plain, start)      \
+    T best[LANES];                                                \
+    for (size_t j = 0; j < LANES; j++)                            \
+        best[j] = (start);                                        \
+    FOR_LANES(length, best[j] = plain(best[j], x[i]));            \
+    COLLAPSE(best, plain);                                        \
+    BITS(T) nans = 0;                                             \
+    for (size_t i = 0; !IS_NAN((T)(identity)) && i < length; i++) \
+        nans |= x[i] != x[i] ? -1 : 0;                            \
+    if (best[0] != (start) && !nans)                              \
+        return best[0];                                           \
+    ROW_IN_LANES(T, S, identity, combine)
+#define BITS(T) __typeof__(_Generic((T)0, float : (int32_t)0, default : (int64_t)0))
+#define ROW_OF_LOWEST(...) ROW_OF_FLOATS(__VA_ARGS__, LOWER, INFINITY)
+#define ROW_OF_HIGHEST(...) ROW_OF_FLOATS(__VA_ARGS__, HIGHER, -INFINITY)
 
 /* Narrow integers add up in 32 bits for as long as that is safe, at twice the lanes. */
 #define ROW_IN_BLOCKS(T, S, identity, combine)                          \
@@ -165,8 +192,10 @@ enum { LANES = 32, BAND = 64 };
                 if (found)                                                                        \
                     break;                                                                        \
             }                                                                                     \
-            while (at + 1 < length && !SAME(x[at], best))                                         \
-                at++;                                                                             \
+            uint32_t first = BAND, width = length - at < BAND ? (uint32_t)(length - at) : BAND;   \
+            for (uint32_t i = 0; i < width; i++)                                                  \
+                first = LOWER(first, i | (uint32_t)!SAME(x[at + i], best) * BAND);                \
+            at += first < width ? first : width - 1;                                              \
             ((T *)states->value)[k] = best;                                                       \
             states->index[k] = (int64_t)at;                                                       \
         }                                                                                         \
@@ -367,14 +396,14 @@ static inline double squared(double x)
     DEFINE_EXTREME(min_##dtype, T, highest(T), a < b, ROW_IN_ORDER)     \
     DEFINE_EXTREME(max_##dtype, T, LOWEST(T), a > b, ROW_IN_ORDER)
 
-#define DEFINE_INEXACT(dtype, T, W, Real, S, multiply, PRODUCT, less, more, infinity)      \
-    DEFINE_SIMPLE(sum_##dtype, T, S, 0, ADD, ROW_IN_LANES)                                 \
-    DEFINE_SIMPLE(prod_##dtype, T, S, 1, multiply, PRODUCT)                                \
-    DEFINE_NANSUM(nansum_##dtype, T, S)                                                    \
-    DEFINE_EXTREME(min_##dtype, T, (T)(infinity), less(a, b) | IS_NAN(a), ROW_IN_LANES)    \
-    DEFINE_EXTREME(max_##dtype, T, (T) - (infinity), more(a, b) | IS_NAN(a), ROW_IN_LANES) \
-    DEFINE_EXTREME(nanmin_##dtype, T, NAN, less(a, b) | IS_NAN(b), ROW_IN_LANES)           \
-    DEFINE_EXTREME(nanmax_##dtype, T, NAN, more(a, b) | IS_NAN(b), ROW_IN_LANES)
+#define DEFINE_INEXACT(dtype, T, W, Real, S, multiply, PRODUCT, less, more, LOW, HIGH, infinity) \
+    DEFINE_SIMPLE(sum_##dtype, T, S, 0, ADD, ROW_IN_LANES)                                       \
+    DEFINE_SIMPLE(prod_##dtype, T, S, 1, multiply, PRODUCT)                                      \
+    DEFINE_NANSUM(nansum_##dtype, T, S)                                                          \
+    DEFINE_EXTREME(min_##dtype, T, (T)(infinity), less(a, b) | IS_NAN(a), LOW)                   \
+    DEFINE_EXTREME(max_##dtype, T, (T) - (infinity), more(a, b) | IS_NAN(a), HIGH)               \
+    DEFINE_EXTREME(nanmin_##dtype, T, NAN, less##_OR_ALONE(a, b), LOW)                           \
+    DEFINE_EXTREME(nanmax_##dtype, T, NAN, more##_OR_ALONE(a, b), HIGH)
 
 #define DEFINE_BOTH_MOMENTS(dtype, T, ...)    \
     DEFINE_MOMENTS(moments_##dtype, T, NEVER) \
@@ -383,9 +412,10 @@ static inline double squared(double x)
 #define TRUE_VALUE(T) 1
 TDB_BOOLS(DEFINE_EXACT, TRUE_VALUE)
 TDB_INTS(DEFINE_EXACT, HIGHEST)
-TDB_FLOATS(DEFINE_INEXACT, double, MULTIPLY, ROW_IN_LANES, LESS, MORE, INFINITY)
-TDB_COMPLEXES(DEFINE_INEXACT, double complex, product_double, ROW_IN_ORDER, before, AFTER,
-              CMPLX(INFINITY, INFINITY))
+TDB_FLOATS(DEFINE_INEXACT, double, MULTIPLY, ROW_IN_LANES, LESS, MORE, ROW_OF_LOWEST,
+           ROW_OF_HIGHEST, INFINITY)
+TDB_COMPLEXES(DEFINE_INEXACT, double complex, product_double, ROW_IN_ORDER, BEFORE, AFTER,
+              ROW_IN_LANES, ROW_IN_LANES, CMPLX(INFINITY, INFINITY))
 TDB_FLOATS(DEFINE_BOTH_MOMENTS, )
 
 #define SLOT(fold, name, dtype, state)                          \

@@ -126,8 +126,8 @@ static inline double complex scaled(double complex a, double factor)
 /* NumPy orders complex numbers by real part, then imaginary; one with a NaN has no place. */
 static inline bool before(double complex a, double complex b)
 {
-    return (creal(a) < creal(b) && cimag(a) == cimag(a) && cimag(b) == cimag(b)) ||
-           (creal(a) == creal(b) && cimag(a) < cimag(b));
+    return ((creal(a) < creal(b)) & (cimag(a) == cimag(a)) & (cimag(b) == cimag(b))) |
+           ((creal(a) == creal(b)) & (cimag(a) < cimag(b)));
 }
 
 /* clang-format off */
