@@ -72,8 +72,14 @@ tdb_expr *tdb_arange(tdb_expr *start, tdb_expr *stop, tdb_expr *step, tdb_dtype 
     tdb_dtype wide = tdb_promote(tdb_result_dtype(3, bounds), TDB_INT64);
     tdb_expr *first = tdb_astype(start, wide), *stride = tdb_astype(step, wide);
     /* NumPy steps by the difference of the first two values, after rounding. */
-    stride = tdb_apply(TDB_OP_subtract, tdb_apply(TDB_OP_add, first, stride), first);
-    tdb_expr *values = line(first, stride, tdb_positions(start->txn, 1, 0, length));
+    tdb_expr *second = tdb_apply(TDB_OP_add, first, stride);
+    if (dtype && !tdb_dtype_check(dtype) && tdb_dtype_kind(dtype) == TDB_KIND_INT) {
+        first = tdb_astype(first, dtype);
+        second = tdb_astype(second, dtype);
+    }
+    stride = tdb_apply(TDB_OP_subtract, second, first);
+    tdb_expr *values = line(
+        first, stride, tdb_astype(tdb_positions(start->txn, 1, 0, length), tdb_expr_dtype(stride)));
     return dtype ? tdb_astype(values, dtype) : values;
 }
 

@@ -199,7 +199,9 @@ tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *how)
                  .length = 1,
                  .ddof = how->ddof};
     TDB_PASS(r.x);
-    TDB_BUILD(x->txn, tdb_axes_resolve(x->rank, how->count, how->axes, &r.axes));
+    /* As in NumPy, a single number may be reduced along its "first" or "last" axis. */
+    TDB_BUILD(x->txn, tdb_axes_resolve((int)tdb_max(x->rank, 1), how->count, how->axes, &r.axes));
+    r.axes &= tdb_all_axes(x->rank);
     for (int axis = 0; axis < x->rank; axis++)
         r.length *= tdb_has_axis(r.axes, axis) ? (double)x->shape[axis] : 1;
     tdb_expr *result = reduction->lower(&r);

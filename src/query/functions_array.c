@@ -68,7 +68,8 @@ static tdb_expr *along(tdb_invocation *call, int index, int *axis)
 {
     bool given = tdb_param_given(call, index);
     *axis = given ? tdb_param_axis(call, index) : 0;
-    return given ? tdb_param_expr(call, 0) : tdb_flatten(tdb_param_expr(call, 0));
+    tdb_expr *x = tdb_param_expr(call, 0);
+    return given && x->rank ? x : tdb_flatten(x);
 }
 
 static tdb_expr *take(tdb_invocation *call)

@@ -92,6 +92,13 @@ static tdb_status len(tdb_invocation *call, tdb_arg *result)
     return TDB_OK;
 }
 
+static tdb_status property(tdb_invocation *call, tdb_arg *result)
+{
+    tdb_expr *x = tdb_param_expr(call, 0);
+    TDB_TRY(tdb_expr_status(x));
+    return tdb_value_property(call->arena, x, call->name, result);
+}
+
 static tdb_status broadcast_shapes(tdb_invocation *call, tdb_arg *result)
 {
     const tdb_arg all = call->args[0];
@@ -125,6 +132,9 @@ const tdb_function_row tdb_shape_functions[] = {
     {"copy(x)", copy},
     {"todense(x)", todense},
     {"tosparse(x, fill=0)", tosparse},
+    {"shape(x)", .answer = property},
+    {"ndim(x)", .answer = property},
+    {"size(x)", .answer = property},
     {"len(x)", .answer = len},
     {"broadcast_shapes(*shapes)", .answer = broadcast_shapes},
     {NULL},

@@ -126,14 +126,14 @@ tdb_status tdb_eval_name(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *v
     return TDB_OK;
 }
 
-static tdb_status property(tdb_interpreter *in, tdb_expr *x, const char *name, tdb_arg *value)
+tdb_status tdb_value_property(tdb_arena *arena, tdb_expr *x, const char *name, tdb_arg *value)
 {
     tdb_arg *items;
     tdb_op op;
     if (!strcmp(name, "shape"))
-        return tdb_value_of_shape(&in->arena, x->rank, x->shape, value);
+        return tdb_value_of_shape(arena, x->rank, x->shape, value);
     if (!strcmp(name, "dims")) {
-        TDB_TRY(tdb_value_list(&in->arena, (size_t)x->rank, value, &items));
+        TDB_TRY(tdb_value_list(arena, (size_t)x->rank, value, &items));
         for (int axis = 0; axis < x->rank; axis++)
             items[axis] = x->dims[axis] ? tdb_arg_of_text(x->dims[axis]) : items[axis];
     } else if (!strcmp(name, "size")) {
@@ -170,5 +170,5 @@ tdb_status tdb_eval_attribute(tdb_interpreter *in, const tdb_syntax *node, tdb_a
     if (owner)
         return all_attributes(in, owner, value);
     TDB_TRY(tdb_eval_expr(in, node->first, &x));
-    return property(in, x, node->text, value);
+    return tdb_value_property(&in->arena, x, node->text, value);
 }

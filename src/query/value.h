@@ -45,6 +45,9 @@ tdb_status tdb_value_int(const tdb_arg *value, int64_t *integer);
 tdb_status tdb_value_real(const tdb_arg *value, double *real);
 tdb_status tdb_value_truth(const tdb_arg *value, bool *truth);
 
+/* names.c: x.shape, x.T and so on. */
+tdb_status tdb_value_property(tdb_arena *arena, tdb_expr *x, const char *name, tdb_arg *value);
+
 /* subscript.c: as in Python, a tuple is one index for each axis and a list is an array. */
 tdb_status tdb_value_indices(tdb_txn *txn, tdb_arena *arena, const tdb_arg *value,
                              tdb_index **indices, int *count);

@@ -1,4 +1,6 @@
 /* The operations as C spells them. Their values are checked against NumPy in tests/python. */
+#include <stdatomic.h>
+
 #include "support.h"
 
 STORE_SUITE(operations);
@@ -72,5 +74,31 @@ Test(operations, the_callers_own_function)
     ASSERT_READS(tdb_map(&function, a, tdb_slice(a, "0")), 11, 22, 31, 42);
     ASSERT_READS(tdb_map(&function, sparse, NULL), -9, 1, 11, 21);
     ASSERT_READS(tdb_expr_fill(tdb_map(&function, sparse, NULL)), 1);
+    tdb_abort(txn);
+}
+
+enum { ROWS = 1 << 16, WIDTH = 64, CHUNK_ROWS = 256 };
+
+/* Each cell holds its row. */
+static tdb_status read_rows(void *reads, const int64_t *start, const int64_t *count, void *out)
+{
+    ((atomic_int *)reads)[start[0] / CHUNK_ROWS]++;
+    for (int64_t i = 0; i < count[0] * count[1]; i++)
+        ((int64_t *)out)[i] = start[0] + i / count[1];
+    return TDB_OK;
+}
+
+Test(operations, rows_in_any_order_read_each_chunk_once)
+{
+    static atomic_int reads[ROWS / CHUNK_ROWS];
+    tdb_txn *txn = begin(TDB_READ);
+    tdb_expr *x = tdb_from_source(txn, &(tdb_source){TDB_INT64, 2, (int64_t[]){ROWS, WIDTH},
+                                                     (int64_t[]){CHUNK_ROWS, WIDTH}, true,
+                                                     read_rows, .context = reads});
+    tdb_expr *rows = tdb_query(txn, "uniform(0, 2**15, 5000).astype(int32)");
+    tdb_expr *right = tdb_binary("==", tdb_take(x, rows, 0), tdb_slice(rows, ":, None"));
+    ASSERT_READS(tdb_reduce("sum", right, NULL), 5000 * WIDTH);
+    for (int chunk = 0; chunk < ROWS / CHUNK_ROWS; chunk++)
+        cr_assert_eq(reads[chunk], chunk < ROWS / CHUNK_ROWS / 2, "chunk %d", chunk);
     tdb_abort(txn);
 }

@@ -46,6 +46,7 @@ def store(store):
     a[1:].shape == (2, 4)
     a.dtype
     len(a)
+    np.shape(a) + (np.ndim(a), np.size(a))
     np.broadcast_shapes((3, 1), (4,), ())""".split("\n    "),
 )
 def test_plain_values_are_those_of_python(store, text):

@@ -111,6 +111,8 @@ CASES = [
     arange(5)
     arange(1, 2, 0.3)
     arange(9, 0, -4, dtype=uint8)
+    arange(-3, 3, 0.7, dtype=int64)
+    sum(a[0, 1], axis=0) + cumsum(a[0, 1], -1)
     linspace(0, 1, 7)
     linspace(-3, 9, 5, endpoint=False, dtype=int32)
     eye(3)
