@@ -169,7 +169,7 @@ static tdb_expr *corners(tdb_expr *x)
             x->txn, TDB_ELIMIT,
             "even the corners of a tensor of rank %d are too many to print; print a slice",
             x->rank);
-    return tdb_compute(x);
+    return tdb_compute(tdb_todense(x));
 }
 
 tdb_status tdb_print_table(tdb_expr *x, tdb_text *out)
