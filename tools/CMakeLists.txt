@@ -1,6 +1,21 @@
-pkg_check_modules(TDB_TOOL REQUIRED IMPORTED_TARGET libedit libpng jansson)
+# The wheel, and a project that fetches this one, need only the library.
+if(top_level AND NOT SKBUILD)
+  set(wants_tool ON)
+endif()
+option(TDB_TOOL "Build the tensordb command" ${wants_tool})
+if(NOT TDB_TOOL)
+  return()
+endif()
+
+pkg_check_modules(TDB_TOOL_LINKED REQUIRED IMPORTED_TARGET libedit libpng jansson)
 
 file(GLOB tool_sources CONFIGURE_DEPENDS *.c)
 add_executable(tensordb ${tool_sources})
-target_link_libraries(tensordb PRIVATE tensordb::static PkgConfig::TDB_TOOL m)
+target_link_libraries(tensordb PRIVATE tensordb::static PkgConfig::TDB_TOOL_LINKED m)
 set_target_properties(tensordb PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+if(NOT CMAKE_CROSSCOMPILING)
+  add_custom_command(TARGET tensordb POST_BUILD
+                     COMMAND tensordb --manual > ${PROJECT_BINARY_DIR}/tensordb.1
+                     BYPRODUCTS ${PROJECT_BINARY_DIR}/tensordb.1)
+endif()

@@ -119,7 +119,6 @@ void watch_signals(tdb_options *options)
 {
     static const int stopping[] = {SIGINT, SIGTERM, SIGHUP};
     struct sigaction stop = {.sa_handler = on_signal, .sa_flags = (int)SA_RESETHAND}, before;
-    caught = 0;
     for (size_t i = 0; i < sizeof stopping / sizeof *stopping; i++)
         if (!sigaction(stopping[i], NULL, &before) && before.sa_handler != SIG_IGN) /* nohup */
             sigaction(stopping[i], &stop, NULL);
@@ -127,6 +126,11 @@ void watch_signals(tdb_options *options)
     clear_progress();
     memset(&meter, 0, sizeof meter);
     options->progress = on_progress;
+}
+
+void forget_signal(void)
+{
+    caught = 0;
 }
 
 int caught_signal(void)

@@ -305,7 +305,7 @@ static tdb_status converse(shell *s)
     size_t failures = 0;
     while (!s->ended) {
         watch_signals(&s->call.options);
-        char *line = prompt_read(s);
+        char *line = caught_signal() ? NULL : prompt_read(s);
         tdb_status status = TDB_OK;
         if (s->interactive && (!line || caught_signal()))
             fputc('\n', stderr);
@@ -316,6 +316,8 @@ static tdb_status converse(shell *s)
             return check_interrupt();
         if (status)
             recover(s, status);
+        if (s->interactive && caught_signal() == SIGINT)
+            forget_signal();
         failures += status != TDB_OK;
         clear_progress();
         fflush(stdout);

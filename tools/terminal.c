@@ -70,6 +70,7 @@ int report(tdb_status status)
         status = tdb_fail(TDB_EIO, "cannot write standard output: %s", strerror(errno));
     if (status && caught_signal()) {
         note("interrupted; the unfinished work was rolled back");
+        signal(caught_signal(), SIG_DFL);
         raise(caught_signal()); /* so that a loop in the calling shell stops too */
     }
     if (!status)

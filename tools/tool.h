@@ -113,9 +113,10 @@ tdb_status chosen_tensors(tdb_txn *txn, const invocation *call, int first, const
 
 /* progress.c */
 
-/* Make signals stop the work, and show its progress. Calling it again forgets an earlier signal. */
+/* Make signals stop the work, and show its progress. Call it again for each new piece. */
 void watch_signals(tdb_options *options);
 int caught_signal(void); /* or 0 */
+void forget_signal(void);
 tdb_status check_interrupt(void);
 void clear_progress(void);
 
