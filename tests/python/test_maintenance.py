@@ -1,10 +1,12 @@
 """The tool's snapshot, verify, backup and compact."""
 
 import resource
+import signal
+import subprocess
 
 import numpy as np
 import pytest
-from harness import tool
+from harness import BUILD, PROGRAM_ENVIRONMENT, tool
 
 
 @pytest.fixture
@@ -75,3 +77,18 @@ def test_a_file_size_limit_is_an_error_and_not_a_signal(path):
     done = tool("exec", path, "a = sin(arange(1000000))", status=1, preexec_fn=limit)
     assert "cannot write" in done.stderr
     assert (total(path), tool("verify", path).stdout) == (45, "ok\n")
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_a_crash_is_put_down_to_the_store_only_if_that_is_damaged(path, damaged):
+    tool("exec", path, "a.attrs['units'] = 'kelvin'")
+    path.write_bytes(path.read_bytes().replace(b"kelvin", b"kelvim" if damaged else b"kelvin"))
+    command = [BUILD / "tensordb", "exec", path, "-f", "-"]
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, env=PROGRAM_ENVIRONMENT, cwd=path.parent, **pipes) as process:
+        process.stdin.write(b" " * (1 << 20))  # returns only once the tool is reading
+        process.stdin.flush()
+        process.send_signal(signal.SIGSEGV)
+        message = process.stderr.read().decode()
+    assert process.returncode == (1 if damaged else -signal.SIGABRT)
+    assert ("the store is damaged" if damaged else "this is a bug") in message

@@ -35,7 +35,7 @@ static size_t aim(contents store, uint64_t *seed)
                node = load(page + 16 + 2 * random_below(seed, (lower - 16) / 2), 2);
         return start + (target == 3   ? 8 + random_below(seed, 8)
                         : target == 4 ? random_below(seed, lower)
-                                      : (node + random_below(seed, target == 5 ? 8 : 56)) % PAGE);
+                                      : (node + random_below(seed, target == 5 ? 8 : 112)) % PAGE);
     }
 }
 
