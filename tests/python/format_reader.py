@@ -209,7 +209,7 @@ class Reader:
 
     def packed(self, data, size, count):
         predictor, lag, dominant = data.int(1), data.int(2), data.int(size)
-        self.met |= {("predictor", predictor), ("lane", size)}
+        self.met.add(("lane", size))
         starts = range(0, count, 4096)
         ends = [0, *(data.int(4) for _ in starts)]
         lanes = []
@@ -221,20 +221,33 @@ class Reader:
         return lanes
 
     def segment(self, data, size, count, predictor, lag, dominant):
-        groups, bits, mask = -(-count // 16), 8 * size, data.int(1)
+        mask = data.int(1)
         self.met.add(("mask", mask))
+        if mask == 0:
+            return self.kept(data, size, count, predictor, lag)
         if mask == 2:
             return [dominant] * count
-        bitmap = data.int(2 * groups if mask else 0)
+        groups = -(-count // 16)
+        mixed, full = (data.int(-(-groups // 8)) for _ in range(2))
+        words = [data.int(2) if mixed >> g & 1 else 0xFFFF * (full >> g & 1) for g in range(groups)]
+        self.met |= {("word", {0: "none", 0xFFFF: "full"}.get(word, "mixed")) for word in words}
+        marked = [words[i // 16] >> i % 16 & 1 for i in range(count)]
+        predictor = predictor if predictor in (1, 5) else 3
+        kept = iter(self.kept(data, size, marked.count(0), predictor, lag))
+        return [dominant if mark else next(kept) for mark in marked]
+
+    def kept(self, data, size, count, predictor, lag):
+        groups, bits = -(-count // 16), 8 * size
+        self.met.add(("predictor", predictor))
         form, scale, base = data.int(1), signed(data.int(2), 16), data.int(size)
         least, width_bits = data.int(1), data.int(1)
         widths = [least + w for _ in range(0, groups, 16) for w in data.pack(width_bits)][:groups]
         residuals = [r for width in widths for r in data.residuals(width)][:count]
         x = [one % 2**bits for one in predict(predictor, lag, base, residuals)]
-        self.met |= {("form", form, size if form == 2 else 0), ("wide", max(widths) > 32)}
-        if form == 2:
-            floats = np.ldexp(np.array([signed(one, bits) for one in x], f"f{size}"), scale)
-            x = floats.view(f"u{size}").tolist()
-        else:
-            x = [one >> 1 << scale | one << bits - 1 if form else one << scale for one in x]
-        return [dominant if bitmap >> i & 1 else one for i, one in enumerate(x)]
+        self.met |= {("form", form, size if form >= 2 else 0), ("wide", max(widths) > 32)}
+        if form >= 2:
+            whole = np.array([signed(one, bits) for one in x], f"f{size}")
+            divisor = whole.dtype.type(10**scale if scale > 0 else -scale)
+            floats = np.ldexp(whole, scale) if form == 2 else whole / divisor
+            return floats.view(f"u{size}").tolist()
+        return [one >> 1 << scale | one << bits - 1 if form else one << scale for one in x]

@@ -30,7 +30,8 @@ def dense_tensors():
     """Each is shaped to draw one choice from the encoder."""
     shape = (24, 32)
     walks = (noise(shape, 4) - 8).cumsum(axis=0) + noise(32, 20, 1)
-    masked = np.concatenate([np.where(noise(4096, 1), 999, noise(4096, 2, 1)), np.full(100, 999)])
+    land = (noise(42, 1).repeat(100) == 1) | (np.arange(4200) >= 4096)
+    masked = np.where(land, 60000, noise(4200, 6, 1))
     return {
         **{
             f"of_{dtype.name}": noise((2, 3), 1 if dtype.kind == "b" else 6).astype(dtype)
@@ -51,6 +52,8 @@ def dense_tensors():
         "rotated": ((1 + noise(700, 12) / 4096) * (2 * noise(700, 1, 1) - 1)).astype("f4"),
         "fixed32": (noise(700, 12) / 8 - 200).astype("f4"),
         "fixed64": noise(700, 14) / 8 - 900,
+        "cents": noise(700, 14) / 100,
+        "shades": noise(700, 8).astype("f4") / np.float32(255),
         "complex": (noise(300, 9) + 1j * noise(300, 9, 1)).astype("c8"),
         "halves": (noise(2500, 5) / 7).astype("f2"),
         "special": np.array([np.nan, -0.0, np.inf, -np.inf, 5e-324]),
@@ -146,10 +149,11 @@ def test_the_fixture_has_every_encoding_and_record_kind(fixture):
         "lane": [1, 2, 4, 8],
         "predictor": range(6),
         "mask": range(3),
+        "word": ["none", "mixed", "full"],
         "wide": [False, True],
     }
     wanted = {(part, choice) for part, choices in parts.items() for choice in choices}
-    wanted |= {("form", *form) for form in [(0, 0), (1, 0), (2, 4), (2, 8)]}
+    wanted |= {("form", *form) for form in [(0, 0), (1, 0), (2, 4), (2, 8), (3, 4), (3, 8)]}
     wanted |= {("zstandard", *layout) for layout in [(0, 0), (1, 0), (1, 1), (1, 2)]}
     assert read_independently(fixture).met == wanted
 
