@@ -50,7 +50,7 @@ typedef struct node_object {
 
 extern PyTypeObject *store_type, *txn_type, *node_type;
 extern PyMethodDef store_functions[], txn_functions[], build_functions[], read_functions[],
-    write_functions[], catalog_functions[], sparse_functions[], file_functions[];
+    write_functions[], catalog_functions[], sparse_functions[], cell_functions[], file_functions[];
 
 #define FUNCTION(name) static PyObject *py_##name(PyObject *Py_UNUSED(module), PyObject *args)
 #define ENTRY(name)                    \

@@ -32,6 +32,10 @@ class Catalog(Mapping[str, Tensor]):
 
     path: str
     _is_transaction: bool
+    _has_stale_views: bool  # whether a write can make a view of a stored tensor stale
+
+    @abstractmethod
+    def _native(self) -> _core.Txn | _core.Handle: ...
 
     @abstractmethod
     def _reading(self) -> AbstractContextManager[Transaction]: ...
@@ -51,8 +55,7 @@ class Catalog(Mapping[str, Tensor]):
     __hash__ = object.__hash__
 
     def __getitem__(self, name: str) -> Tensor:
-        with self._reading() as tx:
-            _core.ref(tx._txn, name)
+        _core.is_cell(self._native(), name, (), int)  # the quickest way to fail if it is missing
         return Tensor(self, None, name)
 
     def __contains__(self, name: object) -> bool:

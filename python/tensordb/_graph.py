@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 Builder: TypeAlias = Callable[..., _core.Node]
 
+Cell: TypeAlias = list[Any]  # holds the key of one cell of a stored tensor, which needs no node
+
 ANY_TENSOR = ""  # stands for every name, after a write that may have touched any
 PLAIN = frozenset([int, float, bool, complex, str, slice, type(None), type(...)])
 clock = itertools.count(1)
@@ -57,7 +59,9 @@ class Lazy:
 
     __slots__ = ("__weakref__", "_base", "_owner", "_value")
 
-    def __init__(self, owner: Catalog, value: _core.Node | Recipe | None, base: str | None) -> None:
+    def __init__(
+        self, owner: Catalog, value: _core.Node | Recipe | Cell | None, base: str | None
+    ) -> None:
         self._owner = owner
         self._value = value  # None for a stored tensor, which is looked up at each use
         self._base = base
@@ -67,7 +71,12 @@ class Lazy:
         if value is None:
             assert self._base is not None
             return _core.ref(tx._txn, self._base)
-        return _cook(tx, self) if isinstance(value, Recipe) else value
+        if isinstance(value, _core.Node):
+            return value
+        if isinstance(value, Recipe):
+            return _cook(tx, self)
+        assert self._base is not None
+        return _core.select(tx._txn, _core.ref(tx._txn, self._base), subscript(value[0])[0])
 
     def _form(self) -> tuple[_arrays.Shape, int, bool]:
         if isinstance(self._value, _core.Node):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
@@ -42,7 +43,7 @@ class _PerThread(threading.local):
 class Store(Catalog):
     """An open store, from `tensordb.open()`. Threads may share it, and it survives fork()."""
 
-    _is_transaction = False
+    _is_transaction = _has_stale_views = False
 
     def __init__(
         self,
@@ -70,17 +71,18 @@ class Store(Catalog):
                 os.fsencode(self.path),
                 create,
                 self.mode == "r",
-                threads or 0,
+                threads or len(os.sched_getaffinity(0)),  # or each transaction would ask again
                 int(memory or 0),
                 wait,
                 self._progress,
             )
         self._thread = _PerThread()
         self._swept = False
-        self._process = os.getpid()
+        self._inherited = False
+        _stores.add(self)
 
-    def _open_handle(self) -> _core.Handle:
-        if self._handle is not None and self._process != os.getpid():
+    def _native(self) -> _core.Handle:
+        if self._inherited and self._handle is not None:
             self._connect(create=False)
         if (handle := self._handle) is None:
             raise MisuseError(f"{self.path} has been closed")
@@ -88,11 +90,11 @@ class Store(Catalog):
 
     def read(self, at: str | None = None) -> Transaction:
         """A transaction that sees the store as it is now, or as it was in the snapshot `at`."""
-        return Transaction(self, _core.begin(self._open_handle(), False, at), False)
+        return Transaction(self, _core.begin(self._native(), False, at), False)
 
     def write(self) -> Transaction:
         """A transaction that may write. It waits until no other one does."""
-        handle = self._open_handle()
+        handle = self._native()
         if inside_write_block(self.path):
             raise MisuseError(
                 f"this thread already has a write transaction on {self.path}; write through that"
@@ -112,13 +114,13 @@ class Store(Catalog):
         return self._handle is None
 
     def info(self) -> StoreInfo:
-        return StoreInfo(*_core.describe_store(self._open_handle()))
+        return StoreInfo(*_core.describe_store(self._native()))
 
     def verify(self) -> None:
         """Check everything in the file, and raise CorruptError with a note for each fault."""
         faults: list[str] = []
         try:
-            _core.verify(self._open_handle(), faults)
+            _core.verify(self._native(), faults)
         except CorruptError as error:
             for fault in faults:
                 error.add_note(fault)
@@ -129,7 +131,7 @@ class Store(Catalog):
 
         A `sealed` copy can never be written, and is safe on a network file system.
         """
-        _core.backup(self._open_handle(), os.fsencode(path), sealed)
+        _core.backup(self._native(), os.fsencode(path), sealed)
 
     def __enter__(self) -> Self:
         return self
@@ -175,6 +177,15 @@ class Store(Catalog):
         return tensor
 
 
+def _mark_inherited() -> None:
+    for store in _stores:
+        store._inherited = True
+
+
+_stores: weakref.WeakSet[Store] = weakref.WeakSet()
+os.register_at_fork(after_in_child=_mark_inherited)
+
+
 def open(
     path: Path,
     mode: Mode = "a",
@@ -207,5 +218,5 @@ def writing_to(target: Path | Catalog) -> Iterator[Transaction]:
     with contextlib.ExitStack() as stack:
         if not isinstance(target, Catalog):
             target = stack.enter_context(Store(target))
-            _core.make_provisional(target._open_handle())  # a failure leaves no new file
+            _core.make_provisional(target._native())  # a failure leaves no new file
         yield stack.enter_context(target._writing())

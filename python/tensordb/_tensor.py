@@ -115,6 +115,14 @@ class Tensor(Operators):
     # Indexing and writing
 
     def __getitem__(self, key: Any) -> Tensor:
+        owner, name = self._owner, self._base
+        if (
+            self._value is None
+            and name
+            and not owner._has_stale_views
+            and _core.is_cell(owner._native(), name, key, np.integer)
+        ):
+            return Tensor(owner, [key], name)
         items, is_view = _graph.subscript(key)
         if not is_view:
             items = _graph.capture(self._owner, items, copy=True)
@@ -172,11 +180,22 @@ class Tensor(Operators):
 
     # Evaluating
 
+    def _cell(self) -> Array | None:
+        """The value, if it is a single cell of a stored tensor."""
+        value, name = self._value, self._base
+        if type(value) is list and name:
+            found = _core.read_cell(self._owner._native(), name, value[0], np.integer)
+            if found:
+                return np.ndarray((), _arrays.dtype_of(found[0]), found[1])
+        return None
+
     def compute(self, out: Array | None = None) -> Any:
         """The values: an ndarray, or a SciPy coo_array for a sparse result whose fill is 0.
 
         With `out`, which has this shape and any strides, they are converted as by storing.
         """
+        if out is None and (cell := self._cell()) is not None:
+            return cell
         with self._owner._reading() as tx:
             node = self._node(tx)
             if out is not None:
@@ -192,8 +211,9 @@ class Tensor(Operators):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise InvalidError("a tensor cannot be seen as an array without making one")
-        with self._owner._reading() as tx:
-            array = _arrays.read(self._node(tx))
+        if (array := self._cell()) is None:
+            with self._owner._reading() as tx:
+                array = _arrays.read(self._node(tx))
         return array if dtype is None else array.astype(dtype, copy=False)
 
     def persist(self) -> Tensor:
@@ -263,6 +283,8 @@ class Tensor(Operators):
 
     def item(self) -> Any:
         """The value of a tensor of one cell, as a Python number."""
+        if (cell := self._cell()) is not None:
+            return cell.item()
         with self._owner._reading() as tx:
             node = self._node(tx)
             if math.prod(shape := _core.form(node)[0]) != 1:
@@ -287,7 +309,8 @@ class Tensor(Operators):
         return int(self.item())
 
     def __float__(self) -> float:
-        return float(self.item())
+        cell = self._cell()
+        return float(self.item() if cell is None else cell.item())
 
     def __complex__(self) -> complex:
         return complex(self.item())

@@ -44,7 +44,7 @@ class Transaction(Catalog):
 
     def __init__(self, store: Store, txn: _core.Txn, writable: bool) -> None:
         self.path = store.path
-        self.writable = writable
+        self.writable = self._has_stale_views = writable
         self._store = store
         self._txn = txn
         self._written: set[str] = set()
@@ -88,6 +88,9 @@ class Transaction(Catalog):
 
     def __reduce__(self) -> NoReturn:
         raise DTypeError("a transaction cannot be pickled; pass the store, and begin another there")
+
+    def _native(self) -> _core.Txn:
+        return self._txn
 
     def _reading(self) -> AbstractContextManager[Transaction]:
         return nullcontext(self)

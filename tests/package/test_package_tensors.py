@@ -194,6 +194,22 @@ def test_single_values(place):
     assert (float(cell), float(place["a"][1, 2, 3])) == (value + 1, value)
 
 
+def test_single_cells_outside_a_write(db):
+    for dtype, sparse in [*((dtype, False) for dtype in DTYPES), ("f4", True)]:
+        db.store("a", A.astype(dtype), sparse=sparse)
+        with db.read() as tx:
+            for a in tx["a"], db["a"]:
+                cell, expected = a[-1, np.uint8(2), 3], A.astype(dtype)[-1, 2, 3, ...]
+                assert_array_equal(cell.compute(), expected, strict=True)
+                assert_array_equal(cell[None], expected[None], strict=True)
+                assert a[True, 0, 0].shape == (1, 6)
+                for index in 6, -7, 10**30:
+                    with pytest.raises(IndexError):
+                        a[0, 0, index]
+    db["a"] = np.stack([A, A], -1)
+    assert cell.tolist() == [A[-1, 2, 3]] * 2
+
+
 def test_results_go_into_a_given_array(place):
     out = np.zeros((6, 5, 8), np.float32)
     place["a"].compute(out=out.T[::-2])
