@@ -164,6 +164,20 @@ static void join_thousands(char *text, char point)
         memmove(at, at + mark, strlen(at + mark) + 1);
 }
 
+/* Accountants write -5 as (5) or 5-. */
+static void move_minus(char *text, size_t length)
+{
+    if (length < 2 || !tdb_is_digit(text[length - 2]))
+        return;
+    if (text[length - 1] == '-')
+        memmove(text + 1, text, length - 1);
+    else if (text[0] == '(' && text[length - 1] == ')')
+        text[length - 1] = '\0';
+    else
+        return;
+    text[0] = '-';
+}
+
 tdb_content tdb_cell_read(tdb_cell cell, char point, tdb_numeral *n)
 {
     static const char *const missing[] = {"", "NA", "N/A", "#N/A", "#NA", "<NA>", "null", "None"};
@@ -171,6 +185,7 @@ tdb_content tdb_cell_read(tdb_cell cell, char point, tdb_numeral *n)
     if (cell.length > LONGEST_NUMBER)
         return TDB_CELL_TEXT;
     memset(mempcpy(text, cell.text, cell.length), 0, 1 + TDB_NUMERAL_LOOKAHEAD);
+    move_minus(text, cell.length);
     join_thousands(text, point);
     const char *end = tdb_numeral_parse(text, point, n);
     if (end && !*end)

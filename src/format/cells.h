@@ -52,7 +52,8 @@ typedef enum tdb_column_kind {
 /* How a file is laid out. */
 typedef struct tdb_table_form {
     char delimiter, point;
-    const char *rows; /* where they start */
+    const char *rows;  /* where they start */
+    const char *total; /* the line after them that adds them up, or NULL */
     size_t width;
     uint8_t *kinds;
     const char **names; /* NULL without a header */

@@ -269,6 +269,9 @@ static tdb_status report_left_out(const table *t)
     }
     if (texts > MOST_NAMED)
         TDB_TRY(tdb_importer_skip(importer, "%zu more columns hold text", texts - MOST_NAMED));
+    if (t->form.total)
+        TDB_TRY(tdb_importer_skip(importer, "line %lld is a total",
+                                  tdb_lines_locate(&t->lines, t->form.total)));
     if (t->hollow_rows && importer->options->skipped)
         return tdb_importer_skip(importer, "%zu %s only empty cells", (size_t)t->hollow_rows,
                                  t->hollow_rows > 1 ? "rows have" : "row has");
@@ -299,6 +302,7 @@ tdb_status tdb_csv_read(tdb_importer *importer)
     tdb_item item = {.attributes = {&importer->arena}};
     TDB_TRY(tdb_lines_open(importer, &t.lines));
     TDB_TRY(tdb_table_form_find(&t.lines, &t.form));
+    t.lines.end = t.form.total ? t.form.total : t.lines.end;
     if (!(t.wordy = tdb_arena_zero(&importer->arena, t.form.width * sizeof *t.wordy)))
         return TDB_ENOMEM;
     settle_columns(&t);

@@ -1,5 +1,7 @@
 /* Working out how a table was saved: its delimiter, its decimal mark, which columns hold numbers,
  * and where those start. Where two readings are both likely, the user is asked. */
+#include <strings.h>
+
 #include "format/cells.h"
 
 enum {
@@ -210,6 +212,7 @@ typedef struct profile {
     size_t width, filled, numbers, texts;
     bool has_whole, steady; /* any number is an integer; all are, and rise by `step` */
     double first, step;
+    char word[32]; /* the first text */
 } profile;
 
 static profile profile_of(const sample *s)
@@ -221,7 +224,9 @@ static profile profile_of(const sample *s)
         p.filled += cell_at(s, i).length > 0;
         if (i < s->form->width && s->form->kinds[i] == TDB_COLUMN_TEXT)
             continue;
-        p.texts += content == TDB_CELL_TEXT;
+        if (content == TDB_CELL_TEXT && !p.texts++)
+            memcpy(p.word, cell_at(s, i).text,
+                   (size_t)tdb_min((int64_t)cell_at(s, i).length, sizeof p.word - 1));
         if (content != TDB_CELL_NUMBER)
             continue;
         p.first = p.numbers ? p.first : n.real;
@@ -244,9 +249,15 @@ static bool counts_columns(const profile *p)
     return p->steady && p->first == 0 && (p->step == 1 || p->numbers == 1);
 }
 
-static tdb_status ask_about_header(const sample *s, const char *line)
+static tdb_status ask_about_header(const sample *s, const profile *p)
 {
-    long long number = tdb_lines_locate(s->lines, line);
+    const char *line = p->start;
+    const long long number = tdb_lines_locate(s->lines, line);
+    if (p->texts)
+        return tdb_lines_fail(s->lines, line, TDB_EFORMAT,
+                              "'%s' is not a number; correct it, or if this line names the "
+                              "columns, give the header option: %lld",
+                              p->word, number);
     return tdb_lines_fail(s->lines, line, TDB_EFORMAT,
                           "this may be names of columns or a row of numbers; give the header "
                           "option: %lld if it is names, %lld if it is a row",
@@ -264,7 +275,7 @@ static tdb_status judge_first_row(sample *s, const profile *row, profile *header
         *header = *row;
     else if ((counts_columns(row) && row->numbers > 2 && !next.has_whole) ||
              (lists_years(row) && !lists_years(&next)))
-        return ask_about_header(s, row->start);
+        return ask_about_header(s, row);
     return TDB_OK;
 }
 
@@ -289,10 +300,13 @@ static tdb_status find_rows(sample *s, profile *header)
                                                tdb_is_comment(header->start)))))
             *header = row;
     }
-    bool named = header->start && header->start != last.start && header->width >= form->width;
+    const bool named = header->start && header->start != last.start && header->width >= form->width;
     if (last.width >= form->width && last.numbers && last.numbers >= (named ? 1 : last.texts) &&
-        (last.filled > 2 || last.filled >= row.filled))
-        return ask_about_header(s, last.start);
+        (last.filled > 2 || last.filled >= row.filled)) {
+        form->rows =
+            last.start; /* under a header it is a row, and reading it will name the fault */
+        return named ? TDB_OK : ask_about_header(s, &last);
+    }
     if (last.width == 1 && form->width == 2 && !s->options->delimiter && form->delimiter == ',' &&
         !tdb_is_comment(last.start) && row.numbers == 2 && row.has_whole &&
         !memchr(row.start, '.', (size_t)(row.end - row.start)))
@@ -347,6 +361,27 @@ static void note_preamble(const sample *s, const char *top, const profile *heade
     form->preamble = (tdb_cell){top, (size_t)tdb_min(tdb_max(end - top, 0), LONGEST_PREAMBLE)};
 }
 
+/* A spreadsheet's last row may add up the others. */
+static void find_total(sample *s)
+{
+    static const char *const labels[] = {"total", "totals", "grand total", "sum"};
+    const char *at = s->lines->end;
+    do {
+        while (at > s->form->rows && tdb_ends_line(at[-1]))
+            at--;
+        while (at > s->form->rows && !tdb_ends_line(at[-1]))
+            at--;
+    } while (at > s->form->rows && tdb_is_empty_row(at, s->form->delimiter));
+    const char *row = at;
+    if (row <= s->form->rows || tdb_split_record(&s->splitter, &at) || !width_of(s))
+        return;
+    const tdb_cell label = cell_at(s, 0);
+    const size_t length = label.length - (label.length && label.text[label.length - 1] == ':');
+    for (size_t i = 0; i < TDB_COUNT_OF(labels); i++)
+        if (length == strlen(labels[i]) && !strncasecmp(label.text, labels[i], length))
+            s->form->total = row;
+}
+
 static tdb_status find_form(sample *s)
 {
     const tdb_import_options *options = s->options;
@@ -384,6 +419,7 @@ static tdb_status find_form(sample *s)
     for (size_t i = form->width; i-- && is_margin(form, i);)
         form->kinds[i] = TDB_COLUMN_MARGIN;
     note_preamble(s, top, &header);
+    find_total(s);
     return TDB_OK;
 }
 
