@@ -63,17 +63,6 @@ static int growing_axis(const tdb_importer *importer, const tdb_item *item, cons
     return axis >= 0 && axis < rank ? axis : NO_AXIS;
 }
 
-static tdb_status create_empty(tdb_importer *importer, const char *name, tdb_expr *x, int axis)
-{
-    const int64_t *chunks = tdb_importer_chunks(importer, x);
-    tdb_schema schema = {x->dtype, x->rank, .sparse = x->fill != NULL};
-    for (int i = 0; i < x->rank; i++) {
-        schema.shape[i] = i == axis ? 0 : x->shape[i];
-        schema.chunks[i] = chunks ? chunks[i] : 0;
-    }
-    return tdb_create(importer->txn, name, &schema);
-}
-
 /* Numbers with other packing, or in other columns, would mean something else than those stored. */
 static tdb_status check_meaning(const tdb_item *item, const tdb_expr *target,
                                 const tdb_attributes *stored)
@@ -211,8 +200,8 @@ tdb_status tdb_append_item(tdb_importer *importer, const char *name, const tdb_i
     if (axis == NO_AXIS && exists && !item->name)
         return TDB_OK; /* the file's only array, so the import fails for want of the dimension */
     if (axis == NO_AXIS)
-        return exists ? check_equal(x, target) : tdb_store(name, x, chunks);
+        return exists ? check_equal(x, target) : tdb_store_in_slabs(name, x, chunks);
     TDB_TRY(check_in_step(importer, name, item->dims[axis], exists ? target->shape[axis] : 0));
-    TDB_TRY(exists ? check_coordinates(item, x, target) : create_empty(importer, name, x, axis));
-    return tdb_append(name, x, axis);
+    TDB_TRY(exists ? check_coordinates(item, x, target) : tdb_create_for(name, x, chunks, axis));
+    return tdb_append_in_slabs(name, x, axis);
 }

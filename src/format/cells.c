@@ -77,6 +77,7 @@ static tdb_status split_quoted(tdb_splitter *s, const char *start, const char **
         csv_parse(&s->parser, "\n", 1, take_cell, end_record, s);
         at = tdb_next_line(at + length);
     } while (!s->ended && runs_on && at < s->lines->end && at - start < LONGEST_RECORD);
+    s->wasted += s->ended ? 0 : (size_t)(at - start);
     csv_fini(&s->parser, NULL, NULL, NULL);
 
     const char *text = tdb_text_string(&s->unquoted);

@@ -19,6 +19,7 @@ typedef struct tdb_splitter {
     TDB_LIST(tdb_cell) cells; /* of the latest record */
     struct csv_parser parser;
     tdb_text unquoted;
+    size_t wasted; /* bytes read in search of quotes that were never closed */
     bool ended;
 } tdb_splitter;
 

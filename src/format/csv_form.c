@@ -26,12 +26,14 @@ static void restart(sample *s, const char *at)
 {
     s->at = at;
     s->seen = 0;
+    s->splitter.wasted = 0;
 }
 
 /* A record that cannot be split is passed over here, and reported when the rows are read. */
 static bool next_record(sample *s)
 {
     while (s->at < s->lines->end && s->seen < MOST_SAMPLED && !s->status &&
+           s->splitter.wasted < SAMPLE_BYTES &&
            (s->seen < LEAST_SAMPLED || s->at - s->start < SAMPLE_BYTES)) {
         if (tdb_is_empty_row(s->record = s->at, s->splitter.delimiter)) {
             s->at = tdb_next_line(s->at);
@@ -124,7 +126,8 @@ static tdb_status choose_point(sample *s)
     for (restart(s, s->start); next_record(s);)
         weigh_record(s, &e);
     for (const char *at = s->at; !e.points && !e.commas && (delimiter != ',' || e.unclear);) {
-        if (at >= s->lines->end || !*(at += strcspn(at, ".,")))
+        if (at >= s->lines->end || s->splitter.wasted >= SAMPLE_BYTES ||
+            !*(at += strcspn(at, ".,")))
             break;
         while (!tdb_ends_line(at[-1]))
             at--;

@@ -2,7 +2,6 @@
  * whose rounding that does not settle; writing is Giulietti's Schubfach method. */
 #include "format/decimal.h"
 
-#include <math.h>
 #include <strings.h>
 
 #include "base/bytes.h"
@@ -69,21 +68,23 @@ static bool scale(uint64_t digits, int64_t exponent, double *value)
     return half - rest > 1 && biased > 0 && biased < 2046;
 }
 
-/* Add the digits at `at` to *value, which may wrap. */
+/* Add the digits at `at` to *value, which may wrap. They are taken eight at a time, without a
+ * branch on how many there are, which the processor could not predict. */
 static inline const char *take_digits(const char *at, uint64_t *value)
 {
+    static const uint32_t tens[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
     const uint64_t ones = 0x0101010101010101;
-    uint64_t sum = *value, eight;
-    for (;
-         eight = tdb_load_le(at, 8) - '0' * ones, !((eight | (eight + 0x76 * ones)) & 0x80 * ones);
-         at += 8) {
+    unsigned count;
+    do {
+        uint64_t eight = tdb_load_le(at, 8) ^ '0' * ones;
+        const uint64_t others = (eight | (eight + 0x76 * ones)) & 0x80 * ones;
+        count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+        eight = eight << (32 - 4 * count) << (32 - 4 * count);
         eight = (eight * 10 + (eight >> 8)) & 0x00ff00ff00ff00ff;
         eight = (eight * 100 + (eight >> 16)) & 0x0000ffff0000ffff;
-        sum = sum * 100000000 + (uint32_t)(eight * 10000 + (eight >> 32));
-    }
-    for (; tdb_is_digit(*at); at++)
-        sum = sum * 10 + (uint64_t)(*at - '0');
-    *value = sum;
+        *value = *value * tens[count] + (uint32_t)(eight * 10000 + (eight >> 32));
+        at += count;
+    } while (count == 8);
     return at;
 }
 
@@ -129,15 +130,13 @@ static bool parse_slowly(const char *start, const char *end, char point, tdb_num
 
 const char *tdb_numeral_parse(const char *at, char point, tdb_numeral *n)
 {
-    int sign = *at == '-' || *at == '+'                          ? 1
-               : *at == '\xe2' && !memcmp(at, "\xe2\x88\x92", 3) ? 3
-                                                                 : 0;
-    n->negative = sign && *at != '+';
-    const char *start = at += sign;
+    static const double signs[] = {1, -1};
+    n->negative = *at == '-';
+    if (*at == '\xe2' && (n->negative = !memcmp(at, "\xe2\x88\x92", 3)))
+        at += 2;
+    const char *start = at + (n->negative | (*at == '+'));
     uint64_t digits = 0;
-    for (; tdb_is_digit(*at); at++)
-        digits = digits * 10 + (uint64_t)(*at - '0');
-    const char *integer_end = at;
+    const char *integer_end = at = take_digits(start, &digits);
     int64_t count = at - start, exponent = 0;
     if (*at == point && (point == '.' || tdb_is_digit(at[1]))) {
         at = take_digits(at + 1, &digits);
@@ -155,7 +154,7 @@ const char *tdb_numeral_parse(const char *at, char point, tdb_numeral *n)
     if ((count > MOST_DIGITS || !scale(digits, exponent, &n->real)) &&
         !parse_slowly(start, at, point, n))
         return NULL;
-    n->real = n->negative ? -n->real : n->real;
+    n->real *= signs[n->negative];
     return at;
 }
 

@@ -2,6 +2,7 @@
  * C library. */
 #pragma once
 
+#include <math.h>
 #include <string.h>
 
 #include "tensordb.h"
@@ -31,7 +32,7 @@ const char *tdb_numeral_parse(const char *at, char point, tdb_numeral *n);
  * round, but not an integer if `exact`. */
 static inline bool tdb_numeral_store(const tdb_numeral *n, tdb_dtype dtype, bool exact, void *out)
 {
-    double size = n->negative ? -n->real : n->real;
+    const double size = fabs(n->real);
     if (dtype == TDB_FLOAT64) {
         memcpy(out, &n->real, sizeof n->real);
         return size < 0x1p53 || !exact || !n->whole ||

@@ -128,7 +128,8 @@ static tdb_status load_windows(loading *l, tdb_job *job)
     if (c->pointers)
         TDB_TRY(read_pointers(l));
     const int64_t entry = c->rank * (int64_t)sizeof(int64_t) + (int64_t)sizeof(tdb_scalar);
-    const int64_t tasks = tdb_job_share(job, TDB_SHARE_BLOCK) / entry / TASK_ENTRIES;
+    const int64_t tasks =
+        tdb_min(tdb_job_share(job, TDB_SHARE_BLOCK) / entry / TASK_ENTRIES, 4 * job->threads);
     l->capacity = tdb_min(tdb_max(tasks, 1) * TASK_ENTRIES, (l->total | 1) + 1);
     int64_t *buffer = tdb_alloc((size_t)(l->capacity * entry));
     if (!buffer)

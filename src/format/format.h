@@ -19,6 +19,9 @@ typedef struct tdb_input {
 tdb_status tdb_input_open(tdb_job *job, const char *path, tdb_input *input);
 void tdb_input_close(tdb_input *input);
 
+/* Inflate all of `packed`, a bare deflate stream or one `in_zlib_form`, to exactly `size` bytes. */
+bool tdb_inflate(tdb_bytes packed, bool in_zlib_form, void *out, size_t size);
+
 /* The length of `path` without a final ".gz". */
 size_t tdb_length_without_gz(const char *path);
 
@@ -135,6 +138,14 @@ TDB_PRINTF(2) tdb_status tdb_importer_skip(tdb_importer *importer, const char *f
 void tdb_append_consider(tdb_importer *importer, const tdb_item *item, int rank,
                          const int64_t *shape);
 tdb_status tdb_append_item(tdb_importer *importer, const char *name, const tdb_item *item);
+
+/* slabs.c: tdb_store() under a free name, and tdb_append(), for data that a library decodes. */
+tdb_status tdb_store_in_slabs(const char *name, tdb_expr *x, const int64_t *chunks);
+tdb_status tdb_append_in_slabs(const char *name, tdb_expr *x, int axis);
+
+/* A tensor like `x`, but with length 0 along `empty_axis` unless that is -1. */
+tdb_status tdb_create_for(const char *name, const tdb_expr *x, const int64_t *chunks,
+                          int empty_axis);
 
 /* cf.c: apply the attributes by which the CF conventions pack and mask values. */
 tdb_status tdb_cf_decode(tdb_importer *importer, tdb_item *item);

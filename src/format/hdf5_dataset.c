@@ -1,10 +1,8 @@
 /* An HDF5 dataset as an expression. The library works on one thread, so where it can be it is
  * passed by: plain data is used where it lies, and deflated chunks are inflated by all threads. */
-#include <zlib.h>
-
 #include "format/hdf5.h"
 
-enum { LARGEST_OWN_CHUNK = 64 << 20 };
+enum { LARGEST_OWN_CHUNK = 64 << 20, SLACK = 1 << 16 }; /* deflate may lengthen a chunk */
 
 typedef struct dataset {
     tdb_h5_scope scope;
@@ -57,21 +55,20 @@ static void unshuffle(size_t size, size_t cells, uint8_t *out, const uint8_t *pl
 static uint8_t *decode_chunk(dataset *d, const int64_t *corner)
 {
     const size_t cells = (size_t)tdb_cells(d->rank, d->chunks), size = cells * d->size;
-    uint8_t *bytes = tdb_scratch(compressBound(size)), *spare = tdb_scratch(size);
+    uint8_t *bytes = tdb_scratch(size + SLACK), *spare = tdb_scratch(size);
     hsize_t stored = 0;
     uint32_t left_out = 0;
-    uLongf inflated = size;
+
     pthread_mutex_lock(&d->turn);
     tdb_h5_silence();
     bool found =
         bytes && spare &&
         tdb_h5.H5Dget_chunk_storage_size(d->handle, (const hsize_t *)corner, &stored) >= 0 &&
-        stored && stored <= compressBound(size) &&
+        stored && stored <= size + SLACK &&
         tdb_h5.H5Dread_chunk(d->handle, H5P_DEFAULT, (const hsize_t *)corner, &left_out, bytes) >=
             0;
     pthread_mutex_unlock(&d->turn);
-    if (!found || left_out || uncompress(spare, &inflated, bytes, stored) != Z_OK ||
-        inflated != size)
+    if (!found || left_out || !tdb_inflate((tdb_bytes){bytes, stored}, true, spare, size))
         return NULL;
     if (d->shuffled)
         unshuffle(d->size, cells, bytes, spare);

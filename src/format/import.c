@@ -108,9 +108,10 @@ static tdb_status store_as(tdb_importer *importer, const char *name, const tdb_i
             name);
     if (exists && if_exists == TDB_REPLACE) /* with its attributes, which describe the old data */
         TDB_TRY(tdb_drop(importer->txn, name));
-    TDB_TRY(if_exists == TDB_APPEND
-                ? tdb_append_item(importer, name, item)
-                : tdb_store(name, item->value, tdb_importer_chunks(importer, item->value)));
+    TDB_TRY(
+        if_exists == TDB_APPEND
+            ? tdb_append_item(importer, name, item)
+            : tdb_store_in_slabs(name, item->value, tdb_importer_chunks(importer, item->value)));
     return exists && if_exists == TDB_APPEND ? TDB_OK : describe(importer, name, item);
 }
 

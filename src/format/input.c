@@ -2,6 +2,7 @@
 #define ZLIB_CONST
 #include <errno.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <strings.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -145,6 +146,17 @@ tdb_status tdb_input_open(tdb_job *job, const char *path, tdb_input *input)
 void tdb_input_close(tdb_input *input)
 {
     unmap(input->bytes);
+}
+
+/* libdeflate is much faster than zlib, but must be given everything at once. */
+bool tdb_inflate(tdb_bytes packed, bool in_zlib_form, void *out, size_t size)
+{
+    struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+    bool done =
+        state && (in_zlib_form ? libdeflate_zlib_decompress : libdeflate_deflate_decompress)(
+                     state, packed.data, packed.size, out, size, NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(state);
+    return done;
 }
 
 size_t tdb_length_without_gz(const char *path)

@@ -1,20 +1,22 @@
 #include "format/zip.h"
 
 #include <errno.h>
+#include <libdeflate.h>
 #include <unistd.h>
 #include <zip.h>
 #include <zlib.h>
 
 #include "base/dynamic.h"
 
-#define FUNCTIONS(X)                                                                             \
-    X(zip_source_function_create)                                                                \
-    X(zip_source_free)                                                                           \
-    X(zip_source_seek_compute_offset)                                                            \
-    X(zip_open_from_source) X(zip_discard) X(zip_close) X(zip_strerror) X(zip_error_strerror)    \
-        X(zip_error_fini) X(zip_get_num_entries) X(zip_get_name) X(zip_name_locate)              \
-            X(zip_stat_index) X(zip_fopen_index) X(zip_fread) X(zip_fclose) X(zip_file_strerror) \
-                X(zip_file_add) X(zip_set_file_compression)
+#define FUNCTIONS(X)                                                                            \
+    X(zip_source_function_create)                                                               \
+    X(zip_source_free)                                                                          \
+    X(zip_source_seek_compute_offset)                                                           \
+    X(zip_open_from_source)                                                                     \
+    X(zip_discard)                                                                              \
+    X(zip_close) X(zip_strerror) X(zip_error_strerror) X(zip_error_fini) X(zip_get_num_entries) \
+        X(zip_get_name) X(zip_name_locate) X(zip_stat_index) X(zip_fopen_index) X(zip_fread)    \
+            X(zip_fclose) X(zip_file_strerror) X(zip_file_add) X(zip_set_file_compression)
 #define POINTER(name) __typeof__(name) *name;
 #define SYMBOL(name) {#name, &lib.name},
 
@@ -24,7 +26,7 @@ static struct {
 static const tdb_symbol symbols[] = {FUNCTIONS(SYMBOL){NULL}};
 static tdb_library library = {TDB_ZIP_SONAME, "libzip", symbols};
 
-enum { PIECE = 4 << 20, BEST_DEFLATE_RATIO = 1100 };
+enum { PIECE = 4 << 20, MOST_AT_ONCE = 1 << 30, BEST_DEFLATE_RATIO = 1100 };
 
 static zip_int64_t tell_size(zip_stat_t *facts, uint64_t size)
 {
@@ -112,30 +114,50 @@ static tdb_status check_piece(void *context, int64_t index)
 {
     checking *c = context;
     int64_t rest = (int64_t)c->bytes.size - index * PIECE, size = tdb_min(rest, PIECE);
-    c->crc ^= crc32_combine(crc32(0, c->bytes.data + index * PIECE, (uInt)size), 0, rest - size);
+    c->crc ^= crc32_combine(libdeflate_crc32(0, c->bytes.data + index * PIECE, (size_t)size), 0,
+                            rest - size);
     return TDB_OK;
 }
 
-/* libzip does not tell where a member lies, but reading its first byte shows it. */
-static tdb_status find_plain(tdb_zip *zip, zip_file_t *file, const zip_stat_t *facts,
-                             tdb_bytes *bytes)
+static tdb_status check_crc(tdb_job *job, tdb_bytes bytes, uint32_t expected)
+{
+    checking c = {bytes};
+    const int64_t size = (int64_t)bytes.size;
+    TDB_TRY(tdb_job_run(
+        job, &(tdb_tasks){check_piece, &c, tdb_ceil_div(size, PIECE), "checking", size}));
+    return c.crc == expected ? TDB_OK : TDB_FAIL(TDB_EFORMAT, "its checksum is wrong");
+}
+
+/* libzip does not tell where a member lies, but reading its first byte, undecoded, shows it. */
+static tdb_status take_in_place(tdb_zip *zip, zip_file_t *raw, const zip_stat_t *facts,
+                                tdb_zip_member *member)
 {
     char first;
-    if (lib.zip_fread(file, &first, 1) != 1 || facts->size > zip->bytes.size - (zip->position - 1))
+    if (lib.zip_fread(raw, &first, 1) != 1 ||
+        facts->comp_size > zip->bytes.size - (zip->position - 1))
         return TDB_FAIL(TDB_EFORMAT, "it is cut off");
-    checking c = { *bytes = (tdb_bytes){zip->bytes.data + zip->position - 1, facts->size}};
-    int64_t size = (int64_t)facts->size;
-    TDB_TRY(tdb_job_run(
-        zip->job, &(tdb_tasks){check_piece, &c, tdb_ceil_div(size, PIECE), "checking", size}));
-    return c.crc == facts->crc ? TDB_OK : TDB_FAIL(TDB_EFORMAT, "its checksum is wrong");
+    member->bytes = (tdb_bytes){zip->bytes.data + zip->position - 1, facts->comp_size};
+    if (facts->comp_method == ZIP_CM_DEFLATE) {
+        TDB_TRY(tdb_spill_create(zip->job, (int64_t)facts->size, &member->spill));
+        if (!tdb_inflate(member->bytes, false, member->spill.data, facts->size))
+            return TDB_FAIL(TDB_EFORMAT, "it is damaged");
+        member->bytes = (tdb_bytes){(const uint8_t *)member->spill.data, facts->size};
+    }
+    return check_crc(zip->job, member->bytes, facts->crc);
+}
+
+/* Inflating at once cannot be interrupted, so the largest members are left to libzip. */
+static bool can_take_in_place(const zip_stat_t *facts)
+{
+    return facts->size && (facts->comp_method == ZIP_CM_STORE ||
+                           (facts->comp_method == ZIP_CM_DEFLATE && facts->size <= MOST_AT_ONCE));
 }
 
 static tdb_status extract(tdb_job *job, zip_file_t *file, const zip_stat_t *facts,
                           tdb_zip_member *member)
 {
     char beyond;
-    if (facts->size > INT64_MAX)
-        return TDB_FAIL(TDB_EFORMAT, "its size is impossible");
+
     TDB_TRY(tdb_spill_create(job, (int64_t)facts->size, &member->spill));
     member->bytes = (tdb_bytes){(const uint8_t *)member->spill.data, facts->size};
     for (int64_t done = 0, got;; done += got) { /* libzip checks the CRC when it meets the end */
@@ -163,15 +185,15 @@ static tdb_status fetch(tdb_zip *zip, tdb_zip_member *member)
     zip_stat_t facts;
     zip_file_t *file;
     if (lib.zip_stat_index(zip->archive, index, 0, &facts) ||
-        !(file = lib.zip_fopen_index(zip->archive, index, 0)))
+        !(file = lib.zip_fopen_index(zip->archive, index,
+                                     can_take_in_place(&facts) ? ZIP_FL_COMPRESSED : 0)))
         return TDB_FAIL(TDB_EFORMAT, "cannot read '%s': %s", tdb_zip_name(zip, member->index),
                         lib.zip_strerror(zip->archive));
     tdb_status status =
         facts.size / BEST_DEFLATE_RATIO > zip->bytes.size
             ? TDB_FAIL(TDB_EFORMAT, "it says that it is larger than the archive can hold")
-        : facts.comp_method == ZIP_CM_STORE && facts.size
-            ? find_plain(zip, file, &facts, &member->bytes)
-            : extract(zip->job, file, &facts, member);
+        : can_take_in_place(&facts) ? take_in_place(zip, file, &facts, member)
+                                    : extract(zip->job, file, &facts, member);
     lib.zip_fclose(file);
     return status == TDB_EFORMAT ? tdb_error_prefix(status, "'%s': ", facts.name) : status;
 }

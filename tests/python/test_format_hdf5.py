@@ -71,7 +71,7 @@ def test_hdf5_of_every_dtype_and_storage(store, tmp_path):
 
 
 def test_large_chunked_hdf5_under_a_small_budget(tmp_path):
-    values = np.random.default_rng(0).integers(0, 9, (9, 300, 410)).astype(np.float32)
+    values = np.random.default_rng(0).integers(0, 9, (19, 300, 410)).astype(np.float32)
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset(
             "planes", data=values, chunks=(1, 300, 410), compression=1, shuffle=True
@@ -81,6 +81,10 @@ def test_large_chunked_hdf5_under_a_small_budget(tmp_path):
     tool("export", tmp_path / "x.tdb", tmp_path / "b.nc", "--memory", "4M")
     for back in opened(tmp_path / "b.nc").values():
         assert_same(back.values, values)
+    tool("import", tmp_path / "x.tdb", tmp_path / "a.h5", "--memory", "4M", "--append=1")
+    tool("export", tmp_path / "x.tdb", tmp_path / "b.npz")
+    for back in np.load(tmp_path / "b.npz").values():
+        assert_same(back, np.hstack([values, values]))
 
 
 def test_hdf5_keeps_attributes_and_dimension_names(store, tmp_path):

@@ -364,7 +364,7 @@ def test_pipes_and_gzip(tmp_path, name):
 
 def test_the_tool_imports_all_files_or_none_and_names_what_it_leaves_out(tmp_path):
     db = tmp_path / "x.tdb"
-    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
+    with zipfile.ZipFile(tmp_path / "a.npz", "w", zipfile.ZIP_BZIP2) as archive:
         archive.writestr("a.npy", npy_bytes(np.arange(3)))
         archive.writestr("read\x1bme", "hello")
     bad = written(tmp_path / "b.tns", "1 1 1 / 2 x 2")
