@@ -168,7 +168,7 @@ static tdb_status check_coordinates(const tdb_item *item, tdb_expr *x, tdb_expr 
 
 /* Tensors that share a dimension must grow from one length, or their slices would not line up. */
 static tdb_status check_in_step(tdb_importer *importer, const char *name, const char *dim,
-                                int64_t length)
+                                int64_t length, int64_t added)
 {
     struct tdb_growth *g = &importer->growth;
     g->grew = true;
@@ -176,7 +176,9 @@ static tdb_status check_in_step(tdb_importer *importer, const char *name, const 
         return TDB_OK;
     if (!g->first) {
         g->first = name;
+        g->along = dim;
         g->length = length;
+        g->added = added;
     }
     if (length == g->length)
         return TDB_OK;
@@ -201,7 +203,33 @@ tdb_status tdb_append_item(tdb_importer *importer, const char *name, const tdb_i
         return TDB_OK; /* the file's only array, so the import fails for want of the dimension */
     if (axis == NO_AXIS)
         return exists ? check_equal(x, target) : tdb_store_in_slabs(name, x, chunks);
-    TDB_TRY(check_in_step(importer, name, item->dims[axis], exists ? target->shape[axis] : 0));
+    TDB_TRY(check_in_step(importer, name, item->dims[axis], exists ? target->shape[axis] : 0,
+                          x->rank > axis ? x->shape[axis] : 1));
     TDB_TRY(exists ? check_coordinates(item, x, target) : tdb_create_for(name, x, chunks, axis));
     return tdb_append_in_slabs(name, x, axis);
+}
+
+static bool name_if_behind(void *context, const char *name)
+{
+    tdb_importer *importer = context;
+    const struct tdb_growth *g = &importer->growth;
+    const char *prefix = importer->options->prefix ? importer->options->prefix : "";
+    if (strncmp(name, prefix, strlen(prefix)) != 0 ||
+        !strchr(name + strlen(prefix), '/') != !strchr(g->first + strlen(prefix), '/'))
+        return true;
+    const tdb_expr *x = tdb_ref(importer->txn, name);
+    const int axis = axis_named(x->rank, x->dims, g->along);
+    return axis == NO_AXIS || x->shape[axis] != g->length ||
+           !tdb_importer_skip(
+               importer, "'%s' is not in this file, and is now shorter along '%s' than the others",
+               name, g->along);
+}
+
+tdb_status tdb_append_finish(tdb_importer *importer)
+{
+    const tdb_import_options *options = importer->options;
+    const struct tdb_growth *g = &importer->growth;
+    return g->length && g->added && options->skipped && !options->only
+               ? tdb_list(importer->txn, name_if_behind, importer)
+               : TDB_OK;
 }

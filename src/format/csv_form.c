@@ -1,165 +1,26 @@
-/* Working out how a table was saved: its delimiter, its decimal mark, which columns hold numbers,
- * and where those start. Where two readings are both likely, the user is asked. */
+/* Working out which columns of a table hold numbers, and where those start. Where two readings are
+ * both likely, the user is asked. */
 #include <strings.h>
 
-#include "format/cells.h"
+#include "format/sample.h"
 
-enum {
-    MOST_SAMPLED = 2000,
-    LEAST_SAMPLED = 16,
-    SAMPLE_BYTES = 1 << 20,
-    LONGEST_PREAMBLE = 1 << 16
-};
+enum { LONGEST_PREAMBLE = 1 << 16 };
 
-typedef struct sample {
-    const tdb_lines *lines;
-    const tdb_import_options *options;
-    tdb_table_form *form;
-    tdb_splitter splitter;
-    const char *start;       /* of the sample */
-    const char *record, *at; /* the one that the splitter holds, and the next */
-    int seen;
-    tdb_status status; /* what went wrong, other than in the text */
-} sample;
-
-static void restart(sample *s, const char *at)
+static bool has_number(const tdb_sample *s)
 {
-    s->at = at;
-    s->seen = 0;
-    s->splitter.wasted = 0;
-}
-
-/* A record that cannot be split is passed over here, and reported when the rows are read. */
-static bool next_record(sample *s)
-{
-    while (s->at < s->lines->end && s->seen < MOST_SAMPLED && !s->status &&
-           s->splitter.wasted < SAMPLE_BYTES &&
-           (s->seen < LEAST_SAMPLED || s->at - s->start < SAMPLE_BYTES)) {
-        if (tdb_is_empty_row(s->record = s->at, s->splitter.delimiter)) {
-            s->at = tdb_next_line(s->at);
-            continue;
-        }
-        s->seen++;
-        tdb_status status = tdb_split_record(&s->splitter, &s->at);
-        if (!status)
-            return true;
-        s->status = status == TDB_EFORMAT ? TDB_OK : status;
-    }
-    return false;
-}
-
-static size_t width_of(const sample *s)
-{
-    return s->splitter.cells.count;
-}
-
-static tdb_cell cell_at(const sample *s, size_t column)
-{
-    return s->splitter.cells.items[column];
-}
-
-/* A comment that cannot be a row with a label such as #ff0000. */
-static bool is_remark(const sample *s)
-{
-    return s->record[0] == '#' && tdb_is_blank(s->record[1]);
-}
-
-static bool is_number(tdb_cell cell, char point)
-{
-    tdb_numeral n;
-    return tdb_cell_read(cell, point, &n) == TDB_CELL_NUMBER;
-}
-
-/* The best delimiter is the one under which most of the text is numbers. */
-static char choose_delimiter(sample *s)
-{
-    char best = ',';
-    size_t most = 0;
-    for (const char *candidate = "\t;,| "; *candidate; candidate++) {
-        size_t covered = 0;
-        s->splitter.delimiter = *candidate;
-        for (restart(s, s->start); next_record(s);)
-            for (size_t i = 0; i < width_of(s) && width_of(s) > 1 && !is_remark(s); i++)
-                if (is_number(cell_at(s, i), '.') || is_number(cell_at(s, i), ','))
-                    covered += cell_at(s, i).length;
-        /* Text has spaces and numbers in it too, so a space must win by far. */
-        if (*candidate != s->options->decimal &&
-            covered > most + (*candidate == ' ' ? most / 2 : 0)) {
-            best = *candidate;
-            most = covered;
-        }
-    }
-    return most || s->options->decimal != ',' ? best : ';';
-}
-
-typedef struct evidence {
-    size_t points, commas;
-    const char *unclear; /* the first line with a number such as 1,234 */
-    char text[16], mark;
-} evidence;
-
-static void weigh_record(const sample *s, evidence *e)
-{
-    for (size_t i = 0; i < width_of(s) && !is_remark(s); i++) {
-        const tdb_cell *cell = &s->splitter.cells.items[i];
-        const char *comma = memchr(cell->text, ',', cell->length);
-        if (!comma && !memchr(cell->text, '.', cell->length))
-            continue;
-        bool as_point = is_number(*cell, '.'), as_comma = is_number(*cell, ',');
-        e->points += as_point && !as_comma;
-        e->commas += as_comma && !as_point;
-        if (as_point && as_comma && (!e->unclear || (!comma && e->mark == ','))) {
-            e->unclear = s->record;
-            e->mark = comma ? ',' : '.';
-            *(char *)mempcpy(e->text, cell->text, (size_t)tdb_min((int64_t)cell->length, 15)) =
-                '\0';
-        }
-    }
-}
-
-/* Semicolons go with decimal commas, and other delimiters with points. 1.234 in the first kind of
- * file and 1,234 in the second are unclear, unless another number settles it. */
-static tdb_status choose_point(sample *s)
-{
-    const char delimiter = s->form->delimiter, usual = delimiter == ';' ? ',' : '.';
-    evidence e = {0};
-    for (restart(s, s->start); next_record(s);)
-        weigh_record(s, &e);
-    for (const char *at = s->at; !e.points && !e.commas && (delimiter != ',' || e.unclear);) {
-        if (at >= s->lines->end || s->splitter.wasted >= SAMPLE_BYTES ||
-            !*(at += strcspn(at, ".,")))
-            break;
-        while (!tdb_ends_line(at[-1]))
-            at--;
-        s->record = at;
-        if (!tdb_split_record(&s->splitter, &at))
-            weigh_record(s, &e);
-        if (++s->seen % MOST_SAMPLED == 0)
-            TDB_TRY(tdb_job_report(&s->lines->importer->txn->job, "reading", 0, 0));
-    }
-    s->form->point = e.points > e.commas ? '.' : e.commas > e.points ? ',' : usual;
-    if (e.points || e.commas || !e.unclear || e.mark == usual)
-        return TDB_OK;
-    return tdb_lines_fail(s->lines, e.unclear, TDB_EFORMAT,
-                          "%s may be a fraction or thousands; give the decimal option, '.' or ','",
-                          e.text);
-}
-
-static bool has_number(const sample *s)
-{
-    for (size_t i = 0; i < width_of(s); i++)
-        if (is_number(cell_at(s, i), s->form->point))
-            return !is_remark(s);
+    for (size_t i = 0; i < tdb_sample_width(s); i++)
+        if (tdb_cell_is_number(tdb_sample_cell(s, i), s->form->point))
+            return !tdb_sample_is_remark(s);
     return false;
 }
 
 /* The commonest among the records that have a number. */
-static size_t choose_width(sample *s)
+static size_t choose_width(tdb_sample *s)
 {
-    size_t widths[MOST_SAMPLED], count = 0, best = 0, most = 0;
-    for (restart(s, s->start); next_record(s);)
+    size_t widths[TDB_MOST_SAMPLED], count = 0, best = 0, most = 0;
+    for (tdb_sample_restart(s, s->start); tdb_sample_next(s);)
         if (has_number(s))
-            widths[count++] = width_of(s);
+            widths[count++] = tdb_sample_width(s);
     for (size_t i = 0; i < count && most <= count / 2; i++) {
         size_t alike = 0;
         for (size_t j = 0; j < count; j++)
@@ -172,17 +33,17 @@ static size_t choose_width(sample *s)
     return best;
 }
 
-static bool is_all_text(const sample *s)
+static bool is_all_text(const tdb_sample *s)
 {
     tdb_numeral n;
-    for (size_t i = 0; i < width_of(s); i++)
-        if (tdb_cell_read(cell_at(s, i), s->form->point, &n) != TDB_CELL_TEXT)
+    for (size_t i = 0; i < tdb_sample_width(s); i++)
+        if (tdb_cell_read(tdb_sample_cell(s, i), s->form->point, &n) != TDB_CELL_TEXT)
             return false;
     return true;
 }
 
 /* By the majority of each column's cells. What is above a heading near the top has no say. */
-static tdb_status choose_kinds(sample *s)
+static tdb_status choose_kinds(tdb_sample *s)
 {
     tdb_table_form *form = s->form;
     uint16_t(*tally)[3] = tdb_alloc_zero(form->width * sizeof *tally);
@@ -190,16 +51,16 @@ static tdb_status choose_kinds(sample *s)
     tdb_numeral n;
     if (!tally)
         return TDB_ENOMEM;
-    for (restart(s, s->start); next_record(s);) {
-        const size_t width = width_of(s);
+    for (tdb_sample_restart(s, s->start); tdb_sample_next(s);) {
+        const size_t width = tdb_sample_width(s);
         const bool numbered = width >= form->width && has_number(s);
-        if (numbered && after_heading && s->seen <= LEAST_SAMPLED)
+        if (numbered && after_heading && s->seen <= TDB_LEAST_SAMPLED)
             memset(tally, 0, form->width * sizeof *tally);
         after_heading = !numbered && !s->options->header && width >= form->width &&
                         (after_heading || is_all_text(s));
         begun |= numbered && width == form->width;
         for (size_t i = 0; begun && width >= form->width && i < form->width; i++)
-            tally[i][tdb_cell_read(cell_at(s, i), form->point, &n)]++;
+            tally[i][tdb_cell_read(tdb_sample_cell(s, i), form->point, &n)]++;
     }
     for (size_t i = 0; i < form->width; i++)
         form->kinds[i] = tally[i][TDB_CELL_TEXT] > tally[i][TDB_CELL_NUMBER] ? TDB_COLUMN_TEXT
@@ -218,18 +79,18 @@ typedef struct profile {
     char word[32]; /* the first text */
 } profile;
 
-static profile profile_of(const sample *s)
+static profile profile_of(const tdb_sample *s)
 {
-    profile p = {s->record, s->at, width_of(s), .steady = true};
+    profile p = {s->record, s->at, tdb_sample_width(s), .steady = true};
     tdb_numeral n;
     for (size_t i = 0; i < p.width; i++) {
-        tdb_content content = tdb_cell_read(cell_at(s, i), s->form->point, &n);
-        p.filled += cell_at(s, i).length > 0;
+        tdb_content content = tdb_cell_read(tdb_sample_cell(s, i), s->form->point, &n);
+        p.filled += tdb_sample_cell(s, i).length > 0;
         if (i < s->form->width && s->form->kinds[i] == TDB_COLUMN_TEXT)
             continue;
         if (content == TDB_CELL_TEXT && !p.texts++)
-            memcpy(p.word, cell_at(s, i).text,
-                   (size_t)tdb_min((int64_t)cell_at(s, i).length, sizeof p.word - 1));
+            memcpy(p.word, tdb_sample_cell(s, i).text,
+                   (size_t)tdb_min((int64_t)tdb_sample_cell(s, i).length, sizeof p.word - 1));
         if (content != TDB_CELL_NUMBER)
             continue;
         p.first = p.numbers ? p.first : n.real;
@@ -252,7 +113,7 @@ static bool counts_columns(const profile *p)
     return p->steady && p->first == 0 && (p->step == 1 || p->numbers == 1);
 }
 
-static tdb_status ask_about_header(const sample *s, const profile *p)
+static tdb_status ask_about_header(const tdb_sample *s, const profile *p)
 {
     const char *line = p->start;
     const long long number = tdb_lines_locate(s->lines, line);
@@ -268,13 +129,13 @@ static tdb_status ask_about_header(const sample *s, const profile *p)
 }
 
 /* A table without words above it may still have numbers for names. */
-static tdb_status judge_first_row(sample *s, const profile *row, profile *header)
+static tdb_status judge_first_row(tdb_sample *s, const profile *row, profile *header)
 {
-    const bool cornered = cell_at(s, 0).length == 0 && row->filled + 1 == row->width;
-    if (!next_record(s))
+    const bool cornered = tdb_sample_cell(s, 0).length == 0 && row->filled + 1 == row->width;
+    if (!tdb_sample_next(s))
         return TDB_OK;
     profile next = profile_of(s);
-    if (counts_columns(row) && cornered && next.filled > 0 && cell_at(s, 0).length)
+    if (counts_columns(row) && cornered && next.filled > 0 && tdb_sample_cell(s, 0).length)
         *header = *row;
     else if ((counts_columns(row) && row->numbers > 2 && !next.has_whole) ||
              (lists_years(row) && !lists_years(&next)))
@@ -283,11 +144,11 @@ static tdb_status judge_first_row(sample *s, const profile *row, profile *header
 }
 
 /* The rows start after the last heading, and the heading with most cells names the columns. */
-static tdb_status find_rows(sample *s, profile *header)
+static tdb_status find_rows(tdb_sample *s, profile *header)
 {
     tdb_table_form *form = s->form;
     profile last = {.end = s->start}, row = {0};
-    for (restart(s, s->start); next_record(s);) {
+    for (tdb_sample_restart(s, s->start); tdb_sample_next(s);) {
         row = profile_of(s);
         bool comment = tdb_is_comment(row.start) && (row.texts || !has_number(s));
         if (row.numbers && !row.texts && !comment &&
@@ -324,27 +185,27 @@ static tdb_status find_rows(sample *s, profile *header)
     return TDB_OK;
 }
 
-static tdb_status take_names(sample *s, const char *line)
+static tdb_status take_names(tdb_sample *s, const char *line)
 {
     tdb_table_form *form = s->form;
     tdb_arena *arena = &s->lines->importer->arena;
     line = tdb_is_comment(line) && tdb_is_blank(line[1]) ? line + 2 : line;
     if (tdb_split_record(&s->splitter, &line))
         return TDB_OK;
-    const size_t count = width_of(s);
+    const size_t count = tdb_sample_width(s);
     /* R leaves out the name of the column that labels the rows. */
     const size_t first = count + 1 == form->width && form->kinds[0] == TDB_COLUMN_TEXT;
     size_t named = 0, needed = 0;
     if (!(form->names = tdb_arena_alloc(arena, form->width * sizeof *form->names)))
         return TDB_ENOMEM;
     for (size_t i = 0; i < form->width; i++) {
-        tdb_cell cell = i - first < count ? cell_at(s, i - first) : (tdb_cell){""};
+        tdb_cell cell = i - first < count ? tdb_sample_cell(s, i - first) : (tdb_cell){""};
         if (!(form->names[i] = tdb_arena_text(arena, cell.text, cell.length)))
             return TDB_ENOMEM;
         named += cell.length > 0;
         needed += form->kinds[i] == TDB_COLUMN_NUMBERS;
     }
-    if (named < needed && named < 2 && !cell_at(s, 0).length == !named) /* a title */
+    if (named < needed && named < 2 && !tdb_sample_cell(s, 0).length == !named) /* a title */
         form->names = NULL;
     return TDB_OK;
 }
@@ -354,7 +215,7 @@ static bool is_margin(const tdb_table_form *form, size_t column)
     return form->kinds[column] == TDB_COLUMN_UNKNOWN && (!form->names || !*form->names[column]);
 }
 
-static void note_preamble(const sample *s, const char *top, const profile *header)
+static void note_preamble(const tdb_sample *s, const char *top, const profile *header)
 {
     tdb_table_form *form = s->form;
     const char *end = form->names && header->end == form->rows ? header->start : form->rows;
@@ -365,7 +226,7 @@ static void note_preamble(const sample *s, const char *top, const profile *heade
 }
 
 /* A spreadsheet's last row may add up the others. */
-static void find_total(sample *s)
+static void find_total(tdb_sample *s)
 {
     static const char *const labels[] = {"total", "totals", "grand total", "sum"};
     const char *at = s->lines->end;
@@ -376,16 +237,16 @@ static void find_total(sample *s)
             at--;
     } while (at > s->form->rows && tdb_is_empty_row(at, s->form->delimiter));
     const char *row = at;
-    if (row <= s->form->rows || tdb_split_record(&s->splitter, &at) || !width_of(s))
+    if (row <= s->form->rows || tdb_split_record(&s->splitter, &at) || !tdb_sample_width(s))
         return;
-    const tdb_cell label = cell_at(s, 0);
+    const tdb_cell label = tdb_sample_cell(s, 0);
     const size_t length = label.length - (label.length && label.text[label.length - 1] == ':');
     for (size_t i = 0; i < TDB_COUNT_OF(labels); i++)
         if (length == strlen(labels[i]) && !strncasecmp(label.text, labels[i], length))
             s->form->total = row;
 }
 
-static tdb_status find_form(sample *s)
+static tdb_status find_form(tdb_sample *s)
 {
     const tdb_import_options *options = s->options;
     tdb_table_form *form = s->form;
@@ -404,9 +265,9 @@ static tdb_status find_form(sample *s)
 
     form->delimiter = options->delimiter ? options->delimiter : form->delimiter;
     s->splitter.delimiter = form->delimiter =
-        form->delimiter ? form->delimiter : choose_delimiter(s);
+        form->delimiter ? form->delimiter : tdb_sample_delimiter(s);
     if (!(form->point = options->decimal))
-        TDB_TRY(choose_point(s));
+        TDB_TRY(tdb_sample_point(s));
     if (!(form->width = choose_width(s)))
         return TDB_FAIL(TDB_EFORMAT, "its first rows have no numbers; if it has some, give the "
                                      "delimiter or header option");
@@ -436,7 +297,7 @@ tdb_status tdb_table_form_find(const tdb_lines *lines, tdb_table_form *form)
         return TDB_FAIL(TDB_EINVAL,
                         "the delimiter must be ASCII, and no part of a number or a quote");
     *form = (tdb_table_form){0};
-    sample s = {lines, options, form, {lines}};
+    tdb_sample s = {lines, options, form, {lines}};
     tdb_status status = find_form(&s);
     tdb_splitter_free(&s.splitter);
     return s.status ? TDB_FAIL(s.status, "out of memory") : status;

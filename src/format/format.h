@@ -37,6 +37,7 @@ typedef struct tdb_output {
     tdb_job *job;
     int descriptor;
     bool gzipped;
+    int64_t reserved;
     char *final, *temporary; /* NULL when writing straight to a pipe or a device */
 } tdb_output;
 
@@ -59,6 +60,10 @@ tdb_output_path tdb_output_path_of(const tdb_output *output);
 
 /* Refuse at once what cannot fit. */
 tdb_status tdb_output_check_room(const tdb_output *output, int64_t size);
+
+/* Claim room on the disk for `size` more bytes, and some for their description. After a failed
+ * write libhdf5 crashes, so its writes must not fail. */
+tdb_status tdb_output_reserve(tdb_output *output, int64_t size);
 
 /* Items that all threads turn into bytes, and that are written in order. */
 typedef struct tdb_encoding {
@@ -99,9 +104,8 @@ typedef struct tdb_importer {
         int rank;        /* of the array that decided those */
         int64_t cells;
         bool grew;
-        const char
-            *first; /* the first tensor that grew along a named dimension, and its length before */
-        int64_t length;
+        const char *first, *along; /* the first tensor that grew along a named dimension */
+        int64_t length, added;     /* along it */
     } growth;
 } tdb_importer;
 
@@ -138,6 +142,9 @@ TDB_PRINTF(2) tdb_status tdb_importer_skip(tdb_importer *importer, const char *f
 void tdb_append_consider(tdb_importer *importer, const tdb_item *item, int rank,
                          const int64_t *shape);
 tdb_status tdb_append_item(tdb_importer *importer, const char *name, const tdb_item *item);
+
+/* After the last array: name the tensors that share the dimension and did not grow with it. */
+tdb_status tdb_append_finish(tdb_importer *importer);
 
 /* slabs.c: tdb_store() under a free name, and tdb_append(), for data that a library decodes. */
 tdb_status tdb_store_in_slabs(const char *name, tdb_expr *x, const int64_t *chunks);

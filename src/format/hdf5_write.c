@@ -39,7 +39,7 @@ static tdb_status write_dataset(writer *w, hid_t parent, const char *name, tdb_e
                                 tdb_h5_scope *scope)
 {
     TDB_TRY(tdb_expr_status(x = x->dtype == TDB_BFLOAT16 ? tdb_cast(x, TDB_FLOAT32) : x));
-    TDB_TRY(tdb_output_check_room(w->output, tdb_expr_bytes(x)));
+    TDB_TRY(tdb_output_reserve(w->output, tdb_expr_bytes(x)));
     hid_t space =
         tdb_h5_keep(scope, tdb_h5.H5Screate_simple(x->rank, (const hsize_t *)x->shape, NULL));
     w->type = tdb_h5_type(scope, x->dtype);

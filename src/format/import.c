@@ -200,13 +200,17 @@ tdb_status tdb_import(tdb_txn *txn, const char *path, const tdb_import_options *
     TDB_TRY(check_options(options, format));
     TDB_TRY(tdb_input_open(&txn->job, path, &importer.input));
     size_t mark = tdb_mark(txn);
+    const uint64_t clock = txn->clock;
     tdb_status status =
         importer.input.bytes.size ? format->read(&importer) : TDB_FAIL(TDB_EFORMAT, "it is empty");
     if (!status)
         status = check_outcome(&importer);
+    if (!status)
+        status = tdb_append_finish(&importer);
     tdb_rewind(txn, mark);
     tdb_arena_free(&importer.arena);
     tdb_input_close(&importer.input);
-    return status && status != TDB_ECANCELED ? tdb_error_prefix(status, "%s: ", importer.input.path)
-                                             : status;
+    if (status && status != TDB_ECANCELED)
+        tdb_error_prefix(status, "%s: ", importer.input.path);
+    return txn->clock == clock ? status : tdb_txn_poison(txn, status); /* all of a file or none */
 }

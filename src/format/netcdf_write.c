@@ -126,7 +126,7 @@ static tdb_status define_variable(writer *w, size_t index)
         return TDB_FAIL(TDB_ETYPE,
                         "NetCDF has no complex numbers; use HDF5, or export real() and imag()");
     TDB_TRY(tdb_expr_status(v->value = tdb_convert(x, dtype)));
-    TDB_TRY(tdb_output_check_room(w->output, tdb_expr_bytes(v->value)));
+    TDB_TRY(tdb_output_reserve(w->output, tdb_expr_bytes(v->value)));
     TDB_TRY(enter_groups(w, index, &name, &v->group));
     for (int axis = 0; axis < x->rank; axis++) {
         char made_up[TDB_MAX_NAME + 1];

@@ -5,12 +5,14 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "format/format.h"
 
+enum { DESCRIPTION = 64 << 10 };
 enum { PIECE = 1 << 20, GZIP_LEVEL = 3, GZIP_WINDOW = 16 + MAX_WBITS, GZIP_MEMORY_LEVEL = 8 };
 
 /* The umask cannot be read safely, so the file is made with open() and not mkstemp(). */
@@ -154,12 +156,27 @@ tdb_status tdb_output_check_room(const tdb_output *output, int64_t size)
                                               tdb_size_format((double)size).text);
 }
 
+tdb_status tdb_output_reserve(tdb_output *output, int64_t size)
+{
+    struct rlimit most;
+    TDB_TRY(tdb_output_check_room(output, size));
+    const int64_t start = output->reserved;
+    output->reserved += size + DESCRIPTION;
+    if (!getrlimit(RLIMIT_FSIZE, &most) && most.rlim_cur < (rlim_t)output->reserved)
+        return tdb_fail_errno(EFBIG, "cannot write %s", output->path);
+    if (fallocate(output->descriptor, FALLOC_FL_KEEP_SIZE, start, size + DESCRIPTION) &&
+        (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
+        return tdb_fail_errno(errno, "cannot write %s", output->path);
+    return TDB_OK;
+}
+
 tdb_status tdb_output_blocks(tdb_output *output, tdb_expr *x, tdb_block_fn *visit, void *context)
 {
     tdb_cursor *cursor;
     const tdb_block *block;
     TDB_TRY(tdb_expr_status(x));
-    TDB_TRY(tdb_output_check_room(output, tdb_expr_bytes(x)));
+    if (!output->reserved)
+        TDB_TRY(tdb_output_check_room(output, tdb_expr_bytes(x)));
     TDB_TRY(tdb_blocks(x->fill ? tdb_todense(x) : x, TDB_ROW_MAJOR, &cursor));
     tdb_status status = TDB_OK;
     while (!status && !(status = tdb_next_block(cursor, &block)) && block)
@@ -208,6 +225,9 @@ tdb_status tdb_output_unstage(tdb_output *output, tdb_output *stage, tdb_status 
 
 tdb_status tdb_output_close(tdb_output *output, tdb_status status)
 {
+    if (!status && output->reserved && /* give back what was not used */
+        ftruncate(output->descriptor, lseek(output->descriptor, 0, SEEK_END)))
+        status = tdb_fail_errno(errno, "cannot write %s", output->path);
     if (!status && output->final &&
         (fsync(output->descriptor) || rename(output->temporary, output->final)))
         status = tdb_fail_errno(errno, "cannot write %s", output->path);

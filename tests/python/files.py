@@ -48,7 +48,9 @@ def collector(texts):
 
 
 def load(store, path, dtype=None, chunks=None, skipped=None, **options):
-    """Import a file and return the names stored. What is left out is added to `skipped`."""
+    """Import a file and return the names stored. What is left out is added to `skipped`.
+
+    An import that fails after it has written aborts the transaction."""
     stored = []
     given = ImportOptions(
         **{k: v.encode() if isinstance(v, str) else v for k, v in options.items()}
@@ -60,7 +62,12 @@ def load(store, path, dtype=None, chunks=None, skipped=None, **options):
         given.dtype = code_of(np.dtype(dtype))
     if chunks:
         given.chunk_rank, given.chunks = len(chunks), lengths(chunks)
-    check(lib.tdb_import(store.txn, os.fsencode(path), ctypes.byref(given)))
+    status = lib.tdb_import(store.txn, os.fsencode(path), ctypes.byref(given))
+    try:
+        check(status)
+    finally:
+        if lib.tdb_txn_status(store.txn):
+            store.abort()
     return stored
 
 

@@ -413,3 +413,11 @@ def test_a_named_dimension_can_be_chosen(store, tmp_path):
         load(store, tmp_path / "a.nc", if_exists=APPEND, append_dim="x")
     assert_same(store.query("a"), np.array([[1, 2], [1, 2]]))
     assert_same(store.query("y"), np.array([7, 8]))
+
+
+def test_a_variable_that_a_night_lacks_is_named(store, tmp_path):
+    skipped = []
+    for time, names in enumerate(["ab", "a"]):
+        xr.Dataset(dict.fromkeys(names, ("t", [1])), {"t": [time]}).to_netcdf(tmp_path / "a.nc")
+        load(store, tmp_path / "a.nc", if_exists=APPEND, skipped=skipped)
+    assert [text.split("'")[1] for text in skipped] == ["b"]

@@ -3,6 +3,8 @@
 import gzip
 import io
 import json
+import os
+import resource
 import struct
 import zipfile
 
@@ -28,7 +30,8 @@ from files import (
     save,
     written,
 )
-from harness import DTYPES, Error, same_bits, tool
+from harness import DTYPES, Error, lib, same_bits, tool
+from test_operations_at_scale import peak_anonymous_memory
 
 NUMPY_DTYPES = [dtype for dtype in DTYPES if dtype != ml_dtypes.bfloat16]
 
@@ -302,10 +305,10 @@ def test_names_come_from_the_file_and_the_options(store, tmp_path):
     assert load(store, tmp_path / "two.npz", only="beta", name="b") == ["b"]
     with pytest.raises(Error, match=r"ENOTFOUND.*did you mean 'alpha'"):
         load(store, tmp_path / "two.npz", only="alpa")
-    with pytest.raises(Error, match="several arrays"):
-        load(store, tmp_path / "two.npz", name="c")
     with pytest.raises(Error, match="EEXIST"):
         load(store, one, name="b")
+    with pytest.raises(Error, match="several arrays"):
+        load(store, tmp_path / "two.npz", name="c")
 
 
 def test_options_choose_dtype_layout_and_chunks(store, tmp_path):
@@ -373,3 +376,37 @@ def test_the_tool_imports_all_files_or_none_and_names_what_it_leaves_out(tmp_pat
     assert "line 2" in tool("import", db, tmp_path / "a.npz", bad, "--prefix", "p", status=1).stderr
     tool("query", db, "pa", status=1)
     assert "--replace" in tool("import", db, tmp_path / "a.npz", status=1).stderr
+
+
+def test_part_of_a_file_cannot_be_committed(store, tmp_path):
+    np.savez(path := tmp_path / "a.npz", a=[1], b=[2])
+    store.put("a", 0)
+    assert lib.tdb_import(store.txn, bytes(path), None)
+    store.run('rename(a, "b")')  # nothing was written, so the transaction goes on
+    assert lib.tdb_import(store.txn, bytes(path), None)
+    with pytest.raises(Error, match="already a tensor 'b'"):
+        store.commit()
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_an_export_that_runs_out_of_room_leaves_the_old_file(tmp_path, name):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    tool("exec", tmp_path / "x.tdb", "a = normal(0, 1, (300, 300))")
+    old = written(tmp_path / "old", "old")
+    done = tool("export", tmp_path / "x.tdb", old, "--format", name, status=1, preexec_fn=limit)
+    assert done.stderr.count("\n") == 1 and "damaged" not in done.stderr
+    assert old.read_text() == "old" and len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.plain_only
+@pytest.mark.parametrize("name", ["npz", "safetensors", "nc3", "h5", "mtx", "tns", "csv.gz"])
+def test_memory_stays_within_the_budget(tmp_path, name):
+    budget = int(os.environ.get("TENSORDB_TEST_BUDGET", "4")) << 20
+    db, path = tmp_path / "x.tdb", tmp_path / f"a.{name}"
+    layout = "tosparse" if name in ("npz", "h5", "tns") else ""
+    tool("exec", db, f"a = {layout}(floor(uniform(1, 9, ({budget // 800}, 1000))))")
+    for command in (["export", db, path], ["import", db, path, "--as", "b"]):
+        assert peak_anonymous_memory(*command, "--memory", str(budget)) < budget + (32 << 20)
+    assert tool("query", db, "all(a == b)").stdout == "True\n"
