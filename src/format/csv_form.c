@@ -75,6 +75,7 @@ typedef struct profile {
     const char *start, *end;
     size_t width, filled, numbers, texts;
     bool has_whole, steady; /* any number is an integer; all are, and rise by `step` */
+    bool starts_with_text;
     double first, step;
     char word[32]; /* the first text */
 } profile;
@@ -85,6 +86,7 @@ static profile profile_of(const tdb_sample *s)
     tdb_numeral n;
     for (size_t i = 0; i < p.width; i++) {
         tdb_content content = tdb_cell_read(tdb_sample_cell(s, i), s->form->point, &n);
+        p.starts_with_text |= content == TDB_CELL_TEXT && !p.filled;
         p.filled += tdb_sample_cell(s, i).length > 0;
         if (i < s->form->width && s->form->kinds[i] == TDB_COLUMN_TEXT)
             continue;
@@ -143,42 +145,62 @@ static tdb_status judge_first_row(tdb_sample *s, const profile *row, profile *he
     return TDB_OK;
 }
 
-/* The rows start after the last heading, and the heading with most cells names the columns. */
+/* The heading with most cells names the columns, and of those the first that is all words. */
+static bool is_better_header(const tdb_table_form *form, const profile *p, const profile *best)
+{
+    if (p->width + 1 < form->width || !p->filled || p->filled > form->width ||
+        p->numbers > p->texts)
+        return false;
+    if (p->filled != best->filled)
+        return p->filled > best->filled;
+    return form->width == 1 || best->numbers > p->numbers || tdb_is_comment(best->start);
+}
+
+/* Find the first row that is clearly numbers, and the last heading above it. */
+static profile pass_headings(tdb_sample *s, profile *last, profile *header)
+{
+    const size_t width = s->form->width;
+    for (tdb_sample_restart(s, s->start); tdb_sample_next(s);) {
+        profile p = profile_of(s);
+        const bool comment = tdb_is_comment(p.start) && (p.texts || !has_number(s));
+        if (!comment && !p.texts && p.numbers && (p.width >= width || p.numbers == p.filled))
+            return p;
+        if (!comment && !p.texts && p.width >= width)
+            continue;
+        *last = p;
+        last->numbers = comment ? 0 : p.numbers;
+        *header = is_better_header(s->form, &p, header) ? p : *header;
+    }
+    return (profile){0};
+}
+
+/* A column of 1,5 and 2,5 looks like two columns of integers under a title. */
+static bool may_be_one_column(const tdb_sample *s, const profile *last, const profile *row)
+{
+    return last->width == 1 && row->numbers == 2 && s->form->width == 2 &&
+           s->form->delimiter == ',' && !s->options->delimiter && !tdb_is_comment(last->start) &&
+           row->has_whole && !memchr(row->start, '.', (size_t)(row->end - row->start));
+}
+
 static tdb_status find_rows(tdb_sample *s, profile *header)
 {
     tdb_table_form *form = s->form;
-    profile last = {.end = s->start}, row = {0};
-    for (tdb_sample_restart(s, s->start); tdb_sample_next(s);) {
-        row = profile_of(s);
-        bool comment = tdb_is_comment(row.start) && (row.texts || !has_number(s));
-        if (row.numbers && !row.texts && !comment &&
-            (row.width >= form->width || row.numbers == row.filled))
-            break;
-        if (!row.texts && !comment && row.width >= form->width)
-            continue;
-        last = row;
-        last.numbers = comment ? 0 : last.numbers;
-        if (row.width + 1 >= form->width && row.filled <= form->width && row.numbers <= row.texts &&
-            (row.filled > header->filled ||
-             (row.filled == header->filled && (form->width == 1 || header->numbers > row.numbers ||
-                                               tdb_is_comment(header->start)))))
-            *header = row;
+    profile last = {.end = s->start};
+    const profile row = pass_headings(s, &last, header);
+    if (last.numbers && header->start != last.start && header->filled + 1 >= form->width &&
+        header->width >= form->width) {
+        form->rows = last.start; /* under a header it is a row, and reading it names the fault */
+        return TDB_OK;
     }
-    const bool named = header->start && header->start != last.start && header->width >= form->width;
-    if (last.width >= form->width && last.numbers && last.numbers >= (named ? 1 : last.texts) &&
-        (last.filled > 2 || last.filled >= row.filled)) {
-        form->rows =
-            last.start; /* under a header it is a row, and reading it will name the fault */
-        return named ? TDB_OK : ask_about_header(s, &last);
-    }
-    if (last.width == 1 && form->width == 2 && !s->options->delimiter && form->delimiter == ',' &&
-        !tdb_is_comment(last.start) && row.numbers == 2 && row.has_whole &&
-        !memchr(row.start, '.', (size_t)(row.end - row.start)))
+    const bool setting = last.filled == 2 && last.filled < row.filled && last.starts_with_text;
+    if (last.numbers && last.numbers >= last.texts && last.width >= form->width && !setting)
+        return ask_about_header(s, &last);
+    if (may_be_one_column(s, &last, &row))
         return tdb_lines_fail(s->lines, row.start, TDB_EFORMAT,
                               "this may be two numbers or one with a decimal comma; give ',' as "
                               "the delimiter option or as the decimal option");
     form->rows = last.end;
-    if (row.numbers && (!header->start || header->filled < row.numbers)) {
+    if (header->filled < row.numbers) {
         TDB_TRY(judge_first_row(s, &row, header));
         form->rows = header->start == row.start ? row.end : form->rows;
     }

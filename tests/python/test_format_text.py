@@ -306,6 +306,9 @@ def test_csv_cases(store, tmp_path, text, options, expected):
         ("1,\n3,4", {"dtype": "int32"}, "line 1: column 2 has no value"),
         ("0,1,5\n0.5,0,4", {"coordinates": True}, r"line 2: '0\.5' .* not an index"),
         ("a,b\nx,y", {}, "no numbers"),
+        ('""\n0,1', {}, "line 2"),
+        ("k,a,b\nx,1\ny,2,3\nz,4,5", {}, "line 2: column 3 is absent"),
+        ("1,x,\n4,5,6\n7,8,9", {}, "line 1: 'x'"),
         ("a,b\n1,2".encode("utf-16"), {}, "save it as UTF-8"),
     ],
 )
