@@ -151,10 +151,12 @@ int main(int argc, char **argv)
     MUST(tdb_commit(txn));
     tdb_close(db);
 
-    ledger->end = seconds() + (double)argument(argc, argv, 1, 1);
+    const long as_processes = argument(argc, argv, 1, 1);
+    ledger->end = seconds() + (double)as_processes;
     run_processes();
     MUST(tdb_open("x.tdb", &options, &db));
-    audit(db, "processes");
+    if (as_processes)
+        audit(db, "processes");
     ledger->end = seconds() + (double)argument(argc, argv, 2, 1);
     run_threads(db);
     audit(db, "threads");
