@@ -81,6 +81,12 @@ static tdb_status plan_dense_anew(tdb_plan *plan, tdb_expr *node, const tdb_regi
         return tdb_refuse_dense(node->dtype, region->rank, region->count);
     if (cells == 0)
         return tdb_plan_constant(plan, node, region, stream);
+    if (cells == 1 && node->kind == TDB_NODE_STORED && node->tensor->patches.count) {
+        tdb_scalar value;
+        TDB_TRY(tdb_tensor_get(node->tensor, region, &value));
+        tdb_expr *cell = tdb_broadcast_to(tdb_constant(node->txn, node->dtype, &value), node->rank, region->count);
+        return tdb_plan_stream(plan, cell, NULL, stream);
+    }
     if (node->kind == TDB_NODE_REDUCE && node->operands[0]->fill &&
         tdb_expr_cells(node->operands[0]))
         return tdb_plan_reduce_of_sparse(plan, node, region, stream);

@@ -1,7 +1,6 @@
 /* Evaluating into memory. */
 #include "exec/entries.h"
 #include "exec/exec.h"
-#include "sparse/sparse.h"
 
 tdb_status tdb_evaluate(tdb_expr *x, const tdb_window *out)
 {
@@ -125,9 +124,6 @@ tdb_status tdb_get(tdb_txn *txn, const char *name, const int64_t *index, tdb_dty
     TDB_TRY(tdb_tensor_find(txn, TDB_READ, name, &tensor));
     const tdb_stored *stored = &tensor->now.stored;
     TDB_TRY(tdb_element_region(&stored->schema, index, &region));
-    TDB_TRY(tdb_patches_flush(tensor));
-    TDB_TRY(stored->schema.sparse
-                ? tdb_sparse_get(stored, region.start, &element)
-                : tdb_dense_read(stored, &region, &(tdb_window){.data = (char *)&element}));
+    TDB_TRY(tdb_tensor_get(tensor, &region, &element));
     return tdb_convert_element(txn, dtype, value, stored->schema.dtype, &element);
 }

@@ -217,7 +217,8 @@ void tdb_patches_drop(tdb_tensor *tensor)
 {
     tdb_free(tensor->patches.items);
     tensor->txn->patch_weight -= tensor->patch_weight;
-    tensor->patch_weight = 0;
+    tensor->patch_weight = tensor->indexed = 0;
+    tdb_table_free(&tensor->patched_cells);
     memset(&tensor->patches, 0, sizeof tensor->patches);
 }
 
@@ -242,5 +243,61 @@ tdb_status tdb_patches_flush_all(tdb_txn *txn)
     for (size_t at = 0; txn->patch_weight && at < txn->tensors.capacity; at++)
         if (txn->tensors.slots[at].item)
             TDB_TRY(tdb_patches_flush(txn->tensors.slots[at].item));
+    return TDB_OK;
+}
+
+typedef struct sought {
+    const tdb_tensor *tensor;
+    const tdb_region *cell;
+} sought;
+
+static bool is_patch_of(const void *item, const void *key)
+{
+    const sought *s = key;
+    return !memcmp(s->tensor->patches.items + (uintptr_t)item - 1, s->cell->start, (size_t)s->cell->rank * sizeof(int64_t));
+}
+
+static uint64_t hash_of(const tdb_region *cell)
+{
+    return tdb_hash(cell->start, (size_t)cell->rank * sizeof(int64_t), 0);
+}
+
+static uint8_t *patched_value(const tdb_tensor *tensor, const tdb_region *cell)
+{
+    uintptr_t item = (uintptr_t)tdb_table_find(&tensor->patched_cells, hash_of(cell), is_patch_of, &(sought){tensor, cell});
+    return item ? tensor->patches.items + item - 1 + header_size(cell->rank) : NULL;
+}
+
+/* A cell's first patch is the one in the table, and is given each later value too. */
+static tdb_status index_patches(tdb_tensor *tensor)
+{
+    enum { TABLE_BYTES = 4 * sizeof(struct tdb_table_slot) };
+    while (tensor->indexed < tensor->patches.count) {
+        tdb_region region;
+        tdb_window values;
+        size_t next = read_patch(tensor, tensor->indexed, &region, &values);
+        if (tdb_cells(region.rank, region.count) > 1)
+            return tdb_patches_flush(tensor);
+        uint8_t *first = patched_value(tensor, &region);
+        if (first)
+            memcpy(first, values.data, tdb_dtype_size(tensor->now.stored.schema.dtype));
+        else if (!tdb_table_add(&tensor->patched_cells, hash_of(&region), (void *)(tensor->indexed + 1)))
+            return TDB_ENOMEM;
+        tensor->patch_weight += TABLE_BYTES;
+        tensor->txn->patch_weight += TABLE_BYTES;
+        tensor->indexed = next;
+    }
+    return TDB_OK;
+}
+
+tdb_status tdb_tensor_get(tdb_tensor *tensor, const tdb_region *cell, void *value)
+{
+    const tdb_stored *stored = &tensor->now.stored;
+    TDB_TRY(index_patches(tensor));
+    const uint8_t *patched = tensor->patches.count ? patched_value(tensor, cell) : NULL;
+    if (!patched)
+        return stored->schema.sparse ? tdb_sparse_get(stored, cell->start, value)
+                                     : tdb_dense_read(stored, cell, &(tdb_window){.data = value});
+    memcpy(value, patched, tdb_dtype_size(stored->schema.dtype));
     return TDB_OK;
 }

@@ -25,6 +25,8 @@ typedef struct tdb_tensor {
     uint64_t written_at; /* on the transaction's clock */
     TDB_LIST(uint8_t) patches;
     size_t patch_weight;
+    tdb_table patched_cells; /* 1 + the offset of a patch of each cell, */
+    size_t indexed;          /* among those before this offset, which are all of one cell */
 } tdb_tensor;
 
 struct tdb_txn {
@@ -96,6 +98,10 @@ tdb_status tdb_patch_reserve(tdb_tensor *tensor, const tdb_region *region);
 
 /* `values` are the region in row-major order. */
 void tdb_patch_add(tdb_tensor *tensor, const tdb_region *region, const void *values);
+
+/* One element. It leaves patches of single cells unmerged, so that a loop which reads and writes
+ * cells does not encode a block each time round. Not for use inside a statement. */
+tdb_status tdb_tensor_get(tdb_tensor *tensor, const tdb_region *cell, void *value);
 
 /* Merge patches into blocks. Not for use inside a statement. */
 tdb_status tdb_patches_flush(tdb_tensor *tensor);

@@ -154,3 +154,16 @@ def test_the_kinetic_sample_agrees_with_numpy(tmp_path, data):
     tool("query", path, text, "-o", tmp_path / "out.npy")
     expected = eval(text, vars(np), {"k": np.load(source)})
     np.testing.assert_allclose(np.load(tmp_path / "out.npy"), expected, rtol=1e-11)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_loop_that_reads_and_writes_cells_sees_its_own_writes(store, sparse):
+    rng = np.random.default_rng(3)
+    model = rng.integers(0, 3, (6, 7))
+    store.put("a", model, sparse=sparse)
+    for turn in range(400):
+        i, j, k = rng.integers(0, 6, 3)
+        statement = f"a[{i}, {j}] += a[{j}, {k}] % 5" if turn % 50 else f"a[{i}, ::2] = {k}"
+        store.run(statement)
+        exec(statement, {"a": model})
+    assert_matches(store.query("a"), model)

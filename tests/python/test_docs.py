@@ -1,0 +1,89 @@
+"""Every example in the manual is run. The blocks of a page run in order, in one empty folder."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from harness import BUILD, PROGRAM_ENVIRONMENT, ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def run(command, folder):
+    environment = {
+        **PROGRAM_ENVIRONMENT,
+        "PATH": f"{BUILD}:{BUILD / 'examples'}:{PROGRAM_ENVIRONMENT['PATH']}",
+        "PYTHONPATH": str(BUILD / "python"),
+        "LD_LIBRARY_PATH": str(BUILD),
+    }
+    return subprocess.run(
+        command,
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=300,
+        check=False,
+    )
+
+
+def run_console(text, folder):
+    """Each `$ command`, with its continuation lines, is followed by its exact output."""
+    for entry in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
+        command, output = re.match(r"((?:.*\\\n)*.*\n(?:>.*\n)*)((?s:.*))", entry).groups()
+        command = re.sub(r"^> ?", "", command, flags=re.MULTILINE)
+        assert run(["bash", "-c", command], folder).stdout.rstrip() == output.rstrip(), command
+
+
+def run_program(command, folder):
+    done = run(command, folder)
+    assert done.returncode == 0, done.stdout
+
+
+def run_c(text, folder):
+    (folder / "example.c").write_text(text)
+    flags = ["-std=c11", "-Wall", "-Werror", f"-I{ROOT / 'include'}", f"-L{BUILD}"]
+    run_program(["cc", *flags, "example.c", "-ltensordb", "-o", "example"], folder)
+    run_program(["./example"], folder)
+
+
+@pytest.mark.plain_only
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_lead_somewhere(page, tmp_path):
+    text = page.read_text()
+    for language, block in BLOCK.findall(text):
+        assert language in ("console", "python", "c", "sh", "text", "cmake"), block
+        if language == "console":
+            run_console(block, tmp_path)
+        elif language == "python":
+            (tmp_path / "example.py").write_text(block)
+            run_program([sys.executable, "example.py"], tmp_path)
+        elif language == "c":
+            run_c(block, tmp_path)
+    prose = re.sub(r"`[^`]*`", "", BLOCK.sub("", text))
+    for target in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", prose):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_c_examples(tmp_path):
+    def output_of(name):
+        return run([name], tmp_path).stdout
+
+    assert output_of("open_store") == "grid\n"
+    assert output_of("query_slice") == "14 10\n22 18\n"
+    assert output_of("update") == "committed\n"
+    assert "a cell would go negative" in output_of("update")
+    assert output_of("query_slice") == "14 10\n12 8\n"
+    assert output_of("reduce_large") == f"{2 * (79 / 80) ** 0.5:.2f}\n"
+
+
+@pytest.mark.plain_only
+def test_the_demo_on_a_users_file(tmp_path):
+    run_program([sys.executable, "-c", "import numpy; numpy.save('x', [[1, 2], [3, 5]])"], tmp_path)
+    done = run([ROOT / "scripts" / "demo", BUILD / "tensordb", "x.npy"], tmp_path)
+    assert done.returncode == 0
+    assert "\n2.75\n" in done.stdout
