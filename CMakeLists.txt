@@ -37,6 +37,7 @@ endif()
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
 add_subdirectory(tools)
+include(cmake/install.cmake)
 
 if(EXISTS ${PROJECT_SOURCE_DIR}/python AND (TDB_PYTHON OR TDB_BUILD_TESTS))
   add_subdirectory(python)

@@ -28,6 +28,10 @@ typedef enum tdb_knowledge {
     TDB_KNOWN_EXACTLY
 } tdb_knowledge;
 
+/* Whether so few chunks are stored that summarising a region by those is far quicker than by its
+ * own. */
+bool tdb_dense_mostly_absent(const tdb_stored *tensor, const tdb_region *region);
+
 /* What the chunks' summaries say of a region. */
 tdb_status tdb_dense_summarize(const tdb_stored *tensor, const tdb_region *region,
                                tdb_summary *summary, tdb_knowledge *known);

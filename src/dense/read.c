@@ -139,6 +139,53 @@ static tdb_status summarize_chunk(const tdb_stored *tensor, const int64_t *cell,
     return TDB_OK;
 }
 
+bool tdb_dense_mostly_absent(const tdb_stored *tensor, const tdb_region *region)
+{
+    enum { FEW_CHUNKS = 4096 };
+    tdb_region ascending = *region;
+    tdb_grid grid;
+    tdb_region_ascend(&ascending, NULL);
+    tdb_grid_init(&grid, &ascending, tensor->schema.chunks);
+    return grid.pieces > FEW_CHUNKS && grid.pieces / 16 > tensor->blocks;
+}
+
+/* How many of a chunk's stored cells lie on an ascending region. */
+static int64_t cells_on(const tdb_schema *schema, const tdb_head *head, const tdb_region *region)
+{
+    int64_t cells = 1;
+    for (int axis = 0; axis < region->rank; axis++) {
+        int64_t low = head->at[axis] * schema->chunks[axis] - region->start[axis],
+                step = region->step[axis];
+        int64_t end = tdb_min(tdb_ceil_div(tdb_max(low + head->high[axis] + 1, 0), step),
+                              region->count[axis]);
+        cells *= tdb_max(end - tdb_ceil_div(tdb_max(low, 0), step), 0);
+    }
+    return cells;
+}
+
+static tdb_status summarize_stored_chunks(const tdb_stored *tensor, const tdb_region *region,
+                                          tdb_summary *summary, tdb_knowledge *known)
+{
+    const tdb_schema *schema = &tensor->schema;
+    int64_t absent = tdb_cells(region->rank, region->count);
+    tdb_head head = {0};
+    tdb_summarize(schema->dtype, 0, &schema->fill, summary);
+    *known = TDB_KNOWN_EXACTLY;
+    for (tdb_seek seek = TDB_SEEK_FROM; seek == TDB_SEEK_FROM || head.found;
+         seek = TDB_SEEK_AFTER) {
+        TDB_TRY(tdb_head_seek(tensor, head.at, seek, &head));
+        int64_t cells = head.found ? cells_on(schema, &head, region) : 0;
+        if (cells)
+            tdb_summary_merge(schema->dtype, summary, &head.summary);
+        if (cells && cells < head.summary.cells)
+            *known = TDB_KNOWN_RANGE;
+        absent -= cells;
+    }
+    tdb_summary_of_constant(schema->dtype, absent, &schema->fill, &head.summary);
+    tdb_summary_merge(schema->dtype, summary, &head.summary);
+    return TDB_OK;
+}
+
 tdb_status tdb_dense_summarize(const tdb_stored *tensor, const tdb_region *region,
                                tdb_summary *summary, tdb_knowledge *known)
 {
@@ -147,6 +194,8 @@ tdb_status tdb_dense_summarize(const tdb_stored *tensor, const tdb_region *regio
     bool exact = true;
     tdb_region_ascend(&ascending, NULL);
     tdb_grid_init(&grid, &ascending, tensor->schema.chunks);
+    if (grid.pieces > 1 && tdb_dense_mostly_absent(tensor, region))
+        return summarize_stored_chunks(tensor, &ascending, summary, known);
     for (int64_t index = 0; index < grid.pieces; index++) {
         tdb_box piece;
         int64_t cell[TDB_MAX_RANK];

@@ -188,7 +188,8 @@ tdb_status tdb_forecast_open(tdb_forecast *f, tdb_expr *x)
     tdb_entry_stream *sparse = NULL;
     *f = (tdb_forecast){0};
     TDB_TRY(tdb_plan_open(&f->plan, x));
-    TDB_TRY(x->fill ? tdb_plan_entries(&f->plan, x, NULL, &sparse) : tdb_plan_stream(&f->plan, x, NULL, &dense));
+    TDB_TRY(x->fill ? tdb_plan_entries(&f->plan, x, NULL, &sparse)
+                    : tdb_plan_stream(&f->plan, x, NULL, &dense));
     for (size_t i = 0; i < f->plan.streams.count; i++)
         TDB_TRY(add_step(f, f->plan.streams.items[i]));
     f->root = step_of(f, x->fill ? &sparse->base : dense);

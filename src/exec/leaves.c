@@ -58,7 +58,10 @@ tdb_status tdb_plan_stored(tdb_plan *plan, tdb_expr *node, const tdb_region *reg
 {
     static const tdb_stream_class class = {"read", read_stored, .summarize = summarize_stored};
     TDB_TRY(tdb_patches_flush(node->tensor));
-    return plan_leaf(plan, &class, node, region, node->tensor->now.stored.schema.chunks, stream);
+    const tdb_stored *stored = &node->tensor->now.stored;
+    TDB_TRY(plan_leaf(plan, &class, node, region, stored->schema.chunks, stream));
+    (*stream)->mostly_absent = tdb_dense_mostly_absent(stored, region);
+    return TDB_OK;
 }
 
 static tdb_status call_source(const tdb_expr *node, const int64_t *start, const int64_t *count,

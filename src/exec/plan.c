@@ -84,7 +84,8 @@ static tdb_status plan_dense_anew(tdb_plan *plan, tdb_expr *node, const tdb_regi
     if (cells == 1 && node->kind == TDB_NODE_STORED && node->tensor->patches.count) {
         tdb_scalar value;
         TDB_TRY(tdb_tensor_get(node->tensor, region, &value));
-        tdb_expr *cell = tdb_broadcast_to(tdb_constant(node->txn, node->dtype, &value), node->rank, region->count);
+        tdb_expr *cell = tdb_broadcast_to(tdb_constant(node->txn, node->dtype, &value), node->rank,
+                                          region->count);
         return tdb_plan_stream(plan, cell, NULL, stream);
     }
     if (node->kind == TDB_NODE_REDUCE && node->operands[0]->fill &&

@@ -199,6 +199,33 @@ static tdb_expr *in_stored_order(tdb_expr *x, bool keep_order)
     return same_cells ? in_stored_order(x->operands[0], false) : x;
 }
 
+/* Leaves *stream NULL if the summary does not give the result. */
+static tdb_status plan_from_one_summary(tdb_plan *plan, const tdb_expr *node,
+                                        const tdb_stream *input, tdb_stream **stream)
+{
+    tdb_folding folding;
+    tdb_box whole;
+    tdb_summary summary;
+    tdb_knowledge known;
+    tdb_folding_init(&folding, node);
+    tdb_box_whole(&whole, input->rank, input->shape);
+    TDB_TRY(tdb_stream_summarize(input, &whole, &summary, &known));
+    if (known != TDB_KNOWN_EXACTLY || !tdb_folding_takes_summary(&folding, &summary))
+        return TDB_OK;
+    tdb_scalar memory[2];
+    tdb_states state = tdb_states_in(&folding, memory, 1);
+    char *result;
+    folding.kernels->start(&state, 1);
+    tdb_fold_summary(&folding, &state, &summary);
+    TDB_TRY(tdb_states_finish(&folding, &state, 1, &result));
+    for (int axis = 0; axis < whole.rank; axis++)
+        whole.count[axis] = 1;
+    return tdb_plan_stream(
+        plan,
+        tdb_broadcast_to(tdb_constant(plan->txn, node->dtype, result), whole.rank, whole.count),
+        NULL, stream);
+}
+
 void tdb_reduce_operand_region(const tdb_expr *node, const tdb_region *region, tdb_region *inner)
 {
     *inner = *region;
@@ -230,6 +257,11 @@ tdb_status tdb_plan_reduce(tdb_plan *plan, tdb_expr *node, const tdb_region *reg
     int64_t depth =
         tdb_max(tdb_cells(inner.rank, inner.count) / tdb_cells(region->rank, region->count), 1);
     TDB_TRY(tdb_plan_stream(plan, x, &inner, &input));
+    *stream = NULL;
+    if (input->mostly_absent && tdb_cells(region->rank, region->count) == 1)
+        TDB_TRY(plan_from_one_summary(plan, node, input, stream));
+    if (*stream)
+        return TDB_OK;
     reduce_stream *s = tdb_stream_create(plan, &class, sizeof *s, node, region->count, 1, &input);
     if (!s)
         return TDB_ENOMEM;

@@ -111,6 +111,7 @@ tdb_status tdb_add_shortcut(tdb_expr *node, const tdb_region *region, tdb_stream
                                       inputs)))
         return TDB_ENOMEM;
     (*stream)->grain = full->grain;
+    (*stream)->mostly_absent = inputs[1]->mostly_absent;
     (*stream)->fanout = full->fanout;
     (*stream)->cell_bytes = full->cell_bytes;
     return TDB_OK;

@@ -44,6 +44,7 @@ struct tdb_stream {
     int64_t shape[TDB_MAX_RANK];
     tdb_grain grain;
     const tdb_window *memory; /* where all of it lies once prepared, or NULL */
+    bool mostly_absent;       /* summarising all of it at once is far quicker than by tiles */
     tdb_stream *spool;        /* that holds its values, if one was made */
 
     int count;

@@ -254,7 +254,8 @@ typedef struct sought {
 static bool is_patch_of(const void *item, const void *key)
 {
     const sought *s = key;
-    return !memcmp(s->tensor->patches.items + (uintptr_t)item - 1, s->cell->start, (size_t)s->cell->rank * sizeof(int64_t));
+    return !memcmp(s->tensor->patches.items + (uintptr_t)item - 1, s->cell->start,
+                   (size_t)s->cell->rank * sizeof(int64_t));
 }
 
 static uint64_t hash_of(const tdb_region *cell)
@@ -264,7 +265,8 @@ static uint64_t hash_of(const tdb_region *cell)
 
 static uint8_t *patched_value(const tdb_tensor *tensor, const tdb_region *cell)
 {
-    uintptr_t item = (uintptr_t)tdb_table_find(&tensor->patched_cells, hash_of(cell), is_patch_of, &(sought){tensor, cell});
+    uintptr_t item = (uintptr_t)tdb_table_find(&tensor->patched_cells, hash_of(cell), is_patch_of,
+                                               &(sought){tensor, cell});
     return item ? tensor->patches.items + item - 1 + header_size(cell->rank) : NULL;
 }
 
@@ -281,7 +283,8 @@ static tdb_status index_patches(tdb_tensor *tensor)
         uint8_t *first = patched_value(tensor, &region);
         if (first)
             memcpy(first, values.data, tdb_dtype_size(tensor->now.stored.schema.dtype));
-        else if (!tdb_table_add(&tensor->patched_cells, hash_of(&region), (void *)(tensor->indexed + 1)))
+        else if (!tdb_table_add(&tensor->patched_cells, hash_of(&region),
+                                (void *)(tensor->indexed + 1)))
             return TDB_ENOMEM;
         tensor->patch_weight += TABLE_BYTES;
         tensor->txn->patch_weight += TABLE_BYTES;

@@ -167,3 +167,11 @@ def test_a_loop_that_reads_and_writes_cells_sees_its_own_writes(store, sparse):
         store.run(statement)
         exec(statement, {"a": model})
     assert_matches(store.query("a"), model)
+
+
+def test_a_vast_tensor_with_few_chunks_is_reduced_by_those(store):
+    store.run('create("t", shape=(2**29, 2**29), dtype=int16, fill=1); t[7, 5] = -9; t[-1, :3] = 4')
+    assert store.query("sum(t)") == 2**58 - 10 + 9
+    assert store.query("[min(t), max(t), max(t[: 2**20])]").tolist() == [-9, 4, 1]
+    assert store.query("count_nonzero(t)") == 2**58
+    assert store.query("sum(t[6:20000, :20000:5])") == 19994 * 4000 - 10
