@@ -119,10 +119,11 @@ static tdb_status refuse_count(const command *c, int count, char **args)
     for (int i = 0; !few && i < count; i++)
         if (*args[i] == '-' && isalpha((unsigned char)args[i][1]))
             return refuse_option(c, args[i]);
-    const char *fault = !count          ? "the store is missing"
-                        : few           ? "an argument is missing; the first is the store"
-                        : takes_code(c) ? "too many arguments; put the expression in 'quotes'"
-                                        : "too many arguments";
+    const char *fault = !count ? "the store is missing"
+                        : few  ? "an argument is missing; the first is the store"
+                        : takes_code(c)
+                            ? "too many arguments; put all the code in one pair of 'quotes'"
+                            : "too many arguments";
     int length = (int)strcspn(c->examples, "\n");
     return tdb_fail(WRONG_USAGE, "%s\nusage: tensordb %s STORE %s\ne.g. %.*s", fault, c->name,
                     c->arguments, length, c->examples);

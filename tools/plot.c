@@ -89,9 +89,10 @@ static void put_caption(FILE *out, const plot *p, tdb_expr *x)
     if (p->not_finite)
         fprintf(out, ", %" PRId64 " not finite", p->not_finite);
     if (p->kind != LINE && plot_is_reduced(p))
-        fprintf(out, "\neach pixel shows the %s of about %.0f x %.0f cells",
+        fprintf(out, "\neach pixel shows the %s of up to %" PRId64 " x %" PRId64 " cells",
                 p->kind == DENSITY ? "density, on a log scale," : "mean",
-                (double)p->down.length / p->down.bins, (double)p->across.length / p->across.bins);
+                (p->down.length - 1) / p->down.bins + 1,
+                (p->across.length - 1) / p->across.bins + 1);
     fputc('\n', out);
 }
 

@@ -4,6 +4,7 @@
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "shell.h"
@@ -143,6 +144,9 @@ void prompt_open(shell *s)
     if (chosen || home)
         snprintf(history_path, sizeof history_path, chosen ? "%s" : "%s/.tensordb_history",
                  chosen ? chosen : home);
+    struct stat facts;
+    if (!stat(history_path, &facts) && !S_ISREG(facts.st_mode))
+        *history_path = '\0'; /* libedit would change the mode of /dev/null */
     setlocale(LC_CTYPE, "");
     rl_readline_name = "tensordb";
     rl_outstream = isatty(STDOUT_FILENO) ? stdout : stderr;
@@ -183,13 +187,11 @@ static char *read_line(const shell *s, bool continuing)
     return line;
 }
 
-/* Where the statement that is not finished starts, or NULL if all are. */
-static char *unfinished_part(char *text)
+static bool needs_more(char *line, scan *state)
 {
-    bool unfinished;
-    for (char *end; *(end = statement_end(text, &unfinished));)
-        text = end + 1;
-    return unfinished ? text : NULL;
+    for (char *end; *(end = statement_end(line, state));)
+        line = end + 1;
+    return state->unfinished;
 }
 
 static void remember(const char *text)
@@ -201,28 +203,35 @@ static void remember(const char *text)
     write_history(history_path);
 }
 
+/* A forgotten bracket must not swallow the commit after it, and an empty line gives up on it. */
+static char *read_continuation(const shell *s)
+{
+    char *line = read_line(s, true), *rest;
+    if (line && leading_word(line, &rest) && !rest[strspn(rest, "; \r")])
+        held_back = line;
+    else if (line && s->interactive && !*line)
+        free(line);
+    else
+        return line;
+    return NULL;
+}
+
 char *prompt_read(shell *s)
 {
-    char *text = read_line(s, false), *rest;
-    while (text && unfinished_part(text)) {
-        char *more = read_line(s, true), *joined;
-        const shell_word *w = more ? leading_word(more, &rest) : NULL;
-        /* A forgotten bracket must not swallow the commit after it. */
-        if (w && !rest[strspn(rest, "; \r")]) {
-            held_back = more;
-            break;
+    char *line = read_line(s, false), *text = NULL;
+    size_t length;
+    scan state = {0};
+    FILE *joined = line && needs_more(line, &state) ? open_memstream(&text, &length) : NULL;
+    if (joined) {
+        fputs(line, joined);
+        for (free(line); state.unfinished && (line = read_continuation(s)); free(line)) {
+            fprintf(joined, "\n%s", line);
+            needs_more(line, &state);
         }
-        if (!more || (s->interactive && !*more)) {
-            free(more);
-            break;
-        }
-        if (asprintf(&joined, "%s\n%s", text, more) < 0)
-            joined = NULL;
-        free(more);
-        free(text);
-        text = joined;
+        fclose(joined);
+        line = text;
     }
-    if (text && s->interactive)
-        remember(text);
-    return text;
+    if (line && s->interactive)
+        remember(line);
+    return line;
 }

@@ -27,9 +27,9 @@ static char *last_of_quote(char *c)
     return c;
 }
 
-char *statement_end(char *text, bool *unfinished)
+char *statement_end(char *text, scan *state)
 {
-    int depth = 0;
+    int depth = state ? state->depth : 0;
     bool joined = false, open_quote = false;
     char *c = text;
     for (; *c && ((*c != ';' && *c != '\n') || depth > 0 || joined); c++) {
@@ -43,8 +43,8 @@ char *statement_end(char *text, bool *unfinished)
             open_quote |= c == first || *c != *first;
         }
     }
-    if (unfinished) /* no further line can mend an open quote */
-        *unfinished = (depth > 0 || joined) && !open_quote;
+    if (state) /* no further line can mend an open quote */
+        *state = (scan){depth > 0 ? depth : 0, (depth > 0 || joined) && !open_quote};
     return c;
 }
 
@@ -52,6 +52,7 @@ char *statement_end(char *text, bool *unfinished)
  */
 const shell_word *leading_word(char *text, char **rest)
 {
+    text += strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3; /* a byte-order mark */
     text += strspn(text, " \t\r");
     text += *text == '.' || *text == '\\';
     const size_t length = name_length(text);

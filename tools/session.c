@@ -1,13 +1,17 @@
 /* Opening the store for a command, and lists of its tensors. */
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "tool.h"
 
 tdb_status open_store(const invocation *call, const tdb_options *options, tdb_db **db)
 {
     const char *path = call->store;
+    struct stat facts;
     tdb_status status = tdb_open(path, options, db);
     if (status == TDB_EFORMAT && call->command == &import_command)
         return tdb_fail(status, "%s; the store comes first: tensordb import STORE FILE...",
@@ -15,6 +19,12 @@ tdb_status open_store(const invocation *call, const tdb_options *options, tdb_db
     if (status == TDB_EFORMAT)
         return tdb_fail(status, "%s; to make one from a data file: tensordb import STORE FILE",
                         tdb_errmsg());
+    char longer[PATH_MAX];
+    snprintf(longer, sizeof longer, "%s.tdb", path);
+    if (status == TDB_ENOTFOUND && !access(longer, F_OK))
+        return tdb_fail(status, "%s; did you mean %s?", tdb_errmsg(), longer);
+    if (status && !stat(path, &facts) && S_ISDIR(facts.st_mode))
+        return tdb_fail(status, "%s; a store is one file, such as x.tdb", tdb_errmsg());
     if (status == TDB_ENOTFOUND && !options->create)
         return tdb_fail(status,
                         "%s; the first argument is the store, which import, exec or shell makes",

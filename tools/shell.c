@@ -6,16 +6,14 @@
  *  WRITING  After `begin`. Leaving rolls back.
  *  HOLDING  A line wrote while there were let names. Only an open transaction can keep the values
  *           that they had, so it stays open; since nobody asked for it, leaving commits. */
-#include <histedit.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "shell.h"
 
-static tdb_status end_transaction(shell *s, bool keep)
+tdb_status end_transaction(shell *s, bool keep)
 {
     tdb_txn *txn = s->call.txn;
     tdb_scope_close(s->call.scope);
@@ -32,7 +30,7 @@ static tdb_status end_transaction(shell *s, bool keep)
     return TDB_OK;
 }
 
-static tdb_status start_transaction(shell *s, tdb_access access)
+tdb_status start_transaction(shell *s, tdb_access access)
 {
     TRY(tdb_begin(s->call.db, access, &s->call.txn));
     tdb_status status = tdb_scope_open(s->call.txn, &s->call.scope);
@@ -104,167 +102,25 @@ static tdb_status run_statements(shell *s, char *text)
     return status == TDB_EREADONLY ? write_alone(s, text) : status;
 }
 
-/* "begin transaction" and the like mean the same. */
-static tdb_status check_bare(const char *word, const char *rest)
+/* A failure may be a slip for one of the shell's commands, or a habit from outside it. */
+static tdb_status advise(tdb_status status, const char *text)
 {
-    if (!*rest || !strcasecmp(rest, "transaction"))
-        return TDB_OK;
-    return tdb_fail(WRONG_USAGE, "'%s' has no meaning after %s; see help", rest, word);
-}
-
-static tdb_status begin(shell *s, char *rest)
-{
-    bool reads = !strcasecmp(rest, "read");
-    TRY(reads ? TDB_OK : check_bare("begin", rest));
-    if (s->state == HOLDING)
-        TRY(end_transaction(s, true));
-    if (s->state)
-        return tdb_fail(WRONG_USAGE, "a transaction is open already; commit or rollback ends it");
-    tdb_status status = start_transaction(s, reads ? TDB_READ : TDB_WRITE);
-    s->state = status ? NONE : reads ? READING : WRITING;
-    s->ended = status && !s->interactive; /* the lines that follow count on it */
-    return status;
-}
-
-static tdb_status finish(shell *s, const char *rest, bool keep)
-{
-    TRY(check_bare(keep ? "commit" : "rollback", rest));
-    if (!s->state)
-        return tdb_fail(WRONG_USAGE,
-                        "no transaction is open; until you type begin, each line commits at once");
-    return end_transaction(s, keep);
-}
-
-static tdb_status commit(shell *s, char *rest)
-{
-    return finish(s, rest, true);
-}
-
-static tdb_status rollback(shell *s, char *rest)
-{
-    return finish(s, rest, false);
-}
-
-static tdb_status quit(shell *s, char *rest)
-{
-    TRY(strcmp(rest, "()") ? check_bare("quit", rest) : TDB_OK);
-    s->ended = s->state != WRITING || !s->interactive || s->warned;
-    if (!s->ended)
-        note("a transaction is open: commit it, or leave once more to roll it back");
-    s->warned = true;
-    return TDB_OK;
-}
-
-static bool show_if_containing(void *wanted, const char *signature)
-{
-    const char *at = strstr(signature, wanted);
-    return !at || at >= strchr(signature, '(') || printf("  %s\n", signature) > 0;
-}
-
-static tdb_status help(shell *s, char *rest)
-{
-    (void)s;
-    rest += *rest == '(';
-    rest[name_length(rest)] = '\0';
-    if (find_command(rest)) {
-        show_help(find_command(rest));
-        puts("\nIn the shell, leave out tensordb, the store, and the quotes around an expression.");
-        return TDB_OK;
-    }
-    if (*rest)
-        return tdb_functions(show_if_containing, strcmp(rest, "functions") ? rest : "");
-    puts("Type an expression to print it, or a statement to run it:\n\n"
-         "  mean(a, axis=0)    b = a * 2    a[0, :5] = 0    let m = a.T    del b\n");
-    for (const shell_word *w = shell_words; w->name; w++)
-        if (w->help || find_command(w->name))
-            printf("  %-9s %s\n", w->name, w->help ? w->help : find_command(w->name)->summary);
-    return TDB_OK;
-}
-
-/* An expression needs no quotes here: it runs up to the first option. */
-static char *cut_expression(const command *c, char *text)
-{
-    for (char *at = text; (at = strstr(at, " -")); at++) {
-        char word[32];
-        snprintf(word, sizeof word, "%.*s", (int)strcspn(at + 1, " "), at + 1);
-        if (find_option(c, word) || word[1] == '-') {
-            *at = '\0';
-            return at + 1;
-        }
-    }
-    return text + strlen(text);
-}
-
-static tdb_status run_words(shell *s, invocation *call, char *expression, int count,
-                            const char **given)
-{
-    char **args = calloc((size_t)count + 2, sizeof *args);
-    if (!args)
-        return tdb_fail(TDB_ENOMEM, "out of memory");
-    int first = expression && *expression ? 2 : 1;
-    args[0] = (char *)s->call.store;
-    args[1] = expression;
-    memcpy(args + first, given, (size_t)count * sizeof *args);
-    tdb_status status = parse_arguments(call, first + count, args);
-    bool needs_lets = !status && !s->state && expression;
-    if (needs_lets)
-        status = start_transaction(s, TDB_READ);
-    call->txn = s->call.txn;
-    call->scope = s->call.scope;
-    size_t mark = call->txn ? tdb_mark(call->txn) : 0;
-    if (!status && option_value(call, "--help"))
-        show_help(call->command);
-    else if (!status)
-        status = call->command->run(call);
-    if (call->txn)
-        tdb_rewind(call->txn, mark);
-    if (needs_lets)
-        end_transaction(s, false);
-    free(args);
-    return status;
-}
-
-static tdb_status pass_on(shell *s, const command *c, char *rest)
-{
-    invocation call = {c, .options = s->call.options, .db = s->call.db};
-    char *expression = takes_code(c) ? rest : NULL;
-    Tokenizer *splitter = tok_init(NULL);
-    const char **given;
-    int count;
-    if (!splitter)
-        return tdb_fail(TDB_ENOMEM, "out of memory");
-    tdb_status status =
-        tok_str(splitter, expression ? cut_expression(c, rest) : rest, &count, &given)
-            ? tdb_fail(WRONG_USAGE, "a quote is never closed")
-            : run_words(s, &call, expression, count, given);
-    tok_end(splitter);
-    return status;
-}
-
-const shell_word shell_words[] = {
-    {"begin", "Open a transaction; begin read opens one that only reads", begin},
-    {"commit", "Make its changes durable and visible", commit},
-    {"rollback", "Discard its changes", rollback},
-    {"ls"},
-    {"info"},
-    {"plot"},
-    {"explain"},
-    {"import"},
-    {"export"},
-    {"snapshot"},
-    {"help", "Explain a command or a function; help functions lists them", help},
-    {"quit", "Leave, as exit and Ctrl-D do", quit},
-    {"exit", NULL, quit},
-    {NULL},
-};
-
-static tdb_status run_word(shell *s, const shell_word *w, char *rest)
-{
-    size_t length = w->run ? strcspn(rest, "#") : strlen(rest);
-    while (length && strchr(" \t\r", rest[length - 1]))
-        length--;
-    rest[length] = '\0';
-    return w->run ? w->run(s, rest) : pass_on(s, find_command(w->name), rest);
+    char word[16];
+    const char *best = NULL;
+    text += strspn(text, " \t");
+    size_t length = name_length(text);
+    snprintf(word, sizeof word, "%.*s", (int)length, text);
+    bool alone = !text[length + strspn(text + length, " \r")];
+    bool before_name = text[length] == ' ' && is_name_char(text[length + 1]);
+    if (!(status == TDB_ENOTFOUND && alone) && !(status == TDB_ESYNTAX && before_name))
+        return status;
+    if (!strcmp(word, "tensordb") || find_command(word))
+        return tdb_fail(status, "'%s' is for outside the shell; type an expression, or help", word);
+    for (const shell_word *w = shell_words; length > 3 && w->name; w++)
+        best = nearer(word, best, w->name);
+    return best && !strstr(tdb_errmsg(), "did you mean")
+               ? tdb_fail(status, "'%s' is not a tensor or a command; did you mean %s?", word, best)
+               : status;
 }
 
 /* Statements that follow each other run together. A failure ends the line. */
@@ -277,8 +133,8 @@ static tdb_status run_line(shell *s, char *text)
             end = statement_end(end + 1, NULL);
         char *next = end + (*end != '\0');
         *end = '\0';
-        s->warned &= w && w->run == quit;
-        TRY(w ? run_word(s, w, rest) : run_statements(s, text));
+        s->warned &= w && w->run == shell_quit;
+        TRY(w ? run_word(s, w, rest) : advise(run_statements(s, text), text));
         text = next;
     }
     return TDB_OK;
@@ -292,10 +148,13 @@ static void recover(shell *s, tdb_status status)
         note("interrupted");
     else
         complain();
-    bool lost = s->state && tdb_txn_status(s->call.txn);
+    bool broken = s->state && tdb_txn_status(s->call.txn);
+    bool lost =
+        broken || (s->state == HOLDING && !s->interactive); /* or half a line would commit */
     if (lost) {
         end_transaction(s, false);
-        note("that write was partly done, so the whole transaction is rolled back");
+        note(broken ? "that write was partly done, so the whole transaction is rolled back"
+                    : "the writes since the first let are rolled back");
     }
     s->ended |= !s->interactive && (lost || status == TDB_EASSERT);
 }
@@ -310,7 +169,7 @@ static tdb_status converse(shell *s)
         if (s->interactive && (!line || caught_signal()))
             fputc('\n', stderr);
         if (!caught_signal())
-            status = line ? run_line(s, line) : quit(s, "");
+            status = line ? run_line(s, line) : shell_quit(s, "");
         free(line);
         if (caught_signal() && (!s->interactive || caught_signal() != SIGINT))
             return check_interrupt();

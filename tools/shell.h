@@ -12,13 +12,20 @@ typedef struct shell {
     names let_names; /* for completion */
 } shell;
 
-/* The shell's own commands, beside those of the tool that it passes on. */
+/* shell.c */
+tdb_status start_transaction(shell *s, tdb_access access);
+tdb_status end_transaction(shell *s, bool keep);
+
+/* shell_words.c. A word without `run` is one of the tool's commands. */
 typedef struct shell_word {
     const char *name, *help;
     tdb_status (*run)(shell *s, char *rest);
 } shell_word;
 
 extern const shell_word shell_words[]; /* ends with an empty one */
+
+tdb_status run_word(shell *s, const shell_word *w, char *rest);
+tdb_status shell_quit(shell *s, char *rest);
 
 /* prompt.c */
 void prompt_open(shell *s);
@@ -31,9 +38,14 @@ char *prompt_read(shell *s);
 bool is_name_char(char c);
 size_t name_length(const char *text);
 
-/* The semicolon or newline that ends the statement at `text`, or the end of the text. `unfinished`,
- * unless NULL, says whether a bracket or a backslash there asks for another line. */
-char *statement_end(char *text, bool *unfinished);
+typedef struct scan {
+    int depth;       /* of brackets */
+    bool unfinished; /* a bracket or a backslash asks for another line */
+} scan;
+
+/* The semicolon or newline that ends the statement at `text`, or the end of the text. `state` is
+ * NULL at the start of a statement, or carries a scan on from the line before. */
+char *statement_end(char *text, scan *state);
 
 /* The shell's command that `text` starts with, or NULL; *rest is then what follows it. */
 const shell_word *leading_word(char *text, char **rest);

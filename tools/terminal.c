@@ -58,9 +58,21 @@ void note(const char *format, ...)
     say("1", text);
 }
 
+/* The library names the cause; where to look next is the tool's to say. */
 void complain(void)
 {
-    say("1;31", tdb_errmsg());
+    static const char *const advice[][2] = {
+        {"there is no tensor '", "The ls command lists the tensors."},
+        {"there is no snapshot '", "The snapshot command, given no name, lists them."},
+        {"there is no function '", "In the shell, help functions lists them."},
+        {"expected an operator",
+         "Write it as in Python with NumPy, such as mean(a[0, :5], axis=0)."}};
+    const char *cause = tdb_errmsg();
+    say("1;31", cause);
+    for (size_t i = 0; i < sizeof advice / sizeof *advice; i++)
+        if (strstr(cause, advice[i][0]) && !strstr(cause, "did you mean") &&
+            !strstr(cause, "comes first"))
+            fprintf(stderr, "%s\n", advice[i][1]);
 }
 
 int report(tdb_status status)

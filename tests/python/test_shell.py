@@ -101,3 +101,26 @@ def test_commands_see_the_open_transaction():
 def test_writing_calls_run_once_and_not_in_a_reader():
     assert shell("1; append(a, 4); np.add.at(a, [0, 0], 1); a").stdout == "1\n[2. 1. 2. 3. 4.]\n"
     assert "begin read cannot write" in shell("begin read", "del a", status=1).stderr
+
+
+def test_let_names_do_not_make_a_failed_line_commit():
+    done = shell("let old = a", "a += 1", "a[0] = 9; assert False", "a[1] = 9", status=1)
+    assert "rolled back" in done.stderr
+    assert stored("a") == "[0. 1. 2. 3.]"
+
+
+def test_a_script_as_windows_saves_it():
+    tool("shell", "x.tdb", input=b"\xef\xbb\xbfbegin\r\na += \\\r\n1\r\n\r\nrollback\r\n")
+    assert stored("a") == "[0. 1. 2. 3.]"
+
+
+@pytest.mark.parametrize(
+    "line, advice",
+    [
+        ("comit", "did you mean commit?"),
+        ("plto a", "did you mean plot?"),
+        ("tensordb ls x.tdb", "outside the shell"),
+    ],
+)
+def test_a_slip_for_a_command_gets_advice(line, advice):
+    assert advice in shell(line, status=1).stderr
