@@ -2,13 +2,16 @@
 #include "exec/entries.h"
 #include "ops/indexing.h"
 
-enum { BATCH = 4096 };
+enum { BATCH = 4096, LARGEST_SIEVE = 1 << 20 };
 
 typedef struct join {
     const tdb_picks *picks;
     const tdb_sorted *entries;
     tdb_matches_fn *visit;
     void *context;
+    /* Which low bits the picks have on their last axis. Most entries need no search. */
+    bool *sieve;
+    int64_t low_bits;
 } join;
 
 static bool has_key(const tdb_columns *columns, size_t index, const int64_t *key)
@@ -61,8 +64,11 @@ static tdb_status join_range(void *context, int64_t range)
     TDB_TRY(j->entries->read(j->entries, low, high, &entries));
     uint32_t places[BATCH];
     int64_t picked[BATCH], key[TDB_MAX_RANK] = {-1};
+    const int64_t *last = entries.at[picks->axes[picks->axis_count - 1]];
     size_t count = 0, first = 0;
     for (size_t i = 0; i < entries.count; i++) {
+        if (!j->sieve[last[i] & j->low_bits])
+            continue;
         int64_t change = 0;
         for (int k = 0; k < picks->axis_count; k++) {
             change = change ? change : entries.at[picks->axes[k]][i] - key[k];
@@ -88,9 +94,18 @@ tdb_status tdb_picks_join(const tdb_picks *picks, const tdb_sorted *entries, tdb
     int64_t ranges = tdb_sorted_ranges(entries);
     int64_t bytes =
         (int64_t)tdb_columns_bytes(entries->rank, entries->size, (size_t)entries->typical);
-    return tdb_job_run(job, &(tdb_tasks){join_range, &(join){picks, entries, visit, context},
-                                         ranges, "computing", ranges * bytes,
-                                         in_order ? INT64_MAX : tdb_sorted_memory(entries)});
+    join j = {picks, entries, visit, context, .low_bits = 255};
+    while (j.low_bits + 1 < tdb_min(tdb_times(picks->count, 256), LARGEST_SIEVE))
+        j.low_bits += j.low_bits + 1;
+    if (!(j.sieve = tdb_alloc_zero((size_t)j.low_bits + 1)))
+        return TDB_ENOMEM;
+    for (size_t i = 0; i < picks->sorted.count; i++)
+        j.sieve[picks->sorted.at[picks->axis_count - 1][i] & j.low_bits] = true;
+    tdb_status status =
+        tdb_job_run(job, &(tdb_tasks){join_range, &j, ranges, "computing", ranges * bytes,
+                                      in_order ? INT64_MAX : tdb_sorted_memory(entries)});
+    tdb_free(j.sieve);
+    return status;
 }
 
 static tdb_status place_matches(void *context, tdb_columns *matches, const int64_t *picked)
