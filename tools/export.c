@@ -20,6 +20,10 @@ static tdb_status write_file(tdb_txn *txn, const invocation *call, const names *
 static tdb_status export_tensors(tdb_txn *txn, const invocation *call, void *context)
 {
     names *chosen = context;
+    tdb_info info;
+    if (call->count > 1 && !tdb_describe(txn, call->args[0], &info) &&
+        tdb_describe(txn, call->args[call->count - 1], &info) && !option_value(call, "--format"))
+        return tdb_fail(WRONG_USAGE, "the file comes first: tensordb export STORE FILE NAME...");
     TRY(chosen_tensors(txn, call, 1, option_value(call, "--prefix"), chosen));
     const char **labels = calloc(chosen->count + 1, sizeof *labels);
     tdb_expr **values = calloc(chosen->count + 1, sizeof(tdb_expr *));

@@ -222,8 +222,8 @@ static tdb_status add_json(tdb_attributes *list, const char *name, const char *j
     return status;
 }
 
-tdb_status tdb_attribute_load(tdb_txn *txn, const char *owner, const char *name,
-                              tdb_attributes *list)
+static tdb_status load_attribute(tdb_txn *txn, const char *owner, const char *name,
+                                 tdb_attributes *list)
 {
     tdb_text json = {0};
     tdb_status status = tdb_attr_get(txn, owner, name, tdb_text_collect, &json);
@@ -244,7 +244,7 @@ typedef struct loading {
 static bool load_one(void *context, const char *name)
 {
     loading *l = context;
-    tdb_status status = tdb_attribute_load(l->txn, l->owner, name, l->list);
+    tdb_status status = load_attribute(l->txn, l->owner, name, l->list);
     if (status)
         tdb_error_save(&l->error, status);
     return !status;

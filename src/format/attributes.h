@@ -47,8 +47,7 @@ tdb_scalar tdb_attribute_element(const tdb_attribute *a, size_t index, tdb_dtype
 void tdb_attribute_json(const tdb_attribute *a, tdb_text *out);
 tdb_status tdb_attribute_store(tdb_txn *txn, const char *owner, const tdb_attribute *a);
 
-/* Add one stored attribute, or all, to the list. Numbers come as bool, int64, uint64 or float64.
+/* Add the stored attributes to the list. Numbers come as bool, int64, uint64 or float64.
  * What files have no form for, such as an object, comes as a string that holds its JSON. */
-tdb_status tdb_attribute_load(tdb_txn *txn, const char *owner, const char *name,
-                              tdb_attributes *list);
+
 tdb_status tdb_attributes_load(tdb_txn *txn, const char *owner, tdb_attributes *list);

@@ -69,15 +69,14 @@ tdb_status tdb_importer_annotate(tdb_importer *importer, const char *group,
         return TDB_OK;
     TDB_TRY(prefixed(importer, group, strlen(group), &owner));
     owner = *owner && owner[strlen(owner) - 1] == '/' ? owner : "";
+    if (options->if_exists != TDB_REPLACE)
+        TDB_TRY(tdb_attributes_load(importer->txn, owner, &present));
     for (const tdb_attribute *a = attributes->first; a; a = a->next) {
-        present.first = NULL;
-        tdb_status status = options->if_exists == TDB_REPLACE
-                                ? TDB_ENOTFOUND
-                                : tdb_attribute_load(importer->txn, owner, a->name, &present);
-        if (status)
+        const tdb_attribute *old = tdb_attributes_find(&present, a->name);
+        if (!old)
             TDB_TRY(set_attribute(importer, owner, a));
         else if (options->if_exists == TDB_REFUSE && options->skipped &&
-                 !tdb_attributes_agree(a, present.first))
+                 !tdb_attributes_agree(a, old))
             TDB_TRY(tdb_importer_skip(importer, "attribute '%s' differs from the one that %s has",
                                       a->name, *owner ? owner : "the store"));
     }

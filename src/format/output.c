@@ -1,19 +1,17 @@
 /* A file that appears whole or not at all: it is written beside its place, synced and renamed. */
-#define ZLIB_CONST
 #include <errno.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "format/format.h"
 
-enum { DESCRIPTION = 64 << 10 };
-enum { PIECE = 1 << 20, GZIP_LEVEL = 3, GZIP_WINDOW = 16 + MAX_WBITS, GZIP_MEMORY_LEVEL = 8 };
+enum { PIECE = 1 << 20, DESCRIPTION = 64 << 10, GZIP_LEVEL = 1 };
 
 /* The umask cannot be read safely, so the file is made with open() and not mkstemp(). */
 static tdb_status create_temporary(tdb_output *output, const char *folder, int length, mode_t mode)
@@ -80,17 +78,12 @@ static tdb_status write_plain(tdb_output *output, const void *data, size_t size)
 /* A gzip file may be many members in a row, so each piece is compressed on its own. */
 static tdb_status gzip_piece(void *bytes, int64_t first, int64_t count, char *out, size_t *size)
 {
-    z_stream z = {.next_in = (const uint8_t *)bytes + first,
-                  .avail_in = (uInt)count,
-                  .next_out = (uint8_t *)out,
-                  .avail_out = (uInt)*size};
-    if (deflateInit2(&z, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW, GZIP_MEMORY_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK)
+    struct libdeflate_compressor *state = libdeflate_alloc_compressor(GZIP_LEVEL);
+    if (!state)
         return TDB_FAIL(TDB_ENOMEM, "out of memory");
-    int code = deflate(&z, Z_FINISH);
-    *size = z.total_out;
-    deflateEnd(&z);
-    return code == Z_STREAM_END ? TDB_OK : TDB_FAIL(TDB_EIO, "cannot compress: %s", zError(code));
+    *size = libdeflate_gzip_compress(state, (const char *)bytes + first, (size_t)count, out, *size);
+    libdeflate_free_compressor(state);
+    return *size ? TDB_OK : TDB_FAIL(TDB_EIO, "compressing made a piece twice as long");
 }
 
 tdb_status tdb_output_write(tdb_output *output, const void *data, size_t size)

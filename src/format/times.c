@@ -181,12 +181,12 @@ tdb_expr *tdb_times_convert(tdb_expr *x, const tdb_attributes *from, const tdb_a
     TDB_PASS(x);
     if (!units || !wanted)
         return x;
-    const bool both_times = parse_axis(from, &a) & parse_axis(to, &b) && a.dated == b.dated;
+    const bool known = parse_axis(from, &a), also_known = parse_axis(to, &b);
     if (a.calendar != b.calendar && (a.calendar > PROLEPTIC || b.calendar > PROLEPTIC))
         return TDB_REFUSE(x->txn, TDB_EINVAL,
                           "its calendar is '%s', and the stored tensor's is '%s'",
                           shown(from, "calendar", "standard"), shown(to, "calendar", "standard"));
-    if (both_times)
+    if (known && also_known && a.dated == b.dated)
         return a.unit == b.unit && a.origin == b.origin ? x : rescale(x, &a, &b, dtype);
     if (!strcmp(units, wanted))
         return x;

@@ -410,3 +410,8 @@ def test_memory_stays_within_the_budget(tmp_path, name):
     for command in (["export", db, path], ["import", db, path, "--as", "b"]):
         assert peak_anonymous_memory(*command, "--memory", str(budget)) < budget + (32 << 20)
     assert tool("query", db, "all(a == b)").stdout == "True\n"
+
+
+def test_export_notices_a_name_before_the_file(tmp_path):
+    tool("exec", tmp_path / "x.tdb", "a = ones(2)")
+    assert "file comes first" in tool("export", tmp_path / "x.tdb", "a", "a.npy", status=2).stderr
