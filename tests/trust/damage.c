@@ -43,12 +43,15 @@ static void spoil(contents store, uint64_t seed)
 {
     contents copy = {memcpy(malloc(store.size), store.bytes, store.size), store.size};
     const uint64_t how = random_below(&seed, 10);
+    const size_t unit = random_below(&seed, 2) ? PAGE : 1;
     if (how == 0)
-        copy.size = random_below(&seed, store.size) / (seed % 2 ? PAGE : 1) * (seed % 2 ? PAGE : 1);
+        copy.size = random_below(&seed, store.size / unit) * unit;
     else if (how == 1)
         memset(copy.bytes + aim(store, &seed) / 512 * 512, 0, 512);
-    for (uint64_t flips = how < 2 ? 0 : how == 2 ? 8 : 1; flips--;)
-        copy.bytes[aim(store, &seed)] ^= 1 << random_below(&seed, 8);
+    for (uint64_t flips = how < 2 ? 0 : how == 2 ? 8 : 1; flips--;) {
+        size_t at = aim(store, &seed);
+        copy.bytes[at] ^= 1 << random_below(&seed, 8);
+    }
     write_file("x.tdb", copy);
     free(copy.bytes);
 }
@@ -175,10 +178,11 @@ int main(int argc, char **argv)
     REQUIRE(argc > 1, "name the tool");
     char *tool = realpath(argv[1], NULL);
     enter_folder();
-    while (m.step < STEP_KINDS || kind_of(m.step) != STEP_LARGE)
-        MUST(perform("x.tdb", (model_advance(&m), m.step), &options));
-    /* One small commit more, so that the older header leads to a whole but outdated store. */
-    MUST(perform("x.tdb", (model_advance(&m), m.step), &options));
+    /* It ends with a small commit, so that the older header leads to a whole but outdated store. */
+    while (m.step < STEP_KINDS || kind_of(m.step) != STEP_COMPACT) {
+        model_advance(&m);
+        MUST(perform("x.tdb", m.step, &options));
+    }
     contents store = read_file("x.tdb");
     try_tool(tool, store, &m, argument(argc, argv, 2, 40));
     try_library(store, &m, argument(argc, argv, 3, 400));

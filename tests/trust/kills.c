@@ -96,8 +96,8 @@ static void kill_in_mid_transaction(model *m)
     }
     tdb_close(bystander);
     require_state("x.tdb", m, false);
-    REQUIRE(file_size("x.tdb") < settled + (1 << 20), "the file grew from %zu to %zu bytes",
-            settled, file_size("x.tdb"));
+    REQUIRE(file_size("x.tdb") < 2 * settled, "the file grew from %zu to %zu bytes", settled,
+            file_size("x.tdb"));
     printf("%zu bytes after 4 dead writers, %zu after 16\n", settled, file_size("x.tdb"));
 }
 

@@ -84,7 +84,7 @@ static void *work(void *shared)
 {
     uint64_t seed = (uint64_t)ledger->workers++;
     const int role = (int)(seed % WORKERS);
-    while (seconds() < ledger->end) {
+    do {
         tdb_db *db = shared;
         if (!shared)
             MUST(tdb_open("x.tdb", &options, &db));
@@ -94,7 +94,7 @@ static void *work(void *shared)
             check_backup(db);
         if (!shared)
             tdb_close(db);
-    }
+    } while (seconds() < ledger->end);
     return NULL;
 }
 
@@ -151,12 +151,10 @@ int main(int argc, char **argv)
     MUST(tdb_commit(txn));
     tdb_close(db);
 
-    const long as_processes = argument(argc, argv, 1, 1);
-    ledger->end = seconds() + (double)as_processes;
+    ledger->end = seconds() + (double)argument(argc, argv, 1, 1);
     run_processes();
     MUST(tdb_open("x.tdb", &options, &db));
-    if (as_processes)
-        audit(db, "processes");
+    audit(db, "processes");
     ledger->end = seconds() + (double)argument(argc, argv, 2, 1);
     run_threads(db);
     audit(db, "threads");
