@@ -75,17 +75,18 @@ static tdb_status find_range(tdb_txn *txn, const char *name, const tdb_info *inf
             schema->sparse ? 1 : ceil((double)schema->shape[axis] / (double)schema->chunks[axis]);
     }
     *r = (range){0};
-    if (cells == 0 || schema->dtype >= TDB_COMPLEX64 ||
-        chunks > (double)info->blocks + MOST_ABSENT_CHUNKS)
+    bool vast = chunks > (double)info->blocks + MOST_ABSENT_CHUNKS;
+    if (cells == 0 || schema->dtype >= TDB_COMPLEX64)
         return TDB_OK;
-    tdb_expr *x = tdb_ref(txn, name);
-    if (schema->dtype >= TDB_FLOAT16 && !schema->sparse)
+    tdb_expr *x = tdb_ref(txn, name), *least = tdb_compute(tdb_reduce("nanmin", x, NULL));
+    bool all_nan;
+    TRY(tdb_read(tdb_unary("isnan", least), &all_nan, sizeof all_nan));
+    if (schema->dtype >= TDB_FLOAT16 && !schema->sparse &&
+        !vast) /* this visits absent chunks too */
         TRY(tdb_read(tdb_reduce("count_nonzero", tdb_unary("isnan", x), NULL), &r->nans,
                      sizeof r->nans));
-    if ((double)r->nans == cells)
-        return TDB_OK;
-    TRY(tdb_expr_status(r->least = tdb_compute(tdb_reduce("nanmin", x, NULL))));
-    return tdb_expr_status(r->most = tdb_compute(tdb_reduce("nanmax", x, NULL)));
+    r->least = all_nan ? NULL : least;
+    return all_nan ? TDB_OK : tdb_expr_status(r->most = tdb_compute(tdb_reduce("nanmax", x, NULL)));
 }
 
 static tdb_status put_number(const char *before, tdb_expr *number, tdb_style style)

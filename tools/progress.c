@@ -83,6 +83,8 @@ static bool on_progress(void *unused, const tdb_progress *p)
     double now = seconds_now();
     if (meter.work_start == 0)
         meter.work_start = now;
+    bool waits = !strncmp(p->stage, "waiting", strlen("waiting"));
+
     if (p->stage != meter.last.stage || p->done < meter.last.done) {
         meter.start = now;
         meter.done_at_start = p->done;
@@ -90,7 +92,7 @@ static bool on_progress(void *unused, const tdb_progress *p)
     meter.last = *p;
     if (now - meter.work_start < QUIET_SECONDS)
         return !caught;
-    if (strncmp(p->stage, "waiting", strlen("waiting")) != 0) {
+    if (!waits) {
         if (may_draw())
             draw(p, now - meter.start);
     } else if (!meter.told_of_wait) {

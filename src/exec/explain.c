@@ -158,7 +158,7 @@ static tdb_status show_step(explanation *e, tdb_plan_step *step, int depth)
         add_step(&e->line, step);
     TDB_TRY(end_line(e));
     for (int i = 0; i < step->count; i++)
-        if (step->inputs[i]->stream->node->kind != TDB_NODE_CONSTANT)
+        if (step->count == 1 || step->inputs[i]->stream->node->kind != TDB_NODE_CONSTANT)
             TDB_TRY(show_step(e, step->inputs[i], depth + 1));
     return TDB_OK;
 }

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from harness import DTYPES, Error, same_bits
+from harness import DTYPES, Error, Store, same_bits
 
 NUMPY_DTYPES = [dtype for dtype in DTYPES if dtype.name != "bfloat16"]
 SHAPES = [
@@ -108,3 +108,11 @@ def test_only_the_corners_of_a_huge_tensor_are_read(store, layout):
         assert store.printed(text) == str(eval(text, {"x": alike}))
     with pytest.raises(Error, match="too large"):
         store.printed("x", json=True)
+
+
+def test_json_of_many_pieces_and_blocks(tmp_path):
+    values = np.arange(3 * 7 * 9001).reshape(3, 7, 9001)
+    for memory in [0, 1 << 20]:
+        with Store(tmp_path / "x.tdb", memory=memory) as store:
+            store.put("x", values)
+            assert store.printed("x", json=True) == json.dumps(values.tolist())

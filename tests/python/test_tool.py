@@ -169,6 +169,7 @@ def test_ls_and_info_describe_the_store():
         store.put('g/"é"', [np.nan, 2.5, -1, np.nan])
         store.run("a.dims = ('t', None, 'x'); a.attrs['range'] = [0, inf]; attrs['title'] = 'T'")
         store.run("empty = zeros((0, 3)); gaps = full(3, nan); create('vast', (2**29, 2**29))")
+        store.run("create('half', (2**29, 2**29), float16); half[5, 5] = 2; vast[7, 7] = -1")
         store.commit()
     described = json.loads(tool("info", "x.tdb", "--json").stdout)
     tensors = {each["name"]: each for each in described["tensors"]}
@@ -189,6 +190,7 @@ def test_ls_and_info_describe_the_store():
     )
     assert tensors["a"]["ratio"] == pytest.approx(A.nbytes / tensors["a"]["stored_bytes"], 1e-3)
     assert tensors["g/s"].items() >= {"layout": "sparse", "entries": 2, "min": -4, "max": 3}.items()
+    assert (tensors["vast"]["min"], tensors["half"]["max"]) == (-1, 2)
     assert tensors["empty"]["min"] is tensors["gaps"]["min"] is None
 
     listed = json.loads(tool("ls", "x.tdb", "--json").stdout)
