@@ -139,7 +139,7 @@ static tdb_status judge_first_row(tdb_sample *s, const profile *row, profile *he
     profile next = profile_of(s);
     if (counts_columns(row) && cornered && next.filled > 0 && tdb_sample_cell(s, 0).length)
         *header = *row;
-    else if ((counts_columns(row) && row->numbers > 2 && !next.has_whole) ||
+    else if ((counts_columns(row) && row->numbers > 1 && !next.has_whole) ||
              (lists_years(row) && !lists_years(&next)))
         return ask_about_header(s, row);
     return TDB_OK;

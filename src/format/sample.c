@@ -79,7 +79,8 @@ tdb_status tdb_sample_point(tdb_sample *s)
     evidence e = {0};
     for (tdb_sample_restart(s, s->start); tdb_sample_next(s);)
         weigh_record(s, &e);
-    for (const char *at = s->at; !e.points && !e.commas && (delimiter != ',' || e.unclear);) {
+    for (const char *at = s->at;
+         !e.points && !e.commas && (e.unclear ? e.mark != usual : delimiter != ',');) {
         if (at >= s->lines->end || s->splitter.wasted >= SAMPLE_BYTES ||
             !*(at += strcspn(at, ".,")))
             break;
