@@ -101,6 +101,13 @@ static bool has_kernel(tdb_op op, tdb_dtype dtype)
     return tdb_op_kernel(op, tdb_working_dtype(dtype)) != NULL;
 }
 
+static const char *hint(tdb_op op)
+{
+    if (op == TDB_OP_bitwise_and || op == TDB_OP_bitwise_or)
+        return "; put comparisons in brackets, as in (a > 0) & (b > 0)";
+    return op == TDB_OP_bitwise_xor ? "; for a power write **" : "";
+}
+
 /* The dtype that the operands are converted to. */
 static tdb_status choose_loop(tdb_op op, tdb_expr *const *operands, tdb_dtype *loop)
 {
@@ -121,9 +128,9 @@ static tdb_status choose_loop(tdb_op op, tdb_expr *const *operands, tdb_dtype *l
         *loop = row->arity == 2 && !operands[0]->weak && !operands[1]->weak
                     ? mix(2, operands, tdb_inexact_dtype)
                     : tdb_inexact_dtype(mixed);
-    return has_kernel(op, *loop)
-               ? TDB_OK
-               : TDB_FAIL(TDB_ETYPE, "%s is not defined for %s", row->name, tdb_dtype_name(mixed));
+    return has_kernel(op, *loop) ? TDB_OK
+                                 : TDB_FAIL(TDB_ETYPE, "%s is not defined for %s%s", row->name,
+                                            tdb_dtype_name(mixed), hint(op));
 }
 
 /* 16-bit floats are computed in float32 and rounded after each operation, as in NumPy. */

@@ -103,7 +103,9 @@ static matrix describe(const void *data, int64_t rows, int64_t columns, int64_t 
 static void add_times_vector(tdb_dtype dtype, matrix a, const void *x, int x_step, void *y,
                              int y_step)
 {
-    const void *one = dtype == TDB_COMPLEX64 ? (void *)(float[]){1, 0} : (void *)(double[]){1, 0};
+    static const float narrow_one[] = {1, 0};
+    static const double wide_one[] = {1, 0};
+    const void *one = dtype == TDB_COMPLEX64 ? (const void *)narrow_one : wide_one;
     if (dtype == TDB_FLOAT32)
         blas.sgemv(CblasRowMajor, a.form, a.rows, a.columns, 1, a.data, a.leading, x, x_step, 1, y,
                    y_step);

@@ -235,7 +235,7 @@ static tdb_status make_edits(editing *e, tdb_move move)
 static bool adds_zeros(const tdb_expr *values)
 {
     return tdb_is_inexact(values->dtype) && tdb_has_zero_fill(values) &&
-           !memcmp(&values->fill->value, &(tdb_scalar){{0}}, sizeof(tdb_scalar));
+           !memcmp(values->fill->value.bytes, (tdb_scalar){{0}}.bytes, sizeof(tdb_scalar));
 }
 
 /* Values that change nothing need no entry: -0.0 to add, or the fill value in an emptied slab. */

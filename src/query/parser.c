@@ -117,6 +117,18 @@ static tdb_syntax *value(parser *p)
     return expression(p, OR);
 }
 
+/* A value, or a tuple without brackets. */
+static tdb_syntax *values(parser *p)
+{
+    tdb_syntax *first = value(p);
+    if (!sees(p, ","))
+        return first;
+    tdb_syntax *tuple = add(p, make(p, TDB_SYNTAX_LIST), first);
+    while (accept(p, ",") && p->lexer.kind > TDB_TOKEN_NEWLINE)
+        tuple = add(p, tuple, value(p));
+    return tuple;
+}
+
 static tdb_syntax *argument(parser *p)
 {
     tdb_syntax *first = value(p);
@@ -265,7 +277,7 @@ static tdb_syntax *assignment(parser *p, tdb_syntax *target)
     tdb_syntax *node = add(p, take(p, TDB_SYNTAX_ASSIGN), target);
     if (node && !(node->text = tdb_arena_text(p->lexer.arena, symbol, length - 1)))
         stick(p, TDB_ENOMEM);
-    return add(p, node, value(p));
+    return add(p, node, values(p));
 }
 
 static tdb_syntax *statement(parser *p)
@@ -275,11 +287,11 @@ static tdb_syntax *statement(parser *p)
         bool named = p->lexer.kind == TDB_TOKEN_NAME || p->lexer.kind == TDB_TOKEN_QUOTED_NAME;
         tdb_syntax *node =
             named ? take(p, TDB_SYNTAX_LET) : refuse(p, TDB_ESYNTAX, "expected a name");
-        return accept(p, "=") ? add(p, node, value(p)) : refuse(p, TDB_ESYNTAX, "expected '='");
+        return accept(p, "=") ? add(p, node, values(p)) : refuse(p, TDB_ESYNTAX, "expected '='");
     }
     bool deletes = sees_statement(p, "del");
     if (!deletes && !sees_statement(p, "assert"))
-        return assignment(p, value(p));
+        return assignment(p, values(p));
     tdb_syntax *node = take(p, deletes ? TDB_SYNTAX_DEL : TDB_SYNTAX_ASSERT);
     do
         node = add(p, node, value(p));

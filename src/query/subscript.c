@@ -90,7 +90,9 @@ tdb_status tdb_eval_indices(tdb_interpreter *in, const tdb_syntax *first, tdb_in
 tdb_status tdb_eval_key(tdb_interpreter *in, const tdb_syntax *subscript, const char **key)
 {
     tdb_arg value = {TDB_ARG_NONE};
-    if (subscript->count == 2 && subscript->last->kind != TDB_SYNTAX_SLICE)
+    const tdb_syntax *given = subscript->last;
+    bool bare = given->kind == TDB_SYNTAX_NAME && !tdb_binding_find(in, given->text);
+    if (subscript->count == 2 && given->kind != TDB_SYNTAX_SLICE && !bare)
         TDB_TRY(tdb_eval(in, subscript->last, &value));
     *key = value.text;
     return value.kind == TDB_ARG_TEXT ? TDB_OK : TDB_FAIL(TDB_ETYPE, "expected one key, in quotes");

@@ -38,6 +38,7 @@ def store(store):
     [1, 2, 3][-1]
     (1, 2, 3)[::-2]
     (1,)
+    a.ndim, a.size,
     ()
     'a' == "a"
     {"k": [1, 2]}["k"]
@@ -101,6 +102,9 @@ def test_tensors_are_those_of_numpy(store, text):
         ("sin()", "ETYPE", "'x' is missing", 1),
         ("sin('a')", "ETYPE", "not the string", 1),
         ("sum(a, axis=0.5)", "ETYPE", "'axis' of sum", 1),
+        ("a ^ 2", "ETYPE", "for a power write **", 3),
+        ("a > 0 & a", "ETYPE", "put comparisons in brackets", 7),
+        ("a.attrs[units]", "ETYPE", "in quotes", 8),
         ("a + a.T", "ESHAPE", "(3, 4)", 3),
         ("a and a", "ESHAPE", "use all() or any()", 3),
         ("[[1, 2], [3]] + a", "ESHAPE", "differ in length", 15),
@@ -250,7 +254,7 @@ def test_attributes(store):
     ],
 )
 def test_dimension_names_follow_their_axes(store, text, dims):
-    store.run("a.dims = ('time', 'x')")
+    store.run("a.dims = 'time', 'x'")
     assert eval(store.printed(f"({text}).dims")) == dims
 
 

@@ -126,8 +126,9 @@ static inline double complex scaled(double complex a, double factor)
 /* NumPy orders complex numbers by real part, then imaginary; one with a NaN has no place. */
 static inline bool before(double complex a, double complex b)
 {
-    return ((creal(a) < creal(b)) & (cimag(a) == cimag(a)) & (cimag(b) == cimag(b))) |
-           ((creal(a) == creal(b)) & (cimag(a) < cimag(b)));
+    bool lower = creal(a) < creal(b), level = creal(a) == creal(b), below = cimag(a) < cimag(b);
+    bool comparable = !isunordered(cimag(a), cimag(b));
+    return (lower & comparable) | (level & below); /* without branches */
 }
 
 /* clang-format off */
