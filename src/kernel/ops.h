@@ -36,7 +36,7 @@ typedef enum tdb_op_rule {
     X(sign,          "",        1, SIGNED,    NONE,       IS(a > 0 ? 1 : a ? -1 : 0), IS(a > 0 ? 1 : a < 0 ? -1 : a == 0 ? 0 : a), IS(direction(a))) \
     X(square,        "",        1, SAME,      NONE,       IS((W)a * (W)a),      IS(a * a),               IS(product(a, a))) \
     X(sqrt,          "",        1, SAME,      NONE,       NONE,                 IS(sqrt(a)),             IS(sqrt(a))) \
-    X(reciprocal,    "",        1, SAME,      NONE,       IS(a == 1 || (a < 1 && a == (T)-1) ? a : 0), IS(1 / a), IS(a == 0 ? (T)CMPLX(NAN, NAN) : quotient((T)1, a))) \
+    X(reciprocal,    "",        1, SAME,      NONE,       IS(a == 1 || (SIGNED(T) && a == (T)-1) ? a : 0), IS(1 / a), IS(a == 0 ? (T)CMPLX(NAN, NAN) : quotient((T)1, a))) \
     X(exp,           "",        1, SAME,      NONE,       NONE,                 SLEEF(exp, u10),         IS(exp(a))) \
     X(expm1,         "",        1, SAME,      NONE,       NONE,                 SLEEF(expm1, u10),       IS(complex_expm1(a))) \
     X(log,           "",        1, SAME,      NONE,       NONE,                 SLEEF(log, u35),         IS(log(a))) \

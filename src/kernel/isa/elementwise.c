@@ -69,20 +69,22 @@ enum { VECTOR_BYTES = 16 };
     }
 
 /* SLEEF overflows early on large arguments, and only on those. */
-#define DEFINE_PATCHED(kernel, dtype, T, Wide, Result, arity, f, ulp)                  \
-    DEFINE_VECTOR(kernel##_inner, dtype, T, Wide, Result, arity, f, ulp)               \
-    static void kernel(size_t count, void *restrict out, const void *x, const void *y) \
-    {                                                                                  \
-        const T *a = x, *b = (arity) == 2 ? y : x;                                     \
-        T *result = out;                                                               \
-        int overflowed = 0;                                                            \
-        kernel##_inner(count, out, x, y);                                              \
-        for (size_t i = 0; i < count; i++)                                             \
-            overflowed |= ((fabs(a[i]) > 80) | (fabs(b[i]) > 80)) & (a[i] == a[i]) &   \
-                          !(fabs(result[i]) < (T)INFINITY);                            \
-        for (size_t i = 0; overflowed && i < count; i++)                               \
-            if ((fabs(a[i]) > 80 || fabs(b[i]) > 80) && !isfinite(result[i]))          \
-                result[i] = CALL(f, OPERANDS_##arity(a[i], b[i]));                     \
+#define DEFINE_PATCHED(kernel, dtype, T, Wide, Result, arity, f, ulp)                    \
+    DEFINE_VECTOR(kernel##_inner, dtype, T, Wide, Result, arity, f, ulp)                 \
+    static void kernel(size_t count, void *restrict out, const void *x, const void *y)   \
+    {                                                                                    \
+        const T *a = x, *b = (arity) == 2 ? y : x;                                       \
+        T *result = out;                                                                 \
+        int overflowed = 0;                                                              \
+        kernel##_inner(count, out, x, y);                                                \
+        for (size_t i = 0; i < count; i++) {                                             \
+            bool large = fabs(a[i]) > 80, high = fabs(b[i]) > 80, number = !isnan(a[i]); \
+            bool lost = !(fabs(result[i]) < (T)INFINITY);                                \
+            overflowed |= (large | high) & number & lost;                                \
+        }                                                                                \
+        for (size_t i = 0; overflowed && i < count; i++)                                 \
+            if ((fabs(a[i]) > 80 || fabs(b[i]) > 80) && !isfinite(result[i]))            \
+                result[i] = CALL(f, OPERANDS_##arity(a[i], b[i]));                       \
     }
 
 #define SLOT_NOTHING(...)
