@@ -58,12 +58,11 @@ typedef struct outlook {
 static outlook glance_at(const tdb_lanes *lanes)
 {
     size_t size = lanes->count * lanes->size, words = 0, repeats = 0;
-    if (size <= (size_t)GLANCES * GLANCE)
-        return (outlook){1, 0};
+    const size_t glances = (size_t)tdb_min(GLANCES, (int64_t)(size / GLANCE));
     uint16_t histograms[8][256] = {{0}};
     uint64_t seen[1024] = {0};
-    for (size_t glance = 0; glance < GLANCES; glance++) {
-        const uint8_t *bytes = lanes->data + (size - GLANCE) * glance / (GLANCES - 1) / 8 * 8;
+    for (size_t glance = 0; glance < glances; glance++) {
+        const uint8_t *bytes = lanes->data + (size - GLANCE) * glance / (glances - (glances > 1)) / 8 * 8;
         for (size_t i = 0; i < GLANCE; i++)
             histograms[i & (lanes->size - 1)][bytes[i]]++;
         for (size_t i = 0; i < GLANCE; i += 8, words++) {
@@ -132,8 +131,10 @@ static tdb_status choose_layout(const tdb_lanes *lanes, outlook seen, uint8_t *r
 tdb_status tdb_zstd_encode(const tdb_lanes *lanes, size_t limit, uint8_t *out, size_t *size)
 {
     *size = 0;
+    if (limit <= FRAMING || lanes->count * lanes->size < GLANCE)
+        return TDB_OK;
     outlook seen = glance_at(lanes);
-    if (limit <= HEADER + 16 || seen.plane_size * (1 - 4 * seen.repeats) > (double)limit)
+    if (seen.plane_size * (1 - 4 * seen.repeats) > (double)limit)
         return TDB_OK;
     size_t raw = lanes->count * lanes->size, room_size = ZSTD_compressBound(raw) + 256, made;
     uint8_t *room = tdb_scratch(room_size);
@@ -145,7 +146,7 @@ tdb_status tdb_zstd_encode(const tdb_lanes *lanes, size_t limit, uint8_t *out, s
     if (expected > 1.05 * (double)limit + FRAMING * (double)raw / TRIAL)
         return TDB_OK;
     /* Long matches make the thorough search quick, and it finds much more in them. */
-    int level = expected < (double)raw / 16 ? THOROUGH : FAST;
+    int level = expected < (double)raw / 100 ? THOROUGH : FAST;
     TDB_TRY(compress(lanes, how, level, room, room_size, &made));
     if (made > limit - HEADER)
         return TDB_OK;
