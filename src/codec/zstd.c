@@ -62,7 +62,8 @@ static outlook glance_at(const tdb_lanes *lanes)
     uint16_t histograms[8][256] = {{0}};
     uint64_t seen[1024] = {0};
     for (size_t glance = 0; glance < glances; glance++) {
-        const uint8_t *bytes = lanes->data + (size - GLANCE) * glance / (glances - (glances > 1)) / 8 * 8;
+        const uint8_t *bytes =
+            lanes->data + (size - GLANCE) * glance / (glances - (glances > 1)) / 8 * 8;
         for (size_t i = 0; i < GLANCE; i++)
             histograms[i & (lanes->size - 1)][bytes[i]]++;
         for (size_t i = 0; i < GLANCE; i += 8, words++) {

@@ -19,14 +19,20 @@ tdb_status tdb_stream_into_sparse(tdb_plan *plan, tdb_tensor *tensor, tdb_descri
 {
     const tdb_schema *schema = &next->stored.schema;
     tdb_entry_stream *stream;
-    tdb_scalar fill = {{0}};
+    tdb_expr *own_fill = tdb_constant(x->txn, x->dtype, &schema->fill);
+    const tdb_expr *base = tdb_view_base(x);
+    tdb_scalar usual = base->kind == TDB_NODE_CONSTANT ? base->value : schema->fill;
     if (x->fill)
-        TDB_TRY(tdb_read(x->fill, &fill, tdb_dtype_size(x->dtype)));
+        TDB_TRY(tdb_read(x->fill, &usual, tdb_dtype_size(x->dtype)));
     /* Zeros of the other sign are not worth an entry each, as in arithmetic. */
-    bool both_zero = !tdb_scalar_cast(TDB_BOOL, x->dtype, &fill).b &&
+    bool both_zero = x->fill && !tdb_scalar_cast(TDB_BOOL, x->dtype, &usual).b &&
                      !tdb_scalar_cast(TDB_BOOL, x->dtype, &schema->fill).b;
-    if (!x->fill || (!both_zero && memcmp(&fill, &schema->fill, sizeof fill) != 0))
-        x = tdb_tosparse(x, tdb_constant(x->txn, x->dtype, &schema->fill));
+    bool floods = !both_zero && memcmp(&usual, &schema->fill, sizeof usual) != 0;
+    if (floods) /* nearly every cell becomes an entry, and is sorted as one */
+        TDB_TRY(tdb_check_disk(plan, x,
+                               (double)tdb_expr_cells(x) * (double)(8 + tdb_dtype_size(x->dtype))));
+    if (floods || !x->fill)
+        x = tdb_tosparse(x, own_fill);
     TDB_TRY(tdb_plan_entries(plan, x, NULL, &stream));
     TDB_TRY(tdb_plan_prepare(plan));
     bool empty = tdb_cells(region->rank, region->count) == 0;

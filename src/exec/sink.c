@@ -70,14 +70,12 @@ static tdb_status choose_groups(tdb_plan *plan, sink *s)
     return TDB_OK;
 }
 
-/* How well it will compress is not known, but a result that is hopeless need not fill the disk. */
-static tdb_status check_plausible(const tdb_plan *plan, const tdb_expr *x)
+tdb_status tdb_check_disk(const tdb_plan *plan, const tdb_expr *x, double least_bytes)
 {
-    enum { WORTH_ASKING = 1 << 30 };
+    enum { WORTH_ASKING = 1 << 20 };
     struct statvfs disk;
-    double least = (double)tdb_expr_bytes(x) / (plan->densifies ? 10 : 1000);
-    if (tdb_expr_bytes(x) < WORTH_ASKING || statvfs(plan->job->directory, &disk) ||
-        !disk.f_blocks || least <= (double)disk.f_bavail * (double)disk.f_frsize)
+    if (least_bytes < WORTH_ASKING || statvfs(plan->job->directory, &disk) || !disk.f_blocks ||
+        least_bytes <= (double)disk.f_bavail * (double)disk.f_frsize)
         return TDB_OK;
     return tdb_refuse_dense(x->dtype, x->rank, x->shape);
 }
@@ -87,7 +85,8 @@ static tdb_status stream_into(tdb_plan *plan, tdb_tensor *tensor, tdb_descriptor
 {
     sink s = {&next->stored, region};
     TDB_TRY(tdb_plan_stream(plan, x, NULL, &s.stream));
-    TDB_TRY(check_plausible(plan, x));
+    /* How well it will compress is not known, but a hopeless result need not fill the disk. */
+    TDB_TRY(tdb_check_disk(plan, x, (double)tdb_expr_bytes(x) / (plan->densifies ? 10 : 1000)));
     TDB_TRY(choose_groups(plan, &s));
     TDB_TRY(tdb_plan_prepare(plan));
     int64_t memory =

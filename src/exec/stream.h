@@ -180,6 +180,9 @@ bool tdb_axis_groups_find(int from_rank, const int64_t *from, int to_rank, const
 /* reduce.c: the region of its operand behind a region of a reduction. */
 void tdb_reduce_operand_region(const tdb_expr *node, const tdb_region *region, tdb_region *inner);
 
+/* sink.c: refuse to store every cell of `x` if the disk has not even `least_bytes` free. */
+tdb_status tdb_check_disk(const tdb_plan *plan, const tdb_expr *x, double least_bytes);
+
 /* entries_sink.c: tdb_write_region() for a sparse tensor, on an open plan. */
 tdb_status tdb_stream_into_sparse(tdb_plan *plan, tdb_tensor *tensor, tdb_descriptor *next,
                                   const tdb_region *region, tdb_expr *x);

@@ -102,6 +102,14 @@ def test_nothing_turns_dense_silently(store, huge, statement):
     assert store.query("count_nonzero(s)") == 1000
 
 
+def test_a_write_that_would_flood_a_sparse_tensor_is_refused_at_once(store):
+    store.run('create("s", shape=(10**6, 10**6), sparse=True); s[1, 2] = 3; s *= 2')
+    with pytest.raises(Error, match="8 TB"):
+        store.run("s += 1")
+    store.run("s = s + 1")
+    assert store.query("sum(s)") == 10**12 + 6
+
+
 def test_cells_beyond_2_to_the_64(store):
     store.run("""
         create("t", shape=(2**62, 2**62, 3), dtype=int8, sparse=True)
