@@ -53,9 +53,8 @@ def print_report(results: Results) -> None:
             f"{who} {size / plain if name == 's' else plain / size:.2f}"
             for who, size in sizes.items()
         )
-        print(
-            f"- `{name}`, {'bytes an entry' if name == 's' else 'compression'}: {'; '.join(figures)}"
-        )
+        unit = "bytes an entry" if name == "s" else "compression"
+        print(f"- `{name}`, {unit}: {'; '.join(figures)}")
     if results.matmul:
         figures = (f"{who} {milliseconds(seconds)} ms" for who, seconds in results.matmul.items())
         print(f"- matmul: {'; '.join(figures)}")

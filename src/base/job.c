@@ -82,13 +82,22 @@ static void record_failure(run *r, int64_t index, tdb_status status)
     pthread_mutex_unlock(&pool.mutex);
 }
 
-static void report(run *r)
+/* A run of no known size, such as writing out a cursor's block, is part of the span around it. */
+static tdb_progress progress_of(const run *r)
 {
     const tdb_tasks *tasks = r->tasks;
-    double fraction = (double)tdb_min(r->next, tasks->count) / (double)tasks->count;
+    if (!tasks->bytes && r->job->span.total)
+        return r->job->span;
+    double fraction = (double)tdb_min(r->next, tasks->count) / (double)tdb_max(tasks->count, 1);
     int64_t total = tdb_times(tasks->bytes, r->job->runs);
     double done = (fraction + (double)r->job->runs_done) / (double)r->job->runs * (double)total;
-    tdb_status status = tdb_job_report(r->job, tasks->stage, (uint64_t)done, (uint64_t)total);
+    return (tdb_progress){tasks->stage, (uint64_t)done, (uint64_t)total};
+}
+
+static void report(run *r)
+{
+    tdb_progress now = progress_of(r);
+    tdb_status status = tdb_job_report(r->job, now.stage, now.done, now.total);
     if (status)
         record_failure(r, -1, status);
 }
@@ -229,5 +238,7 @@ tdb_status tdb_job_run(tdb_job *job, const tdb_tasks *tasks)
     work_on(&r);
     if (helpers > 0)
         dismiss(&r);
+    if (tasks->bytes)
+        job->span = job->runs_done + 1 < job->runs ? progress_of(&r) : (tdb_progress){0};
     return tdb_error_raise(&r.error);
 }

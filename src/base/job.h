@@ -16,6 +16,7 @@ typedef struct tdb_job {
     void *progress_context;
     double last_report;
     int64_t runs_done, runs; /* see tdb_job_span() */
+    tdb_progress span;       /* how far the last run of an unfinished span got */
 } tdb_job;
 
 /* How the budget is divided: each use may take memory / share. */
