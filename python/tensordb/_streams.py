@@ -49,7 +49,7 @@ def is_sliceable(value: Any) -> bool:
         )
     if isinstance(value, np.generic | memoryview) or hasattr(value, "iloc"):
         return False
-    return all(hasattr(value, name) for name in ("shape", "dtype", "__getitem__"))
+    return hasattr(value, "shape") and hasattr(value, "__getitem__")
 
 
 def dims_of(value: Any) -> tuple[str | None, ...] | None:
@@ -139,7 +139,8 @@ class Source:
             raise ShapeError("the shape is not known; for a Dask array, call compute_chunk_sizes()")
         self.shape = _arrays.lengths(value.shape)
         # netCDF4 unpacks as it reads, so a variable's own dtype is not always that of its values.
-        if hasattr(value, "set_auto_scale"):
+        declared = getattr(value, "dtype", None)
+        if hasattr(value, "set_auto_scale") or not isinstance(declared, np.dtype):
             value = np.asanyarray(value[tuple(slice(0, 1) for _ in self.shape) or ...])
         self.dtype = _arrays.dtype_of(_arrays.code_of(value.dtype))
         self.nbytes = math.prod(self.shape) * self.dtype.itemsize

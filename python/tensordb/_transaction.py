@@ -54,9 +54,8 @@ class Transaction(Catalog):
     def commit(self) -> None:
         """Make every write durable and visible, all or none, and end the transaction."""
         self._ended = True
+        self._store._note_committed(self._written)
         _core.end(self._txn, True)
-        if self._written:
-            self._store._note_committed(self._written)
 
     def abort(self) -> None:
         """End the transaction and discard its writes. Does nothing if it has ended."""

@@ -58,6 +58,12 @@ def test_out_and_in_again(db, outside, small_blocks):
     assert db["b"].dims == (("t", "y", "x") if hasattr(outside, "dimensions") else (None,) * 3)
 
 
+def test_a_source_with_dtypes_of_its_own(db):
+    source = Sliceable()
+    source.dtype = "another library's float"
+    assert_array_equal(db.store("a", source).compute(), VALUES, strict=True)
+
+
 def test_a_source_is_read_once_and_in_parts(db, small_blocks):
     source = Sliceable()
     db.store("a", source, chunks=(4, 8, 7), dtype="f8")
