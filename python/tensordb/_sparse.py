@@ -70,7 +70,11 @@ def to_scipy(node: _core.Node) -> Any:
     *coordinates, values = entries_of(node)
     if values.dtype.name in ("float16", "bfloat16"):
         values = values.astype(np.float32)  # the narrowest float that SciPy has
-    result = coo_array((values, tuple(coordinates)), shape=_core.form(node)[0])
+    # Given the entries, the constructor would scan them all several times to check them.
+    result = coo_array(_core.form(node)[0], dtype=values.dtype)
+    index_dtype = result.coords[0].dtype
+    result.coords = tuple(column.astype(index_dtype, copy=False) for column in coordinates)
+    result.data = values
     result.has_canonical_format = True
     return result
 

@@ -25,6 +25,9 @@ def test_every_scipy_format_comes_back(db, monkeypatch):
         result = db["s"].compute()
         assert db["s"].sparse and isinstance(result, sp.coo_array)
         assert_array_equal(result.toarray(), value.toarray(), strict=True)
+        assert result.nnz == value.count_nonzero() and (result + result).sum() == pytest.approx(
+            2 * value.sum()
+        )
 
 
 def test_duplicates_are_summed_in_a_huge_matrix(db):
