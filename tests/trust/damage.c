@@ -45,7 +45,7 @@ static void spoil(contents store, uint64_t seed)
     const uint64_t how = random_below(&seed, 10);
     const size_t unit = random_below(&seed, 2) ? PAGE : 1;
     if (how == 0)
-        copy.size = random_below(&seed, store.size / unit) * unit;
+        copy.size = (1 + random_below(&seed, store.size / unit - 1)) * unit;
     else if (how == 1)
         memset(copy.bytes + aim(store, &seed) / 512 * 512, 0, 512);
     for (uint64_t flips = how < 2 ? 0 : how == 2 ? 8 : 1; flips--;) {
@@ -78,10 +78,9 @@ static bool ask_tool(const char *tool, long trial, const char *command, const ch
     int outcome = outcome_of(child);
     contents out = read_file("out"), err = read_file("err");
     const char *answer = (char *)out.bytes, *message = (char *)err.bytes;
-    REQUIRE(WIFEXITED(outcome) && (WEXITSTATUS(outcome) ? WEXITSTATUS(outcome) == 1 && !*answer &&
-                                                              (strstr(message, "damaged") ||
-                                                               strstr(message, "is empty"))
-                                                        : !strcmp(answer, expected)),
+    const bool refused =
+        WIFEXITED(outcome) && WEXITSTATUS(outcome) == 1 && !*answer && strstr(message, "damaged");
+    REQUIRE(refused || (outcome == 0 && !strcmp(answer, expected)),
             "trial %ld: %s %s ended with %#x and said: %s%s", trial, command, text ? text : "",
             outcome, answer, message);
     free(out.bytes);
