@@ -15,10 +15,15 @@ import numpy as np
 import oracle
 from harness import Error, Store
 from oracle import assert_agrees
-from random_expressions import Builder, Refused, Term, Unfit, need
+from random_expressions import Builder, Refused, Term, Unfit, need, with_plain_zeros
 
 SETTINGS = [(1, 0), (3, 0), (1, 1), (2, 1), (3, 4096), (1, 30_000), (2, 1 << 18)]
 STEPS_IN_A_PROGRAM = 4
+
+
+def with_plain_fill(x):
+    """Written to a sparse tensor, a fill value of -0.0 becomes the tensor's own zero."""
+    return with_plain_zeros(x) if x.sparse else x
 
 
 class Program:
@@ -85,6 +90,7 @@ class Program:
     def replace(self, x):
         value = self.build.expression(self.r.randint(0, 3))
         need(not value.ulps)
+        value = with_plain_fill(value)
         self.execute(f"{x.text} = {value.text}", Term(x.text, x.value, value.sparse), value.value)
         self.fills[x.text] = None if value.sparse else 0
 
@@ -101,7 +107,9 @@ class Program:
             shape = view[index].shape
         except IndexError:
             raise Unfit from None
-        value = self.build.shaped(shape, self.r.choice([x.value.dtype] * 3 + [None]))
+        value = with_plain_fill(
+            self.build.shaped(shape, self.r.choice([x.value.dtype] * 3 + [None]))
+        )
         statement = f"{x.text}{through}[{text}] = {value.text}"
         if not oracle.can_store(value.value, x.value.dtype):
             need(np.prod(shape))
@@ -132,7 +140,7 @@ class Program:
     def append(self, x):
         axis, shape = self.build.axis(x), list(x.value.shape)
         shape[axis] = self.r.randint(0, 4)
-        more = self.build.shaped(shape, x.value.dtype)
+        more = with_plain_fill(self.build.shaped(shape, x.value.dtype))
         more = self.build.call("broadcast_to", more, tuple(shape))
         value = np.concatenate([x.value, more.value], axis)
         self.execute(f"append({x.text}, {more.text}, axis={axis})", x, value)

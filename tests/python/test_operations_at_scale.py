@@ -33,7 +33,7 @@ def test_operands_ten_times_the_budget(tmp_path):
     """Each result is checked on a few rows."""
     path = tmp_path / "large.tdb"
     rows = f"uniform(0, {ROWS}, 1000000, seed=1).astype(int64)"
-    tool("exec", path, f"a = floor(uniform(0, 4, ({ROWS}, 64), dtype=float32)); rows = {rows}")
+    tool("exec", path, f"a = float32(floor(uniform(0, 4, ({ROWS}, 64)))); rows = {rows}")
     with Store(path) as store:
         a, picked = store.query("a[:64]"), store.query("rows[-3:]")
         at_picked = np.stack([store.query(f"a[{row}]") for row in picked])
