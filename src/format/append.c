@@ -209,13 +209,20 @@ tdb_status tdb_append_item(tdb_importer *importer, const char *name, const tdb_i
     return tdb_append_in_slabs(name, x, axis);
 }
 
+static bool in_one_group(const char *a, const char *b)
+{
+    size_t common = 0;
+    while (a[common] && a[common] == b[common])
+        common++;
+    return !strchr(a + common, '/') && !strchr(b + common, '/');
+}
+
 static bool name_if_behind(void *context, const char *name)
 {
     tdb_importer *importer = context;
     const struct tdb_growth *g = &importer->growth;
     const char *prefix = importer->options->prefix ? importer->options->prefix : "";
-    if (strncmp(name, prefix, strlen(prefix)) != 0 ||
-        !strchr(name + strlen(prefix), '/') != !strchr(g->first + strlen(prefix), '/'))
+    if (strncmp(name, prefix, strlen(prefix)) != 0 || !in_one_group(name, g->first))
         return true;
     const tdb_expr *x = tdb_ref(importer->txn, name);
     const int axis = axis_named(x->rank, x->dims, g->along);

@@ -227,7 +227,7 @@ static tdb_status take_names(tdb_sample *s, const char *line)
         named += cell.length > 0;
         needed += form->kinds[i] == TDB_COLUMN_NUMBERS;
     }
-    if (named < needed && named < 2 && !tdb_sample_cell(s, 0).length == !named) /* a title */
+    if (named < needed && named < 2) /* a title */
         form->names = NULL;
     return TDB_OK;
 }

@@ -10,7 +10,7 @@ typedef struct tdb_piece {
     int64_t first, count;
 } tdb_piece;
 
-/* A NUL follows the text. A line ends in LF, CR or both; the last counts as an empty line more. */
+/* A NUL follows the text. A line ends in LF, CR or both. */
 typedef struct tdb_lines {
     tdb_importer *importer;
     const char *start, *end;
