@@ -79,3 +79,8 @@ def test_shapes_that_do_not_fit(store):
         store.query("ones((2, 3, 3)) @ ones((4, 3, 3))")
     with pytest.raises(Error, match="ESHAPE"):
         store.query("ones(3) @ 2")
+
+
+def test_a_sparse_factor_that_repeats_one_cell(store):
+    store.put("b", np.array([3], "f4"), sparse=True)
+    assert_matches(store.query("b @ broadcast_to(b, (1, 20))"), np.full(20, 9, "f4"))
