@@ -227,9 +227,7 @@ def threads(db: Any) -> None:
             times["scan"].append(timed(own.query("a.std(axis=0)").compute, 3)[0])
     for label, (one, many) in times.items():
         serial = (cores * many / one - 1) / max(cores - 1, 1)
-        print(
-            f"{label}: {one:.0f} ms on 1 thread, {many:.0f} on {cores}; serial fraction {serial:.2f}"
-        )
+        print(f"{label}: {one:.0f} ms on 1 thread, {many:.0f} on {cores}; {serial:.2f} is serial")
 
 
 PARTS = [

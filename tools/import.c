@@ -11,18 +11,21 @@ typedef struct importing {
     tdb_import_options options;
     int64_t chunks[TDB_MAX_RANK];
     const char *file;
-    size_t count; /* of tensors stored, of which the first few are listed */
-    names listed;
+    names stored;
+    size_t earlier;       /* how many of those came from the files before this one */
+    const char *replaced; /* one of the earlier ones that this file has too */
     tdb_schema schemas[MOST_LISTED];
 } importing;
 
 static bool note_stored(void *context, const char *name)
 {
     importing *job = context;
-    for (size_t i = 0; i < job->listed.count; i++)
-        if (!strcmp(job->listed.items[i], name))
+    for (size_t i = 0; i < job->earlier; i++)
+        if (!strcmp(job->stored.items[i], name)) {
+            job->replaced = job->options.if_exists == TDB_REPLACE ? job->stored.items[i] : NULL;
             return true;
-    return ++job->count > MOST_LISTED || names_add(&job->listed, name);
+        }
+    return names_add(&job->stored, name);
 }
 
 static bool note_skipped(void *context, const char *what)
@@ -121,11 +124,16 @@ static tdb_status with_hint(tdb_status status)
 static tdb_status import_files(tdb_txn *txn, const invocation *call, void *context)
 {
     importing *job = context;
-    for (int i = 0; i < call->count; i++)
+    for (int i = 0; i < call->count; i++) {
+        job->earlier = job->stored.count;
         TRY(with_hint(tdb_import(txn, job->file = call->args[i], &job->options)));
-    for (size_t i = 0; i < job->listed.count; i++) {
+        if (job->replaced)
+            return tdb_fail(TDB_EEXIST, "%s: an earlier file also holds '%s'; --append joins them",
+                            job->file, job->replaced);
+    }
+    for (size_t i = 0; i < job->stored.count && i < MOST_LISTED; i++) {
         tdb_info info;
-        TRY(tdb_describe(txn, job->listed.items[i], &info));
+        TRY(tdb_describe(txn, job->stored.items[i], &info));
         job->schemas[i] = info.schema;
     }
     return TDB_OK;
@@ -133,12 +141,12 @@ static tdb_status import_files(tdb_txn *txn, const invocation *call, void *conte
 
 static void tell_what_was_stored(const importing *job)
 {
-    for (size_t i = 0; i < job->listed.count; i++) {
+    for (size_t i = 0; i < job->stored.count && i < MOST_LISTED; i++) {
         const tdb_schema *schema = &job->schemas[i];
-        note("%s: %s%s %s", job->listed.items[i], schema->sparse ? "sparse " : "",
+        note("%s: %s%s %s", job->stored.items[i], schema->sparse ? "sparse " : "",
              tdb_dtype_name(schema->dtype), shape_words(schema->rank, schema->shape).text);
     }
-    if (job->count > MOST_LISTED)
+    if (job->stored.count > MOST_LISTED)
         note("and more, which ls shows");
 }
 
@@ -149,7 +157,7 @@ static tdb_status run(const invocation *call)
     tdb_status status = with_writer(call, true, import_files, &job);
     if (!status && isatty(STDERR_FILENO))
         tell_what_was_stored(&job);
-    names_free(&job.listed);
+    names_free(&job.stored);
     return status;
 }
 

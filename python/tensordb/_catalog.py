@@ -165,10 +165,13 @@ class Catalog(Mapping[str, Tensor]):
         """Grow a tensor along an axis or a named dimension, by `values` or by a single slice."""
         with self._writing() as tx:
             target = _core.ref(tx._txn, name)
+            dims, given = _core.dims(target), getattr(values, "dims", ())
+            if given and None not in given and len(set(given) & set(dims)) == len(given):
+                values = values.transpose(*(dim for dim in dims if dim in given))
             if isinstance(axis, str):
-                if axis not in _core.dims(target):
+                if axis not in dims:
                     raise NotFoundError(f"'{name}' has no dimension '{axis}'")
-                axis = _core.dims(target).index(axis)
+                axis = dims.index(axis)
             _core.append(name, tx._operand(values, _core.form(target)[1]), operator.index(axis))
             tx._note_written(name)
 

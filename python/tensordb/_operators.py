@@ -84,7 +84,7 @@ class Operators(Lazy):
     copy = _method("copy")
     cumsum = _method("cumsum")
     diagonal = _method("diagonal")
-    flatten = ravel = _method("flatten")
+    ravel = _method("flatten")
     max = _method("max")
     mean = _method("mean")
     min = _method("min")

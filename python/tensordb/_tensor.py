@@ -168,6 +168,10 @@ class Tensor(Operators):
             tx._note_written(self._base)
         return self
 
+    def flatten(self, order: str = "C") -> Tensor:
+        """As `ravel()`, but never a view that writes to the store."""
+        return self.ravel(order=order).copy()
+
     def append(self, values: Any, axis: SupportsIndex | str = 0) -> None:
         """Grow a stored tensor by `values`, which may also be a single slice."""
         self._owner.append(self._stored("append()"), values, axis)

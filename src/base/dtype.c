@@ -5,26 +5,26 @@
 #include "base/error.h"
 
 static const struct {
-    const char *name, *alias;
+    const char *name, *alias, *code; /* all NumPy's, but for bfloat16 */
     uint8_t size;
     uint8_t digits; /* binary digits of magnitude that it holds exactly */
     tdb_kind kind;
 } dtypes[TDB_DTYPE_COUNT] = {
-    [TDB_BOOL] = {"bool", "bool_", 1, 1, TDB_KIND_BOOL},
-    [TDB_INT8] = {"int8", "i1", 1, 7, TDB_KIND_INT},
-    [TDB_INT16] = {"int16", "i2", 2, 15, TDB_KIND_INT},
-    [TDB_INT32] = {"int32", "i4", 4, 31, TDB_KIND_INT},
-    [TDB_INT64] = {"int64", "int", 8, 63, TDB_KIND_INT},
-    [TDB_UINT8] = {"uint8", "u1", 1, 8, TDB_KIND_INT},
-    [TDB_UINT16] = {"uint16", "u2", 2, 16, TDB_KIND_INT},
-    [TDB_UINT32] = {"uint32", "u4", 4, 32, TDB_KIND_INT},
-    [TDB_UINT64] = {"uint64", "uint", 8, 64, TDB_KIND_INT},
-    [TDB_FLOAT16] = {"float16", "half", 2, 11, TDB_KIND_FLOAT},
-    [TDB_BFLOAT16] = {"bfloat16", "bf16", 2, 8, TDB_KIND_FLOAT},
-    [TDB_FLOAT32] = {"float32", "single", 4, 24, TDB_KIND_FLOAT},
-    [TDB_FLOAT64] = {"float64", "float", 8, 53, TDB_KIND_FLOAT},
-    [TDB_COMPLEX64] = {"complex64", "csingle", 8, 24, TDB_KIND_COMPLEX},
-    [TDB_COMPLEX128] = {"complex128", "complex", 16, 53, TDB_KIND_COMPLEX},
+    [TDB_BOOL] = {"bool", "bool_", "b1", 1, 1, TDB_KIND_BOOL},
+    [TDB_INT8] = {"int8", "byte", "i1", 1, 7, TDB_KIND_INT},
+    [TDB_INT16] = {"int16", "short", "i2", 2, 15, TDB_KIND_INT},
+    [TDB_INT32] = {"int32", "intc", "i4", 4, 31, TDB_KIND_INT},
+    [TDB_INT64] = {"int64", "int", "i8", 8, 63, TDB_KIND_INT},
+    [TDB_UINT8] = {"uint8", "ubyte", "u1", 1, 8, TDB_KIND_INT},
+    [TDB_UINT16] = {"uint16", "ushort", "u2", 2, 16, TDB_KIND_INT},
+    [TDB_UINT32] = {"uint32", "uintc", "u4", 4, 32, TDB_KIND_INT},
+    [TDB_UINT64] = {"uint64", "uint", "u8", 8, 64, TDB_KIND_INT},
+    [TDB_FLOAT16] = {"float16", "half", "f2", 2, 11, TDB_KIND_FLOAT},
+    [TDB_BFLOAT16] = {"bfloat16", "bf16", "bf16", 2, 8, TDB_KIND_FLOAT},
+    [TDB_FLOAT32] = {"float32", "single", "f4", 4, 24, TDB_KIND_FLOAT},
+    [TDB_FLOAT64] = {"float64", "float", "f8", 8, 53, TDB_KIND_FLOAT},
+    [TDB_COMPLEX64] = {"complex64", "csingle", "c8", 8, 24, TDB_KIND_COMPLEX},
+    [TDB_COMPLEX128] = {"complex128", "complex", "c16", 16, 53, TDB_KIND_COMPLEX},
 };
 
 const char *tdb_dtype_name(tdb_dtype dtype)
@@ -40,7 +40,8 @@ size_t tdb_dtype_size(tdb_dtype dtype)
 tdb_status tdb_dtype_parse(const char *name, tdb_dtype *dtype)
 {
     for (tdb_dtype known = TDB_BOOL; known <= TDB_COMPLEX128; known++)
-        if (!strcmp(name, dtypes[known].name) || !strcmp(name, dtypes[known].alias)) {
+        if (!strcmp(name, dtypes[known].name) || !strcmp(name, dtypes[known].alias) ||
+            !strcmp(name, dtypes[known].code)) {
             *dtype = known;
             return TDB_OK;
         }

@@ -27,7 +27,7 @@ tdb_status tdb_stream_into_sparse(tdb_plan *plan, tdb_tensor *tensor, tdb_descri
     /* Zeros of the other sign are not worth an entry each, as in arithmetic. */
     bool both_zero = x->fill && !tdb_scalar_cast(TDB_BOOL, x->dtype, &usual).b &&
                      !tdb_scalar_cast(TDB_BOOL, x->dtype, &schema->fill).b;
-    bool floods = !both_zero && memcmp(&usual, &schema->fill, sizeof usual) != 0;
+    bool floods = !both_zero && memcmp(usual.bytes, schema->fill.bytes, sizeof usual) != 0;
     if (floods) /* nearly every cell becomes an entry, and is sorted as one */
         TDB_TRY(tdb_check_disk(plan, x,
                                (double)tdb_expr_cells(x) * (double)(8 + tdb_dtype_size(x->dtype))));

@@ -37,46 +37,59 @@ static tdb_status write_existing(tdb_tensor *tensor, const int64_t *shape, const
     return tdb_write_region(tensor, &next, region, x);
 }
 
-static tdb_status store_as(tdb_tensor *slot, const tdb_schema *schema, tdb_expr *x)
+static void name_axes(tdb_descriptor *made, const tdb_descriptor *old, const tdb_expr *x)
 {
-    tdb_descriptor made;
-    tdb_region whole;
-    TDB_TRY(tdb_descriptor_create(slot, schema, &made));
-    const tdb_schema *old = &slot->now.stored.schema;
+    const tdb_schema *was = &old->stored.schema;
     bool same_axes =
-        slot->now.exists && old->rank == x->rank && tdb_shape_equal(x->rank, old->shape, x->shape);
+        old->exists && was->rank == x->rank && tdb_shape_equal(x->rank, was->shape, x->shape);
     for (int axis = 0; axis < x->rank; axis++)
-        made.dims[axis] = x->dims[axis] ? x->dims[axis] : same_axes ? slot->now.dims[axis] : NULL;
-    tdb_region_whole(&whole, x->rank, x->shape);
-    return tdb_write_region(slot, &made, &whole, x);
+        made->dims[axis] = x->dims[axis] ? x->dims[axis] : same_axes ? old->dims[axis] : NULL;
 }
 
-static tdb_status store_like(const char *name, tdb_expr *x, const int64_t *chunks, tdb_scalar fill)
+/* A dense tensor's fill marks its missing cells, so it outlives new values of the same kind. */
+static tdb_scalar inherited_fill(const tdb_descriptor *old, tdb_dtype dtype)
+{
+    const tdb_schema *was = &old->stored.schema;
+    if (!old->exists || was->sparse)
+        return (tdb_scalar){{0}};
+    bool floats =
+        tdb_dtype_kind(was->dtype) == TDB_KIND_FLOAT && tdb_dtype_kind(dtype) == TDB_KIND_FLOAT;
+    return was->dtype == dtype || floats ? tdb_scalar_cast(dtype, was->dtype, &was->fill)
+                                         : (tdb_scalar){{0}};
+}
+
+static tdb_status store_like(const char *name, tdb_expr *x, const int64_t *chunks)
 {
     tdb_tensor *slot;
     TDB_TRY(tdb_expr_status(x));
     TDB_TRY(tdb_txn_check(x->txn, TDB_WRITE));
     TDB_TRY(tdb_tensor_slot(x->txn, x->txn->view, name, &slot));
-    tdb_schema schema = {x->dtype, x->rank, .sparse = x->fill != NULL, .fill = fill};
+    tdb_schema schema = {x->dtype, x->rank, .sparse = x->fill != NULL};
     if (x->fill)
         TDB_TRY(tdb_read(x->fill, &schema.fill, tdb_dtype_size(x->dtype)));
+    else
+        schema.fill = inherited_fill(&slot->now, x->dtype);
     for (int axis = 0; axis < x->rank; axis++) {
         schema.shape[axis] = x->shape[axis];
         schema.chunks[axis] = chunks ? chunks[axis] : 0;
     }
-    /* A constant is all fill, and needs no block however large it is. */
-    const tdb_expr *base = tdb_view_base(x);
-    if (base->kind != TDB_NODE_CONSTANT || memcmp(&base->value, &fill, sizeof fill) != 0)
-        return store_as(slot, &schema, x);
     tdb_descriptor made;
     TDB_TRY(tdb_descriptor_create(slot, &schema, &made));
-    return tdb_tensor_update(slot, &made, TDB_OK);
+    name_axes(&made, &slot->now, x);
+    /* A constant that is the fill needs no block, however large it is. */
+    const tdb_expr *base = tdb_view_base(x);
+    if (base->kind == TDB_NODE_CONSTANT &&
+        !memcmp(base->value.bytes, schema.fill.bytes, sizeof schema.fill))
+        return tdb_tensor_update(slot, &made, TDB_OK);
+    tdb_region whole;
+    tdb_region_whole(&whole, x->rank, x->shape);
+    return tdb_write_region(slot, &made, &whole, x);
 }
 
 tdb_status tdb_store(const char *name, tdb_expr *x, const int64_t *chunks)
 {
     TDB_TRY(tdb_expr_status(x));
-    TDB_RETURN_REWOUND(x->txn, store_like(name, x, chunks, (tdb_scalar){{0}}));
+    TDB_RETURN_REWOUND(x->txn, store_like(name, x, chunks));
 }
 
 static tdb_status rechunk(tdb_tensor *tensor, int rank, const int64_t *chunks)
@@ -87,7 +100,7 @@ static tdb_status rechunk(tdb_tensor *tensor, int rank, const int64_t *chunks)
     if (chunks && rank != stored->schema.rank)
         return TDB_FAIL(TDB_ESHAPE, "'%s' has %d axes, so chunks %s do not fit it", stored->name,
                         stored->schema.rank, tdb_shape_format(rank, chunks).text);
-    return store_like(stored->name, tdb_stored_node(tensor), chunks, stored->schema.fill);
+    return store_like(stored->name, tdb_stored_node(tensor), chunks);
 }
 
 tdb_status tdb_rechunk(tdb_txn *txn, const char *name, int rank, const int64_t *chunks)
@@ -150,6 +163,19 @@ tdb_status tdb_assign_view(tdb_expr *target, tdb_expr *x)
                           target->kind == TDB_NODE_VIEW ? undo_view(target, x, &region) : x);
 }
 
+static tdb_status check_axis_order(const tdb_descriptor *tensor, const tdb_expr *x)
+{
+    for (int own = 0; own < x->rank; own++)
+        for (int other = 0; x->dims[own] && other < x->rank; other++) {
+            const char *here = tensor->dims[own], *there = tensor->dims[other];
+            if (there && !strcmp(there, x->dims[own]) && !(here && !strcmp(here, there)))
+                return TDB_FAIL(TDB_ESHAPE,
+                                "'%s' is axis %d of '%s' but axis %d of the values; transpose them",
+                                there, other, tensor->stored.name, own);
+        }
+    return TDB_OK;
+}
+
 static tdb_status append(tdb_tensor *tensor, tdb_expr *x, int axis)
 {
     const tdb_schema *schema = &tensor->now.stored.schema;
@@ -163,6 +189,7 @@ static tdb_status append(tdb_tensor *tensor, tdb_expr *x, int axis)
         return TDB_FAIL(TDB_ESHAPE, "cannot append %s to '%s' of shape %s along axis %d",
                         tdb_shape_format(x->rank, x->shape).text, tensor->now.stored.name,
                         tdb_shape_format(schema->rank, schema->shape).text, axis);
+    TDB_TRY(check_axis_order(&tensor->now, slices));
     int64_t shape[TDB_MAX_RANK];
     tdb_region region;
     tdb_region_whole(&region, slices->rank, slices->shape);

@@ -183,7 +183,8 @@ static bool has_changed_form(const tdb_expr *leaf)
     return !now->exists || schema->dtype != leaf->dtype || schema->rank != leaf->rank ||
            !tdb_shape_equal(leaf->rank, leaf->shape, schema->shape) ||
            schema->sparse != !!leaf->fill ||
-           (leaf->fill && memcmp(&leaf->fill->value, &schema->fill, sizeof schema->fill) != 0);
+           (leaf->fill &&
+            memcmp(leaf->fill->value.bytes, schema->fill.bytes, sizeof schema->fill) != 0);
 }
 
 static bool is_stale(const tdb_expr *x, const void *unused)

@@ -54,6 +54,18 @@ static tdb_expr *apply_to_fills(const tdb_expr *model, tdb_expr **fills)
     return tdb_elementwise_node(&single, 0);
 }
 
+/* Whether `x` comes from a reduction that kept an axis, and so is made to be broadcast, even where
+ * that axis had one cell to begin with. */
+static bool keeps_reduced_axis(const tdb_expr *x)
+{
+    bool has_unit_axis = false;
+    for (int axis = 0; axis < x->rank; axis++)
+        has_unit_axis |= x->shape[axis] == 1;
+    while (has_unit_axis && x->kind != TDB_NODE_REDUCE && x->count)
+        x = x->operands[x->count > 1 && !x->operands[0]->fill];
+    return has_unit_axis && x->kind == TDB_NODE_REDUCE;
+}
+
 /* As in SciPy, the zeros of a sparse operand stay zero in a product or over a divisor that is not
  * itself sparse, whatever they meet. */
 static unsigned absorbing_operands(const tdb_expr *model)
@@ -62,7 +74,8 @@ static unsigned absorbing_operands(const tdb_expr *model)
         return 0;
     const tdb_expr *x = model->operands[0], *y = model->operands[1];
     if (model->op == TDB_OP_divide)
-        return tdb_has_zero_fill(x) && (!y->fill || tdb_repeats(y));
+        return tdb_has_zero_fill(x) &&
+               (!y->fill || tdb_repeats(y) || (keeps_reduced_axis(y) && !keeps_reduced_axis(x)));
     bool absorbs = model->op == TDB_OP_multiply || model->op == TDB_OP_logical_and ||
                    model->op == TDB_OP_bitwise_and;
     return absorbs ? (unsigned)tdb_has_zero_fill(x) | (unsigned)tdb_has_zero_fill(y) << 1 : 0;
@@ -144,7 +157,7 @@ static bool is_same_value(const tdb_expr *a, const tdb_expr *b)
 {
     return a && b &&
            (a == b || (a->kind == TDB_NODE_CONSTANT && b->kind == TDB_NODE_CONSTANT &&
-                       !memcmp(&a->value, &b->value, sizeof a->value)));
+                       !memcmp(a->value.bytes, b->value.bytes, sizeof a->value)));
 }
 
 void tdb_lay_out(tdb_expr *model)

@@ -78,7 +78,10 @@ tdb_dtype tdb_param_dtype(tdb_invocation *call, int index)
 /* An axis may also be given by its name in the first argument. */
 static tdb_status integer_or_dim(const tdb_invocation *call, const tdb_arg *value, int64_t *integer)
 {
-    const tdb_expr *x = call->args[0].kind == TDB_ARG_EXPR ? call->args[0].expr : NULL;
+    const tdb_arg *first = &call->args[0];
+    if (first->kind == TDB_ARG_LIST && first->count)
+        first = first->items;
+    const tdb_expr *x = first->kind == TDB_ARG_EXPR ? first->expr : NULL;
     if (value->kind != TDB_ARG_TEXT || !x)
         return tdb_value_int(value, integer);
     for (*integer = 0; *integer < x->rank; ++*integer)

@@ -98,7 +98,7 @@ typedef struct tdb_pile {
 } tdb_pile;
 
 /* A tdb_columns_fn whose context is a tdb_pile. */
-tdb_status tdb_pile_add(void *pile, const tdb_columns *columns);
+tdb_status tdb_pile_add(void *context, const tdb_columns *columns);
 
 /* If `status` is TDB_OK, move the entries to scratch. Frees the pile either way. */
 tdb_status tdb_pile_finish(tdb_pile *pile, tdb_status status, const tdb_sorted *like,
@@ -113,7 +113,6 @@ typedef struct tdb_selection {
     const tdb_region *region;
 } tdb_selection;
 
-tdb_status tdb_selection_open(tdb_selection *selection, const tdb_sorted *source,
-                              const tdb_region *region);
-tdb_status tdb_placement_open(tdb_selection *placement, const tdb_sorted *source,
-                              const tdb_region *region, const int64_t *shape);
+tdb_status tdb_selection_open(tdb_selection *s, const tdb_sorted *source, const tdb_region *region);
+tdb_status tdb_placement_open(tdb_selection *s, const tdb_sorted *source, const tdb_region *region,
+                              const int64_t *shape);

@@ -70,8 +70,8 @@ Test(api, strided_and_misaligned_buffers_go_both_ways)
                                    (int64_t[]){8, -16}};
     MUST(tdb_store("a", tdb_wrap(txn, &columns_backwards), NULL));
     MUST(tdb_read_strided(tdb_unary("-", tdb_ref(txn, "a")), out + 1, (int64_t[]){48, 16}));
-    cr_assert(
-        !memcmp(out + 1, (double[]){-5, 0, -3, 0, -1, 0, -6, 0, -4, 0, -2, 0}, sizeof out - 1));
+    const double expected[] = {-5, 0, -3, 0, -1, 0, -6, 0, -4, 0, -2, 0};
+    cr_assert(!memcmp(out + 1, (const char *)expected, sizeof expected));
     tdb_abort(txn);
 }
 

@@ -351,3 +351,29 @@ def test_repr(db):
     with db.read() as tx:
         view = tx["a"][1:]
     assert "has ended" in repr(view)
+
+
+def test_flatten_never_writes_to_the_store(place):
+    row = place["a"][0, 0].flatten()
+    row += 1
+    assert_array_equal(row, A[0, 0] + 1)
+    assert_array_equal(place["a"], A)
+
+
+def test_replacing_keeps_the_fill_and_the_dimension_names(db):
+    db.create("t", (1, 2), "float32", fill=np.nan, dims=("time", "x"))
+    db["t"] = db["t"] * np.float64(2)
+    db.exec("t = zeros((1, 2))")
+    db.resize("t", (2, 2))
+    assert_array_equal(db["t"], [[0, 0], [np.nan, np.nan]])
+    assert db["t"].dims == ("time", "x")
+
+
+def test_joining_respects_dimension_names(db):
+    square = A[0, :2, :2]
+    db.store("t", square, dims=("time", "x"))
+    with pytest.raises(tensordb.ShapeError, match="transpose"):
+        db.exec("append(t, t.T)")
+    db.append("t", db["t"].T, axis="time")
+    assert_array_equal(db["t"], np.tile(square, (2, 1)))
+    assert_array_equal(db.query('concatenate([t, t], axis="x")'), np.tile(square, (2, 2)))

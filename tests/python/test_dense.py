@@ -175,3 +175,8 @@ def test_a_vast_tensor_with_few_chunks_is_reduced_by_those(store):
     assert store.query("[min(t), max(t), max(t[: 2**20])]").tolist() == [-9, 4, 1]
     assert store.query("count_nonzero(t)") == 2**58
     assert store.query("sum(t[6:20000, :20000:5])") == 19994 * 4000 - 10
+
+
+def test_dtypes_take_numpys_short_names(store):
+    for name in "b1 i1 i8 u8 f2 f4 f8 c8 c16 short ubyte half single".split():
+        assert store.query(f'zeros(1, dtype="{name}")').dtype == np.dtype(name)

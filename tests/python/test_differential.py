@@ -12,7 +12,9 @@ HERE = Path(__file__).parent
 
 def run_on(isa, *arguments):
     environment = {**os.environ, "TENSORDB_ISA": isa}
-    done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [sys.executable, *arguments], env=environment, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stdout[-5000:] + done.stderr[-5000:]
 
 

@@ -376,6 +376,8 @@ def test_the_tool_imports_all_files_or_none_and_names_what_it_leaves_out(tmp_pat
     assert "line 2" in tool("import", db, tmp_path / "a.npz", bad, "--prefix", "p", status=1).stderr
     tool("query", db, "pa", status=1)
     assert "--replace" in tool("import", db, tmp_path / "a.npz", status=1).stderr
+    twice = [tmp_path / "a.npz"] * 2
+    assert "earlier file" in tool("import", db, *twice, "--replace", status=1).stderr
 
 
 def test_part_of_a_file_cannot_be_committed(store, tmp_path):

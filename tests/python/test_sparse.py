@@ -161,3 +161,11 @@ def test_results_do_not_depend_on_the_number_of_threads(tmp_path):
             texts = ["sum(sin(s.T))", "var(s, axis=0)", "sum(sin(d))", "var(d, axis=0)"]
             answers.add(b"".join(store.query(text).tobytes() for text in texts))
     assert len(answers) == 1
+
+
+@pytest.mark.parametrize("divisor", ["sum(x, axis=1, keepdims=True)", "sum(x, axis=1)[:, None]"])
+def test_empty_rows_of_one_column_stay_zero(tmp_path, divisor):
+    with Store(tmp_path / "s.tdb") as store:
+        store.put("x", np.array([[2.0], [0.0]]), sparse=True)
+        assert_matches(store.query(f"x / {divisor}"), np.array([[1.0], [0.0]]))
+        assert_matches(store.query("x / x"), np.array([[1.0], [np.nan]]))

@@ -78,7 +78,8 @@ INLINE void NAME(spread_group)(unsigned word, const U *kept, U dominant, U *rest
         /* One byte for each lane that is kept, then a running sum of those before it. */
         uint64_t flags =
             ((((~word & 0xff) * ones & UINT64_C(0x8040201008040201)) + 0x7f * ones) >> 7) & ones;
-        __m256i sources = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((long long)(flags * (ones << 8))));
+        uint64_t sums = flags * (ones << 8);
+        __m256i sources = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128((long long)sums));
         __m256i lanes =
             _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const void *)kept), sources);
         __m256i hit = _mm256_cmpeq_epi32(_mm256_set1_epi32((int)word) & bits, bits);
