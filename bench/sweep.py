@@ -80,6 +80,7 @@ COMPOSED = {
 REASONS = {
     r"^bool a \*\* 2": "the result is int64 as from power(); NumPy's operator makes it int8",
     r" cumsum\(a\)": "a long axis is read twice, so that threads can share it",
+    r"float16 (abs|real|imag)\(": "16-bit floats go through float32, where NumPy only moves bits",
     r" tile\(": "the operand is copied once, so that its repeats are not decompressed again",
 }
 
