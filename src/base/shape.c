@@ -193,12 +193,15 @@ void tdb_grid_piece(const tdb_grid *grid, int64_t index, tdb_box *piece, int64_t
     const tdb_region *region = grid->region;
     piece->rank = region->rank;
     for (int axis = region->rank; axis--;) {
-        int64_t place = index % grid->along[axis];
-        index /= grid->along[axis];
+        int64_t place = 0;
+        if (grid->along[axis] > 1) {
+            place = index % grid->along[axis];
+            index /= grid->along[axis];
+        }
         int64_t origin = region->start[axis], step = region->step[axis], size = grid->size[axis];
         int64_t first = place, end = place + 1;
         if (step < size) {
-            int64_t low = (origin / size + place) * size - origin;
+            int64_t low = place * size - (origin ? origin % size : 0);
             first = place ? tdb_ceil_div(low, step) : 0;
             end = place + 1 < grid->along[axis] ? tdb_ceil_div(low + size, step)
                                                 : region->count[axis];

@@ -31,7 +31,7 @@ static inline int64_t tdb_max(int64_t a, int64_t b)
 /* For a >= 0 and b > 0. */
 static inline int64_t tdb_ceil_div(int64_t a, int64_t b)
 {
-    return a / b + (a % b != 0);
+    return b == 1 ? a : a / b + (a % b != 0);
 }
 
 static inline int64_t tdb_gcd(int64_t a, int64_t b)

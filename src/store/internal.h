@@ -66,6 +66,12 @@ typedef struct tdb_meta {
     bool sealed;
 } tdb_meta;
 
+/* An entry of the file. The key has been checked and the value has not. */
+typedef struct tdb_row {
+    bool found;
+    tdb_bytes key, stored;
+} tdb_row;
+
 /* An LMDB transaction with its one cursor. */
 typedef struct tdb_lmdb {
     MDB_txn *txn;
@@ -73,13 +79,8 @@ typedef struct tdb_lmdb {
     size_t page_size; /* 0 if its leaves cannot be looked at */
     uint64_t pages;
     const uint8_t *sound[32]; /* leaves that have been */
+    tdb_row here;             /* where the cursor is, if it is on such a leaf */
 } tdb_lmdb;
-
-/* An entry of the file. The key has been checked and the value has not. */
-typedef struct tdb_row {
-    bool found;
-    tdb_bytes key, stored;
-} tdb_row;
 
 typedef struct tdb_pin {
     char name[TDB_MAX_NAME + 1];

@@ -143,7 +143,7 @@ static tdb_status move(tdb_lmdb *lmdb, tdb_bytes wanted, MDB_cursor_op op, tdb_r
 {
     MDB_val key = {wanted.size, (void *)wanted.data}, stored;
     int code = get(lmdb->cursor, &key, &stored, op);
-    *row = (tdb_row){0};
+    *row = lmdb->here = (tdb_row){0};
     if (code == MDB_CORRUPTED || (!code && lmdb->page_size && !leaf_is_sound(lmdb, key.mv_data))) {
         mdb_cursor_renew(lmdb->txn, lmdb->cursor); /* or the next search would start there */
         return TDB_DAMAGED("a page of its index is malformed");
@@ -151,7 +151,10 @@ static tdb_status move(tdb_lmdb *lmdb, tdb_bytes wanted, MDB_cursor_op op, tdb_r
     if (code)
         return code == MDB_NOTFOUND ? TDB_OK : tdb_lmdb_status(code);
     *row = (tdb_row){true, {key.mv_data, key.mv_size}, {stored.mv_data, stored.mv_size}};
-    return tdb_key_strip_check(&row->key);
+    TDB_TRY(tdb_key_strip_check(&row->key));
+    if (lmdb->page_size)
+        lmdb->here = *row;
+    return TDB_OK;
 }
 
 static tdb_status check_order(bool in_order)
@@ -163,13 +166,18 @@ tdb_status tdb_lmdb_seek(tdb_lmdb *lmdb, tdb_bytes key, tdb_row *at, tdb_row *be
 {
     tdb_row unused;
     before = before ? before : &unused;
+    if (lmdb->here.found && tdb_bytes_compare(lmdb->here.key, key) < 0) {
+        /* A scan mostly wants the very next key, which takes no search. */
+        *before = lmdb->here;
+        TDB_TRY(move(lmdb, key, MDB_NEXT, at));
+        if (at->found && tdb_bytes_compare(at->key, key) >= 0)
+            return TDB_OK;
+    }
     TDB_TRY(move(lmdb, key, MDB_SET_RANGE, at));
     TDB_TRY(move(lmdb, key, at->found ? MDB_PREV : MDB_LAST, before));
     TDB_TRY(check_order((!at->found || tdb_bytes_compare(at->key, key) >= 0) &&
                         (!before->found || tdb_bytes_compare(before->key, key) < 0)));
-    return at->found ? tdb_lmdb_status(mdb_cursor_get(lmdb->cursor, &(MDB_val){0}, &(MDB_val){0},
-                                                      before->found ? MDB_NEXT : MDB_FIRST))
-                     : TDB_OK;
+    return at->found ? move(lmdb, key, before->found ? MDB_NEXT : MDB_FIRST, at) : TDB_OK;
 }
 
 tdb_status tdb_lmdb_next(tdb_lmdb *lmdb, tdb_row *row)
