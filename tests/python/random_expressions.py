@@ -284,7 +284,8 @@ class Builder:
         source, sums = self.shaped(shape, x.value.dtype), x.value.copy()
         np.add.at(sums, tuple(where), np.broadcast_to(source.value, shape))
         text = f"{name}({x.text}, {index.text}, {source.text}, {axis})"
-        return Term(text, sums, x.sparse or source.sparse)
+        result = Term(text, sums, x.sparse or source.sparse)
+        return with_plain_zeros(result) if x.sparse and source.sparse else result
 
     def argwhere(self, x):
         return self.call("argwhere", x, function=lambda value: np.argwhere(widest(value)))
