@@ -1,5 +1,7 @@
 #include "ops/sparse_product.h"
 
+enum { LONGEST_HELD_VECTOR = 1 << 27 };
+
 void tdb_factor_regions(const tdb_expr *node, const tdb_region *region, tdb_region *left,
                         tdb_region *right)
 {
@@ -32,14 +34,15 @@ static tdb_expr *product_node(const tdb_operator *operator, tdb_dtype factors, t
     return tdb_cast(node, a->dtype);
 }
 
-/* A row vector on the left takes the entries in their stored order, with no sort. */
-static tdb_expr *row_times_sparse(tdb_expr *row, tdb_expr *b)
+/* A product with a vector as a sum along `axis`. It takes the entries in their stored order, with
+ * no sort, and reads the vector only where they are. */
+static tdb_expr *weighted_sum(tdb_expr *x, tdb_expr *vector, int axis)
 {
-    tdb_dtype wide = tdb_widest_dtype(b->dtype);
+    tdb_dtype wide = tdb_widest_dtype(x->dtype);
     tdb_expr *terms =
-        tdb_apply(TDB_OP_multiply, tdb_cast(tdb_swapaxes(row, -1, -2), wide), tdb_cast(b, wide));
-    return tdb_cast(tdb_todense(tdb_reduce("sum", terms, &(tdb_reduction){1, (int[]){-2}, true})),
-                    b->dtype);
+        tdb_apply(TDB_OP_multiply, tdb_cast(tdb_swapaxes(vector, -1, -2), wide), tdb_cast(x, wide));
+    return tdb_cast(tdb_todense(tdb_reduce("sum", terms, &(tdb_reduction){1, &axis, true})),
+                    x->dtype);
 }
 
 tdb_expr *tdb_sparse_matmul(tdb_expr *a, tdb_expr *b, const int64_t *shape)
@@ -48,12 +51,14 @@ tdb_expr *tdb_sparse_matmul(tdb_expr *a, tdb_expr *b, const int64_t *shape)
     tdb_dtype wide = tdb_widest_dtype(a->dtype);
     if (a->fill && b->fill)
         return product_node(&tdb_sparse_times_sparse, wide, a, b, shape);
+    if (a->fill && shape[rank - 1] == 1 && b->shape[rank - 2] > LONGEST_HELD_VECTOR)
+        return weighted_sum(a, b, -1);
     if (a->fill)
         return product_node(&tdb_sparse_times_dense,
                             tdb_working_dtype(a->dtype) == TDB_FLOAT32 ? TDB_FLOAT32 : wide, a, b,
                             shape);
     if (shape[rank - 2] == 1)
-        return row_times_sparse(a, b);
+        return weighted_sum(b, a, -2);
     int64_t turned[TDB_MAX_RANK];
     for (int axis = 0; axis < rank; axis++)
         turned[axis] = shape[axis < rank - 2 ? axis : 2 * rank - 3 - axis];

@@ -169,3 +169,9 @@ def test_empty_rows_of_one_column_stay_zero(tmp_path, divisor):
         store.put("x", np.array([[2.0], [0.0]]), sparse=True)
         assert_matches(store.query(f"x / {divisor}"), np.array([[1.0], [0.0]]))
         assert_matches(store.query("x / x"), np.array([[1.0], [np.nan]]))
+
+
+def test_a_product_with_a_long_vector_costs_its_entries(store):
+    store.run('create("s", (10**11, 10**11), sparse=True); s[7, 9] = 2; s[7, 10**10] = 1')
+    for text in "(s @ arange(10**11))[7]", "s[7] @ arange(10**11)":
+        assert store.query(text) == 2 * 9 + 10**10

@@ -6,6 +6,7 @@ import re
 import select
 import signal
 import subprocess
+import termios
 import time
 
 import pytest
@@ -71,6 +72,11 @@ class Terminal:
 
     def answer(self, prompt, keys):
         self.expect(re.escape(prompt))
+        # The line editor prompts before it takes over the terminal, which would lose a Ctrl-D.
+        deadline = time.monotonic() + 60
+        while prompt.startswith("tensordb") and termios.tcgetattr(self.master)[3] & termios.ICANON:
+            assert time.monotonic() < deadline, self.seen
+            time.sleep(0.001)
         self.type(keys)
 
     def finish(self):
