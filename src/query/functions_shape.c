@@ -40,10 +40,33 @@ static tdb_expr *flatten(tdb_invocation *call)
     return tdb_flatten(tdb_param_expr(call, 0));
 }
 
-static tdb_expr *two_axes(tdb_invocation *call)
+static tdb_expr *swapaxes(tdb_invocation *call)
 {
-    return (call->name[0] == 's' ? tdb_swapaxes : tdb_moveaxis)(
-        tdb_param_expr(call, 0), tdb_param_axis(call, 1), tdb_param_axis(call, 2));
+    return tdb_swapaxes(tdb_param_expr(call, 0), tdb_param_axis(call, 1), tdb_param_axis(call, 2));
+}
+
+static tdb_expr *moveaxis(tdb_invocation *call)
+{
+    tdb_expr *x = tdb_param_expr(call, 0);
+    const tdb_integers from = tdb_param_integers(call, 1), to = tdb_param_integers(call, 2);
+    TDB_PASS(x);
+    if (from.count != to.count)
+        return TDB_REFUSE(x->txn, TDB_ESHAPE, "moveaxis needs one destination for each source");
+    tdb_axes moved, taken;
+    TDB_BUILD(x->txn, tdb_axes_resolve(x->rank, from.count, from.axes, &moved));
+    TDB_BUILD(x->txn, tdb_axes_resolve(x->rank, to.count, to.axes, &taken));
+    if (from.count == 0)
+        return x;
+    int order[TDB_MAX_RANK];
+    for (int i = 0; i < from.count; i++)
+        order[(to.axes[i] + x->rank) % x->rank] = from.axes[i];
+    for (int axis = 0, next = 0; axis < x->rank; axis++)
+        if (!tdb_has_axis(taken, axis)) {
+            while (tdb_has_axis(moved, next))
+                next++;
+            order[axis] = next++;
+        }
+    return tdb_transpose(x, x->rank, order);
 }
 
 static tdb_expr *concatenate(tdb_invocation *call)
@@ -121,8 +144,8 @@ const tdb_function_row tdb_shape_functions[] = {
     {"squeeze(x, axis=None)", squeeze},
     {"expand_dims(x, axis)", expand_dims},
     {"transpose(x, *axes)", transpose},
-    {"swapaxes(x, axis1, axis2)", two_axes},
-    {"moveaxis(x, source, destination)", two_axes},
+    {"swapaxes(x, axis1, axis2)", swapaxes},
+    {"moveaxis(x, source, destination)", moveaxis},
     {"flip(x, axis=None)", flip},
     {"broadcast_to(x, shape)", broadcast_to},
     {"concatenate(tensors, axis=0)", concatenate},

@@ -180,3 +180,9 @@ def test_a_vast_tensor_with_few_chunks_is_reduced_by_those(store):
 def test_dtypes_take_numpys_short_names(store):
     for name in "b1 i1 i8 u8 f2 f4 f8 c8 c16 short ubyte half single".split():
         assert store.query(f'zeros(1, dtype="{name}")').dtype == np.dtype(name)
+
+
+@pytest.mark.parametrize("axes", [([0, 1], [-1, -2]), ([3, 0], [1, 2]), (-1, 0), ([], [])])
+def test_moveaxis_takes_lists(store, axes):
+    store.put("a", a := np.arange(120).reshape(2, 3, 4, 5))
+    assert_matches(store.query(f"moveaxis(a, {axes[0]}, {axes[1]})"), np.moveaxis(a, *axes))

@@ -175,3 +175,9 @@ def test_a_product_with_a_long_vector_costs_its_entries(store):
     store.run('create("s", (10**11, 10**11), sparse=True); s[7, 9] = 2; s[7, 10**10] = 1')
     for text in "(s @ arange(10**11))[7]", "s[7] @ arange(10**11)":
         assert store.query(text) == 2 * 9 + 10**10
+
+
+def test_an_outer_product_costs_its_entries(store):
+    store.run('create("v", (10**12,), sparse=True); v[3] = 2; v[10**11] = 5')
+    assert store.query("sum(outer(v, v))") == (2 + 5) ** 2
+    assert store.query('einsum("i,j->ij", v, v)[3, 10**11]') == 2 * 5
