@@ -578,8 +578,9 @@ TDB_API TDB_NODISCARD tdb_status tdb_explain(tdb_expr *x, tdb_text_fn *write, vo
 /* Each of these reads its operands as they were before it began, so they may include the tensor
  * that it writes. Values are converted as by tdb_convert(). */
 
-/* Store `x` as `name`, replacing any tensor of that name but keeping its attributes. `chunks` has
- * one length per axis, or is NULL to have them chosen. */
+/* Store `x` as `name`, replacing any tensor of that name but keeping its attributes, and a dense
+ * one's fill value if the dtype stays the same or a float. `chunks` has one length per axis, or is
+ * NULL to have them chosen. */
 TDB_API TDB_NODISCARD tdb_status tdb_store(const char *name, tdb_expr *x, const int64_t *chunks);
 
 /* target[index] = x, where `target` is a stored tensor or a view of one. `count` may be 0. */
@@ -590,7 +591,8 @@ TDB_API TDB_NODISCARD tdb_status tdb_assign(tdb_expr *target, int count, const t
 TDB_API TDB_NODISCARD tdb_status tdb_add_at(tdb_expr *target, int count, const tdb_index *index,
                                             tdb_expr *x);
 
-/* Grow `name` along `axis` by `x`, which has its rank, or one axis less to add a single slice. */
+/* Grow `name` along `axis` by `x`, which has its rank, or one axis less to add a single slice.
+ * Dimension names that both have must be on the same axes. */
 TDB_API TDB_NODISCARD tdb_status tdb_append(const char *name, tdb_expr *x, int axis);
 
 /* Store a dense tensor again in other chunks; NULL has them chosen. */
