@@ -34,7 +34,8 @@ def scattered(side: int, entries: int) -> scipy.sparse.coo_array:
     cells = np.unique(skewed[0] * side + skewed[1])
     rng.shuffle(cells)
     values = rng.geometric(0.4, len(cells)).astype(np.float32)
-    return scipy.sparse.coo_array((values, np.divmod(cells, side)), shape=(side, side))
+    rows, columns = np.array(np.divmod(cells, side), np.int32)  # SciPy is faster with these
+    return scipy.sparse.coo_array((values, (rows, columns)), shape=(side, side))
 
 
 @dataclass
