@@ -5,21 +5,16 @@
 
 #include "format/zip.h"
 
-#define TDB_ZIP_FUNCTIONS(X)                                                             \
-    X(zip_source_function_create)                                                        \
-    X(zip_source_free)                                                                   \
-    X(zip_source_seek_compute_offset)                                                    \
-    X(zip_open_from_source)                                                              \
-    X(zip_discard)                                                                       \
-    X(zip_close)                                                                         \
-    X(zip_strerror)                                                                      \
-    X(zip_error_strerror)                                                                \
-    X(zip_error_fini)                                                                    \
-    X(zip_get_num_entries)                                                               \
-    X(zip_get_name)                                                                      \
-    X(zip_name_locate)                                                                   \
-    X(zip_stat_index) X(zip_fopen_index) X(zip_fread) X(zip_fclose) X(zip_file_strerror) \
-        X(zip_file_add) X(zip_set_file_compression)
+/* clang-format off */
+#define TDB_ZIP_FUNCTIONS(X)                                                           \
+    X(zip_source_function_create) X(zip_source_free) X(zip_source_seek_compute_offset) \
+    X(zip_open_from_source) X(zip_discard) X(zip_close)                                \
+    X(zip_strerror) X(zip_error_strerror) X(zip_error_fini)                            \
+    X(zip_get_num_entries) X(zip_get_name) X(zip_name_locate)                          \
+    X(zip_stat_index) X(zip_fopen_index) X(zip_fread)                                  \
+    X(zip_fclose) X(zip_file_strerror) X(zip_file_add)                                 \
+    X(zip_set_file_compression)
+/* clang-format on */
 #define TDB_ZIP_POINTER(name) __typeof__(name) *name;
 
 extern struct tdb_libzip {

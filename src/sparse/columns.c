@@ -245,27 +245,42 @@ void tdb_columns_offsets(const tdb_columns *columns, int64_t origin, const int64
         offsets[i] = origin;
 }
 
-/* Returns the size of the union. No branch depends on the data when the rank is 1. */
+/* Returns the size of the union. When the rank is 1, no branch depends on the data, and it works
+ * from both ends at once, since each step must wait for the one before it. */
 INLINE size_t interleave(int rank, const tdb_columns *a, const tdb_columns *b,
                          uint32_t *restrict of_a, uint32_t *restrict of_b)
 {
-    const size_t a_count = a->count, b_count = b->count;
-    size_t i = 0, j = 0;
-    uint32_t total = 0;
-    for (; i < a_count && j < b_count; total++) {
+    size_t i = 0, j = 0, a_end = a->count, b_end = b->count;
+    const uint32_t most = (uint32_t)(a_end + b_end);
+    uint32_t front = 0, back = most;
+    for (const int64_t *x = a->at[0], *y = b->at[0]; rank == 1 && i + 1 < a_end && j + 1 < b_end;) {
+        const int64_t x_first = x[i], y_first = y[j], x_last = x[a_end - 1], y_last = y[b_end - 1];
+        of_a[i] = of_b[j] = front++;
+        of_a[a_end - 1] = of_b[b_end - 1] = --back;
+        i += x_first <= y_first;
+        j += y_first <= x_first;
+        a_end -= x_last >= y_last;
+        b_end -= y_last >= x_last;
+    }
+    for (; i < a_end && j < b_end; front++) {
         int axis = 0;
         while (axis + 1 < rank && a->at[axis][i] == b->at[axis][j])
             axis++;
         const int64_t x = a->at[axis][i], y = b->at[axis][j];
-        of_a[i] = of_b[j] = total;
+        of_a[i] = of_b[j] = front;
         i += x <= y;
         j += y <= x;
     }
-    while (i < a_count)
-        of_a[i++] = total++;
-    while (j < b_count)
-        of_b[j++] = total++;
-    return total;
+    while (i < a_end)
+        of_a[i++] = front++;
+    while (j < b_end)
+        of_b[j++] = front++;
+    const uint32_t gap = back - front; /* one place for each cell that both have */
+    for (; i < a->count; i++)
+        of_a[i] -= gap;
+    for (; j < b->count; j++)
+        of_b[j] -= gap;
+    return most - gap;
 }
 
 static tdb_status flatten(const tdb_columns *columns, const int64_t *shape, tdb_columns *flat)

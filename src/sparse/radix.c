@@ -75,8 +75,11 @@ INLINE void deal(size_t size, size_t count, const char *restrict from, char *res
 {
     const uint64_t mask = (UINT64_C(1) << d.bits) - 1;
 #pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++, from += size)
-        memcpy(to + next[(word_of(from, d.word) - d.least) >> d.shift & mask]++ * size, from, size);
+    for (size_t i = 0; i < count; i++, from += size) {
+        char *place = to + next[(word_of(from, d.word) - d.least) >> d.shift & mask]++ * size;
+        __builtin_prefetch(place + 64, 1); /* the processor cannot follow so many streams */
+        memcpy(place, from, size);
+    }
 }
 
 /* Turns the counts into where each bucket ends. */

@@ -140,8 +140,10 @@ enum { LANES = 32, BAND = 64 };
     {                                                                                            \
         (void)indices;                                                                           \
         S *restrict value = states->value;                                                       \
-        for (size_t i = 0; i < count; i++)                                                       \
+        for (size_t i = 0; i < count; i++) {                                                     \
+            __builtin_prefetch(value + slots[i + 32 < count ? i + 32 : i], 1);                   \
             value[slots[i]] = (S)combine(value[slots[i]], (S)((const T *)x)[i]);                 \
+        }                                                                                        \
     }                                                                                            \
     static void name##_merge(const tdb_states *states, size_t outputs, const tdb_states *others) \
     {                                                                                            \
