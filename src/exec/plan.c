@@ -91,8 +91,12 @@ static tdb_status plan_dense_anew(tdb_plan *plan, tdb_expr *node, const tdb_regi
     if (node->kind == TDB_NODE_REDUCE && node->operands[0]->fill &&
         tdb_expr_cells(node->operands[0]))
         return tdb_plan_reduce_of_sparse(plan, node, region, stream);
-    /* A view's operand may have a quicker way to be dense, and repeats are cheaper as cells. */
-    if (node->fill && node->kind != TDB_NODE_LAYOUT && node->kind != TDB_NODE_VIEW) {
+    /* A view's operand may have a quicker way to be dense, and repeats are cheaper as cells. So may
+     * a reduction under its final cast. */
+    bool of_reduction =
+        tdb_is_elementwise(node) && node->count == 1 && node->operands[0]->kind == TDB_NODE_REDUCE;
+    if (node->fill && node->kind != TDB_NODE_LAYOUT && node->kind != TDB_NODE_VIEW &&
+        !of_reduction) {
         TDB_TRY(tdb_plan_entries(plan, node, region, &entries));
         return tdb_densify(entries, node->fill, stream);
     }
