@@ -4,6 +4,7 @@ Every write is timed until it is synced. Every system runs the same formula, in 
 """
 
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import Any
@@ -63,7 +64,7 @@ class System:
         return self.arrays
 
     def evaluate(self, text: str) -> Any:
-        functions = {f: getattr(self.library, f) for f in ("sin", "cos", "count_nonzero")}
+        functions = {f: getattr(self.library, f) for f in ("sin", "cos", "count_nonzero", "where")}
         return eval(text, functions, self.operands())
 
     def read(self, index: tuple) -> Any:
@@ -169,6 +170,10 @@ class Blosc2(System):
 
     def read(self, index: tuple) -> Any:
         return self.operands()["a"][index]
+
+    def compute(self, text: str) -> Any:
+        # Its count_nonzero takes about 40 times as long.
+        return self.evaluate(re.sub(r"count_nonzero(\(.*\))", r"where(\1, 1, 0).sum()", text))
 
     def update(self, index: tuple, value: float) -> None:
         if self.arrays["a"].schunk.mode == "r":

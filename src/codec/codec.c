@@ -5,9 +5,9 @@
 #include "codec/encodings.h"
 #include "kernel/kernel.h"
 
-typedef enum tag { TAG_RAW, TAG_CONSTANT, TAG_PACKED, TAG_ZSTD } tag;
+typedef enum tag { TAG_RAW, TAG_CONSTANT, TAG_PACKED, TAG_ZSTD, TAG_CHECKED } tag;
 
-enum { TOO_SHORT_TO_COMPRESS = 64 };
+enum { TOO_SHORT_TO_COMPRESS = 64, WORTH_CHECKS = 8 << 10 };
 
 /* A complex number is two lanes. */
 static size_t lane_size_of(tdb_dtype dtype)
@@ -48,6 +48,9 @@ static tdb_status compress(const tdb_run *run, const void *values, uint8_t *out,
     if (squeezed) {
         *out = TAG_ZSTD;
         *size = squeezed;
+    } else if (*out == TAG_PACKED && run->read_in_parts && packed >= WORTH_CHECKS) {
+        *out = TAG_CHECKED;
+        *size = tdb_packed_add_checks(&lanes, out + 1, packed);
     }
     return status;
 }
@@ -68,12 +71,18 @@ tdb_status tdb_encode(const tdb_run *run, const void *values, uint8_t *out, size
     return TDB_OK;
 }
 
+bool tdb_checks_its_parts(tdb_bytes in)
+{
+    return tdb_take_le(&in, 1) == TAG_CHECKED;
+}
+
 static tdb_status decode(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *span, char *values)
 {
     size_t element = tdb_dtype_size(dtype), lane_size = lane_size_of(dtype);
     size_t parts = element / lane_size, length = span->end - span->first;
     tdb_span lanes = {span->first * parts, span->end * parts};
-    switch (tdb_take_le(&in, 1)) {
+    const uint64_t encoding = tdb_take_le(&in, 1);
+    switch (encoding) {
     case TAG_RAW:
         if (!in.data || in.size != count * element)
             return TDB_ECORRUPT;
@@ -85,7 +94,9 @@ static tdb_status decode(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *
         tdb_fill_flat(length, element, values + span->first * element, in.data);
         return TDB_OK;
     case TAG_PACKED:
-        if (!tdb_packed_decode(count * parts, lane_size, in, &lanes, values))
+    case TAG_CHECKED:
+        if (!tdb_packed_decode(count * parts, lane_size, in, encoding == TAG_CHECKED, &lanes,
+                               values))
             return TDB_ECORRUPT;
         *span = (tdb_span){lanes.first / parts, lanes.end / parts};
         return TDB_OK;
@@ -102,5 +113,8 @@ tdb_status tdb_decode(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *wan
     tdb_arena_mark mark = tdb_scratch_mark();
     tdb_status status = decode(dtype, count, in, wanted ? wanted : &all, values);
     tdb_scratch_release(mark);
-    return status == TDB_ECORRUPT ? TDB_FAIL(status, "its encoded values are malformed") : status;
+    return status == TDB_ECORRUPT
+               ? TDB_FAIL(status,
+                          "the store is damaged: its values are malformed or fail a checksum")
+               : status;
 }

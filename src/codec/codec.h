@@ -13,6 +13,7 @@ typedef struct tdb_run {
     /* Zstandard decodes several times slower than packing, so it must save a tenth of the bytes,
      * and at least this many. */
     size_t least_saving;
+    bool read_in_parts; /* so that parts are worth checksums of their own */
 } tdb_run;
 
 /* The room that tdb_encode() needs. */
@@ -24,6 +25,9 @@ tdb_status tdb_encode(const tdb_run *run, const void *values, uint8_t *out, size
 typedef struct tdb_span {
     size_t first, end;
 } tdb_span;
+
+/* Whether decoding checks every byte that it uses, so that the caller need not. */
+bool tdb_checks_its_parts(tdb_bytes in);
 
 /* Decode into `values`, which has room for all `count` elements. With `wanted`, only some may be
  * written, and it is widened to say which. Bytes that no encoder made give TDB_ECORRUPT or

@@ -7,7 +7,13 @@
 /* Predicted and bit-packed, in segments that decode on their own. */
 size_t tdb_packed_bound(size_t count, size_t lane_size);
 size_t tdb_packed_encode(const tdb_lanes *lanes, uint8_t *out);
-bool tdb_packed_decode(size_t count, size_t lane_size, tdb_bytes in, tdb_span *wanted, void *lanes);
+
+/* Put a checksum of each segment after `size` packed bytes. Returns the new size. */
+size_t tdb_packed_add_checks(const tdb_lanes *lanes, uint8_t *packed, size_t size);
+
+/* With `checked`, `in` ends in such checksums, and those of the wanted segments must match. */
+bool tdb_packed_decode(size_t count, size_t lane_size, tdb_bytes in, bool checked, tdb_span *wanted,
+                       void *lanes);
 
 /* Zstandard over bytes or byte planes. Writes to `out` only if the result is at most `limit` bytes,
  * and otherwise sets *size to 0. */

@@ -4,8 +4,10 @@
 #include "base/memory.h"
 #include "base/shape.h"
 #include "codec/encodings.h"
+#include "kernel/kernel.h"
 
 enum { WINDOWS = 3, WINDOW = 384, PROBES = 128, DIVISOR_PROBES = 24, HEADER = 1 + 2 + 8 };
+enum { CHECK = 8 };
 
 static size_t segments_in(size_t count)
 {
@@ -19,7 +21,7 @@ static size_t segment_length(size_t count, size_t segment)
 
 size_t tdb_packed_bound(size_t count, size_t lane_size)
 {
-    return HEADER + segments_in(count) * (4 + TDB_SEGMENT_OVERHEAD) + count * lane_size +
+    return HEADER + segments_in(count) * (4 + CHECK + TDB_SEGMENT_OVERHEAD) + count * lane_size +
            TDB_OVERRUN;
 }
 
@@ -148,28 +150,66 @@ size_t tdb_packed_encode(const tdb_lanes *lanes, uint8_t *out)
     return (size_t)(at - out) + TDB_OVERRUN / 2;
 }
 
-bool tdb_packed_decode(size_t count, size_t lane_size, tdb_bytes in, tdb_span *wanted, void *lanes)
-{
-    tdb_recipe recipe = {0};
-    recipe.predictor = (tdb_predictor)tdb_take_le(&in, 1);
-    recipe.lag = tdb_take_le(&in, 2);
-    recipe.dominant = tdb_take_le(&in, lane_size);
-    const uint8_t *ends = tdb_take_bytes(&in, 4 * segments_in(count));
-    if (!ends || in.size < TDB_OVERRUN / 2 || recipe.predictor >= TDB_PREDICTOR_COUNT ||
-        recipe.lag < TDB_LEAST_LAG)
-        return false;
+typedef struct layout {
+    tdb_recipe recipe;
+    const uint8_t *ends;
+    tdb_bytes header, body;
+} layout;
 
+static bool parse(size_t count, size_t lane_size, tdb_bytes in, layout *l)
+{
+    *l = (layout){.header = in};
+    l->recipe.predictor = (tdb_predictor)tdb_take_le(&in, 1);
+    l->recipe.lag = tdb_take_le(&in, 2);
+    l->recipe.dominant = tdb_take_le(&in, lane_size);
+    l->ends = tdb_take_bytes(&in, 4 * segments_in(count));
+    l->header.size -= in.size;
+    l->body = (tdb_bytes){in.data, in.size - TDB_OVERRUN / 2};
+    return l->ends && in.size >= TDB_OVERRUN / 2 && l->recipe.predictor < TDB_PREDICTOR_COUNT &&
+           l->recipe.lag >= TDB_LEAST_LAG;
+}
+
+static bool find_segment(const layout *l, size_t segment, tdb_bytes *bytes)
+{
+    size_t start = segment ? tdb_load_le(l->ends + 4 * (segment - 1), 4) : 0;
+    size_t end = tdb_load_le(l->ends + 4 * segment, 4);
+    bool inside = start <= end && end <= l->body.size;
+    *bytes = inside ? (tdb_bytes){l->body.data + start, end - start} : (tdb_bytes){0};
+    return inside;
+}
+
+size_t tdb_packed_add_checks(const tdb_lanes *lanes, uint8_t *packed, size_t size)
+{
+    layout l;
+    tdb_bytes bytes;
+    uint8_t *at = packed + size;
+    parse(lanes->count, lanes->size, (tdb_bytes){packed, size}, &l);
+    const uint64_t of_header = tdb_checksum(l.header.data, l.header.size, 0);
+    for (size_t segment = 0; segment < segments_in(lanes->count); segment++) {
+        find_segment(&l, segment, &bytes);
+        at = tdb_put_le(at, tdb_checksum(bytes.data, bytes.size, 0) + of_header, CHECK);
+    }
+    return (size_t)(at - packed);
+}
+
+bool tdb_packed_decode(size_t count, size_t lane_size, tdb_bytes in, bool checked, tdb_span *wanted,
+                       void *lanes)
+{
+    layout l;
+    const size_t checks = checked ? CHECK * segments_in(count) : 0;
+    if (in.size < checks || !parse(count, lane_size, (tdb_bytes){in.data, in.size - checks}, &l))
+        return false;
+    const uint64_t of_header = checked ? tdb_checksum(l.header.data, l.header.size, 0) : 0;
     size_t segment = wanted->first / TDB_SEGMENT;
     wanted->first = segment * TDB_SEGMENT;
-    for (; segment * TDB_SEGMENT < wanted->end; segment++) {
-        size_t start = segment ? tdb_load_le(ends + 4 * (segment - 1), 4) : 0;
-        size_t end = tdb_load_le(ends + 4 * segment, 4);
-        if (start > end || end > in.size - TDB_OVERRUN / 2 ||
+    for (tdb_bytes bytes; segment * TDB_SEGMENT < wanted->end; segment++)
+        if (!find_segment(&l, segment, &bytes) ||
+            (checked && tdb_checksum(bytes.data, bytes.size, 0) + of_header !=
+                            tdb_load_le(in.data + in.size - checks + CHECK * segment, CHECK)) ||
             !tdb_lane_kernels_for(lane_size)->unpack(
-                &recipe, segment_length(count, segment), (tdb_bytes){in.data + start, end - start},
+                &l.recipe, segment_length(count, segment), bytes,
                 (uint8_t *)lanes + segment * TDB_SEGMENT * lane_size))
             return false;
-    }
     wanted->end = (size_t)tdb_min((int64_t)(segment * TDB_SEGMENT), (int64_t)count);
     return true;
 }

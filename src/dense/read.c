@@ -27,7 +27,9 @@ static tdb_status decode(const tdb_stored *tensor, const tdb_head *head, tdb_spa
                          void *values)
 {
     tdb_bytes payload;
-    TDB_TRY(tdb_block_payload(tensor, head, &payload));
+    TDB_TRY(tdb_block_peek(tensor, head, &payload));
+    if (!tdb_checks_its_parts(payload))
+        TDB_TRY(tdb_block_payload(tensor, head, &payload));
     return tdb_block_blame(
         tensor, head->at,
         tdb_decode(tensor->schema.dtype, (size_t)head->summary.cells, payload, wanted, values));

@@ -30,7 +30,8 @@ tdb_status tdb_chunk_write(tdb_stored *tensor, const int64_t *cell, const void *
     tdb_region region;
     tdb_head head;
     tdb_chunk_region(&tensor->schema, cell, &region);
-    tdb_run run = {tensor->schema.dtype, (size_t)tdb_cells(region.rank, region.count), 1};
+    tdb_run run = {tensor->schema.dtype, (size_t)tdb_cells(region.rank, region.count), 1,
+                   .read_in_parts = true};
     if (all_fill(&tensor->schema, run.count, values))
         return tdb_block_erase(tensor, cell);
 

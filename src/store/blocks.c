@@ -126,6 +126,16 @@ tdb_status tdb_block_payload(const tdb_stored *tensor, const tdb_head *head, tdb
     return tdb_block_blame(tensor, head->at, status);
 }
 
+tdb_status tdb_block_peek(const tdb_stored *tensor, const tdb_head *head, tdb_bytes *payload)
+{
+    tdb_key key;
+    tdb_status status = tdb_view_peek(tensor->view, key_of(tensor, TDB_KEY_PAYLOAD, head->at, &key),
+                                      head->digest, payload);
+    if (status || payload->size != (size_t)head->size)
+        *payload = (tdb_bytes){0};
+    return tdb_block_blame(tensor, head->at, status);
+}
+
 static void count(tdb_stored *tensor, const tdb_head *head, int sign)
 {
     tensor->blocks += sign;

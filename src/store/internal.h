@@ -133,6 +133,7 @@ tdb_bytes tdb_record_key(tdb_file_key *key, tdb_bytes user_key, uint64_t version
 bool tdb_record_key_parse(const tdb_row *row, tdb_bytes *user_key, uint64_t *version);
 tdb_bytes tdb_key_with_check(tdb_file_key *room, tdb_bytes key);
 tdb_status tdb_key_strip_check(tdb_bytes *key);
+uint64_t tdb_digest_checksum(tdb_bytes key, uint64_t digest);
 uint64_t tdb_record_checksum(tdb_bytes key, tdb_bytes value, uint64_t *digest);
 tdb_status tdb_checked_put(tdb_lmdb *lmdb, tdb_bytes key, tdb_bytes value);
 tdb_status tdb_checked_value(tdb_bytes key, tdb_bytes stored, tdb_bytes *value, uint64_t *digest);

@@ -62,12 +62,17 @@ tdb_status tdb_key_strip_check(tdb_bytes *key)
     return TDB_OK;
 }
 
+uint64_t tdb_digest_checksum(tdb_bytes key, uint64_t digest)
+{
+    return tdb_checksum(key.data, key.size, digest);
+}
+
 uint64_t tdb_record_checksum(tdb_bytes key, tdb_bytes value, uint64_t *digest)
 {
     uint64_t of_value = tdb_checksum(value.data, value.size, 0);
     if (digest)
         *digest = of_value;
-    return tdb_checksum(key.data, key.size, of_value);
+    return tdb_digest_checksum(key, of_value);
 }
 
 tdb_status tdb_checked_put(tdb_lmdb *lmdb, tdb_bytes key, tdb_bytes value)

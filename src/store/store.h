@@ -72,6 +72,9 @@ typedef struct tdb_record {
 
 tdb_status tdb_view_get(tdb_view view, tdb_bytes key, tdb_record *record);
 
+/* The unchecked value of a record that was put with this digest; empty if there is none. */
+tdb_status tdb_view_peek(tdb_view view, tdb_bytes key, uint64_t digest, tdb_bytes *value);
+
 typedef enum tdb_seek { TDB_SEEK_FROM, TDB_SEEK_AFTER, TDB_SEEK_UP_TO, TDB_SEEK_BEFORE } tdb_seek;
 
 /* The nearest record in that direction whose key starts with the first `prefix` bytes of `key`.

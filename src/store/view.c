@@ -111,17 +111,35 @@ static tdb_status to_record(const candidate *c, bool checked, tdb_record *record
     return TDB_OK;
 }
 
+static tdb_status find(tdb_view view, tdb_bytes key, candidate *c)
+{
+    *c = sees_batch(view) ? batch_seek(view, key, TDB_SEEK_FROM) : (candidate){0};
+    if (holds_key(c, key))
+        return TDB_OK;
+    pthread_mutex_lock(&view.records->reading);
+    tdb_status status = move_to(&view.records->lmdb, key, view.version, c);
+    pthread_mutex_unlock(&view.records->reading);
+    c->found = !status && holds_key(c, key);
+    return status;
+}
+
 tdb_status tdb_view_get(tdb_view view, tdb_bytes key, tdb_record *record)
 {
-    candidate c = sees_batch(view) ? batch_seek(view, key, TDB_SEEK_FROM) : (candidate){0};
-    if (!holds_key(&c, key)) {
-        pthread_mutex_lock(&view.records->reading);
-        tdb_status status = move_to(&view.records->lmdb, key, view.version, &c);
-        pthread_mutex_unlock(&view.records->reading);
-        TDB_TRY(status);
-        c.found = holds_key(&c, key);
-    }
+    candidate c;
+    TDB_TRY(find(view, key, &c));
     return to_record(&c, true, record);
+}
+
+tdb_status tdb_view_peek(tdb_view view, tdb_bytes key, uint64_t digest, tdb_bytes *value)
+{
+    candidate c;
+    tdb_file_key room;
+    TDB_TRY(find(view, key, &c));
+    *value = (tdb_bytes){0};
+    if (c.found && tdb_take_le(&c.stored, TDB_CHECKSUM_SIZE) ==
+                       tdb_digest_checksum(tdb_record_key(&room, key, c.version), digest))
+        *value = c.stored;
+    return TDB_OK;
 }
 
 static tdb_status nearest(tdb_view view, tdb_bytes key, tdb_bytes prefix, tdb_seek seek,

@@ -40,6 +40,7 @@ static specimen make(uint64_t *seed)
     specimen s = {{1 + next_random(seed) % TDB_COMPLEX128}};
     s.run.count = 1 + next_random(seed) % (next_random(seed) % 2 ? 300 : MOST);
     s.run.row = 1 + next_random(seed) % (next_random(seed) % 4 ? 100 : 3000);
+    s.run.read_in_parts = s.run.count % 2;
     size_t size = tdb_dtype_size(s.run.dtype);
     int texture = (int)(next_random(seed) % TEXTURES);
     s.values = malloc(s.run.count * size);
@@ -84,7 +85,7 @@ Test(codec, any_span_comes_back_bit_for_bit)
         free(decoded);
         discard(s);
     }
-    cr_assert_eq(tags, 0xf, "some encoding was never chosen");
+    cr_assert_eq(tags, 0x1f, "some encoding was never chosen");
 }
 
 #ifdef __x86_64__
@@ -104,6 +105,30 @@ Test(codec, bytes_do_not_depend_on_the_instruction_set)
     }
 }
 #endif
+
+Test(codec, a_checked_part_is_right_or_refused)
+{
+    uint64_t seed = 3;
+    int refused = 0, spared = 0;
+    for (int round = 0; round < 3000; round++) {
+        specimen s = make(&seed);
+        size_t size = tdb_dtype_size(s.run.dtype), at = next_random(&seed) % s.run.count;
+        s.encoded[next_random(&seed) % (round % 4 || s.size < 48 ? s.size : 48)] ^=
+            (uint8_t)(1 + next_random(&seed) % 255);
+        const tdb_bytes in = {s.encoded, s.size};
+        char *decoded = malloc(s.run.count * size);
+        if (tdb_checks_its_parts(in)) {
+            tdb_span got = {at, at + 1};
+            bool failed = tdb_decode(s.run.dtype, s.run.count, in, &got, decoded);
+            *(failed ? &refused : &spared) += 1;
+            cr_assert(failed || !memcmp(decoded + got.first * size, s.values + got.first * size,
+                                        (got.end - got.first) * size));
+        }
+        free(decoded);
+        discard(s);
+    }
+    cr_assert(refused > 20 && spared > 20, "%d refused, %d spared", refused, spared);
+}
 
 Test(codec, damaged_bytes_decode_or_are_refused)
 {

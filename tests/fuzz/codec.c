@@ -43,6 +43,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     tdb_run run = {.dtype = (tdb_dtype)(TDB_INT8 + tdb_take_le(&in, 1) % (TDB_COMPLEX128 - 1))};
     run.count = 1 + tdb_take_le(&in, 2) % 10000;
     run.row = tdb_take_le(&in, 1);
+    run.read_in_parts = run.count % 2;
     run.least_saving = tdb_take_le(&in, 1) & 1 ? SIZE_MAX : 0;
     tdb_span span = {.first = tdb_take_le(&in, 2) % run.count};
     span.end = run.count - tdb_take_le(&in, 2) % (run.count - span.first);

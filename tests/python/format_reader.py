@@ -191,7 +191,11 @@ class Reader:
             return np.resize(np.frombuffer(data.rest, dtype), count)
         parts = 2 if dtype.kind == "c" else 1
         size = dtype.itemsize // parts
-        lanes = (self.packed if tag == 2 else self.zstandard)(data, size, count * parts)
+        lanes = (
+            self.zstandard(data, size, count * parts)
+            if tag == 3
+            else self.packed(data, size, count * parts, checked=tag == 4)
+        )
         return np.array([lane % 2 ** (8 * size) for lane in lanes], f"u{size}").view(dtype)
 
     def zstandard(self, data, size, count):
@@ -207,17 +211,20 @@ class Reader:
             x[i] = x[i - lag] + (x[i] >> 1 ^ -(x[i] & 1))
         return x
 
-    def packed(self, data, size, count):
+    def packed(self, data, size, count, checked):
+        whole = data.rest
         predictor, lag, dominant = data.int(1), data.int(2), data.int(size)
         self.met.add(("lane", size))
         starts = range(0, count, 4096)
         ends = [0, *(data.int(4) for _ in starts)]
-        lanes = []
+        of_header, lanes, checks = xxh3(whole[: len(whole) - len(data.rest)], 0), [], []
         for start, length in zip(starts, np.diff(ends), strict=True):
             segment = Bytes(data.take(length))
+            checks += [(xxh3(segment.rest, 0) + of_header) % 2**64] * checked
             lanes += self.segment(segment, size, min(count - start, 4096), predictor, lag, dominant)
             assert not segment.rest
-        assert len(data.rest) == 16
+        data.take(16)
+        assert [data.int(8) for _ in checks] == checks and not data.rest
         return lanes
 
     def segment(self, data, size, count, predictor, lag, dominant):

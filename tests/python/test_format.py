@@ -48,6 +48,7 @@ def dense_tensors():
             (noise(shape, 3) - 4).cumsum(0) + noise((24, 1), 12, 2) + noise(32, 12, 1)
         ).astype("i4"),
         "floor": (noise(700, 12) >> noise(44, 3, 1).repeat(16)[:700]).astype("u4"),
+        "checked": noise(5600, 12).astype("u2"),
         "masked": masked.astype("u2"),
         "rotated": ((1 + noise(700, 12) / 4096) * (2 * noise(700, 1, 1) - 1)).astype("f4"),
         "fixed32": (noise(700, 12) / 8 - 200).astype("f4"),
@@ -145,7 +146,7 @@ def test_the_fixture_has_every_encoding_and_record_kind(fixture):
         "dtype": [dtype.name for dtype in DTYPES],
         "sparse": [0, 1],
         "gaps": [None, "u4", "u8"],
-        "tag": range(4),
+        "tag": range(5),
         "lane": [1, 2, 4, 8],
         "predictor": range(6),
         "mask": range(3),
