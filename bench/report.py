@@ -67,9 +67,10 @@ def save_chart(results: Results, path: str) -> None:
     plt.rcParams["svg.fonttype"] = "none"
     figure, axes = plt.subplots(figsize=(8, 0.3 * len(ratios) + 1), layout="constrained")
     rows = [row.replace("`", "") for row in ratios]
-    bars = axes.barh(rows, [ratio - 1 for ratio in ratios.values()], left=1, color="#3b6ea5")
+    bars = axes.barh(rows, list(ratios.values()), color="#3b6ea5")
+    axes.axvline(1, color="black", linewidth=0.8)
     axes.bar_label(bars, [f"{ratio:.1f}x" for ratio in ratios.values()], padding=3)
-    axes.set(xscale="log", xlim=(1, 2 * max(ratios.values())), xlabel="times the fastest peer")
+    axes.set(xscale="log", xlim=(0.5, 2 * max(ratios.values())), xlabel="times the fastest peer")
     axes.invert_yaxis()
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, metadata={"Date": None} if path.endswith(".svg") else None)
