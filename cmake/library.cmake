@@ -1,6 +1,7 @@
 # The library, shared and static, from one set of objects.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
-file(GLOB isa_sources CONFIGURE_DEPENDS src/*/isa/*.c)
+set(isa_sources ${sources})
+list(FILTER isa_sources INCLUDE REGEX "/isa/[^/]*$")
 list(REMOVE_ITEM sources ${isa_sources})
 
 set(objects)

@@ -1,6 +1,6 @@
 #include "format/csr.h"
 
-#include "exec/entries.h"
+#include "exec/sparse/entries.h"
 
 enum { POINTERS, COLUMNS, VALUES, OPERANDS };
 enum { CHECKED_AT_ONCE = 1 << 14 };

@@ -1,0 +1,107 @@
+/* Streams whose values all lie in memory: constants, arrays, and spools of other streams. */
+#include <stdlib.h>
+
+#include "exec/dense/materialize.h"
+
+enum { WHOLE_LINES = 256 }; /* bytes in a run that use cache lines well */
+
+static void read_from_window(tdb_eager_stream *eager)
+{
+    tdb_stream *stream = &eager->base;
+    stream->memory = &eager->window;
+    stream->weight = stream->fanout = 1;
+    stream->cell_bytes = stream->own_bytes = 0;
+}
+
+void tdb_eager_declare(tdb_eager_stream *eager)
+{
+    const tdb_stream *stream = &eager->base;
+    tdb_window_packed(&eager->window, NULL, stream->rank, stream->shape, stream->size);
+    read_from_window(eager);
+}
+
+tdb_status tdb_eager_allocate(tdb_eager_stream *eager, int64_t bytes)
+{
+    TDB_TRY(tdb_spill_create(eager->base.plan->job, bytes, &eager->spill));
+    eager->window.data = eager->spill.data;
+    return TDB_OK;
+}
+
+tdb_status tdb_eager_read(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
+{
+    tdb_window from;
+    tdb_window_shift(stream->memory, box->rank, box->start, &from);
+    tdb_copy(box->rank, box->count, stream->size, out, &from);
+    return TDB_OK;
+}
+
+void tdb_eager_release(tdb_stream *stream)
+{
+    tdb_spill_free(&((tdb_eager_stream *)stream)->spill);
+}
+
+static void favour_whole_lines(tdb_eager_stream *eager)
+{
+    tdb_stream *stream = &eager->base;
+    for (int axis = 0; axis < stream->rank; axis++) {
+        int64_t distance = llabs(eager->window.stride[axis]);
+        if (distance == 0 || distance >= WHOLE_LINES)
+            continue;
+        int64_t run = tdb_min(WHOLE_LINES / distance, stream->shape[axis]);
+        stream->grain.size[axis] = tdb_max(tdb_min(run, stream->plan->tile_cells / 64), 1);
+    }
+}
+
+static tdb_status plan_window(tdb_plan *plan, const tdb_expr *node, const tdb_region *region,
+                              const tdb_window *whole, tdb_stream **stream)
+{
+    static const tdb_stream_class class = {"memory", tdb_eager_read};
+    tdb_eager_stream *s = tdb_stream_create(plan, &class, sizeof *s, node, region->count, 0, NULL);
+    if (!s)
+        return TDB_ENOMEM;
+    tdb_window_select(whole, region, &s->window);
+    read_from_window(s);
+    favour_whole_lines(s);
+    *stream = &s->base;
+    return TDB_OK;
+}
+
+/* Also stands in for any node of which no cell is needed. */
+tdb_status tdb_plan_constant(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                             tdb_stream **stream)
+{
+    return plan_window(plan, node, region, &(tdb_window){.data = (char *)&node->value}, stream);
+}
+
+tdb_status tdb_plan_array(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                          tdb_stream **stream)
+{
+    tdb_window whole = {node->array.data};
+    memcpy(whole.stride, node->extra, (size_t)node->rank * sizeof *whole.stride);
+    return plan_window(plan, node, region, &whole, stream);
+}
+
+static tdb_status fill_spool(tdb_stream *stream)
+{
+    tdb_eager_stream *spool = (tdb_eager_stream *)stream;
+    TDB_TRY(tdb_eager_allocate(spool, tdb_stream_bytes(stream)));
+    return tdb_stream_evaluate(stream->inputs[0], NULL, &spool->window);
+}
+
+tdb_status tdb_spool(tdb_stream **stream)
+{
+    static const tdb_stream_class class = {"spool", tdb_eager_read, fill_spool,
+                                           .release = tdb_eager_release};
+    tdb_stream *input = *stream;
+    if (!input->memory && !input->spool) {
+        tdb_eager_stream *s =
+            tdb_stream_create(input->plan, &class, sizeof *s, input->node, input->shape, 1, &input);
+        if (!s)
+            return TDB_ENOMEM;
+        tdb_eager_declare(s);
+        favour_whole_lines(s);
+        input->spool = &s->base;
+    }
+    *stream = input->memory ? input : input->spool;
+    return TDB_OK;
+}

@@ -1,0 +1,21 @@
+/* Streams that work out all their values in `prepare`, and keep them in a spill. A spool is the
+ * plainest of them, and materialize.c has what they share. */
+#pragma once
+
+#include "exec/plan/stream.h"
+
+typedef struct tdb_eager_stream {
+    tdb_stream base;
+    tdb_window window; /* in row-major order, unless its planner changes that */
+    tdb_spill spill;
+} tdb_eager_stream;
+
+/* Once planned: tell the streams above that reading costs nothing. */
+void tdb_eager_declare(tdb_eager_stream *eager);
+
+/* In `prepare`: make the spill, and point the window at its start. */
+tdb_status tdb_eager_allocate(tdb_eager_stream *eager, int64_t bytes);
+
+/* For the stream's class. */
+tdb_status tdb_eager_read(const tdb_stream *stream, const tdb_box *box, const tdb_window *out);
+void tdb_eager_release(tdb_stream *stream);

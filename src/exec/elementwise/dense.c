@@ -1,0 +1,74 @@
+/* Element-wise nodes over dense tiles. */
+#include "exec/elementwise/program.h"
+#include "exec/plan/stream.h"
+
+typedef struct fused_stream {
+    tdb_stream base;
+    tdb_program program;
+} fused_stream;
+
+static tdb_status read_fused(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
+{
+    const tdb_program *program = &((const fused_stream *)stream)->program;
+    char *inputs[TDB_MOST_INPUTS];
+    for (int i = 0; i < stream->count; i++)
+        if (program->single[i])
+            inputs[i] = stream->inputs[i]->memory->data;
+        else
+            TDB_TRY(tdb_stream_fetch(stream->inputs[i], box, &inputs[i]));
+
+    size_t cells = (size_t)tdb_cells(box->rank, box->count);
+    if (tdb_window_is_packed(out, box->rank, box->count, stream->size))
+        return tdb_program_run(program, cells, inputs, out->data);
+    tdb_window packed;
+    tdb_window_packed(&packed, tdb_scratch(cells * stream->size), box->rank, box->count,
+                      stream->size);
+    TDB_TRY(packed.data ? tdb_program_run(program, cells, inputs, packed.data) : TDB_ENOMEM);
+    tdb_copy(box->rank, box->count, stream->size, out, &packed);
+    return TDB_OK;
+}
+
+/* A sparse operand is computed at its entries alone, and a comparison that summaries may decide is
+ * worth more as a stream of its own. */
+static bool fuses(const tdb_expr *node)
+{
+    return !node->fill && (node->dtype != TDB_BOOL || !tdb_has_shortcut(node));
+}
+
+tdb_status tdb_plan_elementwise(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                tdb_stream **stream)
+{
+    static const tdb_stream_class class = {"map", read_fused};
+    tdb_program program;
+    TDB_TRY(tdb_program_compile(node, fuses, &plan->arena, &program));
+    tdb_stream **inputs =
+        tdb_arena_alloc(&plan->arena, (size_t)program.input_count * sizeof(tdb_stream *));
+    tdb_grain *grain = tdb_arena_zero(&plan->arena, sizeof *grain); /* planning recurses deeply */
+    if (!inputs || !grain)
+        return TDB_ENOMEM;
+    for (int i = 0; i < program.input_count; i++) {
+        TDB_TRY(tdb_plan_stream(plan, program.inputs[i], program.single[i] ? NULL : region,
+                                &inputs[i]));
+        if (program.single[i])
+            TDB_TRY(tdb_spool(&inputs[i]));
+    }
+    for (int axis = 0; axis < node->rank; axis++)
+        grain->size[axis] = 1;
+    TDB_TRY(tdb_grain_merge(plan, grain, node->rank, region->count, tdb_all_axes(node->rank),
+                            program.input_count, inputs));
+
+    fused_stream *s = tdb_stream_create(plan, &class, sizeof *s, node, region->count,
+                                        program.input_count, inputs);
+    if (!s)
+        return TDB_ENOMEM;
+    s->program = program;
+    s->base.grain = *grain;
+    s->base.cell_bytes += (int64_t)s->base.size;
+    for (int i = 0; i < program.input_count; i++)
+        if (program.single[i]) {
+            s->base.fanout--;
+            s->base.cell_bytes -= (int64_t)inputs[i]->size;
+        }
+    *stream = &s->base;
+    return tdb_has_shortcut(node) ? tdb_add_shortcut(node, region, stream) : TDB_OK;
+}

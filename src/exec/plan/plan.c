@@ -1,0 +1,155 @@
+/* From nodes to streams, each made once however many users it has. */
+#include "exec/sparse/entries.h"
+
+static tdb_status plan_layout(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                              tdb_stream **stream)
+{
+    return tdb_plan_stream(plan, node->operands[0], region, stream);
+}
+
+static tdb_status plan_operator(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                tdb_stream **stream)
+{
+    return node->operator->plan(plan, node, region, stream);
+}
+
+static tdb_planner *const planners[TDB_NODE_KIND_COUNT] = {
+    [TDB_NODE_CONSTANT] = tdb_plan_constant, [TDB_NODE_STORED] = tdb_plan_stored,
+    [TDB_NODE_ARRAY] = tdb_plan_array,       [TDB_NODE_SOURCE] = tdb_plan_source,
+    [TDB_NODE_POSITION] = tdb_plan_position, [TDB_NODE_VIEW] = tdb_plan_view,
+    [TDB_NODE_RESHAPE] = tdb_plan_reshape,   [TDB_NODE_CONCAT] = tdb_plan_concat,
+    [TDB_NODE_REDUCE] = tdb_plan_reduce,     [TDB_NODE_OPERATOR] = plan_operator,
+    [TDB_NODE_LAYOUT] = plan_layout,
+};
+
+tdb_status tdb_plan_open(tdb_plan *plan, tdb_expr *root)
+{
+    *plan = (tdb_plan){0};
+    TDB_TRY(tdb_expr_check(root));
+    plan->txn = root->txn;
+    plan->job = &root->txn->job;
+    /* With the default budget: a tile that stays in L2, and one that is a few MB. */
+    int64_t memory = (int64_t)plan->job->memory;
+    plan->tile_cells = tdb_min(tdb_max(memory >> 9, 4), 32 << 10);
+    plan->most_cells = tdb_min(tdb_max(memory >> 8, 8), 4 << 20);
+    return TDB_OK;
+}
+
+void tdb_plan_close(tdb_plan *plan)
+{
+    for (size_t i = plan->streams.count; i--;)
+        if (plan->streams.items[i]->class->release)
+            plan->streams.items[i]->class->release(plan->streams.items[i]);
+    tdb_free(plan->streams.items);
+    tdb_table_free(&plan->known);
+    tdb_arena_free(&plan->arena);
+    for (size_t i = 0; i < plan->nodes.count; i++)
+        tdb_release(plan->nodes.items[i]);
+    tdb_free(plan->nodes.items);
+}
+
+tdb_status tdb_plan_prepare(tdb_plan *plan)
+{
+    while (plan->prepared < plan->streams.count) {
+        tdb_stream *stream = plan->streams.items[plan->prepared++];
+        if (stream->class->prepare)
+            TDB_TRY(stream->class->prepare(stream));
+    }
+    return TDB_OK;
+}
+
+typedef struct planned {
+    const tdb_expr *node;
+    bool entries;
+    tdb_region region;
+    tdb_stream *stream;
+} planned;
+
+static bool is_same(const void *item, const void *key)
+{
+    const planned *a = item, *b = key;
+    return a->node == b->node && a->entries == b->entries &&
+           tdb_region_equal(&a->region, &b->region);
+}
+
+static tdb_status plan_dense_anew(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                  tdb_stream **stream)
+{
+    int64_t cells = tdb_cells(region->rank, region->count);
+    tdb_entry_stream *entries;
+    if (tdb_times(cells, (int64_t)tdb_dtype_size(node->dtype)) == INT64_MAX)
+        return tdb_refuse_dense(node->dtype, region->rank, region->count);
+    if (cells == 0)
+        return tdb_plan_constant(plan, node, region, stream);
+    if (cells == 1 && node->kind == TDB_NODE_STORED && node->tensor->patches.count) {
+        tdb_scalar value;
+        TDB_TRY(tdb_tensor_get(node->tensor, region, &value));
+        tdb_expr *cell = tdb_broadcast_to(tdb_constant(node->txn, node->dtype, &value), node->rank,
+                                          region->count);
+        return tdb_plan_stream(plan, cell, NULL, stream);
+    }
+    if (node->kind == TDB_NODE_REDUCE && node->operands[0]->fill &&
+        tdb_expr_cells(node->operands[0]))
+        return tdb_plan_reduce_of_sparse(plan, node, region, stream);
+    /* A view's operand may have a quicker way to be dense, and repeats are cheaper as cells. So may
+     * a reduction under its final cast. */
+    bool of_reduction =
+        tdb_is_elementwise(node) && node->count == 1 && node->operands[0]->kind == TDB_NODE_REDUCE;
+    if (node->fill && node->kind != TDB_NODE_LAYOUT && node->kind != TDB_NODE_VIEW &&
+        !of_reduction) {
+        TDB_TRY(tdb_plan_entries(plan, node, region, &entries));
+        return tdb_densify(entries, node->fill, stream);
+    }
+    TDB_TRY((tdb_is_elementwise(node) ? tdb_plan_elementwise
+                                      : planners[node->kind])(plan, node, region, stream));
+    return (*stream)->fanout > TDB_MOST_FANOUT ? tdb_spool(stream) : TDB_OK;
+}
+
+static tdb_status plan_once(tdb_plan *plan, tdb_expr *node, const tdb_region *region, bool entries,
+                            tdb_stream **stream)
+{
+    TDB_TRY(tdb_expr_status(node));
+    planned *entry = tdb_arena_alloc(&plan->arena, sizeof *entry);
+    if (!entry)
+        return TDB_ENOMEM;
+    entry->node = node;
+    entry->entries = entries;
+    if (region)
+        entry->region = *region;
+    else
+        tdb_region_whole(&entry->region, node->rank, node->shape);
+    uint64_t hash =
+        tdb_hash(entry->region.start, (size_t)node->rank * sizeof(int64_t), (uintptr_t)node);
+    const planned *known = tdb_table_find(&plan->known, hash, is_same, entry);
+    if (!known) {
+        if (!TDB_LIST_PUSH(&plan->nodes, node))
+            return TDB_ENOMEM;
+        tdb_retain(node);
+        size_t mark = tdb_mark(plan->txn);
+        tdb_entry_stream *made = NULL;
+        tdb_status status = entries ? tdb_plan_entries_anew(plan, node, &entry->region, &made)
+                                    : plan_dense_anew(plan, node, &entry->region, &entry->stream);
+        tdb_rewind(plan->txn, mark);
+        TDB_TRY(status);
+        entry->stream = entries ? &made->base : entry->stream;
+        if (!tdb_table_add(&plan->known, hash, entry))
+            return TDB_ENOMEM;
+    }
+    *stream = (known ? known : entry)->stream;
+    return TDB_OK;
+}
+
+tdb_status tdb_plan_stream(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                           tdb_stream **stream)
+{
+    return plan_once(plan, node, region, false, stream);
+}
+
+tdb_status tdb_plan_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                            tdb_entry_stream **stream)
+{
+    tdb_stream *base = NULL;
+    tdb_status status = plan_once(plan, node, region, true, &base);
+    *stream = (tdb_entry_stream *)base;
+    return status;
+}

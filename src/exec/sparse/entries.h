@@ -1,0 +1,107 @@
+/* Sparse evaluation. A sparse node becomes an entry stream: sorted entries that are read range by
+ * range, on any thread. An entry may happen to hold the fill value. Entry streams are planned,
+ * prepared and released along with dense ones, and either kind can be the input of the other. */
+#pragma once
+
+#include "exec/plan/stream.h"
+#include "sparse/sort.h"
+
+/* The first member of each class's own struct. Its class has no `read`. */
+typedef struct tdb_entry_stream {
+    tdb_stream base;
+    const tdb_sorted *sorted;   /* readable once prepared; at first it is `own` */
+    tdb_sorted own;             /* whose context is the stream */
+    tdb_sorter *sorter;         /* if it has made one */
+    int64_t estimate;           /* of its entries, from above where that is known */
+    const tdb_summary *summary; /* of all its entries, or NULL */
+    struct tdb_held_stream *held;
+} tdb_entry_stream;
+
+typedef struct tdb_held_stream {
+    tdb_entry_stream entries;
+    tdb_held held;
+} tdb_held_stream;
+
+static inline tdb_entry_stream *tdb_entry_input(const tdb_stream *stream, int index)
+{
+    return (tdb_entry_stream *)stream->inputs[index];
+}
+
+/* The entries of `region` of a sparse node, or of all of it if that is NULL, at their positions in
+ * the region. */
+tdb_status tdb_plan_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                            tdb_entry_stream **stream);
+
+/* A node of rank 0, such as a fill value. Once prepared it is at (*stream)->memory->data. */
+tdb_status tdb_plan_value(tdb_plan *plan, tdb_expr *node, tdb_stream **stream);
+
+/* As tdb_stream_create(). The estimate is the sum of those of the inputs that are entry streams. */
+void *tdb_entry_stream_create(tdb_plan *plan, const tdb_stream_class *class, size_t bytes,
+                              const tdb_expr *node, const int64_t *shape, int count,
+                              tdb_stream *const *inputs);
+
+/* The `release` of a class, or the last step of it. */
+void tdb_entry_stream_release(tdb_stream *stream);
+
+/* In `prepare`: give the stream a sorter, and when all is added, make its result the stream's. */
+tdb_status tdb_entry_stream_sort(tdb_entry_stream *stream, tdb_duplicates duplicates);
+tdb_status tdb_entry_stream_sorted(tdb_entry_stream *stream);
+
+/* A copy of the stream for lookups and small reads; made once however often it is asked for. */
+tdb_status tdb_hold(tdb_entry_stream *stream, tdb_held_stream **held);
+
+/* The part of `stream` on an ascending region, which must live as long as the plan. */
+tdb_status tdb_select_entries(const tdb_region *region, tdb_entry_stream **stream);
+
+/* One for each kind of node. The region is ascending, not empty, and lives as long as the plan. */
+typedef tdb_status tdb_entry_planner(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                     tdb_entry_stream **stream);
+tdb_entry_planner tdb_plan_stored_entries, tdb_plan_loaded_entries, tdb_plan_view_entries,
+    tdb_plan_reshape_entries, tdb_plan_concat_entries, tdb_plan_reduce_entries,
+    tdb_plan_elementwise_entries, tdb_plan_sparsified;
+
+/* entries_plan.c: the stream for a region that has not been asked for before. */
+tdb_status tdb_plan_entries_anew(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                 tdb_entry_stream **stream);
+
+/* entries_leaves.c: the scan behind a stream that reads a stored tensor, or NULL. */
+const struct tdb_scan *tdb_stream_scan(const tdb_stream *stream);
+
+/* entries_sort.c: reverse the axes along which `region` descends. */
+tdb_status tdb_flip_entries(const tdb_region *region, tdb_entry_stream **stream);
+
+/* TDB_ELIMIT if repeating so many entries to fill `shape` would make too many. */
+tdb_status tdb_check_repeats(int rank, const int64_t *shape, int64_t entries, int64_t repeats);
+
+/* entries_outer.c: the driver's entries, but only where the other operand has one too. */
+bool tdb_is_outer_product(const tdb_expr *node);
+tdb_status tdb_plan_outer_driver(tdb_plan *plan, const tdb_expr *node, const tdb_region *region,
+                                 tdb_entry_stream **stream);
+
+/* entries_reshape.c: the same entries in the same order, in another shape. */
+tdb_status tdb_reshape_entries(const tdb_expr *node, const int64_t *shape,
+                               tdb_entry_stream **stream);
+
+/* entries_convert.c: between the layouts. */
+tdb_status tdb_densify(tdb_entry_stream *entries, tdb_expr *fill, tdb_stream **stream);
+tdb_status tdb_sparsify(tdb_stream *dense, tdb_expr *fill, tdb_entry_stream **stream);
+
+/* entries_scatter.c: a dense stream for a reduction of a sparse operand. */
+tdb_planner tdb_plan_reduce_of_sparse;
+
+/* Whether that is the better way, given the operand's entries. */
+bool tdb_scatter_suits(const tdb_expr *node, const tdb_region *region,
+                       const tdb_entry_stream *operand);
+
+/* entries_lookup.c: the values of any node at the coordinates of some entries. */
+typedef struct tdb_lookup {
+    tdb_stream *stream;     /* of the node, or of what it is a view of */
+    tdb_stream *fill;       /* if that stream is a tdb_held_stream */
+    int axes[TDB_MAX_RANK]; /* for each axis of the stream: the entries' axis, or -1 */
+} tdb_lookup;
+
+tdb_status tdb_plan_lookup(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                           int64_t entries, tdb_lookup *lookup);
+
+/* *values is in scratch. */
+tdb_status tdb_look_up(const tdb_lookup *lookup, const tdb_columns *at, char **values);

@@ -1,0 +1,110 @@
+/* Streaming into a dense tensor. A task takes a group of whole chunks, so each is encoded once. */
+#include "base/file.h"
+#include "base/text.h"
+#include "exec/exec.h"
+#include "exec/plan/stream.h"
+
+typedef struct sink {
+    tdb_stored *tensor;
+    const tdb_region *region;
+    tdb_stream *stream;
+    int64_t group[TDB_MAX_RANK]; /* in the tensor's coordinates: multiples of its chunks */
+    tdb_grid groups;
+} sink;
+
+static tdb_status write_chunk(const sink *s, const tdb_region *part, const tdb_window *values,
+                              const int64_t *cell)
+{
+    tdb_chunk_edit edit;
+    TDB_TRY(tdb_chunk_edit_begin(&edit, s->tensor, cell));
+    TDB_TRY(tdb_chunk_edit_paste(&edit, part, values));
+    return tdb_chunk_edit_end(&edit);
+}
+
+static tdb_status write_group(void *context, int64_t index)
+{
+    const sink *s = context;
+    tdb_box box, piece;
+    tdb_region part, whole_chunk;
+    tdb_window values;
+    tdb_grid chunks;
+    int64_t cell[TDB_MAX_RANK];
+    tdb_grid_piece(&s->groups, index, &box, NULL);
+    tdb_region_part(s->region, &box, &part);
+    TDB_TRY(tdb_stream_fetch(s->stream, &box, &values.data));
+    tdb_window_packed(&values, values.data, box.rank, box.count, s->stream->size);
+
+    tdb_grid_init(&chunks, &part, s->tensor->schema.chunks);
+    for (int64_t i = 0; i < chunks.pieces; i++) {
+        tdb_grid_piece(&chunks, i, &piece, cell);
+        tdb_chunk_region(&s->tensor->schema, cell, &whole_chunk);
+        if (tdb_region_equal(&part, &whole_chunk))
+            return tdb_chunk_write(s->tensor, cell, values.data);
+        tdb_arena_mark mark = tdb_scratch_mark();
+        tdb_status status = write_chunk(s, &part, &values, cell);
+        tdb_scratch_release(mark);
+        TDB_TRY(status);
+    }
+    return TDB_OK;
+}
+
+static tdb_status choose_groups(tdb_plan *plan, sink *s)
+{
+    const tdb_region *region = s->region;
+    const int64_t *chunks = s->tensor->schema.chunks;
+    tdb_grain own = {.strict = true};
+    for (int axis = 0; axis < region->rank; axis++)
+        tdb_grain_set(&own, axis, chunks[axis], 0, region->start[axis], region->step[axis],
+                      region->count[axis]);
+    tdb_grain both = own;
+    TDB_TRY(tdb_grain_merge(plan, &both, region->rank, region->count, tdb_all_axes(region->rank), 1,
+                            &s->stream));
+    if (16 * tdb_tile_cells(region->rank, region->count, both.size) <=
+        plan->tile_cells / s->stream->weight)
+        tdb_tile_grow(region->rank, region->count, tdb_all_axes(region->rank), plan->tile_cells / 8,
+                      both.size);
+    for (int axis = 0; axis < region->rank; axis++)
+        s->group[axis] = tdb_min(
+            tdb_times(chunks[axis], tdb_ceil_div(both.size[axis], own.size[axis])), TDB_MAX_LENGTH);
+    tdb_grid_init(&s->groups, region, s->group);
+    return TDB_OK;
+}
+
+tdb_status tdb_check_disk(const tdb_plan *plan, const tdb_expr *x, double least_bytes)
+{
+    enum { WORTH_ASKING = 1 << 20 };
+    const double room =
+        least_bytes < WORTH_ASKING ? least_bytes : tdb_room_in(plan->job->directory);
+    return least_bytes <= room
+               ? TDB_OK
+               : tdb_error_suffix(tdb_refuse_dense(x->dtype, x->rank, x->shape),
+                                  " (the disk has %s free)", tdb_size_format(room).text);
+}
+
+static tdb_status stream_into(tdb_plan *plan, tdb_tensor *tensor, tdb_descriptor *next,
+                              const tdb_region *region, tdb_expr *x)
+{
+    sink s = {&next->stored, region};
+    TDB_TRY(tdb_plan_stream(plan, x, NULL, &s.stream));
+    /* How well it will compress is not known, but a hopeless result need not fill the disk. */
+    TDB_TRY(tdb_check_disk(plan, x, (double)tdb_expr_bytes(x) / (plan->densifies ? 10 : 1000)));
+    TDB_TRY(choose_groups(plan, &s));
+    TDB_TRY(tdb_plan_prepare(plan));
+    int64_t memory =
+        tdb_stream_memory(s.stream, tdb_tile_cells(region->rank, region->count, s.group)) +
+        tdb_chunk_edit_memory(&next->stored.schema);
+    tdb_tasks tasks = {write_group, &s, s.groups.pieces, "writing", tdb_expr_bytes(x), memory};
+    return tdb_tensor_update(tensor, next, tdb_job_run(plan->job, &tasks));
+}
+
+tdb_status tdb_write_region(tdb_tensor *tensor, tdb_descriptor *next, const tdb_region *region,
+                            tdb_expr *x)
+{
+    tdb_plan plan;
+    tdb_status status = tdb_plan_open(&plan, x);
+    if (!status)
+        status = (next->stored.schema.sparse ? tdb_stream_into_sparse
+                                             : stream_into)(&plan, tensor, next, region, x);
+    tdb_plan_close(&plan);
+    return status;
+}

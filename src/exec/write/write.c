@@ -1,0 +1,224 @@
+/* The statements that write values. Each works out a region and a descriptor; a small one then
+ * becomes a patch, and any other streams. */
+#include "exec/exec.h"
+#include "exec/plan/stream.h"
+
+static tdb_status write_patch(tdb_tensor *tensor, const int64_t *shape, const tdb_region *region,
+                              tdb_expr *x)
+{
+    size_t size = (size_t)tdb_expr_bytes(x);
+    void *values = tdb_alloc(size);
+    tdb_status status = values ? tdb_read(x, values, size) : TDB_ENOMEM;
+    if (!status)
+        status = tdb_patch_reserve(tensor, region);
+    if (!status && shape)
+        status = tdb_resize(tensor->txn, tensor->now.stored.name, region->rank, shape);
+    if (!status)
+        tdb_patch_add(tensor, region, values);
+    tdb_free(values);
+    return status;
+}
+
+/* `shape`, unless NULL, is a larger one that the tensor takes on. */
+static tdb_status write_existing(tdb_tensor *tensor, const int64_t *shape, const tdb_region *region,
+                                 tdb_expr *x)
+{
+    x = tdb_convert(x, tensor->now.stored.schema.dtype);
+    TDB_TRY(tdb_expr_check(x));
+    if (tdb_expr_cells(x) == 0)
+        return shape ? tdb_resize(tensor->txn, tensor->now.stored.name, region->rank, shape)
+                     : TDB_OK;
+    if (tdb_patch_fits(tensor, region))
+        return write_patch(tensor, shape, region, x);
+    TDB_TRY(tdb_patches_flush(tensor));
+    tdb_descriptor next = tensor->now;
+    if (shape)
+        TDB_TRY(tdb_descriptor_reshape(&next, shape));
+    return tdb_write_region(tensor, &next, region, x);
+}
+
+static void name_axes(tdb_descriptor *made, const tdb_descriptor *old, const tdb_expr *x)
+{
+    const tdb_schema *was = &old->stored.schema;
+    bool same_axes =
+        old->exists && was->rank == x->rank && tdb_shape_equal(x->rank, was->shape, x->shape);
+    for (int axis = 0; axis < x->rank; axis++)
+        made->dims[axis] = x->dims[axis] ? x->dims[axis] : same_axes ? old->dims[axis] : NULL;
+}
+
+/* A dense tensor's fill marks its missing cells, so it outlives new values of the same kind. */
+static tdb_scalar inherited_fill(const tdb_descriptor *old, tdb_dtype dtype)
+{
+    const tdb_schema *was = &old->stored.schema;
+    if (!old->exists || was->sparse)
+        return (tdb_scalar){{0}};
+    bool floats =
+        tdb_dtype_kind(was->dtype) == TDB_KIND_FLOAT && tdb_dtype_kind(dtype) == TDB_KIND_FLOAT;
+    return was->dtype == dtype || floats ? tdb_scalar_cast(dtype, was->dtype, &was->fill)
+                                         : (tdb_scalar){{0}};
+}
+
+static tdb_status store_like(const char *name, tdb_expr *x, const int64_t *chunks)
+{
+    tdb_tensor *slot;
+    TDB_TRY(tdb_expr_status(x));
+    TDB_TRY(tdb_txn_check(x->txn, TDB_WRITE));
+    TDB_TRY(tdb_tensor_slot(x->txn, x->txn->view, name, &slot));
+    tdb_schema schema = {x->dtype, x->rank, .sparse = x->fill != NULL};
+    if (x->fill)
+        TDB_TRY(tdb_read(x->fill, &schema.fill, tdb_dtype_size(x->dtype)));
+    else
+        schema.fill = inherited_fill(&slot->now, x->dtype);
+    for (int axis = 0; axis < x->rank; axis++) {
+        schema.shape[axis] = x->shape[axis];
+        schema.chunks[axis] = chunks ? chunks[axis] : 0;
+    }
+    tdb_descriptor made;
+    TDB_TRY(tdb_descriptor_create(slot, &schema, &made));
+    name_axes(&made, &slot->now, x);
+    /* A constant that is the fill needs no block, however large it is. */
+    const tdb_expr *base = tdb_view_base(x);
+    if (base->kind == TDB_NODE_CONSTANT &&
+        !memcmp(base->value.bytes, schema.fill.bytes, sizeof schema.fill))
+        return tdb_tensor_update(slot, &made, TDB_OK);
+    tdb_region whole;
+    tdb_region_whole(&whole, x->rank, x->shape);
+    return tdb_write_region(slot, &made, &whole, x);
+}
+
+tdb_status tdb_store(const char *name, tdb_expr *x, const int64_t *chunks)
+{
+    TDB_TRY(tdb_expr_status(x));
+    TDB_RETURN_REWOUND(x->txn, store_like(name, x, chunks));
+}
+
+static tdb_status rechunk(tdb_tensor *tensor, int rank, const int64_t *chunks)
+{
+    const tdb_stored *stored = &tensor->now.stored;
+    if (stored->schema.sparse)
+        return TDB_FAIL(TDB_EINVAL, "'%s' is sparse, so it has no chunks", stored->name);
+    if (chunks && rank != stored->schema.rank)
+        return TDB_FAIL(TDB_ESHAPE, "'%s' has %d axes, so chunks %s do not fit it", stored->name,
+                        stored->schema.rank, tdb_shape_format(rank, chunks).text);
+    return store_like(stored->name, tdb_stored_node(tensor), chunks);
+}
+
+tdb_status tdb_rechunk(tdb_txn *txn, const char *name, int rank, const int64_t *chunks)
+{
+    tdb_tensor *tensor;
+    TDB_TRY(tdb_tensor_find(txn, TDB_WRITE, name, &tensor));
+    TDB_RETURN_REWOUND(txn, rechunk(tensor, rank, chunks));
+}
+
+/* Turn `x`, which has the view's shape, to lie as the view's cells do in an ascending region of the
+ * view's operand. */
+static tdb_expr *undo_view(const tdb_expr *view, tdb_expr *x, tdb_region *region)
+{
+    tdb_region whole;
+    tdb_axis_map map[TDB_MAX_RANK];
+    tdb_region_whole(&whole, view->rank, view->shape);
+    tdb_view_operand_region(view, &whole, region);
+    for (int axis = 0; axis < view->rank; axis++)
+        map[axis] = (tdb_axis_map){-1, 0, 1};
+    for (int axis = 0; axis < region->rank; axis++)
+        if (view->map[axis].axis >= 0)
+            map[view->map[axis].axis] = region->step[axis] > 0
+                                            ? (tdb_axis_map){axis, 0, 1}
+                                            : (tdb_axis_map){axis, region->count[axis] - 1, -1};
+    if (tdb_repeats(view))
+        return TDB_REFUSE(x->txn, TDB_EINVAL,
+                          "cannot assign to a broadcast view, whose cells repeat");
+    tdb_region_ascend(region, NULL);
+    return tdb_view_node(x, region->rank, region->count, map);
+}
+
+tdb_status tdb_target_tensor(tdb_expr *target, tdb_tensor **tensor)
+{
+    TDB_TRY(tdb_expr_check(target));
+    TDB_TRY(tdb_txn_check(target->txn, TDB_WRITE));
+    const tdb_expr *base = target->kind == TDB_NODE_VIEW ? target->operands[0] : target;
+    if (base->kind != TDB_NODE_STORED)
+        return TDB_FAIL(
+            TDB_EINVAL,
+            "only a stored tensor, or a slice, transpose or flip of one, can be assigned to");
+    *tensor = base->tensor;
+    if ((*tensor)->now.stored.view.version != target->txn->view.version)
+        return TDB_FAIL(TDB_EREADONLY, "a snapshot cannot be written");
+    return TDB_OK;
+}
+
+tdb_status tdb_assign_view(tdb_expr *target, tdb_expr *x)
+{
+    tdb_tensor *tensor;
+    tdb_region region;
+    TDB_TRY(tdb_target_tensor(target, &tensor));
+    x = tdb_fit_to(tdb_convert(x, target->dtype), target->rank, target->shape);
+    TDB_TRY(tdb_expr_status(x));
+    if (x->txn != target->txn)
+        return TDB_FAIL(TDB_EMISUSE, "the target and the value belong to different transactions");
+    if (tdb_expr_cells(target) == 0)
+        return TDB_OK;
+    tdb_region_whole(&region, target->rank, target->shape);
+    return write_existing(tensor, NULL, &region,
+                          target->kind == TDB_NODE_VIEW ? undo_view(target, x, &region) : x);
+}
+
+static tdb_status check_axis_order(const tdb_descriptor *tensor, const tdb_expr *x)
+{
+    for (int own = 0; own < x->rank; own++)
+        for (int other = 0; x->dims[own] && other < x->rank; other++) {
+            const char *here = tensor->dims[own], *there = tensor->dims[other];
+            if (there && !strcmp(there, x->dims[own]) && !(here && !strcmp(here, there)))
+                return TDB_FAIL(TDB_ESHAPE,
+                                "'%s' is axis %d of '%s' but axis %d of the values; transpose them",
+                                there, other, tensor->stored.name, own);
+        }
+    return TDB_OK;
+}
+
+static tdb_status append(tdb_tensor *tensor, tdb_expr *x, int axis)
+{
+    const tdb_schema *schema = &tensor->now.stored.schema;
+    TDB_TRY(tdb_axis_resolve(schema->rank, &axis));
+    tdb_expr *slices = x->rank == schema->rank - 1 ? tdb_expand_dims(x, 1, &axis) : x;
+    TDB_TRY(tdb_expr_status(slices));
+    bool fits = slices->rank == schema->rank;
+    for (int other = 0; fits && other < schema->rank; other++)
+        fits = other == axis || slices->shape[other] == schema->shape[other];
+    if (!fits)
+        return TDB_FAIL(TDB_ESHAPE, "cannot append %s to '%s' of shape %s along axis %d",
+                        tdb_shape_format(x->rank, x->shape).text, tensor->now.stored.name,
+                        tdb_shape_format(schema->rank, schema->shape).text, axis);
+    TDB_TRY(check_axis_order(&tensor->now, slices));
+    int64_t shape[TDB_MAX_RANK];
+    tdb_region region;
+    tdb_region_whole(&region, slices->rank, slices->shape);
+    memcpy(shape, schema->shape, sizeof shape);
+    region.start[axis] = shape[axis];
+    shape[axis] = tdb_plus(shape[axis], slices->shape[axis]);
+    TDB_TRY(tdb_shape_check(schema->rank, shape));
+    return write_existing(tensor, shape, &region, slices);
+}
+
+tdb_status tdb_append(const char *name, tdb_expr *x, int axis)
+{
+    tdb_tensor *tensor;
+    TDB_TRY(tdb_expr_status(x));
+    TDB_TRY(tdb_tensor_find(x->txn, TDB_WRITE, name, &tensor));
+    TDB_RETURN_REWOUND(x->txn, append(tensor, x, axis));
+}
+
+tdb_status tdb_set(tdb_txn *txn, const char *name, const int64_t *index, tdb_dtype dtype,
+                   const void *value)
+{
+    tdb_tensor *tensor;
+    tdb_region region;
+    tdb_scalar element;
+    TDB_TRY(tdb_tensor_find(txn, TDB_WRITE, name, &tensor));
+    const tdb_schema *schema = &tensor->now.stored.schema;
+    TDB_TRY(tdb_element_region(schema, index, &region));
+    TDB_TRY(tdb_convert_element(txn, schema->dtype, &element, dtype, value));
+    TDB_TRY(tdb_patch_reserve(tensor, &region));
+    tdb_patch_add(tensor, &region, &element);
+    return TDB_OK;
+}

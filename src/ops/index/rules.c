@@ -1,0 +1,192 @@
+/* NumPy's rules for an index that holds arrays, for reading and for writing. */
+#include "exec/exec.h"
+#include "ops/index/indexing.h"
+#include "ops/ops.h"
+
+enum { MOST_ITEMS = 3 * TDB_MAX_RANK };
+
+/* An index taken apart: a view, in which arrays are whole slices, and the arrays to apply to it. */
+typedef struct selection {
+    tdb_expr *view;
+    int count;
+    tdb_expr *arrays[TDB_MAX_RANK];
+    int axes[TDB_MAX_RANK]; /* the first of the view's that each array takes */
+    int at;                 /* where the arrays' axes go in the result */
+} selection;
+
+static bool has_array(int count, const tdb_index *index)
+{
+    while (count > 0 && index[count - 1].kind != TDB_INDEX_ARRAY)
+        count--;
+    return count > 0;
+}
+
+static int axes_taken(const tdb_index *item)
+{
+    if (item->kind == TDB_INDEX_ARRAY)
+        return item->array->dtype == TDB_BOOL ? item->array->rank : 1;
+    return item->kind <= TDB_INDEX_SLICE;
+}
+
+static tdb_status count_rest(const tdb_expr *x, int count, const tdb_index *index, int *rest)
+{
+    if (count > MOST_ITEMS - TDB_MAX_RANK)
+        return TDB_FAIL(TDB_ELIMIT, "these are too many indices for any tensor");
+    *rest = x->rank;
+    for (const tdb_index *item = index; item < index + count; item++) {
+        if (item->kind == TDB_INDEX_ARRAY) {
+            TDB_TRY(tdb_expr_status(item->array));
+            if (item->array->txn != x->txn)
+                return TDB_FAIL(TDB_EMISUSE, "the index belongs to another transaction");
+        }
+        *rest -= axes_taken(item);
+    }
+    return *rest >= 0 ? TDB_OK
+                      : TDB_FAIL(TDB_EINDEX, "%d indices are too many for shape %s",
+                                 x->rank - *rest, tdb_shape_format(x->rank, x->shape).text);
+}
+
+static tdb_status check_masks(const selection *s)
+{
+    for (int i = 0; i < s->count; i++) {
+        const tdb_expr *mask = s->arrays[i];
+        const int64_t *shape = s->view->shape + s->axes[i];
+        if (mask->dtype == TDB_BOOL && !tdb_shape_equal(mask->rank, mask->shape, shape))
+            return TDB_FAIL(TDB_EINDEX, "a mask of shape %s does not fit axes of lengths %s",
+                            tdb_shape_format(mask->rank, mask->shape).text,
+                            tdb_shape_format(mask->rank, shape).text);
+    }
+    return TDB_OK;
+}
+
+/* The arrays' axes stay in place if nothing but integers stands between the arrays and integers of
+ * the index. Otherwise they come first. */
+static tdb_status take_apart(tdb_expr *x, int count, const tdb_index *index, selection *s)
+{
+    const tdb_index all = {TDB_INDEX_SLICE, TDB_OMITTED, TDB_OMITTED, TDB_OMITTED};
+    tdb_index basic[MOST_ITEMS];
+    int rest, items = 0, axis = 0, previous = -1;
+    TDB_TRY(count_rest(x, count, index, &rest));
+    s->count = 0;
+    for (int i = 0; i < count; i++) {
+        tdb_index_kind kind = index[i].kind;
+        if (kind == TDB_INDEX_ARRAY || kind == TDB_INDEX_AT) {
+            s->at = previous < 0 ? axis : previous == i - 1 ? s->at : 0;
+            previous = i;
+        }
+        if (kind != TDB_INDEX_ARRAY) {
+            basic[items++] = index[i];
+            axis += kind == TDB_INDEX_REST ? rest : kind != TDB_INDEX_AT;
+            continue;
+        }
+        if (s->count == TDB_MAX_RANK)
+            return tdb_shape_check(s->count + 1, NULL);
+        int taken = axes_taken(&index[i]);
+        s->arrays[s->count] =
+            taken ? index[i].array : tdb_expand_dims(index[i].array, 1, (int[]){0});
+        TDB_TRY(tdb_expr_status(s->arrays[s->count]));
+        s->axes[s->count++] = axis;
+        for (int k = 0; k < tdb_max(taken, 1); k++, axis++)
+            basic[items++] = taken ? all : (tdb_index){TDB_INDEX_NEW};
+    }
+    TDB_TRY(tdb_expr_status(s->view = tdb_select_basic(x, items, basic)));
+    return check_masks(s);
+}
+
+/* The mask, if the selection is nothing but one that covers every cell of the view. */
+static tdb_expr *whole_mask(const selection *s)
+{
+    tdb_expr *mask = s->arrays[0];
+    return s->count == 1 && mask->dtype == TDB_BOOL && mask->rank == s->view->rank ? mask : NULL;
+}
+
+static tdb_status lower(const selection *s, tdb_indexing *indexing)
+{
+    *indexing = (tdb_indexing){s->view, {.at = s->at}};
+    for (int i = 0; i < s->count; i++) {
+        tdb_expr *indices[TDB_MAX_RANK] = {s->arrays[i]};
+        bool is_mask = s->arrays[i]->dtype == TDB_BOOL;
+        if (is_mask)
+            TDB_TRY(tdb_nonzero(s->arrays[i], indices));
+        for (int k = 0; k < (is_mask ? s->arrays[i]->rank : 1); k++)
+            TDB_TRY(tdb_indexing_add(indexing, s->axes[i] + k, indices[k], is_mask));
+    }
+    return tdb_indexing_finish(indexing);
+}
+
+/* Whether the selection is nothing but a sparse mask that is true where it has no entry. */
+static tdb_status keeps_unstored(const selection *s, bool *keeps)
+{
+    const tdb_expr *mask = s->arrays[0];
+    *keeps = s->count == 1 && mask->dtype == TDB_BOOL && mask->fill &&
+             tdb_expr_cells(mask) <= TDB_MAX_LENGTH;
+    return *keeps ? tdb_read(mask->fill, keeps, sizeof *keeps) : TDB_OK;
+}
+
+tdb_expr *tdb_select(tdb_expr *x, int count, const tdb_index *index)
+{
+    TDB_PASS(x);
+    if (!has_array(count, index))
+        return tdb_select_basic(x, count, index);
+    selection s;
+    tdb_indexing indexing;
+    TDB_BUILD(x->txn, take_apart(x, count, index, &s));
+    bool nearly_all;
+    TDB_BUILD(x->txn, keeps_unstored(&s, &nearly_all));
+    if (nearly_all && x->fill)
+        return tdb_moveaxis(tdb_omit(s.view, s.arrays[0], s.axes[0]), s.axes[0], s.at);
+    if (whole_mask(&s) && !x->fill && (nearly_all || !whole_mask(&s)->fill))
+        return tdb_compress(s.view, whole_mask(&s));
+    TDB_BUILD(x->txn, lower(&s, &indexing));
+    return tdb_gather_node(&indexing);
+}
+
+static tdb_status write_by_arrays(tdb_expr *target, int count, const tdb_index *index, tdb_expr *x,
+                                  tdb_move move)
+{
+    tdb_tensor *tensor;
+    selection s;
+    tdb_indexing indexing;
+    TDB_TRY(tdb_target_tensor(target, &tensor));
+    TDB_TRY(tdb_expr_status(x = tdb_convert(x, target->dtype)));
+    if (x->txn != target->txn)
+        return TDB_FAIL(TDB_EMISUSE, "the target and the value belong to different transactions");
+    TDB_TRY(take_apart(target, count, index, &s));
+    /* One value under a mask streams, unless the mask's entries say which few chunks to touch. */
+    if (whole_mask(&s) && tdb_expr_cells(x) == 1 &&
+        (target->fill || !tdb_has_zero_fill(whole_mask(&s)))) {
+        x = tdb_reshape(x, 0, NULL);
+        return tdb_assign_view(
+            s.view,
+            tdb_where(whole_mask(&s), move == TDB_MOVE_ADD ? TDB_DO(add, s.view, x) : x, s.view));
+    }
+    TDB_TRY(lower(&s, &indexing));
+    TDB_TRY(tdb_expr_status(x = tdb_fit_to(x, indexing.rank, indexing.shape)));
+    if (tdb_expr_cells(x) == 0)
+        return TDB_OK;
+    if (tdb_repeats(s.view))
+        return TDB_FAIL(TDB_EINVAL, "cannot assign to a broadcast view, whose cells repeat");
+    return tdb_scatter_in_place(&indexing, x, move);
+}
+
+static tdb_status write_selection(tdb_expr *target, int count, const tdb_index *index, tdb_expr *x,
+                                  tdb_move move)
+{
+    if (has_array(count, index))
+        return write_by_arrays(target, count, index, x, move);
+    tdb_expr *view = tdb_select_basic(target, count, index);
+    return tdb_assign_view(
+        view, move == TDB_MOVE_ADD ? TDB_DO(add, view, tdb_convert(x, target->dtype)) : x);
+}
+
+tdb_status tdb_assign(tdb_expr *target, int count, const tdb_index *index, tdb_expr *x)
+{
+    TDB_TRY(tdb_expr_status(target));
+    TDB_RETURN_REWOUND(target->txn, write_selection(target, count, index, x, TDB_MOVE_WRITE));
+}
+
+tdb_status tdb_add_at(tdb_expr *target, int count, const tdb_index *index, tdb_expr *x)
+{
+    TDB_TRY(tdb_expr_status(target));
+    TDB_RETURN_REWOUND(target->txn, write_selection(target, count, index, x, TDB_MOVE_ADD));
+}

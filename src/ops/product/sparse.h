@@ -1,0 +1,51 @@
+/* Matrix products with a sparse operand. The zeros of a sparse operand add nothing to a sum, even
+ * against NaN or infinity. */
+#pragma once
+
+#include "exec/sparse/entries.h"
+
+/* The operands have the result's dtype and rank, which is at least 2, and any fill value is zero.
+ * Their batch axes broadcast to those of `shape`. The result is sparse if both are. */
+tdb_expr *tdb_sparse_matmul(tdb_expr *a, tdb_expr *b, const int64_t *shape);
+
+extern const tdb_operator tdb_sparse_times_sparse, tdb_sparse_times_dense;
+
+/* The regions of the two operands behind a region of their product. */
+void tdb_factor_regions(const tdb_expr *node, const tdb_region *region, tdb_region *left,
+                        tdb_region *right);
+
+/* The stream of sparse times sparse. Its inputs are the two operands. */
+typedef struct tdb_sparse_product {
+    tdb_entry_stream entries;
+    bool turned; /* the right operand's last two axes are swapped, so that it comes by columns */
+    /* From an entry of each operand to its inner key: its batch and inner index as one number. */
+    int64_t inner_strides[2][TDB_MAX_RANK];
+} tdb_sparse_product;
+
+static inline bool tdb_same_row(const tdb_columns *entries, size_t a, size_t b)
+{
+    for (int axis = 0; axis + 1 < entries->rank; axis++)
+        if (entries->at[axis][a] != entries->at[axis][b])
+            return false;
+    return true;
+}
+
+/* sparse_full.c: if the right operand suits it, a quicker way to fill the product's sorter. */
+tdb_status tdb_full_factor_suits(const tdb_sparse_product *product, bool *suits);
+tdb_status tdb_multiply_by_full_factor(const tdb_sparse_product *product);
+
+/* One dense matrix, in rows without gaps, and sums that go with it. */
+typedef struct tdb_row_sums {
+    const char *matrix;
+    int64_t stride; /* bytes from row to row */
+    size_t width;
+    void *sums; /* [row - first_row][width], in the widest dtype */
+    int64_t first_row;
+} tdb_row_sums;
+
+/* sums[rows[i]] += values[i] * matrix[columns[i]], for float32 and the widest dtypes. `count` is
+ * not 0. */
+typedef void tdb_row_sums_kernel(const tdb_row_sums *to, size_t count, const int64_t *rows,
+                                 const int64_t *columns, const void *values);
+typedef tdb_row_sums_kernel *const tdb_row_sums_table[TDB_DTYPE_COUNT];
+TDB_ISA_DECLARE(tdb_row_sums_table, tdb_row_sums_kernels);

@@ -1,0 +1,102 @@
+/* Sparse times dense, as one pass over the entries. GraphBLAS would need each panel of both
+ * operands copied in and the result copied out, which costs more than the arithmetic. */
+#include "ops/product/sparse.h"
+
+/* Pages at the two ends of a tile are decoded by its neighbours too. */
+enum { PAGES_PER_TILE = 16 };
+
+typedef struct adding {
+    tdb_row_sums to;
+    tdb_row_sums_kernel *kernel;
+} adding;
+
+static tdb_status add_rows(void *context, const tdb_columns *entries)
+{
+    const adding *a = context;
+    a->kernel(&a->to, entries->count, entries->at[entries->rank - 2],
+              entries->at[entries->rank - 1], entries->values);
+    return TDB_OK;
+}
+
+static tdb_status multiply_matrix(const tdb_stream *stream, const tdb_box *box, int64_t batch,
+                                  void *sums)
+{
+    const tdb_stream *dense = stream->inputs[1];
+    const tdb_sorted *sorted = tdb_entry_input(stream, 0)->sorted;
+    const int rows = box->rank - 2, columns = box->rank - 1;
+    int64_t low[TDB_MAX_RANK] = {0}, past[TDB_MAX_RANK], high[TDB_MAX_RANK];
+    adding a = {{dense->memory->data + box->start[columns] * dense->memory->stride[columns],
+                 dense->memory->stride[rows], (size_t)box->count[columns], sums, box->start[rows]},
+                (*TDB_ISA_PICK(tdb_row_sums_kernels))[dense->dtype]};
+    for (int axis = rows; axis--; batch /= box->count[axis]) {
+        low[axis] = box->start[axis] + batch % box->count[axis];
+        a.to.matrix += low[axis] * dense->memory->stride[axis];
+    }
+    low[rows] = box->start[rows];
+    memcpy(past, low, sizeof low);
+    past[rows] += box->count[rows];
+    tdb_region whole;
+    tdb_region_whole(&whole, box->rank, sorted->shape);
+    return tdb_sorted_each(sorted, low, tdb_region_ceil(&whole, past, high) ? high : NULL, add_rows,
+                           &a);
+}
+
+static tdb_status read_product(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
+{
+    const int64_t batches = tdb_cells(box->rank - 2, box->count);
+    const size_t matrix = (size_t)tdb_cells(2, box->count + box->rank - 2) * stream->size;
+    tdb_window sums;
+    tdb_window_packed(&sums, tdb_scratch((size_t)batches * matrix), box->rank, box->count,
+                      stream->size);
+    if (!sums.data)
+        return TDB_ENOMEM;
+    memset(sums.data, 0, (size_t)batches * matrix);
+    for (int64_t batch = 0; tdb_entry_input(stream, 0)->estimate && batch < batches; batch++)
+        TDB_TRY(multiply_matrix(stream, box, batch, sums.data + (size_t)batch * matrix));
+    tdb_copy(box->rank, box->count, stream->size, out, &sums);
+    return TDB_OK;
+}
+
+static tdb_status plan_dense_factor(tdb_plan *plan, tdb_expr *x, const tdb_region *region,
+                                    tdb_stream **stream)
+{
+    TDB_TRY(tdb_plan_stream(plan, x, region, stream));
+    const tdb_window *memory = (*stream)->memory;
+    if (memory && !tdb_window_is_packed(memory, region->rank, region->count, (*stream)->size))
+        TDB_TRY(tdb_plan_stream(plan, tdb_apply(TDB_OP_positive, x, NULL), region, stream));
+    return tdb_spool(stream);
+}
+
+static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                               tdb_stream **stream)
+{
+    static const tdb_stream_class class = {"sparse @ dense", read_product};
+    const int rows = node->rank - 2, columns = node->rank - 1;
+    tdb_region left, right;
+    tdb_entry_stream *entries;
+    tdb_stream *inputs[2];
+    tdb_factor_regions(node, region, &left, &right);
+    TDB_TRY(tdb_plan_entries(plan, node->operands[0], &left, &entries));
+    TDB_TRY(plan_dense_factor(plan, node->operands[1], &right, &inputs[1]));
+
+    int64_t per_row = tdb_max(entries->estimate / tdb_cells(rows + 1, region->count), 1),
+            page = tdb_page_entries(plan->job);
+    int64_t width = tdb_min(region->count[columns], plan->tile_cells);
+    int64_t height =
+        tdb_max(tdb_min(PAGES_PER_TILE * page / per_row, 4 * plan->tile_cells / width), 1);
+    bool small_tiles = tdb_min(height, region->count[rows]) * per_row < 2 * page;
+    tdb_held_stream *held = NULL;
+    if (small_tiles)
+        TDB_TRY(tdb_hold(entries, &held));
+    inputs[0] = held ? &held->entries.base : &entries->base;
+    if (!(*stream =
+              tdb_stream_create(plan, &class, sizeof **stream, node, region->count, 2, inputs)))
+        return TDB_ENOMEM;
+    (*stream)->grain.size[rows] = tdb_min(height, region->count[rows]);
+    (*stream)->grain.size[columns] = width;
+    (*stream)->grain.strict = !small_tiles;
+    (*stream)->weight = per_row;
+    return TDB_OK;
+}
+
+const tdb_operator tdb_sparse_times_dense = {"matmul", plan_product};

@@ -1,0 +1,281 @@
+/* The positions of the k largest values along an axis. Each lane has its own leaders. Where there
+ * are few lanes, the axis is cut into parts whose leaders are merged. */
+#include "exec/dense/materialize.h"
+#include "exec/sparse/entries.h"
+#include "ops/ops.h"
+#include "ops/scan/candidates.h"
+#include "ops/walk.h"
+
+enum { ENOUGH_TASKS = 64 };
+
+typedef struct topk_spec {
+    int axis;
+    int64_t k;
+} topk_spec;
+
+typedef struct topk_stream {
+    tdb_eager_stream eager; /* a window onto the indices in the first part's leaders */
+    int axis;
+    tdb_contest contest;
+    int64_t first, step; /* the places in the order that are wanted */
+    int64_t tile[TDB_MAX_RANK];
+    tdb_tiling lanes;
+    tdb_window leaders; /* of the first part; no stride on the axis */
+    int64_t parts, part_bytes;
+} topk_stream;
+
+static tdb_status offer_tile(const topk_stream *s, const tdb_box *tile, const tdb_window *leaders)
+{
+    const int axis = s->axis;
+    int64_t face[TDB_MAX_RANK], at[TDB_MAX_RANK] = {0};
+    tdb_window keys;
+    TDB_TRY(tdb_job_poll());
+    TDB_TRY(tdb_stream_fetch(s->eager.base.inputs[0], tile, &keys.data));
+    tdb_window_packed(&keys, keys.data, tile->rank, tile->count, sizeof(uint64_t));
+    memcpy(face, tile->count, sizeof face);
+    face[axis] = 1;
+    const int64_t step = keys.stride[axis] / (int64_t)sizeof(uint64_t), length = tile->count[axis];
+    do {
+        const uint64_t *lane = (const uint64_t *)tdb_window_at(&keys, tile->rank, at);
+        tdb_candidate *own = (tdb_candidate *)tdb_window_at(leaders, tile->rank, at);
+        for (int64_t i = 0; i < length; i++)
+            if (lane[i * step] >= own->key)
+                tdb_leaders_offer(s->contest, own,
+                                  (tdb_candidate){tile->start[axis] + i, lane[i * step]});
+    } while (tdb_next_cell(tile->rank, face, at));
+    return TDB_OK;
+}
+
+static tdb_status search_part(void *context, int64_t task)
+{
+    const topk_stream *s = context;
+    const tdb_stream *input = s->eager.base.inputs[0];
+    const int64_t part = task / s->lanes.grid.pieces;
+    int64_t at[TDB_MAX_RANK] = {0};
+    tdb_box box, tile;
+    tdb_window leaders;
+    tdb_tiling along;
+    tdb_tiling_tile(&s->lanes, task % s->lanes.grid.pieces, &box, &s->leaders, &leaders);
+    leaders.data += part * s->part_bytes;
+    do
+        tdb_leaders_clear(s->contest, (tdb_candidate *)tdb_window_at(&leaders, box.rank, at));
+    while (tdb_next_cell(box.rank, box.count, at));
+    box.count[s->axis] = input->shape[s->axis];
+    tdb_tiling_init(&along, &box, s->tile, input->grain.phase);
+    for (int64_t i = along.grid.pieces * part / s->parts;
+         i < along.grid.pieces * (part + 1) / s->parts; i++) {
+        tdb_tiling_tile(&along, i, &tile, NULL, NULL);
+        tdb_arena_mark mark = tdb_scratch_mark();
+        tdb_status status = offer_tile(s, &tile, &leaders);
+        tdb_scratch_release(mark);
+        TDB_TRY(status);
+    }
+    return TDB_OK;
+}
+
+static tdb_status merge_parts(void *context, int64_t task)
+{
+    const topk_stream *s = context;
+    int64_t at[TDB_MAX_RANK] = {0};
+    tdb_box box;
+    tdb_window leaders;
+    tdb_tiling_tile(&s->lanes, task, &box, &s->leaders, &leaders);
+    do {
+        char *lane = tdb_window_at(&leaders, box.rank, at);
+        for (int64_t part = 1; part < s->parts; part++) {
+            tdb_candidate *others = (tdb_candidate *)(lane + part * s->part_bytes);
+            tdb_leaders_rank(s->contest, others);
+            for (int64_t i = 0; i < s->contest.k; i++)
+                tdb_leaders_offer(s->contest, (tdb_candidate *)lane, others[i]);
+        }
+        tdb_leaders_rank(s->contest, (tdb_candidate *)lane);
+    } while (tdb_next_cell(box.rank, box.count, at));
+    return TDB_OK;
+}
+
+/* Lay out the leaders, and make the stream's window show the wanted indices in them. */
+static void lay_out(topk_stream *s, int64_t slots)
+{
+    tdb_box face;
+    tdb_box_whole(&face, s->eager.base.rank, s->eager.base.shape);
+    face.count[s->axis] = 1;
+    const int64_t lane_bytes = tdb_times(slots, sizeof(tdb_candidate));
+    s->part_bytes = tdb_times(tdb_cells(face.rank, face.count), lane_bytes);
+    if (s->part_bytes == INT64_MAX)
+        return; /* there will be no room for them */
+    tdb_window_packed(&s->leaders, NULL, face.rank, face.count, (size_t)lane_bytes);
+    s->leaders.stride[s->axis] = 0;
+    s->eager.window = s->leaders;
+    s->eager.window.stride[s->axis] = s->step * (int64_t)sizeof(tdb_candidate);
+}
+
+static tdb_status make_leaders(topk_stream *s)
+{
+    TDB_TRY(tdb_eager_allocate(&s->eager, tdb_times(s->parts, s->part_bytes)));
+    s->leaders.data = s->eager.spill.data;
+    s->eager.window.data += s->first * (int64_t)sizeof(tdb_candidate);
+    return TDB_OK;
+}
+
+static tdb_status search(tdb_stream *stream)
+{
+    topk_stream *s = (topk_stream *)stream;
+    const tdb_stream *input = stream->inputs[0];
+    tdb_job *job = stream->plan->job;
+    const int axis = s->axis;
+    tdb_box face;
+    tdb_box_whole(&face, input->rank, input->shape);
+    face.count[axis] = 1;
+    tdb_stream_tile(input, s->tile);
+    tdb_tiling_init(&s->lanes, &face, s->tile, input->grain.phase);
+    int64_t useful = input->shape[axis] / tdb_max(s->tile[axis], tdb_times(s->contest.k, 256));
+    int64_t affordable = tdb_job_share(job, TDB_SHARE_BLOCK) / s->part_bytes;
+    s->parts =
+        tdb_max(tdb_min(ENOUGH_TASKS / s->lanes.grid.pieces, tdb_min(useful, affordable)), 1);
+    TDB_TRY(make_leaders(s));
+    TDB_TRY(tdb_job_run(
+        job, &(tdb_tasks){
+                 search_part, s, s->parts * s->lanes.grid.pieces, "computing",
+                 tdb_stream_work(input, tdb_cells(input->rank, input->shape)),
+                 tdb_stream_memory(input, tdb_tile_cells(input->rank, input->shape, s->tile))}));
+    return tdb_job_run(
+        job, &(tdb_tasks){merge_parts, s, s->lanes.grid.pieces, "sorting", s->part_bytes});
+}
+
+/* The cells between a lane's entries are candidates too, until one fails to get in. `next` is the
+ * first position that has not been offered. */
+static void offer_gap(const topk_stream *s, tdb_candidate *own, int64_t next, int64_t end)
+{
+    tdb_candidate unstored = {next};
+    memcpy(&unstored.key, s->eager.base.inputs[1]->memory->data, sizeof unstored.key);
+    while (unstored.index < end && tdb_leaders_offer(s->contest, own, unstored))
+        unstored.index++;
+}
+
+static tdb_status offer_entries(void *context, const tdb_columns *entries)
+{
+    const topk_stream *s = context;
+    const int64_t next = s->contest.slots, *positions = entries->at[s->axis];
+    int64_t *offsets = tdb_scratch(entries->count * sizeof *offsets);
+    if (!offsets)
+        return TDB_ENOMEM;
+    tdb_columns_offsets(entries, 0, s->leaders.stride, offsets);
+    for (size_t i = 0; i < entries->count; i++) {
+        tdb_candidate *own = (tdb_candidate *)(s->leaders.data + offsets[i]);
+        tdb_leaders_offer(s->contest, own,
+                          (tdb_candidate){positions[i], ((const uint64_t *)entries->values)[i]});
+        offer_gap(s, own, own[next].index, positions[i]);
+        own[next].index = positions[i] + 1;
+    }
+    return TDB_OK;
+}
+
+/* Each lane has one more slot, whose index is its `next` for offer_gap(). */
+static tdb_status search_entries(tdb_stream *stream)
+{
+    topk_stream *s = (topk_stream *)stream;
+    const tdb_entry_stream *input = tdb_entry_input(stream, 0);
+    const int64_t next = s->contest.slots;
+    s->parts = 1;
+    TDB_TRY(make_leaders(s));
+    tdb_candidate *first = (tdb_candidate *)s->leaders.data,
+                  *end = (tdb_candidate *)(s->leaders.data + s->part_bytes);
+    for (tdb_candidate *own = first; own < end; own += next + 1) {
+        tdb_leaders_clear(s->contest, own);
+        own[next].index = 0;
+    }
+    TDB_TRY(tdb_sorted_each(input->sorted, NULL, NULL, offer_entries, s));
+    for (tdb_candidate *own = first; own < end; own += next + 1) {
+        offer_gap(s, own, own[next].index, input->base.shape[s->axis]);
+        tdb_leaders_rank(s->contest, own);
+    }
+    return TDB_OK;
+}
+
+static tdb_status plan_topk(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                            tdb_stream **stream)
+{
+    static const tdb_stream_class classes[] = {
+        {"top k", tdb_eager_read, search, .release = tdb_eager_release},
+        {"top k of entries", tdb_eager_read, search_entries, .release = tdb_eager_release}};
+    const topk_spec *spec = node->extra;
+    tdb_region inner = *region;
+    tdb_expr *x = node->operands[0];
+    tdb_stream *inputs[2];
+    inner.start[spec->axis] = 0;
+    inner.count[spec->axis] = x->shape[spec->axis];
+    inner.step[spec->axis] = 1;
+    const bool sparse = x->fill;
+    if (sparse) {
+        tdb_entry_stream *entries;
+        TDB_TRY(tdb_plan_entries(plan, x, &inner, &entries));
+        TDB_TRY(tdb_plan_value(plan, x->fill, &inputs[1]));
+        inputs[0] = &entries->base;
+    } else {
+        TDB_TRY(tdb_plan_stream(plan, x, &inner, &inputs[0]));
+    }
+    topk_stream *s = tdb_stream_create(plan, &classes[sparse], sizeof *s, node, region->count,
+                                       1 + sparse, inputs);
+    if (!s)
+        return TDB_ENOMEM;
+    s->axis = spec->axis;
+    s->contest = tdb_contest_among(spec->k, x->shape[spec->axis]);
+    s->first = region->start[spec->axis];
+    s->step = region->step[spec->axis];
+    tdb_eager_declare(&s->eager);
+    lay_out(s, s->contest.slots + sparse);
+    *stream = &s->eager.base;
+    return TDB_OK;
+}
+
+#define SIGN_BIT (UINT64_C(1) << 63)
+
+/* The bits of a float order as its magnitude does. Both zeros get one key, and so do all NaNs. */
+static void keys_of_floats(void *context, size_t count, void *restrict out, const void *x,
+                           const void *y)
+{
+    const uint64_t infinity = UINT64_C(0x7ff) << 52;
+    (void)context, (void)y;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits;
+        memcpy(&bits, (const double *)x + i, sizeof bits);
+        uint64_t magnitude = bits & ~SIGN_BIT, flip = 0 - (bits >> 63);
+        uint64_t is_nan = 0 - ((infinity - magnitude) >> 63);
+        ((uint64_t *)out)[i] = (SIGN_BIT + ((magnitude ^ flip) - flip)) | is_nan;
+    }
+}
+
+static tdb_expr *keys_of(tdb_expr *x)
+{
+    if (tdb_is_inexact(x->dtype))
+        return tdb_map(&(tdb_mapper){TDB_FLOAT64, TDB_UINT64, keys_of_floats}, x, NULL);
+    tdb_expr *bits = tdb_astype(x, TDB_UINT64);
+    return tdb_is_unsigned(x->dtype) ? bits : TDB_DO(bitwise_xor, bits, tdb_uint(x->txn, SIGN_BIT));
+}
+
+tdb_expr *tdb_argtopk(tdb_expr *x, int64_t k, int axis)
+{
+    static const tdb_operator topk = {"top k", plan_topk};
+    TDB_PASS(x);
+    TDB_BUILD(x->txn, tdb_axis_resolve(x->rank, &axis));
+    if (tdb_dtype_kind(x->dtype) == TDB_KIND_COMPLEX)
+        return TDB_REFUSE(x->txn, TDB_ETYPE,
+                          "complex numbers have no largest; rank their abs or real");
+    if (k < 0 || k > x->shape[axis])
+        return TDB_REFUSE(x->txn, TDB_EINVAL, "cannot take the largest %lld of %lld values",
+                          (long long)k, (long long)x->shape[axis]);
+    int64_t shape[TDB_MAX_RANK];
+    memcpy(shape, x->shape, (size_t)x->rank * sizeof *shape);
+    shape[axis] = k;
+    tdb_expr *keys = keys_of(x);
+    tdb_expr model = {
+        .dtype = TDB_INT64, .rank = x->rank, .shape = shape, .count = 1, .operands = &keys};
+    tdb_expr *node = tdb_operator_node(&topk, model, &(topk_spec){axis, k}, sizeof(topk_spec));
+    tdb_inherit_dims(node, x);
+    return node;
+}
+
+tdb_expr *tdb_topk(tdb_expr *x, int64_t k, int axis)
+{
+    return tdb_take_along_axis(x, tdb_argtopk(x, k, axis), axis);
+}

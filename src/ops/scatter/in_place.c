@@ -1,0 +1,121 @@
+/* Writing and adding by index arrays, to the chunks that they hit. */
+#include "exec/exec.h"
+#include "ops/scatter/changes.h"
+
+typedef struct update {
+    tdb_changes changes; /* in the tensor's coordinates */
+    tdb_move move;
+    tdb_stored *tensor;
+    tdb_region slab; /* ascending, and one cell long on the indexed axes */
+    tdb_grid slab_chunks;
+} update;
+
+static tdb_status update_chunk(void *context, int64_t task)
+{
+    const update *u = context;
+    const tdb_picks *picks = &u->changes.picks;
+    const int64_t group = task / u->slab_chunks.pieces, *chunks = u->tensor->schema.chunks;
+    int64_t cell[TDB_MAX_RANK];
+    tdb_box piece;
+    tdb_region part, inside;
+    tdb_chunk_edit edit;
+    tdb_grid_piece(&u->slab_chunks, task % u->slab_chunks.pieces, &piece, cell);
+    tdb_region_part(&u->slab, &piece, &part);
+    for (int k = 0; k < picks->axis_count; k++)
+        cell[picks->axes[k]] =
+            picks->at[k][picks->order[picks->groups[group].first]] / chunks[picks->axes[k]];
+    TDB_TRY(tdb_chunk_edit_begin(&edit, u->tensor, cell));
+    TDB_TRY(tdb_chunk_edit_load(&edit));
+    for (int k = 0; k < picks->axis_count; k++)
+        tdb_region_copy_axis(&part, picks->axes[k], &edit.region, picks->axes[k]);
+    inside = part;
+    for (int axis = 0; axis < part.rank; axis++)
+        inside.start[axis] -= edit.region.start[axis];
+    tdb_window cells;
+    tdb_slab_list values = u->changes.values;
+    tdb_window_select(&edit.values, &inside, &cells);
+    tdb_window_shift(&u->changes.values.window, piece.rank, piece.start, &values.window);
+    tdb_picks_move(picks, group, u->move, u->tensor->schema.dtype, &part, &cells, &values);
+    return tdb_chunk_edit_end(&edit);
+}
+
+/* Carry the changes from the axes of `view` to those of the tensor that it shows. */
+static void see_through(update *u, const tdb_expr *view)
+{
+    const tdb_picks seen = u->changes.picks;
+    const tdb_window values = u->changes.values.window;
+    tdb_picks *picks = &u->changes.picks;
+    tdb_region whole = u->slab;
+    tdb_view_operand_region(view, &whole, &u->slab);
+    picks->rank = u->slab.rank;
+    picks->axis_count = 0;
+    for (int axis = 0; axis < picks->rank; axis++) {
+        const tdb_axis_map map = view->map[axis];
+        u->changes.values.window.stride[axis] = map.axis < 0 ? 0 : values.stride[map.axis];
+        for (int k = 0; k < seen.axis_count; k++)
+            if (seen.axes[k] == map.axis) {
+                for (int64_t i = 0; i < seen.count; i++)
+                    seen.at[k][i] = map.start + map.step * seen.at[k][i];
+                picks->axes[picks->axis_count] = axis;
+                picks->at[picks->axis_count++] = seen.at[k];
+            }
+    }
+}
+
+static tdb_status update_chunks(tdb_plan *plan, update *u, const tdb_indexing *indexing,
+                                tdb_tensor *tensor, tdb_expr *values)
+{
+    const tdb_expr *target = indexing->x;
+    tdb_expr *nodes[TDB_MAX_RANK + 1] = {values};
+    tdb_stream *inputs[TDB_MAX_RANK + 1];
+    tdb_region needed;
+    u->changes.inputs = inputs;
+    tdb_region_whole(&needed, values->rank, values->shape);
+    for (int k = 0; k < indexing->count; k++)
+        nodes[k + 1] = indexing->indices[k];
+    TDB_TRY(tdb_patches_flush(tensor));
+    TDB_TRY(tdb_changes_plan(plan, &u->changes, indexing->count + 1, nodes, &needed));
+    TDB_TRY(tdb_plan_prepare(plan));
+    TDB_TRY(tdb_changes_read(&u->changes, plan->job, target->rank));
+
+    tdb_region_whole(&u->slab, target->rank, target->shape);
+    for (int axis = 0; axis < target->rank; axis++)
+        u->slab.count[axis] = tdb_has_axis(indexing->place.axes, axis) ? 1 : target->shape[axis];
+    if (target->kind == TDB_NODE_VIEW)
+        see_through(u, target);
+    tdb_region_ascend(&u->slab, &u->changes.values.window);
+
+    tdb_descriptor next = tensor->now;
+    const tdb_schema *schema = &next.stored.schema;
+    u->tensor = &next.stored;
+    TDB_TRY(tdb_picks_group(&u->changes.picks, plan->job, schema->shape, schema->chunks, NULL));
+    tdb_grid_init(&u->slab_chunks, &u->slab, schema->chunks);
+    tdb_tasks tasks = {update_chunk,
+                       u,
+                       u->changes.picks.group_count * u->slab_chunks.pieces,
+                       "writing",
+                       tdb_expr_bytes(values),
+                       tdb_chunk_edit_memory(schema)};
+    return tdb_tensor_update(tensor, &next, tdb_job_run(plan->job, &tasks));
+}
+
+tdb_status tdb_scatter_in_place(const tdb_indexing *indexing, tdb_expr *values, tdb_move move)
+{
+    for (int k = 0; k < indexing->count; k++)
+        TDB_TRY(tdb_expr_check(indexing->indices[k]));
+    if (indexing->x->fill && indexing->rank == 0) {
+        tdb_indexing listed = *indexing;
+        TDB_TRY(tdb_indexing_lift(&listed));
+        return tdb_scatter_in_place(&listed, tdb_flatten(values), move);
+    }
+    tdb_plan plan;
+    update u = {{indexing->place}, move};
+    tdb_status status = tdb_plan_open(&plan, values);
+    if (!status)
+        status = indexing->x->fill ? tdb_update_pages(&plan, indexing, values, move)
+                                   : update_chunks(&plan, &u, indexing,
+                                                   tdb_view_base(indexing->x)->tensor, values);
+    tdb_changes_free(&u.changes);
+    tdb_plan_close(&plan);
+    return status;
+}
