@@ -29,7 +29,6 @@ function(load_on_demand name header)
 endfunction()
 
 load_on_demand(BLAS cblas.h NAMES openblas SUFFIXES openblas)
-load_on_demand(GRAPHBLAS GraphBLAS.h NAMES graphblas SUFFIXES suitesparse)
 load_on_demand(ZIP zip.h NAMES zip)
 load_on_demand(NETCDF netcdf.h NAMES netcdf)
 load_on_demand(HDF5 hdf5.h NAMES hdf5_serial hdf5 SUFFIXES hdf5/serial)

@@ -116,7 +116,7 @@ def test_debian_package(folder):
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder)
     (package,) = folder.glob("*.deb")
     needs = run("dpkg-deb", "--field", package, "Depends")
-    for library in ["lmdb", "edit", "openblas", "graphblas", "zip", "netcdf", "hdf5"]:
+    for library in ["lmdb", "edit", "openblas", "zip", "netcdf", "hdf5"]:
         assert f"lib{library}" in needs
     assert "-dev" not in needs
     run("dpkg-deb", "--extract", package, "root")

@@ -1,5 +1,4 @@
-/* Sparse times dense, as one pass over the entries. GraphBLAS would need each panel of both
- * operands copied in and the result copied out, which costs more than the arithmetic. */
+/* Sparse times dense, as one pass over the entries. */
 #include "ops/product/sparse.h"
 
 /* Pages at the two ends of a tile are decoded by its neighbours too. */

@@ -1,19 +1,22 @@
 /* Sparse times sparse, out of core. The right operand is taken a panel of columns at a time. Each
- * panel meets all rows of the left, in slices whose products fit the budget, and a sort puts the
- * results in order. Only rows and columns that have entries are numbered, so size costs nothing. */
+ * panel meets all rows of the left, and a sort puts the results in order and adds up those that
+ * came in parts. Only rows and columns that have entries are numbered, so size costs nothing. */
 #include "ops/product/sparse.h"
 #include "base/bytes.h"
-#include "ops/product/graphblas.h"
+#include "ops/product/gustavson.h"
 #include "sparse/radix.h"
 
-/* What an entry takes in all its copies, ours and GraphBLAS's. */
-enum { PANEL_ENTRY_BYTES = 96, PRODUCT_ENTRY_BYTES = 64 };
+/* What an entry of the right operand takes in all its copies. */
+enum { PANEL_ENTRY_BYTES = 96 };
+
+/* A row of the result that is longer than this many pages goes to the sort in parts. */
+enum { PAGES_PER_ROW = 8 };
 
 /* Numbers 0, 1, ... for the distinct ones among some keys. */
 typedef struct labels {
     size_t count;
     int64_t *keys;    /* ascending */
-    uint64_t *starts; /* of each key's holders within `order`, and their end */
+    uint32_t *starts; /* of each key's holders within `order`, and their end */
     uint32_t *order;  /* the holders, by key */
 } labels;
 
@@ -22,7 +25,8 @@ typedef struct panel {
     tdb_pile pile;
     labels inner, columns;
     uint32_t *inner_table; /* 1 + the label of each inner key, if there are few enough of those */
-    tdb_graphblas_matrix *matrix;
+    tdb_csr matrix;
+    size_t batch, capacity; /* entries of the result: sorted at a time, and held at most */
 } panel;
 
 static int64_t panel_entries(const tdb_job *job)
@@ -50,10 +54,10 @@ static tdb_status make_labels(size_t count, const int64_t *keys, labels *l)
         l->order[i] = (uint32_t)tdb_load_le(records + i * form.size + 8, 4);
         if (l->count == 0 || key != l->keys[l->count - 1]) {
             l->keys[l->count] = key;
-            l->starts[l->count++] = i;
+            l->starts[l->count++] = (uint32_t)i;
         }
     }
-    l->starts[l->count] = count;
+    l->starts[l->count] = (uint32_t)count;
     tdb_scratch_release(mark);
     return TDB_OK;
 }
@@ -77,94 +81,150 @@ static tdb_status drop_zeros(tdb_dtype dtype, tdb_columns *columns)
     return nonzero ? tdb_columns_filter(columns, nonzero) : TDB_ENOMEM;
 }
 
-/* Some entries of the left operand, as rows over the panel's inner labels. */
-typedef struct slice {
-    const tdb_columns *entries;
-    tdb_csr csr;
-    uint64_t *starts, *indices;
-    uint32_t *sources; /* of each of its entries */
-} slice;
+/* The entries in a range of the left operand that meet a row of the panel. */
+typedef struct matches {
+    size_t count;
+    uint32_t *sources, *rows; /* which entry, and which row */
+    char *factors;
+} matches;
 
-static tdb_status multiply_slice(const panel *p, slice *s, size_t count)
+static tdb_status find_matches(const panel *p, const tdb_columns *left, matches *m)
 {
-    const tdb_columns *left = s->entries;
-    const int last = left->rank - 1;
-    tdb_columns local, global;
-    char *values = tdb_scratch(count * left->size);
-    if (!values)
+    int64_t *keys = tdb_scratch(left->count * sizeof *keys);
+    *m = (matches){0, tdb_scratch(left->count * sizeof *m->sources),
+                   tdb_scratch(left->count * sizeof *m->rows),
+                   tdb_scratch(left->count * left->size)};
+    if (!keys || !m->sources || !m->rows || !m->factors)
         return TDB_ENOMEM;
-    tdb_pick(count, left->size, values, s->sources, left->values);
-    s->starts[s->csr.rows] = count;
-    s->csr.values = values;
-    TDB_TRY(tdb_graphblas_multiply(&s->csr, p->matrix, p->columns.count, &local));
-    TDB_TRY(tdb_columns_create(&global, left->rank, 0, local.count));
-    for (int axis = 0; axis <= last; axis++)
-        for (size_t i = 0; i < local.count; i++)
-            global.at[axis][i] = axis == last
-                                     ? p->columns.keys[local.at[1][i]]
-                                     : left->at[axis][s->sources[s->starts[local.at[0][i]]]];
-    global.count = local.count;
-    global.size = local.size;
-    global.values = local.values;
-    return tdb_sorter_add(p->stream->entries.sorter, &global);
-}
-
-static tdb_status multiply_range(void *context, const tdb_columns *range)
-{
-    const panel *p = context;
-    const tdb_stream *stream = &p->stream->entries.base;
-    const size_t most = (size_t)tdb_max(
-        tdb_job_share(stream->plan->job, TDB_SHARE_BLOCK) / PRODUCT_ENTRY_BYTES / 2, 1);
-    tdb_columns left = *range;
-    TDB_TRY(drop_zeros(stream->dtype, &left));
-    int64_t *keys = tdb_scratch(left.count * sizeof *keys);
-    slice s = {&left, .starts = tdb_scratch((left.count + 1) * sizeof(uint64_t)),
-               .indices = tdb_scratch(left.count * sizeof(uint64_t)),
-               .sources = tdb_scratch(left.count * sizeof(uint32_t))};
-    if (!keys || !s.starts || !s.indices || !s.sources)
-        return TDB_ENOMEM;
-    tdb_columns_offsets(&left, 0, p->stream->inner_strides[0], keys);
-    for (size_t next = 0; next < left.count;) {
-        size_t count = 0, terms = 0;
-        s.csr = (tdb_csr){stream->dtype, 0, p->inner.count, s.starts, s.indices};
-        for (; next < left.count && (terms < most || s.csr.rows * p->columns.count < most);
-             next++) {
-            size_t label = find_inner(p, keys[next]);
-            if (label-- == 0)
-                continue;
-            if (count == 0 || !tdb_same_row(&left, s.sources[count - 1], next))
-                s.starts[s.csr.rows++] = count;
-            terms += p->inner.starts[label + 1] - p->inner.starts[label];
-            s.indices[count] = label;
-            s.sources[count++] = (uint32_t)next;
-        }
-        tdb_arena_mark mark = tdb_scratch_mark();
-        tdb_status status = count ? multiply_slice(p, &s, count) : TDB_OK;
-        tdb_scratch_release(mark);
-        TDB_TRY(status);
-        TDB_TRY(tdb_job_poll());
+    tdb_columns_offsets(left, 0, p->stream->inner_strides[0], keys);
+    for (size_t i = 0; i < left->count; i++) {
+        const size_t label = find_inner(p, keys[i]);
+        m->sources[m->count] = (uint32_t)i;
+        m->rows[m->count] = (uint32_t)label - 1;
+        m->count += label != 0;
     }
+    tdb_pick(m->count, left->size, m->factors, m->sources, left->values);
     return TDB_OK;
 }
 
-static tdb_status import_panel(panel *p)
+typedef struct partial_result {
+    tdb_accumulator entries;
+    uint32_t *sources; /* for each entry: one of the left operand that is in the same row */
+    tdb_columns cells; /* room for the coordinates of a batch */
+} partial_result;
+
+static int64_t partial_result_bytes(const panel *p)
+{
+    const tdb_stream *stream = &p->stream->entries.base;
+    return (int64_t)(p->capacity * (2 * sizeof(uint32_t) + stream->size) +
+                     p->columns.count * sizeof(uint32_t) +
+                     tdb_columns_bytes(stream->rank, 0, p->batch));
+}
+
+static tdb_status start_result(const panel *p, partial_result *r)
+{
+    const tdb_stream *stream = &p->stream->entries.base;
+    const size_t places = p->columns.count * sizeof(uint32_t);
+    r->entries =
+        (tdb_accumulator){0, (uint32_t)p->capacity, tdb_scratch(p->capacity * sizeof(uint32_t)),
+                          tdb_scratch(p->capacity * stream->size), tdb_scratch(places)};
+    r->sources = tdb_scratch(p->capacity * sizeof *r->sources);
+    if (!r->entries.columns || !r->entries.sums || !r->entries.places || !r->sources)
+        return TDB_ENOMEM;
+    memset(r->entries.places, 0xff, places);
+    return tdb_columns_create(&r->cells, stream->rank, 0, p->batch);
+}
+
+static tdb_status sort_result(const panel *p, const tdb_columns *left, partial_result *r)
+{
+    const int last = left->rank - 1;
+    tdb_columns *cells = &r->cells;
+    cells->size = left->size;
+    for (size_t done = 0; done < r->entries.count; done += cells->count) {
+        cells->count = tdb_min_size(r->entries.count - done, p->batch);
+        for (int axis = 0; axis < last; axis++)
+            tdb_pick(cells->count, sizeof(int64_t), cells->at[axis], r->sources + done,
+                     left->at[axis]);
+        tdb_pick(cells->count, sizeof(int64_t), cells->at[last], r->entries.columns + done,
+                 p->columns.keys);
+        cells->values = (char *)r->entries.sums + done * cells->size;
+        TDB_TRY(tdb_sorter_add(p->stream->entries.sorter, cells));
+    }
+    r->entries.count = 0;
+    return TDB_OK;
+}
+
+static tdb_status multiply_rows(void *context, const tdb_columns *range)
+{
+    const panel *p = context;
+    tdb_columns left = *range;
+    matches m;
+    partial_result r;
+    TDB_TRY(drop_zeros(p->matrix.dtype, &left));
+    TDB_TRY(find_matches(p, &left, &m));
+    TDB_TRY(start_result(p, &r));
+    for (size_t next = 0, row_end = 0; next < m.count;) {
+        const uint32_t source = m.sources[next], first = r.entries.count;
+        while (row_end < m.count && tdb_same_row(&left, source, m.sources[row_end]))
+            row_end++;
+        next += tdb_accumulate_row(&r.entries, &p->matrix, row_end - next, m.rows + next,
+                                   m.factors + next * left.size);
+        for (uint32_t i = first; i < r.entries.count; i++)
+            r.sources[i] = source;
+        if (next < row_end || r.entries.count >= p->batch) {
+            TDB_TRY(sort_result(p, &left, &r));
+            TDB_TRY(tdb_job_poll());
+        }
+    }
+    return sort_result(p, &left, &r);
+}
+
+static tdb_status multiply_range(void *context, int64_t range)
+{
+    const panel *p = context;
+    const tdb_sorted *left = tdb_entry_input(&p->stream->entries.base, 0)->sorted;
+    return tdb_sorted_each(left, tdb_sorted_bound(left, range), tdb_sorted_bound(left, range + 1),
+                           multiply_rows, context);
+}
+
+static tdb_status multiply_left(panel *p)
+{
+    const tdb_stream *stream = &p->stream->entries.base;
+    const tdb_sorted *left = tdb_entry_input(stream, 0)->sorted;
+    const int64_t ranges = tdb_sorted_ranges(left);
+    int64_t longest = 0;
+    for (size_t row = 0; row < p->inner.count; row++)
+        longest = tdb_max(longest, p->inner.starts[row + 1] - p->inner.starts[row]);
+    p->batch = (size_t)tdb_page_entries(stream->plan->job);
+    p->capacity =
+        p->batch + tdb_min_size(p->columns.count, PAGES_PER_ROW * p->batch) + (size_t)longest;
+    const size_t range_bytes = tdb_columns_bytes(left->rank, left->size, (size_t)left->typical);
+    return tdb_job_run(stream->plan->job,
+                       &(tdb_tasks){multiply_range, p, ranges, "multiplying",
+                                    ranges * (int64_t)range_bytes,
+                                    tdb_sorted_memory(left) + partial_result_bytes(p)});
+}
+
+static tdb_status compress_panel(panel *p)
 {
     const tdb_columns *right = &p->pile.columns;
     const tdb_stream *stream = &p->stream->entries.base, *left = stream->inputs[0];
     const size_t count = right->count;
-    uint64_t *column_of = tdb_scratch(count * sizeof *column_of),
-             *indices = tdb_scratch(count * sizeof *indices);
+    uint32_t *column_of = tdb_scratch(count * sizeof *column_of),
+             *columns = tdb_scratch(count * sizeof *columns);
     char *values = tdb_scratch(count * right->size);
-    if (!column_of || !indices || !values)
+    if (!column_of || !columns || !values)
         return TDB_ENOMEM;
-    tdb_columns_offsets(right, 0, p->stream->inner_strides[1], (int64_t *)indices);
-    TDB_TRY(make_labels(count, (int64_t *)indices, &p->inner));
+    int64_t *inner_keys = (int64_t *)values; /* until the values come */
+    tdb_columns_offsets(right, 0, p->stream->inner_strides[1], inner_keys);
+    TDB_TRY(make_labels(count, inner_keys, &p->inner));
     TDB_TRY(make_labels(count, right->at[right->rank - 1 - p->stream->turned], &p->columns));
     for (size_t label = 0; label < p->columns.count; label++)
         for (size_t i = p->columns.starts[label]; i < p->columns.starts[label + 1]; i++)
-            column_of[p->columns.order[i]] = label;
-    tdb_pick(count, sizeof *indices, indices, p->inner.order, column_of);
+            column_of[p->columns.order[i]] = (uint32_t)label;
+    tdb_pick(count, sizeof *columns, columns, p->inner.order, column_of);
     tdb_pick(count, right->size, values, p->inner.order, right->values);
+    p->matrix = (tdb_csr){stream->dtype, p->inner.starts, columns, values};
 
     int64_t keys = tdb_cells(left->rank - 2, left->shape) * left->shape[left->rank - 1];
     p->inner_table = NULL;
@@ -175,24 +235,18 @@ static tdb_status import_panel(panel *p)
         for (size_t label = 0; label < p->inner.count; label++)
             p->inner_table[p->inner.keys[label]] = (uint32_t)label + 1;
     }
-    return tdb_graphblas_import(&(tdb_csr){stream->dtype, p->inner.count, p->columns.count,
-                                           p->inner.starts, indices, values},
-                                &p->matrix);
+    return TDB_OK;
 }
 
 static tdb_status use_panel(panel *p)
 {
-    const tdb_stream *stream = &p->stream->entries.base;
     if (p->pile.columns.count == 0)
         return TDB_OK;
     tdb_arena_mark mark = tdb_scratch_mark();
-    tdb_status status = import_panel(p);
+    tdb_status status = compress_panel(p);
     if (!status)
-        status = tdb_sorted_each_at_once(tdb_entry_input(stream, 0)->sorted, stream->plan->job,
-                                         "multiplying", multiply_range, p);
+        status = multiply_left(p);
     tdb_scratch_release(mark);
-    tdb_graphblas_free(p->matrix);
-    p->matrix = NULL;
     p->pile.columns.count = 0;
     return status;
 }
