@@ -100,11 +100,12 @@ static tdb_status check_rows(audit *a)
     return TDB_OK;
 }
 
-tdb_status tdb_records_audit(tdb_records *records, tdb_faults *faults, bool *readable)
+tdb_status tdb_records_audit(tdb_records *records, tdb_faults *faults)
 {
     tdb_header both[2];
+    uint64_t sum;
     TDB_TRY(tdb_header_read(records->file, both));
-    TDB_TRY(tdb_survey_all(records->file, &records->lmdb.header, records->job, faults, readable));
+    TDB_TRY(tdb_survey_all(records->file, &records->lmdb.header, records->job, faults, &sum));
     if (faults->count)
         return TDB_OK;
     audit a = {records, faults};

@@ -4,8 +4,6 @@
 #include "store/lmdb_page.h"
 #include "store/store.h"
 
-enum { FIRST_DATA_PAGE = 2, PAGE_NUMBER_BITS = 40 };
-
 typedef struct place {
     const uint8_t *page;
     size_t node;
@@ -13,8 +11,10 @@ typedef struct place {
 
 /* From the root down to a leaf. */
 typedef struct path {
-    place steps[TDB_DEEPEST_TREE];
+    const tdb_btree *tree;
+    bool strict; /* look at the order of all keys, and not only at the first and the last */
     int leaf;
+    place steps[TDB_DEEPEST_TREE];
 } path;
 
 /* A thread mostly goes on where it was: among a tensor's summaries, and among its values. */
@@ -29,27 +29,75 @@ void tdb_btree_init(tdb_btree *tree)
     tree->serial = ++serials;
 }
 
-static bool is_leaf(const uint8_t *page)
+static size_t last_node(const uint8_t *page)
 {
-    return tdb_lmdb_page_flags(page) == TDB_PAGE_LEAF;
+    return tdb_lmdb_page_nodes(page) - 1;
 }
 
-/* NULL if the page is damaged. */
-static const uint8_t *sound_page(const tdb_btree *tree, uint64_t number)
+/* The keys that belong in the page at `level`. The first key of a branch means nothing. */
+static tdb_key_range range_at(const path *p, int level)
 {
-    if (number < FIRST_DATA_PAGE || number >= tree->pages)
-        return NULL;
-    const uint8_t *page = tree->map->data + number * tree->page_size;
-    const uint64_t stamp = tree->commit << PAGE_NUMBER_BITS | number;
-    atomic_uint_fast64_t *known = &tree->map->sound[number % TDB_COUNT_OF(tree->map->sound)];
-    if (atomic_load_explicit(known, memory_order_relaxed) == stamp)
-        return page;
+    tdb_key_range range = {0};
+    while (level--) {
+        const place above = p->steps[level];
+        if (!range.low.data && above.node > 0)
+            range.low = tdb_lmdb_page_key(above.page, above.node);
+        if (!range.high.data && above.node < last_node(above.page))
+            range.high = tdb_lmdb_page_key(above.page, above.node + 1);
+    }
+    return range;
+}
+
+static bool is_in_order(const uint8_t *page, size_t first)
+{
+    for (size_t node = first, last = last_node(page); node < last; node++)
+        if (tdb_bytes_compare(tdb_lmdb_page_key(page, node), tdb_lmdb_page_key(page, node + 1)) >=
+            0)
+            return false;
+    return true;
+}
+
+static tdb_status check_page(const path *p, int level, uint64_t number)
+{
+    const tdb_btree *tree = p->tree;
+    const uint8_t *page = p->steps[level].page;
+    const tdb_lmdb_page_kind kind = level == p->leaf ? TDB_PAGE_LEAF : TDB_PAGE_BRANCH;
+    const size_t first = kind == TDB_PAGE_BRANCH;
     if (tdb_lmdb_page_number(page) != number ||
-        !tdb_lmdb_page_is_sound(page, tree->page_size,
-                                is_leaf(page) ? TDB_PAGE_LEAF : TDB_PAGE_BRANCH, tree->pages))
-        return NULL;
-    atomic_store_explicit(known, stamp, memory_order_relaxed);
-    return page;
+        !tdb_lmdb_page_is_sound(page, tree->page_size, kind, tree->pages) ||
+        last_node(page) < first)
+        return TDB_DAMAGED("a page of its index is malformed");
+    if (!tdb_key_range_holds(range_at(p, level), tdb_lmdb_page_key(page, first),
+                             tdb_lmdb_page_key(page, last_node(page))) ||
+        (p->strict && !is_in_order(page, first)))
+        return TDB_DAMAGED("its keys are out of order");
+    if (tree->freed && tree->freed[number / 8] >> number % 8 & 1)
+        return TDB_DAMAGED("a page of its index is also listed as free");
+    return TDB_OK;
+}
+
+/* Set the page at `level`: the root, or the child of the place above. */
+static tdb_status enter(path *p, int level)
+{
+    const tdb_btree *tree = p->tree;
+    uint64_t number = tree->root, way = 0;
+    if (level) {
+        const place above = p->steps[level - 1];
+        number = tdb_lmdb_page_node_at(above.page, above.node).page;
+        way = (uint64_t)(above.page - tree->map->data) + above.node;
+    }
+    if (number < TDB_HEADER_PAGES || number >= tree->pages)
+        return TDB_DAMAGED("it refers to a page that it does not have");
+    p->steps[level].page = tree->map->data + number * tree->page_size;
+
+    /* The lowest bit says that the check was strict. */
+    const uint64_t stamp = ((tree->commit + 1) * TDB_GOLDEN_RATIO + way) << 1;
+    atomic_uint_fast64_t *known = &tree->map->sound[number % TDB_COUNT_OF(tree->map->sound)];
+    if ((atomic_load_explicit(known, memory_order_relaxed) | !p->strict) == (stamp | 1))
+        return TDB_OK;
+    TDB_TRY(check_page(p, level, number));
+    atomic_store_explicit(known, stamp | p->strict, memory_order_relaxed);
+    return TDB_OK;
 }
 
 static bool precedes(const uint8_t *page, size_t node, tdb_bytes key, bool or_equals)
@@ -70,6 +118,44 @@ static size_t search(const uint8_t *page, size_t first, tdb_bytes key, bool or_e
     return first;
 }
 
+static tdb_status descend(const tdb_btree *tree, bool strict, tdb_bytes key, bool after, path *p)
+{
+    p->tree = tree;
+    p->strict = strict;
+    p->leaf = (int)tree->depth - 1;
+    for (int level = 0;; level++) {
+        place *here = &p->steps[level];
+        TDB_TRY(enter(p, level));
+        if (level == p->leaf) {
+            here->node = search(here->page, 0, key, after);
+            return TDB_OK;
+        }
+        here->node = search(here->page, 1, key, true) - 1;
+    }
+}
+
+/* Go on from the place at `level` down to `bottom`, by the first nodes or by the last. */
+static tdb_status descend_edge(path *p, int level, int bottom, bool first)
+{
+    while (level++ < bottom) {
+        TDB_TRY(enter(p, level));
+        p->steps[level].node = first ? 0 : last_node(p->steps[level].page);
+    }
+    return TDB_OK;
+}
+
+/* Move to the nearest node of the page beside the one at `level`, if there is one. */
+static tdb_status step_aside(path *p, int level, bool forward, bool *moved)
+{
+    int fork = level - 1;
+    while (fork >= 0 && p->steps[fork].node == (forward ? last_node(p->steps[fork].page) : 0))
+        fork--;
+    if (!(*moved = fork >= 0))
+        return TDB_OK;
+    p->steps[fork].node += forward ? 1 : -1;
+    return descend_edge(p, fork, level, forward);
+}
+
 static tdb_row row_at(const tdb_btree *tree, place at)
 {
     tdb_lmdb_page_node node = tdb_lmdb_page_node_at(at.page, at.node);
@@ -78,48 +164,12 @@ static tdb_row row_at(const tdb_btree *tree, place at)
     return (tdb_row){true, node.key, node.value};
 }
 
-static const uint8_t *child_of(const tdb_btree *tree, place at)
+/* The nearest row of the leaf after the path's, or of the one before it. Uses the path up. */
+static tdb_status row_beside(path *p, bool forward, tdb_row *row)
 {
-    return sound_page(tree, tdb_lmdb_page_node_at(at.page, at.node).page);
-}
-
-static tdb_status malformed(void)
-{
-    return TDB_DAMAGED("a page of its index is malformed");
-}
-
-/* The first key of a branch stands for all that are lower. */
-static tdb_status descend(const tdb_btree *tree, tdb_bytes key, bool after, path *p)
-{
-    const uint8_t *page = sound_page(tree, tree->root);
-    for (p->leaf = 0; page && p->leaf < TDB_DEEPEST_TREE; p->leaf++) {
-        place *here = &p->steps[p->leaf];
-        *here = (place){page, is_leaf(page) ? search(page, 0, key, after)
-                                            : search(page, 1, key, true) - 1};
-        if (is_leaf(page))
-            return TDB_OK;
-        page = child_of(tree, *here);
-    }
-    return malformed();
-}
-
-/* The nearest row of the leaf after the path's, or of the one before it. */
-static tdb_status row_beside(const tdb_btree *tree, const path *p, bool forward, tdb_row *row)
-{
-    int level = p->leaf - 1;
-    while (level >= 0 &&
-           p->steps[level].node == (forward ? tdb_lmdb_page_nodes(p->steps[level].page) - 1 : 0))
-        level--;
-    *row = (tdb_row){0};
-    if (level < 0)
-        return TDB_OK;
-    place at = p->steps[level];
-    for (at.node = forward ? at.node + 1 : at.node - 1; level < p->leaf; level++) {
-        if (!(at.page = child_of(tree, at)) || is_leaf(at.page) != (level + 1 == p->leaf))
-            return malformed();
-        at.node = forward ? 0 : tdb_lmdb_page_nodes(at.page) - 1;
-    }
-    *row = row_at(tree, at);
+    bool moved;
+    TDB_TRY(step_aside(p, p->leaf, forward, &moved));
+    *row = moved ? row_at(p->tree, p->steps[p->leaf]) : (tdb_row){0};
     return TDB_OK;
 }
 
@@ -129,7 +179,7 @@ static bool seek_by_finger(const tdb_btree *tree, const struct finger *finger, t
     const uint8_t *leaf = finger->leaf;
     if (finger->serial != tree->serial || !precedes(leaf, 0, key, after))
         return false;
-    const size_t last = tdb_lmdb_page_nodes(leaf) - 1;
+    const size_t last = last_node(leaf);
     const size_t node = precedes(leaf, last, key, after) ? last + 1 : search(leaf, 1, key, after);
     if (node > last)
         return false;
@@ -143,20 +193,55 @@ tdb_status tdb_btree_seek(const tdb_btree *tree, tdb_bytes key, bool after, tdb_
 {
     struct finger *recent = fingers;
     *at = *before = (tdb_row){0};
-    if (tree->root == TDB_NO_PAGE || seek_by_finger(tree, &recent[0], key, after, at, before) ||
+    if (!tree->depth || seek_by_finger(tree, &recent[0], key, after, at, before) ||
         seek_by_finger(tree, &recent[1], key, after, at, before))
         return TDB_OK;
     path p;
-    TDB_TRY(descend(tree, key, after, &p));
+    TDB_TRY(descend(tree, false, key, after, &p));
     const place found = p.steps[p.leaf];
     recent[1] = recent[0];
     recent[0] = (struct finger){tree->serial, found.page};
-    if (found.node < tdb_lmdb_page_nodes(found.page))
+    if (found.node <= last_node(found.page))
         *at = row_at(tree, found);
     else
-        TDB_TRY(row_beside(tree, &p, true, at));
+        TDB_TRY(row_beside(&p, true, at));
     if (found.node == 0)
-        return row_beside(tree, &p, false, before);
+        return row_beside(&p, false, before);
     *before = row_at(tree, (place){found.page, found.node - 1});
+    return TDB_OK;
+}
+
+/* Check up to `count` pages on one side of the one at `level`, and end at the last of them. */
+static tdb_status check_beside(path *p, int level, bool forward, uint64_t count)
+{
+    for (bool moved; count--;) {
+        TDB_TRY(step_aside(p, level, forward, &moved));
+        if (!moved)
+            break;
+        p->steps[level].node = 0;
+        TDB_TRY(descend_edge(p, level, p->leaf, true));
+    }
+    return TDB_OK;
+}
+
+tdb_status tdb_btree_check_around(const tdb_btree *tree, tdb_bytes key, tdb_reach reach,
+                                  tdb_key_range *core)
+{
+    path centre;
+    *core = (tdb_key_range){0};
+    if (!tree->depth)
+        return TDB_OK;
+    TDB_TRY(descend(tree, true, key, false, &centre));
+    for (int level = centre.leaf; level > 0; level--) {
+        path left = centre, right = centre;
+        TDB_TRY(check_beside(&left, level, false, reach.core));
+        TDB_TRY(check_beside(&right, level, true, reach.core));
+        if (level == centre.leaf)
+            *core = (tdb_key_range){range_at(&left, level).low, range_at(&right, level).high};
+        TDB_TRY(check_beside(&left, level, false, reach.margin));
+        TDB_TRY(check_beside(&right, level, true, reach.margin));
+        if (!reach.every_level && tdb_lmdb_page_nodes(centre.steps[level - 1].page) > 2)
+            break;
+    }
     return TDB_OK;
 }

@@ -133,7 +133,7 @@ static tdb_status inspect(tdb_file *file, bool alone)
     TDB_TRY(tdb_header_choose(file, headers, &meta));
     if (file->may_write_data)
         tdb_copy_sweep(file->path);
-    return tdb_survey_quickly(file, headers);
+    return tdb_survey_length(file, headers);
 }
 
 typedef struct request {
@@ -184,7 +184,7 @@ static tdb_status attach(tdb_file *file, const request *wanted, bool *again)
     file->protection = TDB_BY_SEAL;
     tdb_fail(TDB_EREADONLY, "%s is a sealed copy; a backup of it can be written", file->path);
     tdb_error_save(&file->unwritable, TDB_EREADONLY);
-    TDB_TRY(tdb_survey_quickly(file, &header));
+    TDB_TRY(tdb_survey_length(file, &header));
     return map_file(file, header.pages * header.page_size);
 }
 

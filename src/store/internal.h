@@ -10,6 +10,7 @@
 #include "store/batch.h"
 #include "store/btree.h"
 #include "store/store.h"
+#include "store/vetting.h"
 
 enum { TDB_FORMAT_VERSION = 1, TDB_CHECKSUM_SIZE = 8, TDB_KEY_CHECK_SIZE = 4 };
 enum { TDB_LONGEST_FILE_KEY = 1 + 8 + TDB_MAX_KEY, TDB_READER_SLOTS = 4094 };
@@ -48,6 +49,7 @@ struct tdb_file {
     MDB_dbi dbi;
     tdb_mapping map; /* our own, since LMDB does not say where its is */
     size_t page_size;
+    tdb_findings findings;
     bool created, may_write_data;
     tdb_protection protection;
     tdb_error unwritable; /* why there can be no writer, if so */
@@ -67,6 +69,7 @@ typedef struct tdb_meta {
     uint64_t entries, pins; /* in the file, so that the loss of one shows */
     bool pins_released;     /* some held records may now be free */
     bool sealed;
+    uint64_t large_values; /* the tdb_page_sum() of their pages */
 } tdb_meta;
 
 typedef struct tdb_tree {
@@ -87,6 +90,8 @@ typedef struct tdb_lmdb {
     MDB_cursor *cursor;
     tdb_btree btree;
     tdb_header header;
+    tdb_vetting vetting;   /* of an edit */
+    uint64_t large_values; /* as in the meta, while an edit goes on */
 } tdb_lmdb;
 
 typedef struct tdb_pin {
@@ -182,13 +187,6 @@ tdb_status tdb_header_choose(const tdb_file *file, tdb_header *header, tdb_meta 
 /* When LMDB cannot write a header, it puts back the old number but leaves the new trees, which
  * looks like damage. Point it at those of the commit before. */
 bool tdb_header_retract(const tdb_file *file, uint64_t commit);
-
-/* survey.c: the pages of the file. `safe` says whether LMDB can read them without crashing. */
-tdb_status tdb_survey_all(const tdb_file *file, const tdb_header *header, tdb_job *job,
-                          tdb_faults *faults, bool *safe);
-
-/* As much as an open has time for. Damage that only a writer would meet sets file->unwritable. */
-tdb_status tdb_survey_quickly(tdb_file *file, const tdb_header *header);
 
 /* file.c: as tdb_file_acquire(), but TDB_EBUSY if others have it open; then none can. */
 tdb_status tdb_file_acquire_alone(const char *path, tdb_file **file);

@@ -5,12 +5,12 @@
  * order. */
 #include <errno.h>
 #include <fcntl.h>
-#include <setjmp.h>
 #include <sys/mman.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "store/internal.h"
+#include "store/lmdb_page.h"
 
 #define LEAST_ROOM ((size_t)1 << 20)
 enum { MOST_TRIES = 100 };
@@ -24,7 +24,6 @@ static tdb_status status_of(int code)
         return TDB_FAIL(TDB_ELIMIT, "the store has outgrown the address space that this process "
                                     "reserved for it; close it and open it again");
     case MDB_READERS_FULL: return TDB_FAIL(TDB_EBUSY, "the store has too many open transactions");
-    case MDB_BAD_TXN: return TDB_DAMAGED("an earlier read in this transaction met a bad page");
     case MDB_PANIC:
         return TDB_FAIL(TDB_EIO,
                         "an earlier write to the store failed; close it and open it again");
@@ -35,29 +34,6 @@ static tdb_status status_of(int code)
     }
 }
 
-static _Thread_local jmp_buf *way_out;
-
-/* LMDB asserts that the page beside a leaf is a leaf, and aborts if this returns. */
-static void on_assertion(MDB_env *env, const char *message)
-{
-    (void)env, (void)message;
-    if (way_out)
-        _longjmp(*way_out, 1);
-}
-
-static int get(MDB_cursor *cursor, MDB_val *key, MDB_val *stored, MDB_cursor_op op)
-{
-    jmp_buf here;
-    way_out = &here;
-    if (_setjmp(here)) {
-        way_out = NULL;
-        return MDB_CORRUPTED;
-    }
-    int code = mdb_cursor_get(cursor, key, stored, op);
-    way_out = NULL;
-    return code;
-}
-
 void tdb_lmdb_close(tdb_file *file)
 {
     if (file->env)
@@ -66,6 +42,8 @@ void tdb_lmdb_close(tdb_file *file)
         munmap((void *)file->map.data, file->map.size);
     file->env = NULL;
     file->map.data = NULL;
+    tdb_free(file->findings.freed);
+    file->findings = (tdb_findings){0};
 }
 
 static int open_and_map(tdb_file *file, const char *path, unsigned flags, size_t size)
@@ -74,7 +52,6 @@ static int open_and_map(tdb_file *file, const char *path, unsigned flags, size_t
     MDB_envinfo info;
     MDB_stat facts;
     if ((code = mdb_env_create(&file->env)) || (code = mdb_env_set_mapsize(file->env, size)) ||
-        (code = mdb_env_set_assert(file->env, on_assertion)) ||
         (code = mdb_env_set_maxreaders(file->env, TDB_READER_SLOTS)) ||
         (code = mdb_env_open(file->env, path, MDB_NOSUBDIR | MDB_NOTLS | flags, 0600)) ||
         (code = mdb_env_get_fd(file->env, &descriptor)) ||
@@ -125,12 +102,8 @@ static tdb_status begin_reading(tdb_file *file, tdb_lmdb *lmdb)
         const uint64_t commit = mdb_txn_id(lmdb->txn);
         bool whole = decoded && header->commit == commit;
         decoded = whole || tdb_header_of(file, commit, header, &whole);
-        if (decoded && whole) {
-            lmdb->btree = (tdb_btree){&file->map, header->page_size, commit, header->pages,
-                                      header->main.root};
-            tdb_btree_init(&lmdb->btree);
-            return TDB_OK;
-        }
+        if (decoded && whole)
+            return tdb_survey_for_reading(file, header, &lmdb->btree);
         tdb_lmdb_end(lmdb);
     }
     return TDB_DAMAGED("its header does not lead to the last commit");
@@ -158,17 +131,25 @@ void tdb_lmdb_end(tdb_lmdb *lmdb)
 static tdb_status move(MDB_cursor *cursor, tdb_bytes wanted, MDB_cursor_op op, tdb_row *row)
 {
     MDB_val key = {wanted.size, (void *)wanted.data}, stored = {0};
-    int code = get(cursor, &key, &stored, op);
+    int code = mdb_cursor_get(cursor, &key, &stored, op);
     *row = (tdb_row){!code, {key.mv_data, key.mv_size}, {stored.mv_data, stored.mv_size}};
     return status_of(code == MDB_NOTFOUND ? MDB_SUCCESS : code);
 }
 
 /* Leaves the cursor on `at`. */
-static tdb_status cursor_seek(MDB_cursor *cursor, tdb_bytes key, tdb_row *at, tdb_row *before)
+static tdb_status cursor_seek(tdb_lmdb *lmdb, tdb_bytes key, tdb_row *at, tdb_row *before)
 {
+    MDB_cursor *cursor = lmdb->cursor;
+    TDB_TRY(tdb_vet_key(&lmdb->vetting, key));
     TDB_TRY(move(cursor, key, MDB_SET_RANGE, at));
     TDB_TRY(move(cursor, key, at->found ? MDB_PREV : MDB_LAST, before));
-    return at->found ? move(cursor, key, before->found ? MDB_NEXT : MDB_FIRST, at) : TDB_OK;
+    if (!at->found)
+        return TDB_OK;
+    TDB_TRY(move(cursor, key, before->found ? MDB_NEXT : MDB_FIRST, at));
+    /* An edit may read any value but a record's. A stray one could lead into LMDB's own memory. */
+    return at->found && tdb_row_is_large(at) && !tdb_in_table(at, TDB_TABLE_RECORDS)
+               ? tdb_vet_large_value(&lmdb->vetting, at->key)
+               : TDB_OK;
 }
 
 /* Check a row's key, and that it compares with `key` as one of least..most. */
@@ -185,7 +166,7 @@ tdb_status tdb_lmdb_seek(tdb_lmdb *lmdb, tdb_bytes key, tdb_row *at, tdb_row *be
 {
     tdb_row unused;
     before = before ? before : &unused;
-    TDB_TRY(lmdb->cursor ? cursor_seek(lmdb->cursor, key, at, before)
+    TDB_TRY(lmdb->cursor ? cursor_seek(lmdb, key, at, before)
                          : tdb_btree_seek(&lmdb->btree, key, false, at, before));
     TDB_TRY(check_row(at, key, 0, INT_MAX));
     return check_row(before, key, INT_MIN, -1);
@@ -195,6 +176,7 @@ tdb_status tdb_lmdb_next(tdb_lmdb *lmdb, tdb_row *row)
 {
     const tdb_bytes last = row->key, with_check = {last.data, last.size + TDB_KEY_CHECK_SIZE};
     if (lmdb->cursor) {
+        TDB_TRY(tdb_vet_key(&lmdb->vetting, with_check));
         TDB_TRY(move(lmdb->cursor, last, MDB_NEXT, row));
     } else {
         tdb_row before;
@@ -212,36 +194,94 @@ tdb_status tdb_lmdb_get(tdb_lmdb *lmdb, tdb_bytes key, tdb_row *row)
     return TDB_OK;
 }
 
+static MDB_stat counts_of(const tdb_lmdb *lmdb)
+{
+    MDB_stat counts = {0};
+    mdb_stat(lmdb->txn, mdb_cursor_dbi(lmdb->cursor), &counts);
+    return counts;
+}
+
+static void count_pages(tdb_lmdb *lmdb)
+{
+    const MDB_stat counts = counts_of(lmdb);
+    tdb_vetting_count(&lmdb->vetting, counts.ms_leaf_pages, counts.ms_branch_pages);
+}
+
+/* Of the pages that a row's value has to itself. */
+static uint64_t page_sum_of(const tdb_row *row)
+{
+    if (!tdb_row_is_large(row))
+        return 0;
+    const uint8_t *page = row->stored.data - TDB_PAGE_HEADER;
+    return tdb_page_sum(tdb_lmdb_page_number(page), tdb_lmdb_page_run(page));
+}
+
+/* The value at the cursor is about to be deleted or replaced. */
+static tdb_status release_value(tdb_lmdb *lmdb)
+{
+    tdb_row row;
+    TDB_TRY(move(lmdb->cursor, (tdb_bytes){0}, MDB_GET_CURRENT, &row));
+    TDB_TRY(tdb_vet_key(&lmdb->vetting, row.key));
+    if (tdb_row_is_large(&row))
+        TDB_TRY(tdb_vet_large_value(&lmdb->vetting, row.key));
+    lmdb->large_values -= page_sum_of(&row);
+    return TDB_OK;
+}
+
 tdb_status tdb_lmdb_put(tdb_lmdb *lmdb, tdb_bytes key, MDB_val *stored, unsigned flags)
 {
     tdb_file_key room;
+    tdb_row row;
     key = tdb_key_with_check(&room, key);
-    return status_of(mdb_cursor_put(lmdb->cursor, &(MDB_val){key.size, room.data}, stored, flags));
+    TDB_TRY(tdb_vet_key(&lmdb->vetting, key));
+    MDB_val wanted = {key.size, room.data}, value = *stored;
+    int code = mdb_cursor_put(lmdb->cursor, &wanted, stored, flags | MDB_NOOVERWRITE);
+    if (code == MDB_KEYEXIST) {
+        TDB_TRY(release_value(lmdb));
+        *stored = value;
+        code = mdb_cursor_put(lmdb->cursor, &wanted, stored, flags);
+    }
+    TDB_TRY(status_of(code));
+    TDB_TRY(move(lmdb->cursor, key, MDB_GET_CURRENT, &row));
+    lmdb->large_values += page_sum_of(&row);
+    count_pages(lmdb);
+    return TDB_OK;
 }
 
 tdb_status tdb_lmdb_delete(tdb_lmdb *lmdb, tdb_bytes key)
 {
     tdb_row row;
     TDB_TRY(tdb_lmdb_get(lmdb, key, &row));
-    return row.found ? status_of(mdb_cursor_del(lmdb->cursor, 0)) : TDB_OK;
+    if (!row.found)
+        return TDB_OK;
+    TDB_TRY(release_value(lmdb));
+    TDB_TRY(status_of(mdb_cursor_del(lmdb->cursor, 0)));
+    count_pages(lmdb);
+    return TDB_OK;
 }
 
-static size_t count_entries(const tdb_lmdb *lmdb)
+static tdb_status start_vetting(tdb_file *file, tdb_lmdb *lmdb)
 {
-    MDB_stat counts = {0};
-    mdb_stat(lmdb->txn, mdb_cursor_dbi(lmdb->cursor), &counts);
-    return counts.ms_entries;
+    bool last;
+    if (!tdb_header_of(file, mdb_txn_id(lmdb->txn) - 1, &lmdb->header, &last))
+        return TDB_DAMAGED("its header does not lead to the last commit");
+    lmdb->vetting = (tdb_vetting){file, &lmdb->header, &lmdb->btree};
+    count_pages(lmdb);
+    return tdb_survey_for_reading(file, &lmdb->header, &lmdb->btree);
 }
 
-static tdb_status edit_with_meta(const tdb_file *file, tdb_lmdb *lmdb, tdb_edit_fn *edit,
-                                 void *context)
+static tdb_status edit_with_meta(tdb_file *file, tdb_lmdb *lmdb, tdb_edit_fn *edit, void *context)
 {
     tdb_meta meta;
+    TDB_TRY(start_vetting(file, lmdb));
     TDB_TRY(tdb_meta_read(file, lmdb, &meta));
-    size_t before = count_entries(lmdb);
+    lmdb->large_values = meta.large_values;
+    TDB_TRY(tdb_survey_for_writing(file, &lmdb->header, &lmdb->large_values));
+    const size_t before = counts_of(lmdb).ms_entries;
     TDB_TRY(edit(lmdb, &meta, context));
     /* By difference, so that a commit does not cover up an earlier loss. */
-    meta.entries += count_entries(lmdb) - before;
+    meta.entries += counts_of(lmdb).ms_entries - before;
+    meta.large_values = lmdb->large_values;
     return tdb_meta_write(lmdb, &meta);
 }
 

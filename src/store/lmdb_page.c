@@ -2,7 +2,7 @@
 
 static uint64_t scramble(uint64_t offset)
 {
-    uint64_t mixed = offset * 0x9e3779b97f4a7c15;
+    uint64_t mixed = offset * TDB_GOLDEN_RATIO;
     return mixed ^ mixed >> 29;
 }
 
@@ -31,4 +31,18 @@ bool tdb_lmdb_page_is_sound(const uint8_t *page, size_t size, tdb_lmdb_page_kind
         gaps += scramble(start) - scramble(end + end % 2);
     }
     return gaps == 0;
+}
+
+bool tdb_lmdb_page_starts_value(const uint8_t *page, size_t page_size, uint64_t number, size_t size,
+                                uint64_t pages)
+{
+    const uint64_t run = tdb_lmdb_page_run(page);
+    return tdb_lmdb_page_number(page) == number && tdb_lmdb_page_flags(page) == TDB_PAGE_OVERFLOW &&
+           TDB_PAGE_HEADER + size <= run * page_size && number + run <= pages;
+}
+
+/* Each page stands for the difference of two hashes, so all but the ends of a run cancel. */
+uint64_t tdb_page_sum(uint64_t first, uint64_t count)
+{
+    return scramble(scramble(first + count)) - scramble(scramble(first));
 }

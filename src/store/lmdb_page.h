@@ -4,9 +4,11 @@
 #include "base/bytes.h"
 
 enum { TDB_PAGE_HEADER = 16, TDB_NODE_HEADER = 8, TDB_LARGEST_PAGE = 32768, TDB_DEEPEST_TREE = 32 };
+enum { TDB_HEADER_PAGES = 2 };
 enum { TDB_LARGE_VALUE = 1 }; /* the flag of a node whose value has pages of its own */
 
 #define TDB_NO_PAGE UINT64_MAX /* the root of an empty tree */
+#define TDB_GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 typedef enum tdb_lmdb_page_kind {
     TDB_PAGE_BRANCH = 1,
@@ -35,6 +37,15 @@ static inline uint64_t tdb_lmdb_page_run(const uint8_t *page)
 {
     return tdb_load_le(page + 12, 4);
 }
+
+/* Whether `page` starts a large value of `size` bytes at `number`, within the first `pages`. Its
+ * run may be longer than it needs: LMDB does not shorten one that its transaction overwrites. */
+bool tdb_lmdb_page_starts_value(const uint8_t *page, size_t page_size, uint64_t number, size_t size,
+                                uint64_t pages);
+
+/* A sum of page numbers that adds up: that of a set is the sum of those of its parts, however it is
+ * cut. Other sets, or one with a page twice, have other sums. */
+uint64_t tdb_page_sum(uint64_t first, uint64_t count);
 
 typedef struct tdb_lmdb_page_node {
     tdb_bytes key;

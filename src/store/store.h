@@ -121,9 +121,8 @@ typedef struct tdb_faults {
 /* Report TDB_ECORRUPT and turn it into TDB_OK, so that a check goes on. */
 tdb_status tdb_fault(tdb_faults *faults, tdb_status status);
 
-/* Check all but the values that some view can see.
- * `readable` says whether views can be used without the risk of a crash. */
-tdb_status tdb_records_audit(tdb_records *records, tdb_faults *faults, bool *readable);
+/* Check all but the values that some view can see. */
+tdb_status tdb_records_audit(tdb_records *records, tdb_faults *faults);
 
 /* No id that is in use is larger. */
 uint64_t tdb_records_last_id(const tdb_records *records);

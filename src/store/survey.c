@@ -1,29 +1,33 @@
-/* A walk over LMDB's two trees that trusts nothing. Every page of a sound file is in exactly one of
- * three places: the main tree, the tree that lists free pages, or those lists. */
+#include "store/survey.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
 #include "store/internal.h"
 #include "store/lmdb_page.h"
 
-enum { QUICK_READS = 256, HEADER_PAGES = 2 };
-
 typedef struct survey {
     const tdb_file *file;
     const tdb_header *header;
-    tdb_job *job;
-    tdb_faults *faults; /* NULL for a quick survey, which stops at the first */
-    int64_t reads_left;
-    bool unsafe;
+    bool thorough;      /* read the leaves of the main tree */
+    tdb_job *job;       /* may be NULL */
+    tdb_faults *faults; /* NULL to stop at the first */
 
     uint64_t present; /* pages that the file is long enough for */
-    uint8_t *claimed; /* a bit for each of those */
-    uint64_t used, free, free_and_absent, entries;
+    uint8_t *claimed; /* a bit for each of those, or NULL */
+    uint64_t used, free, free_and_absent, entries, reads;
+    uint64_t sum, large_values; /* of all claimed pages, and of the main tree's large values */
+    uint64_t least_commit;      /* that the next key of the free tree may be */
 } survey;
 
 static tdb_status bad_page(const survey *s, uint64_t number, const char *what)
 {
     return TDB_DAMAGED("the page at byte %" PRIu64 " %s", number * s->header->page_size, what);
+}
+
+static tdb_status bad_free_list(void)
+{
+    return TDB_DAMAGED("its list of free pages is malformed");
 }
 
 static tdb_status note(survey *s, tdb_status status)
@@ -33,13 +37,16 @@ static tdb_status note(survey *s, tdb_status status)
 
 static tdb_status claim(survey *s, uint64_t number, bool is_free)
 {
-    if (number < HEADER_PAGES || number >= s->header->pages)
+    if (number < TDB_HEADER_PAGES || number >= s->header->pages)
         return TDB_DAMAGED("it refers to a page that it does not have");
+    s->sum += tdb_page_sum(number, 1);
     s->free += is_free;
     s->used += !is_free;
     s->free_and_absent += is_free && number >= s->present;
     if (number >= s->present)
         return is_free ? TDB_OK : TDB_DAMAGED("the file is cut short");
+    if (!s->claimed)
+        return TDB_OK;
     if (s->claimed[number / 8] >> number % 8 & 1)
         return bad_page(s, number, "has two uses");
     s->claimed[number / 8] |= 1 << number % 8;
@@ -49,7 +56,7 @@ static tdb_status claim(survey *s, uint64_t number, bool is_free)
 static tdb_status read_page(survey *s, uint64_t number, uint8_t *page)
 {
     const size_t size = s->header->page_size;
-    s->reads_left--;
+    s->reads++;
     if (s->job)
         TDB_TRY(tdb_job_report(s->job, "checking pages", (s->used + s->free) * size,
                                s->header->pages * size));
@@ -57,38 +64,55 @@ static tdb_status read_page(survey *s, uint64_t number, uint8_t *page)
 }
 
 /* Leaves the value's first page in `page`. */
-static tdb_status claim_large_value(survey *s, const tdb_lmdb_page_node *node, uint8_t *page)
+static tdb_status claim_run(survey *s, const tdb_lmdb_page_node *node, uint8_t *page)
 {
     TDB_TRY(read_page(s, node->page, page));
-    if (tdb_lmdb_page_number(page) != node->page ||
-        tdb_lmdb_page_flags(page) != TDB_PAGE_OVERFLOW ||
-        tdb_lmdb_page_run(page) * s->header->page_size < TDB_PAGE_HEADER + node->value.size)
+    if (!tdb_lmdb_page_starts_value(page, s->header->page_size, node->page, node->value.size,
+                                    s->header->pages))
         return bad_page(s, node->page, "is malformed");
     for (uint64_t i = 0; i < tdb_lmdb_page_run(page); i++)
         TDB_TRY(claim(s, node->page + i, false));
     return TDB_OK;
 }
 
-/* The value is a count and that many page numbers. */
+static tdb_status claim_large_value(survey *s, const tdb_lmdb_page_node *node, uint8_t *page)
+{
+    TDB_TRY(claim_run(s, node, page));
+    s->large_values += tdb_page_sum(node->page, tdb_lmdb_page_run(page));
+    return TDB_OK;
+}
+
+/* The value is a count and that many page numbers, the highest first. */
 static tdb_status claim_free_list(survey *s, const tdb_lmdb_page_node *node, uint8_t *page)
 {
     const size_t size = s->header->page_size;
     tdb_bytes in = node->value;
     if (!in.data) {
-        TDB_TRY(claim_large_value(s, node, page));
+        TDB_TRY(claim_run(s, node, page));
         in = (tdb_bytes){page + TDB_PAGE_HEADER, size - TDB_PAGE_HEADER};
     }
     uint64_t count = tdb_take_le(&in, 8), next = node->page + 1;
-    if (node->key.size != 8 || tdb_load_le(node->key.data, 8) > s->header->commit ||
-        count >= node->value.size / 8)
-        return TDB_DAMAGED("its list of free pages is malformed");
-    while (count-- && s->reads_left > 0) {
+    if (node->value.size % 8 || count >= node->value.size / 8)
+        return bad_free_list();
+    for (uint64_t above = UINT64_MAX, number; count--; above = number) {
         if (!in.size) {
             TDB_TRY(read_page(s, next++, page));
             in = (tdb_bytes){page, size};
         }
-        TDB_TRY(claim(s, tdb_take_le(&in, 8), true));
+        if ((number = tdb_take_le(&in, 8)) >= above)
+            return bad_free_list();
+        TDB_TRY(claim(s, number, true));
     }
+    return TDB_OK;
+}
+
+/* A key of the free tree is the commit that freed the pages. A branch's may come again below it. */
+static tdb_status check_free_key(survey *s, tdb_bytes key, tdb_lmdb_page_kind kind)
+{
+    const uint64_t commit = key.size == 8 ? tdb_load_le(key.data, 8) : 0;
+    if (commit < s->least_commit || commit > s->header->commit)
+        return bad_free_list();
+    s->least_commit = commit + (kind == TDB_PAGE_LEAF);
     return TDB_OK;
 }
 
@@ -104,15 +128,14 @@ static tdb_status visit_nodes(survey *s, const tdb_tree *tree, uint64_t number, 
         return TDB_ENOMEM;
     TDB_TRY(read_page(s, number, page));
     if (tdb_lmdb_page_number(page) != number ||
-        !tdb_lmdb_page_is_sound(page, size, kind, s->header->pages)) {
-        /* LMDB refuses a page that claims to be neither. */
-        s->unsafe |= is_main && tdb_lmdb_page_flags(page) & (TDB_PAGE_BRANCH | TDB_PAGE_LEAF);
+        !tdb_lmdb_page_is_sound(page, size, kind, s->header->pages))
         return bad_page(s, number, "is malformed");
-    }
     for (size_t index = 0; index < tdb_lmdb_page_nodes(page); index++) {
         tdb_lmdb_page_node node = tdb_lmdb_page_node_at(page, index);
-        /* A branch's first key means nothing. */
-        if (is_main && (index || kind == TDB_PAGE_LEAF) && tdb_key_strip_check(&node.key))
+        const bool has_key = index || kind == TDB_PAGE_LEAF;
+        if (has_key && !is_main)
+            TDB_TRY(note(s, check_free_key(s, node.key, kind)));
+        else if (has_key && s->faults && tdb_key_strip_check(&node.key))
             TDB_TRY(note(s, bad_page(s, number, "has a key that fails its checksum")));
         s->entries += kind == TDB_PAGE_LEAF;
         if (kind == TDB_PAGE_BRANCH)
@@ -127,11 +150,8 @@ static tdb_status visit_nodes(survey *s, const tdb_tree *tree, uint64_t number, 
 
 static tdb_status visit(survey *s, const tdb_tree *tree, uint64_t number, uint64_t depth)
 {
-    const bool is_main = tree == &s->header->main;
     tdb_status status = claim(s, number, false);
-    s->unsafe |= status && is_main;
-    /* Reads check the leaves that they use. */
-    if (status || s->reads_left <= 0 || (!s->faults && is_main && depth == tree->depth))
+    if (status || (!s->thorough && tree == &s->header->main && depth == tree->depth))
         return note(s, status);
     tdb_arena_mark mark = tdb_scratch_mark();
     status = visit_nodes(s, tree, number, depth);
@@ -139,14 +159,20 @@ static tdb_status visit(survey *s, const tdb_tree *tree, uint64_t number, uint64
     return note(s, status);
 }
 
+static tdb_status check_depth(const tdb_tree *tree)
+{
+    return tree->depth <= TDB_DEEPEST_TREE && !tree->depth == (tree->root == TDB_NO_PAGE)
+               ? TDB_OK
+               : TDB_DAMAGED("its header is malformed");
+}
+
 static tdb_status visit_tree(survey *s, const tdb_tree *tree)
 {
     const uint64_t faults = s->faults ? s->faults->count : 0, used = s->used;
     s->entries = 0;
-    if (tree->depth > TDB_DEEPEST_TREE || !tree->depth != (tree->root == UINT64_MAX)) {
-        s->unsafe = true;
-        return note(s, TDB_DAMAGED("its header is malformed"));
-    }
+    s->least_commit = 1;
+    if (check_depth(tree))
+        return note(s, TDB_ECORRUPT);
     if (tree->depth)
         TDB_TRY(visit(s, tree, tree->root, 1));
     if (s->faults && s->faults->count == faults &&
@@ -155,12 +181,18 @@ static tdb_status visit_tree(survey *s, const tdb_tree *tree)
     return TDB_OK;
 }
 
-static tdb_status start(survey *s)
+static tdb_status measure(survey *s)
 {
     struct stat facts;
     if (fstat(s->file->descriptor, &facts))
         return tdb_fail_errno(errno, "cannot read %s", s->file->path);
     s->present = (uint64_t)facts.st_size / s->header->page_size;
+    return TDB_OK;
+}
+
+static tdb_status start_claims(survey *s)
+{
+    TDB_TRY(measure(s));
     return (s->claimed = tdb_alloc_zero(s->present / 8 + 1)) ? TDB_OK : TDB_ENOMEM;
 }
 
@@ -173,56 +205,108 @@ static tdb_status check_length(const survey *s)
                              s->present, s->header->pages);
 }
 
-static uint64_t pages_accounted_for(const survey *s)
+static tdb_status check_sum(const survey *s)
 {
-    return HEADER_PAGES + s->header->main.pages + s->header->free.pages + s->free;
+    return s->sum == tdb_page_sum(TDB_HEADER_PAGES, s->header->pages - TDB_HEADER_PAGES)
+               ? TDB_OK
+               : TDB_DAMAGED("some of its pages are neither used nor free");
+}
+
+tdb_status tdb_survey_length(const tdb_file *file, const tdb_header *header)
+{
+    survey s = {file, header};
+    TDB_TRY(measure(&s));
+    tdb_status status = s.present < header->pages ? visit_tree(&s, &header->free) : TDB_OK;
+    return status && status != TDB_ECORRUPT ? status : check_length(&s);
+}
+
+/* A list that is itself damaged says nothing about the pages that it names. */
+static tdb_status note_first_commit(tdb_file *file, const tdb_header *header)
+{
+    tdb_findings *known = &file->findings;
+    survey s = {file, header};
+    TDB_TRY(start_claims(&s));
+    const tdb_status status = visit_tree(&s, &header->free);
+    if (!status && TDB_HEADER_PAGES + header->main.pages + s.used + s.free == header->pages)
+        known->freed = s.claimed;
+    else
+        tdb_free(s.claimed);
+    if (status && status != TDB_ECORRUPT)
+        return status;
+    known->pages = known->first_pages = s.present;
+    known->first_commit = header->commit;
+    known->has_read = true;
+    return TDB_OK;
+}
+
+tdb_status tdb_survey_for_reading(tdb_file *file, const tdb_header *header, tdb_btree *tree)
+{
+    tdb_findings *known = &file->findings;
+    TDB_TRY(check_depth(&header->main));
+    if (!known->has_read) {
+        pthread_mutex_lock(&file->mutex);
+        const tdb_status status = known->has_read ? TDB_OK : note_first_commit(file, header);
+        pthread_mutex_unlock(&file->mutex);
+        TDB_TRY(status);
+    }
+    const bool is_first = header->commit == known->first_commit;
+    survey s = {file, header, .present = is_first ? known->first_pages : known->pages};
+    if (!is_first && s.present < header->pages) {
+        TDB_TRY(measure(&s));
+        known->pages = s.present;
+    }
+    *tree = (tdb_btree){.map = &file->map,
+                        .page_size = header->page_size,
+                        .commit = header->commit,
+                        .root = header->main.root,
+                        .depth = header->main.depth,
+                        .pages = s.present < header->pages ? s.present : header->pages,
+                        .freed = is_first ? known->freed : NULL};
+    tdb_btree_init(tree);
+    return TDB_OK;
+}
+
+tdb_status tdb_survey_branches(const tdb_file *file, const tdb_header *header,
+                               uint64_t large_values, uint64_t *reads)
+{
+    survey s = {file, header, .sum = large_values};
+    tdb_status status = measure(&s);
+    if (!status && !(status = visit_tree(&s, &header->main)) &&
+        !(status = visit_tree(&s, &header->free)) && !(status = check_length(&s)))
+        status = check_sum(&s);
+    *reads = s.reads;
+    return status;
+}
+
+/* Damage can come while a store is open, so this is done again, at the cost of a page an edit. */
+tdb_status tdb_survey_for_writing(tdb_file *file, const tdb_header *header, uint64_t *large_values)
+{
+    uint64_t reads;
+    if (file->findings.edits_vouched) {
+        file->findings.edits_vouched--;
+        return TDB_OK;
+    }
+    const tdb_status status = tdb_survey_branches(file, header, *large_values, &reads);
+    if (!status)
+        file->findings.edits_vouched = reads - (reads > 0);
+    return status == TDB_ECORRUPT ? tdb_survey_all(file, header, NULL, NULL, large_values) : status;
 }
 
 static tdb_status survey_all(survey *s)
 {
-    TDB_TRY(start(s));
+    TDB_TRY(start_claims(s));
     TDB_TRY(visit_tree(s, &s->header->main));
     TDB_TRY(visit_tree(s, &s->header->free));
-    if (check_length(s)) {
-        s->unsafe = true;
-        return note(s, TDB_ECORRUPT);
-    }
-    if (!s->faults->count && pages_accounted_for(s) != s->header->pages)
-        return note(s, TDB_DAMAGED("some of its pages are neither used nor free"));
-    return TDB_OK;
+    TDB_TRY(note(s, check_length(s)));
+    return s->faults && s->faults->count ? TDB_OK : note(s, check_sum(s));
 }
 
 tdb_status tdb_survey_all(const tdb_file *file, const tdb_header *header, tdb_job *job,
-                          tdb_faults *faults, bool *safe)
+                          tdb_faults *faults, uint64_t *large_values)
 {
-    survey s = {file, header, job, faults, INT64_MAX};
+    survey s = {file, header, true, job, faults};
     tdb_status status = survey_all(&s);
     tdb_free(s.claimed);
-    *safe = !s.unsafe;
-    return status;
-}
-
-static tdb_status survey_quickly(survey *s, tdb_error *unwritable)
-{
-    TDB_TRY(start(s));
-    TDB_TRY(visit_tree(s, &s->header->main));
-    s->reads_left = s->present < s->header->pages ? INT64_MAX : QUICK_READS;
-    tdb_status status = visit_tree(s, &s->header->free);
-    if (status && status != TDB_ECORRUPT)
-        return status;
-    TDB_TRY(check_length(s));
-    if (!status && pages_accounted_for(s) > s->header->pages)
-        status = TDB_DAMAGED("its header miscounts its pages");
-    if (status)
-        tdb_error_save(unwritable,
-                       tdb_error_suffix(status, "; it can still be read and backed up"));
-    return TDB_OK;
-}
-
-tdb_status tdb_survey_quickly(tdb_file *file, const tdb_header *header)
-{
-    survey s = {file, header, .reads_left = QUICK_READS};
-    tdb_status status = survey_quickly(&s, &file->unwritable);
-    tdb_free(s.claimed);
+    *large_values = s.large_values;
     return status;
 }

@@ -174,10 +174,7 @@ static tdb_status check_views(verification *v, snapshots *list)
 
 tdb_status tdb_txn_verify(tdb_txn *txn, tdb_faults *faults)
 {
-    bool readable;
-    TDB_TRY(tdb_records_audit(txn->records, faults, &readable));
-    if (!readable)
-        return TDB_OK;
+    TDB_TRY(tdb_records_audit(txn->records, faults));
     snapshots list = {0};
     verification v = {txn, &(tdb_faults){report_in_view, &v}, faults, .view = txn->view};
     tdb_status status = check_views(&v, &list);

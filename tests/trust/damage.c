@@ -1,9 +1,8 @@
 /* Flips bits in a store, blanks a sector, or cuts it short. The tool must give the right answer, or
- * a message and status 1. The library must do likewise, without a crash, and tdb_verify() must not
- * pass a store that cannot be read and written.
+ * a message and status 1. The library must do likewise, a write must not make it worse, and
+ * tdb_verify() must not pass a store that cannot be read and written.
  * usage: proof_damage TOOL [STORES_FOR_THE_TOOL [STORES_FOR_THE_LIBRARY]] */
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/wait.h>
 
 #include "workload.h"
@@ -120,29 +119,39 @@ static void try_tool(const char *tool, contents store, const model *m, long tria
            trials, passed, answers, 4 * trials - answers);
 }
 
-static void use_library(const model *before, volatile long *sound)
+static bool is_damage(tdb_status status)
+{
+    return status == TDB_ECORRUPT || status == TDB_EFORMAT;
+}
+
+/* Returns how reading all of it went. */
+static tdb_status examine(const model *m, const tdb_options *options, tdb_status *verdict)
+{
+    tdb_db *db;
+    TRY(*verdict = tdb_open("x.tdb", options, &db));
+    *verdict = tdb_verify(db, NULL, NULL);
+    const tdb_status status = compare(db, m);
+    tdb_close(db);
+    return status;
+}
+
+static void use_library(const model *start, volatile long *sound)
 {
     static model m;
     const tdb_options options = {.threads = 1};
-    tdb_db *db;
-    m = *before;
-    signal(SIGSEGV, SIG_DFL);
-    signal(SIGBUS, SIG_DFL);
+    tdb_status verdict, later_verdict;
+    m = *start;
     alarm(PATIENCE);
-    tdb_status verdict = tdb_open("x.tdb", &options, &db), status = verdict;
-    if (!verdict) {
-        verdict = tdb_verify(db, NULL, NULL);
-        *sound += !verdict;
-        status = compare(db, &m);
-        tdb_close(db);
-    }
-    REQUIRE(!status || (verdict && (status == TDB_ECORRUPT || status == TDB_EFORMAT)), "%s",
-            tdb_errmsg());
-    if (!verdict) {
-        MUST(perform("x.tdb", m.step + 1, &options));
+    const tdb_status before = examine(&m, &options, &verdict);
+    REQUIRE(!before || (verdict && is_damage(before)), "%s", tdb_errmsg());
+    const tdb_status written = perform("x.tdb", m.step + 1, &options);
+    REQUIRE(!written || (verdict && is_damage(written)), "%s", tdb_errmsg());
+    if (!written)
         model_advance(&m);
-        require_state("x.tdb", &m, false);
-    }
+    const tdb_status after = examine(&m, &options, &later_verdict);
+    REQUIRE(!after || (before && is_damage(after)), "a write made it worse: %s", tdb_errmsg());
+    REQUIRE(verdict || !later_verdict, "a write spoiled it");
+    *sound += !verdict;
 }
 
 static void try_library(contents store, const model *m, long trials)
