@@ -78,7 +78,32 @@ typedef enum tdb_status {
 /* The cause of the calling thread's latest failure; valid until its next call into the library. */
 TDB_API const char *tdb_errmsg(void);
 
-/* For a callback that fails: set what tdb_errmsg() will say, and return `status`. */
+/* What a program may want to know of a failure beyond its status. Messages are only for people. */
+typedef enum tdb_detail {
+    TDB_DETAIL_NONE = 0,
+    TDB_DETAIL_NO_TENSOR = 1,   /* none has that name, or one like it */
+    TDB_DETAIL_NO_SNAPSHOT = 2, /* likewise */
+    TDB_DETAIL_MISSPELLED = 3,  /* the message offers a name like the one that was not found */
+    TDB_DETAIL_NO_FUNCTION = 4, /* none of that name can be called here */
+    TDB_DETAIL_NO_OPERATOR = 5, /* text goes on after a whole statement */
+    TDB_DETAIL_BAD_AXIS = 6,    /* an axis number is out of range */
+
+    /* The option of an import or export that would settle it. */
+    TDB_DETAIL_NEEDS_FORMAT = 7,
+    TDB_DETAIL_NEEDS_NAME = 8,
+    TDB_DETAIL_NEEDS_ONLY = 9, /* or a prefix */
+    TDB_DETAIL_NEEDS_DTYPE = 10,
+    TDB_DETAIL_NEEDS_RAW = 11,
+    TDB_DETAIL_NEEDS_HEADER = 12,
+    TDB_DETAIL_NEEDS_DELIMITER = 13, /* or a header */
+    TDB_DETAIL_NEEDS_DECIMAL = 14,
+    TDB_DETAIL_NEEDS_COMMA = 15 /* as either the delimiter or the decimal mark */
+} tdb_detail;
+
+/* The detail of the failure that tdb_errmsg() describes. */
+TDB_API tdb_detail tdb_errdetail(void);
+
+/* For a callback that fails: set what tdb_errmsg() will say, with no detail; return `status`. */
 TDB_API TDB_PRINTF(2) tdb_status tdb_fail(tdb_status status, const char *format, ...);
 
 /* ---- The library ---------------------------------------------------------------------------- */
@@ -151,6 +176,7 @@ typedef bool tdb_text_fn(void *context, const char *text);
 typedef struct tdb_progress {
     const char *stage;    /* "computing", "writing", "waiting for another writer", ... */
     uint64_t done, total; /* bytes of this stage; total is 0 when it is not known */
+    bool waiting;         /* for another user of the store, which the `timeout` option limits */
 } tdb_progress;
 
 /* Called about 20 times a second during any long call on the store, on the thread of that call. */
@@ -527,7 +553,26 @@ typedef struct tdb_arg {
  * take is TDB_ETYPE. */
 TDB_API tdb_expr *tdb_call(tdb_txn *txn, const char *function, size_t count, const tdb_arg *args);
 
-/* Visit the signature of each function of the language, as "name(x, axis=None)". */
+typedef struct tdb_parameter {
+    const char *name;
+    bool optional;
+    bool gathers;     /* the remaining positional arguments, as Python's *name does */
+    tdb_arg fallback; /* of an optional one: None, a bool or a number */
+    uint64_t reserved[2];
+} tdb_parameter;
+
+typedef struct tdb_signature {
+    const char *name;
+    const char *text;  /* for people: "name(x, axis=None)" */
+    bool gives_tensor; /* so tdb_call() takes it; the others give a shape, say, or write */
+    size_t count;
+    const tdb_parameter *parameters;
+} tdb_signature;
+
+typedef bool tdb_signature_fn(void *context, const tdb_signature *signature);
+
+/* Visit each function of the language. The second gives only the text of each signature. */
+TDB_API TDB_NODISCARD tdb_status tdb_signature_list(tdb_signature_fn *visit, void *context);
 TDB_API TDB_NODISCARD tdb_status tdb_function_list(tdb_text_fn *visit, void *context);
 
 /* ---- Expressions: properties and lifetime --------------------------------------------------- */
@@ -695,6 +740,9 @@ TDB_API TDB_NODISCARD tdb_status tdb_import(tdb_txn *txn, const char *path,
  * file appears whole or not at all, and replaces any of that name but a store. */
 TDB_API TDB_NODISCARD tdb_status tdb_export(const char *path, const char *format, size_t count,
                                             const char *const *names, tdb_expr *const *values);
+
+/* The name of format `index`, counting from 0, as a static string; NULL past the last. */
+TDB_API const char *tdb_format_name(size_t index);
 
 /* Visit each file format, as "npz (.npz; several tensors)": its name, then words for people. */
 TDB_API TDB_NODISCARD tdb_status tdb_format_list(tdb_text_fn *visit, void *context);

@@ -31,17 +31,11 @@ static void offer_options(char *typed, const option *options)
         offer(typed, o->name);
 }
 
-static bool offer_format(void *typed, const char *description)
-{
-    words name;
-    snprintf(name.text, sizeof name.text, "%.*s", (int)strcspn(description, " "), description);
-    return offer(typed, name.text);
-}
-
 static tdb_status offer_values(const invocation *call, const option *o, char *typed)
 {
     if (!strcmp(o->name, "--format"))
-        return tdb_format_list(offer_format, typed);
+        for (size_t i = 0; tdb_format_name(i); i++)
+            offer(typed, tdb_format_name(i));
     if (!strcmp(o->name, "--at") && call->store)
         return with_reader(call, offer_snapshots, typed);
     if (!strcmp(o->name, "--dtype"))

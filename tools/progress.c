@@ -83,8 +83,6 @@ static bool on_progress(void *unused, const tdb_progress *p)
     double now = seconds_now();
     if (meter.work_start == 0)
         meter.work_start = now;
-    bool waits = !strncmp(p->stage, "waiting", strlen("waiting"));
-
     if (p->stage != meter.last.stage || p->done < meter.last.done) {
         meter.start = now;
         meter.done_at_start = p->done;
@@ -92,7 +90,7 @@ static bool on_progress(void *unused, const tdb_progress *p)
     meter.last = *p;
     if (now - meter.work_start < QUIET_SECONDS)
         return !caught;
-    if (!waits) {
+    if (!p->waiting) {
         if (may_draw())
             draw(p, now - meter.start);
     } else if (!meter.told_of_wait) {

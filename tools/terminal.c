@@ -59,20 +59,24 @@ void note(const char *format, ...)
 }
 
 /* The library names the cause; where to look next is the tool's to say. */
+static const char *advice_on(tdb_detail detail)
+{
+    switch (detail) {
+    case TDB_DETAIL_NO_TENSOR: return "The ls command lists the tensors.";
+    case TDB_DETAIL_NO_SNAPSHOT: return "The snapshot command, given no name, lists them.";
+    case TDB_DETAIL_NO_FUNCTION: return "In the shell, help functions lists them.";
+    case TDB_DETAIL_NO_OPERATOR:
+        return "Write it as in Python with NumPy, such as mean(a[0, :5], axis=0).";
+    default: return NULL;
+    }
+}
+
 void complain(void)
 {
-    static const char *const advice[][2] = {
-        {"there is no tensor '", "The ls command lists the tensors."},
-        {"there is no snapshot '", "The snapshot command, given no name, lists them."},
-        {"there is no function '", "In the shell, help functions lists them."},
-        {"expected an operator",
-         "Write it as in Python with NumPy, such as mean(a[0, :5], axis=0)."}};
-    const char *cause = tdb_errmsg();
-    say("1;31", cause);
-    for (size_t i = 0; i < sizeof advice / sizeof *advice; i++)
-        if (strstr(cause, advice[i][0]) && !strstr(cause, "did you mean") &&
-            !strstr(cause, "comes first"))
-            fprintf(stderr, "%s\n", advice[i][1]);
+    const char *advice = advice_on(tdb_errdetail());
+    say("1;31", tdb_errmsg());
+    if (advice)
+        fprintf(stderr, "%s\n", advice);
 }
 
 int report(tdb_status status)

@@ -23,6 +23,17 @@ static inline tdb_status out_of_memory(void)
     return tdb_fail(TDB_ENOMEM, "out of memory");
 }
 
+static inline bool is_complex(tdb_dtype dtype)
+{
+    return dtype == TDB_COMPLEX64 || dtype == TDB_COMPLEX128;
+}
+
+static inline bool is_float(tdb_dtype dtype)
+{
+    return dtype == TDB_FLOAT16 || dtype == TDB_BFLOAT16 || dtype == TDB_FLOAT32 ||
+           dtype == TDB_FLOAT64;
+}
+
 typedef struct option {
     const char *name, *letter; /* "--output", "-o" or NULL */
     const char *value;         /* "FILE"; "[=DIM]" if optional; NULL if it takes none */

@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 PyTypeObject *store_type, *txn_type, *node_type;
-static PyObject *exceptions; /* a tuple, by status */
+static PyObject *exception_for;
 
 bool succeeded(tdb_status status)
 {
@@ -12,12 +12,11 @@ bool succeeded(tdb_status status)
         return false;
     if (!status)
         return true;
-    const char *text = tdb_errmsg();
-    PyObject *message = PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "replace");
-    if (message)
-        PyErr_SetObject(PyTuple_GetItem(exceptions, status < PyTuple_Size(exceptions) ? status : 0),
-                        message);
-    Py_XDECREF(message);
+    PyObject *error =
+        PyObject_CallFunction(exception_for, "iiy", status, tdb_errdetail(), tdb_errmsg());
+    if (error)
+        PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+    Py_XDECREF(error);
     return false;
 }
 
@@ -57,11 +56,36 @@ FUNCTION(dtype_name)
     return PyArg_ParseTuple(args, "i", &dtype) ? Py_BuildValue("z", tdb_dtype_name(dtype)) : NULL;
 }
 
+static PyObject *parameter_tuple(const tdb_parameter *p)
+{
+    const tdb_arg *arg = &p->fallback;
+    PyObject *fallback = arg->kind == TDB_ARG_BOOL    ? PyBool_FromLong(arg->integer)
+                         : arg->kind == TDB_ARG_INT   ? PyLong_FromLongLong(arg->integer)
+                         : arg->kind == TDB_ARG_FLOAT ? PyFloat_FromDouble(arg->real)
+                                                      : Py_NewRef(Py_None);
+    return Py_BuildValue("siiN", p->name, p->gathers, p->optional, fallback);
+}
+
+static bool collect_signature(void *functions, const tdb_signature *signature)
+{
+    if (!signature->gives_tensor)
+        return true;
+    PyObject *parameters = PyList_New((Py_ssize_t)signature->count);
+    bool ok = parameters && !PyDict_SetItemString(functions, signature->name, parameters);
+    for (size_t i = 0; ok && i < signature->count; i++) {
+        PyObject *item = parameter_tuple(&signature->parameters[i]);
+        ok = item && !PyList_SetItem(parameters, (Py_ssize_t)i, item);
+    }
+    Py_XDECREF(parameters);
+    return ok;
+}
+
 FUNCTION(signatures)
 {
     (void)args;
-    PyObject *list = PyList_New(0);
-    return only_if(list && succeeded(tdb_function_list(collect_text, list)), list);
+    PyObject *functions = PyDict_New();
+    return only_if(functions && succeeded(tdb_signature_list(collect_signature, functions)),
+                   functions);
 }
 
 static bool prepare(PyObject *module)
@@ -72,7 +96,7 @@ static bool prepare(PyObject *module)
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
         if (PyModule_AddFunctions(module, tables[i]))
             return false;
-    return (exceptions = import_from("tensordb._errors", "BY_STATUS")) && prepare_keys() &&
+    return (exception_for = import_from("tensordb._errors", "exception_for")) && prepare_keys() &&
            !PyModule_AddStringConstant(module, "VERSION", tdb_version()) &&
            add_type(module, &store_type, "tensordb._core.Handle", sizeof(store_object),
                     store_dealloc) &&

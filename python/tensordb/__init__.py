@@ -15,6 +15,7 @@ from ._attributes import Attributes
 from ._catalog import Snapshot
 from ._errors import (
     AssertError,
+    AxisError,
     BoundsError,
     BusyError,
     CorruptError,
@@ -26,6 +27,7 @@ from ._errors import (
     LimitError,
     MissingFileError,
     MisuseError,
+    NoFunctionError,
     NotFoundError,
     OutOfMemoryError,
     ParseError,
@@ -43,6 +45,7 @@ __version__ = _core.VERSION
 __all__ = [
     "AssertError",
     "Attributes",
+    "AxisError",
     "BoundsError",
     "BusyError",
     "CorruptError",
@@ -54,6 +57,7 @@ __all__ = [
     "LimitError",
     "MissingFileError",
     "MisuseError",
+    "NoFunctionError",
     "NotFoundError",
     "OutOfMemoryError",
     "ParseError",

@@ -20,12 +20,20 @@ class MissingFileError(NotFoundError, FileNotFoundError):
     """There is no such file."""
 
 
+class NoFunctionError(NotFoundError):
+    """The language has no such function."""
+
+
 class ExistsError(Error, ValueError, FileExistsError):
     """The name is taken."""
 
 
 class ShapeError(Error, ValueError):
     """Shapes or axes do not fit together."""
+
+
+class AxisError(ShapeError, IndexError):
+    """An axis is out of range."""
 
 
 class DTypeError(Error, TypeError):
@@ -107,3 +115,9 @@ BY_STATUS = (
     StorageError,
     StorageError,
 )
+BY_DETAIL = {4: NoFunctionError, 6: AxisError}
+
+
+def exception_for(status: int, detail: int, message: bytes) -> Error:
+    kind = BY_DETAIL.get(detail, BY_STATUS[status if status < len(BY_STATUS) else 0])
+    return kind(message.decode(errors="replace"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,17 +14,23 @@ from ._errors import DTypeError
 if TYPE_CHECKING:
     from ._tensor import Tensor
 
-_GIVE_NO_TENSOR = "create append resize rechunk rename len nonzero broadcast_shapes".split()
-SIGNATURES = {
-    name: signature
-    for signature in _core.signatures()
-    if (name := signature.partition("(")[0]).isidentifier() and name not in _GIVE_NO_TENSOR
-}
+
+def _signature(parameters: list[tuple[str, int, int, object]]) -> Signature:
+    made, gathered = [], False
+    for name, gathers, optional, default in parameters:
+        plain = Parameter.KEYWORD_ONLY if gathered else Parameter.POSITIONAL_OR_KEYWORD
+        kind = Parameter.VAR_POSITIONAL if gathers else plain
+        made.append(Parameter(name, kind, default=default if optional else Parameter.empty))
+        gathered |= bool(gathers)
+    return Signature(made)
+
+
+SIGNATURES = {name: _signature(parameters) for name, parameters in _core.signatures().items()}
 
 _DTYPE_POSITIONS = {
-    name: signature[: signature.index(" dtype")].count(",")
+    name: list(signature.parameters).index("dtype")
     for name, signature in SIGNATURES.items()
-    if " dtype" in signature
+    if "dtype" in signature.parameters
 }
 
 _TAKE_LENGTHS = {"reshape", "broadcast_to", "tile", "transpose"}
@@ -59,5 +66,6 @@ def function(name: str) -> Callable[..., Tensor]:
 
     apply.__name__ = apply.__qualname__ = name
     apply.__module__ = "tensordb"
-    apply.__doc__ = f"{SIGNATURES.get(name, name)}, as a lazy tensor."
+    apply.__doc__ = f"{name}{SIGNATURES.get(name, '')}, as a lazy tensor."
+    apply.__signature__ = SIGNATURES.get(name)  # type: ignore[attr-defined]
     return apply

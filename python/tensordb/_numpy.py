@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _graph
-from ._errors import DTypeError, InvalidError, NotFoundError
+from ._errors import DTypeError, InvalidError, NoFunctionError
 from ._functions import call
 
 if TYPE_CHECKING:
@@ -82,16 +82,11 @@ def ufunc(which: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[st
                 return _deliver(
                     call(_REDUCTIONS[name, method], *inputs, **{"axis": 0, **given}), out
                 )
-        except NotFoundError as error:
-            if not _is_unknown_function(error):
-                raise
+        except NoFunctionError:
+            pass
     if isinstance(out, _graph.Lazy) and not more_outs and "where" not in given:
         return _deliver(_in_numpy(name, getattr(which, method), inputs, given), out)
     return _in_numpy(name, getattr(which, method), inputs, kwargs)
-
-
-def _is_unknown_function(error: NotFoundError) -> bool:
-    return "function" in str(error)
 
 
 @functools.cache
@@ -135,11 +130,8 @@ def array_function(func: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         out = optional.pop("out", None)
         try:
             result = call(name, *required, **optional)
-        except (DTypeError, InvalidError):
-            pass  # it does not take these arguments
-        except NotFoundError as error:
-            if not _is_unknown_function(error):
-                raise
+        except (NoFunctionError, DTypeError, InvalidError):
+            pass  # the language lacks it, or these arguments
         else:
             return bool(result) if name in _GIVE_A_BOOL else _deliver(result, out)
     return _in_numpy(name, func, args, kwargs)

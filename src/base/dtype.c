@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 
 static const struct {
     const char *name, *alias, *code; /* all NumPy's, but for bfloat16 */
@@ -39,7 +40,7 @@ size_t tdb_dtype_size(tdb_dtype dtype)
 
 tdb_status tdb_dtype_parse(const char *name, tdb_dtype *dtype)
 {
-    for (tdb_dtype known = TDB_BOOL; known <= TDB_COMPLEX128; known++)
+    for (tdb_dtype known = TDB_BOOL; tdb_dtype_size(known); known++)
         if (!strcmp(name, dtypes[known].name) || !strcmp(name, dtypes[known].alias) ||
             !strcmp(name, dtypes[known].code)) {
             *dtype = known;
@@ -70,6 +71,18 @@ tdb_dtype tdb_widest_dtype(tdb_dtype dtype)
     }
 }
 
+tdb_dtype tdb_integer_dtype(size_t size, bool is_signed)
+{
+    static const tdb_dtype widening[][2] = {{TDB_UINT8, TDB_INT8},
+                                            {TDB_UINT16, TDB_INT16},
+                                            {TDB_UINT32, TDB_INT32},
+                                            {TDB_UINT64, TDB_INT64}};
+    for (size_t i = 0; i < TDB_COUNT_OF(widening); i++)
+        if (dtypes[widening[i][is_signed]].size >= size)
+            return widening[i][is_signed];
+    return TDB_AUTO;
+}
+
 tdb_dtype tdb_inexact_dtype(tdb_dtype dtype)
 {
     if (tdb_is_inexact(dtype))
@@ -91,13 +104,16 @@ bool tdb_dtype_holds(tdb_dtype to, tdb_dtype from)
 
 tdb_dtype tdb_promote(tdb_dtype a, tdb_dtype b)
 {
+    static const tdb_dtype widening[] = {TDB_INT16, TDB_INT32, TDB_INT64, TDB_FLOAT32, TDB_FLOAT64};
     if (tdb_dtype_holds(a, b))
         return a;
     if (tdb_dtype_holds(b, a))
         return b;
-    for (tdb_dtype common = TDB_INT8; common <= TDB_COMPLEX128; common++)
-        if (tdb_dtype_holds(common, a) && tdb_dtype_holds(common, b))
-            return common;
+    for (size_t i = 0; i < TDB_COUNT_OF(widening); i++)
+        if (tdb_dtype_holds(widening[i], a) && tdb_dtype_holds(widening[i], b))
+            return widening[i];
     /* Nothing holds a 64-bit integer together with a sign or a fraction. */
-    return a >= TDB_COMPLEX64 || b >= TDB_COMPLEX64 ? TDB_COMPLEX128 : TDB_FLOAT64;
+    const bool is_complex =
+        dtypes[a].kind == TDB_KIND_COMPLEX || dtypes[b].kind == TDB_KIND_COMPLEX;
+    return is_complex ? TDB_COMPLEX128 : TDB_FLOAT64;
 }

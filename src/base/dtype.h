@@ -13,7 +13,7 @@ tdb_kind tdb_dtype_kind(tdb_dtype dtype);
 
 static inline bool tdb_is_unsigned(tdb_dtype dtype)
 {
-    return dtype >= TDB_UINT8 && dtype <= TDB_UINT64;
+    return dtype == TDB_UINT8 || dtype == TDB_UINT16 || dtype == TDB_UINT32 || dtype == TDB_UINT64;
 }
 
 static inline bool tdb_is_half(tdb_dtype dtype)
@@ -23,7 +23,8 @@ static inline bool tdb_is_half(tdb_dtype dtype)
 
 static inline bool tdb_is_inexact(tdb_dtype dtype)
 {
-    return dtype >= TDB_FLOAT16;
+    return tdb_is_half(dtype) || dtype == TDB_FLOAT32 || dtype == TDB_FLOAT64 ||
+           dtype == TDB_COMPLEX64 || dtype == TDB_COMPLEX128;
 }
 
 /* What arithmetic on `dtype` is done in: 16-bit floats have no kernels of their own. */
@@ -46,6 +47,9 @@ static inline tdb_dtype tdb_real_dtype(tdb_dtype dtype)
 
 /* The widest dtype of the same kind, which sums are kept in. Booleans count as int64. */
 tdb_dtype tdb_widest_dtype(tdb_dtype dtype);
+
+/* The smallest integer dtype of at least `size` bytes, or TDB_AUTO. */
+tdb_dtype tdb_integer_dtype(size_t size, bool is_signed);
 
 /* The smallest inexact dtype that NumPy considers to hold `dtype`. */
 tdb_dtype tdb_inexact_dtype(tdb_dtype dtype);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 static _Thread_local char message[TDB_MESSAGE_SIZE];
+static _Thread_local tdb_detail current_detail;
 
 /* Formats apart from `message`, which the arguments may point into. */
 static void compose(const char *before, const char *after, const char *format, va_list args)
@@ -32,10 +33,21 @@ const char *tdb_errmsg(void)
     return message;
 }
 
+tdb_detail tdb_errdetail(void)
+{
+    return current_detail;
+}
+
+tdb_status tdb_detailed(tdb_detail detail, tdb_status status)
+{
+    current_detail = detail;
+    return status;
+}
+
 tdb_status tdb_fail(tdb_status status, const char *format, ...)
 {
     COMPOSE("", "", format);
-    return status;
+    return tdb_detailed(TDB_DETAIL_NONE, status);
 }
 
 tdb_status tdb_error_prefix(tdb_status status, const char *format, ...)
@@ -54,6 +66,7 @@ tdb_status tdb_fail_errno(int code, const char *format, ...)
 {
     char buffer[128];
     COMPOSE("", ": ", format);
+    current_detail = TDB_DETAIL_NONE;
     tdb_error_suffix(TDB_EIO, "%s", strerror_r(code, buffer, sizeof buffer));
     switch (code) {
     case ENOENT: return TDB_ENOTFOUND;
@@ -70,12 +83,15 @@ tdb_status tdb_fail_errno(int code, const char *format, ...)
 void tdb_error_save(tdb_error *error, tdb_status status)
 {
     error->status = status;
+    error->detail = current_detail;
     memcpy(error->message, message, strlen(message) + 1);
 }
 
 tdb_status tdb_error_raise(const tdb_error *error)
 {
-    return error->status ? tdb_fail(error->status, "%s", error->message) : TDB_OK;
+    return error->status
+               ? tdb_detailed(error->detail, tdb_fail(error->status, "%s", error->message))
+               : TDB_OK;
 }
 
 tdb_status tdb_emit(tdb_text_fn *receive, void *context, const char *text)

@@ -7,9 +7,9 @@
 
 enum { TDB_MESSAGE_SIZE = 1024 };
 
-/* Return early on failure. For use only while nothing is held. */
 #define TDB_DAMAGED(...) TDB_FAIL(TDB_ECORRUPT, "the store is damaged: " __VA_ARGS__)
 
+/* Return early on failure. For use only while nothing is held. */
 #define TDB_TRY(call)                   \
     do {                                \
         tdb_status try_status = (call); \
@@ -20,9 +20,13 @@ enum { TDB_MESSAGE_SIZE = 1024 };
 /* tdb_fail() in a form whose value compilers and analysers can see. */
 #define TDB_FAIL(status, ...) (tdb_fail(status, __VA_ARGS__), (status))
 
+/* Give the current failure a detail, which words put before or after its message leave alone. */
+tdb_status tdb_detailed(tdb_detail detail, tdb_status status);
+
 /* A failure lifted off its thread, to be raised later or elsewhere. */
 typedef struct tdb_error {
     tdb_status status;
+    tdb_detail detail;
     char message[TDB_MESSAGE_SIZE];
 } tdb_error;
 
@@ -30,12 +34,12 @@ void tdb_error_save(tdb_error *error, tdb_status status);
 tdb_status tdb_error_raise(const tdb_error *error);
 
 /* Run a clean-up whose own failure is not reported, and so must not replace the message. */
-#define TDB_QUIETLY(statement)                   \
-    do {                                         \
-        tdb_error earlier;                       \
-        tdb_error_save(&earlier, TDB_OK);        \
-        statement;                               \
-        tdb_fail(TDB_OK, "%s", earlier.message); \
+#define TDB_QUIETLY(statement)                                                 \
+    do {                                                                       \
+        tdb_error earlier;                                                     \
+        tdb_error_save(&earlier, TDB_OK);                                      \
+        statement;                                                             \
+        tdb_detailed(earlier.detail, tdb_fail(TDB_OK, "%s", earlier.message)); \
     } while (0)
 
 /* Fail with "<message>: <description of code>" and the status that fits an errno value. */

@@ -65,7 +65,7 @@ void tdb_job_init(tdb_job *job, const tdb_options *options, const char *director
                      .progress_context = options->progress_context};
 }
 
-tdb_status tdb_job_report(tdb_job *job, const char *stage, uint64_t done, uint64_t total)
+static tdb_status tell(tdb_job *job, tdb_progress progress)
 {
     if (!job->on_progress)
         return TDB_OK;
@@ -75,9 +75,18 @@ tdb_status tdb_job_report(tdb_job *job, const char *stage, uint64_t done, uint64
     if (now - job->last_report < REPORT_INTERVAL)
         return TDB_OK;
     job->last_report = now;
-    tdb_progress progress = {stage, done, total};
     return job->on_progress(job->progress_context, &progress) ? TDB_OK
                                                               : TDB_FAIL(TDB_ECANCELED, "canceled");
+}
+
+tdb_status tdb_job_report(tdb_job *job, const char *stage, uint64_t done, uint64_t total)
+{
+    return tell(job, (tdb_progress){stage, done, total});
+}
+
+tdb_status tdb_job_report_wait(tdb_job *job)
+{
+    return tell(job, (tdb_progress){"waiting for another writer", .waiting = true});
 }
 
 static void record_failure(run *r, int64_t index, tdb_status status)

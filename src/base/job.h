@@ -47,6 +47,7 @@ double tdb_now(void);
 
 /* Tell the caller how far the work is, unless it was told a moment ago. Calling thread only. */
 tdb_status tdb_job_report(tdb_job *job, const char *stage, uint64_t done, uint64_t total);
+tdb_status tdb_job_report_wait(tdb_job *job); /* for another writer */
 
 /* For progress: the next runs are number `done` of `count` like ones that make up one stage. */
 static inline void tdb_job_round(tdb_job *job, int64_t done, int64_t count)

@@ -52,7 +52,9 @@ tdb_status tdb_shape_broadcast(int *rank, int64_t *shape, int other_rank, const 
 tdb_status tdb_axis_resolve(int rank, int *axis)
 {
     if (*axis < -rank || *axis >= rank)
-        return TDB_FAIL(TDB_ESHAPE, "axis %d is out of range for a tensor of rank %d", *axis, rank);
+        return tdb_detailed(
+            TDB_DETAIL_BAD_AXIS,
+            tdb_fail(TDB_ESHAPE, "axis %d is out of range for a tensor of rank %d", *axis, rank));
     *axis += *axis < 0 ? rank : 0;
     return TDB_OK;
 }

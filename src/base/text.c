@@ -161,8 +161,10 @@ bool tdb_suggestion_offer(void *suggestion, const char *candidate)
 
 tdb_status tdb_suggestion_add(const tdb_suggestion *suggestion, tdb_status status)
 {
-    return *suggestion->best ? tdb_error_suffix(status, "; did you mean '%s'?", suggestion->best)
-                             : status;
+    return *suggestion->best
+               ? tdb_detailed(TDB_DETAIL_MISSPELLED,
+                              tdb_error_suffix(status, "; did you mean '%s'?", suggestion->best))
+               : status;
 }
 
 tdb_size_text tdb_size_format(double bytes)

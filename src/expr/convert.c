@@ -36,8 +36,9 @@ tdb_expr *tdb_cast(tdb_expr *x, tdb_dtype dtype)
 
 tdb_status tdb_complain(const tdb_complaint *complaint, tdb_dtype dtype, const void *culprit)
 {
-    return tdb_fail(complaint->status, "%s%s%s", complaint->before,
-                    tdb_element_format(dtype, culprit).text, complaint->after);
+    return tdb_detailed(complaint->detail,
+                        tdb_fail(complaint->status, "%s%s%s", complaint->before,
+                                 tdb_element_format(dtype, culprit).text, complaint->after));
 }
 
 tdb_expr *tdb_require(tdb_expr *value, tdb_expr *condition, tdb_expr *culprit, tdb_status status,

@@ -62,6 +62,7 @@ typedef struct tdb_complaint {
     tdb_status status;
     const char *before;
     char after[112];
+    tdb_detail detail;
 } tdb_complaint;
 
 struct tdb_expr {
@@ -81,7 +82,10 @@ struct tdb_expr {
     tdb_expr **operands;
     void *extra; /* as many bytes as the builder asked for */
     union {
-        tdb_status status;  /* ERROR; the message is `extra` */
+        struct { /* ERROR; the message is `extra` */
+            tdb_status status;
+            tdb_detail detail;
+        };
         tdb_scalar value;   /* CONSTANT */
         tdb_tensor *tensor; /* STORED */
         struct {            /* ARRAY; the strides are `extra` */

@@ -111,7 +111,8 @@ tdb_expr *tdb_expr_error(tdb_txn *txn, tdb_status status)
     if (!txn)
         return &null_operand;
     size_t size = strlen(tdb_errmsg()) + 1;
-    tdb_expr *node = allocate(&(tdb_expr){TDB_NODE_ERROR, txn, .status = status}, size);
+    tdb_expr *node = allocate(
+        &(tdb_expr){TDB_NODE_ERROR, txn, .status = status, .detail = tdb_errdetail()}, size);
     if (node->txn)
         memcpy(node->extra, tdb_errmsg(), size);
     return node;
@@ -196,7 +197,9 @@ bool tdb_any_node(tdb_expr *x, tdb_node_test *test, const void *context)
 tdb_status tdb_expr_status(const tdb_expr *x)
 {
     x = x ? x : &null_operand;
-    return x->kind == TDB_NODE_ERROR ? tdb_fail(x->status, "%s", (const char *)x->extra) : TDB_OK;
+    return x->kind == TDB_NODE_ERROR
+               ? tdb_detailed(x->detail, tdb_fail(x->status, "%s", (const char *)x->extra))
+               : TDB_OK;
 }
 
 tdb_txn *tdb_expr_txn(const tdb_expr *x)

@@ -84,10 +84,11 @@ static tdb_status check_meaning(const tdb_item *item, const tdb_expr *target,
     for (size_t i = 0; i < TDB_COUNT_OF(packing); i++)
         if (!tdb_attributes_agree(tdb_attributes_find(&item->attributes, packing[i]),
                                   tdb_attributes_find(stored, packing[i])))
-            return TDB_FAIL(
-                TDB_EINVAL,
-                "it and the stored tensor differ in '%s'; import every file without the raw option",
-                packing[i]);
+            return tdb_detailed(TDB_DETAIL_NEEDS_RAW,
+                                tdb_fail(TDB_EINVAL,
+                                         "it and the stored tensor differ in '%s'; import every "
+                                         "file without the raw option",
+                                         packing[i]));
     for (int axis = 0; axis < target->rank && target->rank == item->value->rank; axis++)
         if (item->dims[axis] && target->dims[axis] &&
             strcmp(item->dims[axis], target->dims[axis]) != 0)

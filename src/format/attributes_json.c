@@ -1,9 +1,7 @@
 /* Attributes to and from the JSON that a store keeps them as. */
-#include <jansson.h>
-
-#include "base/decimal.h"
 #include "base/dtype.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "format/attributes.h"
 #include "print/print.h"
 
@@ -73,84 +71,73 @@ tdb_status tdb_attribute_store(tdb_txn *txn, const char *owner, const tdb_attrib
     return status;
 }
 
-#define BETWEEN_VALUES " \t\r\n,"
-
-/* Jansson has no NaN and no uint64, so numbers are read here. Writes them if `out` is not NULL, and
- * returns the dtype that holds them all, or TDB_AUTO if they are not all numbers. */
-static tdb_dtype scan_numbers(const char *at, size_t *count, const tdb_attribute *out)
+/* A single value counts as a list of one. */
+static const json_t *item_of(const json_t *value, size_t index)
 {
-    bool real = false, negative = false, large = false, boolean = true;
-    for (*count = 0; *(at += strspn(at, BETWEEN_VALUES)) && *at != ']'; ++*count) {
-        tdb_numeral n = {.real = *at == 't', .magnitude = *at == 't', .whole = true};
-        bool word = *at == 't' || *at == 'f';
-        if (!(at = word ? at + strcspn(at, BETWEEN_VALUES "]") : tdb_numeral_parse(at, '.', &n)))
-            return TDB_AUTO;
-        boolean &= word;
-        real |= !n.whole || (n.negative && n.magnitude > (uint64_t)INT64_MAX + 1);
-        negative |= n.negative;
-        large |= !n.negative && n.magnitude > INT64_MAX;
-        if (out && out->dtype == TDB_BOOL)
-            ((bool *)out->values)[*count] = n.magnitude;
-        else if (out && out->dtype == TDB_FLOAT64)
-            ((double *)out->values)[*count] = n.real;
-        else if (out)
-            ((uint64_t *)out->values)[*count] = n.negative ? -n.magnitude : n.magnitude;
-    }
-    if (real || (negative && large) || *count == 0)
-        return TDB_FLOAT64;
-    return boolean ? TDB_BOOL : large ? TDB_UINT64 : TDB_INT64;
+    return json_is_array(value) ? json_array_get(value, index) : index ? NULL : value;
 }
 
-static tdb_status add_strings(tdb_attributes *list, const char *name, const char *json,
-                              const json_t *value)
+/* Whether the items are all numbers or all strings, and the dtype that holds them. */
+static bool find_dtype(const tdb_json *json, size_t count, tdb_dtype *dtype)
 {
-    size_t count = json_array_size(value), strings = 0;
-    if (json_is_string(value))
-        return tdb_attributes_add_text(list, name, json_string_value(value),
-                                       json_string_length(value));
-    while (json_is_string(json_array_get(value, strings)))
-        strings++;
-    if (!count || strings < count)
-        return tdb_attributes_add_text(list, name, json, strlen(json));
-    tdb_attribute *a = tdb_attributes_add(list, name, TDB_AUTO, count);
-    for (size_t i = 0; a && i < count; i++) {
-        const char *string = json_string_value(json_array_get(value, i));
-        if (!(a->strings[i] = tdb_arena_text(list->arena, string, strlen(string))))
-            return TDB_ENOMEM;
-        a->list = true;
+    size_t strings = 0, bools = 0, numbers = 0;
+    bool signed_fits = true, unsigned_fits = true;
+    for (size_t i = 0; i < count; i++) {
+        const json_t *item = item_of(json->root, i);
+        const tdb_numeral n = tdb_json_number(json, item);
+        uint64_t unused;
+        strings +=
+            json_is_string(item) && strlen(json_string_value(item)) == json_string_length(item);
+        bools += json_is_boolean(item);
+        numbers += json_is_number(item);
+        signed_fits &= n.whole && tdb_numeral_store(&n, TDB_INT64, true, &unused);
+        unsigned_fits &= n.whole && tdb_numeral_store(&n, TDB_UINT64, true, &unused);
     }
-    return a ? TDB_OK : TDB_ENOMEM;
+    *dtype = !count          ? TDB_FLOAT64
+             : strings       ? TDB_AUTO
+             : !numbers      ? TDB_BOOL
+             : signed_fits   ? TDB_INT64
+             : unsigned_fits ? TDB_UINT64
+                             : TDB_FLOAT64;
+    return strings == count || bools + numbers == count;
 }
 
-static tdb_status add_json(tdb_attributes *list, const char *name, const char *json)
+static tdb_status add_json(tdb_attributes *list, const char *name, const char *text, tdb_json *json)
 {
-    size_t count;
-    json += strspn(json, BETWEEN_VALUES);
-    const char *values = json + (*json == '[');
-    tdb_dtype dtype = scan_numbers(values, &count, NULL);
-    if (dtype) {
-        tdb_attribute *a = tdb_attributes_add(list, name, dtype, count);
-        if (!a)
+    tdb_dtype dtype;
+    TDB_TRY(tdb_json_read(text, json));
+    const size_t count = json_is_array(json->root) ? json_array_size(json->root) : 1;
+    if (!find_dtype(json, count, &dtype))
+        return tdb_attributes_add_text(list, name, text, strlen(text));
+    tdb_attribute *a = tdb_attributes_add(list, name, dtype, count);
+    if (!a)
+        return TDB_ENOMEM;
+    a->list = json_is_array(json->root);
+    for (size_t i = 0; i < count; i++) {
+        const json_t *item = item_of(json->root, i);
+        const tdb_numeral n = tdb_json_number(json, item);
+        if (dtype == TDB_BOOL)
+            ((bool *)a->values)[i] = json_is_true(item);
+        else if (dtype)
+            tdb_numeral_store(&n, dtype, false, (uint64_t *)a->values + i);
+        else if (!(a->strings[i] = tdb_arena_text(list->arena, json_string_value(item),
+                                                  json_string_length(item))))
             return TDB_ENOMEM;
-        a->list = *json == '[';
-        scan_numbers(values, &count, a);
-        return TDB_OK;
     }
-    json_t *value = json_loads(json, JSON_DECODE_ANY, NULL);
-    tdb_status status = add_strings(list, name, json, value);
-    json_decref(value);
-    return status;
+    return TDB_OK;
 }
 
 static tdb_status load_attribute(tdb_txn *txn, const char *owner, const char *name,
                                  tdb_attributes *list)
 {
-    tdb_text json = {0};
-    tdb_status status = tdb_attr_get(txn, owner, name, tdb_text_collect, &json);
-    tdb_text_repeat(&json, '\0', TDB_NUMERAL_LOOKAHEAD);
+    tdb_text text = {0};
+    tdb_json json = {0};
+    tdb_status status = tdb_attr_get(txn, owner, name, tdb_text_collect, &text);
     if (!status)
-        status = tdb_text_string(&json) ? add_json(list, name, json.chars.items) : TDB_ENOMEM;
-    tdb_text_free(&json);
+        status = tdb_text_string(&text) ? add_json(list, name, tdb_text_string(&text), &json)
+                                        : TDB_ENOMEM;
+    tdb_json_free(&json);
+    tdb_text_free(&text);
     return status;
 }
 

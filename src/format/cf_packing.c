@@ -57,7 +57,7 @@ static tdb_dtype intended_integer(tdb_dtype stored, const char *is_unsigned)
     if (!is_unsigned || tdb_dtype_kind(stored) != TDB_KIND_INT ||
         tdb_is_unsigned(stored) == ((*is_unsigned | 0x20) == 't'))
         return stored;
-    return tdb_is_unsigned(stored) ? stored - TDB_UINT8 + TDB_INT8 : stored - TDB_INT8 + TDB_UINT8;
+    return tdb_integer_dtype(tdb_dtype_size(stored), tdb_is_unsigned(stored));
 }
 
 /* `x` as a float, which must keep every digit of an integer that is not going to be scaled. */
@@ -67,8 +67,12 @@ static tdb_expr *as_float(tdb_expr *x, tdb_dtype dtype, tdb_expr *mask, bool pac
     if (packed || tdb_is_inexact(x->dtype) || tdb_dtype_size(x->dtype) < 8)
         return real;
     tdb_expr *kept = tdb_binary("|", mask, tdb_binary("==", tdb_cast(real, x->dtype), x));
-    return tdb_require(real, kept, x, TDB_ERANGE, "",
-                       " would lose digits in the float64 that masking needs; give the raw option");
+    tdb_expr *checked =
+        tdb_require(real, kept, x, TDB_ERANGE, "",
+                    " would lose digits in the float64 that masking needs; give the raw option");
+    if (checked->kind == TDB_NODE_REQUIRE)
+        checked->complaint->detail = TDB_DETAIL_NEEDS_RAW;
+    return checked;
 }
 
 static tdb_expr *apply(const char *op, tdb_expr *x, const tdb_attribute *a)

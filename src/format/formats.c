@@ -45,11 +45,18 @@ tdb_status tdb_format_find(const char *path, const char *name, const tdb_format 
     if (name)
         tdb_fail(TDB_EINVAL, "'%s' is not a format; use one of", name);
     else
-        tdb_fail(TDB_EINVAL, "the name '%s' does not tell its format; give the format as one of",
-                 path);
+        tdb_detailed(TDB_DETAIL_NEEDS_FORMAT,
+                     tdb_fail(TDB_EINVAL,
+                              "the name '%s' does not tell its format; give the format as one of",
+                              path));
     for (size_t i = 0; i < TDB_COUNT_OF(formats); i++)
         tdb_error_suffix(TDB_EINVAL, "%s %s", i ? "," : "", formats[i]->name);
     return TDB_EINVAL;
+}
+
+const char *tdb_format_name(size_t index)
+{
+    return index < TDB_COUNT_OF(formats) ? formats[index]->name : NULL;
 }
 
 tdb_status tdb_format_list(tdb_text_fn *visit, void *context)

@@ -43,7 +43,8 @@ tdb_status tdb_importer_name(tdb_importer *importer, const char *name, const cha
     if (name)
         return prefixed(importer, name, strlen(name), full);
     if (importer->input.standard)
-        return TDB_FAIL(TDB_EINVAL, "its array needs a name to be stored under");
+        return tdb_detailed(TDB_DETAIL_NEEDS_NAME,
+                            tdb_fail(TDB_EINVAL, "its array needs a name to be stored under"));
     const char *path = importer->input.path, *slash = strrchr(path, '/');
     const char *base = slash ? slash + 1 : path;
     size_t length = tdb_length_without_gz(base);
@@ -141,8 +142,10 @@ tdb_status tdb_importer_store(tdb_importer *importer, const tdb_item *item)
     const char *name;
     tdb_item ready = *item;
     if (options->name && importer->stored)
-        return TDB_FAIL(TDB_EINVAL, "it holds several arrays, which cannot share one name; take "
-                                    "only one, or give them a prefix");
+        return tdb_detailed(TDB_DETAIL_NEEDS_ONLY,
+                            tdb_fail(TDB_EINVAL,
+                                     "it holds several arrays, which cannot share one name; take "
+                                     "only one, or give them a prefix"));
     tdb_status status = tdb_expr_status(ready.value = as_asked(options, item->value));
     if (!status)
         status = tdb_importer_name(importer, item->name, &name);

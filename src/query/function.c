@@ -2,8 +2,6 @@
  * own: they come straight from their tables. */
 #include "query/function.h"
 
-#include <stdio.h>
-
 static const tdb_function_row *const tables[] = {tdb_math_functions, tdb_array_functions,
                                                  tdb_shape_functions, tdb_creation_functions,
                                                  tdb_statement_functions};
@@ -31,7 +29,8 @@ static tdb_expr *binary(tdb_invocation *call)
     return tdb_binary(call->name, tdb_param_expr(call, 0), tdb_param_expr(call, 1));
 }
 
-static const tdb_function_row rows_by_arity[] = {[1] = {"(x)", unary}, [2] = {"(x, y)", binary}};
+static const tdb_function_row rows_by_arity[] = {
+    [1] = {NULL, TAKES({"x"}), unary}, [2] = {NULL, TAKES({"x"}, {"y"}), binary}};
 
 static tdb_expr *reduce(tdb_invocation *call, tdb_dtype dtype, double ddof, bool keepdims)
 {
@@ -56,9 +55,16 @@ static tdb_expr *reduce_with_ddof(tdb_invocation *call)
 }
 
 static const tdb_function_row rows_by_options[] = {
-    [TDB_TAKES_AXES] = {"(x, axis=None, keepdims=False)", reduce_plainly},
-    [TDB_TAKES_DTYPE] = {"(x, axis=None, dtype=None, keepdims=False)", reduce_with_dtype},
-    [TDB_TAKES_DDOF] = {"(x, axis=None, dtype=None, ddof=0, keepdims=False)", reduce_with_ddof},
+    [TDB_TAKES_AXES] = {NULL, TAKES({"x"}, OR_NONE("axis"), OR_BOOL("keepdims", false)),
+                        reduce_plainly},
+    [TDB_TAKES_DTYPE] = {NULL,
+                         TAKES({"x"}, OR_NONE("axis"), OR_NONE("dtype"),
+                               OR_BOOL("keepdims", false)),
+                         reduce_with_dtype},
+    [TDB_TAKES_DDOF] = {NULL,
+                        TAKES({"x"}, OR_NONE("axis"), OR_NONE("dtype"), OR_INT("ddof", 0),
+                              OR_BOOL("keepdims", false)),
+                        reduce_with_ddof},
 };
 
 static tdb_expr *cast(tdb_invocation *call)
@@ -68,15 +74,13 @@ static tdb_expr *cast(tdb_invocation *call)
     return tdb_astype(tdb_param_expr(call, 0), dtype);
 }
 
-static const tdb_function_row row_of_dtypes = {"(x)", cast};
+static const tdb_function_row row_of_dtypes = {NULL, TAKES({"x"}), cast};
 
 static const tdb_function_row *find_own_row(const char *name)
 {
-    size_t length = strlen(name);
     for (size_t t = 0; t < TDB_COUNT_OF(tables); t++)
-        for (const tdb_function_row *row = tables[t]; row->signature; row++)
-            if (*row->signature == *name && !strncmp(row->signature, name, length) &&
-                row->signature[length] == '(')
+        for (const tdb_function_row *row = tables[t]; row->name; row++)
+            if (*row->name == *name && !strcmp(row->name, name))
                 return row;
     return NULL;
 }
@@ -95,33 +99,75 @@ static const tdb_function_row *find_shared_row(const char *name)
     return tdb_dtype_parse(name, &dtype) ? NULL : &row_of_dtypes;
 }
 
-static tdb_status emit_shared(const char *name, const tdb_function_row *row, tdb_text_fn *visit,
-                              void *context)
+typedef tdb_status row_fn(void *context, const char *name, const tdb_function_row *row);
+
+static tdb_status visit_rows(row_fn *visit, void *context)
 {
-    char line[128];
-    snprintf(line, sizeof line, "%s%s", name, row->signature);
-    return find_own_row(name) ? TDB_OK : tdb_emit(visit, context, line);
+    for (tdb_op op = 0; op < TDB_OP_COUNT; op++)
+        if (!find_own_row(tdb_op_name(op)))
+            TDB_TRY(visit(context, tdb_op_name(op), &rows_by_arity[tdb_op_arity(op)]));
+    const char *reduction;
+    tdb_reduction_options options;
+    for (size_t i = 0; tdb_reduction_describe(i, &reduction, &options); i++)
+        if (!find_own_row(reduction))
+            TDB_TRY(visit(context, reduction, &rows_by_options[options]));
+    for (size_t t = 0; t < TDB_COUNT_OF(tables); t++)
+        for (const tdb_function_row *row = tables[t]; row->name; row++)
+            TDB_TRY(visit(context, row->name, row));
+    return TDB_OK;
+}
+
+void tdb_signature_write(const char *name, const tdb_parameter *parameters, tdb_text *out)
+{
+    tdb_text_format(out, "%s(", name);
+    for (const tdb_parameter *p = parameters; p->name; p++) {
+        tdb_text_format(out, "%s%s%s%s", p == parameters ? "" : ", ", p->gathers ? "*" : "",
+                        p->name, p->optional ? "=" : "");
+        if (p->optional)
+            tdb_value_write(&p->fallback, TDB_STYLE_TEXT, out);
+    }
+    tdb_text_collect(out, ")");
+}
+
+/* One of the two functions is set. */
+typedef struct listener {
+    tdb_signature_fn *to_signatures;
+    tdb_text_fn *to_texts;
+    void *context;
+} listener;
+
+static tdb_status tell_signature(void *context, const char *name, const tdb_function_row *row)
+{
+    const listener *l = context;
+    tdb_text text = {0};
+    tdb_signature_write(name, row->parameters, &text);
+    tdb_signature signature = {name, tdb_text_string(&text), row->build != NULL, 0,
+                               row->parameters};
+    while (row->parameters[signature.count].name)
+        signature.count++;
+    const bool goes_on = signature.text && (l->to_texts ? l->to_texts(l->context, signature.text)
+                                                        : l->to_signatures(l->context, &signature));
+    const tdb_status status = goes_on          ? TDB_OK
+                              : signature.text ? tdb_fail(TDB_ECANCELED, "stopped by the caller")
+                                               : TDB_ENOMEM;
+    tdb_text_free(&text);
+    return status;
+}
+
+tdb_status tdb_signature_list(tdb_signature_fn *visit, void *context)
+{
+    return visit_rows(tell_signature, &(listener){.to_signatures = visit, .context = context});
 }
 
 tdb_status tdb_function_list(tdb_text_fn *visit, void *context)
 {
-    for (tdb_op op = 0; op < TDB_OP_COUNT; op++)
-        TDB_TRY(emit_shared(tdb_op_name(op), &rows_by_arity[tdb_op_arity(op)], visit, context));
-    const char *reduction;
-    tdb_reduction_options options;
-    for (size_t i = 0; tdb_reduction_describe(i, &reduction, &options); i++)
-        TDB_TRY(emit_shared(reduction, &rows_by_options[options], visit, context));
-    for (size_t t = 0; t < TDB_COUNT_OF(tables); t++)
-        for (const tdb_function_row *row = tables[t]; row->signature; row++)
-            TDB_TRY(tdb_emit(visit, context, row->signature));
-    return TDB_OK;
+    return visit_rows(tell_signature, &(listener){.to_texts = visit, .context = context});
 }
 
-static bool offer_name(void *suggestion, const char *signature)
+static tdb_status offer_name(void *suggestion, const char *name, const tdb_function_row *row)
 {
-    char name[64];
-    snprintf(name, sizeof name, "%.*s", (int)strcspn(signature, "("), signature);
-    return tdb_suggestion_offer(suggestion, name);
+    (void)row;
+    return tdb_emit(tdb_suggestion_offer, suggestion, name);
 }
 
 tdb_status tdb_function_find(const char **name, tdb_function_row *row)
@@ -135,7 +181,7 @@ tdb_status tdb_function_find(const char **name, tdb_function_row *row)
         return TDB_OK;
     }
     tdb_suggestion near = {*name};
-    TDB_TRY(tdb_function_list(offer_name, &near));
+    TDB_TRY(visit_rows(offer_name, &near));
     tdb_fail(TDB_ENOTFOUND, "there is no function '%s'", *name);
-    return tdb_suggestion_add(&near, TDB_ENOTFOUND);
+    return tdb_detailed(TDB_DETAIL_NO_FUNCTION, tdb_suggestion_add(&near, TDB_ENOTFOUND));
 }

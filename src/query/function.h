@@ -1,6 +1,5 @@
-/* The language's functions. A row's signature is its documentation and also how arguments are
- * bound: names, defaults, and `*name` for the remaining positional ones. That is the argument
- * itself if there is one, and otherwise a list of TDB_FORM_ARGUMENTS. */
+/* The language's functions, a row each. A parameter that gathers gets the argument itself if there
+ * is one, and otherwise a list of TDB_FORM_ARGUMENTS. */
 #pragma once
 
 #include "query/value.h"
@@ -9,9 +8,20 @@ enum { TDB_MOST_PARAMETERS = 8 };
 
 typedef struct tdb_invocation tdb_invocation;
 
-/* Exactly one of the three is set. */
+/* For writing a row's parameters. One that is required is just {"name"}. */
+/* clang-format off */
+#define TAKES(...) (const tdb_parameter[]){__VA_ARGS__, {NULL}}
+#define GATHERING(name) {name, .gathers = true}
+#define OR_NONE(name) {name, .optional = true}
+#define OR_BOOL(name, value) {name, .optional = true, .fallback = {TDB_ARG_BOOL, .integer = (value)}}
+#define OR_INT(name, value) {name, .optional = true, .fallback = {TDB_ARG_INT, .integer = (value)}}
+#define OR_FLOAT(name, value) {name, .optional = true, .fallback = {TDB_ARG_FLOAT, .real = (value)}}
+/* clang-format on */
+
+/* Exactly one of the three functions is set. */
 typedef struct tdb_function_row {
-    const char *signature;
+    const char *name;
+    const tdb_parameter *parameters; /* ends with an empty one */
     tdb_expr *(*build)(tdb_invocation *call);
     tdb_status (*answer)(tdb_invocation *call, tdb_arg *result); /* not a tensor */
     tdb_status (*write)(tdb_invocation *call);                   /* to its first argument */
@@ -32,6 +42,9 @@ extern const tdb_function_row tdb_creation_functions[], tdb_shape_functions[], t
 
 /* function.c: if *name is an alias, it becomes the function's own name. */
 tdb_status tdb_function_find(const char **name, tdb_function_row *row);
+
+/* Add "name(x, axis=None)". */
+void tdb_signature_write(const char *name, const tdb_parameter *parameters, tdb_text *out);
 
 /* invocation.c */
 

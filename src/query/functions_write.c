@@ -67,11 +67,14 @@ static tdb_status add_at(tdb_invocation *call)
 }
 
 const tdb_function_row tdb_statement_functions[] = {
-    {"create(name, shape, dtype=None, chunks=None, fill=0, sparse=False)", .write = create},
-    {"append(tensor, values, axis=0)", .write = append},
-    {"resize(tensor, shape)", .write = resize},
-    {"rechunk(tensor, chunks=None)", .write = rechunk},
-    {"rename(tensor, name)", .write = rename_tensor},
-    {"add.at(tensor, indices, values)", .write = add_at},
+    {"create",
+     TAKES({"name"}, {"shape"}, OR_NONE("dtype"), OR_NONE("chunks"), OR_INT("fill", 0),
+           OR_BOOL("sparse", false)),
+     .write = create},
+    {"append", TAKES({"tensor"}, {"values"}, OR_INT("axis", 0)), .write = append},
+    {"resize", TAKES({"tensor"}, {"shape"}), .write = resize},
+    {"rechunk", TAKES({"tensor"}, OR_NONE("chunks")), .write = rechunk},
+    {"rename", TAKES({"tensor"}, {"name"}), .write = rename_tensor},
+    {"add.at", TAKES({"tensor"}, {"indices"}, {"values"}), .write = add_at},
     {NULL},
 };

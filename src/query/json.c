@@ -1,9 +1,6 @@
 /* Values to and from JSON, which is how attributes are kept. */
-#include <jansson.h>
-#include <math.h>
-
+#include "base/json.h"
 #include "print/print.h"
-#include "query/syntax.h"
 #include "query/value.h"
 
 static tdb_status write_list(const tdb_arg *list, tdb_style style, tdb_text *out)
@@ -43,58 +40,53 @@ tdb_status tdb_value_write(const tdb_arg *value, tdb_style style, tdb_text *out)
     return TDB_OK;
 }
 
-/* The string that starts at `quote`. */
-static tdb_status unquote(const char *quote, tdb_arena *arena, const char **text)
+static tdb_arg of_numeral(tdb_txn *txn, tdb_numeral n)
 {
-    const char *end = quote + 1;
-    while (*end != *quote)
-        end += 1 + (*end == '\\');
-    json_t *string = json_loadb(quote, (size_t)(end + 1 - quote), JSON_DECODE_ANY, NULL);
-    if (!string)
-        return TDB_FAIL(TDB_EINVAL, "the attribute holds a string that the language cannot");
-    *text = tdb_arena_text(arena, json_string_value(string), json_string_length(string));
-    json_decref(string);
-    return *text ? TDB_OK : TDB_ENOMEM;
+    int64_t integer;
+    if (n.whole && tdb_numeral_store(&n, TDB_INT64, true, &integer))
+        return tdb_arg_of_int(integer);
+    return n.whole && !n.negative ? tdb_arg_of_expr(tdb_uint(txn, n.magnitude))
+                                  : tdb_arg_of_float(n.real);
 }
 
-static tdb_arg of_word(const char *word)
-{
-    if (!strcmp(word, "NaN") || !strcmp(word, "Infinity"))
-        return tdb_arg_of_float(!strcmp(word, "NaN") ? NAN : INFINITY);
-    return !strcmp(word, "null") ? (tdb_arg){TDB_ARG_NONE} : tdb_arg_of_bool(!strcmp(word, "true"));
-}
-
-/* JSON is a subset of the language's syntax, but for its escapes and the words it uses. That parser
- * also takes NaN and all 64-bit integers, which Jansson would not. */
-static tdb_status of_syntax(tdb_txn *txn, tdb_arena *arena, const tdb_syntax *node, tdb_arg *value)
+static tdb_status of_node(tdb_txn *txn, tdb_arena *arena, const tdb_json *json, json_t *node,
+                          tdb_arg *value)
 {
     tdb_arg *item;
-    switch (node->kind) {
-    case TDB_SYNTAX_NUMBER: return tdb_number_parse(txn, node->text, value);
-    case TDB_SYNTAX_STRING:
-        *value = tdb_arg_of_text(NULL);
-        return unquote(node->at, arena, &value->text);
-    case TDB_SYNTAX_UNARY:
-        TDB_TRY(of_syntax(txn, arena, node->first, value));
-        return tdb_number_apply(txn, TDB_OP_negative, value, NULL, value);
-    case TDB_SYNTAX_KEYWORD:
-        TDB_TRY(of_syntax(txn, arena, node->first, value));
-        return unquote(node->at, arena, &value->keyword);
-    case TDB_SYNTAX_NAME: *value = of_word(node->text); return TDB_OK;
-    default:
-        TDB_TRY(tdb_value_list(arena,
-                               node->kind == TDB_SYNTAX_DICT ? TDB_FORM_DICT : TDB_FORM_BRACKETS,
-                               node->count, value, &item));
-        for (const tdb_syntax *child = node->first; child; child = child->next)
-            TDB_TRY(of_syntax(txn, arena, child, item++));
+    switch (json_typeof(node)) {
+    case JSON_NULL: *value = (tdb_arg){TDB_ARG_NONE}; return TDB_OK;
+    case JSON_TRUE:
+    case JSON_FALSE: *value = tdb_arg_of_bool(json_is_true(node)); return TDB_OK;
+    case JSON_STRING:
+        if (strlen(json_string_value(node)) != json_string_length(node))
+            return TDB_FAIL(TDB_EINVAL, "the attribute holds a string that the language cannot");
+        *value = tdb_arg_of_text(
+            tdb_arena_text(arena, json_string_value(node), json_string_length(node)));
+        return value->text ? TDB_OK : TDB_ENOMEM;
+    case JSON_ARRAY:
+        TDB_TRY(tdb_value_list(arena, TDB_FORM_BRACKETS, json_array_size(node), value, &item));
+        for (size_t i = 0; i < value->count; i++)
+            TDB_TRY(of_node(txn, arena, json, json_array_get(node, i), &item[i]));
         return TDB_OK;
+    case JSON_OBJECT:
+        TDB_TRY(tdb_value_list(arena, TDB_FORM_DICT, json_object_size(node), value, &item));
+        for (void *at = json_object_iter(node); at; at = json_object_iter_next(node, at), item++) {
+            const char *key = json_object_iter_key(at);
+            TDB_TRY(of_node(txn, arena, json, json_object_iter_value(at), item));
+            if (!(item->keyword = tdb_arena_text(arena, key, strlen(key))))
+                return TDB_ENOMEM;
+        }
+        return TDB_OK;
+    default: *value = of_numeral(txn, tdb_json_number(json, node)); return TDB_OK;
     }
 }
 
-tdb_status tdb_value_of_json(tdb_txn *txn, tdb_arena *arena, const char *json, tdb_arg *value)
+tdb_status tdb_value_of_json(tdb_txn *txn, tdb_arena *arena, const char *text, tdb_arg *value)
 {
-    tdb_syntax *script;
-    TDB_TRY(tdb_parse_script(json, arena, &script));
-    return script->first ? of_syntax(txn, arena, script->first, value)
-                         : TDB_FAIL(TDB_ESYNTAX, "the JSON is empty");
+    tdb_json json;
+    tdb_status status = tdb_json_read(text, &json);
+    if (!status)
+        status = of_node(txn, arena, &json, json.root, value);
+    tdb_json_free(&json);
+    return status;
 }

@@ -8,17 +8,20 @@
 
 __extension__ typedef __int128 int128;
 
-/* The text of a float that also holds an integer's high and low halves. */
-static const char wide_marker[] = "wide";
-
-static tdb_arg of_integer(tdb_txn *txn, int128 value)
+/* Past 64 bits it is a float whose `text` has the integer's digits. */
+static tdb_status of_integer(tdb_txn *txn, int128 value, tdb_arg *result)
 {
-    if (value >= INT64_MIN && value <= INT64_MAX)
-        return tdb_arg_of_int((int64_t)value);
-    if (value > 0 && value <= (int128)UINT64_MAX)
-        return tdb_arg_of_expr(tdb_uint(txn, (uint64_t)value));
-    return (tdb_arg){TDB_ARG_FLOAT, .real = (double)value, .text = wide_marker,
-                     .integer = (int64_t)(value >> 64), .count = (size_t)value};
+    if (value >= INT64_MIN && value <= (int128)UINT64_MAX) {
+        *result = value <= INT64_MAX ? tdb_arg_of_int((int64_t)value)
+                                     : tdb_arg_of_expr(tdb_uint(txn, (uint64_t)value));
+        return TDB_OK;
+    }
+    char digits[40], *const end = digits + sizeof digits, *first = end;
+    for (int128 rest = value; rest; rest /= 10)
+        *--first = (char)('0' + abs((int)(rest % 10)));
+    *result = tdb_arg_of_float((double)value);
+    result->text = tdb_arena_text(&txn->arena, first, (size_t)(end - first));
+    return result->text ? TDB_OK : TDB_ENOMEM;
 }
 
 tdb_status tdb_number_parse(tdb_txn *txn, const char *text, tdb_arg *value)
@@ -37,10 +40,8 @@ tdb_status tdb_number_parse(tdb_txn *txn, const char *text, tdb_arg *value)
     const char *digits = base == 10 ? plain : plain + 2;
     errno = 0;
     uint64_t integer = strtoull(digits, &end, base);
-    if (!errno && end > digits && !*end) {
-        *value = of_integer(txn, integer);
-        return TDB_OK;
-    }
+    if (!errno && end > digits && !*end)
+        return of_integer(txn, integer, value);
     *value = tdb_arg_of_float(tdb_parse_double(plain, &end));
     if ((*end | 0x20) == 'j' && end++)
         *value = tdb_arg_of_expr(tdb_complex(txn, 0, value->real));
@@ -56,15 +57,19 @@ bool tdb_value_is_number(const tdb_arg *value)
 {
     return value->kind == TDB_ARG_EXPR
                ? value->expr && value->expr->weak
-               : value->kind >= TDB_ARG_BOOL && value->kind <= TDB_ARG_FLOAT;
+               : value->kind == TDB_ARG_BOOL || value->kind == TDB_ARG_INT ||
+                     value->kind == TDB_ARG_FLOAT;
 }
 
 static bool as_integer(const tdb_arg *value, int128 *integer)
 {
     const tdb_expr *x = value->kind == TDB_ARG_EXPR ? value->expr : NULL;
-    if (value->kind == TDB_ARG_FLOAT && value->text == wide_marker) {
-        *integer = value->integer * ((int128)1 << 64) + value->count;
-        return fabs(value->real) < 0x1p126; /* so that no sum overflows */
+    if (value->kind == TDB_ARG_FLOAT && value->text &&
+        fabs(value->real) < 0x1p126) { /* so no sum overflows */
+        *integer = 0;
+        for (const char *digit = value->text; *digit; digit++)
+            *integer = *integer * 10 + (value->real < 0 ? '0' - *digit : *digit - '0');
+        return true;
     }
     *integer = !x ? value->integer : x->dtype == TDB_UINT64 ? (int128)x->value.u64 : x->value.i64;
     return x ? !tdb_is_inexact(x->dtype) : value->kind != TDB_ARG_FLOAT;
@@ -123,10 +128,8 @@ static tdb_status apply_to_integers(tdb_txn *txn, tdb_op op, int128 a, int128 b,
         return TDB_FAIL(TDB_EINVAL, "the count of a shift cannot be negative");
     if (tdb_op_rule_of(op) == TDB_RULE_TEST)
         return compute(op, tdb_int(txn, a > b), tdb_int(txn, a < b), result);
-    if (integer_result(op, a, b, &exact)) {
-        *result = of_integer(txn, exact);
-        return TDB_OK;
-    }
+    if (integer_result(op, a, b, &exact))
+        return of_integer(txn, exact, result);
     if (op == TDB_OP_left_shift)
         return compute(TDB_OP_multiply, tdb_float(txn, (double)a), tdb_float(txn, exp2((double)b)),
                        result);

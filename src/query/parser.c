@@ -49,6 +49,11 @@ static void advance(parser *p)
         stick(p, tdb_lexer_advance(&p->lexer));
 }
 
+static bool ends_statement(const tdb_lexer *lexer)
+{
+    return lexer->kind == TDB_TOKEN_END || lexer->kind == TDB_TOKEN_NEWLINE;
+}
+
 static bool sees(const parser *p, const char *word)
 {
     return (p->lexer.kind == TDB_TOKEN_SYMBOL || p->lexer.kind == TDB_TOKEN_NAME) &&
@@ -124,7 +129,7 @@ static tdb_syntax *one_or_tuple(parser *p, tdb_syntax *(*item)(parser *))
     if (!sees(p, ","))
         return first;
     tdb_syntax *tuple = add(p, make(p, TDB_SYNTAX_TUPLE), first);
-    while (accept(p, ",") && p->lexer.kind > TDB_TOKEN_NEWLINE && !sees(p, "]"))
+    while (accept(p, ",") && !ends_statement(&p->lexer) && !sees(p, "]"))
         tuple = add(p, tuple, item(p));
     return tuple;
 }
@@ -277,7 +282,7 @@ static bool sees_statement(const parser *p, const char *word)
     if (!sees(p, word) || tdb_lexer_advance(&ahead))
         return false;
     if (ahead.kind != TDB_TOKEN_SYMBOL)
-        return ahead.kind > TDB_TOKEN_NEWLINE;
+        return !ends_statement(&ahead);
     return !strcmp(word, "assert") && strchr("([-+~", *ahead.text) && !ahead.text[1];
 }
 
@@ -322,8 +327,10 @@ tdb_status tdb_parse_script(const char *source, tdb_arena *arena, tdb_syntax **s
             add(&p, *script, statement(&p));
         if (p.lexer.kind == TDB_TOKEN_NEWLINE)
             advance(&p);
-        else if (p.lexer.kind != TDB_TOKEN_END)
+        else if (p.lexer.kind != TDB_TOKEN_END && !p.status) {
             refuse(&p, TDB_ESYNTAX, "expected an operator or the end of the statement");
+            return tdb_detailed(TDB_DETAIL_NO_OPERATOR, p.status);
+        }
     }
     return p.status;
 }

@@ -118,7 +118,9 @@ static tdb_status call_for_tensor(tdb_invocation *call, const char *function, si
     TDB_TRY(tdb_invocation_bind(call, function, count, args));
     return call->row.build
                ? tdb_invocation_run(call, result)
-               : TDB_FAIL(TDB_ENOTFOUND, "the function '%s' does not give a tensor", function);
+               : tdb_detailed(
+                     TDB_DETAIL_NO_FUNCTION,
+                     tdb_fail(TDB_ENOTFOUND, "the function '%s' does not give a tensor", function));
 }
 
 tdb_expr *tdb_call(tdb_txn *txn, const char *function, size_t count, const tdb_arg *args)

@@ -117,7 +117,7 @@ static tdb_status select_from_dict(tdb_interpreter *in, const tdb_syntax *node, 
 static tdb_status select_from_list(tdb_interpreter *in, const tdb_arg *list, int count,
                                    const tdb_index *index, tdb_arg *value)
 {
-    if (count != 1 || index->kind > TDB_INDEX_SLICE)
+    if (count != 1 || (index->kind != TDB_INDEX_AT && index->kind != TDB_INDEX_SLICE))
         return TDB_FAIL(TDB_ETYPE,
                         "a list takes one integer or slice; make it a tensor with array()");
     const tdb_expr *taken =

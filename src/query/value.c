@@ -3,8 +3,10 @@
 
 const char *tdb_value_kind(const tdb_arg *value)
 {
-    static const char *const kinds[] = {"None",     "a bool",   "an integer", "a float",
-                                        "a string", "a tensor", "a list"};
+    static const char *const kinds[] = {
+        [TDB_ARG_NONE] = "None",     [TDB_ARG_BOOL] = "a bool",   [TDB_ARG_INT] = "an integer",
+        [TDB_ARG_FLOAT] = "a float", [TDB_ARG_TEXT] = "a string", [TDB_ARG_EXPR] = "a tensor",
+        [TDB_ARG_LIST] = "a list"};
     if (tdb_value_has_form(value, TDB_FORM_DICT))
         return "a dict";
     return (size_t)value->kind < TDB_COUNT_OF(kinds) ? kinds[value->kind]

@@ -96,4 +96,4 @@ tdb_status tdb_number_apply(tdb_txn *txn, tdb_op op, const tdb_arg *left, const 
 
 /* json.c. With TDB_STYLE_TEXT, values that are not tensors are written as Python prints them. */
 tdb_status tdb_value_write(const tdb_arg *value, tdb_style style, tdb_text *out);
-tdb_status tdb_value_of_json(tdb_txn *txn, tdb_arena *arena, const char *json, tdb_arg *value);
+tdb_status tdb_value_of_json(tdb_txn *txn, tdb_arena *arena, const char *text, tdb_arg *value);

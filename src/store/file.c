@@ -261,7 +261,7 @@ static tdb_status acquire(const request *wanted, const tdb_options *options, tdb
             return status;
         if (options->timeout != 0 && tdb_now() - start >= options->timeout)
             return TDB_FAIL(TDB_EBUSY, "%s is busy: it is being compacted", wanted->path);
-        TDB_TRY(tdb_job_report(&job, "waiting for another writer", 0, 0));
+        TDB_TRY(tdb_job_report_wait(&job));
     }
 }
 

@@ -64,7 +64,7 @@ tdb_status tdb_lock_wait(tdb_file *file, tdb_lock lock, bool exclusive, tdb_job 
             return TDB_FAIL(TDB_EBUSY, "%s is busy: another transaction is writing to it",
                             file->path);
         if (job)
-            TDB_TRY(tdb_job_report(job, "waiting for another writer", 0, 0));
+            TDB_TRY(tdb_job_report_wait(job));
         nanosleep(&(struct timespec){0, pause}, NULL);
     }
 }

@@ -122,7 +122,8 @@ static tdb_status find(tdb_records *records, const char *name, size_t *place)
     tdb_suggestion near = {name};
     for (size_t i = 0; i < records->pins.count; i++)
         tdb_suggestion_offer(&near, records->pins.items[i].name);
-    tdb_fail(TDB_ENOTFOUND, "there is no snapshot '%s'", name);
+    tdb_detailed(TDB_DETAIL_NO_SNAPSHOT,
+                 tdb_fail(TDB_ENOTFOUND, "there is no snapshot '%s'", name));
     tdb_suggestion_add(&near, TDB_ENOTFOUND);
     return TDB_ENOTFOUND;
 }

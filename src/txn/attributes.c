@@ -1,6 +1,5 @@
 /* Attributes: one catalog record each, keyed by the owner's name to outlast replacement. */
-#include <jansson.h>
-
+#include "base/json.h"
 #include "base/text.h"
 #include "txn/txn.h"
 
@@ -32,33 +31,15 @@ static tdb_status attribute_key(tdb_txn *txn, tdb_view view, const char *owner, 
     return TDB_OK;
 }
 
-/* Turn NaN and Infinity into a number that plain JSON has, with a space on each side so that it
- * joins no other token. Inside strings that does no harm. */
-static void blank_non_finite(char *json)
-{
-    static const char *const words[] = {"-Infinity", "Infinity", "NaN"};
-    for (size_t w = 0; w < TDB_COUNT_OF(words); w++)
-        for (char *at = json; (at = strstr(at, words[w]));) {
-            memset(at, ' ', strlen(words[w]));
-            at[1] = '0';
-        }
-}
-
 static tdb_status check_json(const char *name, const char *json)
 {
     if (strlen(json) > LONGEST_VALUE)
         return TDB_FAIL(TDB_ELIMIT, "attribute '%s' is over 32 MiB; store it as a tensor", name);
-    char *plain = tdb_strdup(json);
-    if (!plain)
-        return TDB_ENOMEM;
-    blank_non_finite(plain);
-    json_error_t error;
-    json_t *parsed =
-        json_loads(plain, JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
-    json_decref(parsed);
-    tdb_free(plain);
-    return parsed ? TDB_OK
-                  : TDB_FAIL(TDB_EINVAL, "attribute '%s' is not JSON: %s", name, error.text);
+    tdb_json parsed;
+    tdb_status status = tdb_json_read(json, &parsed);
+    tdb_json_free(&parsed);
+    return status == TDB_EINVAL ? tdb_error_prefix(status, "attribute '%s' is not JSON: ", name)
+                                : status;
 }
 
 static tdb_status find(tdb_txn *txn, tdb_view view, const char *owner, const char *name,

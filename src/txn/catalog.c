@@ -84,7 +84,7 @@ tdb_status tdb_tensor_find_in(tdb_txn *txn, tdb_view view, const char *name, tdb
         return TDB_OK;
     tdb_suggestion near = {name};
     TDB_TRY(list_names(view, tdb_suggestion_offer, &near));
-    tdb_fail(TDB_ENOTFOUND, "there is no tensor '%s'", name);
+    tdb_detailed(TDB_DETAIL_NO_TENSOR, tdb_fail(TDB_ENOTFOUND, "there is no tensor '%s'", name));
     tdb_suggestion_add(&near, TDB_ENOTFOUND);
     return TDB_ENOTFOUND;
 }

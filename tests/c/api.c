@@ -14,6 +14,7 @@ Test(api, an_error_travels_through_builders_and_spares_the_transaction)
         tdb_reduce("sum", tdb_binary("+", tdb_slice(tdb_ref(txn, "wieghts"), "::2"), NULL), NULL);
     MUST_FAIL(tdb_store("b", sum, NULL), TDB_ENOTFOUND);
     cr_assert_str_eq(tdb_errmsg(), "there is no tensor 'wieghts'; did you mean 'weights'?");
+    cr_assert_eq(tdb_errdetail(), TDB_DETAIL_MISSPELLED);
     MUST(tdb_commit(txn));
     cr_assert_eq(number("sum(weights)"), 3);
 }
@@ -200,4 +201,21 @@ Test(api, the_deepest_expressions_evaluate_and_deeper_ones_are_refused)
         cr_assert_eq(most, 5);
     }
     tdb_abort(txn);
+}
+
+static bool find_clip(void *found, const tdb_signature *signature)
+{
+    if (!strcmp(signature->name, "clip"))
+        *(bool *)found = signature->gives_tensor && signature->count == 3 &&
+                         !signature->parameters[0].optional && signature->parameters[2].optional &&
+                         !strcmp(signature->parameters[2].name, "max") &&
+                         !strcmp(signature->text, "clip(x, min=None, max=None)");
+    return true;
+}
+
+Test(api, signatures_are_structures)
+{
+    bool found = false;
+    cr_assert_eq(tdb_signature_list(find_clip, &found), TDB_OK);
+    cr_assert(found);
 }

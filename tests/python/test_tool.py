@@ -279,7 +279,7 @@ def test_help_and_the_docs_list_the_same_formats():
         ("b.csv", "0\n0.3\n0.1", [], "--header N"),
         ("b.csv", "1.234;2", [], "--decimal C"),
         ("b.csv", "9007199254740993,0.5", [], "--dtype T"),
-        ("b.csv", "0.5", ["--dtype", "int8"], "--dtype float64"),
+        ("b.csv", "0.5", ["--dtype", "int8"], "--dtype T"),
         ("b.dat", "1", [], "--format F"),
     ],
 )

@@ -99,28 +99,33 @@ static tdb_status read_options(const invocation *call, importing *job)
     return chunks ? parse_lengths("--chunks", chunks, &options->chunk_rank, job->chunks) : TDB_OK;
 }
 
-/* The library's messages speak of its options; this adds how they are spelled here. */
-static tdb_status with_hint(tdb_status status)
+/* The library's messages speak of its options; this is how they are spelled here. */
+static const char *hint_on(tdb_status status, const tdb_import_options *options)
 {
-    static const char *const hints[][2] = {
-        {"already a tensor", "--replace, --append, --as NAME or --prefix P"},
-        {"delimiter option or", "--delimiter , or --decimal ,"},
-        {"delimiter or header option", "--delimiter C, --header N"},
-        {"header option", "--header N"},
-        {"decimal option", "--decimal C"},
-        {"raw option", "--raw"},
-        {"give the format", "--format F"},
-        {"needs a name", "--as NAME"},
-        {"share one name", "--only NAME, --prefix P"},
-        {"give the dtype", "--dtype T"},
-        {"use astype", "import with a wider --dtype first"},
-        {"a float dtype", "--dtype float64"},
-        {"as the dtype", "--dtype bfloat16"},
-    };
-    for (size_t i = 0; status && i < sizeof hints / sizeof *hints; i++)
-        if (strstr(tdb_errmsg(), hints[i][0]))
-            return tdb_fail(status, "%s (%s)", tdb_errmsg(), hints[i][1]);
-    return status;
+    switch (tdb_errdetail()) {
+    case TDB_DETAIL_NEEDS_FORMAT: return "--format F";
+    case TDB_DETAIL_NEEDS_NAME: return "--as NAME";
+    case TDB_DETAIL_NEEDS_ONLY: return "--only NAME, --prefix P";
+    case TDB_DETAIL_NEEDS_DTYPE: return "--dtype T";
+    case TDB_DETAIL_NEEDS_RAW: return "--raw";
+    case TDB_DETAIL_NEEDS_HEADER: return "--header N";
+    case TDB_DETAIL_NEEDS_DELIMITER: return "--delimiter C, --header N";
+    case TDB_DETAIL_NEEDS_DECIMAL: return "--decimal C";
+    case TDB_DETAIL_NEEDS_COMMA: return "--delimiter , or --decimal ,";
+    default:
+        if (status == TDB_ERANGE && options->if_exists == TDB_IF_EXISTS_APPEND)
+            return "import with a wider --dtype first";
+        return status == TDB_EEXIST ? "--replace, --append, --as NAME or --prefix P" : NULL;
+    }
+}
+
+static tdb_status import_file(tdb_txn *txn, importing *job)
+{
+    const tdb_status status = tdb_import(txn, job->file, &job->options);
+    const char *hint = status ? hint_on(status, &job->options) : NULL;
+    if (status == TDB_ECANCELED)
+        note("%s: stopped in this file", job->file);
+    return hint ? tdb_fail(status, "%s (%s)", tdb_errmsg(), hint) : status;
 }
 
 static tdb_status import_files(tdb_txn *txn, const invocation *call, void *context)
@@ -128,7 +133,8 @@ static tdb_status import_files(tdb_txn *txn, const invocation *call, void *conte
     importing *job = context;
     for (int i = 0; i < call->count; i++) {
         job->earlier = job->stored.count;
-        TRY(with_hint(tdb_import(txn, job->file = call->args[i], &job->options)));
+        job->file = call->args[i];
+        TRY(import_file(txn, job));
         if (job->replaced)
             return tdb_fail(TDB_EEXIST, "%s: an earlier file also holds '%s'; --append joins them",
                             job->file, job->replaced);

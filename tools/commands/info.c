@@ -76,13 +76,13 @@ static tdb_status find_range(tdb_txn *txn, const char *name, const tdb_info *inf
     }
     *r = (range){0};
     bool vast = chunks > (double)info->blocks + MOST_ABSENT_CHUNKS;
-    if (cells == 0 || schema->dtype >= TDB_COMPLEX64)
+    if (cells == 0 || is_complex(schema->dtype))
         return TDB_OK;
     tdb_expr *x = tdb_ref(txn, name), *least = tdb_compute(tdb_reduce("nanmin", x, NULL));
     bool all_nan;
     TRY(tdb_read(tdb_unary("isnan", least), &all_nan, sizeof all_nan));
     /* Counting visits the absent chunks too. */
-    if (schema->dtype >= TDB_FLOAT16 && !schema->sparse && !vast)
+    if (is_float(schema->dtype) && !schema->sparse && !vast)
         TRY(tdb_read(tdb_reduce("count_nonzero", tdb_unary("isnan", x), NULL), &r->nans,
                      sizeof r->nans));
     r->least = all_nan ? NULL : least;

@@ -42,7 +42,7 @@ static tdb_status parse_descr(const char *text, tdb_dtype wanted, header *h)
     char *end;
     unsigned long size = *code ? strtoul(code + 1, &end, 10) : 0;
     h->swapped = *text == '>';
-    for (h->dtype = TDB_BOOL; size && *end == quote && h->dtype <= TDB_COMPLEX128; h->dtype++)
+    for (h->dtype = TDB_BOOL; size && *end == quote && tdb_dtype_size(h->dtype); h->dtype++)
         /* NumPy saves bfloat16 as two opaque bytes, so the user must say that it is. */
         if (size == tdb_dtype_size(h->dtype) &&
             (h->dtype == TDB_BFLOAT16 ? *code == 'V' && wanted == TDB_BFLOAT16
@@ -54,8 +54,9 @@ static tdb_status parse_descr(const char *text, tdb_dtype wanted, header *h)
                            ? "dates or durations; view them as int64 and save again"
                        : *code == 'V' ? "opaque bytes; if they are bfloat16, give that as the dtype"
                                       : "a type that tensordb does not have";
-    return TDB_FAIL(TDB_ETYPE, "its dtype '%.*s' is %s",
-                    (int)tdb_min((int64_t)strcspn(text, "'\""), 24), text, what);
+    return tdb_detailed(*code == 'V' ? TDB_DETAIL_NEEDS_DTYPE : TDB_DETAIL_NONE,
+                        tdb_fail(TDB_ETYPE, "its dtype '%.*s' is %s",
+                                 (int)tdb_min((int64_t)strcspn(text, "'\""), 24), text, what));
 }
 
 static tdb_status parse_shape(const char *text, header *h)

@@ -145,8 +145,10 @@ static tdb_status find_form(tdb_sample *s)
     if (!(form->point = options->decimal))
         TDB_TRY(tdb_sample_point(s));
     if (!(form->width = choose_width(s)))
-        return TDB_FAIL(TDB_EFORMAT, "its first rows have no numbers; if it has some, give the "
-                                     "delimiter or header option");
+        return tdb_detailed(TDB_DETAIL_NEEDS_DELIMITER,
+                            tdb_fail(TDB_EFORMAT,
+                                     "its first rows have no numbers; if it has some, give the "
+                                     "delimiter or header option"));
     if (!(form->kinds = tdb_arena_alloc(&s->lines->importer->arena, form->width)))
         return TDB_ENOMEM;
     TDB_TRY(choose_kinds(s));

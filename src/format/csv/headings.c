@@ -64,14 +64,18 @@ static tdb_status ask_about_header(const tdb_sample *s, const profile *p)
     const char *line = p->start;
     const long long number = tdb_lines_locate(s->lines, line);
     if (p->texts)
-        return tdb_lines_fail(s->lines, line, TDB_EFORMAT,
-                              "'%s' is not a number; correct it, or if this line names the "
-                              "columns, give the header option: %lld",
-                              p->word, number);
-    return tdb_lines_fail(s->lines, line, TDB_EFORMAT,
-                          "this may be names of columns or a row of numbers; give the header "
-                          "option: %lld if it is names, %lld if it is a row",
-                          number, number - 1);
+        return tdb_detailed(
+            TDB_DETAIL_NEEDS_HEADER,
+            tdb_lines_fail(s->lines, line, TDB_EFORMAT,
+                           "'%s' is not a number; correct it, or if this line names the "
+                           "columns, give the header option: %lld",
+                           p->word, number));
+    return tdb_detailed(
+        TDB_DETAIL_NEEDS_HEADER,
+        tdb_lines_fail(s->lines, line, TDB_EFORMAT,
+                       "this may be names of columns or a row of numbers; give the header "
+                       "option: %lld if it is names, %lld if it is a row",
+                       number, number - 1));
 }
 
 /* Whether the rows after a lone 0 show it to be a value: one of them is written as an integer too,
@@ -199,9 +203,11 @@ static tdb_status find_rows(tdb_sample *s, profile *header)
     if (last.spoiled || (mostly_numbers && last.width >= form->width && !setting))
         return ask_about_header(s, &last);
     if (may_be_one_column(s, &last, &row))
-        return tdb_lines_fail(s->lines, row.start, TDB_EFORMAT,
-                              "this may be two numbers or one with a decimal comma; give ',' as "
-                              "the delimiter option or as the decimal option");
+        return tdb_detailed(
+            TDB_DETAIL_NEEDS_COMMA,
+            tdb_lines_fail(s->lines, row.start, TDB_EFORMAT,
+                           "this may be two numbers or one with a decimal comma; give ',' as "
+                           "the delimiter option or as the decimal option"));
     form->rows = last.end;
     if (header->start && header->start != last.start && !tdb_is_comment(last.start))
         form->units = last.start;

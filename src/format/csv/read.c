@@ -18,9 +18,14 @@ typedef struct table {
     tdb_collector collector;
 } table;
 
+static bool is_left_out(tdb_column_kind kind)
+{
+    return kind == TDB_COLUMN_TEXT || kind == TDB_COLUMN_MARGIN;
+}
+
 static bool is_kept(const table *t, size_t column)
 {
-    return t->form.kinds[column] < TDB_COLUMN_TEXT;
+    return !is_left_out(t->form.kinds[column]);
 }
 
 /* The first row at or after `at`. Counts those passed over that have cells, though empty ones. */
@@ -99,7 +104,7 @@ static const char *read_plain_row(const table *t, const char *at, uint64_t *out)
             at++;
         const bool quoted = *at == '"';
         at += quoted;
-        if (*kind < TDB_COLUMN_TEXT) {
+        if (!is_left_out(*kind)) {
             tdb_numeral n = {NAN};
             if ((*at != delimiter || quoted) && !tdb_ends_line(*at))
                 at = tdb_numeral_parse(at, point, &n);
@@ -132,11 +137,13 @@ static tdb_status read_cell(table *t, const char *line, size_t column, tdb_cell 
         return TDB_OK;
     }
     if (content == TDB_CELL_TEXT)
-        return tdb_lines_fail(
-            &t->lines, line, TDB_EFORMAT,
-            "'%.*s' in column %zu is not a number%s; correct it, or if the line is "
-            "above the table, give the header option",
-            shown, cell.text, column + 1, t->form.point == ',' ? " with a decimal comma" : "");
+        return tdb_detailed(
+            TDB_DETAIL_NEEDS_HEADER,
+            tdb_lines_fail(&t->lines, line, TDB_EFORMAT,
+                           "'%.*s' in column %zu is not a number%s; correct it, or if the line is "
+                           "above the table, give the header option",
+                           shown, cell.text, column + 1,
+                           t->form.point == ',' ? " with a decimal comma" : ""));
     if (store(t, kind, content == TDB_CELL_MISSING ? &(tdb_numeral){NAN} : &n, out))
         return TDB_OK;
     if (kind == TDB_COLUMN_INDICES)
@@ -144,9 +151,11 @@ static tdb_status read_cell(table *t, const char *line, size_t column, tdb_cell 
                               "'%.*s' in column %zu is not an index, a whole number from 0 up",
                               shown, cell.text, column + 1);
     if (content == TDB_CELL_MISSING)
-        return tdb_lines_fail(&t->lines, line, TDB_ERANGE,
-                              "column %zu has no value, which takes a float dtype to show as NaN",
-                              column + 1);
+        return tdb_detailed(
+            TDB_DETAIL_NEEDS_DTYPE,
+            tdb_lines_fail(&t->lines, line, TDB_ERANGE,
+                           "column %zu has no value, which takes a float dtype to show as NaN",
+                           column + 1));
     return tdb_lines_misfit(&t->lines, line, cell.text, cell.length, &n);
 }
 

@@ -102,7 +102,9 @@ tdb_status tdb_sample_point(tdb_sample *s)
     s->form->point = e.points > e.commas ? '.' : e.commas > e.points ? ',' : usual;
     if (e.points || e.commas || !e.unclear || e.mark == usual)
         return TDB_OK;
-    return tdb_lines_fail(s->lines, e.unclear, TDB_EFORMAT,
-                          "%s may be a fraction or thousands; give the decimal option, '.' or ','",
-                          e.text);
+    return tdb_detailed(
+        TDB_DETAIL_NEEDS_DECIMAL,
+        tdb_lines_fail(s->lines, e.unclear, TDB_EFORMAT,
+                       "%s may be a fraction or thousands; give the decimal option, '.' or ','",
+                       e.text));
 }

@@ -47,15 +47,6 @@ hid_t tdb_h5_type(tdb_h5_scope *scope, tdb_dtype dtype)
     }
 }
 
-static tdb_dtype integer_dtype(size_t size, bool is_signed)
-{
-    for (tdb_dtype dtype = is_signed ? TDB_INT8 : TDB_UINT8, last = dtype + 3; dtype <= last;
-         dtype++)
-        if (tdb_dtype_size(dtype) >= size)
-            return dtype;
-    return TDB_AUTO;
-}
-
 static tdb_dtype float_dtype(hid_t type)
 {
     switch (tdb_h5.H5Tget_class(type) == H5T_FLOAT ? tdb_h5.H5Tget_size(type) : 0) {
@@ -104,11 +95,11 @@ tdb_dtype tdb_h5_dtype(tdb_h5_scope *scope, hid_t type, hid_t *memory, const cha
     if (class == H5T_ENUM || class == H5T_BITFIELD) {
         *memory = tdb_h5_keep(scope, tdb_h5.H5Tget_native_type(type, H5T_DIR_ASCEND));
         const size_t size = tdb_h5.H5Tget_size(*memory);
-        dtype = integer_dtype(size, class == H5T_ENUM && tdb_h5.H5Tget_sign(type) == H5T_SGN_2);
+        dtype = tdb_integer_dtype(size, class == H5T_ENUM && tdb_h5.H5Tget_sign(type) == H5T_SGN_2);
         return tdb_dtype_size(dtype) == size ? dtype : TDB_AUTO;
     }
     dtype = class == H5T_INTEGER
-                ? integer_dtype(tdb_h5.H5Tget_size(type), tdb_h5.H5Tget_sign(type) == H5T_SGN_2)
+                ? tdb_integer_dtype(tdb_h5.H5Tget_size(type), tdb_h5.H5Tget_sign(type) == H5T_SGN_2)
                 : float_dtype(type);
     *memory = dtype ? tdb_h5_type(scope, dtype) : -1;
     return dtype;

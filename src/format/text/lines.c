@@ -110,13 +110,16 @@ tdb_status tdb_lines_misfit(const tdb_lines *lines, const char *at, const char *
     const tdb_dtype asked = lines->importer->options->dtype;
     int shown = (int)tdb_min((int64_t)length, SHOWN);
     if (lines->dtype == TDB_FLOAT64)
-        return tdb_lines_fail(lines, at, TDB_ERANGE,
-                              "%.*s would lose digits as float64, and no integer dtype holds all "
-                              "the numbers; give the dtype float64 to round it",
-                              shown, text);
-    return tdb_lines_fail(lines, at, TDB_ERANGE, "%.*s does not fit %s%s", shown, text,
-                          tdb_dtype_name(asked ? asked : lines->dtype),
-                          n->whole ? "" : "; give a float dtype to read it");
+        return tdb_detailed(
+            TDB_DETAIL_NEEDS_DTYPE,
+            tdb_lines_fail(lines, at, TDB_ERANGE,
+                           "%.*s would lose digits as float64, and no integer dtype holds all "
+                           "the numbers; give the dtype float64 to round it",
+                           shown, text));
+    return tdb_detailed(TDB_DETAIL_NEEDS_DTYPE,
+                        tdb_lines_fail(lines, at, TDB_ERANGE, "%.*s does not fit %s%s", shown, text,
+                                       tdb_dtype_name(asked ? asked : lines->dtype),
+                                       n->whole ? "" : "; give a float dtype to read it"));
 }
 
 static int field_length(const char *at)

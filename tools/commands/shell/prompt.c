@@ -36,9 +36,9 @@ static bool offer(completion *c, const char *before, const char *name, size_t le
     return names_add(&c->found, whole + (lead - c->lead));
 }
 
-static bool offer_function(void *c, const char *signature)
+static bool offer_function(void *c, const tdb_signature *signature)
 {
-    return offer(c, "", signature, strcspn(signature, "("), "(");
+    return offer(c, "", signature->name, strlen(signature->name), "(");
 }
 
 static bool offer_any_tensor(void *c, const char *name)
@@ -74,7 +74,7 @@ static tdb_status find_in_code(completion *c, bool first, bool member)
 {
     static const char *const members[] = {"shape", "ndim", "size", "dtype", "dims", "attrs", NULL};
     if (c->length || member)
-        TRY(tdb_function_list(offer_function, c));
+        TRY(tdb_signature_list(offer_function, c));
     for (const char *const *m = members; member && *m; m++)
         offer(c, "", *m, strlen(*m), "");
     if (member)

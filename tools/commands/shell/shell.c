@@ -118,7 +118,7 @@ static tdb_status advise(tdb_status status, const char *text)
         return tdb_fail(status, "'%s' is for outside the shell; type an expression, or help", word);
     for (const shell_word *w = shell_words; length > 3 && w->name; w++)
         best = nearer(word, best, w->name);
-    return best && !strstr(tdb_errmsg(), "did you mean")
+    return best && tdb_errdetail() != TDB_DETAIL_MISSPELLED
                ? tdb_fail(status, "'%s' is not a tensor or a command; did you mean %s?", word, best)
                : status;
 }

@@ -57,10 +57,9 @@ tdb_status shell_quit(shell *s, char *rest)
     return TDB_OK;
 }
 
-static bool show_if_containing(void *wanted, const char *signature)
+static bool show_if_containing(void *wanted, const tdb_signature *signature)
 {
-    const char *at = strstr(signature, wanted);
-    return !at || at >= strchr(signature, '(') || printf("  %s\n", signature) > 0;
+    return !strstr(signature->name, wanted) || printf("  %s\n", signature->text) > 0;
 }
 
 static tdb_status help(shell *s, char *rest)
@@ -74,7 +73,7 @@ static tdb_status help(shell *s, char *rest)
         return TDB_OK;
     }
     if (*rest)
-        return tdb_function_list(show_if_containing, strcmp(rest, "functions") ? rest : "");
+        return tdb_signature_list(show_if_containing, strcmp(rest, "functions") ? rest : "");
     puts("Type an expression to print it, or a statement to run it:\n\n"
          "  mean(a, axis=0)    b = a * 2    a[0, :5] = 0    let m = a.T    del b\n");
     for (const shell_word *w = shell_words; w->name; w++)
