@@ -1,7 +1,7 @@
 /* Arithmetic that takes more than a row of kernel/ops.h or one reduction. */
 #include "expr/activation.h"
 #include "expr/compose.h"
-#include "expr/statistics.h"
+#include "ops/statistics.h"
 #include "query/function.h"
 
 static tdb_expr *where(tdb_invocation *call)

@@ -369,6 +369,28 @@ def test_nothing_left_has_no_average_in_either_layout(store, weights):
         assert_matches(store.query(f"nanaverage(x, 1, {weights})"), np.array([np.nan, 0.5, 0]))
 
 
+@pytest.mark.parametrize("layout", ["x", "tosparse(x)", "tosparse(x, nan)", "tosparse(x, 2)"])
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf, 1e20, -1e308, 1e-320, 1e20j])
+def test_the_weight_of_a_nan_does_not_matter(store, layout, odd):
+    """Column 1 has the odd weight, and is NaN in all rows but the last."""
+    rng = np.random.default_rng(1)
+    x = rng.choice([0, 0, 2, 5, np.nan], (8, 40))
+    x[:, 1], x[0], x[-1] = np.nan, np.nan, 1
+    x[1, 2::2] = np.nan  # which leaves only tiny weights, but for the first
+    x[1, 0] = np.nan
+    w = (rng.random(40) * np.tile([1, 1e-30], 20)).astype(type(odd))
+    w[1] = odd
+    store.put("x", x)
+    store.put("w", w)
+    kept = np.where(np.isnan(x), 0, w)
+    with np.errstate(invalid="ignore"):
+        expected = (np.nan_to_num(x) * kept).sum(1) / kept.sum(1)
+    whole = "broadcast_to(w, x.shape)"
+    for weights in "w", "tosparse(w)", whole, f"copy({whole})", f"tosparse(copy({whole}))":
+        got = store.query(f"nanaverage({layout}, 1, {weights})")
+        np.testing.assert_allclose(got, expected, rtol=1e-13, err_msg=weights)
+
+
 def test_activations_at_infinity(store):
     limits = {"sigmoid": (0, 1), "relu": (0, np.inf), "elu": (-1, np.inf)}
     limits |= dict.fromkeys(["silu", "gelu", "gelu_tanh"], (0, np.inf))

@@ -100,6 +100,8 @@ def huge(store):
         ("norm(s[:9], inf)", 7),
         ("average(t[:, :9], 0, [1, 3])[5, 5]", 2.25),
         ("nanaverage(t, 0, [1, 3])[[5, 9], [5, 0]]", [2.25, 0]),
+        ("nanaverage(t, 0, [1, nan])[[5, 9], [5, 0]] == 0", [False, True]),
+        ("nanaverage(t, 0, [1, 1e300])[9, :2]", [0, 0]),
         ("nansum(relu(t) + leaky_relu(t, 0.5) + silu(t) * 0)", 28),
         ("sum(prelu(t[:, :9], [[[9]], [[0.5]]]))", 1),
         ("sigmoid(t)[0, 0, :2]", [0.5, 0.5]),

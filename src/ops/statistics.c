@@ -1,5 +1,6 @@
-#include "expr/statistics.h"
+#include "ops/statistics.h"
 
+#include <float.h>
 #include <math.h>
 
 /* Give the weights the rank of `x`. They have its shape, or its lengths along the reduced axes. */
@@ -31,21 +32,72 @@ static tdb_expr *sum_of_products(tdb_expr *x, tdb_expr *weights, const tdb_reduc
     return tdb_reduce("sum", TDB_DO(multiply, x, tdb_cast(weights, along->dtype)), along);
 }
 
-/* The weight of the cells that are not NaN. If they are the fill of a sparse tensor they are too
- * many to visit, so the others' weight is taken from the total. */
-static tdb_expr *weight_present(tdb_expr *missing, tdb_expr *weights, const tdb_reduction *along)
+/* Sums over the cells that are not `missing`, where those are too many to visit. Each is a total
+ * less the missing cells' part. In floats that would cancel badly, so it is done in integers. */
+typedef struct remaining {
+    tdb_expr *missing;
+    tdb_reduction along;
+} remaining;
+
+static tdb_expr *remaining_integers(const remaining *r, tdb_expr *integers)
 {
-    TDB_PASS(missing);
-    bool mostly_missing = true;
-    if (missing->fill)
-        TDB_BUILD(missing->txn, tdb_read(missing->fill, &mostly_missing, sizeof mostly_missing));
-    if (mostly_missing)
-        return sum_of_products(TDB_DO1(logical_not, missing), weights, along);
-    tdb_expr *rest = TDB_DO(subtract, tdb_reduce("sum", weights, along),
-                            sum_of_products(missing, weights, along));
-    tdb_expr *none_left =
-        tdb_reduce("all", missing, &(tdb_reduction){along->count, along->axes, .keepdims = true});
-    return tdb_where(none_left, tdb_int(missing->txn, 0), rest);
+    tdb_reduction along = r->along;
+    along.dtype = TDB_INT64;
+    return TDB_DO(subtract, tdb_reduce("sum", integers, &along),
+                  sum_of_products(r->missing, integers, &along));
+}
+
+static tdb_status read_reduced(const char *name, tdb_expr *x, double *result)
+{
+    return tdb_read(tdb_cast(tdb_reduce(name, x, NULL), TDB_FLOAT64), result, sizeof *result);
+}
+
+/* Add the bits of finite values to `sum`, highest first, as many at a time as int64 can add up. */
+static tdb_expr *add_remaining_finite(const remaining *r, tdb_expr *sum, tdb_expr *values)
+{
+    tdb_txn *txn = r->missing->txn;
+    double terms, largest;
+    TDB_BUILD(txn, read_reduced("count_nonzero", values, &terms));
+    if (terms == 0)
+        return sum;
+    const int bits = (int)tdb_max(61 - ilogb(terms), 1);
+    for (;;) {
+        TDB_BUILD(txn, read_reduced("max", TDB_DO1(abs, values), &largest));
+        if (largest == 0)
+            return sum;
+        tdb_expr *unit = tdb_float(txn, fmax(ldexp(1, ilogb(largest) + 1 - bits), DBL_TRUE_MIN));
+        tdb_expr *units = TDB_DO1(trunc, TDB_DO(divide, values, unit));
+        tdb_expr *count = remaining_integers(r, tdb_cast(units, TDB_INT64));
+        sum = TDB_DO(add, sum, TDB_DO(multiply, count, unit));
+        values = TDB_DO(subtract, values, TDB_DO(multiply, units, unit));
+    }
+}
+
+static tdb_expr *remaining_reals(const remaining *r, tdb_expr *values)
+{
+    static const double specials[] = {NAN, INFINITY, -INFINITY};
+    tdb_txn *txn = r->missing->txn;
+    tdb_expr *zero = tdb_float(txn, 0), *sum = zero, *finite = TDB_DO1(isfinite, values);
+    double all_finite;
+    TDB_BUILD(txn, read_reduced("all", finite, &all_finite));
+    for (size_t i = 0; !all_finite && i < TDB_COUNT_OF(specials); i++) {
+        tdb_expr *special = tdb_float(txn, specials[i]);
+        tdb_expr *is_it =
+            isnan(specials[i]) ? TDB_DO1(isnan, values) : TDB_DO(equal, values, special);
+        sum = TDB_DO(add, sum, tdb_where(remaining_integers(r, is_it), special, zero));
+    }
+    return add_remaining_finite(r, sum, all_finite ? values : tdb_where(finite, values, zero));
+}
+
+static tdb_expr *remaining_weight(const remaining *r, tdb_expr *weights)
+{
+    TDB_PASS(r->missing);
+    tdb_expr *wide = tdb_cast(weights, r->along.dtype);
+    if (tdb_dtype_kind(weights->dtype) != TDB_KIND_COMPLEX)
+        return remaining_reals(r, tdb_cast(weights, TDB_FLOAT64));
+    tdb_expr *i = tdb_constant(weights->txn, TDB_COMPLEX128, (double[]){0, 1});
+    return TDB_DO(add, remaining_reals(r, TDB_DO1(real, wide)),
+                  TDB_DO(multiply, remaining_reals(r, TDB_DO1(imag, wide)), i));
 }
 
 /* 0 / 0 is NaN here, even where the zero is a sparse one. */
@@ -57,12 +109,19 @@ static tdb_expr *quotient_or_nan(tdb_expr *sum, tdb_expr *total)
                      : quotient;
 }
 
+/* The weight of a NaN must not matter, even if it is huge or NaN itself. */
 static tdb_expr *average_of_present(tdb_expr *x, tdb_expr *weights, const tdb_reduction *along)
 {
-    tdb_expr *missing = TDB_DO1(isnan, x);
-    return quotient_or_nan(
-        sum_of_products(tdb_where(missing, tdb_int(x->txn, 0), x), weights, along),
-        weight_present(missing, weights, along));
+    tdb_expr *missing = TDB_DO1(isnan, x), *zero = tdb_int(x->txn, 0);
+    tdb_expr *values = tdb_where(missing, zero, x);
+    /* Weights that repeat over a sparse tensor may have far more cells than it has entries. */
+    if (tdb_has_zero_fill(x) &&
+        (tdb_repeats(weights) || !tdb_shape_equal(x->rank, x->shape, weights->shape)))
+        return quotient_or_nan(sum_of_products(values, weights, along),
+                               remaining_weight(&(remaining){missing, *along}, weights));
+    weights = tdb_where(missing, zero, weights);
+    return quotient_or_nan(sum_of_products(values, weights, along),
+                           tdb_reduce("sum", weights, along));
 }
 
 static tdb_expr *average_of_all(tdb_expr *x, tdb_expr *weights, const tdb_reduction *along)
