@@ -1,4 +1,5 @@
 /* The public handles: a store, and a transaction joined to its graph of expressions. */
+#include "base/host.h"
 #include "expr/expr.h"
 
 struct tdb_db {
@@ -26,6 +27,7 @@ tdb_status tdb_open(const char *path, const tdb_options *options, tdb_db **db)
     if (!made)
         return TDB_ENOMEM;
     *made = (tdb_db){.options = *options, .users = 1};
+    made->options.threads = options->threads ? options->threads : tdb_host_cores();
     tdb_status status = tdb_file_acquire(path, options, &made->file);
     if (status)
         tdb_free(made);

@@ -16,6 +16,9 @@ typedef struct tdb_library {
     const char *package;       /* what to install, for the message */
     const tdb_symbol *symbols; /* ends with an empty one */
     tdb_status (*start)(void); /* runs once, after the symbols are found; may be NULL */
+    /* A copy that shares nothing with the program's, even its C library, so neither may free what
+     * the other allocated. Loading clears this where the system cannot make one. */
+    bool isolated;
     bool ready;
 } tdb_library;
 

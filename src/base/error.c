@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/host.h"
+
 static _Thread_local char message[TDB_MESSAGE_SIZE];
 static _Thread_local tdb_detail current_detail;
 
@@ -71,7 +73,7 @@ tdb_status tdb_fail_errno(int code, const char *format, ...)
     switch (code) {
     case ENOENT: return TDB_ENOTFOUND;
     case EEXIST: return TDB_EEXIST;
-    case ENOMEM: return TDB_ENOMEM;
+    case ENOMEM: return tdb_blame_address_space(TDB_ENOMEM);
     case EROFS: return TDB_EREADONLY;
     case ENOSPC:
     case EDQUOT:

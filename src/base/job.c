@@ -2,17 +2,22 @@
 #include "base/job.h"
 
 #include <sched.h>
-#include <signal.h>
 #include <time.h>
 
 #include "base/error.h"
+#include "base/host.h"
 #include "base/memory.h"
 #include "base/shape.h"
+#include "base/thread.h"
 
 #define DEFAULT_MEMORY ((size_t)256 << 20)
 #define REPORT_INTERVAL 0.05
 #define SPIN_TIME 50e-6 /* about what it costs to put a thread to sleep and wake it */
-enum { MOST_THREADS = 1024, STACK_SIZE = 8 << 20 };
+enum { MOST_THREADS = 1024 };
+
+/* A thread holds memory between tasks, such as its codec's tables. So many fit in what the process
+ * may take besides the budget, and each further one needs so much budget. */
+enum { THREADS_FOR_FREE = 16, BUDGET_PER_THREAD = 4 << 20 };
 
 typedef struct run {
     tdb_job *job;
@@ -53,12 +58,12 @@ double tdb_now(void)
 
 void tdb_job_init(tdb_job *job, const tdb_options *options, const char *directory)
 {
-    cpu_set_t cores;
-    int threads = options->threads;
-    if (threads <= 0)
-        threads = sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
-    *job = (tdb_job){.threads = (int)tdb_min(threads, MOST_THREADS),
-                     .memory = options->memory ? options->memory : DEFAULT_MEMORY,
+    const size_t memory = options->memory ? options->memory : DEFAULT_MEMORY;
+    const int64_t affordable =
+        tdb_min(THREADS_FOR_FREE + (int64_t)(memory / BUDGET_PER_THREAD), MOST_THREADS);
+    const int wanted = options->threads > 0 ? options->threads : tdb_host_cores();
+    *job = (tdb_job){.threads = (int)tdb_min(wanted, affordable),
+                     .memory = memory,
                      .directory = directory,
                      .runs = 1,
                      .on_progress = options->progress,
@@ -203,30 +208,11 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, forget_pool);
 }
 
-/* A thread that cannot start only makes the run slower. */
-static void start_threads(int count)
-{
-    sigset_t blocked, before;
-    sigfillset(&blocked); /* the program's handlers belong on the program's threads */
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGSEGV);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_t thread;
-    while (pool.threads < count && !pthread_create(&thread, &attributes, serve, NULL))
-        pool.threads++;
-    pthread_attr_destroy(&attributes);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
 static void enlist(run *r, int helpers)
 {
     pthread_mutex_lock(&pool.mutex);
-    if (pool.threads < helpers)
-        start_threads(helpers);
+    while (pool.threads < helpers && tdb_thread_start(serve, NULL))
+        pool.threads++; /* one that cannot start only makes the run slower */
     r->wanted = helpers;
     pool.wanted += helpers;
     r->link = pool.runs;

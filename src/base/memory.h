@@ -13,6 +13,11 @@ void *tdb_realloc(void *block, size_t size);
 char *tdb_strdup(const char *text);
 void tdb_free(void *block);
 
+/* For a buffer that any thread may allocate: a large one goes back to the system when it is freed,
+ * whereas malloc would keep it for that thread. Freeing accepts NULL. */
+void *tdb_pages_alloc(size_t size);
+void tdb_pages_free(void *block, size_t size);
+
 /* Whether an address has its page yet; and giving pages to a range, at half the cost of faults. */
 bool tdb_is_resident(const void *address);
 void tdb_fault_in(void *start, size_t size);
@@ -50,7 +55,7 @@ char *tdb_arena_text(tdb_arena *arena, const char *text, size_t length);
 void tdb_arena_free(tdb_arena *arena);
 
 /* The calling thread's stack of working buffers. Releasing keeps the memory for the next tile;
- * trimming gives back what an unusually large job left. */
+ * trimming gives back all but a few MiB, or fewer if many threads keep some. */
 void *tdb_scratch(size_t size);
 tdb_arena_mark tdb_scratch_mark(void);
 void tdb_scratch_release(tdb_arena_mark mark);
@@ -58,7 +63,6 @@ void tdb_scratch_trim(void);
 
 /* Objects that each thread keeps for reuse, destroyed when it exits. */
 typedef enum tdb_local_slot {
-    TDB_LOCAL_COMPRESSOR,
     TDB_LOCAL_DECOMPRESSOR,
     TDB_LOCAL_CHUNK,
     TDB_LOCAL_COUNT

@@ -1,6 +1,9 @@
 /* The Zstandard encoding, for data with repeats or few distinct bytes, which packing cannot use.
  * Even a trial costs more than packing a whole chunk, so a cheap estimate comes first. */
 #include <math.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -17,14 +20,39 @@ typedef struct layout {
     size_t lag;
 } layout;
 
-static void *create_compressor(void)
+/* A compressor grows to a MiB or more, so threads share a few, which is enough to outrun a disk. */
+enum { COMPRESSORS = 16 };
+static _Atomic(ZSTD_CCtx *) idle_compressors[COMPRESSORS];
+static sem_t turns;
+
+static void reset_turns(void)
 {
-    return ZSTD_createCCtx();
+    sem_init(&turns, 0, COMPRESSORS);
 }
 
-static void destroy_compressor(void *context)
+__attribute__((constructor)) static void watch_forks(void)
 {
+    reset_turns();
+    pthread_atfork(NULL, NULL, reset_turns);
+}
+
+/* Return it even if it is NULL, for lack of memory. */
+static ZSTD_CCtx *take_compressor(void)
+{
+    while (sem_wait(&turns))
+        ;
+    ZSTD_CCtx *context = NULL;
+    for (int i = 0; !context && i < COMPRESSORS; i++)
+        context = atomic_exchange(&idle_compressors[i], NULL);
+    return context ? context : ZSTD_createCCtx();
+}
+
+static void return_compressor(ZSTD_CCtx *context)
+{
+    for (int i = 0; context && i < COMPRESSORS; i++)
+        context = atomic_exchange(&idle_compressors[i], context);
     ZSTD_freeCCtx(context);
+    sem_post(&turns);
 }
 
 static void *create_decompressor(void)
@@ -91,23 +119,24 @@ static outlook glance_at(const tdb_lanes *lanes)
 static tdb_status compress(const tdb_lanes *lanes, layout how, int level, uint8_t *out, size_t room,
                            size_t *size)
 {
-    ZSTD_CCtx *context = tdb_local(TDB_LOCAL_COMPRESSOR, create_compressor, destroy_compressor);
     size_t frames = how.planes ? lanes->size : 1, frame = lanes->count * lanes->size / frames;
     uint8_t *planes = how.planes ? tdb_scratch(frames * frame) : NULL;
-    if (!context || (how.planes && !planes))
+    if (how.planes && !planes)
         return TDB_ENOMEM;
     if (planes)
         tdb_lane_kernels_for(lanes->size)->split(lanes->count, how.lag, lanes->data, planes);
     const uint8_t *in = planes ? planes : lanes->data;
+    ZSTD_CCtx *context = take_compressor();
+    bool has_memory = context;
     *size = 0;
-    for (size_t i = 0; i < frames && *size != SIZE_MAX; i++) {
+    for (size_t i = 0; has_memory && i < frames && *size != SIZE_MAX; i++) {
         size_t made =
             ZSTD_compressCCtx(context, out + *size, room - *size, in + i * frame, frame, level);
-        if (ZSTD_getErrorCode(made) == ZSTD_error_memory_allocation)
-            return TDB_FAIL(TDB_ENOMEM, "out of memory while compressing");
+        has_memory = ZSTD_getErrorCode(made) != ZSTD_error_memory_allocation;
         *size = ZSTD_isError(made) ? SIZE_MAX : *size + made;
     }
-    return TDB_OK;
+    return_compressor(context);
+    return has_memory ? TDB_OK : TDB_FAIL(TDB_ENOMEM, "out of memory while compressing");
 }
 
 /* Try the layouts on the middle of the run; *expected is the best size, scaled to all of it. */

@@ -9,6 +9,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/host.h"
 #include "store/internal.h"
 #include "store/lmdb_page.h"
 
@@ -80,6 +81,8 @@ tdb_status tdb_lmdb_open(tdb_file *file, const char *path, unsigned flags, size_
 {
     int code;
     MDB_txn *txn;
+    tdb_lmdb_close(file);
+    room = tdb_room_to_map(2, size, room);
     do {
         tdb_lmdb_close(file);
         code = open_and_map(file, path, flags, (size + room + LEAST_ROOM) & ~(LEAST_ROOM - 1));

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/shape.h"
+#include "base/thread.h"
 #include "store/internal.h"
 
 enum { SMALLEST_BATCH = 64 << 10, LARGEST_BATCH = 32 << 20, NUDGE_INTERVAL = 1 << 20 };
@@ -63,6 +64,12 @@ static tdb_status stage_chains(tdb_lmdb *lmdb, tdb_meta *meta, void *context)
         (tdb_bytes){s->journal.items, s->journal.count});
 }
 
+static tdb_status write_chains(void *context)
+{
+    const staging *s = context;
+    return tdb_lmdb_edit(s->records->file, stage_chains, context);
+}
+
 /* The settled batch stays in memory too, since readers may be using it. */
 static tdb_status stage(tdb_records *records, const tdb_queue *queue)
 {
@@ -71,7 +78,8 @@ static tdb_status stage(tdb_records *records, const tdb_queue *queue)
     records->staged_since_settle = true;
     records->batches++;
     records->staging_now = true;
-    tdb_status status = tdb_lmdb_edit(records->file, stage_chains, &s);
+    tdb_status status =
+        records->job->threads > 2 ? tdb_delegate(write_chains, &s) : write_chains(&s);
     records->staging_now = false;
     tdb_free(s.journal.items);
     return status;

@@ -3,12 +3,19 @@
 #include <cblas.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
 
 #include "base/dynamic.h"
 #include "base/error.h"
+#include "base/host.h"
 
 /* OpenBLAS has a fixed number of buffers, and ends the process when they run out. */
-enum { MOST_CALLERS = 32 };
+enum { MOST_BUFFERS = 32 };
+
+/* A buffer is 128 MiB of address space. One is mapped only if so much is free: the first with a
+ * margin for what other threads map meanwhile, and the others if they leave plenty. */
+enum { ROOM_FOR_FIRST = 320 << 20, ROOM_FOR_MORE = 1 << 30 };
 
 /* Below this many multiplications, a call costs more than its arithmetic. */
 enum { LEAST_WORK = 512 };
@@ -20,33 +27,41 @@ static struct {
     __typeof__(cblas_sgemv) *sgemv;
     __typeof__(cblas_dgemv) *dgemv;
     __typeof__(cblas_cgemv) *cgemv, *zgemv;
-    int (*get_threads)(void);
     void (*set_threads)(int);
+    void *(*take_buffer)(int);
+    void (*return_buffer)(void *);
 } blas;
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static int users, threads_before;
-static sem_t callers;
+static struct {
+    pthread_mutex_t mutex;
+    atomic_int count; /* changed under the mutex */
+    void *at[MOST_BUFFERS];
+    sem_t idle;
+} buffers = {PTHREAD_MUTEX_INITIALIZER};
+
+static tdb_status start(void);
+
+static const tdb_symbol symbols[] = {{"cblas_sgemm", &blas.sgemm},
+                                     {"cblas_dgemm", &blas.dgemm},
+                                     {"cblas_cgemm", &blas.cgemm},
+                                     {"cblas_zgemm", &blas.zgemm},
+                                     {"cblas_sgemv", &blas.sgemv},
+                                     {"cblas_dgemv", &blas.dgemv},
+                                     {"cblas_cgemv", &blas.cgemv},
+                                     {"cblas_zgemv", &blas.zgemv},
+                                     {"openblas_set_num_threads", &blas.set_threads},
+                                     {"blas_memory_alloc", &blas.take_buffer},
+                                     {"blas_memory_free", &blas.return_buffer},
+                                     {NULL}};
+
+static tdb_library library = {TDB_BLAS_SONAME, "OpenBLAS", symbols, start, .isolated = true};
 
 static tdb_status start(void)
 {
-    sem_init(&callers, 0, MOST_CALLERS);
+    if (library.isolated)
+        blas.set_threads(1);
     return TDB_OK;
 }
-
-static tdb_library library = {TDB_BLAS_SONAME, "OpenBLAS",
-                              (const tdb_symbol[]){{"cblas_sgemm", &blas.sgemm},
-                                                   {"cblas_dgemm", &blas.dgemm},
-                                                   {"cblas_cgemm", &blas.cgemm},
-                                                   {"cblas_zgemm", &blas.zgemm},
-                                                   {"cblas_sgemv", &blas.sgemv},
-                                                   {"cblas_dgemv", &blas.dgemv},
-                                                   {"cblas_cgemv", &blas.cgemv},
-                                                   {"cblas_zgemv", &blas.zgemv},
-                                                   {"openblas_get_num_threads", &blas.get_threads},
-                                                   {"openblas_set_num_threads", &blas.set_threads},
-                                                   {NULL}},
-                              start};
 
 /* As it loads, OpenBLAS starts a spinning thread for each core that the loading thread may use. */
 static tdb_status load_on_one_core(void)
@@ -62,23 +77,78 @@ static tdb_status load_on_one_core(void)
     return status;
 }
 
-/* The program may use the same copy of OpenBLAS, so it gets its number of threads back. */
-tdb_status tdb_blas_acquire(void)
+static void begin_call(void)
 {
-    pthread_mutex_lock(&mutex);
-    tdb_status status = library.ready ? TDB_OK : load_on_one_core();
-    if (!status && users++ == 0 && (threads_before = blas.get_threads()) > 1)
-        blas.set_threads(1);
-    pthread_mutex_unlock(&mutex);
+    while (sem_wait(&buffers.idle))
+        ;
+}
+
+static void end_call(void)
+{
+    sem_post(&buffers.idle);
+}
+
+static void pause_calls(void)
+{
+    pthread_mutex_lock(&buffers.mutex);
+    for (int i = 0; i < buffers.count; i++)
+        begin_call();
+}
+
+static void resume_calls(void)
+{
+    for (int i = 0; i < buffers.count; i++)
+        end_call();
+    pthread_mutex_unlock(&buffers.mutex);
+}
+
+/* A child must not inherit a buffer, a lock or half a library from a call that it never ends. */
+__attribute__((constructor)) static void watch_forks(void)
+{
+    sem_init(&buffers.idle, 0, 0);
+    pthread_atfork(pause_calls, resume_calls, resume_calls);
+}
+
+static bool has_room_for(int buffer)
+{
+    return tdb_can_map(buffer ? ROOM_FOR_MORE : ROOM_FOR_FIRST);
+}
+
+/* OpenBLAS maps a buffer when all that it has are taken, and keeps it. */
+static tdb_status add_buffers(int wanted)
+{
+    TDB_TRY(load_on_one_core());
+    int count = 0;
+    while (count < buffers.count || (count < wanted && has_room_for(count)))
+        buffers.at[count++] = blas.take_buffer(0);
+    buffers.count = count;
+    while (count)
+        blas.return_buffer(buffers.at[--count]);
+    return TDB_OK;
+}
+
+tdb_status tdb_blas_prepare(int threads, bool *usable)
+{
+    const int wanted = (int)tdb_min(threads, MOST_BUFFERS), count = buffers.count;
+    tdb_status status = TDB_OK;
+    if (count < wanted && has_room_for(count)) {
+        pause_calls();
+        status = add_buffers(wanted);
+        resume_calls();
+    }
+    *usable = buffers.count > 0;
     return status;
 }
 
-void tdb_blas_release(void)
+void tdb_blas_trim(void)
 {
-    pthread_mutex_lock(&mutex);
-    if (--users == 0 && threads_before > 1)
-        blas.set_threads(threads_before);
-    pthread_mutex_unlock(&mutex);
+    enum { KEPT_BUFFERS = 4, USED_PART = 16 << 20 };
+    if (buffers.count <= KEPT_BUFFERS || !library.isolated)
+        return;
+    pause_calls();
+    for (int i = KEPT_BUFFERS; i < buffers.count; i++)
+        madvise(buffers.at[i], USED_PART, MADV_DONTNEED);
+    resume_calls();
 }
 
 bool tdb_blas_suits(tdb_dtype dtype, int64_t rows, int64_t columns, int64_t depth)
@@ -150,8 +220,7 @@ void tdb_gemm(const tdb_product *p, tdb_dtype dtype, void *c, const void *a, con
         tdb_multiply_matrices(p, dtype, c, a, b);
         return;
     }
-    while (sem_wait(&callers))
-        ;
+    begin_call();
     matrix left = describe(a, p->rows, p->depth, p->a_row, p->a_column);
     if (p->rows > 1 && p->columns > 1) {
         times_matrix(p, dtype, left, describe(b, p->depth, p->columns, p->b_row, p->b_column), c);
@@ -163,5 +232,5 @@ void tdb_gemm(const tdb_product *p, tdb_dtype dtype, void *c, const void *a, con
             add_times_vector(dtype, describe(b, p->columns, p->depth, p->b_column, p->b_row), a,
                              (int)p->a_column, c, 1);
     }
-    sem_post(&callers);
+    end_call();
 }

@@ -1,14 +1,21 @@
-/* One matrix product on one thread, by OpenBLAS where that pays. */
+/* OpenBLAS, on the thread that calls it.
+ *
+ *  1. Ours is a private copy, so the program's own keeps its threads, buffers and settings.
+ *  2. OpenBLAS waits for ever for a buffer that it cannot map. So its buffers are mapped
+ * beforehand, where there is room, and no more calls run at once than there are buffers.
+ */
 #pragma once
 
 #include "kernel/kernel.h"
 
+/* Load OpenBLAS and map buffers for up to `threads`. It is not `usable` if there is no room. */
+tdb_status tdb_blas_prepare(int threads, bool *usable);
+
+/* After a product: give back the memory that all but a few buffers have touched. */
+void tdb_blas_trim(void);
+
 /* Whether tdb_gemm() would call OpenBLAS for a product of these lengths. */
 bool tdb_blas_suits(tdb_dtype dtype, int64_t rows, int64_t columns, int64_t depth);
-
-/* Between these calls OpenBLAS is loaded and keeps to the thread that calls it. They nest. */
-tdb_status tdb_blas_acquire(void);
-void tdb_blas_release(void);
 
 /* Of each operand's two distances one is 1; the other is at least its length, and fits an int. */
 void tdb_gemm(const tdb_product *product, tdb_dtype dtype, void *c, const void *a, const void *b);

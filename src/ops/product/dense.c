@@ -187,17 +187,15 @@ static tdb_status prepare_product(tdb_stream *stream)
     matmul_stream *s = (matmul_stream *)stream;
     const int64_t *shape = s->panels.shape;
     if (tdb_blas_suits(stream->dtype, tdb_cells(stream->rank - 1, shape), shape[stream->rank - 1],
-                       shape[stream->rank])) {
-        TDB_TRY(tdb_blas_acquire());
-        s->has_blas = true;
-    }
+                       shape[stream->rank]))
+        TDB_TRY(tdb_blas_prepare(stream->plan->job->threads, &s->has_blas));
     return stream->memory ? multiply_parts(s) : TDB_OK;
 }
 
 static void release_product(tdb_stream *stream)
 {
     if (((matmul_stream *)stream)->has_blas)
-        tdb_blas_release();
+        tdb_blas_trim();
     tdb_eager_release(stream);
 }
 
