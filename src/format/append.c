@@ -131,33 +131,59 @@ static tdb_status check_equal(tdb_expr *x, tdb_expr *target)
                    : TDB_OK;
 }
 
-static int compare_bits(const void *a, const void *b)
+static tdb_status sort_values(tdb_expr *x, tdb_record_sorter *sorter)
 {
-    const uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
-    return (x > y) - (x < y);
+    tdb_cursor *cursor;
+    const tdb_block *block;
+    TDB_TRY(tdb_cursor_blocks(x, TDB_ORDER_ANY, &cursor));
+    tdb_status status = TDB_OK;
+    while (!status && !(status = tdb_cursor_next_block(cursor, &block)) && block)
+        status =
+            tdb_record_sorter_add(sorter, &(tdb_record_columns){(size_t)block->array.shape[0],
+                                                                {(void *)block->array.data},
+                                                                .first_position = block->start[0]});
+    tdb_cursor_close(cursor);
+    return status ? status : tdb_record_sorter_finish(sorter);
 }
 
-static tdb_status read_sorted(tdb_expr *x, tdb_spill *spill)
-{
-    TDB_TRY(tdb_expr_status(x));
-    TDB_TRY(tdb_spill_create(&x->txn->job, tdb_expr_bytes(x), spill));
-    TDB_TRY(tdb_read(x, spill->data, spill->size));
-    qsort(spill->data, (size_t)x->shape[0], sizeof(uint64_t), compare_bits);
-    return TDB_OK;
-}
+typedef struct repeat_search {
+    tdb_dtype dtype; /* of 8 bytes */
+    int64_t stored;  /* the values at lower positions are the stored ones */
+    bool follows_stored;
+    uint64_t previous;
+} repeat_search;
 
-static tdb_status find_repeat(tdb_expr *x, tdb_expr *target, tdb_spill *new, tdb_spill *old)
+static tdb_status search_range(void *context, const tdb_record_columns *sorted)
 {
-    const tdb_dtype wide = tdb_widest_dtype(target->dtype);
-    tdb_expr *zero = tdb_int(x->txn, 0); /* adding it turns -0.0 into 0.0 */
-    TDB_TRY(read_sorted(tdb_binary("+", tdb_cast(x, wide), zero), new));
-    TDB_TRY(read_sorted(tdb_binary("+", tdb_cast(target, wide), zero), old));
-    for (const char *at = new->data; at < new->data + new->size; at += sizeof(uint64_t))
-        if (bsearch(at, old->data, (size_t)target->shape[0], sizeof(uint64_t), compare_bits))
+    repeat_search *s = context;
+    const uint64_t *values = sorted->keys[0];
+    const int64_t *positions = sorted->keys[1];
+    for (size_t i = 0; i < sorted->count; s->previous = values[i++]) {
+        if (s->follows_stored && positions[i] >= s->stored && values[i] == s->previous)
             return TDB_FAIL(TDB_EINVAL,
                             "the coordinate %s is already stored; was this file appended before?",
-                            tdb_element_format(wide, at).text);
+                            tdb_element_format(s->dtype, &values[i]).text);
+        s->follows_stored = positions[i] < s->stored;
+    }
     return TDB_OK;
+}
+
+static tdb_status find_repeat(tdb_expr *x, tdb_expr *target)
+{
+    const tdb_dtype wide = tdb_widest_dtype(target->dtype);
+    tdb_expr *both = tdb_cast(tdb_concatenate(2, (tdb_expr *[]){target, x}, 0), wide);
+    TDB_TRY(tdb_expr_status(both));
+    const tdb_record_type type = {
+        2, {{TDB_SORT_ASCENDING, .dtype = wide}, {TDB_SORT_POSITION, both->shape[0]}}};
+    tdb_job *job = &x->txn->job;
+    tdb_record_sorter *sorter;
+    TDB_TRY(tdb_record_sorter_create(job, &type, tdb_page_entries(job), &sorter));
+    tdb_status status = sort_values(both, sorter);
+    if (!status)
+        status =
+            tdb_record_sorter_each(sorter, search_range, &(repeat_search){wide, target->shape[0]});
+    tdb_record_sorter_free(sorter);
+    return status;
 }
 
 /* A coordinate is a 1-d array that is named after its dimension. */
@@ -172,11 +198,7 @@ static tdb_status check_coordinates(const tdb_item *item, tdb_expr *x, tdb_expr 
     x = tdb_convert(x, target->dtype);
     TDB_TRY(tdb_read(tdb_binary(">", tdb_reduce("min", x, NULL), tdb_reduce("max", target, NULL)),
                      &later, sizeof later));
-    tdb_spill new = {0}, old = {0};
-    tdb_status status = later ? TDB_OK : find_repeat(x, target, &new, &old);
-    tdb_spill_free(&new);
-    tdb_spill_free(&old);
-    return status;
+    return later ? TDB_OK : find_repeat(x, target);
 }
 
 /* Tensors that share a dimension must grow from one length, or their slices would not line up. */

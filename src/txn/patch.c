@@ -1,6 +1,5 @@
 /* Small writes, held back so that a block is encoded once however many of them hit it. A tensor's
  * patches are one log: each is its region (start, count and step per axis), then its values. */
-#include <stdlib.h>
 
 #include "dense/dense.h"
 #include "sparse/sort.h"
@@ -12,7 +11,7 @@ enum { LARGEST_SPARSE_PATCH = 4096 };
 
 /* A patch, by its place in the log, and one chunk that it touches. */
 typedef struct hit {
-    int64_t chunk;
+    int64_t chunk; /* the key that hits are sorted by */
     size_t offset;
 } hit;
 
@@ -98,13 +97,6 @@ typedef struct merge {
     TDB_LIST(size_t) runs; /* where each chunk's hits start, and where the last ones end */
 } merge;
 
-static int compare_hits(const void *left, const void *right)
-{
-    const hit *a = left, *b = right;
-    return a->chunk != b->chunk ? (a->chunk > b->chunk) - (a->chunk < b->chunk)
-                                : (a->offset > b->offset) - (a->offset < b->offset);
-}
-
 static tdb_status group_by_chunk(merge *m)
 {
     const tdb_schema *schema = &m->next.stored.schema;
@@ -127,8 +119,8 @@ static tdb_status group_by_chunk(merge *m)
                 return TDB_ENOMEM;
         }
     }
-    if (m->hits.count > 1)
-        qsort(m->hits.items, m->hits.count, sizeof(hit), compare_hits);
+    TDB_TRY(
+        tdb_radix_sort_in_place((tdb_radix_form){1, sizeof(hit)}, m->hits.count, m->hits.items));
     for (size_t i = 0; i <= m->hits.count; i++)
         if ((i == 0 || i == m->hits.count ||
              m->hits.items[i].chunk != m->hits.items[i - 1].chunk) &&

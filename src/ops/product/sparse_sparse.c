@@ -4,7 +4,7 @@
 #include "ops/product/sparse.h"
 #include "base/bytes.h"
 #include "ops/product/gustavson.h"
-#include "sparse/radix.h"
+#include "sort/radix.h"
 
 /* What an entry of the right operand takes in all its copies. */
 enum { PANEL_ENTRY_BYTES = 96 };
@@ -31,8 +31,7 @@ typedef struct panel {
 
 static int64_t panel_entries(const tdb_job *job)
 {
-    return tdb_min(tdb_max(tdb_job_share(job, TDB_SHARE_WORKERS) / PANEL_ENTRY_BYTES, 1),
-                   INT32_MAX);
+    return tdb_min(tdb_max(tdb_job_share(job, TDB_SHARE_SPILLS) / PANEL_ENTRY_BYTES, 1), INT32_MAX);
 }
 
 static tdb_status make_labels(size_t count, const int64_t *keys, labels *l)
@@ -42,12 +41,12 @@ static tdb_status make_labels(size_t count, const int64_t *keys, labels *l)
     l->starts = tdb_scratch((count + 1) * sizeof *l->starts);
     l->order = tdb_scratch(count * sizeof *l->order);
     tdb_arena_mark mark = tdb_scratch_mark();
-    char *records = tdb_scratch(count * form.size), *spare = tdb_scratch(count * form.size);
-    if (!l->keys || !l->starts || !l->order || !records || !spare)
+    char *records = tdb_scratch(count * form.size);
+    if (!l->keys || !l->starts || !l->order || !records)
         return TDB_ENOMEM;
     for (size_t i = 0; i < count; i++)
         tdb_put_le(tdb_put((uint8_t *)records + i * form.size, &keys[i], 8), i, 4);
-    records = tdb_radix_sort(form, count, records, spare);
+    TDB_TRY(tdb_radix_sort_in_place(form, count, records));
     l->count = 0;
     for (size_t i = 0; i < count; i++) {
         int64_t key = (int64_t)tdb_load_le(records + i * form.size, 8);
@@ -264,11 +263,16 @@ static tdb_status add_to_panel(void *context, const tdb_columns *range)
 
 static tdb_status multiply_by_panels(tdb_sparse_product *s)
 {
+    const tdb_entry_stream *right = tdb_entry_input(&s->entries.base, 1);
+    tdb_job *job = right->base.plan->job;
+    /* The panel is an intermediate result, and so leaves less room for the sort's runs. */
+    const size_t held = (size_t)tdb_min(right->estimate, panel_entries(job)) * PANEL_ENTRY_BYTES;
+    job->held += held;
     panel p = {s};
-    tdb_status status =
-        tdb_sorted_each(tdb_entry_input(&s->entries.base, 1)->sorted, NULL, NULL, add_to_panel, &p);
+    tdb_status status = tdb_sorted_each(right->sorted, NULL, NULL, add_to_panel, &p);
     if (!status)
         status = use_panel(&p);
+    job->held -= held;
     tdb_free(p.pile.memory);
     tdb_scratch_trim();
     return status;

@@ -5,6 +5,7 @@
 #include "ops/ops.h"
 #include "ops/scan/candidates.h"
 #include "ops/walk.h"
+#include "sort/keys.h"
 
 enum { ENOUGH_TASKS = 64 };
 
@@ -228,29 +229,16 @@ static tdb_status plan_topk(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     return TDB_OK;
 }
 
-#define SIGN_BIT (UINT64_C(1) << 63)
-
-/* The bits of a float order as its magnitude does. Both zeros get one key, and so do all NaNs. */
-static void keys_of_floats(void *context, size_t count, void *restrict out, const void *x,
-                           const void *y)
+static void make_keys(void *dtype, size_t count, void *out, const void *x, const void *y)
 {
-    const uint64_t infinity = UINT64_C(0x7ff) << 52;
-    (void)context, (void)y;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t bits;
-        memcpy(&bits, (const double *)x + i, sizeof bits);
-        uint64_t magnitude = bits & ~SIGN_BIT, flip = 0 - (bits >> 63);
-        uint64_t is_nan = 0 - ((infinity - magnitude) >> 63);
-        ((uint64_t *)out)[i] = (SIGN_BIT + ((magnitude ^ flip) - flip)) | is_nan;
-    }
+    (void)y;
+    tdb_sort_keys_of((tdb_dtype)(uintptr_t)dtype, count, out, x);
 }
 
 static tdb_expr *keys_of(tdb_expr *x)
 {
-    if (tdb_is_inexact(x->dtype))
-        return tdb_map(&(tdb_mapper){TDB_FLOAT64, TDB_UINT64, keys_of_floats}, x, NULL);
-    tdb_expr *bits = tdb_astype(x, TDB_UINT64);
-    return tdb_is_unsigned(x->dtype) ? bits : TDB_DO(bitwise_xor, bits, tdb_uint(x->txn, SIGN_BIT));
+    const tdb_dtype wide = tdb_widest_dtype(x->dtype);
+    return tdb_map(&(tdb_mapper){wide, TDB_UINT64, make_keys, (void *)(uintptr_t)wide}, x, NULL);
 }
 
 tdb_expr *tdb_argtopk(tdb_expr *x, int64_t k, int axis)

@@ -1,8 +1,9 @@
 /* Large inputs are split by their highest digit until the parts fit in cache; those are then sorted
  * by their next two digits, lower first, which leaves few keys tied. Only bits that differ among
  * the keys are looked at. */
-#include "sparse/radix.h"
+#include "sort/radix.h"
 
+#include "base/memory.h"
 #include "base/shape.h"
 #include "kernel/isa.h"
 
@@ -17,6 +18,7 @@ enum { DIGIT = 11, SPLITTING_DIGIT = 12, BATCH = 8, FITS_CACHE = 1 << 20, FEW = 
     break;
 #define WITH_KNOWN_SIZE(size, statement) \
     switch (size) {                      \
+    case 8: FOR_SIZE(8, statement)       \
     case 12: FOR_SIZE(12, statement)     \
     case 16: FOR_SIZE(16, statement)     \
     case 24: FOR_SIZE(24, statement)     \
@@ -231,6 +233,16 @@ static char *sort(tdb_radix_form form, size_t count, char *records, char *spare,
 char *tdb_radix_sort(tdb_radix_form form, size_t count, char *records, char *spare)
 {
     return sort(form, count, records, spare, false);
+}
+
+tdb_status tdb_radix_sort_in_place(tdb_radix_form form, size_t count, void *records)
+{
+    tdb_arena_mark mark = tdb_scratch_mark();
+    char *spare = tdb_scratch(count * form.size);
+    if (spare)
+        sort_in_place(form, count, records, spare, false);
+    tdb_scratch_release(mark);
+    return spare ? TDB_OK : TDB_ENOMEM;
 }
 
 char *tdb_radix_sort_roughly(tdb_radix_form form, size_t count, char *records, char *spare)

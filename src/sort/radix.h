@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "tensordb.h"
 
 typedef struct tdb_radix_form {
     size_t words, size;
@@ -11,7 +12,10 @@ typedef struct tdb_radix_form {
 /* `spare` has the room of `records`. Returns whichever of the two holds the result. */
 char *tdb_radix_sort(tdb_radix_form form, size_t count, char *records, char *spare);
 
-/* The same, but records may be out of order within stretches of up to TDB_ROUGHNESS. */
+/* The same, with a spare from scratch memory. */
+tdb_status tdb_radix_sort_in_place(tdb_radix_form form, size_t count, void *records);
+
+/* As the first, but records may be out of order within stretches of up to TDB_ROUGHNESS. */
 enum { TDB_ROUGHNESS = 512 };
 char *tdb_radix_sort_roughly(tdb_radix_form form, size_t count, char *records, char *spare);
 
