@@ -45,6 +45,7 @@ extern "C" {
 typedef struct tdb_db tdb_db;
 typedef struct tdb_txn tdb_txn;
 typedef struct tdb_expr tdb_expr;
+typedef struct tdb_handle tdb_handle;
 typedef struct tdb_cursor tdb_cursor;
 typedef struct tdb_loader tdb_loader;
 typedef struct tdb_scope tdb_scope;
@@ -62,7 +63,7 @@ typedef enum tdb_status {
     TDB_ERANGE = 7,     /* a value does not fit the dtype that must hold it */
     TDB_ESYNTAX = 8,    /* text is not in the language */
     TDB_EASSERT = 9,    /* an assert statement failed */
-    TDB_ESTALE = 10,    /* an operand was written after the expression was built */
+    TDB_ESTALE = 10,    /* an operand was written after the expression was built, or is gone */
     TDB_EREADONLY = 11, /* a write to a read-only store or transaction */
     TDB_EMISUSE = 12,   /* a handle was used against the rules above */
     TDB_EBUSY = 13,     /* another user holds the store */
@@ -222,6 +223,18 @@ TDB_API TDB_NODISCARD tdb_status tdb_begin(tdb_db *db, tdb_access access, tdb_tx
 /* The same, for a reader that sees the store as it was when `snapshot` was taken. */
 TDB_API TDB_NODISCARD tdb_status tdb_begin_at(tdb_db *db, const char *snapshot, tdb_txn **txn);
 
+/* One committed version of one store. It is plain data, and may be sent to another process. */
+typedef struct tdb_state {
+    uint64_t store, version;
+} tdb_state;
+
+/* What a reader sees, or a writer began from. */
+TDB_API tdb_state tdb_txn_state(const tdb_txn *txn);
+
+/* A reader that sees `state`. A state lasts while it is the present one, has a snapshot, or is seen
+ * by a transaction of any process. After that this is TDB_ESTALE. */
+TDB_API TDB_NODISCARD tdb_status tdb_begin_in(tdb_db *db, tdb_state state, tdb_txn **txn);
+
 /* Make every write durable and visible, all or none. Ends the transaction, even on failure. If the
  * disk fails the very last write, close every handle to the store and open it again. */
 TDB_API TDB_NODISCARD tdb_status tdb_commit(tdb_txn *txn);
@@ -245,13 +258,13 @@ typedef struct tdb_snapshot {
 
 typedef bool tdb_snapshot_fn(void *context, const tdb_snapshot *snapshot);
 
-/* Name the state that the write transaction began from, or forget such a name, in constant time.
- * Both take effect at commit. */
+/* Name what the write transaction sees now, with its writes so far, or forget such a name. Neither
+ * copies a block, and both take effect at commit. */
 TDB_API TDB_NODISCARD tdb_status tdb_snapshot_create(tdb_txn *txn, const char *name);
 TDB_API TDB_NODISCARD tdb_status tdb_snapshot_delete(tdb_txn *txn, const char *name);
 
 /* Write whatever makes every tensor and attribute what it was in the snapshot. The present state
- * is lost at commit, unless tdb_snapshot_create() has named it. */
+ * is lost at commit, unless tdb_snapshot_create() has named it first. */
 TDB_API TDB_NODISCARD tdb_status tdb_snapshot_restore(tdb_txn *txn, const char *name);
 
 /* Visit the snapshots in byte order of their names. */
@@ -266,8 +279,8 @@ typedef struct tdb_db_info {
     uint64_t version;           /* as tdb_poll() counts */
     uint64_t bytes, free_bytes; /* of the file, and of that, what waits to be used again */
     int readers;                /* open read transactions, in all processes */
-    int oldest_reader;          /* the process that holds back the reuse of space, or 0 */
-    uint64_t oldest_reader_lag; /* commits to the file since it began */
+    int oldest_reader;          /* the process that keeps the oldest version, or 0 */
+    uint64_t oldest_reader_lag; /* versions since that one */
     uint64_t reserved[8];
 } tdb_db_info;
 
@@ -313,6 +326,8 @@ TDB_API TDB_NODISCARD tdb_status tdb_create(tdb_txn *txn, const char *name,
 /* The counts include the transaction's own writes, so those that were gathered are merged first. */
 TDB_API TDB_NODISCARD tdb_status tdb_describe(tdb_txn *txn, const char *name, tdb_info *info);
 
+TDB_API TDB_NODISCARD tdb_status tdb_exists(tdb_txn *txn, const char *name, bool *exists);
+
 /* Visit the names of the tensors in byte order. `visit` may read through `txn`, but not write. */
 TDB_API TDB_NODISCARD tdb_status tdb_list(tdb_txn *txn, tdb_text_fn *visit, void *context);
 
@@ -348,6 +363,24 @@ TDB_API tdb_expr *tdb_ref(tdb_txn *txn, const char *name);
 
 /* A stored tensor as it was when `snapshot` was taken. It cannot be written. */
 TDB_API tdb_expr *tdb_ref_at(tdb_txn *txn, const char *name, const char *snapshot);
+
+/* A stored tensor as it was in a state, which the transaction then keeps. It cannot be written. If
+ * the state is gone, this is TDB_ESTALE unless the tensor has not changed since. */
+TDB_API tdb_expr *tdb_ref_in(tdb_txn *txn, const char *name, tdb_state state);
+
+/* The values that `x` has now, whatever the transaction writes later. Nothing is read or copied,
+ * and later writes cost no more for it. The result never goes stale, and cannot be written. */
+TDB_API tdb_expr *tdb_fix(tdb_expr *x);
+
+/* A handle follows a tensor and not its name: through tdb_rename(), and past tdb_drop() or a
+ * tdb_store() under that name. The caller closes *handle, before the transaction ends. */
+TDB_API TDB_NODISCARD tdb_status tdb_handle_open(tdb_txn *txn, const char *name,
+                                                 tdb_handle **handle);
+TDB_API void tdb_handle_close(tdb_handle *handle); /* accepts NULL */
+
+/* Its name now and tdb_ref() of that. Once it has none: NULL, and its last values, fixed. */
+TDB_API const char *tdb_handle_name(const tdb_handle *handle);
+TDB_API tdb_expr *tdb_handle_ref(tdb_handle *handle);
 
 /* Numbers without a dtype of their own, like Python's: they take that of the other operand. */
 TDB_API tdb_expr *tdb_int(tdb_txn *txn, int64_t value);
@@ -433,6 +466,9 @@ TDB_API tdb_expr *tdb_tile(tdb_expr *x, int count, const int64_t *repeats);
 TDB_API tdb_expr *tdb_concatenate(int count, tdb_expr *const *parts, int axis);
 TDB_API tdb_expr *tdb_stack(int count, tdb_expr *const *parts, int axis);
 
+/* The values of `x` with a name, or NULL, for each axis. */
+TDB_API tdb_expr *tdb_with_dims(tdb_expr *x, int rank, const char *const *dims);
+
 /* ---- Expressions: sparse tensors ------------------------------------------------------------ */
 
 /* Change the layout. `fill` is a single number, or NULL for 0. */
@@ -511,6 +547,9 @@ TDB_API tdb_expr *tdb_take(tdb_expr *x, tdb_expr *indices, int axis);
 /* The value of an expression in the language, which `let` statements may precede. Reads what a
  * shape or an argument depends on, such as a mask or the operand of argwhere. */
 TDB_API tdb_expr *tdb_query(tdb_txn *txn, const char *text);
+
+/* The same, with each tensor as tdb_ref_in() gives it. */
+TDB_API tdb_expr *tdb_query_in(tdb_txn *txn, const char *text, tdb_state state);
 
 /* Run statements. Those before a failing one keep their effect, so abort to undo them. */
 TDB_API TDB_NODISCARD tdb_status tdb_exec(tdb_txn *txn, const char *text);

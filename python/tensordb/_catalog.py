@@ -206,7 +206,7 @@ class Catalog(Mapping[str, Tensor]):
         }
 
     def snapshot(self, name: str) -> None:
-        """Name the state that the transaction began from, in constant time."""
+        """Name the present state, with a transaction's writes so far. It copies nothing."""
         with self._writing() as tx:
             _core.snapshot_create(tx._txn, name)
 
@@ -220,9 +220,10 @@ class Catalog(Mapping[str, Tensor]):
             taken = tx.snapshots()
             names = (f"before-restore-{number}" for number in range(1, len(taken) + 2))
             kept = next(name for name in names if name not in taken)
+            if snapshot in taken:
+                tx.snapshot(kept)
             _core.snapshot_restore(tx._txn, snapshot)
             tx._note_written(_graph.ANY_TENSOR)
-            tx.snapshot(kept)
         return kept
 
     import_file = _files.import_file

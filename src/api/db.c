@@ -1,4 +1,6 @@
 /* The public handles: a store, and a transaction joined to its graph of expressions. */
+#include <inttypes.h>
+
 #include "base/host.h"
 #include "expr/expr.h"
 
@@ -76,15 +78,35 @@ tdb_status tdb_begin(tdb_db *db, tdb_access access, tdb_txn **txn)
     return status;
 }
 
-tdb_status tdb_begin_at(tdb_db *db, const char *snapshot, tdb_txn **txn)
+static tdb_status rebase(tdb_txn **txn, uint64_t version, tdb_status status)
 {
-    TDB_TRY(tdb_begin(db, TDB_READ, txn));
-    tdb_status status = tdb_pin_find((*txn)->records, snapshot, &(*txn)->view.version);
     if (status) {
         tdb_abort(*txn);
         *txn = NULL;
+        return status;
     }
-    return status;
+    tdb_records_rebase((*txn)->records, version);
+    (*txn)->view = tdb_records_view((*txn)->records);
+    return TDB_OK;
+}
+
+tdb_status tdb_begin_at(tdb_db *db, const char *snapshot, tdb_txn **txn)
+{
+    uint64_t version = 0;
+    TDB_TRY(tdb_begin(db, TDB_READ, txn));
+    const tdb_status status = tdb_snapshots_pin((*txn)->records, snapshot, &version);
+    return rebase(txn, version, status);
+}
+
+tdb_status tdb_begin_in(tdb_db *db, tdb_state state, tdb_txn **txn)
+{
+    tdb_past past;
+    TDB_TRY(tdb_begin(db, TDB_READ, txn));
+    tdb_status status = tdb_past_of(*txn, state, &past);
+    if (!status && past.view.version != state.version)
+        status =
+            TDB_FAIL(TDB_ESTALE, "version %" PRIu64 " is gone: nothing held it", state.version);
+    return rebase(txn, state.version, status);
 }
 
 tdb_status tdb_commit(tdb_txn *txn)
@@ -106,12 +128,6 @@ void tdb_abort(tdb_txn *txn)
 
 tdb_status tdb_poll(tdb_db *db, uint64_t *version)
 {
-    tdb_txn *txn;
-    if (db && tdb_file_recall(db->file, version))
-        return TDB_OK;
-    TDB_TRY(tdb_begin(db, TDB_READ, &txn));
-    *version = tdb_txn_version(txn);
-    tdb_records_remember(txn->records);
-    tdb_abort(txn);
-    return TDB_OK;
+    return db ? tdb_file_poll(db->file, &db->options, version)
+              : TDB_FAIL(TDB_EMISUSE, "the store is NULL");
 }

@@ -42,6 +42,9 @@ tdb_size_text tdb_size_format(double bytes);
  * "a tensor's name" or the like. */
 tdb_status tdb_name_check(const char *name, size_t longest, const char *what);
 
+/* A miss offers no more candidates than this, so that a loop of misses stays linear. */
+enum { TDB_NEAR_NAMES = 64 };
+
 /* Keeps the candidate that is closest to a mistyped name, if any is close. */
 typedef struct tdb_suggestion {
     const char *wanted;

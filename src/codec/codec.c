@@ -103,7 +103,12 @@ static tdb_status decode(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *
     case TAG_ZSTD:
         *span = (tdb_span){0, count};
         return tdb_zstd_decode(count * parts, lane_size, in, values);
-    default: return TDB_ECORRUPT;
+    default: /* the payload's checksum holds, so this is a later release's and not damage */
+        return in.data ? TDB_FAIL(TDB_EFORMAT,
+                                  "it has encoding %u, which this tensordb does not know; upgrade "
+                                  "tensordb to read it",
+                                  (unsigned)encoding)
+                       : TDB_ECORRUPT;
     }
 }
 

@@ -17,6 +17,17 @@ tdb_expr *tdb_computed(tdb_expr *x)
     return x->weak || tdb_view_base(x)->kind == TDB_NODE_STORED ? cast_node(x, x->dtype) : x;
 }
 
+tdb_expr *tdb_with_dims(tdb_expr *x, int rank, const char *const *dims)
+{
+    TDB_PASS(x);
+    if (rank != x->rank)
+        return TDB_REFUSE(x->txn, TDB_ESHAPE, "%d names do not fit %d axes", rank, x->rank);
+    tdb_expr *named = cast_node(x, x->dtype);
+    TDB_PASS(named);
+    TDB_BUILD(x->txn, tdb_dims_copy(x->txn, rank, dims, named->dims));
+    return named;
+}
+
 tdb_expr *tdb_astype(tdb_expr *x, tdb_dtype dtype)
 {
     TDB_PASS(x);

@@ -78,9 +78,11 @@ struct tdb_expr {
      * and those whose zeros give zero even against NaN. */
     uint8_t drivers, zeros_win;
     tdb_axes broadcast_axes; /* that a view added or a reduction kept, of any length */
+    bool follows_writes;     /* reads a tensor that the transaction may write */
     int count;
     tdb_expr **operands;
     void *extra; /* as many bytes as the builder asked for */
+    size_t extra_size;
     union {
         struct { /* ERROR; the message is `extra` */
             tdb_status status;
@@ -107,6 +109,7 @@ struct tdb_expr {
     };
 
     uint64_t born, visited; /* the transaction's clock; the graph's count of walks */
+    tdb_expr *copy;
     int depth, references;
     tdb_expr *previous, *next;
 };
@@ -162,6 +165,15 @@ tdb_expr *tdb_node(const tdb_expr *model, size_t extra);
 tdb_expr *tdb_operator_node(const struct tdb_operator *runner, tdb_expr model,
                             const void *parameters, size_t size);
 
+/* The same node again, for a builder that then changes its operands or dimension names. */
+tdb_expr *tdb_node_copy(const tdb_expr *x);
+
+/* Work out the traits that a node has from its operands. */
+void tdb_node_inherit(tdb_expr *node);
+
+/* A number that no node's `visited` has yet. Walks do not nest. */
+uint64_t tdb_walk_begin(tdb_txn *txn);
+
 /* Have the graph hold `x` as if it had just been built. */
 tdb_expr *tdb_keep(tdb_expr *x);
 
@@ -182,7 +194,6 @@ tdb_status tdb_expr_check(tdb_expr *x);
 
 /* TDB_ESTALE if a tensor under `x` was written after the transaction's clock showed `since`. */
 tdb_status tdb_expr_check_unwritten(tdb_expr *x, uint64_t since);
-bool tdb_expr_reads(tdb_expr *x, const tdb_tensor *tensor);
 
 /* layout.c */
 
@@ -206,6 +217,7 @@ tdb_expr *tdb_entries_node(tdb_expr *fill, int rank, const int64_t *shape, tdb_s
 
 /* leaf.c */
 tdb_expr *tdb_stored_node(tdb_tensor *tensor);
+tdb_expr *tdb_past_node(tdb_txn *txn, const tdb_past *past, const char *name);
 tdb_expr *tdb_number(tdb_txn *txn, tdb_dtype dtype, double value);
 
 /* Row-major values in `spill`, which the node takes over even if it fails. */

@@ -1,4 +1,6 @@
 /* The life of nodes. */
+#include <assert.h>
+
 #include "expr/expr.h"
 
 typedef struct tdb_graph {
@@ -16,8 +18,15 @@ tdb_status tdb_graph_create(tdb_txn *txn)
     return (txn->graph = tdb_alloc_zero(sizeof *txn->graph)) ? TDB_OK : TDB_ENOMEM;
 }
 
+uint64_t tdb_walk_begin(tdb_txn *txn)
+{
+    return ++txn->graph->walks;
+}
+
 static void destroy(tdb_expr *node)
 {
+    if (node->kind == TDB_NODE_STORED)
+        tdb_tensor_release(node->tensor);
     if (node->kind == TDB_NODE_ARRAY)
         tdb_spill_free(&node->array.owned);
     if (node->kind == TDB_NODE_ENTRIES)
@@ -89,6 +98,7 @@ static tdb_expr *allocate(const tdb_expr *model, size_t extra)
     node->dims = (const char **)(node->shape + rank);
     node->operands = (tdb_expr **)(node->dims + rank);
     node->extra = node->operands + count;
+    node->extra_size = extra;
     for (size_t axis = 0; axis < rank; axis++) {
         node->shape[axis] = model->shape[axis];
         node->dims[axis] = NULL;
@@ -96,6 +106,8 @@ static tdb_expr *allocate(const tdb_expr *model, size_t extra)
     for (size_t i = 0; i < count; i++)
         node->operands[i] = tdb_retain(model->operands[i]);
     tdb_retain(node->fill);
+    if (node->kind == TDB_NODE_STORED)
+        tdb_tensor_retain(node->tensor);
     node->born = model->txn->clock;
     node->visited = 0;
     node->references = 1;
@@ -123,6 +135,15 @@ tdb_expr *tdb_failure_of(tdb_expr *failed)
     return failed ? failed : &null_operand;
 }
 
+void tdb_node_inherit(tdb_expr *node)
+{
+    node->follows_writes = node->kind == TDB_NODE_STORED && !tdb_tensor_is_fixed(node->tensor);
+    for (int i = 0; i < node->count + !!node->fill; i++) {
+        const tdb_expr *part = i < node->count ? node->operands[i] : node->fill;
+        node->follows_writes |= part->follows_writes;
+    }
+}
+
 tdb_expr *tdb_node(const tdb_expr *model, size_t extra)
 {
     int depth = 0;
@@ -145,10 +166,25 @@ tdb_expr *tdb_node(const tdb_expr *model, size_t extra)
     tdb_lay_out(&laid_out);
     if (laid_out.fill)
         TDB_PASS(laid_out.fill);
+    tdb_node_inherit(&laid_out);
     tdb_expr *node = allocate(&laid_out, extra);
     if (node->txn)
         node->depth = depth;
     return node;
+}
+
+tdb_expr *tdb_node_copy(const tdb_expr *x)
+{
+    assert(x->count); /* a leaf may own what it points to */
+    tdb_expr *copy = allocate(x, x->extra_size);
+    TDB_PASS(copy);
+    memcpy(copy->extra, x->extra, x->extra_size);
+    tdb_inherit_dims(copy, x);
+    if (x->kind == TDB_NODE_VIEW)
+        copy->map = copy->extra;
+    if (x->kind == TDB_NODE_REQUIRE)
+        copy->complaint = copy->extra;
+    return copy;
 }
 
 tdb_expr *tdb_operator_node(const struct tdb_operator *runner, tdb_expr model,

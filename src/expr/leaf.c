@@ -27,11 +27,33 @@ tdb_expr *tdb_ref_at(tdb_txn *txn, const char *name, const char *snapshot)
     tdb_tensor *tensor;
     TDB_BUILD(txn, tdb_txn_check(txn, TDB_READ));
     tdb_view view = txn->view;
-    TDB_BUILD(txn, tdb_pin_find(txn->records, snapshot, &view.version));
+    TDB_BUILD(txn, tdb_snapshots_pin(txn->records, snapshot, &view.version));
     tdb_status status = tdb_tensor_find_in(txn, view, name, &tensor);
     if (status)
         return tdb_expr_error(txn, tdb_error_prefix(status, "in snapshot '%s': ", snapshot));
     return tdb_stored_node(tensor);
+}
+
+tdb_expr *tdb_past_node(tdb_txn *txn, const tdb_past *past, const char *name)
+{
+    tdb_tensor *tensor;
+    TDB_BUILD(txn, tdb_past_check(past, name));
+    TDB_BUILD(txn, tdb_tensor_find_in(txn, past->view, name, &tensor));
+    return tdb_stored_node(tensor);
+}
+
+tdb_expr *tdb_ref_in(tdb_txn *txn, const char *name, tdb_state state)
+{
+    tdb_past past;
+    TDB_BUILD(txn, tdb_past_of(txn, state, &past));
+    return tdb_past_node(txn, &past, name);
+}
+
+tdb_expr *tdb_handle_ref(tdb_handle *handle)
+{
+    tdb_tensor *tensor = tdb_handle_tensor(handle);
+    const char *name = tdb_handle_name(handle);
+    return name ? tdb_ref(tensor->txn, name) : tdb_stored_node(tensor);
 }
 
 static tdb_expr *constant(tdb_txn *txn, tdb_dtype dtype, const void *value, bool weak)

@@ -1,5 +1,5 @@
 /* What writes do to expressions. A stored tensor and its views follow them, for as long as its form
- * stays; anything computed from it is stale after one. */
+ * stays; anything computed from it is stale after one, unless it was fixed (fix.c). */
 #include "expr/expr.h"
 
 static bool has_changed_form(const tdb_expr *leaf)
@@ -16,7 +16,7 @@ static bool has_changed_form(const tdb_expr *leaf)
 static bool is_stale(const tdb_expr *x, const void *unused)
 {
     (void)unused;
-    if (x->kind == TDB_NODE_STORED && has_changed_form(x))
+    if (x->kind == TDB_NODE_STORED && x->follows_writes && has_changed_form(x))
         return tdb_fail(TDB_ESTALE,
                         "'%s' was deleted or changed its shape, dtype or layout after "
                         "this expression was built; build it again",
@@ -36,7 +36,7 @@ tdb_status tdb_expr_check(tdb_expr *x)
 {
     TDB_TRY(tdb_expr_status(x));
     TDB_TRY(tdb_txn_check(x->txn, TDB_READ));
-    return x->txn->clock && tdb_any_node(x, is_stale, NULL) ? TDB_ESTALE : TDB_OK;
+    return x->follows_writes && tdb_any_node(x, is_stale, NULL) ? TDB_ESTALE : TDB_OK;
 }
 
 static bool is_written_since(const tdb_expr *x, const void *since)
@@ -48,15 +48,5 @@ static bool is_written_since(const tdb_expr *x, const void *since)
 
 tdb_status tdb_expr_check_unwritten(tdb_expr *x, uint64_t since)
 {
-    return tdb_any_node(x, is_written_since, &since) ? TDB_ESTALE : TDB_OK;
-}
-
-static bool is_leaf_of(const tdb_expr *x, const void *tensor)
-{
-    return x->kind == TDB_NODE_STORED && x->tensor == tensor;
-}
-
-bool tdb_expr_reads(tdb_expr *x, const tdb_tensor *tensor)
-{
-    return !tdb_failed(x) && tdb_any_node(x, is_leaf_of, tensor);
+    return x->follows_writes && tdb_any_node(x, is_written_since, &since) ? TDB_ESTALE : TDB_OK;
 }

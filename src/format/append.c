@@ -108,7 +108,7 @@ static tdb_expr *in_stored_units(tdb_importer *importer, const tdb_item *item,
     if (item->bounded) { /* either side may have units of its own, which come first in the list */
         bool exists;
         TDB_BUILD(txn, tdb_importer_name(importer, item->bounded->name, &name));
-        TDB_BUILD(txn, tdb_tensor_exists(txn, name, &exists));
+        TDB_BUILD(txn, tdb_exists(txn, name, &exists));
         if (exists)
             TDB_BUILD(txn, tdb_attributes_load(txn, name, &stored));
         own = tdb_attributes_find(own, "units") ? own : &item->bounded->attributes;
@@ -227,7 +227,7 @@ tdb_status tdb_append_item(tdb_importer *importer, const char *name, const tdb_i
 {
     tdb_expr *x = item->value, *target = NULL;
     bool exists;
-    TDB_TRY(tdb_tensor_exists(importer->txn, name, &exists));
+    TDB_TRY(tdb_exists(importer->txn, name, &exists));
     if (exists) {
         TDB_TRY(tdb_expr_status(target = tdb_ref(importer->txn, name)));
         TDB_TRY(tdb_expr_status(x = in_stored_units(importer, item, target, name)));

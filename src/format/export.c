@@ -5,8 +5,7 @@
 
 static const char *stored_name(const tdb_expr *x)
 {
-    bool stored =
-        x->kind == TDB_NODE_STORED && x->tensor->now.stored.view.version == x->txn->view.version;
+    bool stored = x->kind == TDB_NODE_STORED && tdb_tensor_is_current(x->tensor);
     return stored ? x->tensor->now.stored.name : NULL;
 }
 

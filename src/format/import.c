@@ -102,7 +102,7 @@ static tdb_status store_as(tdb_importer *importer, const char *name, const tdb_i
 {
     const tdb_if_exists if_exists = importer->options->if_exists;
     bool exists;
-    TDB_TRY(tdb_tensor_exists(importer->txn, name, &exists));
+    TDB_TRY(tdb_exists(importer->txn, name, &exists));
     if (exists && if_exists == TDB_IF_EXISTS_REFUSE)
         return TDB_FAIL(
             TDB_EEXIST,

@@ -20,7 +20,9 @@ bool tdb_is_attrs_item(tdb_interpreter *in, const tdb_syntax *node)
 
 static tdb_status find_owner(tdb_interpreter *in, const tdb_syntax *attrs, owner *found)
 {
-    *found = (owner){in->txn->view, ""};
+    *found = (owner){tdb_interpreter_view(in), ""};
+    if (in->past && in->past->view.version != in->past->version)
+        return TDB_FAIL(TDB_ESTALE, "the version that these attributes belong to is gone");
     if (attrs->kind == TDB_SYNTAX_NAME)
         return TDB_OK;
     tdb_expr *x;

@@ -17,24 +17,48 @@ static void release(const tdb_arg *value)
         release(&value->items[i]);
 }
 
-tdb_binding *tdb_binding_find(const tdb_interpreter *in, const char *name)
+static bool has_name(const void *binding, const void *name)
 {
-    for (size_t i = in->bindings.count; i--;)
-        if (!strcmp(in->bindings.items[i].name, name))
-            return &in->bindings.items[i];
-    return NULL;
+    return !strcmp(((const tdb_binding *)binding)->name, name);
 }
 
-tdb_status tdb_binding_set(tdb_interpreter *in, const char *name, const tdb_arg *value)
+static uint64_t hash_of(const char *name)
 {
-    tdb_binding *old = tdb_binding_find(in, name), fresh = {name, *value};
-    if (!old && !TDB_LIST_PUSH(&in->bindings, fresh))
+    return tdb_hash(name, strlen(name), 0);
+}
+
+tdb_binding *tdb_binding_find(const tdb_interpreter *in, const char *name)
+{
+    return tdb_table_find(&in->bindings, hash_of(name), has_name, name);
+}
+
+static tdb_status fix(tdb_interpreter *in, tdb_arg *value)
+{
+    if (value->kind == TDB_ARG_EXPR)
+        return tdb_expr_status(value->expr = tdb_fix(value->expr));
+    if (value->kind != TDB_ARG_LIST)
+        return TDB_OK;
+    /* Copied, since other values may share the items. */
+    tdb_arg *items = tdb_arena_copy(&in->arena, value->items, value->count * sizeof *items);
+    if (!items)
         return TDB_ENOMEM;
-    retain(value);
-    if (old) {
-        release(&old->value);
-        *old = fresh;
-    }
+    value->items = items;
+    for (size_t i = 0; i < value->count; i++)
+        TDB_TRY(fix(in, &items[i]));
+    return TDB_OK;
+}
+
+tdb_status tdb_binding_set(tdb_interpreter *in, const char *name, tdb_arg value)
+{
+    TDB_TRY(fix(in, &value));
+    tdb_binding *binding = tdb_binding_find(in, name);
+    if (!binding &&
+        (!(binding = tdb_arena_copy(&in->arena, &(tdb_binding){name}, sizeof *binding)) ||
+         !tdb_table_add(&in->bindings, hash_of(name), binding)))
+        return TDB_ENOMEM;
+    retain(&value);
+    release(&binding->value);
+    binding->value = value;
     return TDB_OK;
 }
 
@@ -53,35 +77,10 @@ tdb_status tdb_binding_get(const tdb_binding *binding, tdb_arg *value)
 
 void tdb_bindings_release(tdb_interpreter *in)
 {
-    for (size_t i = 0; i < in->bindings.count; i++)
-        release(&in->bindings.items[i].value);
-    tdb_free(in->bindings.items);
-}
-
-static tdb_status compute_if_reading(tdb_interpreter *in, const tdb_tensor *tensor, tdb_arg *value)
-{
-    if (value->kind == TDB_ARG_LIST) { /* copied, since other values may share the items */
-        tdb_arg *items = tdb_arena_copy(&in->arena, value->items, value->count * sizeof *items);
-        if (!items)
-            return TDB_ENOMEM;
-        value->items = items;
-        for (size_t i = 0; i < value->count; i++)
-            TDB_TRY(compute_if_reading(in, tensor, &items[i]));
-    } else if (value->kind == TDB_ARG_EXPR && tdb_expr_reads(value->expr, tensor)) {
-        tdb_expr *held = tdb_compute(value->expr);
-        TDB_TRY(tdb_expr_status(held));
-        tdb_release(value->expr);
-        value->expr = tdb_retain(held);
+    for (size_t at = 0; at < in->bindings.capacity; at++) {
+        const tdb_binding *binding = in->bindings.slots[at].item;
+        if (binding)
+            release(&binding->value);
     }
-    return TDB_OK;
-}
-
-tdb_status tdb_bindings_detach(tdb_interpreter *in, const char *name)
-{
-    tdb_tensor *tensor;
-    if (in->bindings.count)
-        TDB_TRY(tdb_tensor_slot(in->txn, in->txn->view, name, &tensor));
-    for (size_t i = 0; i < in->bindings.count; i++)
-        TDB_TRY(compute_if_reading(in, tensor, &in->bindings.items[i].value));
-    return TDB_OK;
+    tdb_table_free(&in->bindings);
 }

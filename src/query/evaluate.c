@@ -113,7 +113,11 @@ static tdb_status eval_call(tdb_interpreter *in, const tdb_syntax *node, tdb_arg
             TDB_ESYNTAX,
             "%s changes the store, so it has no value; run it as a statement, with exec",
             call->name);
-    return tdb_invocation_run(call, value);
+    TDB_TRY(tdb_invocation_run(call, value));
+    if (in->past && !strcmp(call->name, "at") && !tdb_failed(value->expr) &&
+        value->expr->tensor->now.stored.view.version > in->past->version)
+        return TDB_FAIL(TDB_ESTALE, "the snapshot was taken anew after this query was made");
+    return TDB_OK;
 }
 
 static tdb_status dispatch(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *value)

@@ -6,16 +6,22 @@
 
 typedef struct tdb_binding {
     const char *name;
-    tdb_arg value; /* its expressions are retained */
+    tdb_arg value; /* its expressions are fixed and retained */
 } tdb_binding;
 
 typedef struct tdb_interpreter {
     tdb_txn *txn;
     const char *source;
     tdb_arena arena;
-    TDB_LIST(tdb_binding) bindings;
+    tdb_table bindings;
     const char *failed_at;
+    const tdb_past *past; /* where tensors are looked up; NULL for the transaction's own view */
 } tdb_interpreter;
+
+static inline tdb_view tdb_interpreter_view(const tdb_interpreter *in)
+{
+    return in->past ? in->past->view : in->txn->view;
+}
 
 /* Note the place of a failure, unless a narrower one is known. */
 static inline tdb_status tdb_blame(tdb_interpreter *in, const tdb_syntax *node, tdb_status status)
@@ -37,14 +43,11 @@ tdb_status tdb_eval_invocation(tdb_interpreter *in, const tdb_syntax *node, tdb_
 
 /* bindings.c */
 tdb_binding *tdb_binding_find(const tdb_interpreter *in, const char *name);
-tdb_status tdb_binding_set(tdb_interpreter *in, const char *name, const tdb_arg *value);
+tdb_status tdb_binding_set(tdb_interpreter *in, const char *name, tdb_arg value);
 void tdb_bindings_release(tdb_interpreter *in);
 
 /* The graph holds the value as if it had just been built, so it outlasts the binding. */
 tdb_status tdb_binding_get(const tdb_binding *binding, tdb_arg *value);
-
-/* Compute the values that read the tensor `name`, which is about to change. */
-tdb_status tdb_bindings_detach(tdb_interpreter *in, const char *name);
 
 /* names.c */
 tdb_status tdb_eval_name(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *value);

@@ -7,7 +7,8 @@
 bool tdb_name_is_taken(tdb_interpreter *in, const char *name)
 {
     bool exists = false;
-    return tdb_binding_find(in, name) || tdb_tensor_exists(in->txn, name, &exists) || exists;
+    return tdb_binding_find(in, name) ||
+           tdb_tensor_exists(in->txn, tdb_interpreter_view(in), name, &exists) || exists;
 }
 
 bool tdb_is_module(tdb_interpreter *in, const tdb_syntax *node)
@@ -52,8 +53,10 @@ tdb_status tdb_eval_name(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *v
         return tdb_binding_get(binding, value);
     bool builtin = node->kind == TDB_SYNTAX_NAME && !tdb_name_is_taken(in, node->text);
     if (!builtin || !find_constant(node->text, value))
-        *value = tdb_arg_of_expr(tdb_ref(in->txn, node->text));
-    return TDB_OK;
+        *value = tdb_arg_of_expr(in->past ? tdb_past_node(in->txn, in->past, node->text)
+                                          : tdb_ref(in->txn, node->text));
+    /* In a state that is gone, `e` may have been a tensor. */
+    return in->past && value->kind == TDB_ARG_FLOAT ? tdb_past_check(in->past, node->text) : TDB_OK;
 }
 
 tdb_status tdb_value_property(tdb_arena *arena, tdb_expr *x, const char *name, tdb_arg *value)

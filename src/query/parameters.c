@@ -152,8 +152,7 @@ const char *tdb_param_name(tdb_invocation *call, int index)
     if (value->kind == TDB_ARG_TEXT)
         return value->text;
     const tdb_expr *x = value->kind == TDB_ARG_EXPR ? value->expr : NULL;
-    if (x && x->kind == TDB_NODE_STORED &&
-        x->tensor->now.stored.view.version == call->txn->view.version)
+    if (x && x->kind == TDB_NODE_STORED && tdb_tensor_is_current(x->tensor))
         return x->tensor->now.stored.name;
     tdb_invocation_note(call, index, tdb_fail(TDB_ETYPE, "expected the name of a stored tensor"));
     return "";

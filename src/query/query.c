@@ -50,13 +50,25 @@ tdb_status tdb_run_query(tdb_interpreter *in, tdb_arg *value)
     return tdb_eval(in, script->last, value);
 }
 
-tdb_expr *tdb_query(tdb_txn *txn, const char *text)
+static tdb_expr *query(tdb_txn *txn, const char *text, const tdb_past *past)
 {
-    tdb_interpreter in = {txn, text};
+    tdb_interpreter in = {txn, text, .past = past};
     tdb_arg value;
     tdb_status status = tdb_run_query(&in, &value);
     tdb_expr *x = status ? NULL : tdb_value_expr(txn, &value, TDB_AUTO);
     return finish(&in, status) ? tdb_expr_error(txn, status) : x;
+}
+
+tdb_expr *tdb_query(tdb_txn *txn, const char *text)
+{
+    return query(txn, text, NULL);
+}
+
+tdb_expr *tdb_query_in(tdb_txn *txn, const char *text, tdb_state state)
+{
+    tdb_past past;
+    TDB_BUILD(txn, tdb_past_of(txn, state, &past));
+    return query(txn, text, &past);
 }
 
 tdb_status tdb_value_print(const tdb_arg *value, tdb_style style, tdb_text_fn *write, void *context)

@@ -8,7 +8,7 @@ static tdb_status let(tdb_interpreter *in, const tdb_syntax *node)
     TDB_TRY(tdb_eval(in, node->first, &value));
     if (value.kind == TDB_ARG_EXPR && !value.expr->weak) /* a value, not a way to write */
         TDB_TRY(tdb_expr_status(value.expr = tdb_computed(value.expr)));
-    return tdb_binding_set(in, node->text, &value);
+    return tdb_binding_set(in, node->text, value);
 }
 
 static tdb_status check_not_bound(tdb_interpreter *in, const tdb_syntax *node)
@@ -63,7 +63,6 @@ static tdb_status assign_cells(tdb_interpreter *in, const tdb_syntax *target, co
         TDB_TRY(tdb_eval_indices(in, target->last, &indices, &count));
     tdb_expr *x = tdb_value_expr(in->txn, value, whole->dtype);
     TDB_TRY(tdb_expr_status(x));
-    TDB_TRY(tdb_bindings_detach(in, tensor->now.stored.name));
     return tdb_assign(whole, count, indices, x);
 }
 
@@ -81,7 +80,6 @@ static tdb_status assign(tdb_interpreter *in, const tdb_syntax *node)
         return assign_cells(in, target, &value);
     tdb_expr *x = tdb_value_expr(in->txn, &value, TDB_AUTO);
     TDB_TRY(tdb_blame(in, node->last, tdb_expr_status(x)));
-    TDB_TRY(tdb_bindings_detach(in, target->text));
     return tdb_store(target->text, x, NULL);
 }
 
@@ -94,7 +92,6 @@ static tdb_status del(tdb_interpreter *in, const tdb_syntax *target)
         return TDB_FAIL(
             TDB_ESYNTAX,
             "only a tensor or an attribute can be deleted; to clear cells, assign the fill value");
-    TDB_TRY(tdb_bindings_detach(in, target->text));
     return tdb_drop(in->txn, target->text);
 }
 
@@ -127,11 +124,6 @@ static tdb_status call_writer(tdb_interpreter *in, const tdb_syntax *node)
     tdb_invocation call;
     tdb_arg unused;
     TDB_TRY(tdb_eval_invocation(in, node, &call));
-    const tdb_expr *target =
-        call.args[0].kind == TDB_ARG_EXPR ? tdb_view_base(call.args[0].expr) : NULL;
-    if (call.args[0].kind == TDB_ARG_TEXT || (target && target->kind == TDB_NODE_STORED))
-        TDB_TRY(
-            tdb_bindings_detach(in, target ? target->tensor->now.stored.name : call.args[0].text));
     return tdb_invocation_run(&call, &unused);
 }
 

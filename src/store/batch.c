@@ -8,7 +8,8 @@ static size_t weight_of(const tdb_batch_entry *entry)
     return entry->key.size + entry->stored.size + 1024;
 }
 
-tdb_batch_entry *tdb_batch_entry_create(tdb_bytes key, uint64_t checksum, tdb_bytes value)
+tdb_batch_entry *tdb_batch_entry_create(tdb_bytes key, uint64_t version, uint64_t checksum,
+                                        tdb_bytes value)
 {
     int levels = 1 + __builtin_ctzll(checksum | UINT64_C(1) << 2 * (TDB_BATCH_LEVELS - 1)) / 2;
     size_t links = (size_t)levels * sizeof(tdb_batch_entry *),
@@ -17,7 +18,7 @@ tdb_batch_entry *tdb_batch_entry_create(tdb_bytes key, uint64_t checksum, tdb_by
     if (!entry)
         return NULL;
     uint8_t *bytes = (uint8_t *)entry->next + links;
-    *entry = (tdb_batch_entry){{bytes, key.size}, {bytes + key.size, stored}, levels};
+    *entry = (tdb_batch_entry){{bytes, key.size}, version, {bytes + key.size, stored}, levels};
     bytes = tdb_put_le(tdb_put(bytes, key.data, key.size), checksum, sizeof checksum);
     if (value.size)
         tdb_put(bytes, value.data, value.size);
@@ -47,14 +48,14 @@ void tdb_queue_free(tdb_queue *queue)
     *queue = (tdb_queue){0};
 }
 
-static void insert(tdb_batch *batch, tdb_batch_entry *entry)
+static void insert(tdb_batch *batch, tdb_batch_entry *entry, uint64_t frozen)
 {
     tdb_batch_entry **links = batch->head, *replaced = NULL;
     for (int level = TDB_BATCH_LEVELS; level--;) {
         int order = 1;
         while (links[level] && (order = tdb_bytes_compare(links[level]->key, entry->key)) < 0)
             links = links[level]->next;
-        if (links[level] && order == 0) {
+        if (links[level] && order == 0 && links[level]->version > frozen) {
             replaced = links[level];
             links[level] = replaced->next[level];
         }
@@ -67,22 +68,28 @@ static void insert(tdb_batch *batch, tdb_batch_entry *entry)
     tdb_free(replaced);
 }
 
-void tdb_batch_absorb(tdb_batch *batch, tdb_queue *queue)
+void tdb_batch_absorb(tdb_batch *batch, tdb_queue *queue, uint64_t frozen)
 {
     for (tdb_batch_entry *entry = queue->first, *next; entry; entry = next) {
         next = entry->next[0];
-        insert(batch, entry);
+        insert(batch, entry, frozen);
     }
     *queue = (tdb_queue){0};
 }
 
-void tdb_batch_find(const tdb_batch *batch, tdb_bytes key, const tdb_batch_entry **at,
-                    const tdb_batch_entry **before)
+static bool precedes(const tdb_batch_entry *entry, tdb_bytes key, uint64_t version)
+{
+    const int order = tdb_bytes_compare(entry->key, key);
+    return order ? order < 0 : entry->version > version;
+}
+
+void tdb_batch_find(const tdb_batch *batch, tdb_bytes key, uint64_t version,
+                    const tdb_batch_entry **at, const tdb_batch_entry **before)
 {
     tdb_batch_entry *const *links = batch->head;
     *before = NULL;
     for (int level = batch->head[0] ? TDB_BATCH_LEVELS : 0; level--;)
-        while (links[level] && tdb_bytes_compare(links[level]->key, key) < 0) {
+        while (links[level] && precedes(links[level], key, version)) {
             *before = links[level];
             links = links[level]->next;
         }

@@ -7,13 +7,15 @@ enum { TDB_BATCH_LEVELS = 12 };
 
 typedef struct tdb_batch_entry {
     tdb_bytes key;
+    uint64_t version;
     tdb_bytes stored; /* checksum, then value, as in the file */
     int levels;
     struct tdb_batch_entry *next[];
 } tdb_batch_entry;
 
 /* One allocation, for tdb_free(). The checksum also picks the entry's height in a batch. */
-tdb_batch_entry *tdb_batch_entry_create(tdb_bytes key, uint64_t checksum, tdb_bytes value);
+tdb_batch_entry *tdb_batch_entry_create(tdb_bytes key, uint64_t version, uint64_t checksum,
+                                        tdb_bytes value);
 
 /* Entries in order of arrival; all zero is empty. */
 typedef struct tdb_queue {
@@ -24,16 +26,18 @@ typedef struct tdb_queue {
 void tdb_queue_push(tdb_queue *queue, tdb_batch_entry *entry);
 void tdb_queue_free(tdb_queue *queue);
 
-/* Entries in key order, one to a key: a skip list. All zero is empty. */
+/* Entries in the order of the file, by key and then newest first: a skip list. All zero is empty.
+ */
 typedef struct tdb_batch {
     tdb_batch_entry *head[TDB_BATCH_LEVELS];
     size_t weight;
 } tdb_batch;
 
-/* Empty `queue` into the batch; a later entry replaces an earlier one. */
-void tdb_batch_absorb(tdb_batch *batch, tdb_queue *queue);
+/* Empty `queue`, whose entries are no older than any of the batch, into it. An entry replaces the
+ * newest one of its key, unless the version `frozen` sees that. */
+void tdb_batch_absorb(tdb_batch *batch, tdb_queue *queue, uint64_t frozen);
 
-/* The first entry at or after `key`, and the last one before it. */
-void tdb_batch_find(const tdb_batch *batch, tdb_bytes key, const tdb_batch_entry **at,
-                    const tdb_batch_entry **before);
+/* The first entry at or after `key` as of `version`, and the last one before it. */
+void tdb_batch_find(const tdb_batch *batch, tdb_bytes key, uint64_t version,
+                    const tdb_batch_entry **at, const tdb_batch_entry **before);
 void tdb_batch_free(tdb_batch *batch);

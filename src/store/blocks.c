@@ -15,7 +15,7 @@ static tdb_bytes key_of(const tdb_stored *tensor, tdb_key_kind kind, const int64
 
 tdb_status tdb_block_blame(const tdb_stored *tensor, const int64_t *at, tdb_status status)
 {
-    if (status != TDB_ECORRUPT)
+    if (status != TDB_ECORRUPT && status != TDB_EFORMAT)
         return status;
     int64_t corner[TDB_MAX_RANK];
     for (int axis = 0; axis < tensor->schema.rank; axis++)

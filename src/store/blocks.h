@@ -39,5 +39,5 @@ tdb_status tdb_block_payload(const tdb_stored *tensor, const tdb_head *head, boo
 tdb_status tdb_block_put(tdb_stored *tensor, tdb_head *head, tdb_bytes payload);
 tdb_status tdb_block_erase(tdb_stored *tensor, const int64_t *at);
 
-/* If `status` is TDB_ECORRUPT, add the tensor and the place to the message. */
+/* If `status` is TDB_ECORRUPT or TDB_EFORMAT, add the tensor and the place to the message. */
 tdb_status tdb_block_blame(const tdb_stored *tensor, const int64_t *at, tdb_status status);

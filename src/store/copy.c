@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/shape.h"
-#include "store/internal.h"
+#include "store/tidy.h"
 
 enum { SMALLEST_BATCH = 64 << 10, LARGEST_BATCH = 8 << 20, ROW_OVERHEAD = 16 };
 
@@ -29,6 +29,11 @@ void tdb_copy_sweep(const char *path)
     close(descriptor);
 }
 
+typedef struct kept_row {
+    tdb_row row;
+    uint64_t keeper; /* the oldest snapshot that sees it, or TDB_NO_NUMBER for the newest record */
+} kept_row;
+
 typedef struct copying {
     tdb_records *source;
     const char *path;
@@ -36,28 +41,60 @@ typedef struct copying {
     struct stat original;
     tdb_path partial;
     tdb_file target;
+    uint64_t identity;
+    tdb_numbers named;
     tdb_row next;
     uint64_t done, rows;
-} copying;
-
-/* What an open transaction has staged is left behind. */
-static bool belongs_in_copy(const tdb_row *row, uint64_t published)
-{
+    /* Of the key whose records are being copied. */
     tdb_bytes key;
-    uint64_t version = 0;
-    if (!tdb_record_key_parse(row, &key, &version) && tdb_in_table(row, TDB_TABLE_JOURNAL) &&
-        row->key.size > 8)
-        version = tdb_load_be64(row->key.data + 1);
-    return version <= published;
-}
+    uint64_t superseded; /* the version of the record before, or TDB_NO_NUMBER */
+    TDB_LIST(kept_row) waiting;
+} copying;
 
 static tdb_status copy_row(tdb_lmdb *lmdb, const tdb_row *row)
 {
     tdb_bytes value;
     TDB_TRY(tdb_checked_value(row->key, row->stored, &value, NULL));
-    /* Appending fills each page to the brim, but the meta may already be in the way. */
+    /* Appending fills each page to the brim. */
     return tdb_lmdb_put(lmdb, row->key, &(MDB_val){row->stored.size, (void *)row->stored.data},
-                        row->key.data[0] > TDB_TABLE_META ? MDB_APPEND : 0);
+                        MDB_APPEND);
+}
+
+/* Only what the published version or a snapshot sees is copied. A tombstone waits until an older
+ * record turns out to need it. */
+static tdb_status copy_record(copying *c, tdb_lmdb *lmdb, tdb_bytes key, uint64_t version)
+{
+    if (!c->key.data || tdb_bytes_compare(key, c->key) != 0) {
+        c->superseded = TDB_NO_NUMBER;
+        c->waiting.count = 0;
+    }
+    c->key = key;
+    if (version > c->source->meta.published)
+        return TDB_OK;
+    const bool newest = c->superseded == TDB_NO_NUMBER;
+    const kept_row kept = {c->next, newest ? TDB_NO_NUMBER : tdb_numbers_from(&c->named, version)};
+    const bool seen = newest || kept.keeper < c->superseded;
+    c->superseded = version;
+    if (seen && !TDB_LIST_PUSH(&c->waiting, kept))
+        return TDB_ENOMEM;
+    if (!seen || c->next.stored.size == TDB_CHECKSUM_SIZE)
+        return TDB_OK;
+    for (size_t i = 0; i < c->waiting.count; i++) {
+        TDB_TRY(copy_row(lmdb, &c->waiting.items[i].row));
+        if (c->waiting.items[i].keeper != TDB_NO_NUMBER)
+            TDB_TRY(tdb_note_held(lmdb, c->waiting.items[i].keeper, key));
+    }
+    c->waiting.count = 0;
+    return TDB_OK;
+}
+
+static tdb_status copy_next(copying *c, tdb_lmdb *lmdb)
+{
+    tdb_bytes key;
+    uint64_t version;
+    if (tdb_record_key_parse(&c->next, &key, &version))
+        return copy_record(c, lmdb, key, version);
+    return tdb_in_table(&c->next, TDB_TABLE_SNAPSHOTS) ? copy_row(lmdb, &c->next) : TDB_OK;
 }
 
 static tdb_status copy_batch(tdb_lmdb *lmdb, tdb_meta *meta, void *context)
@@ -66,12 +103,16 @@ static tdb_status copy_batch(tdb_lmdb *lmdb, tdb_meta *meta, void *context)
     const tdb_meta *from = &c->source->meta;
     int64_t room = tdb_min(tdb_max(tdb_job_share(c->source->job, TDB_SHARE_BATCH), SMALLEST_BATCH),
                            LARGEST_BATCH);
-    *meta = (tdb_meta){from->published, from->last_id,       meta->entries,
-                       from->pins,      from->pins_released, c->sealed};
+    if (!meta->format)
+        TDB_TRY(tdb_snapshots_index(&c->source->lmdb, from, lmdb));
+    meta->published = from->published;
+    meta->last_id = from->last_id;
+    meta->snapshots = from->snapshots;
+    meta->identity = c->identity;
+    meta->sealed = c->sealed;
     while (c->next.found && room > 0) {
         size_t size = c->next.key.size + c->next.stored.size + ROW_OVERHEAD;
-        if (!tdb_in_table(&c->next, TDB_TABLE_META) && belongs_in_copy(&c->next, from->published))
-            TDB_TRY(copy_row(lmdb, &c->next));
+        TDB_TRY(copy_next(c, lmdb));
         c->rows += !tdb_in_table(&c->next, TDB_TABLE_META);
         room -= (int64_t)size;
         c->done += size;
@@ -84,6 +125,7 @@ static tdb_status write_copy(copying *c)
 {
     tdb_records *source = c->source;
     const uint64_t total = source->lmdb.header.main.pages * source->file->page_size;
+    TDB_TRY(tdb_snapshot_versions(&source->lmdb, &source->meta, &c->named));
     TDB_TRY(tdb_lmdb_open(&c->target, c->partial.text, MDB_NOLOCK | MDB_NOSYNC,
                           (size_t)c->original.st_size,
                           (size_t)c->original.st_size + LARGEST_BATCH));
@@ -172,6 +214,8 @@ static void end_copy(copying *c)
         close(c->target.descriptor);
     }
     pthread_mutex_destroy(&c->target.mutex);
+    tdb_free(c->named.items);
+    tdb_free(c->waiting.items);
 }
 
 tdb_status tdb_records_copy(tdb_records *records, const char *path, bool sealed)
@@ -180,6 +224,7 @@ tdb_status tdb_records_copy(tdb_records *records, const char *path, bool sealed)
     if (!lstat(path, &facts))
         return TDB_FAIL(TDB_EEXIST, "%s exists, and a backup never replaces a file", path);
     copying c = {records, path, sealed};
+    TDB_TRY(tdb_new_identity(&c.identity)); /* its later versions will be its own */
     tdb_status status = begin_copy(&c);
     mode_t mode = sealed ? c.original.st_mode & 0444 : (c.original.st_mode & 0666) | 0600;
     if (!status && !(status = write_copy(&c)))
@@ -188,10 +233,12 @@ tdb_status tdb_records_copy(tdb_records *records, const char *path, bool sealed)
     return status;
 }
 
-/* A writer begins by finishing what others left, so the copy holds nothing that is dead. */
 static tdb_status replace_with_copy(copying *c)
 {
     TDB_TRY(begin_copy(c));
+    c->identity = c->source->meta.identity;
+    if (!c->source->meta.format)
+        TDB_TRY(tdb_new_identity(&c->identity));
     if (c->original.st_nlink > 1)
         return TDB_FAIL(TDB_EINVAL, "%s has other hard links, which compaction would cut off",
                         c->path);

@@ -5,7 +5,7 @@
 #include "kernel/kernel.h"
 #include "store/internal.h"
 
-enum { PINS_RELEASED = 1, SEALED = 2, META_SIZE = 8 + 4 + 4 + 5 * 8 };
+enum { SEALED = 2, META_SIZE = 8 + 4 + 4 + 6 * 8 };
 
 static const char magic[8] = {'t', 'e', 'n', 's', 'o', 'r', 'd', 'b'};
 static const tdb_bytes meta_key = {(const uint8_t[]){TDB_TABLE_META}, 1};
@@ -109,13 +109,22 @@ tdb_status tdb_meta_decode(const char *path, tdb_bytes stored, tdb_meta *meta)
                         "%s has format %" PRIu64 ", and this tensordb reads up to format %d; "
                         "upgrade tensordb to open it",
                         path, format, TDB_FORMAT_VERSION);
-    meta->pins_released = flags & PINS_RELEASED;
+    if (format > 1 && flags & ~(uint64_t)SEALED)
+        return TDB_FAIL(TDB_EFORMAT,
+                        "%s has flags %#" PRIx64 " that this tensordb does not know; upgrade "
+                        "tensordb to open it",
+                        path, flags);
+    meta->format = (int)format;
     meta->sealed = flags & SEALED;
     meta->published = tdb_take_le(&in, 8);
     meta->last_id = tdb_take_le(&in, 8);
     meta->entries = tdb_take_le(&in, 8);
-    meta->pins = tdb_take_le(&in, 8);
-    meta->large_values = in.size ? tdb_take_le(&in, 8) : 0;
+    meta->snapshots = tdb_take_le(&in, 8);
+    meta->large_values = format > 1 ? tdb_take_le(&in, 8) : 0;
+    /* In format 1, only a header that never changes can stand for its store. */
+    meta->identity = format > 1     ? tdb_take_le(&in, 8)
+                     : meta->sealed ? tdb_load_le(stored.data, 8)
+                                    : 0;
     return in.data ? TDB_OK : TDB_DAMAGED("its header is short");
 }
 
@@ -135,9 +144,9 @@ tdb_status tdb_meta_write(tdb_lmdb *lmdb, const tdb_meta *meta)
 {
     uint8_t bytes[META_SIZE];
     uint8_t *at = tdb_put_le(tdb_put(bytes, magic, sizeof magic), TDB_FORMAT_VERSION, 4);
-    at = tdb_put_le(at, (meta->pins_released ? PINS_RELEASED : 0) | (meta->sealed ? SEALED : 0), 4);
+    at = tdb_put_le(at, meta->sealed ? SEALED : 0, 4);
     at = tdb_put_le(tdb_put_le(at, meta->published, 8), meta->last_id, 8);
-    at = tdb_put_le(tdb_put_le(at, meta->entries, 8), meta->pins, 8);
-    tdb_put_le(at, meta->large_values, 8);
+    at = tdb_put_le(tdb_put_le(at, meta->entries, 8), meta->snapshots, 8);
+    tdb_put_le(tdb_put_le(at, meta->large_values, 8), meta->identity, 8);
     return tdb_checked_put(lmdb, meta_key, (tdb_bytes){bytes, sizeof bytes});
 }

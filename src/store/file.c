@@ -33,6 +33,7 @@ static void abandon_files(void)
         if (file->descriptor >= 0)
             close(file->descriptor);
         file->descriptor = -1;
+        tdb_readers_abandon(&file->readers);
     }
     unlock_registry();
 }
@@ -56,10 +57,14 @@ const char *tdb_file_directory(const tdb_file *file)
 
 static void destroy(tdb_file *file)
 {
+    tdb_readers_leave(&file->readers);
     tdb_lmdb_close(file);
     if (file->descriptor >= 0)
         close(file->descriptor);
     pthread_mutex_destroy(&file->mutex);
+    pthread_mutex_destroy(&file->commits_mutex);
+    tdb_free(file->pins.items);
+    tdb_free(file->held_commits.items);
     tdb_free(file->path);
     tdb_free(file->directory);
     tdb_free(file);
@@ -167,8 +172,10 @@ static tdb_status attach_with_locks(tdb_file *file, const request *wanted, bool 
         return TDB_FAIL(TDB_EFORMAT, "%s is empty, not a tensordb store", file->path);
     if (!fresh)
         TDB_TRY(inspect(file, alone));
-    TDB_TRY(tdb_lock_file_prepare(file, &facts, alone, registry));
+    TDB_TRY(tdb_lock_file_prepare(file, &facts, alone));
     TDB_TRY(fresh ? initialize(file) : map_file(file, (size_t)facts.st_size));
+    if (file->protection == TDB_BY_LOCK_FILE)
+        TDB_TRY(tdb_readers_join(&file->readers, tdb_path_beside(file->path, "", "-lock").text));
     tdb_lock_release(file, TDB_LOCK_OPENING);
     return TDB_OK;
 }
@@ -226,6 +233,7 @@ static tdb_status try_open(const request *wanted, tdb_file **opened)
     file->descriptor = -1;
     file->exclusive = wanted->exclusive;
     pthread_mutex_init(&file->mutex, NULL);
+    pthread_mutex_init(&file->commits_mutex, NULL);
     bool again = false;
     tdb_status status = open_descriptor(file, wanted->path, wanted->create);
     if (!status && (known = find_open(file)) && wanted->exclusive)

@@ -53,16 +53,10 @@ tdb_status tdb_header_read(const tdb_file *file, tdb_header both[2])
     return TDB_OK;
 }
 
-static uint64_t number_in(const tdb_file *file, uint64_t commit)
-{
-    return *(const volatile uint64_t *)(file->map.data + commit % 2 * file->page_size + COMMIT_AT);
-}
-
-bool tdb_header_of(const tdb_file *file, uint64_t commit, tdb_header *header, bool *last)
+bool tdb_header_of(const tdb_file *file, uint64_t commit, tdb_header *header)
 {
     const bool valid = decode_header(file->map.data + commit % 2 * file->page_size, header);
     atomic_thread_fence(memory_order_acquire);
-    *last = number_in(file, commit + 1) <= commit;
     return valid && header->commit == commit && header->page_size == file->page_size &&
            header->pages <= file->map.size / file->page_size;
 }
@@ -145,7 +139,7 @@ static bool is_data_file(const char *path)
     return is_store;
 }
 
-/* A lock file is known by its name: closing any descriptor of one drops the process's locks. */
+/* A lock file is known by its name, since it may be empty. */
 bool tdb_is_store_file(const char *path)
 {
     static const char suffix[] = "-lock";

@@ -9,19 +9,23 @@
 #include "base/memory.h"
 #include "store/batch.h"
 #include "store/btree.h"
+#include "store/readers.h"
 #include "store/store.h"
 #include "store/vetting.h"
 
-enum { TDB_FORMAT_VERSION = 1, TDB_CHECKSUM_SIZE = 8, TDB_KEY_CHECK_SIZE = 4 };
+enum { TDB_FORMAT_VERSION = 2, TDB_CHECKSUM_SIZE = 8, TDB_KEY_CHECK_SIZE = 4 };
 enum { TDB_LONGEST_FILE_KEY = 1 + 8 + TDB_MAX_KEY, TDB_READER_SLOTS = 4094 };
 
 /* Everything is in LMDB's unnamed database. The first byte of a key names its table. */
 typedef enum tdb_file_table {
-    TDB_TABLE_HELD = 'H',    /* pin version, key: a superseded record that the pin keeps */
+    TDB_TABLE_FREED = 'F', /* version: it is kept no more, and its held records are to be pruned */
+    TDB_TABLE_HELD = 'H',  /* version, key: a superseded record that the version keeps */
     TDB_TABLE_JOURNAL = 'J', /* version, sequence: the keys of a batch */
+    TDB_TABLE_KEPT = 'K',    /* version: it stays whole until it is found to have no pin */
     TDB_TABLE_META = 'M',
-    TDB_TABLE_RECORDS = 'R', /* key, inverted version: newest first */
-    TDB_TABLE_PINS = 'S'     /* name */
+    TDB_TABLE_NAMED = 'N',    /* version, name: the snapshots again */
+    TDB_TABLE_RECORDS = 'R',  /* key, inverted version: newest first */
+    TDB_TABLE_SNAPSHOTS = 'S' /* name */
 } tdb_file_table;
 
 /* Bytes of the data file that serve as locks. */
@@ -33,6 +37,11 @@ typedef enum tdb_lock {
     TDB_LOCK_COUNT
 } tdb_lock;
 
+/* The bytes that pin versions lie between those and the ones that stand for lock files. */
+#define TDB_PIN_BYTES 16
+#define TDB_LOCK_FILE_BYTES (INT64_C(1) << 40)
+#define TDB_LAST_VERSION ((uint64_t)TDB_LOCK_FILE_BYTES - TDB_PIN_BYTES - 1)
+
 /* What keeps a writer from reusing the pages that this process reads. */
 typedef enum tdb_protection {
     TDB_BY_LOCK_FILE,
@@ -40,34 +49,11 @@ typedef enum tdb_protection {
     TDB_BY_SEAL         /* there are no writers */
 } tdb_protection;
 
-struct tdb_file {
-    char *path, *directory;
-    dev_t device;
-    ino_t inode, lock_inode;
-    int descriptor; /* our own, for the locks; -1 in a forked child */
-    MDB_env *env;
-    MDB_dbi dbi;
-    tdb_mapping map; /* our own, since LMDB does not say where its is */
-    size_t page_size;
-    tdb_findings findings;
-    bool created, may_write_data;
-    tdb_protection protection;
-    tdb_error unwritable; /* why there can be no writer, if so */
-
-    pthread_mutex_t mutex;
-    int holders[TDB_LOCK_COUNT];        /* in this process; -1 for an exclusive holder */
-    uint64_t seen_commit, seen_version; /* an LMDB commit, and what it had published */
-    atomic_uintptr_t writer;            /* the thread that last used the write transaction, or 0 */
-
-    tdb_file *next; /* under the registry's mutex, as are the rest */
-    int users;
-    bool exclusive;
-};
-
 typedef struct tdb_meta {
+    int format; /* 0 if nothing has been written */
     uint64_t published, last_id;
-    uint64_t entries, pins; /* in the file, so that the loss of one shows */
-    bool pins_released;     /* some held records may now be free */
+    uint64_t entries, snapshots; /* in the file, so that the loss of one shows */
+    uint64_t identity;           /* tells the store's versions from those of any other */
     bool sealed;
     uint64_t large_values; /* the tdb_page_sum() of their pages */
 } tdb_meta;
@@ -83,8 +69,8 @@ typedef struct tdb_header {
     tdb_tree free, main;
 } tdb_header;
 
-/* An LMDB transaction. One that writes has a cursor. One that reads only keeps its commit's pages
- * from being reused, while any number of threads read those through the tree. */
+/* The rows of one commit. An edit goes through LMDB's transaction and cursor. Without those, any
+ * number of threads may read through the tree. */
 typedef struct tdb_lmdb {
     MDB_txn *txn;
     MDB_cursor *cursor;
@@ -94,31 +80,64 @@ typedef struct tdb_lmdb {
     uint64_t large_values; /* as in the meta, while an edit goes on */
 } tdb_lmdb;
 
-typedef struct tdb_pin {
-    char name[TDB_MAX_NAME + 1];
-    uint64_t version;
-    int64_t time;
-} tdb_pin;
+typedef struct tdb_commit_facts {
+    bool known;
+    tdb_lmdb lmdb;
+    tdb_meta meta;
+} tdb_commit_facts;
 
-typedef TDB_LIST(tdb_pin) tdb_pins;
+struct tdb_file {
+    char *path, *directory;
+    dev_t device;
+    ino_t inode, lock_inode;
+    int descriptor; /* our own, for the locks; -1 in a forked child */
+    MDB_env *env;
+    tdb_mapping map; /* our own, since LMDB does not say where its is */
+    size_t page_size;
+    tdb_findings findings;
+    bool created, may_write_data;
+    tdb_protection protection;
+    tdb_error unwritable; /* why there can be no writer, if so */
+
+    pthread_mutex_t mutex;
+    int holders[TDB_LOCK_COUNT]; /* in this process; -1 for an exclusive holder */
+    tdb_numbers pins;            /* once for each holder in this process, as are the commits */
+    atomic_uintptr_t writer;     /* the thread that last used the write transaction, or 0 */
+    tdb_readers readers;
+
+    pthread_mutex_t commits_mutex;
+    tdb_numbers held_commits;
+    tdb_commit_facts last;
+
+    tdb_file *next; /* under the registry's mutex, as are the rest */
+    int users;
+    bool exclusive;
+};
 
 struct tdb_records {
     tdb_file *file;
     tdb_job *job;
+    double timeout;
     bool writer, locked;
+    uint64_t base;
+
+    tdb_lmdb lmdb; /* for reading, in the writer too */
     tdb_meta meta;
+    bool holding; /* the commit of those two */
+    int entries;
 
-    tdb_lmdb lmdb; /* read-only, for the writer too */
+    tdb_numbers pins;
+    uint64_t pins_checked_in; /* a commit that had all of them whole */
 
-    bool pins_loaded, pins_changed;
-    tdb_pins pins; /* in order of name */
-
-    tdb_batch settled;
+    uint64_t version; /* that the writer puts records at */
+    bool version_used;
+    tdb_numbers frozen;
+    tdb_batch settled, snapshots;
     pthread_mutex_t putting, staging;
     atomic_bool staging_now;
     tdb_queue pending;
     bool staged_since_settle; /* and with it all of `settled` */
-    uint64_t batches;         /* that are in the file */
+    uint64_t batches;         /* that may be in the file */
 };
 
 /* Room for a key of the file. */
@@ -134,6 +153,13 @@ typedef struct tdb_path {
 static inline bool tdb_in_table(const tdb_row *row, tdb_file_table table)
 {
     return row->found && row->key.data[0] == table;
+}
+
+/* The version that a row of `table` starts with, or TDB_NO_NUMBER for any other row. */
+static inline uint64_t tdb_number_of(const tdb_row *row, tdb_file_table table)
+{
+    return tdb_in_table(row, table) && row->key.size > 8 ? tdb_load_be64(row->key.data + 1)
+                                                         : TDB_NO_NUMBER;
 }
 
 /* encoding.c: the bytes of keys and values. */
@@ -156,8 +182,10 @@ tdb_status tdb_meta_write(tdb_lmdb *lmdb, const tdb_meta *meta);
 tdb_status tdb_lmdb_open(tdb_file *file, const char *path, unsigned flags, size_t size,
                          size_t room);
 void tdb_lmdb_close(tdb_file *file);
-tdb_status tdb_lmdb_begin(tdb_file *file, unsigned flags, tdb_lmdb *lmdb);
-void tdb_lmdb_end(tdb_lmdb *lmdb);
+tdb_status tdb_lmdb_status(int code);
+
+/* A writer may have died between its commit and telling readers of it. This mends that. */
+tdb_status tdb_lmdb_recover(tdb_file *file);
 
 /* The first row at or after `key` and, unless NULL, the one before it. tdb_lmdb_next() goes on.
  * Their keys have been checked and their values have not. */
@@ -174,9 +202,8 @@ tdb_status tdb_lmdb_edit(tdb_file *file, tdb_edit_fn *edit, void *context);
 /* header.c: LMDB's two header pages, read without its help. */
 tdb_status tdb_header_read(const tdb_file *file, tdb_header both[2]);
 
-/* False if it is malformed, or a later commit has taken its place. Unless it is still the *last,
- * the commit after next may have been halfway through doing so. */
-bool tdb_header_of(const tdb_file *file, uint64_t commit, tdb_header *header, bool *last);
+/* False if it is malformed. The commit after next overwrites it. */
+bool tdb_header_of(const tdb_file *file, uint64_t commit, tdb_header *header);
 tdb_status tdb_lmdb_page_read(const tdb_file *file, size_t page_size, uint64_t number,
                               uint8_t *page);
 
@@ -205,26 +232,41 @@ void tdb_lock_release(tdb_file *file, tdb_lock lock);
 tdb_status tdb_lock_writer(tdb_file *file, bool exclusive, tdb_job *job, double timeout);
 void tdb_unlock_writer(tdb_file *file);
 
+/* Set or clear a lock on a byte of any file, without waiting. Gives an errno value. */
+int tdb_lock_byte(int descriptor, off_t byte, short type);
+
 /* Whether a byte of any file is locked other than through this descriptor. */
 bool tdb_is_locked(int descriptor, off_t byte);
 
 /* Make LMDB's lock file ready for use, or settle for TDB_BY_WRITER_LOCK. `alone` says that nobody
- * else has the store open; `others` are this process's stores. */
-tdb_status tdb_lock_file_prepare(tdb_file *file, const struct stat *data, bool alone,
-                                 const tdb_file *others);
+ * else has the store open. */
+tdb_status tdb_lock_file_prepare(tdb_file *file, const struct stat *data, bool alone);
 
 /* copy.c: remove what a killed backup to, or compaction of, `path` left. */
 void tdb_copy_sweep(const char *path);
 
-/* records.c: point the transaction's reads at the file as it is now. */
-tdb_status tdb_records_refresh(tdb_records *records);
+/* holds.c: keep the pages of the last commit from being used again. */
+tdb_status tdb_commit_hold(tdb_file *file, tdb_lmdb *lmdb, tdb_meta *meta);
+void tdb_commit_release(tdb_file *file, const tdb_lmdb *lmdb);
+bool tdb_commit_is_last(const tdb_file *file, const tdb_lmdb *lmdb);
 
 /* pins.c */
-tdb_status tdb_pins_load(tdb_records *records);
-tdb_status tdb_pins_save(tdb_records *records, tdb_lmdb *lmdb, tdb_meta *meta);
-tdb_status tdb_pinned_versions(tdb_records *records, tdb_numbers *pinned);
+tdb_status tdb_pin_take(tdb_file *file, uint64_t version);
+void tdb_pin_drop(tdb_file *file, uint64_t version);
 
-/* tidy.c: deleting records that no view can see. */
-tdb_status tdb_prune(tdb_lmdb *lmdb, const tdb_numbers *pinned, tdb_bytes key);
-tdb_status tdb_tidy_needed(tdb_records *records, bool *needed);
-tdb_status tdb_tidy(tdb_records *records);
+/* By any process, not counting so many pins of this one. */
+bool tdb_is_pinned(tdb_file *file, uint64_t version, size_t ignored);
+
+/* records.c */
+void tdb_records_unpin_all(tdb_records *records);
+
+/* Point the writer's reads at the file as it is now. */
+tdb_status tdb_records_refresh(tdb_records *records);
+
+/* snapshots.c */
+tdb_status tdb_snapshots_save(tdb_records *records, tdb_lmdb *lmdb, tdb_meta *meta);
+tdb_status tdb_snapshot_versions(tdb_lmdb *lmdb, const tdb_meta *meta, tdb_numbers *versions);
+
+/* Put the rows by version for those by name, or check that they are there. */
+tdb_status tdb_snapshots_index(tdb_lmdb *from, const tdb_meta *meta, tdb_lmdb *to);
+tdb_status tdb_snapshots_check_index(tdb_lmdb *lmdb);

@@ -14,9 +14,8 @@
 #include "store/lmdb_page.h"
 
 #define LEAST_ROOM ((size_t)1 << 20)
-enum { MOST_TRIES = 100 };
 
-static tdb_status status_of(int code)
+tdb_status tdb_lmdb_status(int code)
 {
     switch (code) {
     case MDB_SUCCESS: return TDB_OK;
@@ -24,7 +23,6 @@ static tdb_status status_of(int code)
     case MDB_MAP_RESIZED:
         return TDB_FAIL(TDB_ELIMIT, "the store has outgrown the address space that this process "
                                     "reserved for it; close it and open it again");
-    case MDB_READERS_FULL: return TDB_FAIL(TDB_EBUSY, "the store has too many open transactions");
     case MDB_PANIC:
         return TDB_FAIL(TDB_EIO,
                         "an earlier write to the store failed; close it and open it again");
@@ -68,67 +66,42 @@ static int open_and_map(tdb_file *file, const char *path, unsigned flags, size_t
     return 0;
 }
 
-static int begin(MDB_env *env, unsigned flags, MDB_txn **txn)
-{
-    int code = mdb_txn_begin(env, NULL, flags, txn), dead = 0;
-    if (code == MDB_READERS_FULL && !mdb_reader_check(env, &dead) && dead)
-        code = mdb_txn_begin(env, NULL, flags, txn);
-    return code;
-}
-
 /* Maps `size` bytes and as much of `room` as there is address space for. Reads only the header. */
 tdb_status tdb_lmdb_open(tdb_file *file, const char *path, unsigned flags, size_t size, size_t room)
 {
     int code;
-    MDB_txn *txn;
     tdb_lmdb_close(file);
     room = tdb_room_to_map(2, size, room);
     do {
         tdb_lmdb_close(file);
         code = open_and_map(file, path, flags, (size + room + LEAST_ROOM) & ~(LEAST_ROOM - 1));
     } while ((code == ENOMEM || code == EINVAL) && (room /= 2) >= LEAST_ROOM);
-    if (!code && !(code = begin(file->env, MDB_RDONLY, &txn))) {
-        code = mdb_dbi_open(txn, NULL, 0, &file->dbi);
-        mdb_txn_abort(txn);
-    }
-    return code ? tdb_error_prefix(status_of(code), "%s: ", path) : TDB_OK;
+    return code ? tdb_error_prefix(tdb_lmdb_status(code), "%s: ", path) : TDB_OK;
 }
 
-/* LMDB does not say where a commit's root is. Its header does, until the commit after next. That
- * cannot have begun if there is no next yet, or if a later reader is given the same commit. */
-static tdb_status begin_reading(tdb_file *file, tdb_lmdb *lmdb)
+static void abort_edit(tdb_lmdb *lmdb)
 {
-    tdb_header *header = &lmdb->header;
-    bool decoded = false;
-    for (int tries = 0; tries < MOST_TRIES; tries++) {
-        TDB_TRY(status_of(begin(file->env, MDB_RDONLY, &lmdb->txn)));
-        const uint64_t commit = mdb_txn_id(lmdb->txn);
-        bool whole = decoded && header->commit == commit;
-        decoded = whole || tdb_header_of(file, commit, header, &whole);
-        if (decoded && whole)
-            return tdb_survey_for_reading(file, header, &lmdb->btree);
-        tdb_lmdb_end(lmdb);
-    }
-    return TDB_DAMAGED("its header does not lead to the last commit");
+    mdb_txn_abort(lmdb->txn); /* which also frees the cursor */
 }
 
-tdb_status tdb_lmdb_begin(tdb_file *file, unsigned flags, tdb_lmdb *lmdb)
+static tdb_status begin_edit(tdb_file *file, tdb_lmdb *lmdb)
 {
+    MDB_dbi dbi;
     *lmdb = (tdb_lmdb){0};
-    if (flags & MDB_RDONLY)
-        return begin_reading(file, lmdb);
-    int code = begin(file->env, flags, &lmdb->txn);
-    if (!code && (code = mdb_cursor_open(lmdb->txn, file->dbi, &lmdb->cursor)))
-        tdb_lmdb_end(lmdb);
-    return status_of(code);
+    int code = mdb_txn_begin(file->env, NULL, 0, &lmdb->txn);
+    if (!code && ((code = mdb_dbi_open(lmdb->txn, NULL, 0, &dbi)) ||
+                  (code = mdb_cursor_open(lmdb->txn, dbi, &lmdb->cursor))))
+        abort_edit(lmdb);
+    return tdb_lmdb_status(code);
 }
 
-void tdb_lmdb_end(tdb_lmdb *lmdb)
+/* LMDB does the mending whenever it begins to write. */
+tdb_status tdb_lmdb_recover(tdb_file *file)
 {
-    mdb_cursor_close(lmdb->cursor);
-    mdb_txn_abort(lmdb->txn);
-    lmdb->cursor = NULL;
-    lmdb->txn = NULL;
+    tdb_lmdb lmdb;
+    TDB_TRY(begin_edit(file, &lmdb));
+    abort_edit(&lmdb);
+    return TDB_OK;
 }
 
 static tdb_status move(MDB_cursor *cursor, tdb_bytes wanted, MDB_cursor_op op, tdb_row *row)
@@ -136,7 +109,7 @@ static tdb_status move(MDB_cursor *cursor, tdb_bytes wanted, MDB_cursor_op op, t
     MDB_val key = {wanted.size, (void *)wanted.data}, stored = {0};
     int code = mdb_cursor_get(cursor, &key, &stored, op);
     *row = (tdb_row){!code, {key.mv_data, key.mv_size}, {stored.mv_data, stored.mv_size}};
-    return status_of(code == MDB_NOTFOUND ? MDB_SUCCESS : code);
+    return tdb_lmdb_status(code == MDB_NOTFOUND ? MDB_SUCCESS : code);
 }
 
 /* Leaves the cursor on `at`. */
@@ -244,7 +217,7 @@ tdb_status tdb_lmdb_put(tdb_lmdb *lmdb, tdb_bytes key, MDB_val *stored, unsigned
         *stored = value;
         code = mdb_cursor_put(lmdb->cursor, &wanted, stored, flags);
     }
-    TDB_TRY(status_of(code));
+    TDB_TRY(tdb_lmdb_status(code));
     TDB_TRY(move(lmdb->cursor, key, MDB_GET_CURRENT, &row));
     lmdb->large_values += page_sum_of(&row);
     count_pages(lmdb);
@@ -258,15 +231,14 @@ tdb_status tdb_lmdb_delete(tdb_lmdb *lmdb, tdb_bytes key)
     if (!row.found)
         return TDB_OK;
     TDB_TRY(release_value(lmdb));
-    TDB_TRY(status_of(mdb_cursor_del(lmdb->cursor, 0)));
+    TDB_TRY(tdb_lmdb_status(mdb_cursor_del(lmdb->cursor, 0)));
     count_pages(lmdb);
     return TDB_OK;
 }
 
 static tdb_status start_vetting(tdb_file *file, tdb_lmdb *lmdb)
 {
-    bool last;
-    if (!tdb_header_of(file, mdb_txn_id(lmdb->txn) - 1, &lmdb->header, &last))
+    if (!tdb_header_of(file, mdb_txn_id(lmdb->txn) - 1, &lmdb->header))
         return TDB_DAMAGED("its header does not lead to the last commit");
     lmdb->vetting = (tdb_vetting){file, &lmdb->header, &lmdb->btree};
     count_pages(lmdb);
@@ -293,8 +265,7 @@ static tdb_status commit(const tdb_file *file, MDB_txn *txn)
 {
     struct statvfs disk;
     size_t number = mdb_txn_id(txn);
-    int code = mdb_txn_commit(txn),
-        after = code ? mdb_txn_begin(file->env, NULL, MDB_RDONLY, &txn) : code;
+    int code = mdb_txn_commit(txn), after = code ? mdb_txn_begin(file->env, NULL, 0, &txn) : code;
     if (code && !after)
         mdb_txn_abort(txn);
     if (after == MDB_PANIC)
@@ -303,16 +274,16 @@ static tdb_status commit(const tdb_file *file, MDB_txn *txn)
                 disk.f_bavail * disk.f_frsize < 8 * LEAST_ROOM;
     return code > 0 && (code != EIO || full)
                ? tdb_fail_errno(full ? ENOSPC : code, "cannot write %s", file->path)
-               : status_of(code);
+               : tdb_lmdb_status(code);
 }
 
 tdb_status tdb_lmdb_edit(tdb_file *file, tdb_edit_fn *edit, void *context)
 {
     tdb_lmdb lmdb;
-    TDB_TRY(tdb_lmdb_begin(file, 0, &lmdb));
+    TDB_TRY(begin_edit(file, &lmdb));
     tdb_status status = edit_with_meta(file, &lmdb, edit, context);
     if (!status)
-        return commit(file, lmdb.txn); /* which also frees the cursor */
-    tdb_lmdb_end(&lmdb);
+        return commit(file, lmdb.txn);
+    abort_edit(&lmdb);
     return status;
 }

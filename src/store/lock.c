@@ -11,7 +11,6 @@
 
 enum { FIRST_PAUSE_NS = 20000, LONGEST_PAUSE_NS = 2000000 };
 enum { LOCK_FILE_SIZE = 128 + 64 * TDB_READER_SLOTS };
-#define LOCK_FILE_BYTES (INT64_C(1) << 40)
 
 static int lock_range(const tdb_file *file, int command, struct flock *range)
 {
@@ -19,10 +18,10 @@ static int lock_range(const tdb_file *file, int command, struct flock *range)
     return fcntl(file->descriptor, command, range) ? errno : 0;
 }
 
-static int set_byte(const tdb_file *file, off_t byte, short type)
+int tdb_lock_byte(int descriptor, off_t byte, short type)
 {
-    return lock_range(file, F_OFD_SETLK,
-                      &(struct flock){.l_type = type, .l_start = byte, .l_len = 1});
+    struct flock range = {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+    return fcntl(descriptor, F_OFD_SETLK, &range) ? errno : 0;
 }
 
 tdb_status tdb_lock_try(tdb_file *file, tdb_lock lock, bool exclusive, bool *taken)
@@ -30,7 +29,7 @@ tdb_status tdb_lock_try(tdb_file *file, tdb_lock lock, bool exclusive, bool *tak
     int *holders = &file->holders[lock], code = EAGAIN;
     pthread_mutex_lock(&file->mutex);
     if (*holders == 0)
-        code = set_byte(file, lock, exclusive ? F_WRLCK : F_RDLCK);
+        code = tdb_lock_byte(file->descriptor, lock, exclusive ? F_WRLCK : F_RDLCK);
     else if (*holders > 0 && !exclusive)
         code = 0;
     if ((*taken = !code))
@@ -46,7 +45,7 @@ void tdb_lock_release(tdb_file *file, tdb_lock lock)
     pthread_mutex_lock(&file->mutex);
     if (file->holders[lock] < 0 || --file->holders[lock] == 0) {
         file->holders[lock] = 0;
-        set_byte(file, lock, F_UNLCK);
+        tdb_lock_byte(file->descriptor, lock, F_UNLCK);
     }
     pthread_mutex_unlock(&file->mutex);
 }
@@ -119,12 +118,13 @@ bool tdb_is_locked(int descriptor, off_t byte)
  * that stands for the one it uses, and looks for marks on any other. */
 static tdb_status agree_on_lock_file(tdb_file *file)
 {
-    off_t ours = LOCK_FILE_BYTES + 1 + (off_t)(file->lock_inode % LOCK_FILE_BYTES);
+    off_t ours = TDB_LOCK_FILE_BYTES + 1 + (off_t)(file->lock_inode % TDB_LOCK_FILE_BYTES);
     struct flock below = {
-        .l_type = F_WRLCK, .l_start = LOCK_FILE_BYTES, .l_len = ours - LOCK_FILE_BYTES};
+        .l_type = F_WRLCK, .l_start = TDB_LOCK_FILE_BYTES, .l_len = ours - TDB_LOCK_FILE_BYTES};
     struct flock above = {.l_type = F_WRLCK, .l_start = ours + 1};
     int code;
-    if ((code = set_byte(file, ours, F_RDLCK)) || (code = lock_range(file, F_OFD_GETLK, &below)) ||
+    if ((code = tdb_lock_byte(file->descriptor, ours, F_RDLCK)) ||
+        (code = lock_range(file, F_OFD_GETLK, &below)) ||
         (code = lock_range(file, F_OFD_GETLK, &above)))
         return tdb_fail_errno(code, "cannot lock %s", file->path);
     if (below.l_type != F_UNLCK || above.l_type != F_UNLCK)
@@ -135,17 +135,9 @@ static tdb_status agree_on_lock_file(tdb_file *file)
     return TDB_OK;
 }
 
-/* Whether the lock file serves a store that had this name before. Ours are not opened to find out,
- * since closing any descriptor of one drops the process's locks on it. */
-static bool is_taken(const char *path, const tdb_file *others)
+/* Whether the lock file serves a store that had this name before. */
+static bool is_taken(const char *path)
 {
-    struct stat facts;
-    if (stat(path, &facts))
-        return false;
-    for (; others; others = others->next)
-        if (others->descriptor >= 0 && others->device == facts.st_dev &&
-            others->lock_inode == facts.st_ino)
-            return true;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
         return false;
@@ -174,12 +166,11 @@ static int make_lock_file(tdb_file *file, const char *path, const struct stat *d
     return code;
 }
 
-tdb_status tdb_lock_file_prepare(tdb_file *file, const struct stat *data, bool alone,
-                                 const tdb_file *others)
+tdb_status tdb_lock_file_prepare(tdb_file *file, const struct stat *data, bool alone)
 {
     tdb_path path = tdb_path_beside(file->path, "", "-lock");
     int code = 0;
-    if (alone && is_taken(path.text, others) && (!file->may_write_data || unlink(path.text)))
+    if (alone && is_taken(path.text) && (!file->may_write_data || unlink(path.text)))
         code = EBUSY;
     if (!code && !(code = make_lock_file(file, path.text, data)))
         return agree_on_lock_file(file);

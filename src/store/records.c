@@ -1,49 +1,184 @@
-/* The beginning and end of a transaction. */
-#include "store/internal.h"
+/* The beginning and end of a transaction, and what it holds in between. */
+#include <assert.h>
+#include <inttypes.h>
+
+#include "store/tidy.h"
+
+/* Without a slot to show them in, pages are safe only while no writer is at work. */
+static bool shuts_writers_out(const tdb_records *records)
+{
+    return !records->writer && records->file->protection == TDB_BY_WRITER_LOCK;
+}
+
+static tdb_status hold(tdb_records *records, tdb_meta *meta)
+{
+    if (shuts_writers_out(records))
+        TDB_TRY(tdb_lock_writer(records->file, false, records->job, records->timeout));
+    const tdb_status status = tdb_commit_hold(records->file, &records->lmdb, meta);
+    if (status && shuts_writers_out(records))
+        tdb_unlock_writer(records->file);
+    records->holding = !status;
+    return status;
+}
+
+static void let_go(tdb_records *records)
+{
+    if (!records->holding || records->file->descriptor < 0)
+        return;
+    records->holding = false;
+    tdb_commit_release(records->file, &records->lmdb);
+    if (shuts_writers_out(records))
+        tdb_unlock_writer(records->file);
+}
 
 tdb_status tdb_records_refresh(tdb_records *records)
 {
-    tdb_lmdb_end(&records->lmdb);
-    return tdb_lmdb_begin(records->file, MDB_RDONLY, &records->lmdb);
+    tdb_meta unused; /* the writer's own has the ids that it gave out */
+    let_go(records);
+    return hold(records, &unused);
 }
 
-static tdb_status read_state(tdb_records *records)
+/* A pin can be lost only to a writer that knows of none, or if it was taken just as the last other
+ * one was dropped. */
+static tdb_status check_pins(tdb_records *records)
 {
-    TDB_TRY(tdb_records_refresh(records));
-    return tdb_meta_read(records->file, &records->lmdb, &records->meta);
+    for (size_t i = 0; i < records->pins.count; i++) {
+        tdb_keeper keeper;
+        TDB_TRY(tdb_keeper_of(&records->lmdb, &records->meta, records->pins.items[i], &keeper));
+        if (keeper == TDB_KEPT_BY_NOTHING)
+            return TDB_FAIL(TDB_ESTALE, "version %" PRIu64 " of %s is gone%s",
+                            records->pins.items[i], records->file->path,
+                            records->meta.format == 1
+                                ? ": tensordb 0.1 wrote to the store while it was being read"
+                                : "");
+    }
+    records->pins_checked_in = records->lmdb.header.commit;
+    return TDB_OK;
 }
 
-/* Finish what an earlier writer left: this one is about to use the same version. */
-static tdb_status recover(tdb_records *records)
+tdb_status tdb_records_enter(tdb_records *records)
 {
-    bool needed;
-    TDB_TRY(read_state(records));
-    TDB_TRY(tdb_tidy_needed(records, &needed));
-    if (!needed)
+    if (!records->holding) {
+        TDB_TRY(tdb_file_check(records->file));
+        TDB_TRY(records->writer ? tdb_records_refresh(records) : hold(records, &records->meta));
+        const bool checked = records->pins_checked_in == records->lmdb.header.commit;
+        const tdb_status status = checked || records->writer ? TDB_OK : check_pins(records);
+        if (status) {
+            let_go(records);
+            return status;
+        }
+    }
+    records->entries++;
+    return TDB_OK;
+}
+
+tdb_status tdb_records_leave(tdb_records *records, tdb_status status)
+{
+    assert(records->entries > 0);
+    if (--records->entries == 0 && !records->writer)
+        let_go(records);
+    return status;
+}
+
+static tdb_status add_pin(tdb_records *records, uint64_t version)
+{
+    if (!TDB_LIST_RESERVE(&records->pins, 1))
+        return TDB_ENOMEM;
+    TDB_TRY(tdb_pin_take(records->file, version));
+    tdb_numbers_add(&records->pins, version);
+    return TDB_OK;
+}
+
+static void unpin(tdb_records *records, uint64_t version)
+{
+    tdb_numbers_remove(&records->pins, version);
+    if (records->file->descriptor >= 0)
+        tdb_pin_drop(records->file, version);
+}
+
+void tdb_records_unpin_all(tdb_records *records)
+{
+    while (records->pins.count)
+        unpin(records, records->pins.items[records->pins.count - 1]);
+}
+
+/* Whether a version that has just been pinned is safe from a clean-up that did not see the pin. */
+static tdb_status check_new_pin(tdb_records *records, uint64_t version, bool *kept)
+{
+    tdb_lmdb last = {0};
+    tdb_meta meta;
+    tdb_keeper keeper;
+    const bool pinned_before = tdb_is_pinned(records->file, version, 1);
+    TDB_TRY(tdb_commit_hold(records->file, &last, &meta));
+    const tdb_status status = tdb_keeper_of(&last, &meta, version, &keeper);
+    tdb_commit_release(records->file, &last);
+    *kept =
+        !status && (keeper == TDB_KEPT_FOR_PINS ? pinned_before : keeper != TDB_KEPT_BY_NOTHING);
+    return status;
+}
+
+tdb_status tdb_records_pin(tdb_records *records, uint64_t version, bool *kept)
+{
+    assert(records->holding);
+    *kept = tdb_numbers_count(&records->pins, version) > 0;
+    if (*kept || version > records->meta.published)
         return TDB_OK;
-    TDB_TRY(tdb_pins_load(records));
-    tdb_lmdb_end(&records->lmdb); /* or the pages that tidying frees could not be used again */
-    TDB_TRY(tdb_tidy(records));
-    return read_state(records);
+    TDB_TRY(add_pin(records, version));
+    const tdb_status status = check_new_pin(records, version, kept);
+    if (!*kept)
+        unpin(records, version);
+    return status;
 }
 
-static tdb_status start(tdb_records *records, double timeout)
+void tdb_records_rebase(tdb_records *records, uint64_t version)
+{
+    assert(!records->writer && tdb_numbers_count(&records->pins, version));
+    if (version != records->base)
+        unpin(records, records->base);
+    records->base = version;
+}
+
+/* The commit that supersedes a version keeps it whole, and any later one looks for pins. */
+static tdb_status start_reading(tdb_records *records)
+{
+    for (bool in_time = false; !in_time;) {
+        tdb_records_unpin_all(records);
+        TDB_TRY(hold(records, &records->meta));
+        records->base = records->meta.published;
+        records->pins_checked_in = records->lmdb.header.commit;
+        TDB_TRY(add_pin(records, records->base));
+        in_time = tdb_commit_is_last(records->file, &records->lmdb);
+        let_go(records);
+    }
+    return TDB_OK;
+}
+
+/* Delete what no view can see, unless it is little and can go with the next commit. */
+static tdb_status tidy_if_due(tdb_records *records)
+{
+    bool due;
+    let_go(records);
+    TDB_TRY(hold(records, &records->meta));
+    TDB_TRY(tdb_tidy_is_due(records, &due));
+    if (!due)
+        return TDB_OK;
+    let_go(records); /* or the pages that tidying frees could not be used again */
+    TDB_TRY(tdb_tidy(records));
+    return hold(records, &records->meta);
+}
+
+static tdb_status start_writing(tdb_records *records)
 {
     tdb_file *file = records->file;
-    if (records->writer)
-        TDB_TRY(tdb_error_raise(&file->unwritable));
-    if (records->writer || file->protection == TDB_BY_WRITER_LOCK) {
-        TDB_TRY(tdb_lock_writer(file, records->writer, records->job, timeout));
-        records->locked = true;
-    }
-    if (!records->writer)
-        return read_state(records);
-    int dead; /* a killed reader would hold back every freed page */
-    mdb_reader_check(file->env, &dead);
-    /* A writer may have died between its commit and telling LMDB's readers of it. LMDB mends that
-     * when it next begins to write, which must be before we read what we are to build on. */
-    TDB_TRY(tdb_lmdb_begin(file, 0, &records->lmdb));
-    return recover(records);
+    TDB_TRY(tdb_error_raise(&file->unwritable));
+    TDB_TRY(tdb_lock_writer(file, true, records->job, records->timeout));
+    records->locked = true;
+    tdb_readers_sweep(&file->readers);
+    TDB_TRY(tdb_lmdb_recover(file));
+    TDB_TRY(tidy_if_due(records));
+    records->base = records->meta.published;
+    records->version = records->base + 1;
+    return TDB_OK;
 }
 
 tdb_status tdb_records_begin(tdb_file *file, tdb_access access, tdb_job *job, double timeout,
@@ -54,23 +189,16 @@ tdb_status tdb_records_begin(tdb_file *file, tdb_access access, tdb_job *job, do
         return TDB_ENOMEM;
     **records = (tdb_records){.file = file,
                               .job = job,
+                              .timeout = timeout,
                               .writer = access == TDB_WRITE,
                               .putting = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                               .staging = PTHREAD_MUTEX_INITIALIZER};
-    tdb_status status = start(*records, timeout);
+    tdb_status status = access == TDB_WRITE ? start_writing(*records) : start_reading(*records);
     if (status) {
         tdb_records_end(*records);
         *records = NULL;
     }
     return status;
-}
-
-/* Whether the transaction committed or not, the file says what is to be deleted. A failure here
- * loses nothing, since the next writer starts with the same step. */
-static void clean_up(tdb_records *records)
-{
-    records->pins_loaded = false;
-    TDB_QUIETLY(recover(records));
 }
 
 void tdb_records_end(tdb_records *records)
@@ -79,41 +207,38 @@ void tdb_records_end(tdb_records *records)
         return;
     tdb_queue_free(&records->pending);
     tdb_batch_free(&records->settled);
-    if (records->file->descriptor >= 0) {
-        if (records->batches || records->pins_changed)
-            clean_up(records);
-        tdb_lmdb_end(&records->lmdb);
-        if (records->locked)
-            tdb_unlock_writer(records->file);
-    }
+    tdb_batch_free(&records->snapshots);
+    records->frozen.count = 0;
+    tdb_records_unpin_all(records);
+    /* Whether it committed or not, the file says what is to be deleted. A failure here loses
+     * nothing, since the next writer starts with the same step. */
+    if (records->batches && records->file->descriptor >= 0)
+        TDB_QUIETLY(tidy_if_due(records));
+    let_go(records);
+    if (records->locked && records->file->descriptor >= 0)
+        tdb_unlock_writer(records->file);
     tdb_free(records->pins.items);
+    tdb_free(records->frozen.items);
     tdb_free(records);
+}
+
+tdb_status tdb_file_poll(tdb_file *file, const tdb_options *options, uint64_t *published)
+{
+    tdb_job job = {.on_progress = options->progress, .progress_context = options->progress_context};
+    tdb_records reader = {.file = file, .job = &job, .timeout = options->timeout};
+    TDB_TRY(tdb_records_enter(&reader));
+    *published = reader.meta.published;
+    return tdb_records_leave(&reader, TDB_OK);
+}
+
+tdb_state tdb_records_base(const tdb_records *records)
+{
+    return (tdb_state){records->meta.identity, records->base};
 }
 
 uint64_t tdb_records_published(const tdb_records *records)
 {
     return records->meta.published;
-}
-
-void tdb_records_remember(const tdb_records *records)
-{
-    tdb_file *file = records->file;
-    pthread_mutex_lock(&file->mutex);
-    file->seen_commit = mdb_txn_id(records->lmdb.txn);
-    file->seen_version = records->meta.published;
-    pthread_mutex_unlock(&file->mutex);
-}
-
-bool tdb_file_recall(tdb_file *file, uint64_t *published)
-{
-    MDB_envinfo info;
-    if (tdb_file_check(file) || mdb_env_info(file->env, &info))
-        return false;
-    pthread_mutex_lock(&file->mutex);
-    const bool unchanged = info.me_last_txnid == file->seen_commit;
-    *published = file->seen_version;
-    pthread_mutex_unlock(&file->mutex);
-    return unchanged;
 }
 
 uint64_t tdb_records_last_id(const tdb_records *records)
@@ -128,5 +253,5 @@ uint64_t tdb_records_new_id(tdb_records *records)
 
 tdb_view tdb_records_view(tdb_records *records)
 {
-    return (tdb_view){records, records->meta.published + records->writer};
+    return (tdb_view){records, records->writer ? TDB_LATEST : records->base};
 }

@@ -2,11 +2,15 @@
  *
  * A record maps a key to bytes, or to a tombstone, as of a version.
  *  1. A view sees, for each key, the newest record at or below its version.
- *  2. The one writer uses the published version plus one. Its records may reach the file at any
+ *  2. The one writer uses versions above the published one. Its records may reach the file at any
  *     time; raising the published version is the atomic point.
  *  3. The writer's own view changes only at tdb_records_settle(). In between, any number of threads
  *     may read and put, and what they read stays valid.
  *  4. No key is a prefix of another, and no value is empty.
+ *  5. What a version sees never changes while it is published, named by a snapshot, pinned by a
+ *     transaction of any process, or frozen by the writer. A view has no other kind of version.
+ *  6. Views are read only between tdb_records_enter() and tdb_records_leave(). A reader holds the
+ *     file's pages just for that long, so an idle one keeps its records and nothing more.
  */
 #pragma once
 
@@ -16,6 +20,9 @@
 #include "store/numbers.h"
 
 enum { TDB_MAX_KEY = 480 };
+
+/* The version of the writer's own view, whichever it is putting records at. */
+#define TDB_LATEST UINT64_MAX
 
 /* One per store in the process, however often it is opened. */
 typedef struct tdb_file tdb_file;
@@ -44,13 +51,26 @@ tdb_status tdb_records_begin(tdb_file *file, tdb_access access, tdb_job *job, do
 tdb_status tdb_records_commit(tdb_records *records);
 void tdb_records_end(tdb_records *records);
 
-/* The version that was published when it began. */
-uint64_t tdb_records_published(const tdb_records *records);
+/* The published version, without a transaction. */
+tdb_status tdb_file_poll(tdb_file *file, const tdb_options *options, uint64_t *published);
 
-/* Have the file remember what a reader found published. It is recalled, with no transaction, for as
- * long as nothing is committed. */
-void tdb_records_remember(const tdb_records *records);
-bool tdb_file_recall(tdb_file *file, uint64_t *published);
+/* These nest, and are for the transaction's own thread. tdb_records_leave() returns `status`. */
+tdb_status tdb_records_enter(tdb_records *records);
+tdb_status tdb_records_leave(tdb_records *records, tdb_status status);
+
+/* What a reader sees, or a writer began from. */
+tdb_state tdb_records_base(const tdb_records *records);
+
+/* Keep a published version until the transaction ends, unless it is too late for that. */
+tdb_status tdb_records_pin(tdb_records *records, uint64_t version, bool *kept);
+
+/* Have a reader that has read nothing see another version that it has pinned. */
+void tdb_records_rebase(tdb_records *records, uint64_t version);
+
+/* A version that sees what the writer has settled, and none of its later writes, until as many
+ * thaws. Neither call is for use inside a statement. */
+tdb_status tdb_records_freeze(tdb_records *records, uint64_t *version);
+void tdb_records_thaw(tdb_records *records, uint64_t version);
 
 /* A number that no other record set of this store has had. Never 0. */
 uint64_t tdb_records_new_id(tdb_records *records);
@@ -66,7 +86,7 @@ typedef struct tdb_view {
 /* The transaction's own view: its settled writes over what was published. */
 tdb_view tdb_records_view(tdb_records *records);
 
-/* Both byte strings are borrowed until the next settle, and may be misaligned. */
+/* Both byte strings are borrowed until the next settle or leave, and may be misaligned. */
 typedef struct tdb_record {
     bool found;
     tdb_bytes key, value;
@@ -102,14 +122,18 @@ tdb_status tdb_records_settle(tdb_records *records);
  * transaction must not commit. */
 bool tdb_records_discard(tdb_records *records);
 
-/* A pin keeps what a published version sees. Changes to pins are seen at once, and commit with the
- * transaction. A view may be made at any pin's version. A listed name lasts until a change. */
-tdb_status tdb_pin_find(tdb_records *records, const char *name, uint64_t *version);
-tdb_status tdb_pin_list(tdb_records *records, tdb_snapshot_fn *visit, void *context);
-tdb_status tdb_pin_add(tdb_records *records, const char *name);
-tdb_status tdb_pin_remove(tdb_records *records, const char *name);
+/* A snapshot names a version: a new one, what the writer has settled. Changes to snapshots are seen
+ * at once, and commit with the transaction. */
+tdb_status tdb_snapshots_add(tdb_records *records, const char *name);
+tdb_status tdb_snapshots_remove(tdb_records *records, const char *name);
+tdb_status tdb_snapshots_list(tdb_records *records, tdb_snapshot_fn *visit, void *context);
 
-/* Maintenance. Each of these wants a reader that has not been used yet. */
+/* Keep the version of a snapshot until the transaction ends. */
+tdb_status tdb_snapshots_pin(tdb_records *records, const char *name, uint64_t *version);
+
+/* Maintenance. Each of these wants a reader that has entered, and looks at the last commit. */
+
+uint64_t tdb_records_published(const tdb_records *records);
 
 typedef struct tdb_faults {
     tdb_text_fn *report; /* may be NULL */

@@ -1,4 +1,6 @@
 /* Reading at a version: the file's records, overlaid with the writer's settled batch. */
+#include <assert.h>
+
 #include "store/internal.h"
 
 /* A record or tombstone whose checksum has not been looked at. */
@@ -16,14 +18,9 @@ static candidate from_row(const tdb_row *row)
     return c;
 }
 
-/* The first record at or after (key, version) in the file's order. */
-static tdb_status move_to(tdb_lmdb *lmdb, tdb_bytes key, uint64_t version, candidate *c)
+static candidate from_entry(const tdb_batch_entry *entry)
 {
-    tdb_file_key room;
-    tdb_row row;
-    TDB_TRY(tdb_lmdb_seek(lmdb, tdb_record_key(&room, key, version), &row, NULL));
-    *c = from_row(&row);
-    return TDB_OK;
+    return entry ? (candidate){true, entry->key, entry->version, entry->stored} : (candidate){0};
 }
 
 static bool holds_key(const candidate *c, tdb_bytes key)
@@ -31,67 +28,60 @@ static bool holds_key(const candidate *c, tdb_bytes key)
     return c->found && tdb_bytes_compare(c->key, key) == 0;
 }
 
-static tdb_status file_forward(tdb_view view, tdb_bytes key, tdb_bytes prefix, bool inclusive,
-                               candidate *c)
+static bool is_under(const candidate *c, tdb_bytes prefix)
 {
-    tdb_lmdb *lmdb = &view.records->lmdb;
+    return c->found && tdb_bytes_start_with(c->key, prefix);
+}
+
+/* By key, and then newest first. */
+static bool precedes(const candidate *a, const candidate *b)
+{
+    const int order = tdb_bytes_compare(a->key, b->key);
+    return order ? order < 0 : a->version > b->version;
+}
+
+/* The first record at or after `key` as of `version`, and the one before it. Where the file and the
+ * batch have the same, the batch's is the later write. */
+static tdb_status locate(tdb_view view, tdb_bytes key, uint64_t version, candidate *at,
+                         candidate *before)
+{
     tdb_file_key room;
-    tdb_row row;
-    /* An inclusive key may be only the start of one, which a version must not extend. */
-    TDB_TRY(tdb_lmdb_seek(lmdb,
-                          inclusive ? tdb_table_key(&room, TDB_TABLE_RECORDS, key)
-                                    : tdb_record_key(&room, key, 0),
-                          &row, NULL));
-    for (;;) {
-        *c = from_row(&row);
-        if (!c->found || !tdb_bytes_start_with(c->key, prefix) || c->version <= view.version)
-            return TDB_OK;
-        TDB_TRY(tdb_lmdb_next(lmdb, &row));
-    }
+    tdb_row rows[2];
+    const tdb_batch_entry *entries[2];
+    assert(view.records->holding);
+    TDB_TRY(
+        tdb_lmdb_seek(&view.records->lmdb, tdb_record_key(&room, key, version), rows, rows + 1));
+    *at = from_row(&rows[0]);
+    *before = from_row(&rows[1]);
+    tdb_batch_find(&view.records->settled, key, version, &entries[0], &entries[1]);
+    const candidate own_at = from_entry(entries[0]), own_before = from_entry(entries[1]);
+    if (own_at.found && !(at->found && precedes(at, &own_at)))
+        *at = own_at;
+    if (own_before.found && !(before->found && precedes(&own_before, before)))
+        *before = own_before;
+    return TDB_OK;
 }
 
-static tdb_status file_backward(tdb_view view, tdb_bytes key, tdb_bytes prefix, bool inclusive,
-                                candidate *c)
+/* No record has version 0, so that place is past all of a key's. */
+static tdb_status forward(tdb_view view, tdb_bytes key, tdb_bytes prefix, bool inclusive,
+                          candidate *c)
 {
-    tdb_lmdb *lmdb = &view.records->lmdb;
-    for (;; inclusive = false) {
-        tdb_file_key room;
-        tdb_row later, row;
-        TDB_TRY(tdb_lmdb_seek(lmdb, tdb_record_key(&room, key, inclusive ? 0 : UINT64_MAX), &later,
-                              &row));
-        *c = from_row(&row);
-        if (!c->found || !tdb_bytes_start_with(c->key, prefix))
-            return TDB_OK;
-        /* This is the key's oldest record. If the view can see that, it can see one of them. */
-        key = c->key;
-        if (c->version <= view.version)
-            return move_to(lmdb, key, view.version, c);
-    }
+    candidate before;
+    TDB_TRY(locate(view, key, inclusive ? TDB_LATEST : 0, c, &before));
+    while (is_under(c, prefix) && c->version > view.version)
+        TDB_TRY(locate(view, c->key, view.version, c, &before));
+    return TDB_OK;
 }
 
-static bool sees_batch(tdb_view view)
+static tdb_status backward(tdb_view view, tdb_bytes key, tdb_bytes prefix, bool inclusive,
+                           candidate *c)
 {
-    return view.version > view.records->meta.published && view.records->settled.head[0];
-}
-
-static candidate from_entry(tdb_view view, const tdb_batch_entry *entry)
-{
-    if (!entry)
-        return (candidate){0};
-    return (candidate){true, entry->key, view.version, entry->stored};
-}
-
-static candidate batch_seek(tdb_view view, tdb_bytes key, tdb_seek seek)
-{
-    const tdb_batch_entry *at, *before;
-    tdb_batch_find(&view.records->settled, key, &at, &before);
-    bool exact = at && tdb_bytes_compare(at->key, key) == 0;
-    switch (seek) {
-    case TDB_SEEK_FROM: return from_entry(view, at);
-    case TDB_SEEK_AFTER: return from_entry(view, exact ? at->next[0] : at);
-    case TDB_SEEK_UP_TO: return from_entry(view, exact ? at : before);
-    default: return from_entry(view, before);
-    }
+    candidate other;
+    TDB_TRY(locate(view, key, inclusive ? 0 : TDB_LATEST, &other, c));
+    while (is_under(c, prefix) && c->version > view.version)
+        TDB_TRY(locate(view, c->key, TDB_LATEST, &other, c));
+    /* This is a key's oldest record. If the view can see that, it can see one of them. */
+    return is_under(c, prefix) ? locate(view, c->key, view.version, c, &other) : TDB_OK;
 }
 
 static tdb_status to_record(const candidate *c, bool checked, tdb_record *record)
@@ -113,10 +103,8 @@ static tdb_status to_record(const candidate *c, bool checked, tdb_record *record
 
 static tdb_status find(tdb_view view, tdb_bytes key, candidate *c)
 {
-    *c = sees_batch(view) ? batch_seek(view, key, TDB_SEEK_FROM) : (candidate){0};
-    if (holds_key(c, key))
-        return TDB_OK;
-    TDB_TRY(move_to(&view.records->lmdb, key, view.version, c));
+    candidate before;
+    TDB_TRY(locate(view, key, view.version, c, &before));
     c->found = holds_key(c, key);
     return TDB_OK;
 }
@@ -140,18 +128,17 @@ tdb_status tdb_view_peek(tdb_view view, tdb_bytes key, uint64_t digest, tdb_byte
     return TDB_OK;
 }
 
+static bool is_forward(tdb_seek seek)
+{
+    return seek == TDB_SEEK_FROM || seek == TDB_SEEK_AFTER;
+}
+
 static tdb_status nearest(tdb_view view, tdb_bytes key, tdb_bytes prefix, tdb_seek seek,
                           candidate *c)
 {
-    bool forward = seek <= TDB_SEEK_AFTER,
-         inclusive = seek == TDB_SEEK_FROM || seek == TDB_SEEK_UP_TO;
-    TDB_TRY((forward ? file_forward : file_backward)(view, key, prefix, inclusive, c));
-    c->found = c->found && tdb_bytes_start_with(c->key, prefix);
-
-    candidate own = sees_batch(view) ? batch_seek(view, key, seek) : (candidate){0};
-    if (own.found && tdb_bytes_start_with(own.key, prefix) &&
-        (!c->found || (forward ? 1 : -1) * (long)tdb_bytes_compare(own.key, c->key) <= 0))
-        *c = own;
+    const bool inclusive = seek == TDB_SEEK_FROM || seek == TDB_SEEK_UP_TO;
+    TDB_TRY((is_forward(seek) ? forward : backward)(view, key, prefix, inclusive, c));
+    c->found = is_under(c, prefix);
     return TDB_OK;
 }
 
@@ -166,7 +153,7 @@ static tdb_status seek_live(tdb_view view, tdb_bytes key, size_t prefix_size, td
         if (!c.found || record->found)
             return TDB_OK;
         key = c.key;
-        seek = seek <= TDB_SEEK_AFTER ? TDB_SEEK_AFTER : TDB_SEEK_BEFORE;
+        seek = is_forward(seek) ? TDB_SEEK_AFTER : TDB_SEEK_BEFORE;
     }
 }
 

@@ -1,11 +1,12 @@
 /* The writer's records on their way to the file. LMDB keeps a transaction's large values in memory,
  * so ours is many of LMDB's: batches are staged, each with a journal entry, and the last publishes.
  * A small transaction is that last one alone. */
+#include <assert.h>
 #include <fcntl.h>
 
 #include "base/shape.h"
 #include "base/thread.h"
-#include "store/internal.h"
+#include "store/tidy.h"
 
 enum { SMALLEST_BATCH = 64 << 10, LARGEST_BATCH = 32 << 20, NUDGE_INTERVAL = 1 << 20 };
 
@@ -15,71 +16,98 @@ static size_t batch_limit(const tdb_records *records)
     return (size_t)tdb_min(tdb_max(share, SMALLEST_BATCH), LARGEST_BATCH);
 }
 
-static uint64_t own_version(const tdb_records *records)
+static uint64_t newest_frozen(const tdb_records *records)
 {
-    return records->meta.published + 1;
-}
-
-/* Only something that gets round the writer lock could make this fail. */
-static tdb_status check_unchanged(const tdb_records *records, const tdb_meta *meta)
-{
-    return meta->published == records->meta.published
-               ? TDB_OK
-               : TDB_FAIL(TDB_EBUSY, "%s was changed by a writer that did not hold its lock",
-                          records->file->path);
-}
-
-static tdb_status put_entry(tdb_lmdb *lmdb, const tdb_batch_entry *entry, uint64_t version)
-{
-    tdb_file_key room;
-    return tdb_lmdb_put(lmdb, tdb_record_key(&room, entry->key, version),
-                        &(MDB_val){entry->stored.size, (void *)entry->stored.data}, 0);
+    return records->frozen.count ? records->frozen.items[records->frozen.count - 1] : 0;
 }
 
 typedef struct staging {
     tdb_records *records;
     const tdb_batch_entry *chains[2]; /* older first */
+    bool publishes;
     TDB_LIST(uint8_t) journal;
 } staging;
 
-static tdb_status stage_chains(tdb_lmdb *lmdb, tdb_meta *meta, void *context)
+static tdb_status put_chain(staging *s, tdb_lmdb *lmdb, const tdb_batch_entry *entry)
 {
-    staging *s = context;
-    TDB_TRY(check_unchanged(s->records, meta));
-    for (size_t chain = 0; chain < TDB_COUNT_OF(s->chains); chain++)
-        for (const tdb_batch_entry *entry = s->chains[chain]; entry; entry = entry->next[0]) {
-            TDB_TRY(put_entry(lmdb, entry, meta->published + 1));
-            if (!TDB_LIST_RESERVE(&s->journal, 2 + entry->key.size))
-                return TDB_ENOMEM;
-            tdb_put(tdb_put_le(s->journal.items + s->journal.count, entry->key.size, 2),
-                    entry->key.data, entry->key.size);
-            s->journal.count += 2 + entry->key.size;
-        }
+    for (; entry; entry = entry->next[0]) {
+        tdb_file_key room;
+        TDB_TRY(tdb_lmdb_put(lmdb, tdb_record_key(&room, entry->key, entry->version),
+                             &(MDB_val){entry->stored.size, (void *)entry->stored.data}, 0));
+        if (!TDB_LIST_RESERVE(&s->journal, 2 + entry->key.size))
+            return TDB_ENOMEM;
+        tdb_put(tdb_put_le(s->journal.items + s->journal.count, entry->key.size, 2),
+                entry->key.data, entry->key.size);
+        s->journal.count += 2 + entry->key.size;
+    }
+    return TDB_OK;
+}
+
+/* What the transaction wrote at its own earlier versions need not wait for the commit. */
+static tdb_status prune_chain(const tdb_pruning *p, const tdb_batch_entry *entry)
+{
+    for (; entry; entry = entry->next[0])
+        if (entry->version > p->published + 1)
+            TDB_TRY(tdb_prune(p, entry->key, entry->version, entry->version - 1));
+    return TDB_OK;
+}
+
+static tdb_status put_journal(const staging *s, tdb_lmdb *lmdb)
+{
     uint8_t sequence[8];
     tdb_file_key room;
     tdb_put_be64(sequence, s->records->batches);
     return tdb_checked_put(
         lmdb,
-        tdb_numbered_key(&room, TDB_TABLE_JOURNAL, meta->published + 1, (tdb_bytes){sequence, 8}),
+        tdb_numbered_key(&room, TDB_TABLE_JOURNAL, s->records->base + 1, (tdb_bytes){sequence, 8}),
         (tdb_bytes){s->journal.items, s->journal.count});
+}
+
+static tdb_status publish(tdb_records *records, tdb_lmdb *lmdb, tdb_meta *meta)
+{
+    meta->last_id = records->meta.last_id;
+    meta->published = records->version;
+    TDB_TRY(tdb_mark_version(lmdb, TDB_TABLE_KEPT, records->base));
+    TDB_TRY(tdb_snapshots_save(records, lmdb, meta));
+    return tdb_free_unkept(&(tdb_pruning){lmdb, meta->published, &(tdb_numbers){0}},
+                           records->base + 1);
+}
+
+static tdb_status write_batch(tdb_lmdb *lmdb, tdb_meta *meta, void *context)
+{
+    staging *s = context;
+    tdb_records *records = s->records;
+    const tdb_pruning p = {lmdb, meta->published, &records->frozen};
+    if (meta->published != records->base)
+        return TDB_FAIL(TDB_EBUSY, "%s was changed by a writer that did not hold its lock",
+                        records->file->path);
+    TDB_TRY(tdb_upgrade(&p, meta));
+    TDB_TRY(tdb_tidy_in_passing(&p, records->file));
+    for (size_t i = 0; i < TDB_COUNT_OF(s->chains); i++)
+        TDB_TRY(put_chain(s, lmdb, s->chains[i]));
+    for (size_t i = 0; i < TDB_COUNT_OF(s->chains) && !s->publishes; i++)
+        TDB_TRY(prune_chain(&p, s->chains[i]));
+    TDB_TRY(put_journal(s, lmdb));
+    return s->publishes ? publish(records, lmdb, meta) : TDB_OK;
 }
 
 static tdb_status write_chains(void *context)
 {
     const staging *s = context;
-    return tdb_lmdb_edit(s->records->file, stage_chains, context);
+    return tdb_lmdb_edit(s->records->file, write_batch, context);
 }
 
 /* The settled batch stays in memory too, since readers may be using it. */
-static tdb_status stage(tdb_records *records, const tdb_queue *queue)
+static tdb_status stage(tdb_records *records, const tdb_queue *queue, bool publishes)
 {
     staging s = {records,
-                 {records->staged_since_settle ? NULL : records->settled.head[0], queue->first}};
+                 {records->staged_since_settle ? NULL : records->settled.head[0], queue->first},
+                 publishes};
     records->staged_since_settle = true;
     records->batches++;
     records->staging_now = true;
-    tdb_status status =
-        records->job->threads > 2 ? tdb_delegate(write_chains, &s) : write_chains(&s);
+    const bool is_large = !publishes && records->job->threads > 2;
+    tdb_status status = is_large ? tdb_delegate(write_chains, &s) : write_chains(&s);
     records->staging_now = false;
     tdb_free(s.journal.items);
     return status;
@@ -96,7 +124,7 @@ static tdb_status stage_if_full(tdb_records *records)
         records->pending = (tdb_queue){0};
     }
     pthread_mutex_unlock(&records->putting);
-    tdb_status status = full.first ? stage(records, &full) : TDB_OK;
+    tdb_status status = full.first ? stage(records, &full, false) : TDB_OK;
     pthread_mutex_unlock(&records->staging);
     tdb_queue_free(&full);
     return status;
@@ -106,8 +134,8 @@ tdb_status tdb_records_put(tdb_records *records, tdb_bytes key, tdb_bytes value,
 {
     tdb_file_key full_key;
     uint64_t sum =
-        tdb_record_checksum(tdb_record_key(&full_key, key, own_version(records)), value, digest);
-    tdb_batch_entry *entry = tdb_batch_entry_create(key, sum, value);
+        tdb_record_checksum(tdb_record_key(&full_key, key, records->version), value, digest);
+    tdb_batch_entry *entry = tdb_batch_entry_create(key, records->version, sum, value);
     if (!entry)
         return TDB_ENOMEM;
     pthread_mutex_lock(&records->putting);
@@ -140,15 +168,16 @@ tdb_status tdb_records_erase_prefix(tdb_records *records, tdb_bytes prefix)
 
 tdb_status tdb_records_settle(tdb_records *records)
 {
+    records->version_used |= records->pending.first || records->staged_since_settle;
     if (!records->staged_since_settle &&
         records->settled.weight + records->pending.weight > batch_limit(records))
-        TDB_TRY(stage(records, &(tdb_queue){0}));
+        TDB_TRY(stage(records, &(tdb_queue){0}, false));
     if (records->staged_since_settle) {
         TDB_TRY(tdb_records_refresh(records));
         tdb_batch_free(&records->settled);
         records->staged_since_settle = false;
     }
-    tdb_batch_absorb(&records->settled, &records->pending);
+    tdb_batch_absorb(&records->settled, &records->pending, newest_frozen(records));
     return TDB_OK;
 }
 
@@ -158,39 +187,32 @@ bool tdb_records_discard(tdb_records *records)
     return !records->staged_since_settle;
 }
 
-static tdb_status put_and_prune(tdb_records *records, tdb_lmdb *lmdb, const tdb_numbers *pinned)
+tdb_status tdb_records_freeze(tdb_records *records, uint64_t *version)
 {
-    for (const tdb_batch_entry *entry = records->settled.head[0]; entry; entry = entry->next[0]) {
-        TDB_TRY(put_entry(lmdb, entry, own_version(records)));
-        TDB_TRY(tdb_prune(lmdb, pinned, entry->key));
-    }
+    assert(records->writer && !records->pending.first);
+    if (records->version >= TDB_LAST_VERSION)
+        return TDB_FAIL(TDB_ELIMIT, "the store has used up its version numbers");
+    *version = records->version - !records->version_used;
+    if (!tdb_numbers_add(&records->frozen, *version))
+        return TDB_ENOMEM;
+    records->version = *version + 1;
+    records->version_used = false;
     return TDB_OK;
 }
 
-static tdb_status publish(tdb_lmdb *lmdb, tdb_meta *meta, void *context)
+void tdb_records_thaw(tdb_records *records, uint64_t version)
 {
-    tdb_records *records = context;
-    TDB_TRY(check_unchanged(records, meta));
-    tdb_numbers pinned = {0};
-    tdb_status status = tdb_pinned_versions(records, &pinned);
-    if (!status)
-        status = put_and_prune(records, lmdb, &pinned);
-    tdb_free(pinned.items);
-    TDB_TRY(status);
-    meta->last_id = records->meta.last_id;
-    meta->published++;
-    return records->pins_changed ? tdb_pins_save(records, lmdb, meta) : TDB_OK;
+    tdb_numbers_remove(&records->frozen, version);
 }
 
 tdb_status tdb_records_commit(tdb_records *records)
 {
     struct stat facts;
-    if (!records->settled.head[0] && !records->batches && !records->pins_changed)
+    if (!records->settled.head[0] && !records->batches && !records->snapshots.head[0])
         return TDB_OK;
     if (!fstat(records->file->descriptor, &facts) && facts.st_nlink == 0)
         return TDB_FAIL(TDB_EIO,
                         "%s was deleted or replaced while it was open, so a commit would be lost",
                         records->file->path);
-    TDB_TRY(tdb_pins_load(records));
-    return tdb_lmdb_edit(records->file, publish, records);
+    return stage(records, &(tdb_queue){0}, true);
 }

@@ -1,6 +1,5 @@
 /* Attributes: one catalog record each, keyed by the owner's name to outlast replacement. */
 #include "base/json.h"
-#include "base/text.h"
 #include "txn/txn.h"
 
 enum { LONGEST_KEY = 200, LONGEST_VALUE = 32 << 20 };
@@ -42,14 +41,14 @@ static tdb_status check_json(const char *name, const char *json)
                                 : status;
 }
 
-static tdb_status find(tdb_txn *txn, tdb_view view, const char *owner, const char *name,
-                       const tdb_key *key, tdb_record *record)
+static tdb_status find(tdb_view view, const char *owner, const char *name, const tdb_key *key,
+                       tdb_record *record)
 {
     TDB_TRY(tdb_view_get(view, tdb_key_bytes(key), record));
     if (record->found)
         return TDB_OK;
     tdb_suggestion near = {name};
-    TDB_TRY(tdb_attribute_list_in(txn, view, owner, tdb_suggestion_offer, &near));
+    TDB_TRY(tdb_suggest_nearby(view, key, key->size - strlen(name) - 1, &near));
     tdb_fail(TDB_ENOTFOUND, "'%s' has no attribute '%s'", *owner ? owner : "the store", name);
     tdb_suggestion_add(&near, TDB_ENOTFOUND);
     return TDB_ENOTFOUND;
@@ -61,7 +60,7 @@ tdb_status tdb_attr_set(tdb_txn *txn, const char *owner, const char *key, const 
     tdb_record record;
     TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
     TDB_TRY(attribute_key(txn, txn->view, owner, key, &full));
-    TDB_TRY(json ? check_json(key, json) : find(txn, txn->view, owner, key, &full, &record));
+    TDB_TRY(json ? check_json(key, json) : find(txn->view, owner, key, &full, &record));
     tdb_bytes value = {(const uint8_t *)json, json ? strlen(json) : 0};
     return tdb_statement_end(txn, tdb_records_put(txn->records, tdb_key_bytes(&full), value, NULL));
 }
@@ -71,11 +70,14 @@ tdb_status tdb_attribute_get_in(tdb_txn *txn, tdb_view view, const char *owner, 
 {
     tdb_key full;
     tdb_record record;
-    TDB_TRY(attribute_key(txn, view, owner, key, &full));
-    TDB_TRY(find(txn, view, owner, key, &full, &record));
     tdb_text text = {0};
-    tdb_text_add(&text, (const char *)record.value.data, record.value.size);
-    tdb_status status = tdb_text_flush(&text, receive, context);
+    TDB_TRY(attribute_key(txn, view, owner, key, &full));
+    TDB_TRY(tdb_records_enter(txn->records));
+    tdb_status status = find(view, owner, key, &full, &record);
+    if (!status)
+        tdb_text_add(&text, (const char *)record.value.data, record.value.size);
+    if (!tdb_records_leave(txn->records, status))
+        status = tdb_text_flush(&text, receive, context);
     tdb_text_free(&text);
     return status;
 }
@@ -106,7 +108,8 @@ tdb_status tdb_attribute_list_in(tdb_txn *txn, tdb_view view, const char *owner,
     TDB_TRY(check_owner(txn, view, owner, &key));
     for (size_t prefix = key.size;;) {
         tdb_record record;
-        TDB_TRY(next(view, &key, prefix, &record));
+        TDB_TRY(tdb_records_enter(txn->records));
+        TDB_TRY(tdb_records_leave(txn->records, next(view, &key, prefix, &record)));
         if (!record.found)
             return TDB_OK;
         TDB_TRY(tdb_emit(visit, context, (const char *)key.data + prefix));

@@ -1,5 +1,4 @@
 /* Names to tensors, and the changes that touch only descriptions. */
-#include "base/text.h"
 #include "dense/dense.h"
 #include "sparse/sparse.h"
 #include "txn/txn.h"
@@ -16,17 +15,10 @@ static bool slot_matches(const void *item, const void *key)
     return stored->view.version == wanted->version && !strcmp(stored->name, wanted->name);
 }
 
-/* Without `even_if_absent`, *tensor is NULL for a name that has neither a tensor nor a handle. */
-static tdb_status load(tdb_txn *txn, tdb_view view, const char *name, bool even_if_absent,
-                       tdb_tensor **tensor)
+static tdb_status load_anew(tdb_txn *txn, tdb_view view, const char *name, uint64_t hash,
+                            bool even_if_absent, tdb_tensor **tensor)
 {
-    if (!name)
-        return TDB_FAIL(TDB_EINVAL, "a tensor's name cannot be NULL");
-    size_t length = strlen(name);
-    uint64_t hash = tdb_hash(name, length, view.version);
-    if ((*tensor =
-             tdb_table_find(&txn->tensors, hash, slot_matches, &(slot_key){name, view.version})))
-        return TDB_OK;
+    const size_t length = strlen(name);
     tdb_key key;
     tdb_record record = {0};
     if (length <= TDB_MAX_NAME)
@@ -45,6 +37,21 @@ static tdb_status load(tdb_txn *txn, tdb_view view, const char *name, bool even_
         return TDB_ENOMEM;
     *tensor = made;
     return TDB_OK;
+}
+
+/* Without `even_if_absent`, *tensor is NULL for a name that has neither a tensor nor a slot. */
+static tdb_status load(tdb_txn *txn, tdb_view view, const char *name, bool even_if_absent,
+                       tdb_tensor **tensor)
+{
+    if (!name)
+        return TDB_FAIL(TDB_EINVAL, "a tensor's name cannot be NULL");
+    const uint64_t hash = tdb_hash(name, strlen(name), view.version);
+    if ((*tensor =
+             tdb_table_find(&txn->tensors, hash, slot_matches, &(slot_key){name, view.version})))
+        return TDB_OK;
+    TDB_TRY(tdb_records_enter(txn->records));
+    return tdb_records_leave(txn->records,
+                             load_anew(txn, view, name, hash, even_if_absent, tensor));
 }
 
 tdb_status tdb_tensor_slot(tdb_txn *txn, tdb_view view, const char *name, tdb_tensor **tensor)
@@ -74,7 +81,32 @@ static tdb_status list_names(tdb_view view, tdb_text_fn *visit, void *context)
 tdb_status tdb_list(tdb_txn *txn, tdb_text_fn *visit, void *context)
 {
     TDB_TRY(tdb_txn_check(txn, TDB_READ));
-    return list_names(txn->view, visit, context);
+    TDB_TRY(tdb_records_enter(txn->records));
+    return tdb_records_leave(txn->records, list_names(txn->view, visit, context));
+}
+
+static tdb_status offer_names(tdb_view view, const tdb_key *key, size_t prefix, tdb_seek seek,
+                              tdb_suggestion *suggestion)
+{
+    tdb_record record = {.key = tdb_key_bytes(key)};
+    for (int offered = 0; offered < TDB_NEAR_NAMES; offered++) {
+        TDB_TRY(tdb_view_seek_key(view, record.key, prefix, seek, &record));
+        if (!record.found)
+            break;
+        if (record.key.size > prefix && !record.key.data[record.key.size - 1])
+            tdb_suggestion_offer(suggestion, (const char *)record.key.data + prefix);
+    }
+    return TDB_OK;
+}
+
+tdb_status tdb_suggest_nearby(tdb_view view, const tdb_key *key, size_t prefix,
+                              tdb_suggestion *suggestion)
+{
+    TDB_TRY(tdb_records_enter(view.records));
+    tdb_status status = offer_names(view, key, prefix, TDB_SEEK_BEFORE, suggestion);
+    if (!status)
+        status = offer_names(view, key, prefix, TDB_SEEK_AFTER, suggestion);
+    return tdb_records_leave(view.records, status);
 }
 
 tdb_status tdb_tensor_find_in(tdb_txn *txn, tdb_view view, const char *name, tdb_tensor **tensor)
@@ -83,7 +115,11 @@ tdb_status tdb_tensor_find_in(tdb_txn *txn, tdb_view view, const char *name, tdb
     if (*tensor && (*tensor)->now.exists)
         return TDB_OK;
     tdb_suggestion near = {name};
-    TDB_TRY(list_names(view, tdb_suggestion_offer, &near));
+    tdb_key key;
+    if (strlen(name) <= TDB_MAX_NAME) {
+        tdb_descriptor_key(name, &key);
+        TDB_TRY(tdb_suggest_nearby(view, &key, TDB_KEY_KIND_SIZE, &near));
+    }
     tdb_detailed(TDB_DETAIL_NO_TENSOR, tdb_fail(TDB_ENOTFOUND, "there is no tensor '%s'", name));
     tdb_suggestion_add(&near, TDB_ENOTFOUND);
     return TDB_ENOTFOUND;
@@ -95,12 +131,18 @@ tdb_status tdb_tensor_find(tdb_txn *txn, tdb_access access, const char *name, td
     return tdb_tensor_find_in(txn, txn->view, name, tensor);
 }
 
-tdb_status tdb_tensor_exists(tdb_txn *txn, const char *name, bool *exists)
+tdb_status tdb_tensor_exists(tdb_txn *txn, tdb_view view, const char *name, bool *exists)
 {
     tdb_tensor *tensor;
-    TDB_TRY(load(txn, txn->view, name, false, &tensor));
+    TDB_TRY(load(txn, view, name, false, &tensor));
     *exists = tensor && tensor->now.exists;
     return TDB_OK;
+}
+
+tdb_status tdb_exists(tdb_txn *txn, const char *name, bool *exists)
+{
+    TDB_TRY(tdb_txn_check(txn, TDB_READ));
+    return tdb_tensor_exists(txn, txn->view, name, exists);
 }
 
 tdb_status tdb_descriptor_create(tdb_tensor *slot, const tdb_schema *schema, tdb_descriptor *made)
@@ -122,7 +164,7 @@ tdb_status tdb_descriptor_create(tdb_tensor *slot, const tdb_schema *schema, tdb
         TDB_TRY(tdb_dense_check(own));
     }
     made->stored.id = tdb_records_new_id(slot->txn->records);
-    return TDB_OK;
+    return tdb_tensor_will_go(slot);
 }
 
 /* Chunks that were fitted to a small tensor would be far too small once it has grown. While all
@@ -154,7 +196,7 @@ tdb_status tdb_descriptor_reshape(tdb_descriptor *descriptor, const int64_t *sha
 static void take_descriptor(tdb_tensor *tensor, const tdb_descriptor *next)
 {
     tensor->now = *next;
-    tensor->written_at = ++tensor->txn->clock;
+    tdb_tensor_changed(tensor);
 }
 
 tdb_status tdb_tensor_update(tdb_tensor *tensor, const tdb_descriptor *next, tdb_status status)
@@ -169,8 +211,10 @@ tdb_status tdb_tensor_update(tdb_tensor *tensor, const tdb_descriptor *next, tdb
     if (!status)
         status = tdb_descriptor_put(next, txn->records);
     TDB_TRY(tdb_statement_end(txn, status));
-    if (replaces)
+    if (replaces) {
         tdb_patches_drop(tensor);
+        tdb_handles_move(tensor, NULL);
+    }
     take_descriptor(tensor, next);
     return TDB_OK;
 }
@@ -212,6 +256,7 @@ tdb_status tdb_drop(tdb_txn *txn, const char *name)
 {
     tdb_tensor *tensor;
     TDB_TRY(tdb_tensor_find(txn, TDB_WRITE, name, &tensor));
+    TDB_TRY(tdb_tensor_will_go(tensor));
     tdb_descriptor none = vacancy(tensor);
     return tdb_tensor_update(tensor, &none, tdb_attributes_move(txn, name, NULL));
 }
@@ -229,6 +274,7 @@ tdb_status tdb_rename(tdb_txn *txn, const char *name, const char *new_name)
         status = tdb_descriptor_put(&none, txn->records);
     TDB_TRY(tdb_tensor_update(to, &moved, status));
     take_descriptor(from, &none);
+    tdb_handles_move(from, to);
     return TDB_OK;
 }
 
@@ -260,8 +306,7 @@ tdb_status tdb_resize(tdb_txn *txn, const char *name, int rank, const int64_t *s
     bool shrinks = false;
     for (int axis = 0; axis < rank; axis++)
         shrinks |= shape[axis] < tensor->now.stored.schema.shape[axis];
-    if (shrinks)
-        TDB_TRY(tdb_patches_flush(tensor));
+    TDB_TRY(shrinks ? tdb_patches_flush(tensor) : tdb_tensor_will_change(tensor));
     tdb_descriptor next = tensor->now;
     TDB_TRY(tdb_descriptor_reshape(&next, shape));
     return tdb_tensor_update(tensor, &next,
@@ -269,19 +314,25 @@ tdb_status tdb_resize(tdb_txn *txn, const char *name, int rank, const int64_t *s
                                      : TDB_OK);
 }
 
+tdb_status tdb_dims_copy(tdb_txn *txn, int rank, const char *const *dims, const char **copies)
+{
+    for (int axis = 0; axis < rank; axis++) {
+        copies[axis] = NULL;
+        if (!dims[axis])
+            continue;
+        TDB_TRY(tdb_name_check(dims[axis], TDB_MAX_NAME, "a dimension's name"));
+        if (!(copies[axis] = tdb_arena_text(&txn->arena, dims[axis], strlen(dims[axis]))))
+            return TDB_ENOMEM;
+    }
+    return TDB_OK;
+}
+
 tdb_status tdb_set_dims(tdb_txn *txn, const char *name, int rank, const char *const *dims)
 {
     tdb_tensor *tensor;
     TDB_TRY(find_with_rank(txn, name, rank, &tensor));
     tdb_descriptor next = tensor->now;
-    for (int axis = 0; axis < rank; axis++) {
-        next.dims[axis] = NULL;
-        if (!dims[axis])
-            continue;
-        TDB_TRY(tdb_name_check(dims[axis], TDB_MAX_NAME, "a dimension's name"));
-        if (!(next.dims[axis] = tdb_arena_text(&txn->arena, dims[axis], strlen(dims[axis]))))
-            return TDB_ENOMEM;
-    }
+    TDB_TRY(tdb_dims_copy(txn, rank, dims, next.dims));
     TDB_TRY(tdb_statement_end(txn, tdb_descriptor_put(&next, txn->records)));
     tensor->now = next;
     return TDB_OK;

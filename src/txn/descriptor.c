@@ -45,6 +45,13 @@ tdb_status tdb_descriptor_decode(tdb_bytes in, tdb_arena *arena, tdb_descriptor 
     schema->dtype = (tdb_dtype)tdb_take_le(&in, 1);
     schema->rank = (int)tdb_take_le(&in, 1);
     uint64_t flags = tdb_take_le(&in, 1);
+    /* The record's checksum holds, so these are a later release's and not damage. */
+    if (in.data && (flags & ~(uint64_t)(SPARSE | CHOSEN_CHUNKS) || tdb_dtype_check(schema->dtype)))
+        return TDB_FAIL(TDB_EFORMAT,
+                        "'%s' has %s %u, which this tensordb does not know; upgrade tensordb to "
+                        "read it",
+                        stored->name, tdb_dtype_size(schema->dtype) ? "flags" : "dtype",
+                        tdb_dtype_size(schema->dtype) ? (unsigned)flags : schema->dtype);
     schema->sparse = flags & SPARSE;
     descriptor->chosen_chunks = flags & CHOSEN_CHUNKS;
     tdb_take_into(&in, &schema->fill, tdb_dtype_size(schema->dtype));
@@ -59,8 +66,7 @@ tdb_status tdb_descriptor_decode(tdb_bytes in, tdb_arena *arena, tdb_descriptor 
         if (dim && length && !(descriptor->dims[axis] = tdb_arena_text(arena, dim, length)))
             return TDB_ENOMEM;
     }
-    if (!in.data || tdb_dtype_check(schema->dtype) ||
-        tdb_shape_check(schema->rank, schema->shape) ||
+    if (!in.data || tdb_shape_check(schema->rank, schema->shape) ||
         (!schema->sparse && tdb_dense_check(schema)))
         return TDB_DAMAGED("the description of '%s' is malformed", stored->name);
     schema->fill = tdb_scalar_cast(schema->dtype, tdb_received_dtype(schema->dtype), &schema->fill);

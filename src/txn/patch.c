@@ -50,6 +50,7 @@ tdb_status tdb_patch_reserve(tdb_tensor *tensor, const tdb_region *region)
 {
     tdb_txn *txn = tensor->txn;
     const tdb_schema *schema = &tensor->now.stored.schema;
+    TDB_TRY(tdb_tensor_will_change(tensor));
     if (txn->patch_weight + weight_of(schema, region) >
         (size_t)tdb_job_share(&txn->job, TDB_SHARE_PATCHES))
         TDB_TRY(tdb_patches_flush_all(txn));
@@ -70,7 +71,7 @@ void tdb_patch_add(tdb_tensor *tensor, const tdb_region *region, const void *val
     tensor->patches.count += header_size(region->rank) + size;
     tensor->patch_weight += weight;
     txn->patch_weight += weight;
-    tensor->written_at = ++txn->clock;
+    tdb_tensor_changed(tensor);
 }
 
 /* Returns the offset of the next patch. */
@@ -217,6 +218,7 @@ void tdb_patches_drop(tdb_tensor *tensor)
 /* This changes no value, so it leaves the clock alone. */
 tdb_status tdb_patches_flush(tdb_tensor *tensor)
 {
+    tensor = tdb_tensor_source(tensor);
     if (tensor->patches.count == 0)
         return TDB_OK;
     merge m = {tensor, tensor->now};
@@ -227,7 +229,7 @@ tdb_status tdb_patches_flush(tdb_tensor *tensor)
     TDB_TRY(tdb_statement_end(tensor->txn, status));
     tensor->now = m.next;
     tdb_patches_drop(tensor);
-    return TDB_OK;
+    return tdb_fixed_freeze(tensor);
 }
 
 tdb_status tdb_patches_flush_all(tdb_txn *txn)
@@ -285,14 +287,21 @@ static tdb_status index_patches(tdb_tensor *tensor)
     return TDB_OK;
 }
 
+static tdb_status read_cell(const tdb_stored *stored, const tdb_region *cell, void *value)
+{
+    return stored->schema.sparse ? tdb_sparse_get(stored, cell->start, value)
+                                 : tdb_dense_read(stored, cell, &(tdb_window){.data = value});
+}
+
 tdb_status tdb_tensor_get(tdb_tensor *tensor, const tdb_region *cell, void *value)
 {
-    const tdb_stored *stored = &tensor->now.stored;
+    tensor = tdb_tensor_source(tensor);
     TDB_TRY(index_patches(tensor));
     const uint8_t *patched = tensor->patches.count ? patched_value(tensor, cell) : NULL;
-    if (!patched)
-        return stored->schema.sparse ? tdb_sparse_get(stored, cell->start, value)
-                                     : tdb_dense_read(stored, cell, &(tdb_window){.data = value});
-    memcpy(value, patched, tdb_dtype_size(stored->schema.dtype));
-    return TDB_OK;
+    if (patched) {
+        memcpy(value, patched, tdb_dtype_size(tensor->now.stored.schema.dtype));
+        return TDB_OK;
+    }
+    TDB_TRY(tdb_records_enter(tensor->txn->records));
+    return tdb_records_leave(tensor->txn->records, read_cell(&tensor->now.stored, cell, value));
 }

@@ -1,22 +1,23 @@
-/* Named snapshots: the store's pins, as a transaction sees them. */
+/* Snapshots, as a transaction sees them. */
 #include "txn/txn.h"
 
 tdb_status tdb_snapshot_create(tdb_txn *txn, const char *name)
 {
     TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
-    return tdb_pin_add(txn->records, name);
+    TDB_TRY(tdb_patches_flush_all(txn));
+    return tdb_snapshots_add(txn->records, name);
 }
 
 tdb_status tdb_snapshot_delete(tdb_txn *txn, const char *name)
 {
     TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
-    return tdb_pin_remove(txn->records, name);
+    return tdb_snapshots_remove(txn->records, name);
 }
 
 tdb_status tdb_snapshot_list(tdb_txn *txn, tdb_snapshot_fn *visit, void *context)
 {
     TDB_TRY(tdb_txn_check(txn, TDB_READ));
-    return tdb_pin_list(txn->records, visit, context);
+    return tdb_snapshots_list(txn->records, visit, context);
 }
 
 typedef struct side {
@@ -82,7 +83,7 @@ static tdb_status reload(tdb_tensor *tensor, uint64_t version)
     if (record.found)
         TDB_TRY(tdb_descriptor_decode(record.value, &txn->arena, &restored));
     tensor->now = restored;
-    tensor->written_at = ++txn->clock;
+    tdb_tensor_changed(tensor);
     return TDB_OK;
 }
 
@@ -90,12 +91,12 @@ tdb_status tdb_snapshot_restore(tdb_txn *txn, const char *name)
 {
     uint64_t version;
     TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
-    TDB_TRY(tdb_pin_find(txn->records, name, &version));
+    TDB_TRY(tdb_snapshots_pin(txn->records, name, &version));
     TDB_TRY(tdb_patches_flush_all(txn));
     TDB_TRY(tdb_statement_end(txn, write_differences(txn, version)));
     for (size_t at = 0; at < txn->tensors.capacity; at++) {
         tdb_tensor *tensor = txn->tensors.slots[at].item;
-        if (tensor && tensor->now.stored.view.version == txn->view.version)
+        if (tensor && tdb_tensor_is_current(tensor))
             TDB_TRY(tdb_txn_poison(txn, reload(tensor, version)));
     }
     return TDB_OK;

@@ -42,7 +42,7 @@ tdb_status tdb_txn_status(const tdb_txn *txn)
 
 uint64_t tdb_txn_version(const tdb_txn *txn)
 {
-    return txn->view.version - txn->writer;
+    return tdb_txn_state(txn).version;
 }
 
 tdb_status tdb_txn_check(tdb_txn *txn, tdb_access access)

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/table.h"
+#include "base/text.h"
 #include "store/blocks.h"
 
 /* What the catalog records of a tensor. */
@@ -18,15 +19,19 @@ typedef struct tdb_descriptor {
     const char *dims[TDB_MAX_RANK]; /* NULL, or living as long as the transaction */
 } tdb_descriptor;
 
-/* A name in the catalog, whatever tensor it holds. Lives as long as the transaction. */
+/* A name in the catalog, whatever tensor it holds, which lives as long as the transaction. Or a
+ * fixed copy of one, which lives as long as it has users. */
 typedef struct tdb_tensor {
     tdb_txn *txn;
     tdb_descriptor now;
     uint64_t written_at; /* on the transaction's clock */
     TDB_LIST(uint8_t) patches;
     size_t patch_weight;
-    tdb_table patched_cells; /* 1 + the offset of a patch of each cell, */
-    size_t indexed;          /* among those before this offset, which are all of one cell */
+    tdb_table patched_cells;    /* 1 + the offset of a patch of each cell, */
+    size_t indexed;             /* among those before this offset, which are all of one cell */
+    int users;                  /* of a copy; 0 for a name */
+    struct tdb_tensor *partner; /* a name and its copy point at each other while they are equal */
+    tdb_handle *handles;
 } tdb_tensor;
 
 struct tdb_txn {
@@ -43,6 +48,18 @@ struct tdb_txn {
     struct tdb_graph *graph; /* its expressions */
     tdb_error failure;       /* after which it can only abort */
 };
+
+/* Whether it is what its name holds in the transaction's own view. */
+static inline bool tdb_tensor_is_current(const tdb_tensor *tensor)
+{
+    return !tensor->users && tensor->now.stored.view.version == tensor->txn->view.version;
+}
+
+/* Whether nothing can write to it any more. */
+static inline bool tdb_tensor_is_fixed(const tdb_tensor *tensor)
+{
+    return !tensor->txn->writer || !tdb_tensor_is_current(tensor);
+}
 
 /* txn.c */
 tdb_status tdb_txn_open(tdb_txn *txn, tdb_file *file, const tdb_options *options,
@@ -68,7 +85,14 @@ tdb_status tdb_tensor_slot(tdb_txn *txn, tdb_view view, const char *name, tdb_te
 tdb_status tdb_tensor_find(tdb_txn *txn, tdb_access access, const char *name, tdb_tensor **tensor);
 tdb_status tdb_tensor_find_in(tdb_txn *txn, tdb_view view, const char *name, tdb_tensor **tensor);
 
-tdb_status tdb_tensor_exists(tdb_txn *txn, const char *name, bool *exists);
+tdb_status tdb_tensor_exists(tdb_txn *txn, tdb_view view, const char *name, bool *exists);
+
+/* Offer the names nearest to `key` in order, among those that share its first `prefix` bytes. */
+tdb_status tdb_suggest_nearby(tdb_view view, const tdb_key *key, size_t prefix,
+                              tdb_suggestion *suggestion);
+
+/* Check the names of axes, and copy them to last as long as the transaction. */
+tdb_status tdb_dims_copy(tdb_txn *txn, int rank, const char *const *dims, const char **copies);
 
 /* A descriptor for a new, empty tensor that is to take the slot's name. */
 tdb_status tdb_descriptor_create(tdb_tensor *slot, const tdb_schema *schema, tdb_descriptor *made);
@@ -79,6 +103,44 @@ tdb_status tdb_descriptor_reshape(tdb_descriptor *descriptor, const int64_t *sha
 /* End a statement that gives the tensor the descriptor `next`. If that is a new tensor, or none,
  * the old one's records and patches are dropped. */
 tdb_status tdb_tensor_update(tdb_tensor *tensor, const tdb_descriptor *next, tdb_status status);
+
+/* states.c */
+
+/* A committed state, as a transaction can read it. */
+typedef struct tdb_past {
+    tdb_view view;
+    uint64_t
+        version; /* below the view's if the state is gone, but for what has not changed since */
+} tdb_past;
+
+tdb_status tdb_past_of(tdb_txn *txn, tdb_state state, tdb_past *past);
+
+/* TDB_ESTALE unless the view shows the tensor, or its absence, as it was. */
+tdb_status tdb_past_check(const tdb_past *past, const char *name);
+
+/* fixed.c */
+
+/* The tensor as it is now, for good. The caller releases it. */
+tdb_status tdb_tensor_fix(tdb_tensor *tensor, tdb_tensor **fixed);
+
+/* These do nothing to a name. */
+tdb_tensor *tdb_tensor_retain(tdb_tensor *tensor);
+void tdb_tensor_release(tdb_tensor *tensor);
+
+/* The tensor whose patches this one shows: itself, or the one that it is a copy of. */
+tdb_tensor *tdb_tensor_source(tdb_tensor *tensor);
+
+/* Before a write that does not merge the patches first, or one that takes the name away. */
+tdb_status tdb_tensor_will_change(tdb_tensor *tensor);
+tdb_status tdb_tensor_will_go(tdb_tensor *tensor);
+
+/* After the patches are merged, and after any write. */
+tdb_status tdb_fixed_freeze(tdb_tensor *tensor);
+void tdb_tensor_changed(tdb_tensor *tensor);
+
+/* `to` is NULL if the tensor has lost its name. */
+void tdb_handles_move(tdb_tensor *from, tdb_tensor *to);
+tdb_tensor *tdb_handle_tensor(const tdb_handle *handle);
 
 /* descriptor.c */
 tdb_bytes tdb_descriptor_key(const char *name, tdb_key *key);

@@ -130,10 +130,10 @@ static tdb_status check_owners(verification *v)
     return TDB_OK;
 }
 
-static tdb_status check_view(verification *v, uint64_t version, const char *snapshot)
+static tdb_status check_view(verification *v, uint64_t version, const char *name)
 {
     v->view.version = version;
-    v->snapshot = snapshot;
+    v->snapshot = name;
     v->ids.count = 0;
     v->all_ids_known = true;
     tdb_status status = check_catalog(v);
@@ -143,23 +143,30 @@ static tdb_status check_view(verification *v, uint64_t version, const char *snap
     return tdb_fault(v->faults, status);
 }
 
-typedef TDB_LIST(tdb_snapshot) snapshots;
+typedef struct snapshot {
+    uint64_t version;
+    char name[TDB_MAX_NAME + 1];
+} snapshot;
 
-static bool collect(void *context, const tdb_snapshot *snapshot)
+typedef TDB_LIST(snapshot) snapshots;
+
+static bool collect(void *context, const tdb_snapshot *listed)
 {
     snapshots *list = context;
-    return TDB_LIST_PUSH(list, *snapshot);
+    snapshot copy = {listed->version};
+    memcpy(copy.name, listed->name, strlen(listed->name) + 1);
+    return TDB_LIST_PUSH(list, copy);
 }
 
 static int by_version(const void *a, const void *b)
 {
-    uint64_t x = ((const tdb_snapshot *)a)->version, y = ((const tdb_snapshot *)b)->version;
+    uint64_t x = ((const snapshot *)a)->version, y = ((const snapshot *)b)->version;
     return (x > y) - (x < y);
 }
 
 static tdb_status check_views(verification *v, snapshots *list)
 {
-    tdb_status status = tdb_pin_list(v->txn->records, collect, list);
+    tdb_status status = tdb_snapshots_list(v->txn->records, collect, list);
     if (status == TDB_ECANCELED)
         return TDB_FAIL(TDB_ENOMEM, "out of memory for the list of snapshots");
     if (status)

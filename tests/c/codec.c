@@ -142,7 +142,7 @@ Test(codec, damaged_bytes_decode_or_are_refused)
         size_t size = round % 3 ? s.size : next_random(&seed) % s.size;
         tdb_status status =
             tdb_decode(s.run.dtype, s.run.count, (tdb_bytes){s.encoded, size}, NULL, decoded);
-        cr_assert(status == TDB_OK || status == TDB_ECORRUPT);
+        cr_assert(status == TDB_OK || status == TDB_ECORRUPT || status == TDB_EFORMAT);
         refused += status != TDB_OK;
         free(decoded);
         discard(s);

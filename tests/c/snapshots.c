@@ -1,5 +1,3 @@
-#include <stdio.h>
-
 #include "support.h"
 
 STORE_SUITE(snapshots);
@@ -82,84 +80,15 @@ Test(snapshots, restoring_brings_back_names_shapes_and_attributes)
     MUST(tdb_verify(test_db, NULL, NULL));
 }
 
-enum { CELLS = 200, NAMES = 4 };
-
-typedef struct state {
-    bool exists;
-    int64_t cells[CELLS];
-} state;
-
-static void expect_state(tdb_txn *txn, const state *expected)
+Test(snapshots, one_holds_the_writes_that_came_before_it)
 {
-    int64_t cells[CELLS];
-    MUST_FAIL(tdb_read(tdb_ref(txn, "a"), cells, sizeof cells),
-              expected->exists ? TDB_OK : TDB_ENOTFOUND);
-    cr_assert(!expected->exists || !memcmp(cells, expected->cells, sizeof cells));
-}
-
-static void write_at_random(tdb_txn *txn, state *now, uint64_t *seed)
-{
-    int start = (int)(next_random(seed) % CELLS),
-        end = start + (int)(next_random(seed) % (CELLS - start));
-    int value = (int)(next_random(seed) % 3); /* zero erases chunks */
-    char text[64];
-    if (!now->exists)
-        MUST(tdb_create(txn, "a", &(tdb_schema){TDB_INT64, 1, {CELLS}, {2}}));
-    *now = now->exists ? *now : (state){true};
-    snprintf(text, sizeof text, "a[%d:%d] = %d", start, end, value);
-    MUST(tdb_exec(txn, text));
-    while (start < end)
-        now->cells[start++] = value;
-}
-
-typedef struct world {
-    state now, kept[NAMES];
-    bool named[NAMES];
-} world;
-
-static void act_at_random(tdb_txn *txn, const state *began, world *w, uint64_t *seed)
-{
-    const uint64_t which = next_random(seed) % NAMES, action = next_random(seed) % 8;
-    const char name[] = {(char)('a' + which), '\0'};
-    if (action < 2) {
-        MUST((w->named[which] ? tdb_snapshot_delete : tdb_snapshot_create)(txn, name));
-        w->named[which] = !w->named[which];
-        w->kept[which] = *began;
-    } else if (action == 2 && w->named[which]) {
-        MUST(tdb_snapshot_restore(txn, name));
-        w->now = w->kept[which];
-    } else if (action == 3 && w->now.exists) {
-        MUST(tdb_drop(txn, "a"));
-        w->now.exists = false;
-    } else {
-        write_at_random(txn, &w->now, seed);
-    }
-}
-
-Test(snapshots, any_history_matches_a_model)
-{
-    world committed = {0};
-    uint64_t seed = 6;
-    reopen_with((tdb_options){.memory = 1 << 20});
-    for (int round = 0; round < 200; round++) {
-        world w = committed;
-        tdb_txn *txn = begin(TDB_WRITE);
-        for (uint64_t actions = 1 + next_random(&seed) % 4; actions--;)
-            act_at_random(txn, &committed.now, &w, &seed);
-        expect_state(txn, &w.now);
-        if (next_random(&seed) % 6) {
-            MUST(tdb_commit(txn));
-            committed = w;
-        } else {
-            tdb_abort(txn);
-        }
-        for (int i = 0; i < NAMES; i++) {
-            MUST_FAIL(tdb_begin_at(test_db, (char[]){(char)('a' + i), '\0'}, &txn),
-                      committed.named[i] ? TDB_OK : TDB_ENOTFOUND);
-            if (txn)
-                expect_state(txn, &committed.kept[i]);
-            tdb_abort(txn);
-        }
-        MUST(tdb_verify(test_db, NULL, NULL));
-    }
+    run("a = arange(4)");
+    tdb_txn *txn = begin(TDB_WRITE);
+    MUST(tdb_exec(txn, "a[0] = 10; b = a * 2"));
+    MUST(tdb_snapshot_create(txn, "between"));
+    MUST(tdb_exec(txn, "a[0] = 20; del b; assert sum(at(b, 'between')) == 32"));
+    MUST(tdb_commit(txn));
+    cr_assert_eq(number_at("between", "sum(a) + sum(b)"), 16 + 32);
+    cr_assert_eq(number("sum(a)"), 26);
+    MUST(tdb_verify(test_db, NULL, NULL));
 }

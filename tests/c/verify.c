@@ -183,16 +183,69 @@ Test(verify, a_lost_attribute_is_missed_even_after_more_commits)
     cr_assert(access("copy.tdb", F_OK));
 }
 
-Test(verify, a_lost_snapshot_stops_writers_before_they_free_what_it_held)
+static void take_snapshot(const char *name)
 {
     tdb_txn *txn = begin(TDB_WRITE);
-    MUST(tdb_snapshot_create(txn, "monday"));
+    MUST(tdb_snapshot_create(txn, name));
     MUST(tdb_commit(txn));
-    lose_entry("monday");
+}
+
+Test(verify, a_snapshot_that_lost_its_name_is_missed)
+{
+    take_snapshot("monday");
+    lose_entry("Smonday");
     expect_fault("a snapshot is missing");
-    txn = begin(TDB_WRITE);
-    MUST(tdb_exec(txn, "grid[:] = 0"));
-    MUST_FAIL(tdb_commit(txn), TDB_ECORRUPT);
+}
+
+Test(verify, a_snapshot_that_is_no_longer_kept_does_not_read_as_a_later_version)
+{
+    take_snapshot("monday");
+    lose_entry("monday");
+    run("grid[:] = 0");
+    run("grid[:] = 1");
+    expect_fault("'monday' is not listed");
+    expect_unreadable("sum(at(grid, 'monday'))");
+}
+
+static void forge_description(const char *name, size_t offset, uint8_t byte)
+{
+    tdb_txn *txn = begin(TDB_WRITE);
+    tdb_key key;
+    tdb_record record;
+    uint8_t bytes[256];
+    MUST(tdb_view_get(txn->view, tdb_descriptor_key(name, &key), &record));
+    memcpy(bytes, record.value.data, record.value.size);
+    bytes[offset] = byte;
+    MUST(tdb_statement_end(txn, tdb_records_put(txn->records, tdb_key_bytes(&key),
+                                                (tdb_bytes){bytes, record.value.size}, NULL)));
+    MUST(tdb_commit(txn));
+}
+
+static void expect_refused(const char *query, const char *words)
+{
+    double value;
+    tdb_txn *txn = begin(TDB_READ);
+    MUST_FAIL(tdb_read(tdb_astype(tdb_query(txn, query), TDB_FLOAT64), &value, sizeof value),
+              TDB_EFORMAT);
+    cr_assert(strstr(tdb_errmsg(), words), "%s", tdb_errmsg());
+    tdb_abort(txn);
+}
+
+Test(verify, what_a_later_release_wrote_is_refused_for_that_tensor_alone)
+{
+    run("fine = arange(4)");
+    tdb_tensor *grid = begin_forgery("grid");
+    tdb_head head;
+    MUST(tdb_head_get(&grid->now.stored, place, &head));
+    MUST(tdb_block_put(&grid->now.stored, &head, (tdb_bytes){(const uint8_t[]){77, 0}, 2}));
+    end_forgery(grid);
+    forge_description("other", 8, 99);
+    forge_description("scattered", 10, 64 | 1);
+    expect_refused("grid[15, 25]", "'grid' at (10, 20): it has encoding 77");
+    expect_refused("sum(other)", "'other' has dtype 99");
+    expect_refused("sum(scattered)", "'scattered' has flags 65");
+    run("fine += 1");
+    cr_assert_eq(number("sum(fine) + grid[0, 0]"), 10);
 }
 
 /* In every copy, since stale ones lie about in free pages. */

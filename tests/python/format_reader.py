@@ -101,7 +101,8 @@ class Reader:
         self.entries = entries(path)
         self.met = {("table", chr(key[0])) for key in self.entries}
         header = Bytes(self.entries[b"M"])
-        assert (header.take(8), header.int(4)) == (b"tensordb", 1)
+        signature, self.format = header.take(8), header.int(4)
+        assert signature == b"tensordb" and self.format in (1, 2)
         self.sealed = bool(header.int(4) & 2)
         self.published, _, others, snapshots = (header.int(8) for _ in range(4))
         self.snapshots = {
@@ -110,6 +111,11 @@ class Reader:
             if key[:1] == b"S"
         }
         assert (others, snapshots) == (len(self.entries) - 1, len(self.snapshots))
+        if self.format > 1:
+            assert {key[1:] for key in self.entries if key[:1] == b"N"} == {
+                version.to_bytes(8, "big") + name.encode() + b"\0"
+                for name, version in self.snapshots.items()
+            }
 
     def records(self, prefix, snapshot):
         version = self.snapshots[snapshot] if snapshot else self.published

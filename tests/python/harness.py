@@ -91,14 +91,15 @@ def code_of(dtype):
 class Store:
     """A store with one write transaction always open."""
 
-    def __init__(self, path, threads=0, memory=0):
+    def __init__(self, path, *, writes=True, threads=0, memory=0):
         self.db, self.txn = Pointer(), Pointer()
         options = Options(create=True, threads=threads, memory=memory)
         check(lib.tdb_open(os.fsencode(path), ctypes.byref(options), ctypes.byref(self.db)))
+        self.writes = writes
         self._begin()
 
     def _begin(self):
-        check(lib.tdb_begin(self.db, 1, ctypes.byref(self.txn)))
+        check(lib.tdb_begin(self.db, int(self.writes), ctypes.byref(self.txn)))
 
     def commit(self):
         status = lib.tdb_commit(self.txn)

@@ -5,7 +5,6 @@ Run as a program, this writes the fixture. That is for a new format only: keep t
 
 import ctypes
 import gzip
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -160,9 +159,9 @@ def test_the_fixture_has_every_encoding_and_record_kind(fixture):
     assert read_independently(fixture).met == wanted
 
 
-def test_the_library_reads_the_fixture(fixture):
+def check_in_library(fixture):
     assert tool("verify", fixture).stdout == "ok\n"
-    with Store(fixture) as store:
+    with Store(fixture, writes=False) as store:
         for name, values in expected_dense().items():
             assert same_bits(store.query(f"`{name}`"), values), name
         for name, (values, _) in sparse_tensors().items():
@@ -174,17 +173,37 @@ def test_the_library_reads_the_fixture(fixture):
     assert "unborn" not in tool("ls", fixture).stdout
 
 
+def test_a_sealed_copy_in_format_1_opens_and_its_backup_can_be_written(tmp_path):
+    sealed, copy = tmp_path / "sealed.tdb", tmp_path / "copy.tdb"
+    sealed.write_bytes(gzip.decompress(FIXTURE.with_name("format-1-sealed.gz").read_bytes()))
+    assert read_independently(sealed).format == 1
+    check_in_library(sealed)
+    tool("backup", sealed, copy)
+    tool("exec", copy, "extra = edited * 2; del extra")
+    assert read_independently(copy).format == 2
+    check_in_library(copy)
+
+
+def test_only_a_write_raises_the_format_and_it_keeps_everything(fixture):
+    before = fixture.read_bytes()
+    check_in_library(fixture)
+    assert fixture.read_bytes() == before
+    for _ in range(3):
+        tool("exec", fixture, "edited += 1; edited -= 1; extra = edited * 2; del extra")
+    assert read_independently(fixture).format == 2
+    check_in_library(fixture)
+    tool("snapshot", fixture, "old", "--delete")
+    tool("exec", fixture, "extra = 1")
+    assert not any(b"gone" in key for key in Reader(fixture).entries)
+    assert tool("verify", fixture).stdout == "ok\n"
+
+
 def test_a_newer_format_is_refused_and_left_alone(fixture):
     header = Reader(fixture).entries[b"M"]
-    newer = header[:8] + (2).to_bytes(4, "little") + header[12:]
+    newer = header[:8] + (3).to_bytes(4, "little") + header[12:]
     old, new = (xxh3(b"M", xxh3(value)).to_bytes(8, "little") + value for value in (header, newer))
     image = fixture.read_bytes().replace(old, new)
     fixture.write_bytes(image)
     for words in (["ls", fixture], ["exec", fixture, "x = arange(3)"], ["compact", fixture]):
-        assert "format 2, and this tensordb reads up to format 1" in tool(*words, status=1).stderr
+        assert "format 3, and this tensordb reads up to format 2" in tool(*words, status=1).stderr
     assert fixture.read_bytes() == image and list(fixture.parent.iterdir()) == [fixture]
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        FIXTURE.write_bytes(gzip.compress(write_sample(Path(folder) / "x.tdb"), mtime=0))

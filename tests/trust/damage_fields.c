@@ -254,7 +254,7 @@ static bool edit_during_a_read(void *context, const char *text)
         next.seeds[random_below(&seed, TENSORS)] = 1000 + edit;
         MUST(change(b->db, b->model, &next));
     }
-    return true;
+    return false;
 }
 
 static void build(model *m)
@@ -268,7 +268,7 @@ static void build(model *m)
     MUST(change(b.db, m, &full));
     execute(b.db, "bulk = sin(arange(160000))");
     MUST(tdb_begin(b.db, TDB_READ, &reader));
-    MUST(tdb_attr_get(reader, name_of(0).text, name_of(0).text, edit_during_a_read, &b));
+    REQUIRE(tdb_list(reader, edit_during_a_read, &b) == TDB_ECANCELED, "%s", tdb_errmsg());
     tdb_abort(reader);
     tdb_close(b.db);
 }

@@ -39,17 +39,17 @@ static tdb_status change_snapshot(tdb_txn *txn, const invocation *call, void *un
                                            : tdb_snapshot_create)(txn, call->args[0]);
 }
 
-/* A snapshot is of the state that its transaction began from, whenever it is made. */
 static tdb_status restore_snapshot(tdb_txn *txn, const invocation *call, void *context)
 {
     words *kept = context;
-    TRY(tdb_snapshot_restore(txn, call->args[0]));
     tdb_status status = TDB_EEXIST;
     for (uint64_t number = 1; status == TDB_EEXIST; number++) {
         snprintf(kept->text, sizeof kept->text, "before-restore-%" PRIu64, number);
         status = tdb_snapshot_create(txn, kept->text);
     }
-    return status;
+    if (!status && !strcmp(kept->text, call->args[0]))
+        return tdb_fail(TDB_ENOTFOUND, "there is no snapshot '%s'", kept->text);
+    return status ? status : tdb_snapshot_restore(txn, call->args[0]);
 }
 
 static tdb_status run(const invocation *call)

@@ -27,6 +27,7 @@ tdb_status tdb_plan_open(tdb_plan *plan, tdb_expr *root)
     *plan = (tdb_plan){0};
     TDB_TRY(tdb_expr_check(root));
     plan->txn = root->txn;
+    TDB_TRY(tdb_plan_resume(plan));
     plan->job = &root->txn->job;
     /* With the default budget: a tile that stays in L2, and one that is a few MB. */
     int64_t memory = (int64_t)plan->job->memory;
@@ -35,8 +36,23 @@ tdb_status tdb_plan_open(tdb_plan *plan, tdb_expr *root)
     return TDB_OK;
 }
 
+tdb_status tdb_plan_resume(tdb_plan *plan)
+{
+    TDB_TRY(tdb_records_enter(plan->txn->records));
+    plan->holds_pages = true;
+    return TDB_OK;
+}
+
+tdb_status tdb_plan_pause(tdb_plan *plan, tdb_status status)
+{
+    const bool held = plan->holds_pages;
+    plan->holds_pages = false;
+    return held ? tdb_records_leave(plan->txn->records, status) : status;
+}
+
 void tdb_plan_close(tdb_plan *plan)
 {
+    tdb_plan_pause(plan, TDB_OK);
     for (size_t i = plan->streams.count; i--;)
         if (plan->streams.items[i]->class->release)
             plan->streams.items[i]->class->release(plan->streams.items[i]);
@@ -81,7 +97,8 @@ static tdb_status plan_dense_anew(tdb_plan *plan, tdb_expr *node, const tdb_regi
         return tdb_refuse_dense(node->dtype, region->rank, region->count);
     if (cells == 0)
         return tdb_plan_constant(plan, node, region, stream);
-    if (cells == 1 && node->kind == TDB_NODE_STORED && node->tensor->patches.count) {
+    if (cells == 1 && node->kind == TDB_NODE_STORED &&
+        tdb_tensor_source(node->tensor)->patches.count) {
         tdb_scalar value;
         TDB_TRY(tdb_tensor_get(node->tensor, region, &value));
         tdb_expr *cell = tdb_broadcast_to(tdb_constant(node->txn, node->dtype, &value), node->rank,

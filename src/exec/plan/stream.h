@@ -67,6 +67,7 @@ static inline bool tdb_stream_is_sparse(const tdb_stream *stream)
 struct tdb_plan {
     tdb_txn *txn;
     tdb_job *job;
+    bool holds_pages;
     int64_t tile_cells, most_cells; /* what tiles aim at, and may reach to follow chunks */
     tdb_arena arena;
     tdb_table known;                /* streams by node and region */
@@ -81,6 +82,10 @@ struct tdb_plan {
 /* plan.c. Close a plan whether or not opening it succeeded. */
 tdb_status tdb_plan_open(tdb_plan *plan, tdb_expr *root);
 void tdb_plan_close(tdb_plan *plan);
+
+/* An open plan holds the file's pages, unless it is paused. tdb_plan_pause() returns `status`. */
+tdb_status tdb_plan_pause(tdb_plan *plan, tdb_status status);
+tdb_status tdb_plan_resume(tdb_plan *plan);
 
 /* The stream for `region` of `node`, or for all of it if that is NULL. */
 tdb_status tdb_plan_stream(tdb_plan *plan, tdb_expr *node, const tdb_region *region,

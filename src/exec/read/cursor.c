@@ -12,7 +12,7 @@ tdb_status tdb_cursor_open(tdb_expr *x, size_t bytes, void (*release)(tdb_cursor
     if (!status) {
         made->root = tdb_retain(x);
         made->clock = x->txn->clock;
-        status = start(made, context);
+        status = tdb_plan_pause(&made->plan, start(made, context));
     }
     if (status) {
         tdb_cursor_close(made);

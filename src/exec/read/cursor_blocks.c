@@ -85,10 +85,11 @@ tdb_status tdb_cursor_next_block(tdb_cursor *cursor, const tdb_block **block)
     const tdb_box *box = &c->box;
     tdb_tiling_tile(&c->tiling, c->next, &c->box, NULL, NULL);
     tdb_window_packed(&c->window, c->buffer, box->rank, box->count, c->stream->size);
+    TDB_TRY(tdb_plan_resume(&cursor->plan));
     tdb_job_round(cursor->plan.job, c->next, c->tiling.grid.pieces);
     tdb_status status = tdb_stream_evaluate(c->stream, box, &c->window);
     tdb_job_round(cursor->plan.job, 0, 1);
-    TDB_TRY(status);
+    TDB_TRY(tdb_plan_pause(&cursor->plan, status));
     c->next++;
     c->block = (tdb_block){box->start,
                            {c->buffer, c->stream->dtype, box->rank, box->count, c->window.stride}};

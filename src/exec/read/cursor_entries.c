@@ -78,8 +78,10 @@ tdb_status tdb_cursor_next_entries(tdb_cursor *cursor, const tdb_entries **entri
     *entries = NULL;
     TDB_TRY(tdb_cursor_check(cursor, release));
     while (!*entries && c->first + c->next < tdb_sorted_ranges(c->stream->sorted)) {
-        if (c->next == c->count)
-            TDB_TRY(next_wave(c));
+        if (c->next == c->count) {
+            TDB_TRY(tdb_plan_resume(&cursor->plan));
+            TDB_TRY(tdb_plan_pause(&cursor->plan, next_wave(c)));
+        }
         const tdb_columns *columns = &c->wave[c->next++].columns;
         c->entries =
             (tdb_entries){columns->count, (const int64_t *const *)columns->at, columns->values};

@@ -100,7 +100,11 @@ static tdb_status rechunk(tdb_tensor *tensor, int rank, const int64_t *chunks)
     if (chunks && rank != stored->schema.rank)
         return TDB_FAIL(TDB_ESHAPE, "'%s' has %d axes, so chunks %s do not fit it", stored->name,
                         stored->schema.rank, tdb_shape_format(rank, chunks).text);
-    return store_like(stored->name, tdb_stored_node(tensor), chunks);
+    tdb_handle *handles = tensor->handles; /* to them it stays the same tensor */
+    tensor->handles = NULL;
+    const tdb_status status = store_like(stored->name, tdb_stored_node(tensor), chunks);
+    tensor->handles = handles;
+    return status;
 }
 
 tdb_status tdb_rechunk(tdb_txn *txn, const char *name, int rank, const int64_t *chunks)
@@ -142,8 +146,8 @@ tdb_status tdb_target_tensor(tdb_expr *target, tdb_tensor **tensor)
             TDB_EINVAL,
             "only a stored tensor, or a slice, transpose or flip of one, can be assigned to");
     *tensor = base->tensor;
-    if ((*tensor)->now.stored.view.version != target->txn->view.version)
-        return TDB_FAIL(TDB_EREADONLY, "a snapshot cannot be written");
+    if (tdb_tensor_is_fixed(*tensor))
+        return TDB_FAIL(TDB_EREADONLY, "a snapshot or a fixed value cannot be written");
     return TDB_OK;
 }
 

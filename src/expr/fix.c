@@ -1,0 +1,50 @@
+/* Values: the same graph over tensors that no write changes. Only the nodes that follow writes are
+ * copied, so fixing each step of a chain costs that step alone. */
+#include "expr/expr.h"
+
+static tdb_expr *fixed_leaf(const tdb_expr *leaf)
+{
+    tdb_tensor *tensor;
+    TDB_BUILD(leaf->txn, tdb_tensor_fix(leaf->tensor, &tensor));
+    tdb_expr *node = tdb_stored_node(tensor);
+    tdb_tensor_release(tensor);
+    for (int axis = 0; axis < node->rank; axis++)
+        node->dims[axis] = leaf->dims[axis];
+    return node;
+}
+
+static tdb_expr *fix(tdb_expr *x, uint64_t walk);
+
+static tdb_expr *fixed_copy(const tdb_expr *x, uint64_t walk)
+{
+    tdb_expr *copy = tdb_node_copy(x);
+    TDB_PASS(copy);
+    for (int i = 0; i < x->count + !!x->fill; i++) {
+        tdb_expr **part = i < x->count ? &copy->operands[i] : &copy->fill,
+                 *fixed = fix(*part, walk);
+        TDB_PASS(fixed);
+        tdb_retain(fixed);
+        tdb_release(*part);
+        *part = fixed;
+    }
+    tdb_node_inherit(copy);
+    return copy;
+}
+
+static tdb_expr *fix(tdb_expr *x, uint64_t walk)
+{
+    if (!x->follows_writes)
+        return x;
+    if (x->visited != walk) {
+        x->copy = x->kind == TDB_NODE_STORED ? fixed_leaf(x) : fixed_copy(x, walk);
+        x->visited = walk;
+    }
+    return x->copy;
+}
+
+tdb_expr *tdb_fix(tdb_expr *x)
+{
+    TDB_PASS(x);
+    TDB_BUILD(x->txn, tdb_expr_check(x));
+    return fix(x, tdb_walk_begin(x->txn));
+}
