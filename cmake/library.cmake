@@ -2,7 +2,8 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 set(isa_sources ${sources})
 list(FILTER isa_sources INCLUDE REGEX "/isa/[^/]*$")
-list(REMOVE_ITEM sources ${isa_sources})
+file(GLOB program_sources CONFIGURE_DEPENDS src/format/subprocess/program/*.c)
+list(REMOVE_ITEM sources ${isa_sources} ${program_sources})
 
 set(objects)
 function(add_objects name)
@@ -20,6 +21,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_compile_options(tensordb_avx2 PRIVATE -march=haswell -mtune=skylake)
 endif()
 add_objects(tensordb_core ${sources})
+include(cmake/subprocess.cmake)
 
 add_library(tensordb_static STATIC ${objects})
 target_link_libraries(tensordb_static PRIVATE tensordb_dependencies)

@@ -69,7 +69,6 @@ static tdb_status run_command(int count, char **args, bool helps)
     memmove(args + 1, args, (size_t)at * sizeof *args);
     TRY(parse_arguments(&call, count - 1, args + 1));
     watch_signals(&call.options);
-    guard_against_damage(call.store);
     return call.command->run(&call);
 }
 

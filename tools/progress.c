@@ -114,6 +114,16 @@ static void on_signal(int number)
     caught = number;
 }
 
+/* Nothing that is unfinished has been committed, so leaving at once is safe. */
+static void on_bus_error(int number)
+{
+    static const char message[] =
+        "tensordb: a file was cut short while in use, or could not be read\n";
+    (void)number;
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(EXIT_FAILURE);
+}
+
 /* The first signal rolls back in good order. A second one kills, which is just as safe. */
 void watch_signals(tdb_options *options)
 {
@@ -123,6 +133,8 @@ void watch_signals(tdb_options *options)
         if (!sigaction(stopping[i], NULL, &before) && before.sa_handler != SIG_IGN) /* nohup */
             sigaction(stopping[i], &stop, NULL);
     signal(SIGPIPE, SIG_DFL); /* a reader that has seen enough ends the command quietly */
+    signal(SIGXFSZ, SIG_IGN); /* past a file size limit, let the write fail */
+    signal(SIGBUS, on_bus_error);
     clear_progress();
     memset(&meter, 0, sizeof meter);
     options->progress = on_progress;

@@ -98,9 +98,6 @@ const char *nearer(const char *typed, const char *best, const char *candidate);
 /* complete.c: for bash, print what the last of these words could become. */
 void complete_arguments(int count, char **args);
 
-/* guard.c: turn a crash on a damaged store into a message and status 1. */
-void guard_against_damage(const char *store);
-
 /* options.c */
 extern const option common_options[];
 tdb_status parse_arguments(invocation *call, int count, char **args);

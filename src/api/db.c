@@ -3,6 +3,7 @@
 
 #include "base/host.h"
 #include "expr/expr.h"
+#include "format/subprocess/subprocess.h"
 
 struct tdb_db {
     tdb_file *file;
@@ -121,6 +122,7 @@ void tdb_abort(tdb_txn *txn)
     if (!txn)
         return;
     tdb_graph_destroy(txn);
+    tdb_subprocess_stop(txn->subprocess);
     tdb_txn_close(txn);
     release(txn->db, false);
     tdb_free(txn);

@@ -56,6 +56,14 @@ double tdb_now(void)
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
+struct timespec tdb_next_report_time(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    const long nanoseconds = now.tv_nsec + (long)(REPORT_INTERVAL * 1e9);
+    return (struct timespec){now.tv_sec + nanoseconds / 1000000000, nanoseconds % 1000000000};
+}
+
 void tdb_job_init(tdb_job *job, const tdb_options *options, const char *directory)
 {
     const size_t memory = options->memory ? options->memory : DEFAULT_MEMORY;
@@ -158,14 +166,19 @@ static void work_on(run *r)
 }
 
 /* With the pool's mutex held, give `value` the chance to stop being `old`. Small requests come in
- * quick succession, so sleep only after a moment. */
-static void await_change(pthread_cond_t *signal, const atomic_int *value, int old)
+ * quick succession, so sleep only after a moment, and if `briefly` only until a report is due. */
+static void await_change(pthread_cond_t *signal, const atomic_int *value, int old, bool briefly)
 {
     pthread_mutex_unlock(&pool.mutex);
     for (const double until = tdb_now() + SPIN_TIME; *value == old && tdb_now() < until;)
         sched_yield();
     pthread_mutex_lock(&pool.mutex);
-    if (*value == old)
+    if (*value != old)
+        return;
+    const struct timespec due = tdb_next_report_time();
+    if (briefly)
+        pthread_cond_timedwait(signal, &pool.mutex, &due);
+    else
         pthread_cond_wait(signal, &pool.mutex);
 }
 
@@ -177,7 +190,7 @@ static void *serve(void *unused)
         while (r && !r->wanted)
             r = r->link;
         if (!r) {
-            await_change(&pool.work, &pool.wanted, 0);
+            await_change(&pool.work, &pool.wanted, 0, false);
             continue;
         }
         r->wanted--;
@@ -230,8 +243,14 @@ static void dismiss(run *r)
         link = &(*link)->link;
     *link = r->link;
     pool.wanted -= r->wanted;
-    while (r->helping)
-        await_change(&pool.idle, &r->helping, r->helping);
+    while (r->helping) {
+        await_change(&pool.idle, &r->helping, r->helping, true);
+        if (r->helping && r->failed_at >= 0) { /* a long task ends early only if it is told to */
+            pthread_mutex_unlock(&pool.mutex);
+            report(r);
+            pthread_mutex_lock(&pool.mutex);
+        }
+    }
     pthread_mutex_unlock(&pool.mutex);
 }
 

@@ -45,6 +45,9 @@ void tdb_job_init(tdb_job *job, const tdb_options *options, const char *director
 /* Seconds on a clock that never jumps. */
 double tdb_now(void);
 
+/* The deadline for a timed wait, after which progress should be reported. */
+struct timespec tdb_next_report_time(void);
+
 /* Tell the caller how far the work is, unless it was told a moment ago. Calling thread only. */
 tdb_status tdb_job_report(tdb_job *job, const char *stage, uint64_t done, uint64_t total);
 tdb_status tdb_job_report_wait(tdb_job *job); /* for another writer */

@@ -5,7 +5,6 @@
 
 #include "exec/exec.h"
 #include "format/cf.h"
-#include "format/slabs.h"
 #include "kernel/digits.h"
 
 enum { NO_AXIS = -1 };
@@ -237,11 +236,13 @@ tdb_status tdb_append_item(tdb_importer *importer, const char *name, const tdb_i
     if (axis == NO_AXIS && exists && !item->name)
         return TDB_OK; /* the file's only array, so the import fails for want of the dimension */
     if (axis == NO_AXIS)
-        return exists ? check_equal(x, target) : tdb_store_in_slabs(name, x, chunks);
+        return exists ? check_equal(x, target)
+                      : tdb_store_in_slabs(name, x, &item->written, chunks);
     TDB_TRY(check_in_step(importer, name, item->dims[axis], exists ? target->shape[axis] : 0,
                           x->rank > axis ? x->shape[axis] : 1));
-    TDB_TRY(exists ? check_coordinates(item, x, target) : tdb_create_for(name, x, chunks, axis));
-    return tdb_append_in_slabs(name, x, axis);
+    TDB_TRY(exists ? check_coordinates(item, x, target)
+                   : tdb_create_for(name, x, &item->written, chunks, axis));
+    return tdb_append_in_slabs(name, x, &item->written, axis);
 }
 
 static bool in_one_group(const char *a, const char *b)

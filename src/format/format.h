@@ -3,6 +3,7 @@
  *   binary/  .npy, .npz, .safetensors and bare bytes
  *   text/    Matrix Market and FROSTT, and lines of numbers in general
  *   csv/, hdf5/, netcdf/
+ *   subprocess/  where the libraries of those two read a file
  *
  * A format is a tdb_format, and a row in formats.c. */
 #pragma once

@@ -3,7 +3,6 @@
 
 #include "format/append.h"
 #include "format/format.h"
-#include "format/slabs.h"
 
 bool tdb_importer_wants(tdb_importer *importer, const char *name)
 {
@@ -114,7 +113,8 @@ static tdb_status store_as(tdb_importer *importer, const char *name, const tdb_i
     }
     if (exists) /* with its attributes, which describe the old data */
         TDB_TRY(tdb_drop(importer->txn, name));
-    TDB_TRY(tdb_store_in_slabs(name, item->value, tdb_importer_chunks(importer, item->value)));
+    TDB_TRY(tdb_store_in_slabs(name, item->value, &item->written,
+                               tdb_importer_chunks(importer, item->value)));
     return describe(importer, name, item);
 }
 

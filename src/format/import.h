@@ -4,6 +4,7 @@
 #include "expr/expr.h"
 #include "format/attributes.h"
 #include "format/input.h"
+#include "format/slabs.h"
 
 typedef struct tdb_importer {
     tdb_txn *txn;
@@ -23,6 +24,7 @@ typedef struct tdb_item {
     const char *dims[TDB_MAX_RANK];
     tdb_axes unlimited;
     tdb_attributes attributes;
+    tdb_written written;
     const struct tdb_item *bounded; /* the coordinate whose cell bounds, and units, these are */
 } tdb_item;
 

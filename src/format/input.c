@@ -101,48 +101,43 @@ static tdb_status from_utf16(tdb_job *job, const void *bytes, int to, uint8_t *b
 }
 
 /* The file is laid over the start of a longer run of zero pages. */
-static tdb_status map(int descriptor, tdb_bytes *bytes)
+static tdb_status map(int descriptor, tdb_input *input)
 {
     struct stat facts;
-    if (fstat(descriptor, &facts))
+    if (fstat(descriptor, &facts) ||
+        (input->descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0)) < 0)
         return tdb_fail_errno(errno, "cannot read it");
     size_t size = (size_t)facts.st_size;
     void *data =
         mmap(NULL, size + TDB_INPUT_PADDING, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (data == MAP_FAILED)
         return tdb_fail_errno(errno, "cannot map it");
-    *bytes = (tdb_bytes){data, size};
+    input->bytes = (tdb_bytes){data, size};
     if (size && mmap(data, size, PROT_READ, MAP_PRIVATE | MAP_FIXED, descriptor, 0) == MAP_FAILED)
         return tdb_fail_errno(errno, "cannot map it");
     return TDB_OK;
 }
 
-static void unmap(tdb_bytes bytes)
-{
-    if (bytes.data)
-        munmap((void *)bytes.data, bytes.size + TDB_INPUT_PADDING);
-}
-
-static tdb_status map_copy(tdb_job *job, filler *fill, const void *source, tdb_bytes *bytes)
+static tdb_status map_copy(tdb_job *job, filler *fill, const void *source, tdb_input *input)
 {
     int copy;
     TDB_TRY(tdb_temporary_file(job->directory, &copy));
     uint8_t *buffer = tdb_alloc(BUFFER);
     tdb_status status = buffer ? fill(job, source, copy, buffer) : TDB_ENOMEM;
     if (!status)
-        status = map(copy, bytes);
+        status = map(copy, input);
     tdb_free(buffer);
     close(copy);
     return status;
 }
 
 /* Put what `fill` makes of the bytes in their place. */
-static tdb_status transform(tdb_job *job, filler *fill, tdb_bytes *bytes)
+static tdb_status transform(tdb_job *job, filler *fill, tdb_input *input)
 {
-    const tdb_bytes before = *bytes;
-    *bytes = (tdb_bytes){0};
-    tdb_status status = map_copy(job, fill, &before, bytes);
-    unmap(before);
+    tdb_input before = *input;
+    *input = (tdb_input){before.path, before.standard, .descriptor = -1};
+    tdb_status status = map_copy(job, fill, &before.bytes, input);
+    tdb_input_close(&before);
     return status;
 }
 
@@ -153,25 +148,25 @@ static bool is_gzipped(tdb_bytes bytes)
            memcmp(bytes.data + gzip_magic.size, "\0\0\0\0\0{", 6) != 0;
 }
 
-static tdb_status take_in(tdb_job *job, int descriptor, tdb_bytes *bytes)
+static tdb_status take_in(tdb_job *job, int descriptor, tdb_input *input)
 {
     struct stat facts;
     bool plain = !fstat(descriptor, &facts) && S_ISREG(facts.st_mode) && facts.st_size &&
                  lseek(descriptor, 0, SEEK_CUR) == 0;
-    TDB_TRY(plain ? map(descriptor, bytes) : map_copy(job, copy_all, &descriptor, bytes));
-    return is_gzipped(*bytes) ? transform(job, gunzip, bytes) : TDB_OK;
+    TDB_TRY(plain ? map(descriptor, input) : map_copy(job, copy_all, &descriptor, input));
+    return is_gzipped(input->bytes) ? transform(job, gunzip, input) : TDB_OK;
 }
 
 tdb_status tdb_input_open(tdb_job *job, const char *path, tdb_input *input)
 {
     bool standard = !strcmp(path, "-");
-    *input = (tdb_input){standard ? "standard input" : path, standard};
+    *input = (tdb_input){standard ? "standard input" : path, standard, .descriptor = -1};
     if (!standard && tdb_is_store_file(path))
         return TDB_FAIL(TDB_EFORMAT, "%s is a store; export from it what is to be imported", path);
     int descriptor = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return tdb_fail_errno(errno, "cannot open %s", path);
-    tdb_status status = take_in(job, descriptor, &input->bytes);
+    tdb_status status = take_in(job, descriptor, input);
     if (!standard)
         close(descriptor);
     if (!status)
@@ -183,12 +178,15 @@ tdb_status tdb_input_open(tdb_job *job, const char *path, tdb_input *input)
 tdb_status tdb_input_to_utf8(tdb_job *job, tdb_input *input)
 {
     const uint64_t mark = tdb_load_le(input->bytes.data, 2);
-    return mark == 0xfeff || mark == 0xfffe ? transform(job, from_utf16, &input->bytes) : TDB_OK;
+    return mark == 0xfeff || mark == 0xfffe ? transform(job, from_utf16, input) : TDB_OK;
 }
 
 void tdb_input_close(tdb_input *input)
 {
-    unmap(input->bytes);
+    if (input->bytes.data)
+        munmap((void *)input->bytes.data, input->bytes.size + TDB_INPUT_PADDING);
+    if (input->descriptor >= 0)
+        close(input->descriptor);
 }
 
 /* libdeflate is much faster than zlib, but must be given everything at once. */

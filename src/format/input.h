@@ -10,6 +10,7 @@ typedef struct tdb_input {
     const char *path; /* for messages */
     bool standard;
     tdb_bytes bytes;
+    int descriptor; /* of a file that holds just those bytes */
 } tdb_input;
 
 tdb_status tdb_input_open(tdb_job *job, const char *path, tdb_input *input);

@@ -45,8 +45,9 @@ struct tdb_txn {
     tdb_table tensors;
     size_t patch_weight;
     tdb_view view;
-    struct tdb_graph *graph; /* its expressions */
-    tdb_error failure;       /* after which it can only abort */
+    struct tdb_graph *graph;           /* its expressions */
+    struct tdb_subprocess *subprocess; /* for its imports, from the first that needs one */
+    tdb_error failure;                 /* after which it can only abort */
 };
 
 /* Whether it is what its name holds in the transaction's own view. */

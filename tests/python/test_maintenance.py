@@ -79,16 +79,13 @@ def test_a_file_size_limit_is_an_error_and_not_a_signal(path):
     assert (total(path), tool("verify", path).stdout) == (45, "ok\n")
 
 
-@pytest.mark.parametrize("damaged", [False, True])
-def test_a_crash_is_put_down_to_the_store_only_if_that_is_damaged(path, damaged):
-    tool("exec", path, "a.attrs['units'] = 'kelvin'")
-    path.write_bytes(path.read_bytes().replace(b"kelvin", b"kelvim" if damaged else b"kelvin"))
+def test_a_mapped_file_that_fails_ends_the_tool_with_a_message(path):
     command = [BUILD / "tensordb", "exec", path, "-f", "-"]
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, env=PROGRAM_ENVIRONMENT, cwd=path.parent, **pipes) as process:
         process.stdin.write(b" " * (1 << 20))  # returns only once the tool is reading
         process.stdin.flush()
-        process.send_signal(signal.SIGSEGV)
+        process.send_signal(signal.SIGBUS)
         message = process.stderr.read().decode()
-    assert process.returncode == (1 if damaged else -signal.SIGABRT)
-    assert ("the store is damaged" if damaged else "this is a bug") in message
+    assert process.returncode == 1
+    assert "a file was cut short" in message

@@ -3,7 +3,9 @@
 
 #include <hdf5.h>
 
-#include "format/format.h"
+#include "base/dtype.h"
+#include "base/error.h"
+#include "base/memory.h"
 
 /* These make the library's constants call it directly, which would link it. */
 #undef H5CHECK
@@ -26,25 +28,27 @@
     X(H5Tenum_create) X(H5Tenum_insert) X(H5Tvlen_create) X(H5Tget_class) X(H5Tget_size) \
     X(H5Tget_sign) X(H5Tget_nmembers) X(H5Tget_member_name) X(H5Tget_member_type) \
     X(H5Tget_native_type) X(H5Tget_ebias) X(H5Tis_variable_str) X(H5Tget_strpad) X(H5Tset_size) \
-    X(H5Tset_cset) X(H5Tset_fields) X(H5Tset_ebias) X(H5Dget_storage_size)
+    X(H5Tset_cset) X(H5Tset_fields) X(H5Tset_ebias) X(H5Dget_storage_size) X(H5Dopen2) \
+    X(H5Pset_chunk_cache) X(H5Dget_num_chunks) X(H5Dget_chunk_info) X(H5Dget_chunk_info_by_coord) \
+    X(H5Fget_create_plist) X(H5Pget_userblock)
 /* clang-format on */
 #define TDB_H5_POINTER(name) __typeof__(name) *name;
 
 extern struct tdb_h5 {
     TDB_H5_FUNCTIONS(TDB_H5_POINTER)
     const hid_t *numbers[TDB_DTYPE_COUNT]; /* the types that it has ready */
-    const hid_t *string, *reference, *file_access, *link_creation;
+    const hid_t *string, *reference, *file_access, *dataset_access, *link_creation;
 } tdb_h5;
 
 /* library.c */
 
-/* Neither libhdf5 nor libnetcdf may be used by two threads at once, so an import or export holds
- * one lock from entering, if that succeeds, to leaving. */
+/* Neither libhdf5 nor libnetcdf may be used by two threads at once, or be in use during a fork().
+ * So one lock is held from entering, if that succeeds, to leaving. Nothing that may call back to
+ * the caller is done under it: pause for that. */
 tdb_status tdb_h5_enter(void);
 tdb_status tdb_h5_leave(tdb_status status);
-
-/* Keep the library from printing errors on this thread. */
-void tdb_h5_silence(void);
+void tdb_h5_pause(void);
+void tdb_h5_resume(void);
 
 /* Add the library's account of its latest failure to the message. */
 tdb_status tdb_h5_explain(tdb_status status);
@@ -67,48 +71,3 @@ hid_t tdb_h5_type(tdb_h5_scope *scope, tdb_dtype dtype);
 /* The dtype of a file's type, and in *memory the type to read it as. If there is none, TDB_AUTO,
  * and in *what a word or two for what it holds. */
 tdb_dtype tdb_h5_dtype(tdb_h5_scope *scope, hid_t type, hid_t *memory, const char **what);
-
-/* file.c */
-typedef enum tdb_h5_kind {
-    TDB_H5_GROUP,
-    TDB_H5_DATASET,
-    TDB_H5_ELSEWHERE,
-    TDB_H5_OTHER
-} tdb_h5_kind;
-
-typedef struct tdb_h5_object {
-    const char *name;
-    uint64_t address;
-    tdb_h5_kind kind; /* TDB_H5_ELSEWHERE is a link or a dataset that points away: never open it */
-    bool taken;       /* as a part of a sparse tensor */
-} tdb_h5_object;
-
-typedef struct tdb_h5_file {
-    tdb_importer *importer;
-    hid_t handle;
-    TDB_LIST(tdb_h5_object) objects; /* by name; the root comes first, as "" */
-} tdb_h5_file;
-
-/* Open the importer's input. Close it also after a failure. */
-tdb_status tdb_h5_open(tdb_importer *importer, tdb_h5_file *file);
-void tdb_h5_close(tdb_h5_file *file);
-
-/* The object whose name is these two joined, or NULL. */
-tdb_h5_object *tdb_h5_find(const tdb_h5_file *file, const char *start, const char *rest);
-hid_t tdb_h5_open_object(const tdb_h5_file *file, tdb_h5_scope *scope, const tdb_h5_object *object);
-
-/* Whether it is a plain tree of groups and datasets, which libnetcdf may be let loose on. */
-tdb_status tdb_h5_is_tree(const tdb_h5_file *file, bool *tree);
-
-/* dataset.c: fails with TDB_ETYPE, and a message to follow the name, if it cannot be held. */
-tdb_expr *tdb_h5_dataset(const tdb_h5_file *file, const tdb_h5_object *object);
-
-/* attributes.c. `owner` names the object to the importer, if an attribute must be skipped. */
-tdb_status tdb_h5_read_attributes(tdb_importer *importer, hid_t object, const char *owner,
-                                  tdb_attributes *list);
-tdb_status tdb_h5_read_attribute(hid_t object, const char *name, tdb_attributes *list);
-tdb_status tdb_h5_write_attributes(hid_t object, const tdb_attributes *list);
-
-/* read.c */
-tdb_reader tdb_hdf5_read;
-tdb_status tdb_h5_import(tdb_h5_file *file);

@@ -1,5 +1,7 @@
 /* Loading libhdf5, and its errors and handles. */
 #include <assert.h>
+#include <pthread.h>
+#include <string.h>
 
 #include "base/dynamic.h"
 #include "format/hdf5/hdf5.h"
@@ -23,6 +25,7 @@ static const tdb_symbol symbols[] = {{"H5T_STD_I8LE_g", &tdb_h5.numbers[TDB_INT8
                                      {"H5T_C_S1_g", &tdb_h5.string},
                                      {"H5T_STD_REF_OBJ_g", &tdb_h5.reference},
                                      {"H5P_CLS_FILE_ACCESS_ID_g", &tdb_h5.file_access},
+                                     {"H5P_CLS_DATASET_ACCESS_ID_g", &tdb_h5.dataset_access},
                                      {"H5P_CLS_LINK_CREATE_ID_g", &tdb_h5.link_creation},
                                      TDB_H5_FUNCTIONS(SYMBOL){NULL}};
 
@@ -33,25 +36,34 @@ static tdb_status start(void)
 
 static tdb_library library = {TDB_HDF5_SONAME, "libhdf5", symbols, start};
 
-/* Recursive, since a caller's callback may import into another store. */
-static pthread_mutex_t turn = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 
-void tdb_h5_silence(void)
+void tdb_h5_pause(void)
 {
-    tdb_h5.H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    pthread_mutex_unlock(&turn);
+}
+
+void tdb_h5_resume(void)
+{
+    pthread_mutex_lock(&turn);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(tdb_h5_resume, tdb_h5_pause, tdb_h5_pause);
 }
 
 tdb_status tdb_h5_enter(void)
 {
     TDB_TRY(tdb_library_load(&library));
-    pthread_mutex_lock(&turn);
-    tdb_h5_silence();
+    tdb_h5_resume();
+    tdb_h5.H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* so that it prints nothing on this thread */
     return TDB_OK;
 }
 
 tdb_status tdb_h5_leave(tdb_status status)
 {
-    pthread_mutex_unlock(&turn);
+    tdb_h5_pause();
     return status;
 }
 

@@ -1,4 +1,5 @@
 /* dtypes to and from the types of HDF5. */
+#include <string.h>
 #include <strings.h>
 
 #include "format/hdf5/hdf5.h"

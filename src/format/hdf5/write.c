@@ -5,6 +5,7 @@
 #include "format/cf.h"
 #include "format/entry_arrays.h"
 #include "format/hdf5/hdf5.h"
+#include "format/hdf5/read.h"
 
 enum { POINTERS_PER_ENTRY = 16, CHEAP_POINTERS = 1 << 24 };
 
@@ -20,6 +21,28 @@ static tdb_status cannot_write(const writer *w)
     return tdb_h5_explain(tdb_fail(TDB_EIO, "cannot write %s", w->output->path));
 }
 
+static tdb_status write_attribute(hid_t object, const tdb_attribute *a, tdb_h5_scope *scope)
+{
+    hid_t type = tdb_h5_type(scope, a->dtype);
+    hid_t space = tdb_h5_keep(scope, tdb_h5.H5Screate_simple(a->list, &(hsize_t){a->count}, NULL));
+    hid_t attribute = tdb_h5_keep(
+        scope, tdb_h5.H5Acreate2(object, a->name, type, space, H5P_DEFAULT, H5P_DEFAULT));
+    if (attribute < 0 || tdb_h5.H5Awrite(attribute, type, a->values) < 0)
+        return tdb_h5_explain(tdb_fail(TDB_EIO, "cannot write attribute '%s'", a->name));
+    return TDB_OK;
+}
+
+/* Of two with one name, the first counts. */
+static tdb_status write_attributes(hid_t object, const tdb_attributes *list)
+{
+    for (const tdb_attribute *a = list->first; a; a = a->next) {
+        tdb_h5_scope scope = {0};
+        if (tdb_h5.H5Aexists(object, a->name) <= 0)
+            TDB_TRY(tdb_h5_release(&scope, write_attribute(object, a, &scope)));
+    }
+    return TDB_OK;
+}
+
 static tdb_status write_block(void *context, const tdb_block *block)
 {
     const writer *w = context;
@@ -27,12 +50,13 @@ static tdb_status write_block(void *context, const tdb_block *block)
     const hsize_t *start = (const hsize_t *)block->start,
                   *count = (const hsize_t *)block->array.shape;
     tdb_h5_scope scope = {0};
+    tdb_h5_resume();
     hid_t whole = tdb_h5_keep(&scope, tdb_h5.H5Dget_space(w->dataset));
     hid_t box = tdb_h5_keep(&scope, tdb_h5.H5Screate_simple(rank, count, NULL));
     bool failed =
         (rank && tdb_h5.H5Sselect_hyperslab(whole, H5S_SELECT_SET, start, NULL, count, NULL) < 0) ||
         tdb_h5.H5Dwrite(w->dataset, w->type, box, whole, H5P_DEFAULT, block->array.data) < 0;
-    return tdb_h5_release(&scope, failed ? cannot_write(w) : TDB_OK);
+    return tdb_h5_leave(tdb_h5_release(&scope, failed ? cannot_write(w) : TDB_OK));
 }
 
 /* h5py cannot read bfloat16, so that is widened, exactly, to float32. */
@@ -46,7 +70,12 @@ static tdb_status write_dataset(writer *w, hid_t parent, const char *name, tdb_e
     w->type = tdb_h5_type(scope, x->dtype);
     w->dataset = tdb_h5_keep(
         scope, tdb_h5.H5Dcreate2(parent, name, w->type, space, w->links, H5P_DEFAULT, H5P_DEFAULT));
-    return w->dataset < 0 ? cannot_write(w) : tdb_output_blocks(w->output, x, write_block, w);
+    if (w->dataset < 0)
+        return cannot_write(w);
+    tdb_h5_pause();
+    const tdb_status status = tdb_output_blocks(w->output, x, write_block, w);
+    tdb_h5_resume();
+    return status;
 }
 
 /* Where each row starts among the entries, whose coordinates are an array in row-major order. */
@@ -67,7 +96,11 @@ static tdb_expr *row_pointers(tdb_expr *coordinates, int64_t rows)
 static tdb_status write_sparse(writer *w, hid_t group, tdb_expr *x, tdb_h5_scope *scope)
 {
     tdb_expr *coordinates, *values;
-    TDB_TRY(tdb_entry_arrays_of(tdb_cast(x, tdb_working_dtype(x->dtype)), &coordinates, &values));
+    tdb_h5_pause();
+    const tdb_status status =
+        tdb_entry_arrays_of(tdb_cast(x, tdb_working_dtype(x->dtype)), &coordinates, &values);
+    tdb_h5_resume();
+    TDB_TRY(status);
     const int64_t count = values->shape[0];
     const bool by_rows =
         x->rank == 2 && x->shape[0] <= tdb_max(count * POINTERS_PER_ENTRY, CHEAP_POINTERS);
@@ -80,7 +113,7 @@ static tdb_status write_sparse(writer *w, hid_t group, tdb_expr *x, tdb_h5_scope
     shape->list = true;
     TDB_TRY(tdb_attributes_add_text(&marks, "encoding-type", encoding, strlen(encoding)));
     TDB_TRY(tdb_attributes_add_text(&marks, "encoding-version", "0.1.0", 5));
-    TDB_TRY(tdb_h5_write_attributes(group, &marks));
+    TDB_TRY(write_attributes(group, &marks));
     TDB_TRY(write_dataset(w, group, "data", values, scope));
     if (!by_rows)
         return write_dataset(w, group, "coords", coordinates, scope);
@@ -95,7 +128,7 @@ static tdb_status annotate_group(const writer *w, hid_t group, size_t index, siz
 {
     tdb_attributes attributes;
     TDB_TRY(tdb_exported_group(w->exported, index, length, &attributes));
-    return tdb_h5_write_attributes(group, &attributes);
+    return write_attributes(group, &attributes);
 }
 
 static tdb_status make_group(const writer *w, size_t index, size_t length, tdb_h5_scope *scope)
@@ -125,7 +158,7 @@ static tdb_status write_labels(const writer *w, hid_t object, const tdb_expr *x)
         labels->strings[axis] = x->dims[axis] ? x->dims[axis] : "";
         any |= x->dims[axis] != NULL;
     }
-    return any ? tdb_h5_write_attributes(object, &list) : TDB_OK;
+    return any ? write_attributes(object, &list) : TDB_OK;
 }
 
 static tdb_status write_tensor(writer *w, size_t index, tdb_h5_scope *scope)
@@ -147,7 +180,7 @@ static tdb_status write_tensor(writer *w, size_t index, tdb_h5_scope *scope)
     TDB_TRY(write_labels(w, object, x));
     TDB_TRY(tdb_exported_attributes(w->exported, index, &attributes));
     TDB_TRY(tdb_cf_retype(&attributes, x->dtype == TDB_BFLOAT16 ? TDB_FLOAT32 : x->dtype));
-    return tdb_h5_write_attributes(object, &attributes);
+    return write_attributes(object, &attributes);
 }
 
 static tdb_status write_and_release(void *context, size_t index)

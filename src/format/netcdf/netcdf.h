@@ -11,7 +11,7 @@
 #define TDB_NC_FUNCTIONS(X) \
     X(nc_strerror) X(nc_open_mem) X(nc_create) X(nc_close) X(nc_abort) X(nc_enddef) X(nc_set_fill) \
     X(nc_inq_grps) X(nc_inq_grpname) X(nc_inq_grp_ncid) X(nc_inq_nvars) X(nc_inq_var) \
-    X(nc_inq_varndims) X(nc_inq_varnatts) X(nc_inq_var_chunking) X(nc_inq_dim) \
+    X(nc_inq_varndims) X(nc_inq_varnatts) X(nc_inq_dim) \
     X(nc_inq_dimid) X(nc_inq_unlimdims) X(nc_inq_att) X(nc_inq_attname) X(nc_inq_user_type) \
     X(nc_get_att) X(nc_get_vara) X(nc_free_string) X(nc_def_grp) X(nc_def_dim) X(nc_def_var) \
     X(nc_put_att) X(nc_put_vara) X(nc_inq_grp_parent)
@@ -26,5 +26,3 @@ tdb_status tdb_nc_enter(void);
 
 /* NC_NAT where NetCDF has no such type. */
 extern const nc_type tdb_nc_types[TDB_DTYPE_COUNT];
-
-tdb_reader tdb_netcdf_read;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "format/cf.h"
+#include "format/hdf5/read.h"
 #include "format/netcdf/netcdf.h"
 
 typedef struct variable {
@@ -147,8 +148,10 @@ static tdb_status define_variable(void *context, size_t index)
 static tdb_status write_block(void *context, const tdb_block *block)
 {
     const variable *v = context;
-    return checked(tdb_nc.nc_put_vara(v->group, v->id, (const size_t *)block->start,
-                                      (const size_t *)block->array.shape, block->array.data));
+    tdb_h5_resume();
+    return tdb_h5_leave(
+        checked(tdb_nc.nc_put_vara(v->group, v->id, (const size_t *)block->start,
+                                   (const size_t *)block->array.shape, block->array.data)));
 }
 
 static tdb_status write_variable(void *context, size_t index)
@@ -166,7 +169,10 @@ static tdb_status write_all(writer *w)
     TDB_TRY(annotate_group(w, w->root, 0, 0));
     TDB_TRY(tdb_exported_each(w->exported, define_variable, w));
     TDB_TRY(checked(tdb_nc.nc_enddef(w->root)));
-    return tdb_exported_each(w->exported, write_variable, w);
+    tdb_h5_pause();
+    const tdb_status status = tdb_exported_each(w->exported, write_variable, w);
+    tdb_h5_resume();
+    return status;
 }
 
 static tdb_status write_file(tdb_output *output, const tdb_exported *exported, int mode)

@@ -1,0 +1,163 @@
+/* An array of the file as an expression. The subprocess works on one thread, so where it can be it
+ * is passed by: plain data is used where it lies, and deflated chunks are inflated here. */
+#include "format/subprocess/chunks.h"
+#include "format/subprocess/outline.h"
+
+enum { BATCH_BYTES = 1 << 20 }; /* of chunks that are asked for at once */
+
+static tdb_request request_about(const tdb_member *m, tdb_question question, const int64_t *start,
+                                 const int64_t *count)
+{
+    tdb_request request = {question, (size_t)(m - m->outline->members.items),
+                           .box.rank = (int)m->facts.rank};
+    for (int axis = 0; start && axis < m->facts.rank; axis++) {
+        request.box.start[axis] = start[axis];
+        request.box.count[axis] = count[axis];
+    }
+    return request;
+}
+
+static size_t bytes_of(const tdb_member *m, const int64_t *count)
+{
+    return (size_t)tdb_times(tdb_cells((int)m->facts.rank, count),
+                             (int64_t)tdb_dtype_size(m->facts.dtype));
+}
+
+static tdb_status read_by_library(void *member, const int64_t *start, const int64_t *count,
+                                  void *out)
+{
+    const tdb_member *m = member;
+    const tdb_request request = request_about(m, TDB_ASK_CELLS, start, count);
+    return tdb_ask_exactly(&m->outline->conversation, &request, out, bytes_of(m, count));
+}
+
+/* A large chunk's bytes, where they lie in the file. */
+static tdb_status locate_chunk(const tdb_member *m, const int64_t *corner, tdb_bytes *packed)
+{
+    const tdb_bytes file = m->outline->importer->input.bytes;
+    const tdb_request request = request_about(m, TDB_ASK_EXTENT, corner, m->facts.chunks);
+    tdb_extent extent;
+    TDB_TRY(tdb_ask_exactly(&m->outline->conversation, &request, &extent, sizeof extent));
+    const bool inside = extent.offset <= file.size && extent.size <= file.size - extent.offset;
+    *packed = inside ? (tdb_bytes){file.data + extent.offset, extent.size} : (tdb_bytes){0};
+    return TDB_OK;
+}
+
+/* Fill the part of `out` that piece `index` of the grid covers. Unless its chunk is large, that is
+ * the next one in `fetched`. */
+static tdb_status read_piece(tdb_member *m, const tdb_grid *grid, int64_t index, tdb_bytes *fetched,
+                             const tdb_window *out)
+{
+    tdb_chunk chunk = {m->facts.chunks, tdb_dtype_size(m->facts.dtype),
+                       m->facts.storage == TDB_STORAGE_SHUFFLED};
+    tdb_box piece;
+    tdb_window from, to;
+    int64_t corner[TDB_MAX_RANK], start[TDB_MAX_RANK];
+    tdb_grid_piece(grid, index, &piece, corner);
+    tdb_window_shift(out, piece.rank, piece.start, &to);
+    for (int axis = 0; axis < piece.rank; axis++) {
+        start[axis] = grid->region->start[axis] + piece.start[axis];
+        piece.start[axis] = start[axis] - (corner[axis] *= chunk.shape[axis]);
+    }
+    if (fetched) {
+        chunk.packed.size = tdb_take_le(fetched, sizeof(uint64_t));
+        if (!(chunk.packed.data = tdb_take_bytes(fetched, chunk.packed.size)))
+            return tdb_garbled();
+    } else {
+        TDB_TRY(locate_chunk(m, corner, &chunk.packed));
+    }
+    const tdb_status status = !chunk.packed.size ? TDB_EFORMAT
+                              : fetched          ? tdb_chunk_read(&chunk, &piece, &to)
+                                                 : tdb_chunk_stream(&chunk, &piece, &to);
+    if (status != TDB_EFORMAT)
+        return status;
+
+    /* The library knows what an absent or unusual chunk holds, and what is wrong with a bad one. */
+    if (tdb_window_is_packed(&to, piece.rank, piece.count, chunk.element_size))
+        return read_by_library(m, start, piece.count, to.data);
+    tdb_window_packed(&from, tdb_scratch(bytes_of(m, piece.count)), piece.rank, piece.count,
+                      chunk.element_size);
+    TDB_TRY(from.data ? read_by_library(m, start, piece.count, from.data) : TDB_ENOMEM);
+    tdb_copy(piece.rank, piece.count, chunk.element_size, &to, &from);
+    return TDB_OK;
+}
+
+static tdb_status read_batch(tdb_member *m, const tdb_grid *grid, const tdb_request *batch,
+                             const tdb_window *out)
+{
+    const bool large = bytes_of(m, m->facts.chunks) > TDB_LARGE_CHUNK;
+    tdb_text answer = {0};
+    tdb_status status = large ? TDB_OK : tdb_ask(&m->outline->conversation, batch, &answer);
+    tdb_bytes fetched = {(const uint8_t *)answer.chars.items, answer.chars.count};
+    for (int64_t i = 0; !status && i < batch->count; i++) {
+        const tdb_arena_mark mark = tdb_scratch_mark();
+        status = read_piece(m, grid, batch->first + i, large ? NULL : &fetched, out);
+        tdb_scratch_release(mark);
+    }
+    tdb_text_free(&answer);
+    return status;
+}
+
+static tdb_status read_deflated(void *member, const int64_t *start, const int64_t *count, void *out)
+{
+    tdb_member *m = member;
+    const int64_t most = tdb_max((int64_t)(BATCH_BYTES / bytes_of(m, m->facts.chunks)), 1);
+    tdb_request batch = request_about(m, TDB_ASK_CHUNKS, start, count);
+    tdb_region region;
+    tdb_grid grid;
+    tdb_window window;
+    tdb_grid_over(&grid, &region, &batch.box, m->facts.chunks);
+    tdb_window_packed(&window, out, batch.box.rank, count, tdb_dtype_size(m->facts.dtype));
+    for (; batch.first < grid.pieces; batch.first += most) {
+        batch.count = tdb_min(most, grid.pieces - batch.first);
+        TDB_TRY(read_batch(m, &grid, &batch, &window));
+    }
+    return TDB_OK;
+}
+
+tdb_expr *tdb_member_value(const tdb_member *array)
+{
+    const tdb_importer *importer = array->outline->importer;
+    const tdb_member_facts *f = &array->facts;
+    if (array->fault)
+        return TDB_REFUSE(importer->txn, array->fault, "%s", array->message);
+    if (f->storage == TDB_STORAGE_PLAIN)
+        return tdb_wrap(importer->txn, &(tdb_array){importer->input.bytes.data + f->offset,
+                                                    f->dtype, (int)f->rank, f->shape});
+    return tdb_from_source(
+        importer->txn,
+        &(tdb_source){f->dtype, (int)f->rank, f->shape, f->chunks, true,
+                      f->storage == TDB_STORAGE_OPAQUE ? read_by_library : read_deflated,
+                      .context = (void *)array});
+}
+
+static tdb_status take_written(tdb_member *m, const tdb_text *answer)
+{
+    const size_t rank = (size_t)m->facts.rank, count = answer->chars.count / sizeof(int64_t) / rank;
+    if (!count)
+        return TDB_OK;
+    const int64_t *corners =
+        tdb_arena_copy(&m->outline->importer->arena, answer->chars.items, answer->chars.count);
+    if (!corners)
+        return TDB_ENOMEM;
+    for (size_t i = 0; i < count * rank; i++)
+        if (corners[i] < 0 || corners[i] >= m->facts.shape[i % rank])
+            return tdb_garbled();
+    m->item.written = (tdb_written){corners, m->facts.chunks, corners + rank, count - 1};
+    return TDB_OK;
+}
+
+tdb_status tdb_member_find_written(tdb_member *array)
+{
+    const tdb_member_facts *f = &array->facts;
+    if (array->fault || f->storage == TDB_STORAGE_PLAIN ||
+        bytes_of(array, f->shape) <= bytes_of(array, f->chunks))
+        return TDB_OK;
+    const tdb_request request = request_about(array, TDB_ASK_WRITTEN, NULL, NULL);
+    tdb_text answer = {0};
+    tdb_status status = tdb_ask(&array->outline->conversation, &request, &answer);
+    if (!status)
+        status = take_written(array, &answer);
+    tdb_text_free(&answer);
+    return status;
+}

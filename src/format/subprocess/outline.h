@@ -1,0 +1,41 @@
+/* What an HDF5 or NetCDF file holds, as the subprocess tells it, and its arrays as expressions. */
+#pragma once
+
+#include "format/import.h"
+#include "format/subprocess/subprocess.h"
+
+typedef struct tdb_member {
+    struct tdb_outline *outline;
+    tdb_member_facts facts;  /* which have been checked, unless there is a fault */
+    tdb_item item;           /* but for its value; the root's name is "" */
+    tdb_attributes left_out; /* those that cannot be held, with the reason as their value */
+    tdb_status fault;
+    const char *message; /* of the fault */
+    bool taken;          /* as a part of a sparse tensor, or as a mere dimension */
+} tdb_member;
+
+typedef struct tdb_outline {
+    tdb_importer *importer;
+    tdb_conversation conversation;
+    bool is_netcdf;
+    TDB_LIST(tdb_member) members; /* a group before what is in it; by name unless it is NetCDF */
+} tdb_outline;
+
+/* Ask for the outline of the importer's input, and pass it to `import`. */
+tdb_status tdb_with_outline(tdb_importer *importer, tdb_question question,
+                            tdb_status (*import)(tdb_outline *outline));
+
+/* Tell the importer of the attributes that cannot be held. */
+tdb_status tdb_member_name_left_out(const tdb_member *member);
+
+/* Do that, and hand it a group's other attributes, or an array that is yet to be unpacked. */
+tdb_status tdb_member_annotate(const tdb_member *group);
+tdb_status tdb_member_store(tdb_member *array, tdb_expr *value);
+
+/* array.c */
+
+/* Carries the member's fault, if it has one. */
+tdb_expr *tdb_member_value(const tdb_member *array);
+
+/* Set array->item.written, if few of its chunks are. */
+tdb_status tdb_member_find_written(tdb_member *array);

@@ -1,0 +1,86 @@
+/* The program that the subprocess runs. It has one file open at a time, and keeps that in globals.
+ * After a failure it is ended, so then it need free nothing. */
+#pragma once
+
+#include "base/bytes.h"
+#include "format/netcdf/netcdf.h"
+#include "format/runs.h"
+#include "format/subprocess/protocol.h"
+
+enum { LARGEST_ATTRIBUTE = 32 << 20 };
+
+typedef struct member {
+    tdb_member_facts facts;
+    const char *dataset; /* its path in the HDF5 file, or NULL */
+    bool chunked, filtered;
+    bool by_netcdf; /* its cells are read as those of this variable: */
+    int group, id;
+} member;
+
+/* main.c */
+extern tdb_bytes input;
+
+/* answer.c */
+
+extern char *window;
+
+/* Room for the next `size` bytes of the answer, at most TDB_WINDOW_SIZE. */
+void *answer_room(size_t size);
+void put_bytes(const void *bytes, size_t size);
+void put_number(uint64_t number);
+void put_text(const char *text, size_t length);
+
+/* Send the rest of the answer, or else the failure. */
+void finish_answer(tdb_status status);
+tdb_request next_request(void);
+
+/* Records of the outline. An attribute's elements or texts are to follow it, and the current
+ * message is the reason for what is left out, or for a fault. */
+void put_record(tdb_outline_record record);
+tdb_status put_member(const member *m, const char *name);
+void put_dim(int axis, const char *name);
+void put_attribute(const char *name, tdb_dtype dtype, bool list, size_t count);
+void put_left_out(const char *name);
+void put_fault(tdb_status status);
+
+/* Member `index` of those that were put. */
+const member *member_at(size_t index);
+void forget_members(void);
+
+/* hdf5_file.c */
+extern hid_t hdf5_file; /* 0 if none is open */
+tdb_status hdf5_open(void);
+void hdf5_close(void);
+tdb_status hdf5_outline(void);
+
+/* Whether it is a plain tree of groups and datasets, which libnetcdf may be let loose on. */
+bool hdf5_is_tree(void);
+
+/* The path that these two make, until the file closes, if it is a dataset's; else NULL. */
+const char *hdf5_find_dataset(const char *start, const char *rest);
+
+/* hdf5_attributes.c */
+tdb_status hdf5_put_attributes(hid_t object, const char *owner);
+
+/* hdf5_dataset.c */
+typedef struct dataset {
+    hid_t handle, space, memory; /* the last is the type to read it as */
+} dataset;
+
+/* Fill in the facts from m->dataset. TDB_ETYPE if it cannot be held. */
+tdb_status hdf5_examine(member *m);
+
+/* It stays open until another is asked for. */
+const dataset *hdf5_dataset(const member *m);
+void hdf5_close_dataset(void);
+tdb_status hdf5_read(const member *m, const tdb_box *box, void *out);
+
+/* hdf5_chunks.c */
+void hdf5_put_chunks(const member *m, const tdb_request *request);
+void hdf5_put_extent(const member *m, const int64_t *corner);
+tdb_status hdf5_put_written(const member *m);
+
+/* netcdf.c */
+tdb_status netcdf_outline(void);
+void netcdf_close(void);
+tdb_status netcdf_read(const member *m, const tdb_box *box, void *out);
