@@ -4,12 +4,15 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/shown.h"
+
 #include "base/host.h"
 
 static _Thread_local char message[TDB_MESSAGE_SIZE];
 static _Thread_local tdb_detail current_detail;
 
-/* Formats apart from `message`, which the arguments may point into. */
+/* Formats apart from `message`, which the arguments may point into. Programs print messages as they
+ * are, so what those quote from a file must be harmless. */
 static void compose(const char *before, const char *after, const char *format, va_list args)
     __attribute__((format(printf, 3, 0)));
 
@@ -18,8 +21,10 @@ static void compose(const char *before, const char *after, const char *format, v
     char middle[TDB_MESSAGE_SIZE], whole[3 * TDB_MESSAGE_SIZE];
     vsnprintf(middle, sizeof middle, format, args);
     snprintf(whole, sizeof whole, "%s%s%s", before, middle, after);
-    whole[sizeof message - 1] = '\0';
-    memcpy(message, whole, strlen(whole) + 1);
+    char *end = message;
+    *end = '\0';
+    for (const char *at = whole; *at && end + sizeof(tdb_shown) <= message + sizeof message;)
+        end = stpcpy(end, tdb_show_next(&at).text);
 }
 
 #define COMPOSE(before, after, format)        \

@@ -1,5 +1,6 @@
 /* What every export shares: names, attributes, and a file that suits the writer. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "format/format.h"
 
@@ -84,6 +85,10 @@ static tdb_status check_names(const tdb_format *format, tdb_exported *exported)
 static tdb_status write_to(tdb_output *output, const tdb_format *format, tdb_exported *exported)
 {
     tdb_output stage;
+    if ((output->gzipped || !(format->traits & TDB_IS_TEXT)) && isatty(output->descriptor))
+        return TDB_FAIL(TDB_EINVAL,
+                        "%s is a terminal, and this is not text; send it to a file or a pipe",
+                        output->path);
     if (format->traits & TDB_HOLDS_SEVERAL)
         TDB_TRY(check_names(format, exported));
     if (!(format->traits & TDB_WRITER_SEEKS) || (output->temporary && !output->gzipped))

@@ -20,8 +20,11 @@ tdb_status tdb_importer_skip(tdb_importer *importer, const char *format, ...)
     va_start(args, format);
     vsnprintf(what, sizeof what, format, args);
     va_end(args);
-    return options->skipped ? tdb_emit(options->skipped, options->context, what)
-                            : TDB_FAIL(TDB_ETYPE, "%s, so it cannot be stored", what);
+    if (!options->skipped)
+        return TDB_FAIL(TDB_ETYPE, "%s, so it cannot be stored", what);
+    tdb_error note; /* worded as a message is, with its control characters spelled out */
+    tdb_error_save(&note, tdb_fail(TDB_ETYPE, "%s", what));
+    return tdb_emit(options->skipped, options->context, note.message);
 }
 
 static tdb_status prefixed(tdb_importer *importer, const char *name, size_t length,

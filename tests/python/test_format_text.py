@@ -267,7 +267,11 @@ def test_csv_as_people_save_it(store, tmp_path, text):
         ("a,b\n-,-\n1,2", {}, [[1.0, 2]]),
         ("0,1\nx,5\ny,6", {"skipped": []}, [[5.0], [6]]),
         ("0,1,2,3,4,5\n6,7,8,9,10,11", {}, np.arange(12.0).reshape(2, 6)),
-        ("0,1,2\n2,1,3", {}, [[0.0, 1, 2], [2, 1, 3]]),
+        ("0,1,2\n2,1,3", {"header": -1}, [[0.0, 1, 2], [2, 1, 3]]),
+        ("1,2,3\n4,5,6", {}, [[1.0, 2, 3], [4, 5, 6]]),
+        ("1,2,3\n4.5,5,6", {}, [[1, 2, 3], [4.5, 5, 6]]),
+        ("0,5\n0.1,5.5", {}, [[0, 5], [0.1, 5.5]]),
+        ("False,True\nTrue,True", {}, [[0.0, 1], [1, 1]]),
         ('"400","410"\n1,2', {}, [[1.0, 2]]),
         ('"400","410"\n"1","2"', {}, [[400.0, 410], [1, 2]]),
         ('"1,400.5","2,410"\n1,2', {}, [[1400.5, 2410], [1, 2]]),
@@ -346,7 +350,49 @@ def test_the_header_that_pandas_gives_one_column_is_not_a_value(store, tmp_path,
     assert_same(read(store, path, header=1)[:, 0], np.float64(values))
 
 
-@pytest.mark.parametrize("text", ["0", "0 7 3", "0 0.37 2", "0.0 0.37 2.0", "0 0.333 0.667"])
+@pytest.mark.parametrize("dtype", ["int64", "bool", "float64"])
+@pytest.mark.parametrize("shape", [(2, 1), (9, 1), (1, 2), (2, 3), (1500, 5), (3, 8)])
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_the_header_that_pandas_gives_nameless_columns_is_never_a_row(
+    store, tmp_path, dtype, shape, delimiter
+):
+    values = np.random.default_rng(3).integers(4, size=shape).astype(dtype)
+    pd.DataFrame(values).to_csv(path := tmp_path / "a.csv", index=False, sep=delimiter)
+    with pytest.raises(Error, match=r"line 1: .* 1 if it is names, 0 if it is a row"):
+        load(store, path)
+    assert_same(read(store, path, header=1), np.float64(values))
+
+
+@pytest.mark.parametrize("names", [[1, 2], [1, 2, 3], [412, 443, 490]])
+@pytest.mark.parametrize("value", [0.5, 2.0, True])
+def test_numbers_for_names_above_floats_are_asked_about(store, tmp_path, names, value):
+    table = pd.DataFrame(np.full((2, len(names)), value), columns=names)
+    table.to_csv(path := tmp_path / "a.csv", index=False)
+    with pytest.raises(Error, match="line 1: this may be names"):
+        load(store, path)
+    assert_same(read(store, path, header=1), np.float64(table))
+
+
+@pytest.mark.parametrize("first", [[0, 1, 2], [1, 2, 3], [-4, 10, 1990]])
+def test_exported_floats_under_a_row_like_names_read_back(store, tmp_path, first):
+    store.put("a", values := np.array([first, [0.5, 0.25, 7.5]]))
+    path = save(store, tmp_path / "a.csv", "a")
+    assert same_bits(read(store, path), values)
+    assert_same(np.loadtxt(path, delimiter=","), values)
+
+
+@pytest.mark.parametrize("code", ["\x1b[2J", "\x07", "\x9b31m", "\x7f"])
+def test_control_characters_from_a_table_are_spelled_out(store, tmp_path, code):
+    shown, skipped = f"\\u{ord(code[0]):04x}{code[1:]}", []
+    read(store, written(tmp_path / "a.csv", f"é{code},t{code} / 1,x / 2,y"), skipped=skipped)
+    assert attributes(store, "x")["columns"] == [f"é{code}"]
+    assert f"t{shown}" in skipped[0]
+    assert save(store, tmp_path / "b.csv", "x").read_text() == f'"é{shown}"\n1\n2\n'
+    with pytest.raises(Error, match=re.escape(f"'3{shown}' in column 1")):
+        load(store, written(tmp_path / "c.csv", f"a / 1 / 2 / 3{code}"))
+
+
+@pytest.mark.parametrize("text", ["0", "0 0.37 2", "0.0 0.37 2.0", "0 0.333 0.667"])
 def test_a_column_of_numbers_may_start_with_zero(store, tmp_path, text):
     got = read(store, written(tmp_path / "a.csv", text.replace(" ", "\n")))
     assert_same(got[:, 0], np.array(text.split(), float))

@@ -169,3 +169,31 @@ def test_no_color_turns_colour_off(args):
         with Terminal(*args, NO_COLOR=refusal) as terminal:
             terminal.finish()
             assert ("\x1b[" in terminal.seen) == (not refusal)
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        ["export", "e.tdb", "-", "--format", "csv"],
+        ["export", "e.tdb", "/dev/stdout", "--format", "tsv"],
+        ["export", "e.tdb", "-", "--format", "raw"],
+        ["export", "e.tdb", "-", "--format", "hdf5"],
+        ["query", "e.tdb", "t.attrs['columns'][0]"],
+        ["query", "e.tdb", "t.attrs", "--json"],
+        ["info", "e.tdb"],
+        ["info", "e.tdb", "--json"],
+        ["ls", "e.tdb", "\x1b]0;x"],
+        ["ls", "\x1b]0;x.tdb"],
+        ["import", "e.tdb", "\x1b]0;x.csv"],
+        ["exec", "e.tdb", "assert 0, t.attrs['columns'][0]"],
+    ],
+)
+def test_no_text_of_the_user_s_commands_the_terminal(tmp_path, monkeypatch, args):
+    monkeypatch.chdir(tmp_path)
+    table = '"\x1b]0;x\x07\x9b",b\n27,93\n'
+    tool("import", "e.tdb", "-", "--format=csv", "--as=t", "--dtype=uint8", input=table)
+    with Terminal(*args, NO_COLOR="1") as terminal:
+        while terminal._read():
+            pass
+    assert terminal.seen
+    assert not re.search("[\x1b\x07\x9b]", terminal.seen)

@@ -2,8 +2,6 @@
  * likely, the user is asked. */
 #include "format/csv/sample.h"
 
-enum { LONG_COUNT = 6 }; /* a shorter row of 0, 1, 2, ... is common among integers */
-
 /* What a record has in the columns that are not text. */
 typedef struct profile {
     const char *start, *end;
@@ -11,15 +9,22 @@ typedef struct profile {
     size_t quotes, commas;      /* quote marks in the record; cells with a comma */
     size_t errors, number_like; /* among the texts */
     bool spoiled;               /* see is_spoiled_row() */
-    bool has_whole, steady;     /* any number is an integer; all are, and rise by `step` */
+    size_t integers;            /* numbers that are written as such */
+    bool rising, steady;        /* all are, and each is larger than the last; by `step` */
     bool starts_with_text;
-    double first, step;
+    double first, last, step;
     char word[32]; /* the first text */
 } profile;
 
+/* As no float of pandas is, and no TRUE or FALSE. */
+static bool is_integer(tdb_cell cell, const tdb_numeral *n)
+{
+    return n->whole && tdb_is_digit(cell.text[cell.length - 1]);
+}
+
 static profile profile_of(const tdb_sample *s)
 {
-    profile p = {s->record, s->at, tdb_sample_width(s), .steady = true};
+    profile p = {s->record, s->at, tdb_sample_width(s), .rising = true, .steady = true};
     tdb_numeral n;
     for (const char *at = p.start; !tdb_ends_line(*at); at++)
         p.quotes += *at == '"';
@@ -41,9 +46,11 @@ static profile profile_of(const tdb_sample *s)
             continue;
         p.first = p.numbers ? p.first : n.real;
         p.step = p.numbers == 1 ? n.real - p.first : p.step;
-        p.steady &= n.whole && n.real == p.first + p.step * (double)p.numbers;
+        p.rising &= is_integer(cell, &n) && (!p.numbers || n.real > p.last);
+        p.steady &= p.rising && n.real == p.first + p.step * (double)p.numbers;
+        p.integers += is_integer(cell, &n);
+        p.last = n.real;
         p.numbers++;
-        p.has_whole |= n.whole;
     }
     return p;
 }
@@ -78,25 +85,45 @@ static tdb_status ask_about_header(const tdb_sample *s, const profile *p)
                        number, number - 1));
 }
 
-/* Whether the rows after a lone 0 show it to be a value: one of them is written as an integer too,
- * as no float of pandas is, or they go on from it in equal steps. */
-static bool continues_from_zero(tdb_sample *s)
+/* The rest of the sample, as evidence on the row above it. */
+typedef struct body {
+    size_t numbers, integers;
+    bool counts_on;        /* from that row, as in 0,1,2 then 3,4,5 */
+    bool fractional_steps; /* from 0, as in 0.1 then 0.2; whoever writes 1.0 would have written 0.0
+                            */
+} body;
+
+static body body_below(tdb_sample *s, const profile *row)
 {
-    size_t count = 0;
-    double step = 0;
-    bool even = true;
-    while (tdb_sample_next(s)) {
-        const tdb_cell cell = tdb_sample_cell(s, 0);
-        tdb_numeral n;
-        if (tdb_cell_read(cell, s->form->point, &n) != TDB_CELL_NUMBER || isnan(n.real))
+    body b = {.counts_on = true, .fractional_steps = true};
+    double last = row->last, step = 0;
+    for (tdb_sample_restart(s, row->end); tdb_sample_next(s);) {
+        const profile p = profile_of(s);
+        b.counts_on &= p.steady && p.step == 1 && p.first == last + 1;
+        last = p.last;
+        if (!p.numbers || isnan(p.first))
             continue;
-        if (n.whole && tdb_is_digit(cell.text[cell.length - 1]))
-            return true;
-        step = count++ ? step : n.real;
-        /* Whoever writes 1.0 would have written 0.0. */
-        even &= n.real != trunc(n.real) && fabs(n.real / (double)count - step) <= fabs(step) / 100;
+        step = b.numbers ? step : p.first;
+        b.numbers += p.numbers;
+        b.integers += p.integers;
+        b.fractional_steps &= p.first != trunc(p.first) &&
+                              fabs(p.first / (double)b.numbers - step) <= fabs(step) / 100;
     }
-    return even && count != 1;
+    b.fractional_steps &= b.numbers != 1;
+    return b;
+}
+
+/* Whether a first row of rising integers is as likely to be names as values. */
+static bool may_be_names(tdb_sample *s, const profile *row)
+{
+    const body b = body_below(s, row);
+    if (row->width == 1) /* pandas does not mix integers and floats in a column */
+        return counts_columns(row) && !b.fractional_steps &&
+               (!b.integers || b.integers == b.numbers);
+    if (counts_columns(row))
+        return row->numbers > 1 && !b.counts_on;
+    const bool numbered = row->numbers > 2 || (row->first == 1 && row->step == 1);
+    return numbered && b.numbers && !b.integers;
 }
 
 /* Whether the record is 0, 1, 2, ... also above a column of text. */
@@ -121,8 +148,6 @@ static bool is_quoted_as_names(const profile *row, const profile *next)
 static tdb_status judge_first_row(tdb_sample *s, const profile *row, profile *header)
 {
     const bool cornered = tdb_sample_cell(s, 0).length == 0 && row->filled + 1 == row->width;
-    if (row->width == 1 && tdb_sample_cell(s, 0).length == 1 && counts_columns(row))
-        return continues_from_zero(s) ? TDB_OK : ask_about_header(s, row);
     if (counts_text_columns(s, row))
         *header = *row;
     if (header->start == row->start || !tdb_sample_next(s))
@@ -133,11 +158,8 @@ static tdb_status judge_first_row(tdb_sample *s, const profile *row, profile *he
         *header = *row;
         return TDB_OK;
     }
-    const bool long_count = row->numbers >= LONG_COUNT && !(next.steady && next.step == 1);
-    const bool may_count =
-        counts_columns(row) && row->numbers > 1 && (!next.has_whole || long_count);
-    return may_count || (lists_years(row) && !lists_years(&next)) ? ask_about_header(s, row)
-                                                                  : TDB_OK;
+    const bool years = lists_years(row) && !lists_years(&next);
+    return years || (row->rising && may_be_names(s, row)) ? ask_about_header(s, row) : TDB_OK;
 }
 
 /* The heading with most cells names the columns, and of those the first that is all words. */
@@ -185,7 +207,7 @@ static bool may_be_one_column(const tdb_sample *s, const profile *last, const pr
 {
     return last->width == 1 && row->numbers == 2 && s->form->width == 2 &&
            s->form->delimiter == ',' && !s->options->delimiter && !tdb_is_comment(last->start) &&
-           row->has_whole && !memchr(row->start, '.', (size_t)(row->end - row->start));
+           row->integers && !memchr(row->start, '.', (size_t)(row->end - row->start));
 }
 
 static tdb_status find_rows(tdb_sample *s, profile *header)

@@ -1,13 +1,19 @@
 /* CSV and TSV: a dense tensor as a matrix, and a sparse one as a row for each entry. */
 #include <stdio.h>
 
+#include "base/shown.h"
 #include "format/csv/csv.h"
 
-/* A spreadsheet would run a name such as =cmd() as a formula; an apostrophe keeps it text. */
+enum { MOST_SPELLED = 1 << 20 }; /* columns; the row is held in memory */
+
+/* A spreadsheet would run a name such as =cmd() as a formula; an apostrophe keeps it text. A
+ * terminal would obey its control characters, so those are spelled out. */
 static tdb_status add_name(tdb_text *line, const char *name, char after)
 {
     tdb_text plain = {0};
-    tdb_text_format(&plain, "%s%s", *name && strchr("=+-@\t\r", *name) ? "'" : "", name);
+    tdb_text_collect(&plain, *name && strchr("=+-@\t", *name) ? "'" : "");
+    while (*name)
+        tdb_text_collect(&plain, tdb_show_next(&name).text);
     const char *text = tdb_text_string(&plain);
     size_t size = text ? csv_write(NULL, 0, text, strlen(text)) : 0, start = line->chars.count;
     tdb_text_repeat(line, after, size + 1);
@@ -37,17 +43,21 @@ static tdb_status make_header(const tdb_exported *exported, int64_t columns, cha
     return x->fill ? add_name(line, "value", '\n') : TDB_OK;
 }
 
-/* A lone 0 above fractions could be taken for the header that pandas writes, so it goes as 0.0. */
-static tdb_status write_column(tdb_output *output, tdb_expr *x)
+/* A first row of rising integers could be taken for names, so floats there go as 0.0, 1.0. */
+static tdb_status spell_first_row(tdb_expr *x, int64_t columns, char delimiter, tdb_text *line)
 {
-    double first = 1;
-    if (tdb_is_inexact(x->dtype) && tdb_expr_cells(x) > 1)
-        TDB_TRY(tdb_read(tdb_cast(tdb_narrow(x, 0, 0, 1), TDB_FLOAT64), &first, sizeof first));
-    if (first == 0 && !signbit(first)) {
-        TDB_TRY(tdb_output_write(output, "0.0\n", 4));
-        x = tdb_narrow(x, 0, 1, x->shape[0] - 1);
-    }
-    return tdb_write_rows(output, x, 1, '\n');
+    const size_t size = (size_t)columns * sizeof(double);
+    double *row = tdb_alloc(size);
+    tdb_status status =
+        row ? tdb_read(tdb_cast(tdb_narrow(x, 0, 0, 1), TDB_FLOAT64), row, size) : TDB_ENOMEM;
+    bool like_names = !status && (columns > 1 || row[0] == 0);
+    for (int64_t i = 0; like_names && i < columns; i++)
+        like_names =
+            row[i] == trunc(row[i]) && fabs(row[i]) < 0x1p53 && (!i || row[i] > row[i - 1]);
+    for (int64_t i = 0; like_names && i < columns; i++)
+        tdb_text_format(line, "%.0f.0%c", row[i], i + 1 < columns ? delimiter : '\n');
+    tdb_free(row);
+    return status ? status : tdb_text_string(line) ? TDB_OK : TDB_ENOMEM;
 }
 
 static tdb_status write_table(tdb_output *output, const tdb_exported *exported, char delimiter)
@@ -63,13 +73,18 @@ static tdb_status write_table(tdb_output *output, const tdb_exported *exported, 
     const int64_t columns = x->fill ? x->rank + 1 : x->rank == 2 ? x->shape[1] : 1;
     tdb_text header = {0};
     tdb_status status = make_header(exported, columns, delimiter, &header);
+    if (!status && !header.chars.count && tdb_is_inexact(x->dtype) && x->rank && x->shape[0] > 1 &&
+        columns && columns <= MOST_SPELLED) {
+        status = spell_first_row(x, columns, delimiter, &header);
+        x = header.chars.count ? tdb_narrow(x, 0, 1, x->shape[0] - 1) : x;
+    }
     if (!status)
         status = tdb_output_write(output, header.chars.items, header.chars.count);
     tdb_text_free(&header);
     TDB_TRY(status);
     if (x->fill)
         return tdb_write_entries(output, x, 0, delimiter, true);
-    return columns == 1 ? write_column(output, x) : tdb_write_rows(output, x, columns, delimiter);
+    return tdb_write_rows(output, x, columns, delimiter);
 }
 
 static tdb_status write_csv(tdb_output *output, const tdb_exported *exported)
@@ -82,5 +97,7 @@ static tdb_status write_tsv(tdb_output *output, const tdb_exported *exported)
     return write_table(output, exported, '\t');
 }
 
-const tdb_format tdb_csv_format = {"csv", ".csv", tdb_csv_read, write_csv, TDB_IS_TABLE};
-const tdb_format tdb_tsv_format = {"tsv", ".tsv .tab .txt", tdb_csv_read, write_tsv, TDB_IS_TABLE};
+const tdb_format tdb_csv_format = {"csv", ".csv", tdb_csv_read, write_csv,
+                                   TDB_IS_TABLE | TDB_IS_TEXT};
+const tdb_format tdb_tsv_format = {"tsv", ".tsv .tab .txt", tdb_csv_read, write_tsv,
+                                   TDB_IS_TABLE | TDB_IS_TEXT};

@@ -317,4 +317,4 @@ static tdb_status write_mtx(tdb_output *output, const tdb_exported *exported)
                    : tdb_write_rows(output, tdb_transpose(x, 0, NULL), 1, ' ');
 }
 
-const tdb_format tdb_mtx_format = {"mtx", ".mtx .mm", read_mtx, write_mtx};
+const tdb_format tdb_mtx_format = {"mtx", ".mtx .mm", read_mtx, write_mtx, TDB_IS_TEXT};

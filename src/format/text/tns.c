@@ -136,4 +136,4 @@ static tdb_status write_tns(tdb_output *output, const tdb_exported *exported)
     return tdb_write_entries(output, x, 1, ' ', true);
 }
 
-const tdb_format tdb_tns_format = {"tns", ".tns", read_tns, write_tns};
+const tdb_format tdb_tns_format = {"tns", ".tns", read_tns, write_tns, TDB_IS_TEXT};
