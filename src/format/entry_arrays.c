@@ -28,6 +28,11 @@ tdb_status tdb_entry_arrays_shape(tdb_entry_arrays *arrays, tdb_expr *lengths)
     return tdb_shape_check(arrays->rank, arrays->shape);
 }
 
+tdb_expr *tdb_entry_arrays_row(tdb_expr *coordinates, int axis)
+{
+    return tdb_select(coordinates, 1, &(tdb_index){TDB_INDEX_AT, axis});
+}
+
 tdb_status tdb_entry_arrays_unstack(tdb_entry_arrays *arrays, tdb_expr *coordinates)
 {
     TDB_TRY(check_integers(coordinates, 2, "coordinates"));
@@ -35,7 +40,7 @@ tdb_status tdb_entry_arrays_unstack(tdb_entry_arrays *arrays, tdb_expr *coordina
         return TDB_FAIL(TDB_EFORMAT, "it has %d axes, and coordinates for %" PRId64, arrays->rank,
                         coordinates->shape[0]);
     for (int axis = 0; axis < arrays->rank; axis++)
-        arrays->indices[axis] = tdb_select(coordinates, 1, &(tdb_index){TDB_INDEX_AT, axis});
+        arrays->indices[axis] = tdb_entry_arrays_row(coordinates, axis);
     return TDB_OK;
 }
 

@@ -17,7 +17,8 @@ typedef struct tdb_entry_arrays {
 /* Set the rank and shape from an array of lengths. */
 tdb_status tdb_entry_arrays_shape(tdb_entry_arrays *arrays, tdb_expr *lengths);
 
-/* Set the indices from an array with a row for each axis. */
+/* Of an array with a row of coordinates for each axis: one row, or all of them as the indices. */
+tdb_expr *tdb_entry_arrays_row(tdb_expr *coordinates, int axis);
 tdb_status tdb_entry_arrays_unstack(tdb_entry_arrays *arrays, tdb_expr *coordinates);
 
 /* Duplicates are summed. If the user `asked` for another dtype, that is done in 64 bits. The result

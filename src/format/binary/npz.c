@@ -234,8 +234,8 @@ static tdb_status add_sparse(archive *a, const char *folder, tdb_expr *x)
     TDB_TRY(tdb_entry_arrays_of(tdb_cast(x, tdb_working_dtype(x->dtype)), &coordinates, &values));
     coordinates = tdb_cast(coordinates, narrow ? TDB_INT32 : TDB_INT64);
     if (rank == 2) {
-        TDB_TRY(add_array(a, folder, roles[ROW], tdb_slice(coordinates, "0")));
-        TDB_TRY(add_array(a, folder, roles[COL], tdb_slice(coordinates, "1")));
+        TDB_TRY(add_array(a, folder, roles[ROW], tdb_entry_arrays_row(coordinates, 0)));
+        TDB_TRY(add_array(a, folder, roles[COL], tdb_entry_arrays_row(coordinates, 1)));
     } else {
         TDB_TRY(add_array(a, folder, roles[COORDS], coordinates));
     }

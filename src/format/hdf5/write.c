@@ -118,8 +118,8 @@ static tdb_status write_sparse(writer *w, hid_t group, tdb_expr *x, tdb_h5_scope
     if (!by_rows)
         return write_dataset(w, group, "coords", coordinates, scope);
     const tdb_dtype index = tdb_max(count, x->shape[1]) <= INT32_MAX ? TDB_INT32 : TDB_INT64;
-    TDB_TRY(
-        write_dataset(w, group, "indices", tdb_cast(tdb_slice(coordinates, "1"), index), scope));
+    TDB_TRY(write_dataset(w, group, "indices",
+                          tdb_cast(tdb_entry_arrays_row(coordinates, 1), index), scope));
     return write_dataset(w, group, "indptr",
                          tdb_cast(row_pointers(coordinates, x->shape[0]), index), scope);
 }
