@@ -102,10 +102,14 @@ def test_the_library_exports_the_header_and_nothing_else(prefix):
     header = (prefix / "include/tensordb.h").read_text()
     declared = set(re.findall(r"^TDB_API [^;]*?\b(tdb_\w+)\(", header, re.M))
     assert len(declared) == header.count("\nTDB_API ")
-    version = "TENSORDB_0.1"
+    first, *later = re.findall(
+        r"^(TENSORDB_[\d.]+) \{(.*?)\}", (ROOT / "cmake/symbols.map").read_text(), re.M | re.S
+    )
+    added = {name: version for version, names in later for name in re.findall(r"tdb_\w+", names)}
     assert symbols("libtensordb.so", "--dynamic") == {
-        version,
-        *(f"{f}@@{version}" for f in declared),
+        first[0],
+        *added.values(),
+        *(f"{f}@@{added.get(f, first[0])}" for f in declared),
     }
     # A static link brings in the inner names too, which must not clash with a program's.
     assert {name for name in symbols("libtensordb.a", "-g") if not name.startswith("tdb_")} == set()
