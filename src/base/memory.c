@@ -14,9 +14,7 @@
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
-#define LEAST_MAPPED SIZE_MAX /* it checks only what comes from malloc */
 #else
-#define LEAST_MAPPED ((size_t)256 << 10)
 #define ASAN_POISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
 #define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)(start), (void)(size))
 #endif
@@ -26,18 +24,15 @@ enum { ALIGNMENT = 64, FIRST_SLAB = 8 << 10, LARGEST_SLAB = 1 << 20 };
 /* The scratch memory that threads share out to keep between runs, and the bounds of a share. */
 enum { KEPT_BY_ALL = 24 << 20, LEAST_KEPT = 768 << 10, MOST_KEPT = 8 << 20 };
 
-static atomic_int registered_threads; /* that have scratch memory */
-
-static void *out_of_memory(size_t size)
-{
-    tdb_blame_address_space(TDB_FAIL(TDB_ENOMEM, "out of memory: %zu more bytes are needed", size));
-    return NULL;
-}
+static atomic_int registered_threads; /* that have worked for the library, and still live */
 
 void *tdb_realloc(void *block, size_t size)
 {
     void *resized = size <= PTRDIFF_MAX ? realloc(block, size ? size : 1) : NULL;
-    return resized ? resized : out_of_memory(size);
+    if (!resized)
+        tdb_blame_address_space(
+            TDB_FAIL(TDB_ENOMEM, "out of memory: %zu more bytes are needed", size));
+    return resized;
 }
 
 void *tdb_alloc(size_t size)
@@ -51,38 +46,13 @@ void *tdb_alloc_zero(size_t size)
     return block ? memset(block, 0, size) : NULL;
 }
 
-static void *with_huge_pages(char *block, size_t size)
+void *tdb_alloc_large(size_t size)
 {
     enum { HUGE_PAGE = 2 << 20 };
+    char *block = tdb_alloc(size);
     if (block && size >= 2L * HUGE_PAGE)
         madvise(block + (-(uintptr_t)block & (HUGE_PAGE - 1)), size - HUGE_PAGE, MADV_HUGEPAGE);
     return block;
-}
-
-void *tdb_alloc_large(size_t size)
-{
-    return with_huge_pages(tdb_alloc(size), size);
-}
-
-static void *map_if_large(size_t size)
-{
-    if (size < LEAST_MAPPED)
-        return tdb_alloc(size);
-    void *block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return block != MAP_FAILED ? block : out_of_memory(size);
-}
-
-void *tdb_pages_alloc(size_t size)
-{
-    return with_huge_pages(map_if_large(size), size);
-}
-
-void tdb_pages_free(void *block, size_t size)
-{
-    if (block && size >= LEAST_MAPPED)
-        munmap(block, size);
-    else
-        tdb_free(block);
 }
 
 static char *page_of(const void *address)
@@ -113,7 +83,7 @@ char *tdb_strdup(const char *text)
  * are few, but among many it adds up to more than the budget. */
 void tdb_free(void *block)
 {
-    enum { FEW_THREADS = 8, WORTH_A_CALL = 32 << 10 };
+    enum { FEW_THREADS = 4, WORTH_A_CALL = 32 << 10 };
     const size_t size = registered_threads > FEW_THREADS ? malloc_usable_size(block) : 0;
     if (size >= WORTH_A_CALL) {
         char *first = page_of((char *)block + getpagesize());
@@ -147,22 +117,11 @@ struct tdb_slab {
     char *data;
 };
 
-static size_t slab_bytes(size_t size)
-{
-    return sizeof(struct tdb_slab) + ALIGNMENT + size;
-}
-
-static void free_slab(struct tdb_slab *slab)
-{
-    if (slab)
-        tdb_pages_free(slab, slab_bytes(slab->size));
-}
-
 static void free_slabs(struct tdb_slab *slab)
 {
     while (slab) {
         struct tdb_slab *next = slab->next;
-        free_slab(slab);
+        tdb_free(slab);
         slab = next;
     }
 }
@@ -174,14 +133,14 @@ static bool advance(tdb_arena *arena, size_t needed)
         size_t size = arena->current ? 4 * arena->current->size : FIRST_SLAB;
         size = size > LARGEST_SLAB ? LARGEST_SLAB : size;
         size = size < needed ? needed : size;
-        struct tdb_slab *slab = map_if_large(slab_bytes(size));
+        struct tdb_slab *slab = tdb_alloc(sizeof *slab + ALIGNMENT + size);
         if (!slab)
             return false;
         slab->size = size;
         slab->data = (char *)(slab + 1) + (-(uintptr_t)(slab + 1) & (ALIGNMENT - 1));
         ASAN_POISON_MEMORY_REGION(slab->data, size);
         slab->next = *link ? (*link)->next : NULL;
-        free_slab(*link);
+        tdb_free(*link);
         *link = slab;
     }
     arena->current = *link;
@@ -284,6 +243,7 @@ void tdb_scratch_release(tdb_arena_mark mark)
 
 void tdb_scratch_trim(void)
 {
+    register_thread();
     tdb_arena *arena = &local.scratch;
     struct tdb_slab **link = arena->current ? &arena->current->next : &arena->first;
     const int64_t share = KEPT_BY_ALL / tdb_max(registered_threads, 1);

@@ -13,11 +13,6 @@ void *tdb_realloc(void *block, size_t size);
 char *tdb_strdup(const char *text);
 void tdb_free(void *block);
 
-/* For a buffer that any thread may allocate: a large one goes back to the system when it is freed,
- * whereas malloc would keep it for that thread. Freeing accepts NULL. */
-void *tdb_pages_alloc(size_t size);
-void tdb_pages_free(void *block, size_t size);
-
 /* Whether an address has its page yet; and giving pages to a range, at half the cost of faults. */
 bool tdb_is_resident(const void *address);
 void tdb_fault_in(void *start, size_t size);

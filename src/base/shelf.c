@@ -8,8 +8,6 @@
 #include "base/error.h"
 #include "base/file.h"
 
-enum { FAULTED_AT_ONCE = 256 << 10 };
-
 void tdb_shelf_init(tdb_shelf *shelf, tdb_job *job)
 {
     *shelf = (tdb_shelf){job, PTHREAD_MUTEX_INITIALIZER, .descriptor = -1};
@@ -21,7 +19,7 @@ static tdb_status reserve(tdb_shelf *shelf, tdb_shelf_item *item, size_t *number
     if (!TDB_LIST_RESERVE(&shelf->items, 1))
         return TDB_ENOMEM;
     if (tdb_job_can_hold(job, (int64_t)item->size)) {
-        if (!(item->data = tdb_pages_alloc(item->size)))
+        if (!(item->data = tdb_alloc_large(item->size)))
             return TDB_ENOMEM;
         job->held += item->size;
     } else {
@@ -43,8 +41,6 @@ tdb_status tdb_shelf_put(tdb_shelf *shelf, const void *data, size_t size, size_t
     TDB_TRY(status);
     if (!item.data)
         return tdb_write_at(shelf->descriptor, item.offset, data, size, "a temporary file");
-    if (size >= FAULTED_AT_ONCE)
-        tdb_fault_in(item.data, size);
     memcpy(item.data, data, size);
     return TDB_OK;
 }
@@ -72,7 +68,7 @@ void tdb_shelf_free(tdb_shelf *shelf)
     for (size_t i = 0; i < shelf->items.count; i++)
         if (shelf->items.items[i].offset < 0) {
             shelf->job->held -= shelf->items.items[i].size;
-            tdb_pages_free(shelf->items.items[i].data, shelf->items.items[i].size);
+            tdb_free(shelf->items.items[i].data);
         }
     tdb_free(shelf->items.items);
     if (shelf->map)

@@ -2,9 +2,9 @@
  * so it goes that far above or below the middle. */
 #include "sort/keys.h"
 
-#include "base/bytes.h"
+#include <string.h>
+
 #include "base/dtype.h"
-#include "kernel/isa.h"
 
 typedef struct coding {
     uint64_t middle;
@@ -22,50 +22,51 @@ static coding coding_of(tdb_dtype dtype)
 }
 
 /* By masks, which any vector unit has. */
-TDB_INLINE uint64_t key_of_float(coding c, size_t size, uint64_t bits)
-{
-    const uint64_t magnitude = bits & (c.middle - 1), negative = 0 - (bits >> (8 * size - 1));
-    const uint64_t is_nan = 0 - ((c.infinity - magnitude) >> 63);
-    return (c.middle + ((magnitude ^ negative) - negative)) | (is_nan >> (64 - 8 * size));
-}
-
-TDB_INLINE void encode(coding c, size_t size, size_t count, uint64_t *restrict keys,
-                       const char *values)
-{
-    if (c.infinity)
-        for (size_t i = 0; i < count; i++)
-            keys[i] = key_of_float(c, size, tdb_load_le(values + i * size, size));
-    else
-        for (size_t i = 0; i < count; i++)
-            keys[i] = tdb_load_le(values + i * size, size) ^ c.middle;
-}
-
-TDB_INLINE void decode(coding c, size_t size, size_t count, char *restrict values,
-                       const uint64_t *keys)
-{
-    for (size_t i = 0; i < count; i++) {
-        const uint64_t key = keys[i];
-        const uint64_t bits =
-            c.infinity && key < c.middle ? c.middle | (c.middle - key) : key ^ c.middle;
-        memcpy(values + i * size, &bits, size);
+#define DEFINE(BITS)                                                                              \
+    static void encode##BITS(coding c, size_t count, uint64_t *restrict keys, const char *values) \
+    {                                                                                             \
+        typedef uint##BITS##_t word;                                                              \
+        const word middle = (word)c.middle, infinity = (word)c.infinity;                          \
+        for (size_t i = 0; i < count; i++) {                                                      \
+            word bits;                                                                            \
+            memcpy(&bits, values + i * sizeof bits, sizeof bits);                                 \
+            const word magnitude = bits & (word)(middle - 1),                                     \
+                       negative = (word) - (bits >> ((BITS)-1));                                  \
+            const word is_nan = (word) - ((word)(infinity - magnitude) >> ((BITS)-1));            \
+            keys[i] = (word)(infinity ? (middle + ((magnitude ^ negative) - negative)) | is_nan   \
+                                      : bits ^ middle);                                           \
+        }                                                                                         \
+    }                                                                                             \
+    static void decode##BITS(coding c, size_t count, char *restrict values, const uint64_t *keys) \
+    {                                                                                             \
+        for (size_t i = 0; i < count; i++) {                                                      \
+            const bool mirrored = c.infinity && keys[i] < c.middle;                               \
+            const uint##BITS##_t bits =                                                           \
+                (uint##BITS##_t)((mirrored ? c.middle - keys[i] : keys[i]) ^ c.middle);           \
+            memcpy(values + i * sizeof bits, &bits, sizeof bits);                                 \
+        }                                                                                         \
     }
-}
 
-/* Expand `convert` for each size of value, so that its loads and stores are single moves. */
-#define FOR_DTYPE(convert, dtype, count, out, in)                \
-    switch (tdb_dtype_size(dtype)) {                             \
-    case 1: convert(coding_of(dtype), 1, count, out, in); break; \
-    case 2: convert(coding_of(dtype), 2, count, out, in); break; \
-    case 4: convert(coding_of(dtype), 4, count, out, in); break; \
-    default: convert(coding_of(dtype), 8, count, out, in);       \
-    }
+DEFINE(8)
+DEFINE(16)
+DEFINE(32)
+DEFINE(64)
+
+/* By the size of a value. */
+static const struct {
+    __typeof__(encode8) *encode;
+    __typeof__(decode8) *decode;
+} coders[] = {[1] = {encode8, decode8},
+              [2] = {encode16, decode16},
+              [4] = {encode32, decode32},
+              [8] = {encode64, decode64}};
 
 void tdb_sort_keys_of(tdb_dtype dtype, size_t count, uint64_t *keys, const void *values)
 {
-    FOR_DTYPE(encode, dtype, count, keys, values)
+    coders[tdb_dtype_size(dtype)].encode(coding_of(dtype), count, keys, values);
 }
 
 void tdb_values_of_sort_keys(tdb_dtype dtype, size_t count, void *values, const uint64_t *keys)
 {
-    FOR_DTYPE(decode, dtype, count, values, keys)
+    coders[tdb_dtype_size(dtype)].decode(coding_of(dtype), count, values, keys);
 }

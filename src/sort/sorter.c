@@ -152,7 +152,7 @@ static tdb_status make_run(tdb_record_sorter *s, buffer *b)
     size_t count = added, unused;
     if (count == 0)
         return TDB_OK;
-    if (!b->spare && !(b->spare = tdb_pages_alloc(b->capacity * form.size)))
+    if (!b->spare && !(b->spare = tdb_alloc_large(b->capacity * form.size)))
         return TDB_ENOMEM;
     b->count = 0;
     char *records = tdb_radix_sort_roughly(form, count, b->records, b->spare);
@@ -174,12 +174,12 @@ static tdb_status make_room(tdb_record_sorter *s, buffer *b, size_t wanted)
         return make_run(s, b);
     const size_t capacity =
         (size_t)tdb_min(tdb_max((int64_t)(8 * b->capacity + wanted), FIRST_CAPACITY), s->sizes.run);
-    char *records = tdb_pages_alloc(capacity * size);
+    char *records = tdb_alloc_large(capacity * size);
     if (!records)
         return TDB_ENOMEM;
     if (b->count)
         memcpy(records, b->records, b->count * size);
-    tdb_pages_free(b->records, b->capacity * size);
+    tdb_free(b->records);
     b->records = records;
     b->capacity = capacity;
     return TDB_OK;
@@ -247,8 +247,8 @@ static void free_buffers(tdb_record_sorter *s)
 {
     for (buffer *b = s->idle; b; b = s->idle) {
         s->idle = b->next;
-        tdb_pages_free(b->records, b->capacity * s->layout.form.size);
-        tdb_pages_free(b->spare, b->capacity * s->layout.form.size);
+        tdb_free(b->records);
+        tdb_free(b->spare);
         tdb_free(b);
     }
 }
