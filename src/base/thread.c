@@ -3,17 +3,22 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 
 #include "base/error.h"
 #include "base/host.h"
 #include "base/memory.h"
 
-/* With its arena in malloc a thread takes 72 MiB of address space, which the work may need more. */
-enum { STACK_SIZE = 8 << 20, ROOM_FOR_THREAD = 512 << 20 };
+enum { STACK_SIZE = 8 << 20 };
+
+/* Address space to leave for the work, besides the arena that malloc gives each thread once it
+ * runs. */
+enum { ROOM_FOR_WORK = 512 << 20, ARENA_SIZE = 64 << 20 };
 
 bool tdb_thread_start(void *(*run)(void *), void *context)
 {
-    if (tdb_address_space_left() < ROOM_FOR_THREAD)
+    static atomic_int threads;
+    if (tdb_address_space_left() < ROOM_FOR_WORK + (int64_t)threads * ARENA_SIZE)
         return false;
     sigset_t blocked, before;
     sigfillset(&blocked); /* the program's handlers belong on the program's threads */
@@ -28,6 +33,7 @@ bool tdb_thread_start(void *(*run)(void *), void *context)
     const bool started = !pthread_create(&thread, &attributes, run, context);
     pthread_attr_destroy(&attributes);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    threads += started;
     return started;
 }
 

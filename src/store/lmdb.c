@@ -21,8 +21,9 @@ tdb_status tdb_lmdb_status(int code)
     case MDB_SUCCESS: return TDB_OK;
     case MDB_MAP_FULL:
     case MDB_MAP_RESIZED:
-        return TDB_FAIL(TDB_ELIMIT, "the store has outgrown the address space that this process "
-                                    "reserved for it; close it and open it again");
+        return tdb_blame_address_space(
+            TDB_FAIL(TDB_ELIMIT, "the store has outgrown the address space that this process "
+                                 "reserved for it; close it and open it again"));
     case MDB_PANIC:
         return TDB_FAIL(TDB_EIO,
                         "an earlier write to the store failed; close it and open it again");

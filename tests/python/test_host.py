@@ -37,6 +37,7 @@ def operands(tmp_path_factory):
 def limited(size, *arguments):
     return subprocess.run(
         [BUILD / "tensordb", *arguments],
+        env={**PROGRAM_ENVIRONMENT, "MALLOC_ARENA_MAX": "512"},  # as on 64 cores
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (size, size)),
         capture_output=True,
         text=True,
@@ -55,7 +56,8 @@ def test_any_address_space_gives_the_answer_or_says_why_not(operands, threads):
                 assert done.returncode > 0
                 assert "ulimit -v" in done.stderr
             else:
-                assert float(done.stdout) == pytest.approx(expected), (size, done.stderr)
+                assert done.returncode == 0, (size, done.stderr)
+                assert float(done.stdout) == pytest.approx(expected)
 
 
 def python(program, *arguments, **environment):
