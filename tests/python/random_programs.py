@@ -182,7 +182,7 @@ ACTIONS += [Program.commit, Program.abort]
 def failures(folder, seeds):
     """A report on each program that differs from NumPy."""
     for number, (threads, memory) in enumerate(SETTINGS):
-        with Store(Path(folder) / f"{number}.tdb", threads, memory) as store:
+        with Store(Path(folder) / f"{number}.tdb", threads=threads, memory=memory) as store:
             for seed in seeds[(number - seeds.start) % len(SETTINGS) :: len(SETTINGS)]:
                 program = Program(store, seed)
                 try:

@@ -275,7 +275,7 @@ def fill_store(store, layout):
 )
 def filled(request, tmp_path_factory):
     layout, memory = request.param
-    with Store(tmp_path_factory.mktemp("operands") / "t.tdb", 2, memory) as store:
+    with Store(tmp_path_factory.mktemp("operands") / "t.tdb", threads=2, memory=memory) as store:
         fill_store(store, layout)
         store.commit()
         yield store
