@@ -20,6 +20,11 @@ typedef struct survey {
     uint64_t least_commit;      /* that the next key of the free tree may be */
 } survey;
 
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
 static tdb_status bad_page(const survey *s, uint64_t number, const char *what)
 {
     return TDB_DAMAGED("the page at byte %" PRIu64 " %s", number * s->header->page_size, what);
@@ -35,22 +40,31 @@ static tdb_status note(survey *s, tdb_status status)
     return s->faults ? tdb_fault(s->faults, status) : status;
 }
 
-static tdb_status claim(survey *s, uint64_t number, bool is_free)
+/* Sets the bits of the pages from `first` up to `end`, as many at once as lie in a byte. */
+static tdb_status mark(survey *s, uint64_t first, uint64_t end)
 {
-    if (number < TDB_HEADER_PAGES || number >= s->header->pages)
-        return TDB_DAMAGED("it refers to a page that it does not have");
-    s->sum += tdb_page_sum(number, 1);
-    s->free += is_free;
-    s->used += !is_free;
-    s->free_and_absent += is_free && number >= s->present;
-    if (number >= s->present)
-        return is_free ? TDB_OK : TDB_DAMAGED("the file is cut short");
-    if (!s->claimed)
-        return TDB_OK;
-    if (s->claimed[number / 8] >> number % 8 & 1)
-        return bad_page(s, number, "has two uses");
-    s->claimed[number / 8] |= 1 << number % 8;
+    for (uint64_t next; first < end; first = next) {
+        next = least(first / 8 * 8 + 8, end);
+        const unsigned bits = ((1U << (next - first)) - 1) << first % 8;
+        const unsigned twice = s->claimed[first / 8] & bits;
+        if (twice)
+            return bad_page(s, first / 8 * 8 + (uint64_t)__builtin_ctz(twice), "has two uses");
+        s->claimed[first / 8] |= bits;
+    }
     return TDB_OK;
+}
+
+static tdb_status claim(survey *s, uint64_t first, uint64_t count, bool is_free)
+{
+    if (first < TDB_HEADER_PAGES || first >= s->header->pages || count > s->header->pages - first)
+        return TDB_DAMAGED("it refers to a page that it does not have");
+    const uint64_t present = least(count, s->present - least(first, s->present));
+    if (present < count && !is_free)
+        return TDB_DAMAGED("the file is cut short");
+    s->sum += tdb_page_sum(first, count);
+    *(is_free ? &s->free : &s->used) += count;
+    s->free_and_absent += count - present;
+    return s->claimed ? mark(s, first, first + present) : TDB_OK;
 }
 
 static tdb_status read_page(survey *s, uint64_t number, uint8_t *page)
@@ -70,9 +84,7 @@ static tdb_status claim_run(survey *s, const tdb_lmdb_page_node *node, uint8_t *
     if (!tdb_lmdb_page_starts_value(page, s->header->page_size, node->page, node->value.size,
                                     s->header->pages))
         return bad_page(s, node->page, "is malformed");
-    for (uint64_t i = 0; i < tdb_lmdb_page_run(page); i++)
-        TDB_TRY(claim(s, node->page + i, false));
-    return TDB_OK;
+    return claim(s, node->page, tdb_lmdb_page_run(page), false);
 }
 
 static tdb_status claim_large_value(survey *s, const tdb_lmdb_page_node *node, uint8_t *page)
@@ -94,16 +106,22 @@ static tdb_status claim_free_list(survey *s, const tdb_lmdb_page_node *node, uin
     uint64_t count = tdb_take_le(&in, 8), next = node->page + 1;
     if (node->value.size % 8 || count >= node->value.size / 8)
         return bad_free_list();
-    for (uint64_t above = UINT64_MAX, number; count--; above = number) {
+    uint64_t first = UINT64_MAX, run = 0; /* the adjacent pages that are yet to be claimed */
+    for (; count--; run++) {
         if (!in.size) {
             TDB_TRY(read_page(s, next++, page));
             in = (tdb_bytes){page, size};
         }
-        if ((number = tdb_take_le(&in, 8)) >= above)
+        const uint64_t number = tdb_take_le(&in, 8);
+        if (number >= first)
             return bad_free_list();
-        TDB_TRY(claim(s, number, true));
+        if (run && number + 1 < first) {
+            TDB_TRY(claim(s, first, run, true));
+            run = 0;
+        }
+        first = number;
     }
-    return TDB_OK;
+    return run ? claim(s, first, run, true) : TDB_OK;
 }
 
 /* A key of the free tree is the commit that freed the pages. A branch's may come again below it. */
@@ -150,7 +168,7 @@ static tdb_status visit_nodes(survey *s, const tdb_tree *tree, uint64_t number, 
 
 static tdb_status visit(survey *s, const tdb_tree *tree, uint64_t number, uint64_t depth)
 {
-    tdb_status status = claim(s, number, false);
+    tdb_status status = claim(s, number, 1, false);
     if (status || (!s->thorough && tree == &s->header->main && depth == tree->depth))
         return note(s, status);
     tdb_arena_mark mark = tdb_scratch_mark();
@@ -260,7 +278,7 @@ tdb_status tdb_survey_for_reading(tdb_file *file, const tdb_header *header, tdb_
                         .commit = header->commit,
                         .root = header->main.root,
                         .depth = header->main.depth,
-                        .pages = s.present < header->pages ? s.present : header->pages,
+                        .pages = least(s.present, header->pages),
                         .freed = is_first ? known->freed : NULL};
     tdb_btree_init(tree);
     return TDB_OK;
