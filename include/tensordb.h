@@ -395,6 +395,9 @@ TDB_API tdb_expr *tdb_constant(tdb_txn *txn, tdb_dtype dtype, const void *value)
  * change during one. The shape and the strides are copied. */
 TDB_API tdb_expr *tdb_wrap(tdb_txn *txn, const tdb_array *array);
 
+/* The same for elements that never change, so that results computed from them can be remembered. */
+TDB_API tdb_expr *tdb_wrap_fixed(tdb_txn *txn, const tdb_array *array);
+
 /* Dense data held elsewhere, read box by box by any later evaluation that needs it. */
 typedef struct tdb_source {
     tdb_dtype dtype;
@@ -407,7 +410,8 @@ typedef struct tdb_source {
     /* May be NULL. Called once: when the expression goes, or at once if the builder fails. */
     void (*close)(void *context);
     void *context;
-    uint64_t reserved[4];
+    bool fixed; /* whether its values never change, so that results can be remembered */
+    uint64_t reserved[3];
 } tdb_source;
 
 TDB_API tdb_expr *tdb_from_source(tdb_txn *txn, const tdb_source *source);
@@ -640,7 +644,10 @@ TDB_API void tdb_release(tdb_expr *x);
 
 /* ---- Reading -------------------------------------------------------------------------------- */
 
-/* An expression may be evaluated any number of times, and is computed again each time. */
+/* An expression may be evaluated any number of times. If its operands cannot change, it remembers
+ * small results of costly steps, and a builder evaluates a chain of small values that has grown
+ * very deep. So a loop such as x = f(x) takes time in proportion to its steps. Operands that can
+ * change are a writer's tdb_ref(), tdb_wrap(), a source that is not fixed, and tdb_map(). */
 
 /* Evaluate into `out`, in row-major order and the expression's dtype. `size`, in bytes, must be
  * exactly that of the result. */

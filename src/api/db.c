@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "base/host.h"
-#include "expr/expr.h"
 #include "format/subprocess/subprocess.h"
+#include "ops/rules/rules.h"
 
 struct tdb_db {
     tdb_file *file;
@@ -69,7 +69,8 @@ tdb_status tdb_begin(tdb_db *db, tdb_access access, tdb_txn **txn)
         return TDB_ENOMEM;
     made->db = db;
     db->users++;
-    tdb_status status = tdb_graph_create(made);
+    static const tdb_engine engine = {tdb_compute, tdb_rules};
+    tdb_status status = tdb_graph_create(made, &engine);
     if (!status)
         status = tdb_txn_open(made, db->file, &db->options, access);
     if (status)

@@ -21,12 +21,13 @@ typedef struct tdb_job {
 
 /* How the budget is divided: each use may take memory / share. */
 typedef enum tdb_share {
-    TDB_SHARE_SPILLS = 4,  /* intermediate results, together */
-    TDB_SHARE_WORKERS = 4, /* the tiles of all threads */
-    TDB_SHARE_SORTING = 4, /* the buffers of a sort */
-    TDB_SHARE_BLOCK = 8,   /* a cursor's block, or a reduction's partial results */
-    TDB_SHARE_PATCHES = 8, /* small writes that wait to be merged */
-    TDB_SHARE_BATCH = 16   /* encoded records; up to four batches exist at once */
+    TDB_SHARE_SPILLS = 4,     /* intermediate results, together */
+    TDB_SHARE_REMEMBERED = 8, /* of those, results that outlive their evaluation */
+    TDB_SHARE_WORKERS = 4,    /* the tiles of all threads */
+    TDB_SHARE_SORTING = 4,    /* the buffers of a sort */
+    TDB_SHARE_BLOCK = 8,      /* a cursor's block, or a reduction's partial results */
+    TDB_SHARE_PATCHES = 8,    /* small writes that wait to be merged */
+    TDB_SHARE_BATCH = 16      /* encoded records; up to four batches exist at once */
 } tdb_share;
 
 static inline int64_t tdb_job_share(const tdb_job *job, tdb_share share)

@@ -215,19 +215,15 @@ static tdb_expr *compare_integers(tdb_op op, tdb_expr *x, tdb_expr *y)
                      run_loop(op, TDB_UINT64, x, y));
 }
 
+/* As in NumPy, three exponents are operations of their own, with other signs and roundings. */
 static tdb_expr *power(tdb_dtype loop, tdb_expr *x, tdb_expr *y)
 {
     bool known = y->kind == TDB_NODE_CONSTANT && tdb_dtype_kind(y->dtype) != TDB_KIND_COMPLEX;
     double exponent = known ? tdb_scalar_cast(TDB_FLOAT64, y->dtype, &y->value).f64 : 0;
-    bool real = tdb_dtype_kind(loop) == TDB_KIND_FLOAT;
     if (exponent == 2)
         return run_loop(TDB_OP_square, loop, x, NULL);
     if (tdb_is_inexact(loop) && (exponent == -1 || exponent == 0.5))
         return run_loop(exponent == -1 ? TDB_OP_reciprocal : TDB_OP_sqrt, loop, x, NULL);
-    if (real && !tdb_is_half(loop) && (exponent == 3 || exponent == 4)) {
-        tdb_expr *base = tdb_cast(x, loop), *square = run_loop(TDB_OP_square, loop, base, NULL);
-        return run_loop(TDB_OP_multiply, loop, square, exponent == 3 ? base : square);
-    }
     if (!tdb_is_inexact(loop) && !tdb_is_unsigned(loop))
         y = tdb_require(tdb_cast(y, loop), TDB_DO(greater_equal, y, tdb_int(y->txn, 0)), y,
                         TDB_EINVAL, "an integer cannot be raised to the negative power ",
@@ -284,7 +280,7 @@ tdb_expr *tdb_where(tdb_expr *condition, tdb_expr *x, tdb_expr *y)
         &(tdb_expr){TDB_NODE_WHERE, .dtype = dtype, .count = 3, .operands = operands});
 }
 
-tdb_expr *tdb_map(const tdb_mapper *function, tdb_expr *x, tdb_expr *y)
+static tdb_expr *map(const tdb_mapper *function, bool foreign, tdb_expr *x, tdb_expr *y)
 {
     TDB_PASS(x);
     TDB_BUILD(x->txn, tdb_dtype_check(function->operand));
@@ -292,8 +288,18 @@ tdb_expr *tdb_map(const tdb_mapper *function, tdb_expr *x, tdb_expr *y)
     tdb_expr *operands[] = {tdb_cast(x, function->operand),
                             y ? tdb_cast(y, function->operand) : NULL};
     tdb_dtype written = tdb_received_dtype(function->result);
-    return tdb_cast(
-        tdb_elementwise_node(&(tdb_expr){TDB_NODE_FUNCTION, .dtype = written, .count = y ? 2 : 1,
-                                         .operands = operands, .function = *function}),
-        function->result);
+    return tdb_cast(tdb_elementwise_node(&(tdb_expr){TDB_NODE_FUNCTION, .dtype = written,
+                                                     .foreign = foreign, .count = y ? 2 : 1,
+                                                     .operands = operands, .function = *function}),
+                    function->result);
+}
+
+tdb_expr *tdb_map(const tdb_mapper *function, tdb_expr *x, tdb_expr *y)
+{
+    return map(function, true, x, y);
+}
+
+tdb_expr *tdb_map_pure(const tdb_mapper *function, tdb_expr *x, tdb_expr *y)
+{
+    return map(function, false, x, y);
 }

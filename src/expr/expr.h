@@ -1,7 +1,10 @@
 /* The lazy graph. Builders check shapes and dtypes at once and read no data; everything that NumPy
  * offers is lowered here onto a few kinds of node.
  *
- * The graph holds one reference to each node until tdb_rewind(), so builders free nothing. */
+ *  1. The graph holds one reference to each node until tdb_rewind(), so builders free nothing.
+ *  2. A node's dtype, shape and fill never change. Its kind and operands change in one way only: it
+ *     may take its evaluated result in place of them, if it does not vary (remember.c).
+ *  3. A node is deeper than its operands, and no deeper than TDB_MAX_DEPTH. */
 #pragma once
 
 #include "base/spill.h"
@@ -25,8 +28,7 @@ typedef enum tdb_node_kind {
     TDB_NODE_REDUCE,   /* keeps reduced axes, with length 1 */
     TDB_NODE_LAYOUT,   /* its operand, made sparse if it has a fill and otherwise dense */
     TDB_NODE_OPERATOR, /* defined in a file of src/ops */
-
-    /* Element-wise. Each operand has the node's shape, or rank 0. */
+    TDB_NODE_RESULT,   /* was of another kind; its operand is a leaf that holds its values */
     TDB_NODE_OP,
     TDB_NODE_CAST,
     TDB_NODE_WHERE,
@@ -79,6 +81,8 @@ struct tdb_expr {
     uint8_t drivers, zeros_win;
     tdb_axes broadcast_axes; /* that a view added or a reduction kept, of any length */
     bool follows_writes;     /* reads a tensor that the transaction may write */
+    bool foreign;            /* reads memory or runs code of the caller's that may change */
+    bool varies;             /* may give other values at its next evaluation */
     int count;
     tdb_expr **operands;
     void *extra; /* as many bytes as the builder asked for */
@@ -109,7 +113,7 @@ struct tdb_expr {
     };
 
     uint64_t born, visited; /* the transaction's clock; the graph's count of walks */
-    tdb_expr *copy;
+    tdb_expr *copy;         /* made during that walk; a plan's copy has itself */
     int depth, references;
     tdb_expr *previous, *next;
 };
@@ -119,9 +123,17 @@ static inline bool tdb_failed(const tdb_expr *x)
     return !x || x->kind == TDB_NODE_ERROR;
 }
 
+/* Each operand of such a node has the node's shape, or rank 0. */
 static inline bool tdb_is_elementwise(const tdb_expr *x)
 {
-    return x->kind >= TDB_NODE_OP;
+    return x->kind == TDB_NODE_OP || x->kind == TDB_NODE_CAST || x->kind == TDB_NODE_WHERE ||
+           x->kind == TDB_NODE_FUNCTION || x->kind == TDB_NODE_REQUIRE;
+}
+
+/* Whether it only shows the cells of its operand in another arrangement. */
+static inline bool tdb_is_view(const tdb_expr *x)
+{
+    return x->kind == TDB_NODE_VIEW || x->kind == TDB_NODE_RESHAPE;
 }
 
 static inline int64_t tdb_expr_cells(const tdb_expr *x)
@@ -149,9 +161,27 @@ static inline int64_t tdb_expr_bytes(const tdb_expr *x)
     } while (0)
 #define TDB_REFUSE(txn, ...) tdb_expr_error(txn, tdb_fail(__VA_ARGS__))
 
+/* A way to compute a node more cheaply. `apply` is given nodes of one kind, and returns NULL or an
+ * expression with the same dtype, shape and, but for rounding, values. It reads no data. */
+typedef struct tdb_rule {
+    const char *name;
+    tdb_node_kind kind;
+    tdb_expr *(*apply)(tdb_expr *node);
+} tdb_rule;
+
+/* What the layers above lend to a graph. */
+typedef struct tdb_engine {
+    tdb_expr *(*compute)(tdb_expr *x);
+    const tdb_rule *rules; /* up to one without a name */
+} tdb_engine;
+
 /* graph.c */
-tdb_status tdb_graph_create(tdb_txn *txn);
+tdb_status tdb_graph_create(tdb_txn *txn, const tdb_engine *engine);
 void tdb_graph_destroy(tdb_txn *txn);
+const tdb_engine *tdb_engine_of(const tdb_txn *txn);
+
+/* The depth that a node has, going by its operands'. */
+int tdb_depth_of(const tdb_expr *node);
 
 /* A node that carries `status` and the current message. */
 tdb_expr *tdb_expr_error(tdb_txn *txn, tdb_status status);
@@ -186,6 +216,17 @@ const tdb_expr *tdb_view_base(const tdb_expr *x);
 /* Whether `test` holds for `x` or any node under it, each of which is tried at most once. */
 typedef bool tdb_node_test(const tdb_expr *node, const void *context);
 bool tdb_any_node(tdb_expr *x, tdb_node_test *test, const void *context);
+
+/* remember.c */
+
+/* Whether `x` is a computation that never varies and has a small result. */
+bool tdb_can_remember(const tdb_expr *x);
+
+/* Have `x` let go of its operands, and stand for the leaf `result` from now on. */
+void tdb_remember(tdb_expr *x, tdb_expr *result);
+
+/* Evaluate `x`, or what it is a view of, if that can be remembered. */
+tdb_status tdb_cut_chain(tdb_expr *x);
 
 /* stale.c */
 
@@ -259,6 +300,9 @@ tdb_expr *tdb_apply(tdb_op op, tdb_expr *x, tdb_expr *y);
 
 /* The dtype that NumPy gives a mix of operands. */
 tdb_dtype tdb_result_dtype(int count, tdb_expr *const *operands);
+
+/* tdb_map() for a function of the library's own, which always gives the same values. */
+tdb_expr *tdb_map_pure(const tdb_mapper *function, tdb_expr *x, tdb_expr *y);
 
 /* A node like `model` over operands that are broadcast together; constants are folded. */
 tdb_expr *tdb_elementwise_node(const tdb_expr *model);

@@ -7,15 +7,24 @@ typedef struct tdb_graph {
     tdb_expr *nodes;
     TDB_LIST(tdb_expr *) held; /* the graph's own references, in order of building */
     uint64_t walks;
+    const tdb_engine *engine;
 } tdb_graph;
 
 static tdb_expr out_of_memory = {TDB_NODE_ERROR, .extra = "out of memory", .status = TDB_ENOMEM};
 static tdb_expr null_operand = {TDB_NODE_ERROR, .extra = "an expression or transaction is NULL",
                                 .status = TDB_EMISUSE};
 
-tdb_status tdb_graph_create(tdb_txn *txn)
+tdb_status tdb_graph_create(tdb_txn *txn, const tdb_engine *engine)
 {
-    return (txn->graph = tdb_alloc_zero(sizeof *txn->graph)) ? TDB_OK : TDB_ENOMEM;
+    if (!(txn->graph = tdb_alloc_zero(sizeof *txn->graph)))
+        return TDB_ENOMEM;
+    txn->graph->engine = engine;
+    return TDB_OK;
+}
+
+const tdb_engine *tdb_engine_of(const tdb_txn *txn)
+{
+    return txn->graph->engine;
 }
 
 uint64_t tdb_walk_begin(tdb_txn *txn)
@@ -110,6 +119,7 @@ static tdb_expr *allocate(const tdb_expr *model, size_t extra)
         tdb_tensor_retain(node->tensor);
     node->born = model->txn->clock;
     node->visited = 0;
+    node->copy = NULL;
     node->references = 1;
     node->previous = NULL;
     if ((node->next = graph->nodes))
@@ -138,26 +148,38 @@ tdb_expr *tdb_failure_of(tdb_expr *failed)
 void tdb_node_inherit(tdb_expr *node)
 {
     node->follows_writes = node->kind == TDB_NODE_STORED && !tdb_tensor_is_fixed(node->tensor);
+    node->varies = node->follows_writes || node->foreign;
     for (int i = 0; i < node->count + !!node->fill; i++) {
         const tdb_expr *part = i < node->count ? node->operands[i] : node->fill;
         node->follows_writes |= part->follows_writes;
+        node->varies |= part->varies;
     }
+    node->depth = tdb_depth_of(node);
+}
+
+int tdb_depth_of(const tdb_expr *node)
+{
+    const int step = tdb_is_elementwise(node) ? 1 : TDB_STRUCTURAL_DEPTH;
+    int depth = 0;
+    for (int i = 0; i < node->count; i++)
+        depth = (int)tdb_max(depth, node->operands[i]->depth + step);
+    return depth;
 }
 
 tdb_expr *tdb_node(const tdb_expr *model, size_t extra)
 {
-    int depth = 0;
     for (int i = 0; i < model->count; i++) {
         TDB_PASS(model->operands[i]);
         if (model->operands[i]->txn != model->txn)
             return TDB_REFUSE(model->txn, TDB_EMISUSE,
                               "the operands belong to different transactions");
-        depth = (int)tdb_max(depth, model->operands[i]->depth +
-                                        (tdb_is_elementwise(model) ? 1 : TDB_STRUCTURAL_DEPTH));
+        /* Well before the limit, since only some steps of a loop may be small. */
+        if (model->operands[i]->depth > TDB_MAX_DEPTH / 2)
+            TDB_BUILD(model->txn, tdb_cut_chain(model->operands[i]));
     }
     if (!model->txn)
         return &null_operand;
-    if (depth > TDB_MAX_DEPTH)
+    if (tdb_depth_of(model) > TDB_MAX_DEPTH)
         return TDB_REFUSE(
             model->txn, TDB_ELIMIT,
             "the expression is nested too deeply; store or compute a part of it first");
@@ -167,10 +189,7 @@ tdb_expr *tdb_node(const tdb_expr *model, size_t extra)
     if (laid_out.fill)
         TDB_PASS(laid_out.fill);
     tdb_node_inherit(&laid_out);
-    tdb_expr *node = allocate(&laid_out, extra);
-    if (node->txn)
-        node->depth = depth;
-    return node;
+    return allocate(&laid_out, extra);
 }
 
 tdb_expr *tdb_node_copy(const tdb_expr *x)
@@ -208,7 +227,7 @@ void tdb_inherit_dims(tdb_expr *node, const tdb_expr *from)
 
 const tdb_expr *tdb_view_base(const tdb_expr *x)
 {
-    while (x->kind == TDB_NODE_VIEW || x->kind == TDB_NODE_RESHAPE)
+    while (tdb_is_view(x))
         x = x->operands[0];
     return x;
 }
@@ -226,7 +245,7 @@ static bool visit(tdb_expr *x, tdb_node_test *test, const void *context)
 
 bool tdb_any_node(tdb_expr *x, tdb_node_test *test, const void *context)
 {
-    x->txn->graph->walks++;
+    tdb_walk_begin(x->txn);
     return visit(x, test, context);
 }
 

@@ -94,15 +94,15 @@ tdb_expr *tdb_complex(tdb_txn *txn, double real, double imaginary)
     return constant(txn, TDB_COMPLEX128, (double[]){real, imaginary}, true);
 }
 
-static tdb_expr *array_node(tdb_txn *txn, const tdb_array *array)
+static tdb_expr *array_node(tdb_txn *txn, const tdb_array *array, bool foreign)
 {
     TDB_BUILD(txn, tdb_dtype_check(array->dtype));
     TDB_BUILD(txn, tdb_shape_check(array->rank, array->shape));
     size_t strides_size = (size_t)array->rank * sizeof(int64_t);
-    tdb_expr *node =
-        tdb_node(&(tdb_expr){TDB_NODE_ARRAY, txn, array->dtype, array->rank,
-                             (int64_t *)array->shape, .array.data = (char *)array->data},
-                 strides_size);
+    tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_ARRAY, txn, array->dtype, array->rank,
+                                          (int64_t *)array->shape, .foreign = foreign,
+                                          .array.data = (char *)array->data},
+                              strides_size);
     TDB_PASS(node);
     tdb_window packed;
     tdb_window_packed(&packed, NULL, array->rank, array->shape, tdb_dtype_size(array->dtype));
@@ -110,17 +110,27 @@ static tdb_expr *array_node(tdb_txn *txn, const tdb_array *array)
     return node;
 }
 
-tdb_expr *tdb_wrap(tdb_txn *txn, const tdb_array *array)
+static tdb_expr *wrap(tdb_txn *txn, const tdb_array *array, bool may_change)
 {
     tdb_array received = *array;
     received.dtype = tdb_received_dtype(array->dtype);
-    return tdb_cast(array_node(txn, &received), array->dtype);
+    return tdb_cast(array_node(txn, &received, may_change), array->dtype);
+}
+
+tdb_expr *tdb_wrap(tdb_txn *txn, const tdb_array *array)
+{
+    return wrap(txn, array, true);
+}
+
+tdb_expr *tdb_wrap_fixed(tdb_txn *txn, const tdb_array *array)
+{
+    return wrap(txn, array, false);
 }
 
 tdb_expr *tdb_spilled_node(tdb_txn *txn, tdb_dtype dtype, int rank, const int64_t *shape,
                            tdb_spill *spill)
 {
-    tdb_expr *node = array_node(txn, &(tdb_array){spill->data, dtype, rank, shape});
+    tdb_expr *node = array_node(txn, &(tdb_array){spill->data, dtype, rank, shape}, false);
     if (tdb_failed(node))
         tdb_spill_free(spill);
     else
@@ -134,10 +144,10 @@ static tdb_expr *source_node(tdb_txn *txn, const tdb_source *source)
     TDB_BUILD(txn, tdb_dtype_check(source->dtype));
     TDB_BUILD(txn, tdb_shape_check(source->rank, source->shape));
     size_t extra = sizeof(pthread_mutex_t) + (size_t)source->rank * sizeof(int64_t);
-    tdb_expr *node =
-        tdb_node(&(tdb_expr){TDB_NODE_SOURCE, txn, tdb_received_dtype(source->dtype), source->rank,
-                             (int64_t *)source->shape, .source.calls = *source},
-                 extra);
+    tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_SOURCE, txn, tdb_received_dtype(source->dtype),
+                                          source->rank, (int64_t *)source->shape,
+                                          .foreign = !source->fixed, .source.calls = *source},
+                              extra);
     TDB_PASS(node);
     pthread_mutex_init(node->source.turn = node->extra, NULL);
     int64_t *chunks = (int64_t *)(node->source.turn + 1);

@@ -27,8 +27,8 @@ static tdb_expr *random_field(tdb_txn *txn, int rank, const int64_t *shape, uint
         tdb_expr *positions = tdb_positions(txn, rank, axis, shape[axis]);
         flat = TDB_DO(add, flat, TDB_DO(multiply, positions, tdb_int(txn, (int64_t)stride)));
     }
-    return tdb_map(&(tdb_mapper){TDB_UINT64, TDB_FLOAT64, draw, &words[word]}, flat,
-                   tdb_uint(txn, seed));
+    return tdb_map_pure(&(tdb_mapper){TDB_UINT64, TDB_FLOAT64, draw, &words[word]}, flat,
+                        tdb_uint(txn, seed));
 }
 
 static tdb_expr *spread(tdb_expr *centre, tdb_expr *scale, tdb_expr *field)

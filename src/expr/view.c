@@ -93,7 +93,7 @@ static tdb_status count_rest(const tdb_expr *x, int count, const tdb_index *inde
         if ((unsigned)index[i].kind > TDB_INDEX_REST)
             return TDB_FAIL(TDB_ETYPE,
                             "only integers, slices, None and ... can be used as indices here");
-        used += index[i].kind <= TDB_INDEX_SLICE;
+        used += index[i].kind == TDB_INDEX_AT || index[i].kind == TDB_INDEX_SLICE;
         ellipses += index[i].kind == TDB_INDEX_REST;
         rank += (index[i].kind == TDB_INDEX_NEW) - (index[i].kind == TDB_INDEX_AT);
     }

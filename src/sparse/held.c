@@ -52,10 +52,13 @@ static tdb_status shelve(void *context, const tdb_columns *columns)
 
 tdb_status tdb_held_create(tdb_held *held, const tdb_sorted *source, tdb_job *job)
 {
-    held->sorted = *source; /* and borrows its cuts */
+    held->sorted = *source;
+    memset(&held->sorted.cuts, 0, sizeof held->sorted.cuts);
     held->sorted.read = read_held;
     held->sorted.context = held;
     tdb_shelf_init(&held->shelf, job);
+    for (int64_t range = 1; range < tdb_sorted_ranges(source); range++)
+        TDB_TRY(tdb_sorted_cut(&held->sorted, tdb_sorted_bound(source, range)));
     if (!(held->ranges = tdb_alloc_zero((size_t)tdb_sorted_ranges(source) * sizeof *held->ranges)))
         return TDB_ENOMEM;
     TDB_TRY(tdb_sorted_each_at_once(source, job, "computing", shelve, held));
@@ -66,6 +69,7 @@ void tdb_held_free(tdb_held *held)
 {
     tdb_shelf_free(&held->shelf);
     tdb_free(held->ranges);
+    tdb_free(held->sorted.cuts.items);
 }
 
 static void enter(tdb_finger *finger, int64_t range)

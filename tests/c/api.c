@@ -184,7 +184,7 @@ Test(api, a_long_call_reports_progress_and_can_be_canceled)
 Test(api, the_deepest_expressions_evaluate_and_deeper_ones_are_refused)
 {
     run("a = arange(6.0).reshape(2, 3)");
-    tdb_txn *txn = begin(TDB_READ);
+    tdb_txn *txn = begin(TDB_WRITE); /* a reader would evaluate the chain as it grows */
     for (int kind = 0; kind < 3; kind++) {
         tdb_expr *x = tdb_ref(txn, "a"), *next = x;
         for (; !tdb_expr_status(tdb_reduce("max", next, NULL));) {

@@ -133,14 +133,27 @@ class Store:
     def run(self, statements):
         check(lib.tdb_exec(self.txn, statements.encode()))
 
-    def expr(self, text):
-        x = lib.tdb_query(self.txn, text.encode())
+    def expr(self, text, txn=None):
+        x = lib.tdb_query(txn or self.txn, text.encode())
         check(lib.tdb_expr_status(x))
         return x
 
     def query(self, text):
         """The value as a dense array."""
-        x = self.expr(text)
+        return self.read(self.expr(text))
+
+    def query_committed(self, text):
+        """The value from a reader, twice: the second time from what its nodes remember."""
+        reader = Pointer()
+        check(lib.tdb_begin(self.db, 0, ctypes.byref(reader)))
+        try:
+            x = self.expr(text, reader)
+            return self.read(x), self.read(x)
+        finally:
+            lib.tdb_abort(reader)
+
+    @staticmethod
+    def read(x):
         shape = [lib.tdb_expr_shape(x)[axis] for axis in range(lib.tdb_expr_rank(x))]
         out = np.empty(shape, DTYPES[lib.tdb_expr_dtype(x) - 1])
         check(lib.tdb_read(x, Pointer(out.ctypes.data), ctypes.c_size_t(out.nbytes)))

@@ -163,6 +163,13 @@ class Program:
         self.store.commit()
         self.committed = dict(self.tensors), dict(self.fills)
 
+    def query_in_reader(self, _):
+        x = self.build.expression(self.r.randint(2, 5))
+        self.commit(None)
+        self.log.append(x.text)
+        for value in self.store.query_committed(x.text):
+            assert_agrees(value, x.value, x.ulps, x.scale)
+
     def abort(self, _):
         """Undo a write."""
         if not self.committed:
@@ -176,7 +183,7 @@ class Program:
 
 ACTIONS = [Program.query] * 14 + [Program.write] * 6
 ACTIONS += [Program.replace, Program.append, Program.resize, Program.rechunk]
-ACTIONS += [Program.commit, Program.abort]
+ACTIONS += [Program.commit, Program.abort, Program.query_in_reader, Program.query_in_reader]
 
 
 def failures(folder, seeds):

@@ -10,17 +10,21 @@ import pytest
 HERE = Path(__file__).parent
 
 
-def run_on(isa, *arguments):
-    environment = {**os.environ, "TENSORDB_ISA": isa}
+def run_on(isa, *arguments, skipped_rules=""):
+    environment = {**os.environ, "TENSORDB_ISA": isa, "TENSORDB_SKIP_RULES": skipped_rules}
     done = subprocess.run(
         [sys.executable, *arguments], env=environment, capture_output=True, text=True, check=False
     )
     assert done.returncode == 0, done.stdout[-5000:] + done.stderr[-5000:]
 
 
-@pytest.mark.parametrize(("isa", "first_seed"), [("best", 0), ("portable", 10_000)])
-def test_random_programs_agree_with_numpy(isa, first_seed):
-    run_on(isa, HERE / "random_programs.py", str(first_seed), "1400")
+@pytest.mark.parametrize(
+    ("isa", "skipped_rules", "first_seed", "count"),
+    [("best", "", 0, 1200), ("portable", "", 10_000, 1200), ("best", "all", 0, 600)],
+)
+def test_random_programs_agree_with_numpy(isa, skipped_rules, first_seed, count):
+    arguments = HERE / "random_programs.py", str(first_seed), str(count)
+    run_on(isa, *arguments, skipped_rules=skipped_rules)
 
 
 @pytest.mark.plain_only

@@ -1,4 +1,4 @@
-/* Streams whose values all lie in memory: constants, arrays, and spools of other streams. */
+/* Streams whose values all lie in memory: constants, arrays, and other streams, materialized. */
 #include <stdlib.h>
 
 #include "exec/dense/materialize.h"
@@ -18,6 +18,7 @@ void tdb_eager_declare(tdb_eager_stream *eager)
     const tdb_stream *stream = &eager->base;
     tdb_window_packed(&eager->window, NULL, stream->rank, stream->shape, stream->size);
     read_from_window(eager);
+    eager->base.drains = true;
 }
 
 tdb_status tdb_eager_allocate(tdb_eager_stream *eager, int64_t bytes)
@@ -81,27 +82,57 @@ tdb_status tdb_plan_array(tdb_plan *plan, tdb_expr *node, const tdb_region *regi
     return plan_window(plan, node, region, &whole, stream);
 }
 
-static tdb_status fill_spool(tdb_stream *stream)
+static tdb_status compute_once(tdb_stream *stream)
 {
-    tdb_eager_stream *spool = (tdb_eager_stream *)stream;
-    TDB_TRY(tdb_eager_allocate(spool, tdb_stream_bytes(stream)));
-    return tdb_stream_evaluate(stream->inputs[0], NULL, &spool->window);
+    tdb_eager_stream *eager = (tdb_eager_stream *)stream;
+    TDB_TRY(tdb_eager_allocate(eager, tdb_stream_bytes(stream)));
+    return tdb_stream_evaluate(stream->inputs[0], NULL, &eager->window);
 }
 
-tdb_status tdb_spool(tdb_stream **stream)
+tdb_status tdb_materialize(tdb_stream **stream)
 {
-    static const tdb_stream_class class = {"spool", tdb_eager_read, fill_spool,
+    static const tdb_stream_class class = {"compute once", tdb_eager_read, compute_once,
                                            .release = tdb_eager_release};
     tdb_stream *input = *stream;
-    if (!input->memory && !input->spool) {
+    if (!input->memory && !input->materialized) {
         tdb_eager_stream *s =
             tdb_stream_create(input->plan, &class, sizeof *s, input->node, input->shape, 1, &input);
         if (!s)
             return TDB_ENOMEM;
         tdb_eager_declare(s);
         favour_whole_lines(s);
-        input->spool = &s->base;
+        input->materialized = &s->base;
     }
-    *stream = input->memory ? input : input->spool;
+    *stream = input->memory ? input : input->materialized;
+    (*stream)->lasts |= !input->plan->above.nesting;
+    return TDB_OK;
+}
+
+typedef struct part_stream {
+    tdb_stream base;
+    tdb_region region;
+} part_stream;
+
+static tdb_status read_part(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
+{
+    tdb_region part;
+    tdb_window from;
+    tdb_region_part(&((const part_stream *)stream)->region, box, &part);
+    tdb_window_select(stream->inputs[0]->memory, &part, &from);
+    tdb_copy(box->rank, box->count, stream->size, out, &from);
+    return TDB_OK;
+}
+
+tdb_status tdb_materialize_part(const tdb_region *region, tdb_stream **stream)
+{
+    static const tdb_stream_class class = {"select", read_part};
+    TDB_TRY(tdb_materialize(stream));
+    part_stream *s = tdb_stream_create((*stream)->plan, &class, sizeof *s, (*stream)->node,
+                                       region->count, 1, stream);
+    if (!s)
+        return TDB_ENOMEM;
+    s->region = *region;
+    s->base.cell_bytes = 0;
+    *stream = &s->base;
     return TDB_OK;
 }

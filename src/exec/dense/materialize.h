@@ -1,5 +1,5 @@
-/* Streams that work out all their values in `prepare`, and keep them in a spill. A spool is the
- * plainest of them, and materialize.c has what they share. */
+/* Streams that work out all their values in `prepare`, and keep them in a spill.
+ * tdb_materialize() makes the plainest of them. */
 #pragma once
 
 #include "exec/plan/stream.h"
@@ -8,6 +8,8 @@ typedef struct tdb_eager_stream {
     tdb_stream base;
     tdb_window window; /* in row-major order, unless its planner changes that */
     tdb_spill spill;
+    bool remembered;  /* its spill is to outlive the plan, */
+    tdb_expr *result; /* in this leaf */
 } tdb_eager_stream;
 
 /* Once planned: tell the streams above that reading costs nothing. */

@@ -2,7 +2,7 @@
  * box of the result lies in a run of the operand's rows, and is a strided window onto that run. */
 #include "exec/plan/stream.h"
 
-/* How much of a chunk's first axis a tile may skip before a spool is the better choice. */
+/* How much of a chunk's first axis a tile may skip before materializing is the better choice. */
 enum { MOST_WASTE = 16 };
 
 typedef struct reshaping {
@@ -182,7 +182,7 @@ tdb_status tdb_plan_reshape(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     }
     bool carried = fits(plan, input, region, &grain);
     if (!carried && inner.strict)
-        TDB_TRY(tdb_spool(&input));
+        TDB_TRY(tdb_materialize(&input));
 
     reshape_stream *s = tdb_stream_create(plan, &class, sizeof *s, node, region->count, 1, &input);
     if (!s)

@@ -79,14 +79,14 @@ tdb_status tdb_plan_view(tdb_plan *plan, tdb_expr *node, const tdb_region *regio
     if (only_selects)
         return TDB_OK;
 
-    /* A broadcast operand is computed once: in a spool, or if it is large and has few repeats, by
+    /* A broadcast operand is computed once: whole, or if it is large and has few repeats, by
      * tiles that take in all of them. */
     int64_t repeats = tdb_cells(region->rank, region->count) / tdb_cells(inner.rank, inner.count);
     int64_t grain_cells = tdb_tile_cells(input->rank, input->shape, input->grain.size);
     bool large = tdb_stream_bytes(input) > tdb_job_share(plan->job, TDB_SHARE_BLOCK);
     bool in_tiles = large && !input->memory && tdb_times(repeats, grain_cells) <= plan->most_cells;
     if (repeats > 1 && !in_tiles)
-        TDB_TRY(tdb_spool(&input));
+        TDB_TRY(tdb_materialize(&input));
 
     view_stream *s = tdb_stream_create(plan, &class, sizeof *s, node, region->count, 1, &input);
     if (!s)

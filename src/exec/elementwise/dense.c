@@ -1,6 +1,6 @@
 /* Element-wise nodes over dense tiles. */
 #include "exec/elementwise/program.h"
-#include "exec/plan/stream.h"
+#include "exec/plan/passes.h"
 
 typedef struct fused_stream {
     tdb_stream base;
@@ -29,10 +29,11 @@ static tdb_status read_fused(const tdb_stream *stream, const tdb_box *box, const
 }
 
 /* A sparse operand is computed at its entries alone, and a comparison that summaries may decide is
- * worth more as a stream of its own. */
+ * worth more as a stream of its own. So is a node that is to be remembered. */
 static bool fuses(const tdb_expr *node)
 {
-    return !node->fill && (node->dtype != TDB_BOOL || !tdb_has_shortcut(node));
+    return !node->fill && !tdb_copy_of(node)->checkpoint &&
+           (node->dtype != TDB_BOOL || !tdb_has_shortcut(node));
 }
 
 tdb_status tdb_plan_elementwise(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
@@ -50,7 +51,7 @@ tdb_status tdb_plan_elementwise(tdb_plan *plan, tdb_expr *node, const tdb_region
         TDB_TRY(tdb_plan_stream(plan, program.inputs[i], program.single[i] ? NULL : region,
                                 &inputs[i]));
         if (program.single[i])
-            TDB_TRY(tdb_spool(&inputs[i]));
+            TDB_TRY(tdb_materialize(&inputs[i]));
     }
     for (int axis = 0; axis < node->rank; axis++)
         grain->size[axis] = 1;

@@ -180,19 +180,24 @@ tdb_status tdb_plan_elementwise_entries(tdb_plan *plan, tdb_expr *node, const td
     operand *operands =
         tdb_arena_zero(&plan->arena, (size_t)program.input_count * sizeof *operands);
     tdb_stream **inputs =
-        tdb_arena_alloc(&plan->arena, (size_t)program.input_count * sizeof(tdb_stream *));
+        tdb_arena_alloc(&plan->arena, 2 * (size_t)program.input_count * sizeof(tdb_stream *));
     TDB_TRY(operands && inputs ? plan_operands(plan, node, &program, region, operands, &estimate)
                                : TDB_ENOMEM);
-    for (int i = 0; i < program.input_count; i++)
-        inputs[i] = operands[i].entries ? &operands[i].entries->base
-                    : operands[i].value ? operands[i].value
-                                        : operands[i].lookup.stream;
-    map_stream *s = tdb_entry_stream_create(plan, &class, sizeof *s, node, region->count,
-                                            program.input_count, inputs);
+    int count = 0, fills = 0;
+    for (const operand *o = operands; o < operands + program.input_count; o++) {
+        inputs[count++] = o->entries ? &o->entries->base : o->value ? o->value : o->lookup.stream;
+        if ((inputs[count] = o->entries ? o->value : o->lookup.fill)) {
+            count++;
+            fills++;
+        }
+    }
+    map_stream *s =
+        tdb_entry_stream_create(plan, &class, sizeof *s, node, region->count, count, inputs);
     if (!s)
         return TDB_ENOMEM;
     s->program = program;
     s->operands = operands;
+    s->entries.base.fanout -= fills;
     s->entries.own.read = read_mapped;
     s->entries.estimate = tdb_min(estimate, tdb_cells(region->rank, region->count));
     *stream = &s->entries;

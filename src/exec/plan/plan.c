@@ -1,4 +1,5 @@
 /* From nodes to streams, each made once however many users it has. */
+#include "exec/plan/passes.h"
 #include "exec/sparse/entries.h"
 
 static tdb_status plan_layout(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
@@ -24,7 +25,7 @@ static tdb_planner *const planners[TDB_NODE_KIND_COUNT] = {
 
 tdb_status tdb_plan_open(tdb_plan *plan, tdb_expr *root)
 {
-    *plan = (tdb_plan){0};
+    *plan = (tdb_plan){.above.rereads = 1};
     TDB_TRY(tdb_expr_check(root));
     plan->txn = root->txn;
     TDB_TRY(tdb_plan_resume(plan));
@@ -54,28 +55,17 @@ void tdb_plan_close(tdb_plan *plan)
 {
     tdb_plan_pause(plan, TDB_OK);
     for (size_t i = plan->streams.count; i--;)
-        if (plan->streams.items[i]->class->release)
-            plan->streams.items[i]->class->release(plan->streams.items[i]);
+        tdb_stream_release(plan->streams.items[i]);
     tdb_free(plan->streams.items);
     tdb_table_free(&plan->known);
+    tdb_table_free(&plan->copies);
+    for (const tdb_original *original = plan->originals; original; original = original->next)
+        tdb_release(original->node);
     tdb_arena_free(&plan->arena);
-    for (size_t i = 0; i < plan->nodes.count; i++)
-        tdb_release(plan->nodes.items[i]);
-    tdb_free(plan->nodes.items);
-}
-
-tdb_status tdb_plan_prepare(tdb_plan *plan)
-{
-    while (plan->prepared < plan->streams.count) {
-        tdb_stream *stream = plan->streams.items[plan->prepared++];
-        if (stream->class->prepare)
-            TDB_TRY(stream->class->prepare(stream));
-    }
-    return TDB_OK;
 }
 
 typedef struct planned {
-    const tdb_expr *node;
+    tdb_expr *node;
     bool entries;
     tdb_region region;
     tdb_stream *stream;
@@ -119,13 +109,71 @@ static tdb_status plan_dense_anew(tdb_plan *plan, tdb_expr *node, const tdb_regi
     }
     TDB_TRY((tdb_is_elementwise(node) ? tdb_plan_elementwise
                                       : planners[node->kind])(plan, node, region, stream));
-    return (*stream)->fanout > TDB_MOST_FANOUT ? tdb_spool(stream) : TDB_OK;
+    return (*stream)->fanout > TDB_MOST_FANOUT ? tdb_materialize(stream) : TDB_OK;
+}
+
+static bool is_whole(const tdb_expr *node, const tdb_region *region)
+{
+    bool whole = tdb_shape_equal(node->rank, node->shape, region->count);
+    for (int axis = 0; whole && axis < node->rank; axis++)
+        whole = region->start[axis] == 0;
+    return whole;
+}
+
+/* Views that overlap, as in a stencil, have their operand computed several times over, and steps
+ * of that multiply. So at some point it is computed once, unless only a little of it is needed. */
+static bool is_reread(const tdb_plan *plan, tdb_copy_node *copy, const tdb_region *region)
+{
+    enum { MOST_REREADS = 8, CELLS_PER_STREAM = 256 /* that take as long as planning one */ };
+    if (plan->above.rereads <= MOST_REREADS || !copy->node.count || copy->node.fill)
+        return false;
+    copy->asked =
+        tdb_plus(copy->asked, tdb_plus(tdb_cells(region->rank, region->count), CELLS_PER_STREAM));
+    return copy->asked >= tdb_expr_cells(&copy->node) / 2;
+}
+
+static tdb_status plan_dense(tdb_plan *plan, tdb_copy_node *copy, const tdb_region *region,
+                             tdb_stream **stream)
+{
+    tdb_expr *node = &copy->node;
+    const bool whole = is_whole(node, region), consumed = plan->above.consumed;
+    if (copy->viewed > tdb_expr_cells(node) && tdb_expr_cells(node))
+        plan->above.rereads *= (double)copy->viewed / (double)tdb_expr_cells(node);
+    const bool reread = is_reread(plan, copy, region);
+    if (reread && !whole) {
+        TDB_TRY(tdb_plan_stream(plan, node, NULL, stream));
+        return tdb_materialize_part(region, stream);
+    }
+    const bool kept = reread || (whole && (copy->checkpoint || (copy->costly && consumed)));
+    if (kept)
+        plan->above.rereads = 1;
+    plan->above.consumed |= node->kind == TDB_NODE_REDUCE || node->kind == TDB_NODE_OPERATOR;
+    TDB_TRY(plan_dense_anew(plan, node, region, stream));
+    if (whole)
+        copy->whole = *stream;
+    return kept ? tdb_materialize(stream) : TDB_OK;
+}
+
+static tdb_status plan_anew(tdb_plan *plan, planned *entry)
+{
+    const struct tdb_plan_context above = plan->above;
+    const size_t mark = tdb_mark(plan->txn);
+    tdb_entry_stream *entries = NULL;
+    plan->above.nesting++;
+    tdb_status status =
+        entry->entries ? tdb_plan_entries_anew(plan, entry->node, &entry->region, &entries)
+                       : plan_dense(plan, tdb_copy_of(entry->node), &entry->region, &entry->stream);
+    plan->above = above;
+    tdb_rewind(plan->txn, mark);
+    if (entries)
+        entry->stream = &entries->base;
+    return status;
 }
 
 static tdb_status plan_once(tdb_plan *plan, tdb_expr *node, const tdb_region *region, bool entries,
                             tdb_stream **stream)
 {
-    TDB_TRY(tdb_expr_status(node));
+    TDB_TRY(tdb_plan_share(plan, &node));
     planned *entry = tdb_arena_alloc(&plan->arena, sizeof *entry);
     if (!entry)
         return TDB_ENOMEM;
@@ -139,20 +187,12 @@ static tdb_status plan_once(tdb_plan *plan, tdb_expr *node, const tdb_region *re
         tdb_hash(entry->region.start, (size_t)node->rank * sizeof(int64_t), (uintptr_t)node);
     const planned *known = tdb_table_find(&plan->known, hash, is_same, entry);
     if (!known) {
-        if (!TDB_LIST_PUSH(&plan->nodes, node))
-            return TDB_ENOMEM;
-        tdb_retain(node);
-        size_t mark = tdb_mark(plan->txn);
-        tdb_entry_stream *made = NULL;
-        tdb_status status = entries ? tdb_plan_entries_anew(plan, node, &entry->region, &made)
-                                    : plan_dense_anew(plan, node, &entry->region, &entry->stream);
-        tdb_rewind(plan->txn, mark);
-        TDB_TRY(status);
-        entry->stream = entries ? &made->base : entry->stream;
+        TDB_TRY(plan_anew(plan, entry));
         if (!tdb_table_add(&plan->known, hash, entry))
             return TDB_ENOMEM;
     }
     *stream = (known ? known : entry)->stream;
+    (*stream)->lasts |= !plan->above.nesting;
     return TDB_OK;
 }
 

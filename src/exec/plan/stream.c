@@ -37,8 +37,16 @@ void *tdb_stream_create(tdb_plan *plan, const tdb_stream_class *class, size_t by
     return stream;
 }
 
+void tdb_stream_release(tdb_stream *stream)
+{
+    if (!stream->released && stream->class->release)
+        stream->class->release(stream);
+    stream->released = true;
+}
+
 tdb_status tdb_stream_read(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
 {
+    assert(!stream->released && tdb_cells(box->rank, box->count) > 0);
     tdb_arena_mark mark = tdb_scratch_mark();
     tdb_status status = stream->class->read(stream, box, out);
     tdb_scratch_release(mark);

@@ -4,14 +4,17 @@
  *  1. Reading changes nothing but scratch memory, so any number of threads may read one stream.
  *  2. A box is not empty, and no larger than a tile: about the plan's `most_cells`, or one grain.
  *  3. Tiles depend on shapes, chunks and the budget, never on the number of threads.
- *  4. What would be computed over and over is spooled: evaluated once, before the streams above it.
+ *  4. What would be computed over and over is materialized: evaluated once, before the streams
+ * above it.
  */
 #pragma once
+
+#include <assert.h>
 
 #include "dense/dense.h"
 #include "expr/expr.h"
 
-/* Sharing in a graph can double the reads at each level; a spool starts the count again. */
+/* Sharing in a graph can double the reads at each level; materializing starts the count again. */
 enum { TDB_MOST_FANOUT = 64 };
 
 typedef struct tdb_plan tdb_plan;
@@ -48,7 +51,13 @@ struct tdb_stream {
     tdb_grain grain;
     const tdb_window *memory; /* where all of it will lie, or NULL; its strides are planned */
     bool mostly_absent;       /* summarising all of it at once is far quicker than by tiles */
-    tdb_stream *spool;        /* that holds its values, if one was made */
+    tdb_stream *materialized; /* the stream that holds its values, if one was made */
+    bool drains;              /* reads its inputs while it is prepared, and never after */
+
+    /* Set by the plan. */
+    bool lasts; /* until the plan closes, since something outside the plan reads it */
+    bool released;
+    size_t last_use; /* the place, in the order of preparing, of the last stream that needs it */
 
     int count;
     tdb_stream **inputs;
@@ -70,13 +79,17 @@ struct tdb_plan {
     bool holds_pages;
     int64_t tile_cells, most_cells; /* what tiles aim at, and may reach to follow chunks */
     tdb_arena arena;
+    tdb_table copies;               /* its own nodes, by what they compute */
     tdb_table known;                /* streams by node and region */
     TDB_LIST(tdb_stream *) streams; /* inputs before their users */
-    size_t prepared;
+    struct tdb_original *originals; /* the nodes that it copied, latest first */
+    struct tdb_plan_context {
+        int nesting;    /* of the node being planned; 0 outside */
+        bool consumed;  /* by a costly step above it */
+        double rereads; /* how often the overlapping views above it read each cell */
+    } above;
     bool densifies;      /* some sparse operand */
     bool reads_in_order; /* for the sake of an outside source, which may not seek well */
-    TDB_LIST(tdb_expr *)
-    nodes; /* retained, since planning builds some and a cursor outlives marks */
 };
 
 /* plan.c. Close a plan whether or not opening it succeeded. */
@@ -91,7 +104,7 @@ tdb_status tdb_plan_resume(tdb_plan *plan);
 tdb_status tdb_plan_stream(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                            tdb_stream **stream);
 
-/* Run what the streams planned so far must do before they are read. */
+/* schedule.c: end planning, and run what the streams must do before they are read. */
 tdb_status tdb_plan_prepare(tdb_plan *plan);
 
 /* One for each kind of node. The region is not empty. */
@@ -117,6 +130,9 @@ typedef struct tdb_operator {
 void *tdb_stream_create(tdb_plan *plan, const tdb_stream_class *class, size_t bytes,
                         const tdb_expr *node, const int64_t *shape, int count,
                         tdb_stream *const *inputs);
+
+/* Free what it holds, unless that has been done. */
+void tdb_stream_release(tdb_stream *stream);
 
 tdb_status tdb_stream_read(const tdb_stream *stream, const tdb_box *box, const tdb_window *out);
 
@@ -148,7 +164,7 @@ void tdb_grain_set(tdb_grain *grain, int axis, int64_t size, int64_t phase, int6
 int64_t tdb_tile_cells(int rank, const int64_t *shape, const int64_t *size);
 
 /* Widen `grain` so that it suits each input as well, on the axes in `axes`. An input that would
- * make it too large is read a few times over if that is cheap, and else replaced by a spool. */
+ * make it too large is read a few times over if that is cheap, and else materialized. */
 tdb_status tdb_grain_merge(tdb_plan *plan, tdb_grain *grain, int rank, const int64_t *shape,
                            tdb_axes axes, int count, tdb_stream **inputs);
 
@@ -215,8 +231,10 @@ typedef struct tdb_concat_walk {
 int tdb_concat_next(const tdb_expr *node, const tdb_region *region, tdb_concat_walk *walk,
                     tdb_region *inner);
 
-/* spool.c: replace *stream with one that holds all its values, unless it does already. */
-tdb_status tdb_spool(tdb_stream **stream);
+/* dense/materialize.c: replace *stream with one that holds all its values, unless it does already;
+ * and the same, cut down to a region. */
+tdb_status tdb_materialize(tdb_stream **stream);
+tdb_status tdb_materialize_part(const tdb_region *region, tdb_stream **stream);
 
 /* shortcut.c: wrap an element-wise stream in one that answers from its operand's summaries. */
 bool tdb_has_shortcut(const tdb_expr *node);

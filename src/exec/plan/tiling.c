@@ -6,7 +6,7 @@
 /* A tile this many grains long cuts only one in as many of another operand's chunks. */
 enum { MISALIGNED_GRAINS = 4 };
 
-/* A spool costs about as much as decoding each chunk this often. */
+/* Materializing costs about as much as decoding each chunk this often. */
 enum { MOST_REREADS = 8 };
 
 void tdb_grain_set(tdb_grain *grain, int axis, int64_t size, int64_t phase, int64_t start,
@@ -107,7 +107,7 @@ tdb_status tdb_grain_merge(tdb_plan *plan, tdb_grain *grain, int rank, const int
                 *grain = next;
                 misaligned = cut;
             } else if (strict) {
-                TDB_TRY(tdb_spool(&inputs[i]));
+                TDB_TRY(tdb_materialize(&inputs[i]));
             }
         }
     /* A cut across the first axis is cheap already, as a chunk's segments decode on their own. */

@@ -1,7 +1,7 @@
 /* Handing out a dense result block by block. Each block is computed on all threads. */
 #include "exec/read/cursor.h"
 
-/* How often a chunk may be read over, to keep row-major order, before a spool is the better way. */
+/* How often a chunk may be read over, to keep row-major order, before materializing is better. */
 enum { MOST_WASTE = 16, COMFORTABLE_BLOCK = 8 << 20 };
 
 typedef struct block_cursor {
@@ -45,7 +45,7 @@ static tdb_status choose_blocks(block_cursor *cursor, tdb_order order, int64_t *
                       size);
     } else if (row_major_size(*stream, comfortable, size) > 1 &&
                row_major_size(*stream, most, size) > MOST_WASTE) {
-        TDB_TRY(tdb_spool(stream));
+        TDB_TRY(tdb_materialize(stream));
         row_major_size(*stream, comfortable, size);
     }
     return TDB_OK;

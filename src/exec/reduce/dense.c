@@ -185,20 +185,6 @@ static void choose_parts(reduce_stream *s)
     s->parts = tdb_max(tdb_min(tdb_min(ENOUGH_TASKS / tiles, affordable), behind.grid.pieces), 1);
 }
 
-/* The order of cells does not matter to a reduction of all of them, so it may as well be the one
- * that they are stored in. Only an index is bound to row-major order. */
-static tdb_expr *in_stored_order(tdb_expr *x, bool keep_order)
-{
-    if (x->kind == TDB_NODE_RESHAPE)
-        return in_stored_order(x->operands[0], keep_order);
-    bool same_cells = x->kind == TDB_NODE_VIEW && !keep_order &&
-                      tdb_expr_cells(x) == tdb_expr_cells(x->operands[0]);
-    for (int axis = 0; same_cells && axis < x->operands[0]->rank; axis++)
-        same_cells = x->operands[0]->shape[axis] ==
-                     (x->map[axis].axis < 0 ? 1 : x->shape[x->map[axis].axis]);
-    return same_cells ? in_stored_order(x->operands[0], false) : x;
-}
-
 /* Leaves *stream NULL if the summary does not give the result. */
 static tdb_status plan_from_one_summary(tdb_plan *plan, const tdb_expr *node,
                                         const tdb_stream *input, tdb_stream **stream)
@@ -242,15 +228,6 @@ tdb_status tdb_plan_reduce(tdb_plan *plan, tdb_expr *node, const tdb_region *reg
     static const tdb_stream_class class = {"reduce", read_reduce, compute_partials,
                                            .release = release_partials};
     tdb_expr *x = node->operands[0];
-    tdb_fold_spec spec = node->reduce;
-    tdb_expr *plain =
-        spec.axes == tdb_all_axes(x->rank) ? in_stored_order(x, tdb_fold_has_index(spec.fold)) : x;
-    if (plain != x) {
-        spec.axes = tdb_all_axes(plain->rank);
-        return tdb_plan_stream(
-            plan, tdb_reshape(tdb_fold_node(plain, spec), node->rank, node->shape), NULL, stream);
-    }
-
     tdb_region inner;
     tdb_stream *input;
     tdb_reduce_operand_region(node, region, &inner);
@@ -282,5 +259,5 @@ tdb_status tdb_plan_reduce(tdb_plan *plan, tdb_expr *node, const tdb_region *reg
     if (tdb_stream_bytes(*stream) > tdb_job_share(plan->job, TDB_SHARE_BLOCK) / 2)
         return TDB_OK;
     choose_parts(s);
-    return tdb_spool(stream);
+    return tdb_materialize(stream);
 }

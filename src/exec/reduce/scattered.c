@@ -205,7 +205,7 @@ static tdb_status plan_scatter(tdb_plan *plan, tdb_expr *node, const tdb_region 
     }
     s->base.weight = plan->tile_cells;
     *stream = &s->base;
-    return tdb_spool(stream);
+    return tdb_materialize(stream);
 }
 
 tdb_status tdb_plan_reduce_of_sparse(tdb_plan *plan, tdb_expr *node, const tdb_region *region,

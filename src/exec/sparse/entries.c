@@ -41,7 +41,7 @@ tdb_status tdb_plan_entries_anew(tdb_plan *plan, tdb_expr *node, const tdb_regio
 tdb_status tdb_plan_value(tdb_plan *plan, tdb_expr *node, tdb_stream **stream)
 {
     TDB_TRY(tdb_plan_stream(plan, node, NULL, stream));
-    return tdb_spool(stream);
+    return tdb_materialize(stream);
 }
 
 void *tdb_entry_stream_create(tdb_plan *plan, const tdb_stream_class *class, size_t bytes,
@@ -53,6 +53,7 @@ void *tdb_entry_stream_create(tdb_plan *plan, const tdb_stream_class *class, siz
         return NULL;
     s->own = (tdb_sorted){node->rank, s->base.size, s->base.shape, .typical = 1, .context = s};
     s->sorted = &s->own;
+    s->base.drains = class->keeps;
     for (int i = 0; i < count; i++)
         if (tdb_stream_is_sparse(inputs[i]))
             s->estimate = tdb_plus(s->estimate, tdb_entry_input(&s->base, i)->estimate);
@@ -83,7 +84,9 @@ static tdb_status fill_held(tdb_stream *stream)
 {
     tdb_held_stream *s = (tdb_held_stream *)stream;
     s->entries.sorted = &s->held.sorted;
-    return tdb_held_create(&s->held, tdb_entry_input(stream, 0)->sorted, stream->plan->job);
+    TDB_TRY(tdb_held_create(&s->held, tdb_entry_input(stream, 0)->sorted, stream->plan->job));
+    s->held.sorted.shape = stream->shape; /* the input's goes when it is released */
+    return TDB_OK;
 }
 
 static void release_held(tdb_stream *stream)

@@ -23,7 +23,7 @@ tdb_status tdb_plan_lookup(tdb_plan *plan, tdb_expr *node, const tdb_region *reg
     lookup->fill = NULL;
     if (small || !base->fill) {
         TDB_TRY(tdb_plan_stream(plan, base, &inner, &lookup->stream));
-        return small ? tdb_spool(&lookup->stream) : TDB_OK;
+        return small ? tdb_materialize(&lookup->stream) : TDB_OK;
     }
     tdb_entry_stream *stream;
     tdb_held_stream *held;

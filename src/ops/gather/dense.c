@@ -1,5 +1,5 @@
-/* Reading by index arrays. From a tensor in memory this streams. Any other is either spooled, or
- * read block by block into a spill that holds the result: whichever takes less room. */
+/* Reading by index arrays. From a tensor in memory this streams. Any other is either materialized,
+ * or read block by block into a spill that holds the result: whichever takes less room. */
 #include "ops/index/indexing.h"
 
 typedef struct gather_stream {
@@ -121,7 +121,7 @@ static tdb_status plan_from_memory(tdb_plan *plan, tdb_expr *node, const tdb_reg
     const int64_t *shape = region->count + place->at;
     bool read_again = tdb_cells(node->rank, region->count) > tdb_cells(place->rank, shape);
     for (int i = 0; i < (read_again ? node->count : 1); i++)
-        TDB_TRY(tdb_spool(&inputs[i]));
+        TDB_TRY(tdb_materialize(&inputs[i]));
     tdb_grain grain = inputs[1]->grain;
     TDB_TRY(tdb_grain_merge(plan, &grain, place->rank, shape, tdb_all_axes(place->rank),
                             node->count - 2, inputs + 2));

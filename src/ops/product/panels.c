@@ -106,12 +106,12 @@ tdb_status tdb_panels_choose(tdb_panels *p, tdb_stream **operands)
     int64_t most = tdb_min(tdb_max(room / 3 / (int64_t)operands[0]->size, 1024), 1 << 24);
     while (!shape_panels(p, operands, most) &&
            (operands[0]->grain.strict || operands[1]->grain.strict))
-        TDB_TRY(
-            tdb_spool(&operands[grain_depth(p, 1, operands[1]) > grain_depth(p, 0, operands[0])]));
+        TDB_TRY(tdb_materialize(
+            &operands[grain_depth(p, 1, operands[1]) > grain_depth(p, 0, operands[0])]));
     for (int side = 0; side < 2; side++)
         if (is_read_again(p, side, operands[side]) &&
             (operands[side]->weight >= COSTLY ||
              tdb_stream_bytes(operands[side]) <= tdb_job_share(job, TDB_SHARE_BLOCK) / 2))
-            TDB_TRY(tdb_spool(&operands[side]));
+            TDB_TRY(tdb_materialize(&operands[side]));
     return TDB_OK;
 }

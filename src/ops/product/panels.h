@@ -11,7 +11,7 @@ typedef struct tdb_panels {
     int axis_of[2][TDB_MAX_RANK];
 } tdb_panels;
 
-/* Set `size` and `phase`. An operand that would be costly to read so is replaced by a spool. */
+/* Set `size` and `phase`. An operand that would be costly to read so is materialized. */
 tdb_status tdb_panels_choose(tdb_panels *panels, tdb_stream **operands);
 
 /* The cells in a tile of the result, and in a panel of an operand. */

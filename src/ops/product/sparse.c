@@ -38,9 +38,7 @@ static tdb_expr *product_node(const tdb_operator *runner, tdb_dtype factors, tdb
     return tdb_cast(node, a->dtype);
 }
 
-/* A product with a vector as a sum along `axis`. It takes the entries in their stored order, with
- * no sort, and reads the vector only where they are. */
-static tdb_expr *weighted_sum(tdb_expr *x, tdb_expr *vector, int axis)
+tdb_expr *tdb_weighted_sum(tdb_expr *x, tdb_expr *vector, int axis)
 {
     tdb_dtype wide = tdb_widest_dtype(x->dtype);
     tdb_expr *terms =
@@ -56,13 +54,13 @@ tdb_expr *tdb_sparse_matmul(tdb_expr *a, tdb_expr *b, const int64_t *shape)
     if (a->fill && b->fill)
         return product_node(&tdb_sparse_times_sparse, wide, a, b, shape);
     if (a->fill && shape[rank - 1] == 1 && b->shape[rank - 2] > LONGEST_HELD_VECTOR)
-        return weighted_sum(a, b, -1);
+        return tdb_weighted_sum(a, b, -1);
     if (a->fill)
         return product_node(&tdb_sparse_times_dense,
                             tdb_working_dtype(a->dtype) == TDB_FLOAT32 ? TDB_FLOAT32 : wide, a, b,
                             shape);
     if (shape[rank - 2] == 1)
-        return weighted_sum(b, a, -2);
+        return tdb_weighted_sum(b, a, -2);
     int64_t turned[TDB_MAX_RANK];
     for (int axis = 0; axis < rank; axis++)
         turned[axis] = shape[axis < rank - 2 ? axis : 2 * rank - 3 - axis];

@@ -8,6 +8,10 @@
  * Their batch axes broadcast to those of `shape`. The result is sparse if both are. */
 tdb_expr *tdb_sparse_matmul(tdb_expr *a, tdb_expr *b, const int64_t *shape);
 
+/* vector @ x along axis -2, or x @ vector along axis -1, as a sum. It takes the entries in their
+ * stored order, with no sort, and reads the vector only where they are. */
+tdb_expr *tdb_weighted_sum(tdb_expr *x, tdb_expr *vector, int axis);
+
 extern const tdb_operator tdb_sparse_times_sparse, tdb_sparse_times_dense;
 
 /* The regions of the two operands behind a region of their product. */

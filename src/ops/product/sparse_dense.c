@@ -63,7 +63,7 @@ static tdb_status plan_dense_factor(tdb_plan *plan, tdb_expr *x, const tdb_regio
     const tdb_window *memory = (*stream)->memory;
     if (memory && !tdb_window_is_packed(memory, region->rank, region->count, (*stream)->size))
         TDB_TRY(tdb_plan_stream(plan, tdb_apply(TDB_OP_positive, x, NULL), region, stream));
-    return tdb_spool(stream);
+    return tdb_materialize(stream);
 }
 
 static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region *region,

@@ -238,7 +238,8 @@ static void make_keys(void *dtype, size_t count, void *out, const void *x, const
 static tdb_expr *keys_of(tdb_expr *x)
 {
     const tdb_dtype dtype = tdb_working_dtype(x->dtype);
-    return tdb_map(&(tdb_mapper){dtype, TDB_UINT64, make_keys, (void *)(uintptr_t)dtype}, x, NULL);
+    return tdb_map_pure(&(tdb_mapper){dtype, TDB_UINT64, make_keys, (void *)(uintptr_t)dtype}, x,
+                        NULL);
 }
 
 tdb_expr *tdb_argtopk(tdb_expr *x, int64_t k, int axis)

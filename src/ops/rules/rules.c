@@ -1,0 +1,132 @@
+#include "ops/rules/rules.h"
+
+#include "ops/product/sparse.h"
+
+static bool is_op(const tdb_expr *x, tdb_op op)
+{
+    return x->kind == TDB_NODE_OP && x->op == op;
+}
+
+/* Whether every cell of `x` is that number. */
+static bool is_number(const tdb_expr *x, double number)
+{
+    x = tdb_view_base(x);
+    if (x->kind != TDB_NODE_CONSTANT)
+        return false;
+    const tdb_scalar value = tdb_scalar_cast(TDB_COMPLEX128, x->dtype, &x->value);
+    return value.c128[0] == number && value.c128[1] == 0;
+}
+
+/* Whether `x` shows each cell of its operand once, in any order. */
+static bool only_reorders(const tdb_expr *x)
+{
+    bool same = x->kind == TDB_NODE_VIEW && !tdb_repeats(x) && tdb_expr_cells(x);
+    for (int axis = 0; same && axis < x->operands[0]->rank; axis++)
+        same = x->operands[0]->shape[axis] ==
+               (x->map[axis].axis < 0 ? 1 : x->shape[x->map[axis].axis]);
+    return same;
+}
+
+/* Whether a view has the axes of its operand in another order. */
+static bool transposes(const tdb_expr *x)
+{
+    for (int axis = 0, last = -1; x->kind == TDB_NODE_VIEW && axis < x->operands[0]->rank; axis++) {
+        const int own = x->map[axis].axis;
+        if (own < 0 || x->shape[own] == 1)
+            continue;
+        if (own < last)
+            return true;
+        last = own;
+    }
+    return false;
+}
+
+/* sum(where(isnan(x), 0, x)) and sum(where(~isnan(x), x, 0)) are nansum(x). */
+static tdb_expr *nansum(tdb_expr *node)
+{
+    const tdb_expr *where = node->operands[0];
+    if (node->reduce.fold != TDB_FOLD_SUM || where->kind != TDB_NODE_WHERE ||
+        !tdb_is_inexact(where->dtype))
+        return NULL;
+    const tdb_expr *test = where->operands[0];
+    const bool negated = is_op(test, TDB_OP_logical_not) || is_op(test, TDB_OP_invert);
+    test = negated ? test->operands[0] : test;
+    tdb_expr *x = where->operands[negated ? 1 : 2], *otherwise = where->operands[negated ? 2 : 1];
+    if (!is_op(test, TDB_OP_isnan) || test->operands[0] != x || !is_number(otherwise, 0) ||
+        x->rank != where->rank)
+        return NULL;
+    return tdb_fold_node(x, (tdb_fold_spec){TDB_FOLD_NANSUM, TDB_FINISH_VALUE, node->reduce.axes});
+}
+
+/* A fold of all cells takes them in the order that they are stored in. Only an index is bound to
+ * row-major order, which a reshape keeps. */
+static tdb_expr *fold_in_stored_order(tdb_expr *node)
+{
+    const tdb_expr *x = node->operands[0];
+    tdb_fold_spec spec = node->reduce;
+    const bool order_is_free = !tdb_fold_has_index(spec.fold);
+    if (spec.axes != tdb_all_axes(x->rank) ||
+        !(x->kind == TDB_NODE_RESHAPE || (order_is_free && only_reorders(x))))
+        return NULL;
+    spec.axes = tdb_all_axes(x->operands[0]->rank);
+    return tdb_reshape(tdb_fold_node(x->operands[0], spec), node->rank, node->shape);
+}
+
+/* sum(s.T, axis=0) is sum(s, axis=1), turned: the result is sorted, not all the entries. */
+static tdb_expr *fold_before_transpose(tdb_expr *node)
+{
+    const tdb_expr *x = node->operands[0];
+    if (!x->fill || !transposes(x) || !only_reorders(x) || tdb_fold_has_index(node->reduce.fold))
+        return NULL;
+    tdb_fold_spec spec = node->reduce;
+    tdb_axis_map map[TDB_MAX_RANK];
+    spec.axes = 0;
+    for (int axis = 0; axis < x->operands[0]->rank; axis++) {
+        map[axis] = x->map[axis];
+        if (map[axis].axis >= 0 && tdb_has_axis(node->reduce.axes, map[axis].axis)) {
+            spec.axes |= (tdb_axes)1 << axis;
+            map[axis] = (tdb_axis_map){map[axis].axis, 0, 1};
+        }
+    }
+    tdb_expr *folded = tdb_fold_node(x->operands[0], spec);
+    return tdb_failed(folded) ? NULL : tdb_view_node(folded, node->rank, node->shape, map);
+}
+
+/* s.T @ vector adds each entry of `s` to its column's sum, and so needs no sort. */
+static tdb_expr *scatter_transposed_factor(tdb_expr *node)
+{
+    if (node->operator!= & tdb_sparse_times_dense || node->shape[node->rank - 1] != 1)
+        return NULL;
+    tdb_expr *factor = node->operands[0];
+    tdb_expr *view = factor->kind == TDB_NODE_CAST ? factor->operands[0] : factor;
+    if (!transposes(view) || !tdb_has_zero_fill(view))
+        return NULL;
+    tdb_expr *stored = tdb_swapaxes(view, -1, -2);
+    if (tdb_failed(stored) || transposes(stored))
+        return NULL;
+    tdb_expr *matrix = tdb_cast(tdb_cast(stored, factor->dtype), node->dtype);
+    tdb_expr *row = tdb_swapaxes(node->operands[1], -1, -2);
+    return tdb_failed(matrix) ? NULL : tdb_swapaxes(tdb_weighted_sum(matrix, row, -2), -1, -2);
+}
+
+/* x**3 and x**4 are two products. */
+static tdb_expr *multiply_out_power(tdb_expr *node)
+{
+    if (node->op != TDB_OP_power || tdb_dtype_kind(node->dtype) != TDB_KIND_FLOAT)
+        return NULL;
+    tdb_expr *x = node->operands[0];
+    const bool cube = is_number(node->operands[1], 3);
+    if (x->rank != node->rank || !(cube || is_number(node->operands[1], 4)))
+        return NULL;
+    tdb_expr *square = TDB_DO1(square, x);
+    return TDB_DO(multiply, square, cube ? x : square);
+}
+
+const tdb_rule tdb_rules[] = {
+    {"nansum", TDB_NODE_REDUCE, nansum},
+    {"fold_in_stored_order", TDB_NODE_REDUCE, fold_in_stored_order},
+    {"fold_before_transpose", TDB_NODE_REDUCE, fold_before_transpose},
+    {"scatter_transposed_factor", TDB_NODE_OPERATOR, scatter_transposed_factor},
+    {"multiply_out_power", TDB_NODE_OP, multiply_out_power},
+    {NULL},
+};

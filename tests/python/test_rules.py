@@ -1,0 +1,77 @@
+"""Each rule changes the plan as it says, and no answer."""
+
+import re
+
+import numpy as np
+import pytest
+from harness import ROOT, Store, assert_matches, tool
+
+RNG = np.random.default_rng(0)
+A = np.where(RNG.random((40, 60)) < 0.1, np.nan, RNG.random((40, 60)))
+S = RNG.integers(1, 9, (40, 60)) * (RNG.random((40, 60)) < 0.2)
+V = RNG.random(40)
+
+# For each rule: an expression, its value, and words of its plan only without the rule.
+CASES = {
+    "nansum": [
+        ("sum(where(isnan(a), 0, a), axis=0)", np.nansum(A, axis=0), "where"),
+        ("sum(where(~isnan(a), a, zeros((40, 60))))", np.nansum(A), "where"),
+    ],
+    "fold_in_stored_order": [
+        ("nanmax(reshape(a, (60, 40)))", np.nanmax(A), "reshape"),
+        ("nanargmax(reshape(a, (6, 400)))", np.nanargmax(A), "reshape"),
+        ("nansum(a[::-1].T)", np.nansum(A), "(60, 40)"),
+    ],
+    "fold_before_transpose": [
+        ("sum(s.T, axis=0)", S.sum(axis=1), "sparse int64 (60, 40)"),
+        ("max(s[::-1, ::-1].T, axis=1)", S.max(axis=0)[::-1], "sparse int64 (60, 40)"),
+    ],
+    "scatter_transposed_factor": [
+        ("s.T @ v", S.T @ V, "sort entries"),
+        ("s[:, 5:].T @ arange(40)", S[:, 5:].T @ np.arange(40), "sort entries"),
+    ],
+    "multiply_out_power": [("a ** 3", A**3, "power"), ("a ** 4.0", A**4, "power")],
+}
+
+# These look alike, but must be left as they are.
+OTHERS = [
+    ("sum(where(isnan(a), 1, a))", np.where(np.isnan(A), 1, A).sum()),
+    ("sum(where(isnan(a), 0, a[::-1]))", np.where(np.isnan(A), 0, A[::-1]).sum()),
+    ("nanargmax(a.T)", np.nanargmax(A.T)),
+    ("nansum(broadcast_to(a, (2, 40, 60)))", 2 * np.nansum(A)),
+    ("argmax(s[::-1].T, axis=1)", S[::-1].T.argmax(axis=1)),
+]
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("rules") / "x.tdb"
+    with Store(path) as store:
+        store.put("a", A)
+        store.put("s", S, sparse=True)
+        store.put("v", V)
+        store.commit()
+    return path
+
+
+@pytest.mark.parametrize(
+    ("rule", "text", "expected", "words"), [(rule, *case) for rule in CASES for case in CASES[rule]]
+)
+def test_a_rule(path, monkeypatch, rule, text, expected, words):
+    for skipped in ["another", f"another,{rule}", "all"]:
+        monkeypatch.setenv("TENSORDB_SKIP_RULES", skipped)
+        plan = tool("explain", path, text, env={"TENSORDB_SKIP_RULES": skipped}).stdout
+        assert (words in plan) == (skipped != "another"), plan
+        with Store(path) as store:
+            assert_matches(store.query(text), expected, ulps=16)
+
+
+@pytest.mark.parametrize(("text", "expected"), OTHERS)
+def test_what_only_looks_like_a_rule(path, text, expected):
+    with Store(path) as store:
+        assert_matches(store.query(text), expected, ulps=16)
+
+
+def test_every_rule_has_cases():
+    table = (ROOT / "src/ops/rules/rules.c").read_text()
+    assert set(re.findall(r'^    \{"(\w+)", TDB_NODE', table, re.M)) == set(CASES)
