@@ -9,6 +9,9 @@ target_compile_options(tensordb_program_objects PRIVATE -ffunction-sections -fda
 add_executable(tensordb_program $<TARGET_OBJECTS:tensordb_program_objects>)
 target_link_options(tensordb_program PRIVATE -Wl,--gc-sections -s)
 target_link_libraries(tensordb_program PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
+if(TDB_SANITIZE) # a fuzzer's tables keep every function
+  target_link_libraries(tensordb_program PRIVATE tensordb_dependencies)
+endif()
 
 set(embedding ${PROJECT_BINARY_DIR}/program.c)
 add_custom_command(OUTPUT ${embedding} DEPENDS tensordb_program ${CMAKE_CURRENT_LIST_DIR}/embed.cmake

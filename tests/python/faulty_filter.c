@@ -36,11 +36,11 @@ static size_t apply(unsigned flags, size_t count, const unsigned *values, size_t
         scribble();
         abort();
     }
-    if (order == 'H')
-        fclose(fopen(getenv("HANGING"), "w"));
-    while (order == 'H')
+    if (order != 'H')
+        return size;
+    fclose(fopen(getenv("HANGING"), "w"));
+    for (;;)
         pause();
-    return size;
 }
 
 H5PL_type_t H5PLget_plugin_type(void)

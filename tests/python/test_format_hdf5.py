@@ -1,5 +1,6 @@
 """HDF5 and NetCDF, the CF conventions, and appending file by file."""
 
+import json
 import math
 
 import cftime
@@ -421,3 +422,21 @@ def test_a_variable_that_a_night_lacks_is_named(store, tmp_path):
         xr.Dataset(dict.fromkeys(names, ("t", [1])), {"t": [time]}).to_netcdf(tmp_path / "a.nc")
         load(store, tmp_path / "a.nc", if_exists=APPEND, skipped=skipped)
     assert [text.split("'")[1] for text in skipped] == ["b"]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        [10**18 - 1, 10**18, -(2**63)],
+        [1, 2**64 - 1],
+        [math.inf, -math.inf, 0.5],
+        ['NaN \\" Infinity\\', "10000000000000000000"],
+        [True, False],
+    ],
+)
+def test_the_language_and_an_export_read_one_attribute_alike(store, tmp_path, value):
+    store.put("a", np.ones(2))
+    annotate(store, "a", {"key": value})
+    assert json.loads(store.printed("a.attrs['key']", json=True)) == value
+    with h5py.File(save(store, tmp_path / "a.h5", "a")) as file:
+        assert file["a"].attrs["key"].tolist() == value

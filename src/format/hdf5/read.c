@@ -84,6 +84,13 @@ static bool find_sparse(const tdb_member *group, tdb_member **parts)
     return true;
 }
 
+/* Entries are read a few at a time, which must not decode a large chunk again and again. */
+static tdb_expr *column_of(const tdb_member *part)
+{
+    tdb_expr *x = tdb_member_value(part);
+    return !part->fault && tdb_member_has_large_chunks(part) ? tdb_compute(x) : x;
+}
+
 static tdb_status describe_sparse(tdb_txn *txn, tdb_member *const *parts,
                                   tdb_attributes *attributes, tdb_entry_arrays *c)
 {
@@ -104,16 +111,16 @@ static tdb_status describe_sparse(tdb_txn *txn, tdb_member *const *parts,
     if (!lengths)
         return TDB_FAIL(TDB_EFORMAT, "its shape is not numbers");
     TDB_TRY(tdb_entry_arrays_shape(c, lengths));
-    c->values = tdb_member_value(parts[DATA]);
+    c->values = column_of(parts[DATA]);
     if (parts[COORDS])
-        return tdb_entry_arrays_unstack(c, tdb_member_value(parts[COORDS]));
+        return tdb_entry_arrays_unstack(c, column_of(parts[COORDS]));
     if (c->rank != 2)
         return TDB_FAIL(TDB_EFORMAT, "it is compressed by rows or columns, and has %d axes",
                         c->rank);
     TDB_TRY(tdb_expr_status(c->pointers = tdb_member_value(parts[INDPTR])));
     /* 10x Genomics does not say that it goes by columns. */
     c->major = format ? !strncmp(format, "csc", 3) : tdb_expr_cells(c->pointers) == c->shape[1] + 1;
-    c->indices[!c->major] = tdb_member_value(parts[INDICES]);
+    c->indices[!c->major] = column_of(parts[INDICES]);
     return TDB_OK;
 }
 

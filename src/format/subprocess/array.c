@@ -4,6 +4,7 @@
 #include "format/subprocess/outline.h"
 
 enum { BATCH_BYTES = 1 << 20 }; /* of chunks that are asked for at once */
+enum { NEVER_LARGE = 8 << 20 }; /* bytes in a chunk, whatever the budget */
 
 static tdb_request request_about(const tdb_member *m, tdb_question question, const int64_t *start,
                                  const int64_t *count)
@@ -21,6 +22,14 @@ static size_t bytes_of(const tdb_member *m, const int64_t *count)
 {
     return (size_t)tdb_times(tdb_cells((int)m->facts.rank, count),
                              (int64_t)tdb_dtype_size(m->facts.dtype));
+}
+
+/* Inflating a chunk whole takes four times its size, on the way from the subprocess and here. */
+bool tdb_member_has_large_chunks(const tdb_member *array)
+{
+    const int64_t share = tdb_job_share(array->outline->conversation.job, TDB_SHARE_BLOCK);
+    return (int64_t)bytes_of(array, array->facts.chunks) >
+           tdb_min(tdb_max(share, NEVER_LARGE), TDB_LARGE_CHUNK);
 }
 
 static tdb_status read_by_library(void *member, const int64_t *start, const int64_t *count,
@@ -85,7 +94,7 @@ static tdb_status read_piece(tdb_member *m, const tdb_grid *grid, int64_t index,
 static tdb_status read_batch(tdb_member *m, const tdb_grid *grid, const tdb_request *batch,
                              const tdb_window *out)
 {
-    const bool large = bytes_of(m, m->facts.chunks) > TDB_LARGE_CHUNK;
+    const bool large = tdb_member_has_large_chunks(m);
     tdb_text answer = {0};
     tdb_status status = large ? TDB_OK : tdb_ask(&m->outline->conversation, batch, &answer);
     tdb_bytes fetched = {(const uint8_t *)answer.chars.items, answer.chars.count};

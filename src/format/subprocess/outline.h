@@ -37,5 +37,8 @@ tdb_status tdb_member_store(tdb_member *array, tdb_expr *value);
 /* Carries the member's fault, if it has one. */
 tdb_expr *tdb_member_value(const tdb_member *array);
 
+/* Whether each read of a part of a chunk is very costly. For an array without a fault. */
+bool tdb_member_has_large_chunks(const tdb_member *array);
+
 /* Set array->item.written, if few of its chunks are. */
 tdb_status tdb_member_find_written(tdb_member *array);
