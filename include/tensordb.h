@@ -295,8 +295,8 @@ TDB_API TDB_NODISCARD tdb_status tdb_verify(tdb_db *db, tdb_text_fn *report, voi
  * it is safe on a network file system. */
 TDB_API TDB_NODISCARD tdb_status tdb_backup(tdb_db *db, const char *path, bool sealed);
 
-/* Give unused space back to the file system. TDB_EBUSY while anyone, this process included, has the
- * store open. `options` may be NULL. */
+/* Give unused space back to the file system, even a full one. TDB_EBUSY while anyone, this process
+ * included, has the store open. `options` may be NULL. */
 TDB_API TDB_NODISCARD tdb_status tdb_compact(const char *path, const tdb_options *options);
 
 /* ---- The catalog ---------------------------------------------------------------------------- */

@@ -4,10 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/shape.h"
+#include "store/space.h"
 #include "store/tidy.h"
 
 enum { SMALLEST_BATCH = 64 << 10, LARGEST_BATCH = 8 << 20, ROW_OVERHEAD = 16 };
@@ -41,6 +43,7 @@ typedef struct copying {
     struct stat original;
     tdb_path partial;
     tdb_file target;
+    bool renamed;
     uint64_t identity;
     tdb_numbers named;
     tdb_row next;
@@ -144,12 +147,15 @@ static tdb_status cannot_write(const copying *c)
     return tdb_fail_errno(errno, "cannot write %s", c->path);
 }
 
+static tdb_file no_file(void)
+{
+    return (tdb_file){.descriptor = -1, .mutex = PTHREAD_MUTEX_INITIALIZER};
+}
+
 static tdb_status begin_copy(copying *c)
 {
     c->partial = partial_path(c->path);
     c->target.path = (char *)c->path;
-    c->target.descriptor = -1;
-    pthread_mutex_init(&c->target.mutex, NULL);
     if (fstat(c->source->file->descriptor, &c->original))
         return cannot_write(c);
     tdb_copy_sweep(c->path);
@@ -197,13 +203,14 @@ static tdb_status finish_copy(copying *c, mode_t mode, bool replace)
         return TDB_FAIL(TDB_EBUSY, "another copy is being written to %s", c->path);
     if ((replace ? rename : rename_without_replacing)(c->partial.text, c->path))
         return cannot_write(c);
+    c->renamed = true;
     tdb_status status = tdb_sync_directory(c->path);
     if (status && !replace)
         unlink(c->path);
     return status;
 }
 
-static void end_copy(copying *c)
+static void close_copy(copying *c)
 {
     tdb_lmdb_close(&c->target);
     if (c->target.descriptor >= 0) {
@@ -213,6 +220,12 @@ static void end_copy(copying *c)
             tdb_lock_release(&c->target, TDB_LOCK_PRESENT);
         close(c->target.descriptor);
     }
+    c->target.descriptor = -1;
+}
+
+static void end_copy(copying *c)
+{
+    close_copy(c);
     pthread_mutex_destroy(&c->target.mutex);
     tdb_free(c->named.items);
     tdb_free(c->waiting.items);
@@ -223,7 +236,7 @@ tdb_status tdb_records_copy(tdb_records *records, const char *path, bool sealed)
     struct stat facts;
     if (!lstat(path, &facts))
         return TDB_FAIL(TDB_EEXIST, "%s exists, and a backup never replaces a file", path);
-    copying c = {records, path, sealed};
+    copying c = {records, path, sealed, .target = no_file()};
     TDB_TRY(tdb_new_identity(&c.identity)); /* its later versions will be its own */
     tdb_status status = begin_copy(&c);
     mode_t mode = sealed ? c.original.st_mode & 0444 : (c.original.st_mode & 0666) | 0600;
@@ -246,19 +259,39 @@ static tdb_status replace_with_copy(copying *c)
     return finish_copy(c, c->original.st_mode & 07777, true);
 }
 
+static bool has_room_for_copy(const tdb_records *records)
+{
+    struct statvfs disk;
+    return fstatvfs(records->file->descriptor, &disk) || !disk.f_blocks ||
+           disk.f_bavail * disk.f_frsize >
+               records->lmdb.header.main.pages * records->file->page_size;
+}
+
+/* A copy is the better, since it also fills the pages of the index. */
+static tdb_status compact(copying *c)
+{
+    tdb_records *source = c->source;
+    const tdb_status status = has_room_for_copy(source) ? replace_with_copy(c) : TDB_EFULL;
+    if (status != TDB_EFULL || c->renamed)
+        return status;
+    close_copy(c);
+    tdb_records_let_go(source);
+    return tdb_compact_in_place(source->file, &source->lmdb.header, source->job);
+}
+
 tdb_status tdb_file_compact(const char *path, const tdb_options *options)
 {
     tdb_file *file;
     tdb_job job;
     TDB_TRY(tdb_file_acquire_alone(path, &file));
     tdb_job_init(&job, options, file->directory);
-    copying c = {.path = file->path};
+    copying c = {.path = file->path, .target = no_file()};
     tdb_status status = tdb_records_begin(file, TDB_WRITE, &job, 0, &c.source);
     if (status) {
         tdb_file_close(file, false);
         return status;
     }
-    status = replace_with_copy(&c);
+    status = compact(&c);
     tdb_records_end(c.source);
     /* The new file stays locked until the old one has let go of the lock file that they share. */
     tdb_file_close(file, false);

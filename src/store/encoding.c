@@ -5,7 +5,7 @@
 #include "kernel/kernel.h"
 #include "store/internal.h"
 
-enum { SEALED = 2, META_SIZE = 8 + 4 + 4 + 6 * 8 };
+enum { SEALED = 2, META_SIZE = 8 + 4 + 4 + 7 * 8 };
 
 static const char magic[8] = {'t', 'e', 'n', 's', 'o', 'r', 'd', 'b'};
 static const tdb_bytes meta_key = {(const uint8_t[]){TDB_TABLE_META}, 1};
@@ -125,6 +125,7 @@ tdb_status tdb_meta_decode(const char *path, tdb_bytes stored, tdb_meta *meta)
     meta->identity = format > 1     ? tdb_take_le(&in, 8)
                      : meta->sealed ? tdb_load_le(stored.data, 8)
                                     : 0;
+    meta->pages_before = format > 1 ? tdb_take_le(&in, 8) : 0;
     return in.data ? TDB_OK : TDB_DAMAGED("its header is short");
 }
 
@@ -147,6 +148,7 @@ tdb_status tdb_meta_write(tdb_lmdb *lmdb, const tdb_meta *meta)
     at = tdb_put_le(at, meta->sealed ? SEALED : 0, 4);
     at = tdb_put_le(tdb_put_le(at, meta->published, 8), meta->last_id, 8);
     at = tdb_put_le(tdb_put_le(at, meta->entries, 8), meta->snapshots, 8);
-    tdb_put_le(tdb_put_le(at, meta->large_values, 8), meta->identity, 8);
+    at = tdb_put_le(tdb_put_le(at, meta->large_values, 8), meta->identity, 8);
+    tdb_put_le(at, meta->pages_before, 8);
     return tdb_checked_put(lmdb, meta_key, (tdb_bytes){bytes, sizeof bytes});
 }

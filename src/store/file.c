@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "store/internal.h"
+#include "store/space.h"
 
 enum { RETRY_PAUSE_NS = 2000000 };
 
@@ -176,6 +176,8 @@ static tdb_status attach_with_locks(tdb_file *file, const request *wanted, bool 
     TDB_TRY(fresh ? initialize(file) : map_file(file, (size_t)facts.st_size));
     if (file->protection == TDB_BY_LOCK_FILE)
         TDB_TRY(tdb_readers_join(&file->readers, tdb_path_beside(file->path, "", "-lock").text));
+    if (alone && !file->unwritable.status)
+        tdb_reserve_fill(file, (uint64_t)facts.st_size);
     tdb_lock_release(file, TDB_LOCK_OPENING);
     return TDB_OK;
 }

@@ -25,7 +25,17 @@ static tdb_tree decode_tree(const uint8_t *at)
                       .pages = tdb_load_le(at + 8, 8) + tdb_load_le(at + 16, 8) +
                                tdb_load_le(at + 24, 8),
                       .entries = tdb_load_le(at + 32, 8),
-                      .root = tdb_load_le(at + 40, 8)};
+                      .root = tdb_load_le(at + 40, 8),
+                      .branches = tdb_load_le(at + 8, 8),
+                      .leaves = tdb_load_le(at + 16, 8)};
+}
+
+static void encode_tree(uint8_t *at, const tdb_tree *tree)
+{
+    at = tdb_put_le(tdb_put_le(at + 6, tree->depth, 2), tree->branches, 8);
+    at =
+        tdb_put_le(tdb_put_le(at, tree->leaves, 8), tree->pages - tree->branches - tree->leaves, 8);
+    tdb_put_le(tdb_put_le(at, tree->entries, 8), tree->root, 8);
 }
 
 static bool decode_header(const uint8_t *bytes, tdb_header *header)
@@ -70,6 +80,50 @@ tdb_status tdb_lmdb_page_read(const tdb_file *file, size_t page_size, uint64_t n
     if (size < 0)
         return tdb_fail_errno(errno, "cannot read %s", file->path);
     return (size_t)size == page_size ? TDB_OK : TDB_DAMAGED("the file is cut short");
+}
+
+static tdb_status write_at(const tdb_file *file, size_t offset, const uint8_t *bytes, size_t size)
+{
+    for (ssize_t done; size; offset += (size_t)done, bytes += done, size -= (size_t)done)
+        if ((done = pwrite(file->descriptor, bytes, size, (off_t)offset)) < 0)
+            return tdb_fail_errno(errno, "cannot write %s", file->path);
+    return TDB_OK;
+}
+
+static tdb_status sync_data(const tdb_file *file)
+{
+    return fdatasync(file->descriptor) ? tdb_fail_errno(errno, "cannot write %s", file->path)
+                                       : TDB_OK;
+}
+
+tdb_status tdb_lmdb_pages_write(const tdb_file *file, uint64_t first, uint64_t count,
+                                const uint8_t *pages)
+{
+    return (first + count) * file->page_size < file->map.size
+               ? write_at(file, first * file->page_size, pages, count * file->page_size)
+               : tdb_lmdb_status(MDB_MAP_FULL);
+}
+
+static tdb_status write_header(const tdb_file *file, uint64_t commit, const uint8_t *bytes)
+{
+    TDB_TRY(write_at(file, commit % 2 * file->page_size + FREE_TREE_AT, bytes + FREE_TREE_AT,
+                     HEADER_SIZE - FREE_TREE_AT));
+    return sync_data(file);
+}
+
+tdb_status tdb_header_write(const tdb_file *file, const tdb_header *last, const tdb_header *next)
+{
+    uint8_t bytes[HEADER_SIZE], replaced[HEADER_SIZE];
+    memcpy(bytes, file->map.data + last->commit % 2 * file->page_size, HEADER_SIZE);
+    memcpy(replaced, file->map.data + next->commit % 2 * file->page_size, HEADER_SIZE);
+    encode_tree(bytes + FREE_TREE_AT, &next->free);
+    encode_tree(bytes + MAIN_TREE_AT, &next->main);
+    tdb_put_le(tdb_put_le(bytes + LAST_PAGE_AT, next->pages - 1, 8), next->commit, 8);
+    TDB_TRY(sync_data(file));
+    const tdb_status status = write_header(file, next->commit, bytes);
+    if (status)
+        TDB_QUIETLY(write_header(file, next->commit, replaced));
+    return status;
 }
 
 static tdb_status find_meta(const tdb_file *file, const tdb_header *header, tdb_meta *meta)

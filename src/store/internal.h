@@ -56,10 +56,12 @@ typedef struct tdb_meta {
     uint64_t identity;           /* tells the store's versions from those of any other */
     bool sealed;
     uint64_t large_values; /* the tdb_page_sum() of their pages */
+    uint64_t pages_before; /* of the file, before batches that were not published; or 0 */
 } tdb_meta;
 
 typedef struct tdb_tree {
     uint64_t root, depth, pages, entries;
+    uint64_t branches, leaves; /* the rest of its pages hold large values */
 } tdb_tree;
 
 /* One of LMDB's two header pages. */
@@ -118,7 +120,7 @@ struct tdb_records {
     tdb_file *file;
     tdb_job *job;
     double timeout;
-    bool writer, locked;
+    bool writer, locked, committed;
     uint64_t base;
 
     tdb_lmdb lmdb; /* for reading, in the writer too */
@@ -138,6 +140,10 @@ struct tdb_records {
     tdb_queue pending;
     bool staged_since_settle; /* and with it all of `settled` */
     uint64_t batches;         /* that may be in the file */
+    uint64_t weight;          /* of those, at most */
+    uint64_t first_pages;     /* that the file had before them */
+    atomic_bool adds;         /* it has done more than delete */
+    uint64_t old_ids;         /* the last that an earlier transaction gave out */
 };
 
 /* Room for a key of the file. */
@@ -187,6 +193,9 @@ tdb_status tdb_lmdb_status(int code);
 /* A writer may have died between its commit and telling readers of it. This mends that. */
 tdb_status tdb_lmdb_recover(tdb_file *file);
 
+/* Commit without LMDB: make `next`, whose pages have been written, follow `last`. */
+tdb_status tdb_lmdb_commit_header(tdb_file *file, const tdb_header *last, const tdb_header *next);
+
 /* The first row at or after `key` and, unless NULL, the one before it. tdb_lmdb_next() goes on.
  * Their keys have been checked and their values have not. */
 tdb_status tdb_lmdb_seek(tdb_lmdb *lmdb, tdb_bytes key, tdb_row *at, tdb_row *before);
@@ -206,6 +215,12 @@ tdb_status tdb_header_read(const tdb_file *file, tdb_header both[2]);
 bool tdb_header_of(const tdb_file *file, uint64_t commit, tdb_header *header);
 tdb_status tdb_lmdb_page_read(const tdb_file *file, size_t page_size, uint64_t number,
                               uint8_t *page);
+tdb_status tdb_lmdb_pages_write(const tdb_file *file, uint64_t first, uint64_t count,
+                                const uint8_t *pages);
+
+/* Sync the file, and then put `next` in place of the header before `last`, durably or not at all.
+ */
+tdb_status tdb_header_write(const tdb_file *file, const tdb_header *last, const tdb_header *next);
 
 /* The header that LMDB will use, and the meta that it leads to. While anyone may be writing, a
  * failure means nothing. */
@@ -259,6 +274,9 @@ bool tdb_is_pinned(tdb_file *file, uint64_t version, size_t ignored);
 
 /* records.c */
 void tdb_records_unpin_all(tdb_records *records);
+
+/* Until it next enters, the writer holds no commit. */
+void tdb_records_let_go(tdb_records *records);
 
 /* Point the writer's reads at the file as it is now. */
 tdb_status tdb_records_refresh(tdb_records *records);

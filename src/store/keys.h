@@ -7,7 +7,9 @@
 enum { TDB_CATALOG_ID = 0, TDB_KEY_ID_SIZE = 8, TDB_KEY_KIND_SIZE = 9 };
 
 typedef enum tdb_key_kind {
+    TDB_KEY_NONE,            /* before all others */
     TDB_KEY_ATTRIBUTE = 'A', /* catalog: owner, key */
+    TDB_KEY_DROPPED = 'D',   /* catalog: the id of a tensor whose blocks are yet to be deleted */
     TDB_KEY_TENSOR = 'T',    /* catalog: name */
     TDB_KEY_PAYLOAD = 'P',   /* a block's coordinates */
     TDB_KEY_SUMMARY = 'S'
@@ -27,6 +29,24 @@ static inline void tdb_key_start(tdb_key *key, uint64_t id, tdb_key_kind kind)
 {
     *tdb_put_be64(key->data, id) = (uint8_t)kind;
     key->size = TDB_KEY_KIND_SIZE;
+}
+
+static inline tdb_bytes tdb_dropped_key(tdb_key *key, uint64_t id)
+{
+    tdb_key_start(key, TDB_CATALOG_ID, TDB_KEY_DROPPED);
+    tdb_put_be64(key->data + key->size, id);
+    key->size += TDB_KEY_ID_SIZE;
+    return tdb_key_bytes(key);
+}
+
+/* The id in such a key, or TDB_CATALOG_ID for any other. */
+static inline uint64_t tdb_dropped_id(tdb_bytes key)
+{
+    return key.size == TDB_KEY_KIND_SIZE + TDB_KEY_ID_SIZE &&
+                   tdb_load_be64(key.data) == TDB_CATALOG_ID &&
+                   key.data[TDB_KEY_ID_SIZE] == TDB_KEY_DROPPED
+               ? tdb_load_be64(key.data + TDB_KEY_KIND_SIZE)
+               : TDB_CATALOG_ID;
 }
 
 static inline void tdb_key_add_coordinates(tdb_key *key, int rank, const int64_t *coordinates)

@@ -105,6 +105,18 @@ tdb_status tdb_lmdb_recover(tdb_file *file)
     return TDB_OK;
 }
 
+/* It does that only for a writer that died within one of its transactions. */
+tdb_status tdb_lmdb_commit_header(tdb_file *file, const tdb_header *last, const tdb_header *next)
+{
+    tdb_lmdb lmdb;
+    TDB_TRY(begin_edit(file, &lmdb));
+    const tdb_status status = tdb_header_write(file, last, next);
+    if (!status)
+        tdb_readers_announce(&file->readers, next->commit);
+    abort_edit(&lmdb);
+    return status;
+}
+
 static tdb_status move(MDB_cursor *cursor, tdb_bytes wanted, MDB_cursor_op op, tdb_row *row)
 {
     MDB_val key = {wanted.size, (void *)wanted.data}, stored = {0};

@@ -80,3 +80,18 @@ static inline tdb_lmdb_page_node tdb_lmdb_page_node_at(const uint8_t *page, size
         return (tdb_lmdb_page_node){key, {NULL, tdb_load_le(node, 4)}, tdb_load_le(rest, 8)};
     return (tdb_lmdb_page_node){key, {rest, tdb_load_le(node, 4)}};
 }
+
+/* Making pages. The caller sees that nodes fit, and come in order. */
+void tdb_lmdb_page_start(uint8_t *page, size_t size, uint64_t number, tdb_lmdb_page_kind kind);
+void tdb_lmdb_page_append(uint8_t *page, const tdb_lmdb_page_node *node);
+
+/* Returns where the value goes. */
+uint8_t *tdb_lmdb_page_start_value(uint8_t *page, uint64_t number, uint64_t run);
+
+/* Point a node at another child, or at another first page of its large value. */
+void tdb_lmdb_page_repoint(uint8_t *page, size_t index, uint64_t number);
+
+static inline void tdb_lmdb_page_renumber(uint8_t *page, uint64_t number)
+{
+    tdb_put_le(page, number, 8);
+}

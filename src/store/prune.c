@@ -67,10 +67,33 @@ tdb_status tdb_prune(const tdb_pruning *p, tdb_bytes key, uint64_t newest, uint6
         if (!next.found || (seen.version <= p->published && next.version > p->published))
             continue;
         TDB_TRY(tdb_oldest_kept(p, seen.version, &keeper));
-        TDB_TRY(keeper < next.version ? tdb_note_held(p->lmdb, keeper, key)
-                                      : delete_record(p->lmdb, key, seen.version));
+        if (keeper >= next.version)
+            TDB_TRY(delete_record(p->lmdb, key, seen.version));
+        else if (p->put_off)
+            *p->put_off = true;
+        else
+            TDB_TRY(tdb_note_held(p->lmdb, keeper, key));
     }
     return met_tombstone ? delete_needless_tombstones(p->lmdb, key) : TDB_OK;
+}
+
+tdb_status tdb_bury(const tdb_pruning *p, tdb_bytes key, uint64_t version)
+{
+    generation newest, older, next;
+    tdb_file_key room;
+    uint64_t keeper = TDB_NO_NUMBER;
+    TDB_TRY(find(p->lmdb, key, version, &newest, &next));
+    if (!newest.found || newest.tombstone)
+        return TDB_OK;
+    TDB_TRY(find(p->lmdb, key, version - 1, &older, &next));
+    if (older.found && p->put_off)
+        TDB_TRY(tdb_oldest_kept(p, older.version, &keeper));
+    if (keeper < version) {
+        *p->put_off = true;
+        return TDB_OK;
+    }
+    TDB_TRY(tdb_checked_put(p->lmdb, tdb_record_key(&room, key, version), (tdb_bytes){0}));
+    return tdb_prune(p, key, version, version - 1);
 }
 
 tdb_status tdb_roll_back(const tdb_pruning *p, tdb_bytes key)

@@ -149,6 +149,21 @@ uint64_t tdb_readers_last_commit(const tdb_readers *readers)
     return readers->table->last_commit;
 }
 
+void tdb_readers_announce(tdb_readers *readers, uint64_t commit)
+{
+    readers->table->last_commit = commit;
+}
+
+bool tdb_readers_lag(tdb_readers *readers)
+{
+    atomic_thread_fence(memory_order_seq_cst); /* LMDB announces with a plain store */
+    for (tdb_reader_slot *slot = readers->table->slots; slot < end_of_slots(readers); slot++)
+        if (slot->process && slot->oldest_needed <= readers->table->last_commit &&
+            !is_dead(readers, slot))
+            return true;
+    return false;
+}
+
 /* LMDB uses again what was freed by commits below the number. A commit does not need what it freed
  * itself. */
 void tdb_readers_show_commits(tdb_readers *readers, const tdb_numbers *commits)

@@ -32,6 +32,10 @@ void tdb_readers_abandon(tdb_readers *readers);
 
 /* LMDB's last commit. It moves on only when that is durable. */
 uint64_t tdb_readers_last_commit(const tdb_readers *readers);
+void tdb_readers_announce(tdb_readers *readers, uint64_t commit);
+
+/* Whether any process holds a commit before the last. None that does not can come to. */
+bool tdb_readers_lag(tdb_readers *readers);
 
 /* Show what this process holds: commits, and pinned versions. Each for one thread at a time. */
 void tdb_readers_show_commits(tdb_readers *readers, const tdb_numbers *commits);

@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "store/space.h"
 #include "store/tidy.h"
 
 /* Without a slot to show them in, pages are safe only while no writer is at work. */
@@ -21,7 +22,7 @@ static tdb_status hold(tdb_records *records, tdb_meta *meta)
     return status;
 }
 
-static void let_go(tdb_records *records)
+void tdb_records_let_go(tdb_records *records)
 {
     if (!records->holding || records->file->descriptor < 0)
         return;
@@ -34,7 +35,7 @@ static void let_go(tdb_records *records)
 tdb_status tdb_records_refresh(tdb_records *records)
 {
     tdb_meta unused; /* the writer's own has the ids that it gave out */
-    let_go(records);
+    tdb_records_let_go(records);
     return hold(records, &unused);
 }
 
@@ -64,7 +65,7 @@ tdb_status tdb_records_enter(tdb_records *records)
         const bool checked = records->pins_checked_in == records->lmdb.header.commit;
         const tdb_status status = checked || records->writer ? TDB_OK : check_pins(records);
         if (status) {
-            let_go(records);
+            tdb_records_let_go(records);
             return status;
         }
     }
@@ -76,7 +77,7 @@ tdb_status tdb_records_leave(tdb_records *records, tdb_status status)
 {
     assert(records->entries > 0);
     if (--records->entries == 0 && !records->writer)
-        let_go(records);
+        tdb_records_let_go(records);
     return status;
 }
 
@@ -148,23 +149,46 @@ static tdb_status start_reading(tdb_records *records)
         records->pins_checked_in = records->lmdb.header.commit;
         TDB_TRY(add_pin(records, records->base));
         in_time = tdb_commit_is_last(records->file, &records->lmdb);
-        let_go(records);
+        tdb_records_let_go(records);
     }
     return TDB_OK;
 }
 
-/* Delete what no view can see, unless it is little and can go with the next commit. */
-static tdb_status tidy_if_due(tdb_records *records)
+static tdb_status look_again(tdb_records *records)
 {
-    bool due;
-    let_go(records);
-    TDB_TRY(hold(records, &records->meta));
-    TDB_TRY(tdb_tidy_is_due(records, &due));
-    if (!due)
-        return TDB_OK;
-    let_go(records); /* or the pages that tidying frees could not be used again */
-    TDB_TRY(tdb_tidy(records));
+    tdb_records_let_go(records);
     return hold(records, &records->meta);
+}
+
+/* Delete what no view can see, unless it is little and can go with the next commit. A full disk
+ * stops that only if it must, since the writer may be here to make room. */
+static tdb_status tidy(tdb_records *records, tdb_urgency urgency)
+{
+    if (urgency == TDB_TIDY_CAN_WAIT)
+        return TDB_OK;
+    tdb_records_let_go(records); /* or the pages that tidying frees could not be used again */
+    const tdb_status status = tdb_tidy(records);
+    return status && (status != TDB_EFULL || urgency == TDB_TIDY_IS_NEEDED) ? status
+                                                                            : look_again(records);
+}
+
+/* The store is sound without this, so no failure of it stops a writer. */
+static tdb_status give_back_if_due(tdb_records *records, bool patient)
+{
+    if (!tdb_give_back_is_due(records->file, &records->lmdb.header, &records->meta, patient))
+        return TDB_OK;
+    tdb_records_let_go(records);
+    TDB_QUIETLY(tdb_give_back(records->file, &records->lmdb.header, &records->meta));
+    return look_again(records);
+}
+
+static tdb_status clean_up(tdb_records *records)
+{
+    tdb_urgency urgency;
+    TDB_TRY(look_again(records));
+    TDB_TRY(tdb_tidy_urgency(records, &urgency));
+    TDB_TRY(tidy(records, urgency));
+    return records->committed ? TDB_OK : give_back_if_due(records, urgency == TDB_TIDY_IS_NEEDED);
 }
 
 static tdb_status start_writing(tdb_records *records)
@@ -175,7 +199,11 @@ static tdb_status start_writing(tdb_records *records)
     records->locked = true;
     tdb_readers_sweep(&file->readers);
     TDB_TRY(tdb_lmdb_recover(file));
-    TDB_TRY(tidy_if_due(records));
+    TDB_TRY(clean_up(records));
+    if (!tdb_has_swollen(&records->lmdb.header, &records->meta))
+        records->meta.pages_before = 0;
+    records->first_pages = records->lmdb.header.pages;
+    records->old_ids = records->meta.last_id;
     records->base = records->meta.published;
     records->version = records->base + 1;
     return TDB_OK;
@@ -213,8 +241,8 @@ void tdb_records_end(tdb_records *records)
     /* Whether it committed or not, the file says what is to be deleted. A failure here loses
      * nothing, since the next writer starts with the same step. */
     if (records->batches && records->file->descriptor >= 0)
-        TDB_QUIETLY(tidy_if_due(records));
-    let_go(records);
+        TDB_QUIETLY(clean_up(records));
+    tdb_records_let_go(records);
     if (records->locked && records->file->descriptor >= 0)
         tdb_unlock_writer(records->file);
     tdb_free(records->pins.items);

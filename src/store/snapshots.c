@@ -206,6 +206,7 @@ tdb_status tdb_snapshots_add(tdb_records *records, const char *name)
     if (s.found)
         return TDB_FAIL(TDB_EEXIST, "there is already a snapshot '%s'", name);
     TDB_TRY(tdb_records_freeze(records, &version));
+    records->adds = true;
     tdb_put_le(tdb_put_le(value, version, 8), (uint64_t)time(NULL), 8);
     return change(records, name, (tdb_bytes){value, sizeof value});
 }

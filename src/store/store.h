@@ -9,6 +9,7 @@
  *  4. No key is a prefix of another, and no value is empty.
  *  5. What a version sees never changes while it is published, named by a snapshot, pinned by a
  *     transaction of any process, or frozen by the writer. A view has no other kind of version.
+ *     Only what it has dropped may go.
  *  6. Views are read only between tdb_records_enter() and tdb_records_leave(). A reader holds the
  *     file's pages just for that long, so an idle one keeps its records and nothing more.
  */
@@ -113,7 +114,10 @@ tdb_status tdb_view_seek_key(tdb_view view, tdb_bytes key, size_t prefix, tdb_se
 /* `digest`, unless NULL, gets what tdb_record.digest will be. */
 tdb_status tdb_records_put(tdb_records *records, tdb_bytes key, tdb_bytes value, uint64_t *digest);
 tdb_status tdb_records_erase(tdb_records *records, tdb_bytes key);
-tdb_status tdb_records_erase_prefix(tdb_records *records, tdb_bytes prefix);
+
+/* Erase the records whose keys start with `id`, in a bounded space. They may stay in view for a
+ * while, beside a record of kind TDB_KEY_DROPPED, and go from all versions that see it at once. */
+tdb_status tdb_records_drop(tdb_records *records, uint64_t id);
 
 /* Make the writes since the last settle visible to the writer. */
 tdb_status tdb_records_settle(tdb_records *records);

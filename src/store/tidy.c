@@ -1,11 +1,15 @@
 /* Deleting the records that no view can see: those of a transaction that never published, those
- * that a published one superseded, and those that only a freed version kept.
+ * that a published one superseded or dropped, and those that only a freed version kept.
  *
- * The file lists this work, in the journal and among the freed versions. Each step is part of one
- * LMDB commit and removes what it did from the lists, so a crash at any point is resumable. */
+ * The file lists this work, in the journal, the catalog and among the freed versions. Each step is
+ * part of one LMDB commit and removes what it did from the lists, so a crash at any point is
+ * resumable. */
 #include "store/tidy.h"
 
-enum { KEYS_PER_STEP = 4096, PINS_PER_LOOK = 8 };
+#include "base/shape.h"
+#include "store/space.h"
+
+enum { KEYS_PER_STEP = 4096, FEWEST_KEYS = 2, PINS_PER_LOOK = 8 };
 
 /* Below this, the space is not worth a commit of its own. A key counts for its share of a page. */
 enum { BYTES_THAT_WAIT = 1 << 20, KEY_WEIGHT = 1024 };
@@ -93,39 +97,76 @@ static tdb_status free_unpinned(const tdb_pruning *p, tdb_file *file)
     }
 }
 
-/* A journal entry has the first version of its transaction. */
-static tdb_status replay_keys(const tdb_pruning *p, uint64_t first, tdb_bytes keys, int64_t *budget)
+/* How far the steps of one clean-up have come, past what they have put off. */
+typedef struct progress {
+    uint64_t version, sequence; /* of the next journal entry */
+    tdb_burial burial;
+    bool finished;
+} progress;
+
+/* Leaves in `keys` those that are still to do, and returns their size through `size`. A journal
+ * entry has the first version of its transaction. */
+static tdb_status replay_keys(const tdb_pruning *p, uint64_t first, uint8_t *keys, size_t *size,
+                              int64_t *budget)
 {
-    for (tdb_bytes key; keys.size; --*budget) {
-        TDB_TRY(take_key(&keys, &key));
-        TDB_TRY(first <= p->published ? tdb_prune(p, key, p->published, first - 1)
+    tdb_bytes rest = {keys, *size};
+    uint8_t *kept = keys;
+    for (tdb_bytes key; rest.size && *budget > 0;) {
+        bool put_off = false;
+        const tdb_pruning one = {p->lmdb, p->published, p->frozen, p->put_off ? &put_off : NULL};
+        TDB_TRY(take_key(&rest, &key));
+        TDB_TRY(first <= p->published ? tdb_prune(&one, key, p->published, first - 1)
                                       : tdb_roll_back(p, key));
+        if (put_off)
+            kept = (uint8_t *)memmove(kept, key.data - 2, 2 + key.size) + 2 + key.size;
+        *budget -= !put_off;
     }
+    memmove(kept, rest.data, rest.size);
+    *size = (size_t)(kept - keys) + rest.size;
     return TDB_OK;
 }
 
 static tdb_status replay(const tdb_pruning *p, const note *entry, int64_t *budget)
 {
-    uint8_t *keys = tdb_alloc(entry->value.size);
+    size_t size = entry->value.size;
+    uint8_t *keys = tdb_alloc(size);
     if (!keys)
         return TDB_ENOMEM;
-    memcpy(keys, entry->value.data, entry->value.size);
-    tdb_status status = replay_keys(p, entry->number, (tdb_bytes){keys, entry->value.size}, budget);
+    memcpy(keys, entry->value.data, size);
+    tdb_status status = replay_keys(p, entry->number, keys, &size, budget);
+    if (!status && !size)
+        status = tdb_lmdb_delete(p->lmdb, entry->key);
+    else if (!status && size < entry->value.size)
+        status = tdb_checked_put(p->lmdb, entry->key, (tdb_bytes){keys, size});
     tdb_free(keys);
-    return status ? status : tdb_lmdb_delete(p->lmdb, entry->key);
+    return status;
 }
 
-static tdb_status replay_journal(const tdb_pruning *p, uint64_t up_to, int64_t *budget)
+static tdb_status replay_journal(const tdb_pruning *p, uint64_t up_to, progress *at,
+                                 int64_t *budget)
 {
     for (note entry; *budget > 0;) {
-        TDB_TRY(first_note(p->lmdb, TDB_TABLE_JOURNAL, 0, &entry));
+        uint8_t sequence[8];
+        tdb_file_key room;
+        tdb_row row;
+        tdb_put_be64(sequence, at->sequence);
+        TDB_TRY(tdb_lmdb_seek(
+            p->lmdb,
+            tdb_numbered_key(&room, TDB_TABLE_JOURNAL, at->version, (tdb_bytes){sequence, 8}), &row,
+            NULL));
+        TDB_TRY(note_of(&row, TDB_TABLE_JOURNAL, &entry));
         if (entry.number > up_to)
             break;
+        if (entry.rest.size != sizeof sequence)
+            return TDB_DAMAGED("its journal is malformed");
         TDB_TRY(replay(p, &entry, budget));
+        at->version = entry.number;
+        at->sequence = tdb_load_be64(entry.rest.data) + (*budget > 0);
     }
     return TDB_OK;
 }
 
+/* This trades one note for another, so it puts nothing off. */
 static tdb_status prune_freed(const tdb_pruning *p, int64_t *budget)
 {
     for (note freed, held; *budget > 0; --*budget) {
@@ -135,45 +176,64 @@ static tdb_status prune_freed(const tdb_pruning *p, int64_t *budget)
         TDB_TRY(first_note(p->lmdb, TDB_TABLE_HELD, freed.number, &held));
         TDB_TRY(tdb_lmdb_delete(p->lmdb, held.number == freed.number ? held.key : freed.key));
         if (held.number == freed.number)
-            TDB_TRY(tdb_prune(p, held.rest, held.number, held.number));
+            TDB_TRY(tdb_prune(&(tdb_pruning){p->lmdb, p->published, p->frozen}, held.rest,
+                              held.number, held.number));
     }
     return TDB_OK;
 }
 
-static tdb_status step(const tdb_pruning *p, tdb_file *file, uint64_t up_to, bool *finished)
+static tdb_status step(const tdb_pruning *p, tdb_file *file, uint64_t up_to, progress *at,
+                       int64_t *budget)
 {
-    int64_t budget = KEYS_PER_STEP;
     TDB_TRY(free_unpinned(p, file));
     TDB_TRY(tdb_free_unkept(p, p->published + 1));
-    TDB_TRY(replay_journal(p, up_to, &budget));
-    TDB_TRY(prune_freed(p, &budget));
-    *finished = budget > 0;
-    return TDB_OK;
+    TDB_TRY(replay_journal(p, up_to, at, budget));
+    return prune_freed(p, budget);
 }
 
 tdb_status tdb_tidy_in_passing(const tdb_pruning *p, tdb_file *file)
 {
-    bool finished;
-    return step(p, file, p->published, &finished);
+    return step(p, file, p->published, &(progress){0}, &(int64_t){KEYS_PER_STEP});
 }
 
 typedef struct tidying {
     tdb_file *file;
-    bool finished;
+    int64_t keys; /* in a step */
+    bool frugal;
+    progress committed, next;
 } tidying;
 
 static tdb_status step_alone(tdb_lmdb *lmdb, tdb_meta *meta, void *context)
 {
     tidying *t = context;
-    const tdb_pruning p = {lmdb, meta->published, &(tdb_numbers){0}};
+    bool put_off;
+    int64_t budget = t->keys;
+    const tdb_pruning p = {lmdb, meta->published, &(tdb_numbers){0}, t->frugal ? &put_off : NULL};
+    t->next = t->committed;
     TDB_TRY(tdb_upgrade(&p, meta));
-    return step(&p, t->file, TDB_LAST_VERSION, &t->finished);
+    TDB_TRY(step(&p, t->file, TDB_LAST_VERSION, &t->next, &budget));
+    TDB_TRY(tdb_bury_dropped(&p, &t->next.burial, &budget));
+    t->next.finished = budget > 0;
+    return TDB_OK;
 }
 
+/* What a step frees can be used two commits later. Only the smallest steps draw on the reserve, so
+ * that it lasts until then. */
 tdb_status tdb_tidy(tdb_records *records)
 {
-    for (tidying t = {records->file}; !t.finished;)
-        TDB_TRY(tdb_lmdb_edit(records->file, step_alone, &t));
+    for (tidying t = {records->file, KEYS_PER_STEP}; !t.committed.finished;) {
+        const bool smallest = t.keys == FEWEST_KEYS;
+        const tdb_status status =
+            (smallest ? tdb_reserve_edit : tdb_lmdb_edit)(t.file, step_alone, &t);
+        if (status == TDB_EFULL && !smallest) {
+            t.frugal = true;
+            t.keys = FEWEST_KEYS;
+            continue;
+        }
+        TDB_TRY(status);
+        t.committed = t.next;
+        t.keys = tdb_min(2 * t.keys, KEYS_PER_STEP);
+    }
     return TDB_OK;
 }
 
@@ -221,18 +281,22 @@ static tdb_status weigh_held(tdb_lmdb *lmdb, uint64_t version, size_t *weight)
     return TDB_OK;
 }
 
-tdb_status tdb_tidy_is_due(tdb_records *records, bool *due)
+tdb_status tdb_tidy_urgency(tdb_records *records, tdb_urgency *urgency)
 {
     tdb_lmdb *lmdb = &records->lmdb;
     uint64_t unpublished, freed, unpublished_note;
     size_t weight = 0;
+    bool dropped;
     const uint64_t next = records->meta.published + 1;
     TDB_TRY(tdb_numbered_from(lmdb, TDB_TABLE_JOURNAL, next, &unpublished));
     TDB_TRY(tdb_numbered_from(lmdb, TDB_TABLE_HELD, next, &unpublished_note));
+    *urgency = TDB_TIDY_IS_NEEDED;
+    if (unpublished != TDB_NO_NUMBER || unpublished_note != TDB_NO_NUMBER)
+        return TDB_OK;
     TDB_TRY(tdb_numbered_from(lmdb, TDB_TABLE_FREED, 0, &freed));
-    *due =
-        unpublished != TDB_NO_NUMBER || unpublished_note != TDB_NO_NUMBER || freed != TDB_NO_NUMBER;
-    if (*due)
+    TDB_TRY(tdb_any_dropped(lmdb, &dropped));
+    *urgency = TDB_TIDY_IS_DUE;
+    if (freed != TDB_NO_NUMBER || dropped)
         return TDB_OK;
     TDB_TRY(weigh_journal(lmdb, &weight));
     for (unpinned u = start_looking(records->meta.published); weight < BYTES_THAT_WAIT;) {
@@ -241,6 +305,6 @@ tdb_status tdb_tidy_is_due(tdb_records *records, bool *due)
             break;
         TDB_TRY(weigh_held(lmdb, u.version, &weight));
     }
-    *due = weight >= BYTES_THAT_WAIT;
+    *urgency = weight >= BYTES_THAT_WAIT ? TDB_TIDY_IS_DUE : TDB_TIDY_CAN_WAIT;
     return TDB_OK;
 }

@@ -8,15 +8,22 @@
  *     or its unpublished ones rolled back.
  *  4. A superseded record that stays has a note in the held table, under the oldest version that
  *     sees it. When that version goes, the freed table leads to its notes.
+ *  5. A dropped tensor's record stays until each of its keys has a tombstone of the same version,
+ *     or is gone. That is done between transactions, since one of those may bring the tensor back.
+ *  6. On a full disk the work goes in small steps, and whatever would add rows is put off.
  */
 #pragma once
 
 #include "store/internal.h"
+#include "store/keys.h"
+
+enum { TDB_LONGEST_JOURNAL = 4000 }; /* of one entry, so that it needs no run of pages */
 
 typedef struct tdb_pruning {
     tdb_lmdb *lmdb;
     uint64_t published;
     const tdb_numbers *frozen; /* by the writer that is at work */
+    bool *put_off;             /* unless NULL, this is set in place of adding a row */
 } tdb_pruning;
 
 /* keepers.c */
@@ -52,10 +59,32 @@ tdb_status tdb_prune(const tdb_pruning *p, tdb_bytes key, uint64_t newest, uint6
 tdb_status tdb_roll_back(const tdb_pruning *p, tdb_bytes key);
 tdb_status tdb_note_held(tdb_lmdb *lmdb, uint64_t keeper, tdb_bytes key);
 
+/* Erase a key as of a published version, after which it has no records, and prune it. */
+tdb_status tdb_bury(const tdb_pruning *p, tdb_bytes key, uint64_t version);
+
+/* drops.c */
+
+/* How far the burial of dropped tensors has come. All zero is the start. */
+typedef struct tdb_burial {
+    uint64_t id;
+    tdb_key last;
+    bool put_off; /* some key of this id */
+} tdb_burial;
+
+tdb_status tdb_any_dropped(tdb_lmdb *lmdb, bool *any);
+
+/* Each key takes one from `budget`. The work is done if some of that is left. */
+tdb_status tdb_bury_dropped(const tdb_pruning *p, tdb_burial *burial, int64_t *budget);
+
 /* tidy.c */
 
-/* Whether there is work that must come before a writer starts, or that frees much space. */
-tdb_status tdb_tidy_is_due(tdb_records *records, bool *due);
+typedef enum tdb_urgency {
+    TDB_TIDY_CAN_WAIT, /* for the next commit */
+    TDB_TIDY_IS_DUE,   /* it frees much space */
+    TDB_TIDY_IS_NEEDED /* before a writer starts */
+} tdb_urgency;
+
+tdb_status tdb_tidy_urgency(tdb_records *records, tdb_urgency *urgency);
 
 /* All of the work, in commits of its own. Any unpublished record is taken for a dead writer's. */
 tdb_status tdb_tidy(tdb_records *records);

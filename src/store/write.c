@@ -6,6 +6,7 @@
 
 #include "base/shape.h"
 #include "base/thread.h"
+#include "store/space.h"
 #include "store/tidy.h"
 
 enum { SMALLEST_BATCH = 64 << 10, LARGEST_BATCH = 32 << 20, NUDGE_INTERVAL = 1 << 20 };
@@ -25,8 +26,24 @@ typedef struct staging {
     tdb_records *records;
     const tdb_batch_entry *chains[2]; /* older first */
     bool publishes;
-    TDB_LIST(uint8_t) journal;
+    bool frugal; /* the disk is full */
+    uint32_t entries;
+    size_t journal_size;
+    uint8_t journal[TDB_LONGEST_JOURNAL];
 } staging;
+
+static tdb_status put_journal(staging *s, tdb_lmdb *lmdb)
+{
+    uint8_t sequence[8];
+    tdb_file_key room;
+    const tdb_bytes keys = {s->journal, s->journal_size};
+    s->journal_size = 0;
+    tdb_put_be64(sequence, s->records->batches << 32 | s->entries++);
+    return tdb_checked_put(
+        lmdb,
+        tdb_numbered_key(&room, TDB_TABLE_JOURNAL, s->records->base + 1, (tdb_bytes){sequence, 8}),
+        keys);
+}
 
 static tdb_status put_chain(staging *s, tdb_lmdb *lmdb, const tdb_batch_entry *entry)
 {
@@ -34,11 +51,11 @@ static tdb_status put_chain(staging *s, tdb_lmdb *lmdb, const tdb_batch_entry *e
         tdb_file_key room;
         TDB_TRY(tdb_lmdb_put(lmdb, tdb_record_key(&room, entry->key, entry->version),
                              &(MDB_val){entry->stored.size, (void *)entry->stored.data}, 0));
-        if (!TDB_LIST_RESERVE(&s->journal, 2 + entry->key.size))
-            return TDB_ENOMEM;
-        tdb_put(tdb_put_le(s->journal.items + s->journal.count, entry->key.size, 2),
-                entry->key.data, entry->key.size);
-        s->journal.count += 2 + entry->key.size;
+        if (s->journal_size + 2 + entry->key.size > sizeof s->journal)
+            TDB_TRY(put_journal(s, lmdb));
+        tdb_put(tdb_put_le(s->journal + s->journal_size, entry->key.size, 2), entry->key.data,
+                entry->key.size);
+        s->journal_size += 2 + entry->key.size;
     }
     return TDB_OK;
 }
@@ -52,15 +69,11 @@ static tdb_status prune_chain(const tdb_pruning *p, const tdb_batch_entry *entry
     return TDB_OK;
 }
 
-static tdb_status put_journal(const staging *s, tdb_lmdb *lmdb)
+/* What an earlier writer could not yet give back is not forgotten. */
+static uint64_t pages_before(const staging *s)
 {
-    uint8_t sequence[8];
-    tdb_file_key room;
-    tdb_put_be64(sequence, s->records->batches);
-    return tdb_checked_put(
-        lmdb,
-        tdb_numbered_key(&room, TDB_TABLE_JOURNAL, s->records->base + 1, (tdb_bytes){sequence, 8}),
-        (tdb_bytes){s->journal.items, s->journal.count});
+    const uint64_t owed = s->records->meta.pages_before;
+    return owed || s->publishes ? owed : s->records->first_pages;
 }
 
 static tdb_status publish(tdb_records *records, tdb_lmdb *lmdb, tdb_meta *meta)
@@ -82,7 +95,10 @@ static tdb_status write_batch(tdb_lmdb *lmdb, tdb_meta *meta, void *context)
         return TDB_FAIL(TDB_EBUSY, "%s was changed by a writer that did not hold its lock",
                         records->file->path);
     TDB_TRY(tdb_upgrade(&p, meta));
-    TDB_TRY(tdb_tidy_in_passing(&p, records->file));
+    meta->pages_before = pages_before(s);
+    s->entries = s->journal_size = 0;
+    if (!s->frugal)
+        TDB_TRY(tdb_tidy_in_passing(&p, records->file));
     for (size_t i = 0; i < TDB_COUNT_OF(s->chains); i++)
         TDB_TRY(put_chain(s, lmdb, s->chains[i]));
     for (size_t i = 0; i < TDB_COUNT_OF(s->chains) && !s->publishes; i++)
@@ -93,8 +109,10 @@ static tdb_status write_batch(tdb_lmdb *lmdb, tdb_meta *meta, void *context)
 
 static tdb_status write_chains(void *context)
 {
-    const staging *s = context;
-    return tdb_lmdb_edit(s->records->file, write_batch, context);
+    staging *s = context;
+    const tdb_status status = tdb_lmdb_edit(s->records->file, write_batch, s);
+    s->frugal = status == TDB_EFULL && !s->records->adds;
+    return s->frugal ? tdb_reserve_edit(s->records->file, write_batch, s) : status;
 }
 
 /* The settled batch stays in memory too, since readers may be using it. */
@@ -105,11 +123,13 @@ static tdb_status stage(tdb_records *records, const tdb_queue *queue, bool publi
                  publishes};
     records->staged_since_settle = true;
     records->batches++;
+    records->weight += records->settled.weight + queue->weight;
+    tdb_reserve_fill(records->file,
+                     records->first_pages * records->file->page_size + records->weight);
     records->staging_now = true;
     const bool is_large = !publishes && records->job->threads > 2;
     tdb_status status = is_large ? tdb_delegate(write_chains, &s) : write_chains(&s);
     records->staging_now = false;
-    tdb_free(s.journal.items);
     return status;
 }
 
@@ -138,6 +158,8 @@ tdb_status tdb_records_put(tdb_records *records, tdb_bytes key, tdb_bytes value,
     tdb_batch_entry *entry = tdb_batch_entry_create(key, records->version, sum, value);
     if (!entry)
         return TDB_ENOMEM;
+    if (!records->adds && value.size && !tdb_dropped_id(key))
+        records->adds = true;
     pthread_mutex_lock(&records->putting);
     tdb_queue_push(&records->pending, entry);
     const size_t weight = records->pending.weight;
@@ -152,18 +174,6 @@ tdb_status tdb_records_put(tdb_records *records, tdb_bytes key, tdb_bytes value,
 tdb_status tdb_records_erase(tdb_records *records, tdb_bytes key)
 {
     return tdb_records_put(records, key, (tdb_bytes){0}, NULL);
-}
-
-tdb_status tdb_records_erase_prefix(tdb_records *records, tdb_bytes prefix)
-{
-    tdb_record record = {.key = prefix};
-    for (tdb_seek seek = TDB_SEEK_FROM;; seek = TDB_SEEK_AFTER) {
-        TDB_TRY(
-            tdb_view_seek_key(tdb_records_view(records), record.key, prefix.size, seek, &record));
-        if (!record.found)
-            return TDB_OK;
-        TDB_TRY(tdb_records_erase(records, record.key));
-    }
 }
 
 tdb_status tdb_records_settle(tdb_records *records)
@@ -214,5 +224,7 @@ tdb_status tdb_records_commit(tdb_records *records)
         return TDB_FAIL(TDB_EIO,
                         "%s was deleted or replaced while it was open, so a commit would be lost",
                         records->file->path);
-    return stage(records, &(tdb_queue){0}, true);
+    TDB_TRY(stage(records, &(tdb_queue){0}, true));
+    records->committed = true;
+    return TDB_OK;
 }

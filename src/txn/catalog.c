@@ -204,10 +204,8 @@ tdb_status tdb_tensor_update(tdb_tensor *tensor, const tdb_descriptor *next, tdb
     tdb_txn *txn = tensor->txn;
     bool replaces =
         tensor->now.exists && (!next->exists || next->stored.id != tensor->now.stored.id);
-    uint8_t id[TDB_KEY_ID_SIZE];
-    tdb_put_be64(id, tensor->now.stored.id);
     if (!status && replaces)
-        status = tdb_records_erase_prefix(txn->records, (tdb_bytes){id, sizeof id});
+        status = tdb_records_drop(txn->records, tensor->now.stored.id);
     if (!status)
         status = tdb_descriptor_put(next, txn->records);
     TDB_TRY(tdb_statement_end(txn, status));

@@ -81,6 +81,9 @@ static int count_names(tdb_bytes key)
 
 static tdb_status check_entry(verification *v, const tdb_record *listed)
 {
+    const uint64_t dropped = tdb_dropped_id(listed->key);
+    if (dropped)
+        return TDB_LIST_PUSH(&v->ids, dropped) ? TDB_OK : TDB_ENOMEM;
     const int names = count_names(listed->key);
     const char *name = (const char *)listed->key.data + TDB_KEY_KIND_SIZE;
     if (names == 1 && listed->key.data[TDB_KEY_ID_SIZE] == TDB_KEY_TENSOR)

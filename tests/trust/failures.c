@@ -1,12 +1,12 @@
-/* Fails the Nth allocation, write or sync of each step, for every N, alone and with all that
- * follow. The step must fail and change nothing, or succeed in full. Memory that leaks is found by
- * running this under AddressSanitizer. usage: proof_failures [EVERY_NTH] */
+/* Fails the Nth allocation, write, sync or truncation of each step, for every N, alone and with all
+ * that follow. The step must fail and change nothing, or succeed in full. Memory that leaks is
+ * found by running this under AddressSanitizer. usage: proof_failures [EVERY_NTH] */
 #include <errno.h>
 
 #include "intercept.h"
 #include "workload.h"
 
-static const char *const call_names[CALL_KINDS] = {"allocation", "write", "sync"};
+static const char *const call_names[CALL_KINDS] = {"allocation", "write", "sync", "truncation"};
 
 static struct plan {
     call_kind kind;
@@ -16,7 +16,7 @@ static struct plan {
 
 static int fail_as_planned(const call *c)
 {
-    static const int codes[CALL_KINDS] = {ENOMEM, ENOSPC, EIO};
+    static const int codes[CALL_KINDS] = {ENOMEM, ENOSPC, EIO, EIO};
     if (c->kind != plan.kind || --plan.countdown > 0)
         return 0;
     return plan.countdown == 0 || plan.lasting ? codes[c->kind] : 0;
@@ -85,7 +85,7 @@ static void fail_each(tdb_status (*work)(const model *), const model *m, long st
     contents store = m->step ? read_file("x.tdb") : (contents){0};
     for (call_kind kind = 0; kind < CALL_KINDS; kind++)
         for (int lasting = 0; lasting <= 1; lasting++) {
-            long step = kind == CALL_SYNC ? 1 + (stride > 1) : stride;
+            long step = kind >= CALL_SYNC ? 1 + (stride > 1) : stride;
             for (long n = 1 + ((long)m->step + lasting) % step;; n += step, failures[kind]++) {
                 unlink("x.tdb");
                 if (m->step)

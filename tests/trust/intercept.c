@@ -65,6 +65,12 @@ WRAP(ssize_t, writev, int descriptor, const struct iovec *pieces, int count)
     return total;
 }
 
+WRAP(int, ftruncate, int descriptor, off_t length)
+{
+    return allowed((call){CALL_CUT, descriptor, length}) ? __real_ftruncate(descriptor, length)
+                                                         : -1;
+}
+
 WRAP(int, fsync, int descriptor)
 {
     return !allowed((call){CALL_SYNC, descriptor}) ? -1 : real_syncs ? __real_fsync(descriptor) : 0;

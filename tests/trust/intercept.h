@@ -1,9 +1,10 @@
-/* The allocations, writes and syncs of the library and LMDB, rerouted by the linker. */
+/* The allocations, writes, syncs and truncations of the library and LMDB, rerouted by the linker.
+ */
 #pragma once
 
 #include "proof.h"
 
-typedef enum call_kind { CALL_ALLOCATE, CALL_WRITE, CALL_SYNC, CALL_KINDS } call_kind;
+typedef enum call_kind { CALL_ALLOCATE, CALL_WRITE, CALL_SYNC, CALL_CUT, CALL_KINDS } call_kind;
 
 typedef struct call {
     call_kind kind;

@@ -20,7 +20,7 @@ static _Noreturn void keep_writing(_Atomic uint64_t *acknowledged)
     tdb_status status;
     while (!(status = perform("x.tdb", *acknowledged + 1, &options)))
         ++*acknowledged;
-    REQUIRE(status == TDB_EBUSY && kind_of(*acknowledged + 1) == STEP_COMPACT, "%s", tdb_errmsg());
+    REQUIRE(status == TDB_EBUSY && compacts(*acknowledged + 1), "%s", tdb_errmsg());
     for (;;)
         pause();
 }
@@ -48,7 +48,7 @@ static void kill_at_random(model *m, long kills)
     for (long i = 0; i < kills; i++) {
         *acknowledged = m->step;
         tdb_db *bystander = NULL;
-        if (i % 2 && kind_of(m->step + 1) != STEP_COMPACT)
+        if (i % 2 && !compacts(m->step + 1))
             MUST(tdb_open("x.tdb", NULL, &bystander));
         pid_t child = fork();
         if (child == 0)
@@ -80,7 +80,7 @@ static void kill_in_mid_transaction(model *m)
     const tdb_options options = workload_options();
     tdb_db *db, *bystander; /* who keeps the lock file from being reset */
     tdb_txn *reader, *writer;
-    size_t settled = 0;
+    const size_t before = file_size("x.tdb");
     MUST(tdb_open("x.tdb", NULL, &bystander));
     for (int i = 0; i < 16; i++) {
         pid_t child = fork();
@@ -92,13 +92,15 @@ static void kill_in_mid_transaction(model *m)
             raise(SIGKILL);
         }
         reap(child);
-        settled = i == 3 ? file_size("x.tdb") : settled;
     }
+    const size_t swollen = file_size("x.tdb");
+    take_over(bystander);
     tdb_close(bystander);
     require_state("x.tdb", m, false);
-    REQUIRE(file_size("x.tdb") < 2 * settled, "the file grew from %zu to %zu bytes", settled,
-            file_size("x.tdb"));
-    printf("%zu bytes after 4 dead writers, %zu after 16\n", settled, file_size("x.tdb"));
+    const size_t after = file_size("x.tdb");
+    printf("%zu bytes, %zu after 16 dead writers, and %zu after the next\n", before, swollen,
+           after);
+    REQUIRE(swollen < before + (4 << 20) && after < before + (64 << 10), "the file has grown");
 }
 
 int main(int argc, char **argv)

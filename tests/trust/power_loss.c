@@ -1,7 +1,7 @@
-/* Records every write and sync of the workload, then replays the record. At each point it builds
- * what a disk might hold after losing power: all that was synced, and none, all or some sectors of
- * the rest. A name that was not synced may be the old one or the new.
- * usage: proof_power_loss [STEPS [EVERY_NTH_WRITE]] */
+/* Records every write, truncation and sync of the workload, then replays the record. At each point
+ * it builds what a disk might hold after losing power: all that was synced, and none, all or some
+ * sectors of the rest. A name that was not synced may be the old one or the new. usage:
+ * proof_power_loss [STEPS [EVERY_NTH_WRITE]] */
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -11,7 +11,7 @@
 enum { SECTOR = 512, MOST_EVENTS = 1 << 20, MOST_FILES = 256, LARGEST_FILE = 16 << 20 };
 
 typedef struct event {
-    enum { WRITTEN, WRITTEN_THROUGH, SYNCED, NAMED, NAME_SYNCED, ACKNOWLEDGED } kind;
+    enum { WRITTEN, WRITTEN_THROUGH, CUT, SYNCED, NAMED, NAME_SYNCED, ACKNOWLEDGED } kind;
     int file;
     size_t offset;
     contents data;
@@ -61,6 +61,8 @@ static int observe(const call *c)
     snprintf(path, sizeof path, "/proc/self/fd/%d", c->descriptor);
     if (c->kind == CALL_SYNC)
         record(S_ISDIR(facts.st_mode) ? (event){NAME_SYNCED} : (event){SYNCED, number_of(path)});
+    if (c->kind == CALL_CUT)
+        record((event){CUT, number_of(path), (size_t)c->offset});
     if (c->kind == CALL_WRITE)
         record((event){fcntl(c->descriptor, F_GETFL) & O_DSYNC ? WRITTEN_THROUGH : WRITTEN,
                        number_of(path),
@@ -69,12 +71,18 @@ static int observe(const call *c)
     return 0;
 }
 
-/* Of every `out_of` sectors that are not durable, about `kept` reach the disk. */
+/* Of every `out_of` sectors that are not durable, about `kept` reach the disk. So it is with
+ * truncations. */
 static void build_disk(size_t end, int file, uint64_t kept, uint64_t out_of, uint64_t *seed)
 {
     static uint8_t bytes[LARGEST_FILE];
     contents disk = {bytes};
-    for (const event *e = events; e < events + end; e++)
+    for (const event *e = events; e < events + end; e++) {
+        if (e->kind == CUT && e->file == file && e->offset < disk.size &&
+            (e->durable || random_below(seed, out_of) < kept)) {
+            memset(bytes + e->offset, 0, disk.size - e->offset);
+            disk.size = e->offset;
+        }
         for (size_t at = 0; e->file == file && at < e->data.size; at += SECTOR) {
             size_t size = e->data.size - at < SECTOR ? e->data.size - at : SECTOR;
             if (!e->durable && random_below(seed, out_of) >= kept)
@@ -83,6 +91,7 @@ static void build_disk(size_t end, int file, uint64_t kept, uint64_t out_of, uin
             memcpy(bytes + e->offset + at, e->data.bytes + at, size);
             disk.size = e->offset + at + size > disk.size ? e->offset + at + size : disk.size;
         }
+    }
     write_file("after.tdb", disk);
     memset(bytes, 0, disk.size);
 }
@@ -107,7 +116,7 @@ static void replay(long stride)
     static model m;
     int named = 0, durably_named = 0;
     uint64_t seed = 1;
-    long disks = 0, writes = 0;
+    long disks = 0, writes = 0, cuts = 0;
     for (size_t end = 1; end <= event_count; end++) {
         event *e = &events[end - 1];
         for (event *earlier = events; e->kind == SYNCED && earlier < e; earlier++)
@@ -122,7 +131,9 @@ static void replay(long stride)
                 lose_power(end, kept ? named : durably_named, kept, &m, &seed);
         }
         e->durable = e->kind == WRITTEN_THROUGH;
+        cuts += e->kind == CUT;
     }
+    REQUIRE(cuts || m.step <= STEP_KINDS, "the file was never shortened");
     printf("%ld disks at %zu events of %" PRIu64 " commits\n", disks, event_count, m.step);
 }
 

@@ -1,15 +1,22 @@
 #include "workload.h"
 
+#include <sys/statvfs.h>
+
 enum { SMALL_WRITES = 3 };
 
-const char *const step_names[STEP_KINDS] = {"snapshot", "small", "large",   "compact",
-                                            "restore",  "abort", "replace", "forget"};
+const char *const step_names[STEP_KINDS] = {"snapshot", "small",   "large",  "compact", "restore",
+                                            "abort",    "replace", "forget", "squeeze"};
 
 static const int64_t shape[] = {ROWS, COLUMNS}, chunks[] = {8, 32};
 
 step_kind kind_of(uint64_t step)
 {
     return step == 1 ? STEP_REPLACE : (step_kind)((step - 2) % STEP_KINDS);
+}
+
+bool compacts(uint64_t step)
+{
+    return kind_of(step) == STEP_COMPACT || kind_of(step) == STEP_SQUEEZE;
 }
 
 static void invent(uint64_t seed, tensors *t)
@@ -91,7 +98,8 @@ static tdb_status transact(tdb_db *db, uint64_t step)
     tdb_status status;
     if (kind_of(step) == STEP_ABORT) {
         TRY(tdb_begin(db, TDB_WRITE, &txn));
-        status = write_large(txn, step);
+        if (!(status = write_large(txn, step)))
+            status = tdb_exec(txn, "lost = sin(arange(40000))");
         tdb_abort(txn);
         TRY(status);
     }
@@ -108,11 +116,30 @@ tdb_options workload_options(void)
     return (tdb_options){.create = true, .memory = 1 << 20};
 }
 
+static bool disk_looks_full;
+
+int __real_fstatvfs(int descriptor, struct statvfs *disk);
+int __wrap_fstatvfs(int descriptor, struct statvfs *disk);
+int __wrap_fstatvfs(int descriptor, struct statvfs *disk)
+{
+    const int result = __real_fstatvfs(descriptor, disk);
+    disk->f_bavail = disk_looks_full ? 0 : disk->f_bavail;
+    return result;
+}
+
+static tdb_status compact(const char *path, bool in_place, const tdb_options *options)
+{
+    disk_looks_full = in_place;
+    const tdb_status status = tdb_compact(path, options);
+    disk_looks_full = false;
+    return status;
+}
+
 tdb_status perform(const char *path, uint64_t step, const tdb_options *options)
 {
     tdb_db *db;
-    if (kind_of(step) == STEP_COMPACT)
-        TRY(tdb_compact(path, options));
+    if (compacts(step))
+        TRY(compact(path, kind_of(step) == STEP_SQUEEZE, options));
     TRY(tdb_open(path, options, &db));
     tdb_status status = transact(db, step);
     tdb_close(db);

@@ -13,9 +13,10 @@ typedef enum step_kind {
     STEP_LARGE,   /* in several batches, and so with a clean-up after its commit */
     STEP_COMPACT, /* followed by a small commit */
     STEP_RESTORE,
-    STEP_ABORT, /* of several batches, followed by a small commit */
+    STEP_ABORT, /* of batches that lengthen the file, followed by a small commit */
     STEP_REPLACE,
-    STEP_FORGET, /* the snapshot, which frees what it held */
+    STEP_FORGET,  /* the snapshot, which frees what it held */
+    STEP_SQUEEZE, /* compaction with no room for a copy, followed by a small commit */
     STEP_KINDS
 } step_kind;
 
@@ -32,6 +33,7 @@ typedef struct model {
 } model;
 
 step_kind kind_of(uint64_t step);
+bool compacts(uint64_t step);
 void model_advance(model *m);
 
 /* So little memory that a transaction of some size needs several batches. */

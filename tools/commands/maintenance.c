@@ -83,8 +83,8 @@ const command compact_command = {
     .name = "compact",
     .arguments = "",
     .summary = "Give unused space back to the file system",
-    .details = "Freed space is used again without this. It needs room for a copy of what is in "
-               "use, and refuses while anyone has the store open.",
+    .details = "Freed space is used again without this. It works on a full disk too, "
+               "and refuses while anyone has the store open.",
     .examples = "  tensordb compact x.tdb\n",
     .run = run_compact,
 };
