@@ -632,6 +632,13 @@ TDB_API const int64_t *tdb_expr_shape(const tdb_expr *x);
 TDB_API const char *tdb_expr_dim(const tdb_expr *x, int axis); /* NULL if it has no name */
 TDB_API bool tdb_expr_sparse(const tdb_expr *x);
 
+typedef bool tdb_operand_fn(void *context, const char *name, tdb_state state);
+
+/* Visit the stored tensors that `x` reads, each with the state that it is read in; in a writer, its
+ * own writes come on top of that. One may be visited several times. */
+TDB_API TDB_NODISCARD tdb_status tdb_expr_operands(tdb_expr *x, tdb_operand_fn *visit,
+                                                   void *context);
+
 /* tdb_rewind() frees the expressions built since tdb_mark(), which keeps a loop in constant memory.
  * Marks nest, and a rewind ends those made after its own. */
 TDB_API size_t tdb_mark(const tdb_txn *txn);

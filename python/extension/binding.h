@@ -19,8 +19,10 @@ typedef struct store_object {
     tdb_db *db;
     PyObject *progress;
     bool provisional; /* a store that was made for this handle goes with it, if it is unused */
-    PyObject *shapes; /* of the tensors that were looked up in `version`: bytes, by name */
+    PyObject *names;  /* a set, of tensors that were found in `version` */
     uint64_t version;
+    struct txn_object
+        *readers; /* that its values share, newest first; they do not own each other */
 } store_object;
 
 /* Something to be given back to the library when the transaction is next free. */
@@ -28,6 +30,7 @@ typedef struct loan {
     struct loan *next;
     tdb_expr *expr;
     tdb_cursor *cursor;
+    tdb_handle *handle;
     bool due;
 } loan;
 
@@ -40,6 +43,10 @@ typedef struct txn_object {
     unsigned forks;     /* how many this process had been through when it began */
     size_t mark;
     loan *loans;
+    bool loans_due;
+    tdb_state state;
+    unsigned long maker;              /* the thread that began it */
+    struct txn_object *older, **link; /* among the store's readers, if `link` is set */
 } txn_object;
 
 typedef struct node_object {
@@ -47,13 +54,13 @@ typedef struct node_object {
     txn_object *txn;
     tdb_expr *expr;
     PyObject *memory; /* keeps alive the arrays that `expr` reads; may be NULL */
-    loan *cursor;     /* if this is a cursor over `expr` */
+    loan *loan;       /* if this is a cursor over `expr`, or a handle */
 } node_object;
 
 extern PyTypeObject *store_type, *txn_type, *node_type;
 extern PyMethodDef store_functions[], txn_functions[], build_functions[], read_functions[],
-    write_functions[], catalog_functions[], sparse_functions[], key_functions[], part_functions[],
-    file_functions[];
+    write_functions[], catalog_functions[], sparse_functions[], key_functions[], cell_functions[],
+    reader_functions[], handle_functions[], file_functions[];
 
 #define FUNCTION(name) static PyObject *py_##name(PyObject *Py_UNUSED(module), PyObject *args)
 #define ENTRY(name)                    \
@@ -109,6 +116,15 @@ typedef struct lengths {
 /* Converters for "O&". A schema is (dtype, shape, chunks or None, sparse, the fill's bytes). */
 int to_lengths(PyObject *tuple, void *result);
 int to_schema(PyObject *tuple, void *result);
+int to_state(PyObject *tuple, void *result);
+
+/* The names last as long as the tuple. */
+typedef struct dim_names {
+    int count;
+    const char *items[TDB_MAX_RANK];
+} dim_names;
+
+int to_dims(PyObject *tuple, void *result);
 tdb_status check_chunks(const lengths *chunks, int rank);
 PyObject *from_lengths(int count, const int64_t *items);
 
@@ -124,11 +140,26 @@ bool on_progress(void *callback, const tdb_progress *progress);
 void txn_dealloc(PyObject *self);
 void node_dealloc(PyObject *self);
 void count_fork(void);
+
+/* A reader may be of a snapshot, or of a state. */
+txn_object *begin(store_object *store, tdb_access access, const char *snapshot,
+                  const tdb_state *state);
+PyObject *end(txn_object *txn, bool commit);
+
+/* One that was inherited through fork() may be in the middle of a call, and is never touched. */
+bool is_live(const txn_object *txn);
+bool check_live(const txn_object *txn); /* which raises */
 bool enter(txn_object *txn);
 void leave(txn_object *txn); /* frees the expressions that no node holds */
 
 /* Leave with a node for `x`, or with the exception that it carries. */
 PyObject *leave_with(txn_object *txn, tdb_expr *x, PyObject *memory);
+
+/* Leave with a node that owns what is `lent`, or with the exception of `status`. */
+PyObject *leave_with_loan(txn_object *txn, loan lent, PyObject *memory, tdb_status status);
+
+/* readers.c */
+void unshare_reader(txn_object *txn);
 
 /* build.c */
 
@@ -151,10 +182,6 @@ typedef struct subscript {
 
 bool prepare_keys(void);
 
-/* The items of a plain key, as a tuple in which integers are Python's; None for any other key. */
-PyObject *plain_key(PyObject *key);
-
-/* `all` may be NULL for the items of a plain key. */
 bool subscript_of(operands *all, PyObject *tuple, subscript *result);
 
 /* read.c */

@@ -163,20 +163,63 @@ FUNCTION(query)
     return leave_with(txn, x, NULL);
 }
 
+static PyObject *build_in(PyObject *args, tdb_expr *(*build)(tdb_txn *, const char *, tdb_state))
+{
+    txn_object *txn;
+    const char *text;
+    tdb_state state;
+    if (!PyArg_ParseTuple(args, "O!sO&", txn_type, &txn, &text, to_state, &state) || !enter(txn))
+        return NULL;
+    tdb_expr *x;
+    WITHOUT_GIL(x = build(txn->txn, text, state));
+    return leave_with(txn, x, NULL);
+}
+
+FUNCTION(ref_in)
+{
+    return build_in(args, tdb_ref_in);
+}
+
+FUNCTION(query_in)
+{
+    return build_in(args, tdb_query_in);
+}
+
+FUNCTION(fix)
+{
+    node_object *node;
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !enter(node->txn))
+        return NULL;
+    return leave_with(node->txn, tdb_fix(node->expr), node->memory);
+}
+
+FUNCTION(with_dims)
+{
+    operands all = {0};
+    PyObject *value;
+    dim_names dims;
+    if (!PyArg_ParseTuple(args, "O!OO&", txn_type, &all.txn, &value, to_dims, &dims) ||
+        !enter(all.txn))
+        return NULL;
+    return finish(&all, tdb_with_dims(operand_of(&all, value), dims.count, dims.items));
+}
+
 /* The node keeps the array, and an array that is referred to keeps its memory. */
 FUNCTION(wrap)
 {
     txn_object *txn;
     PyObject *array, *node = NULL;
-    int dtype;
+    int dtype, is_fixed;
     Py_buffer view;
-    if (!PyArg_ParseTuple(args, "O!Oi", txn_type, &txn, &array, &dtype) ||
+    if (!PyArg_ParseTuple(args, "O!Oip", txn_type, &txn, &array, &dtype, &is_fixed) ||
         PyObject_GetBuffer(array, &view, PyBUF_STRIDES))
         return NULL;
     const tdb_array values = {view.buf, dtype, view.ndim, view.shape, view.strides};
     if (enter(txn))
-        node = view.ndim ? leave_with(txn, tdb_wrap(txn->txn, &values), array)
-                         : leave_with(txn, tdb_constant(txn->txn, dtype, view.buf), NULL);
+        node =
+            view.ndim
+                ? leave_with(txn, (is_fixed ? tdb_wrap_fixed : tdb_wrap)(txn->txn, &values), array)
+                : leave_with(txn, tdb_constant(txn->txn, dtype, view.buf), NULL);
     PyBuffer_Release(&view);
     return node;
 }
@@ -201,5 +244,6 @@ FUNCTION(persist)
     return leave_with(node->txn, x, node->memory);
 }
 
-PyMethodDef build_functions[] = {ENTRY(call), ENTRY(select),  ENTRY(ref),     ENTRY(query),
-                                 ENTRY(wrap), ENTRY(convert), ENTRY(persist), {0}};
+PyMethodDef build_functions[] = {ENTRY(call),     ENTRY(select),  ENTRY(ref),       ENTRY(query),
+                                 ENTRY(wrap),     ENTRY(convert), ENTRY(persist),   ENTRY(ref_in),
+                                 ENTRY(query_in), ENTRY(fix),     ENTRY(with_dims), {0}};

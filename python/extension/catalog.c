@@ -10,6 +10,17 @@ FUNCTION(names)
     RETURN_RUN(list, txn, tdb_list(txn->txn, collect_text, list));
 }
 
+FUNCTION(exists)
+{
+    txn_object *txn;
+    const char *name;
+    bool ok, exists = false;
+    if (!PyArg_ParseTuple(args, "O!s", txn_type, &txn, &name))
+        return NULL;
+    RUN(ok, txn, tdb_exists(txn->txn, name, &exists));
+    return ok ? PyBool_FromLong(exists) : NULL;
+}
+
 FUNCTION(create)
 {
     txn_object *txn;
@@ -83,17 +94,11 @@ FUNCTION(rename)
 FUNCTION(set_dims)
 {
     txn_object *txn;
-    const char *name, *dims[TDB_MAX_RANK];
-    PyObject *tuple;
-    if (!PyArg_ParseTuple(args, "O!sO!", txn_type, &txn, &name, &PyTuple_Type, &tuple))
+    const char *name;
+    dim_names dims;
+    if (!PyArg_ParseTuple(args, "O!sO&", txn_type, &txn, &name, to_dims, &dims))
         return NULL;
-    Py_ssize_t count = PyTuple_Size(tuple);
-    if (count > TDB_MAX_RANK)
-        return only_if(succeeded(tdb_fail(TDB_ESHAPE, "%zd names are too many", count)), NULL);
-    for (Py_ssize_t axis = 0; axis < count; axis++)
-        if (!PyArg_Parse(PyTuple_GetItem(tuple, axis), "z", &dims[axis]))
-            return NULL;
-    RETURN_RUN(NONE, txn, tdb_set_dims(txn->txn, name, (int)count, dims));
+    RETURN_RUN(NONE, txn, tdb_set_dims(txn->txn, name, dims.count, dims.items));
 }
 
 FUNCTION(attr_set)
@@ -144,8 +149,20 @@ FUNCTION(snapshot_list)
     RETURN_RUN(list, txn, tdb_snapshot_list(txn->txn, collect_snapshot, list));
 }
 
-PyMethodDef catalog_functions[] = {
-    ENTRY(names),         ENTRY(create),          ENTRY(describe),         ENTRY(drop),
-    ENTRY(rename),        ENTRY(resize),          ENTRY(rechunk),          ENTRY(set_dims),
-    ENTRY(attr_set),      ENTRY(attr_get),        ENTRY(attr_list),        ENTRY(snapshot_create),
-    ENTRY(snapshot_list), ENTRY(snapshot_delete), ENTRY(snapshot_restore), {0}};
+PyMethodDef catalog_functions[] = {ENTRY(names),
+                                   ENTRY(exists),
+                                   ENTRY(create),
+                                   ENTRY(describe),
+                                   ENTRY(drop),
+                                   ENTRY(rename),
+                                   ENTRY(resize),
+                                   ENTRY(rechunk),
+                                   ENTRY(set_dims),
+                                   ENTRY(attr_set),
+                                   ENTRY(attr_get),
+                                   ENTRY(attr_list),
+                                   ENTRY(snapshot_create),
+                                   ENTRY(snapshot_list),
+                                   ENTRY(snapshot_delete),
+                                   ENTRY(snapshot_restore),
+                                   {0}};

@@ -41,8 +41,12 @@ static bool is_plain(PyObject *item)
     return true;
 }
 
-PyObject *plain_key(PyObject *key)
+/* The items of a plain key, as a tuple in which integers are Python's; None for any other key. */
+FUNCTION(plain_key)
 {
+    PyObject *key = PyTuple_GetItem(args, 0);
+    if (!key)
+        return NULL;
     const bool several = PyTuple_Check(key);
     const Py_ssize_t count = several ? PyTuple_Size(key) : 1;
     PyObject *items = PyTuple_New(count);
@@ -56,12 +60,6 @@ PyObject *plain_key(PyObject *key)
         items = only_if(item && !PyTuple_SetItem(items, i, item), items);
     }
     return items;
-}
-
-FUNCTION(plain_key)
-{
-    PyObject *key;
-    return PyArg_ParseTuple(args, "O", &key) ? plain_key(key) : NULL;
 }
 
 /* A bound past int64 is as good as the nearest within it. */

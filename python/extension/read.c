@@ -1,28 +1,43 @@
 /* What an expression is, and its values. */
 #include "binding.h"
 
+/* These two read what never changes, so they do not wait for the transaction's user. */
 FUNCTION(form)
 {
     node_object *node;
-    if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !enter(node->txn))
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !check_live(node->txn))
         return NULL;
     const tdb_expr *x = node->expr;
-    PyObject *form = Py_BuildValue("NiO", from_lengths(tdb_expr_rank(x), tdb_expr_shape(x)),
-                                   tdb_expr_dtype(x), tdb_expr_sparse(x) ? Py_True : Py_False);
-    leave(node->txn);
-    return form;
+    return Py_BuildValue("NiO", from_lengths(tdb_expr_rank(x), tdb_expr_shape(x)),
+                         tdb_expr_dtype(x), tdb_expr_sparse(x) ? Py_True : Py_False);
 }
 
 FUNCTION(dims)
 {
     node_object *node;
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !check_live(node->txn))
+        return NULL;
+    PyObject *list = PyList_New(0);
+    for (int axis = 0; list && is_live(node->txn) && axis < tdb_expr_rank(node->expr); axis++)
+        list = only_if(append_new(list, Py_BuildValue("z", tdb_expr_dim(node->expr, axis))), list);
+    return list;
+}
+
+static bool collect_operand(void *list, const char *name, tdb_state state)
+{
+    return append_new(list, Py_BuildValue("s(KK)", name, (unsigned long long)state.store,
+                                          (unsigned long long)state.version));
+}
+
+FUNCTION(operands)
+{
+    node_object *node;
     if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !enter(node->txn))
         return NULL;
     PyObject *list = PyList_New(0);
-    for (int axis = 0; list && axis < tdb_expr_rank(node->expr); axis++)
-        list = only_if(append_new(list, Py_BuildValue("z", tdb_expr_dim(node->expr, axis))), list);
+    const bool ok = list && succeeded(tdb_expr_operands(node->expr, collect_operand, list));
     leave(node->txn);
-    return list;
+    return only_if(ok, list);
 }
 
 static tdb_status read_into(tdb_expr *x, const Py_buffer *out)
@@ -75,25 +90,14 @@ PyObject *open_cursor(node_object *node, tdb_status (*open)(tdb_expr *, tdb_curs
     tdb_cursor *cursor = NULL;
     tdb_status status;
     WITHOUT_GIL(status = open(node->expr, &cursor));
-    loan *held = succeeded(status) ? PyMem_Malloc(sizeof *held) : NULL;
-    node_object *made = held ? (node_object *)PyType_GenericAlloc(node_type, 0) : NULL;
-    if (made) {
-        *held = (loan){txn->loans, tdb_retain(node->expr), cursor};
-        made->txn = (txn_object *)Py_NewRef((PyObject *)txn);
-        made->expr = tdb_retain(node->expr);
-        made->memory = Py_XNewRef(node->memory);
-        made->cursor = txn->loans = held;
-    } else {
-        tdb_cursor_close(cursor);
-        PyMem_Free(held);
-    }
-    leave(txn);
-    return made || PyErr_Occurred() ? (PyObject *)made : PyErr_NoMemory();
+    return leave_with_loan(txn, (loan){.expr = node->expr, .cursor = cursor}, node->memory, status);
 }
 
 bool enter_cursor(node_object *node)
 {
-    return succeeded(node->cursor ? TDB_OK : tdb_fail(TDB_EMISUSE, "this is not a cursor")) &&
+    return succeeded(node->loan && node->loan->cursor
+                         ? TDB_OK
+                         : tdb_fail(TDB_EMISUSE, "this is not a cursor")) &&
            enter(node->txn);
 }
 
@@ -126,11 +130,12 @@ FUNCTION(next_block)
         return NULL;
     const tdb_block *block;
     tdb_status status;
-    WITHOUT_GIL(status = tdb_cursor_next_block(node->cursor->cursor, &block));
+    WITHOUT_GIL(status = tdb_cursor_next_block(node->loan->cursor, &block));
     PyObject *result = !succeeded(status) ? NULL : block ? from_block(block) : NONE;
     leave(node->txn);
     return result;
 }
 
-PyMethodDef read_functions[] = {ENTRY(form),    ENTRY(dims),   ENTRY(read),       ENTRY(show),
-                                ENTRY(explain), ENTRY(blocks), ENTRY(next_block), {0}};
+PyMethodDef read_functions[] = {ENTRY(form),   ENTRY(dims),       ENTRY(operands),
+                                ENTRY(read),   ENTRY(show),       ENTRY(explain),
+                                ENTRY(blocks), ENTRY(next_block), {0}};

@@ -92,7 +92,7 @@ FUNCTION(next_entries)
         return NULL;
     const tdb_entries *batch;
     tdb_status status;
-    WITHOUT_GIL(status = tdb_cursor_next_entries(node->cursor->cursor, &batch));
+    WITHOUT_GIL(status = tdb_cursor_next_entries(node->loan->cursor, &batch));
     bool ok = succeeded(status);
     const int rank = tdb_expr_rank(node->expr);
     for (int axis = 0; ok && batch && axis < rank; axis++)

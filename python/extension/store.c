@@ -23,7 +23,7 @@ void store_dealloc(PyObject *self)
     store_object *store = (store_object *)self;
     WITHOUT_GIL((store->provisional ? tdb_close_unused : tdb_close)(store->db));
     Py_XDECREF(store->progress);
-    Py_XDECREF(store->shapes);
+    Py_XDECREF(store->names);
     free_object(self);
 }
 
@@ -40,7 +40,7 @@ FUNCTION(open)
     store_object *store = (store_object *)PyType_GenericAlloc(store_type, 0);
     if (!store)
         return NULL;
-    if (!(store->shapes = PyDict_New()))
+    if (!(store->names = PySet_New(NULL)))
         return only_if(false, (PyObject *)store);
     store->progress = progress == Py_None ? NULL : Py_NewRef(progress);
     const tdb_options options = {create,  read_only,   threads,        (size_t)memory,

@@ -10,8 +10,7 @@ void count_fork(void)
     forks++;
 }
 
-/* One that was inherited through fork() may be in the middle of a call, and is never touched. */
-static bool is_live(const txn_object *txn)
+bool is_live(const txn_object *txn)
 {
     return txn->txn && txn->forks == forks;
 }
@@ -21,11 +20,19 @@ static bool refuse(const char *reason)
     return succeeded(tdb_fail(TDB_EMISUSE, "%s", reason));
 }
 
+bool check_live(const txn_object *txn)
+{
+    if (txn->forks != forks)
+        return refuse("this transaction began before fork(); begin another in this process");
+    return txn->txn || refuse("the transaction has ended; compute its tensors inside the with "
+                              "block, or take them from the store itself, as in db[name]");
+}
+
 static bool take_turn(txn_object *txn)
 {
     const unsigned long self = PyThread_get_thread_ident();
     if (txn->forks != forks)
-        return refuse("this transaction began before fork(); begin another in this process");
+        return check_live(txn);
     if (txn->user == self)
         return refuse("a transaction cannot be used from inside one of its own calls");
     for (int taken = PyThread_acquire_lock(txn->lock, NOWAIT_LOCK); taken != PY_LOCK_ACQUIRED;) {
@@ -43,8 +50,18 @@ static void end_turn(txn_object *txn)
     PyThread_release_lock(txn->lock);
 }
 
+static void give_back(const loan *held)
+{
+    tdb_cursor_close(held->cursor);
+    tdb_handle_close(held->handle);
+    tdb_release(held->expr);
+}
+
 static void repay(txn_object *txn, bool everything)
 {
+    if (!txn->loans_due && !everything)
+        return;
+    txn->loans_due = false;
     for (loan **link = &txn->loans; *link;) {
         loan *held = *link;
         if (!held->due && !everything) {
@@ -52,8 +69,7 @@ static void repay(txn_object *txn, bool everything)
             continue;
         }
         *link = held->next;
-        tdb_cursor_close(held->cursor);
-        tdb_release(held->expr);
+        give_back(held);
         PyMem_Free(held);
     }
 }
@@ -65,8 +81,7 @@ bool enter(txn_object *txn)
     if (txn->txn)
         return true;
     end_turn(txn);
-    return refuse("the transaction has ended; compute its tensors inside the with block, or take "
-                  "them from the store itself, as in db[name]");
+    return check_live(txn);
 }
 
 void leave(txn_object *txn)
@@ -89,6 +104,24 @@ PyObject *leave_with(txn_object *txn, tdb_expr *x, PyObject *memory)
     return (PyObject *)node;
 }
 
+PyObject *leave_with_loan(txn_object *txn, loan lent, PyObject *memory, tdb_status status)
+{
+    loan *held = succeeded(status) ? PyMem_Malloc(sizeof *held) : NULL;
+    node_object *node = held ? (node_object *)PyType_GenericAlloc(node_type, 0) : NULL;
+    if (node) {
+        *held = (loan){txn->loans, tdb_retain(lent.expr), lent.cursor, lent.handle};
+        node->txn = (txn_object *)Py_NewRef((PyObject *)txn);
+        node->expr = tdb_retain(lent.expr);
+        node->memory = Py_XNewRef(memory);
+        node->loan = txn->loans = held;
+    } else {
+        give_back(&(loan){.cursor = lent.cursor, .handle = lent.handle});
+        PyMem_Free(held);
+    }
+    leave(txn);
+    return node || PyErr_Occurred() ? (PyObject *)node : PyErr_NoMemory();
+}
+
 /* If there is no memory for the loan, the expression goes when the transaction ends. */
 static void release_later(txn_object *txn, tdb_expr *x)
 {
@@ -96,6 +129,7 @@ static void release_later(txn_object *txn, tdb_expr *x)
     if (held) {
         *held = (loan){txn->loans, x, .due = true};
         txn->loans = held;
+        txn->loans_due = true;
     }
 }
 
@@ -104,8 +138,8 @@ void node_dealloc(PyObject *self)
     node_object *node = (node_object *)self;
     txn_object *txn = node->txn;
     if (is_live(txn)) {
-        if (node->cursor)
-            node->cursor->due = true;
+        if (node->loan)
+            txn->loans_due = node->loan->due = true;
         if (txn->user) {
             release_later(txn, node->expr);
         } else {
@@ -131,6 +165,7 @@ static tdb_status finish(txn_object *txn, bool commit)
 void txn_dealloc(PyObject *self)
 {
     txn_object *txn = (txn_object *)self;
+    unshare_reader(txn);
     if (is_live(txn)) {
         PyObject *type, *value, *traceback; /* a progress call must not meet these */
         PyErr_Fetch(&type, &value, &traceback);
@@ -143,6 +178,29 @@ void txn_dealloc(PyObject *self)
     free_object(self);
 }
 
+txn_object *begin(store_object *store, tdb_access access, const char *snapshot,
+                  const tdb_state *state)
+{
+    txn_object *txn = (txn_object *)PyType_GenericAlloc(txn_type, 0);
+    if (!txn)
+        return NULL;
+    txn->store = (store_object *)Py_NewRef((PyObject *)store);
+    txn->forks = forks;
+    txn->maker = PyThread_get_thread_ident();
+    tdb_status status = TDB_OK;
+    if (!(txn->lock = PyThread_allocate_lock()))
+        PyErr_NoMemory();
+    else
+        WITHOUT_GIL(status = snapshot ? tdb_begin_at(store->db, snapshot, &txn->txn)
+                             : state  ? tdb_begin_in(store->db, *state, &txn->txn)
+                                      : tdb_begin(store->db, access, &txn->txn));
+    if (txn->txn) {
+        txn->mark = tdb_mark(txn->txn);
+        txn->state = tdb_txn_state(txn->txn);
+    }
+    return (txn_object *)only_if(succeeded(status), (PyObject *)txn);
+}
+
 FUNCTION(begin)
 {
     store_object *store;
@@ -150,46 +208,46 @@ FUNCTION(begin)
     const char *snapshot;
     if (!PyArg_ParseTuple(args, "O!pz", store_type, &store, &write, &snapshot))
         return NULL;
-    txn_object *txn = (txn_object *)PyType_GenericAlloc(txn_type, 0);
-    if (!txn)
+    return (PyObject *)begin(store, write ? TDB_WRITE : TDB_READ, snapshot, NULL);
+}
+
+FUNCTION(begin_in)
+{
+    store_object *store;
+    tdb_state state;
+    if (!PyArg_ParseTuple(args, "O!O&", store_type, &store, to_state, &state))
         return NULL;
-    txn->store = (store_object *)Py_NewRef((PyObject *)store);
-    txn->forks = forks;
-    if (!(txn->lock = PyThread_allocate_lock()))
-        return only_if(PyErr_NoMemory(), (PyObject *)txn);
-    tdb_status status;
-    WITHOUT_GIL(status = snapshot ? tdb_begin_at(store->db, snapshot, &txn->txn)
-                                  : tdb_begin(store->db, write ? TDB_WRITE : TDB_READ, &txn->txn));
-    if (!status)
-        txn->mark = tdb_mark(txn->txn);
-    return only_if(succeeded(status), (PyObject *)txn);
+    return (PyObject *)begin(store, TDB_READ, NULL, &state);
 }
 
 /* Aborting one that has ended, or that belongs to the parent process, does nothing. */
-FUNCTION(end)
+PyObject *end(txn_object *txn, bool commit)
 {
-    txn_object *txn;
-    int commit;
-    if (!PyArg_ParseTuple(args, "O!p", txn_type, &txn, &commit))
-        return NULL;
     if (!commit && !is_live(txn))
         return NONE;
     if (!(commit ? enter(txn) : take_turn(txn)))
         return NULL;
+    unshare_reader(txn);
     bool ok = succeeded(txn->txn ? finish(txn, commit) : TDB_OK);
     end_turn(txn);
     Py_CLEAR(txn->store);
     return ok ? NONE : NULL;
 }
 
-FUNCTION(version)
+FUNCTION(end)
 {
     txn_object *txn;
-    if (!PyArg_ParseTuple(args, "O!", txn_type, &txn) || !enter(txn))
-        return NULL;
-    uint64_t version = tdb_txn_version(txn->txn);
-    leave(txn);
-    return PyLong_FromUnsignedLongLong(version);
+    int commit;
+    return PyArg_ParseTuple(args, "O!p", txn_type, &txn, &commit) ? end(txn, commit) : NULL;
 }
 
-PyMethodDef txn_functions[] = {ENTRY(begin), ENTRY(end), ENTRY(version), {0}};
+FUNCTION(state)
+{
+    txn_object *txn;
+    if (!PyArg_ParseTuple(args, "O!", txn_type, &txn) || !check_live(txn))
+        return NULL;
+    return Py_BuildValue("KK", (unsigned long long)txn->state.store,
+                         (unsigned long long)txn->state.version);
+}
+
+PyMethodDef txn_functions[] = {ENTRY(begin), ENTRY(begin_in), ENTRY(end), ENTRY(state), {0}};

@@ -14,6 +14,26 @@ int to_lengths(PyObject *tuple, void *result)
     return !PyErr_Occurred();
 }
 
+int to_state(PyObject *tuple, void *result)
+{
+    unsigned long long store, version;
+    if (!PyArg_ParseTuple(tuple, "KK", &store, &version))
+        return false;
+    *(tdb_state *)result = (tdb_state){store, version};
+    return true;
+}
+
+int to_dims(PyObject *tuple, void *result)
+{
+    dim_names *dims = result;
+    const Py_ssize_t count = PyTuple_Size(tuple);
+    if (count > TDB_MAX_RANK)
+        return succeeded(tdb_fail(TDB_ESHAPE, "%zd names are too many", count));
+    for (dims->count = 0; dims->count < count && !PyErr_Occurred(); dims->count++)
+        PyArg_Parse(PyTuple_GetItem(tuple, dims->count), "z", &dims->items[dims->count]);
+    return !PyErr_Occurred();
+}
+
 tdb_status check_chunks(const lengths *chunks, int rank)
 {
     if (!chunks->given || chunks->count == rank)

@@ -62,9 +62,11 @@ def optional_lengths(values: ShapeLike | None) -> Shape | None:
 
 
 def wrap(txn: _core.Txn, array: Array) -> _core.Node:
+    """Only a memmap is an operand for longer than one call without having been copied."""
+    is_fixed = not isinstance(array, np.memmap)
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
-    return _core.wrap(txn, array, code_of(array.dtype))
+    return _core.wrap(txn, array, code_of(array.dtype), is_fixed)
 
 
 def read(node: _core.Node) -> Array:

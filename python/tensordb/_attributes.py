@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, MutableMapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from . import _core
 from ._errors import DTypeError
-
-if TYPE_CHECKING:
-    from ._catalog import Catalog
+from ._lazy import Owner
 
 
 def _plain(value: object) -> object:
@@ -26,24 +24,22 @@ def _plain(value: object) -> object:
 class Attributes(MutableMapping[str, Any]):
     """The attributes of a tensor, a group or a store. A value that is read is a copy."""
 
-    def __init__(self, catalog: Catalog, owner: str) -> None:
+    def __init__(self, catalog: Owner, owner: str) -> None:
         self._catalog = catalog
         self._owner = owner
 
     def __getitem__(self, key: str) -> Any:
-        with self._catalog._reading() as tx:
-            return json.loads("".join(_core.attr_get(tx._txn, self._owner, key)))
+        return json.loads("".join(_core.attr_get(self._catalog._txn(), self._owner, key)))
 
     def __setitem__(self, key: str, value: Any) -> None:
         self.update({key: value})
 
     def __delitem__(self, key: str) -> None:
         with self._catalog._writing() as tx:
-            _core.attr_set(tx._txn, self._owner, key, None)
+            _core.attr_set(tx._txn(), self._owner, key, None)
 
     def _keys(self) -> list[str]:
-        with self._catalog._reading() as tx:
-            return _core.attr_list(tx._txn, self._owner)
+        return _core.attr_list(self._catalog._txn(), self._owner)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._keys())
@@ -59,7 +55,13 @@ class Attributes(MutableMapping[str, Any]):
         }
         with self._catalog._writing() as tx:
             for key, text in texts.items():
-                _core.attr_set(tx._txn, self._owner, key, text)
+                _core.attr_set(tx._txn(), self._owner, key, text)
+
+    def clear(self) -> None:
+        """Delete them all in one transaction."""
+        with self._catalog._writing() as tx:
+            for key in _core.attr_list(tx._txn(), self._owner):
+                _core.attr_set(tx._txn(), self._owner, key, None)
 
     def __repr__(self) -> str:
         return repr(dict(self))

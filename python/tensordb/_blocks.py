@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import _arrays, _core
 from ._arrays import Array, Box, Shape
 from ._errors import ShapeError
+
+Sink: TypeAlias = Callable[[Box, Any], None]
 
 BLOCK_BYTES = 32 << 20
 

@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import datetime
-import operator
 import weakref
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex
 
 from numpy.typing import DTypeLike
 
-from . import _arrays, _core, _files, _functions, _graph, _operands, _storing, _swaps
-from ._arrays import ShapeLike
+from . import _arrays, _core, _files, _functions, _storing
+from ._arrays import Array, ShapeLike
 from ._attributes import Attributes
-from ._errors import InvalidError, NotFoundError
+from ._lazy import Owner
 from ._tensor import Tensor
-
-if TYPE_CHECKING:
-    from ._transaction import Transaction
+from ._values import Value
 
 
 class Snapshot(NamedTuple):
@@ -28,74 +25,79 @@ class Snapshot(NamedTuple):
     time: datetime.datetime
 
 
-class Catalog(Mapping[str, Tensor]):
+class Fate(NamedTuple):
+    """What became of the tensor of a handle."""
+
+    handle: Tensor
+    outcome: str | Value | Array  # its name now or, if it has none, its last value
+    attrs: Mapping[str, Any]
+
+
+class Catalog(Owner, Mapping[str, Tensor]):
     """On a store, each of these methods is a transaction of its own."""
 
-    path: str
-    _is_transaction: bool
-    _has_stale_views: bool  # whether a write can make a view of a stored tensor stale
+    _handles: dict[str, weakref.ref[Tensor]]  # a name has one at a time
 
     @abstractmethod
-    def _native(self) -> _core.Txn | _core.Handle: ...
+    def _writing(self) -> AbstractContextManager[Catalog]: ...
 
     @abstractmethod
-    def _reading(self) -> AbstractContextManager[Transaction]: ...
-
-    @abstractmethod
-    def _writing(self) -> AbstractContextManager[Transaction]: ...
-
-    @abstractmethod
-    def _can_build(self, other: Catalog) -> bool:
-        """Whether the tensors of `other` mean the same when they are built here."""
-
-    @abstractmethod
-    def _build(self, builder: _graph.Builder, args: tuple[Any, ...], base: str | None) -> Tensor:
-        """The tensor `builder(txn, *args)`, of captured arguments; a view of `base`, if given."""
+    def _check_name(self, name: str) -> None:
+        """Raise unless a tensor has it."""
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
+    def _handle(self, name: str) -> Tensor:
+        known = self._handles.get(name)
+        if known is None or (handle := known()) is None:
+            self._handles[name] = weakref.ref(handle := Tensor(self, name))
+        return handle
+
+    def _live_handles(self, names: Iterable[str] | None) -> list[Tensor]:
+        if names is None:
+            names = list(self._handles)
+            for name in names:
+                if (known := self._handles.get(name)) and known() is None:
+                    del self._handles[name]
+        handles = [known() for name in names if (known := self._handles.get(name))]
+        return [handle for handle in handles if handle is not None]
+
+    def _rebind(self, fates: list[Fate]) -> None:
+        for fate in fates:
+            self._handles.pop(fate.handle._name or "", None)
+        for handle, outcome, attrs in fates:
+            if isinstance(outcome, str):
+                self._handles[outcome], handle._name = weakref.ref(handle), outcome
+            else:
+                handle._lose_name(outcome, attrs)
+
     def __getitem__(self, name: str) -> Tensor:
-        _core.check_part(self._native(), name, ())
-        tensor = Tensor(self, None, name)
-        _swaps.recent.views.append(weakref.ref(tensor))
-        return tensor
+        self._check_name(name)
+        return self._handle(name)
 
     def __contains__(self, name: object) -> bool:
-        try:
-            return isinstance(name, str) and self[name] is not None
-        except (NotFoundError, InvalidError):
-            return False
-
-    def _names(self) -> list[str]:
-        with self._reading() as tx:
-            return _core.names(tx._txn)
+        return isinstance(name, str) and _core.exists(self._txn(), name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._names())
+        return iter(_core.names(self._txn()))
 
     def __len__(self) -> int:
-        return len(self._names())
+        return len(_core.names(self._txn()))
 
     def __setitem__(self, name: str, value: Any) -> None:
-        def write(values: Any, former: _swaps.Former | None) -> None:
-            self.store(name, values, dims=former.dims if former else None)
-
-        if isinstance(value, Tensor) and value._base:
-            _swaps.assign((self, name), value, write)
-        else:
-            write(value, None)
+        # As after `db[name] += y`, where the operator has written already.
+        if not (isinstance(value, Tensor) and value._owner is self and value._name == name):
+            self.store(name, value)
 
     def __delitem__(self, name: str) -> None:
-        with self._writing() as tx:
-            _core.drop(tx._txn, name)
-            tx._note_written(name)
+        with self._writing() as tx, tx._rebinding([name]):
+            _core.drop(tx._txn(), name)
 
     @property
     def version(self) -> int:
         """A number that grows with each commit. A transaction has the one that it began from."""
-        with self._reading() as tx:
-            return _core.version(tx._txn)
+        return _core.state(self._txn())[1]
 
     @property
     def attrs(self) -> Attributes:
@@ -106,23 +108,18 @@ class Catalog(Mapping[str, Tensor]):
         """The attributes of the tensors whose names start with `group` and a slash."""
         return Attributes(self, group.rstrip("/") + "/" if group.strip("/") else "")
 
+    @abstractmethod
     def query(self, text: str) -> Tensor:
         """The lazy value of an expression in the language."""
-        return self._build(_core.query, (text,), None)
 
     def call(self, function: str, /, *args: Any, **kwargs: Any) -> Tensor:
         """The lazy value of any function of the language, such as `call("arange", 10)`."""
-        _functions.respell(function, positional := list(args), kwargs)
-        values = _operands.capture(self, (*positional, *kwargs.values()), copy=True)
-        is_view = function in _graph.VIEWS and values and isinstance(values[0], Tensor)
-        base = values[0]._base if is_view else None
-        return self._build(_core.call, (function, tuple(kwargs), values), base)
+        return _functions.apply(Tensor, self, function, args, kwargs)
 
     def exec(self, statements: str) -> None:
         """Run statements of the language."""
-        with self._writing() as tx:
-            tx._note_written(*_graph.names_in(statements))
-            _core.execute(tx._txn, statements)
+        with self._writing() as tx, tx._rebinding(None):
+            _core.execute(tx._txn(), statements)
 
     def store(
         self,
@@ -144,9 +141,10 @@ class Catalog(Mapping[str, Tensor]):
         code = None if dtype is None else _arrays.code_of(dtype)
         layout = _storing.Layout(code, _arrays.optional_lengths(chunks), sparse, fill)
         with self._writing() as tx:
-            _storing.store(tx, name, value, layout)
+            with tx._rebinding([name]):
+                _storing.store(tx, name, value, layout)
             tx._describe_as(name, dims, attrs)
-        return Tensor(self, None, name)
+        return self._handle(name)
 
     def create(
         self,
@@ -161,45 +159,39 @@ class Catalog(Mapping[str, Tensor]):
         attrs: Mapping[str, Any] | None = None,
     ) -> Tensor:
         """Make a tensor that holds `fill` everywhere, in constant time. The name must be free."""
-        code = _arrays.code_of(dtype)
-        form = code, _arrays.lengths(shape), _arrays.optional_lengths(chunks), sparse
+        layout = _storing.Layout(
+            _arrays.code_of(dtype), _arrays.optional_lengths(chunks), sparse, fill
+        )
         with self._writing() as tx:
-            _core.create(tx._txn, name, (*form, _arrays.scalar_bytes(tx._txn, fill, code)))
+            _storing.create(tx, name, _arrays.lengths(shape), layout)
             tx._describe_as(name, dims, attrs)
-        return Tensor(self, None, name)
+        return self._handle(name)
+
+    def _describe_as(
+        self, name: str, dims: Iterable[str | None] | None, attrs: Mapping[str, Any] | None
+    ) -> None:
+        if dims is not None:
+            self._handle(name).dims = dims
+        if attrs is not None:
+            Attributes(self, name).update(attrs)
 
     def append(self, name: str, values: Any, axis: SupportsIndex | str = 0) -> None:
         """Grow a tensor along an axis or a named dimension, by `values` or by a single slice."""
-        with self._writing() as tx:
-            target = _core.ref(tx._txn, name)
-            dims, given = _core.dims(target), getattr(values, "dims", ())
-            if given and None not in given and len(set(given) & set(dims)) == len(given):
-                values = values.transpose(*(dim for dim in dims if dim in given))
-            if isinstance(axis, str):
-                if axis not in dims:
-                    raise NotFoundError(f"'{name}' has no dimension '{axis}'")
-                axis = dims.index(axis)
-            _core.append(name, tx._operand(values, _core.form(target)[1]), operator.index(axis))
-            tx._note_written(name)
+        self._handle(name).append(values, axis)
 
     def resize(self, name: str, shape: ShapeLike) -> None:
         """Cells keep their coordinates; those outside `shape` are lost, and new ones are fill."""
-        with self._writing() as tx:
-            _core.resize(tx._txn, name, _arrays.lengths(shape))
-            tx._note_written(name)
+        self._handle(name).resize(shape)
 
     def rechunk(self, name: str, chunks: ShapeLike | None = None) -> None:
-        with self._writing() as tx:
-            _core.rechunk(tx._txn, name, _arrays.optional_lengths(chunks))
+        self._handle(name).rechunk(chunks)
 
     def rename(self, name: str, new_name: str) -> None:
-        with self._writing() as tx:
-            _core.rename(tx._txn, name, new_name)
-            tx._note_written(name, new_name)
+        with self._writing() as tx, tx._rebinding([name]):
+            _core.rename(tx._txn(), name, new_name)
 
     def snapshots(self) -> dict[str, Snapshot]:
-        with self._reading() as tx:
-            rows = _core.snapshot_list(tx._txn)
+        rows = _core.snapshot_list(self._txn())
         return {
             name: Snapshot(name, version, datetime.datetime.fromtimestamp(time, datetime.UTC))
             for name, version, time in rows
@@ -208,11 +200,11 @@ class Catalog(Mapping[str, Tensor]):
     def snapshot(self, name: str) -> None:
         """Name the present state, with a transaction's writes so far. It copies nothing."""
         with self._writing() as tx:
-            _core.snapshot_create(tx._txn, name)
+            _core.snapshot_create(tx._txn(), name)
 
     def delete_snapshot(self, name: str) -> None:
         with self._writing() as tx:
-            _core.snapshot_delete(tx._txn, name)
+            _core.snapshot_delete(tx._txn(), name)
 
     def restore(self, snapshot: str) -> str:
         """Go back to a snapshot. The present state is kept as another, whose name is returned."""
@@ -222,8 +214,7 @@ class Catalog(Mapping[str, Tensor]):
             kept = next(name for name in names if name not in taken)
             if snapshot in taken:
                 tx.snapshot(kept)
-            _core.snapshot_restore(tx._txn, snapshot)
-            tx._note_written(_graph.ANY_TENSOR)
+            _core.snapshot_restore(tx._txn(), snapshot)
         return kept
 
     import_file = _files.import_file

@@ -14,7 +14,6 @@ from ._errors import DTypeError, InvalidError
 from ._files import Path
 from ._store import writing_to
 from ._tensor import Tensor
-from ._transaction import Transaction
 
 # Text is stored as bytes along one more axis. This attribute says what they are to become again.
 TEXT = "_Text"
@@ -91,7 +90,7 @@ def _encode(dataset: xr.Dataset, stored: dict[str, Tensor]) -> tuple[dict[Any, x
     return variables | _encode_times(times, stored), attrs
 
 
-def _append(tx: Transaction, name: str, variable: xr.Variable, dim: str) -> None:
+def _append(tx: Catalog, name: str, variable: xr.Variable, dim: str) -> None:
     tensor = tx[name]
     for key in "units", "calendar":
         stored, given = tensor.attrs.get(key), variable.attrs.get(key)

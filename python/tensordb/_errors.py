@@ -57,7 +57,7 @@ class AssertError(Error, AssertionError):
 
 
 class StaleError(Error, RuntimeError):
-    """An operand was written after the expression was built, or its version is gone."""
+    """A pickled value's version is gone, or a view's tensor has shrunk."""
 
 
 class ReadOnlyError(Error, PermissionError, ValueError):

@@ -5,16 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from numpy.typing import DTypeLike
 
-from . import _arrays, _core, _graph
+from . import _arrays, _core, _operands
 from ._arrays import ShapeLike
 from ._errors import InvalidError, MissingFileError, NotFoundError
-
-if TYPE_CHECKING:
-    from ._catalog import Catalog
+from ._lazy import Lazy, Owner
 
 Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
@@ -34,7 +32,7 @@ def expecting(path: Path) -> Iterator[None]:
 
 
 def import_file(
-    self: Catalog,
+    self: Owner,
     path: Path,
     name: str | None = None,
     *,
@@ -65,9 +63,10 @@ def import_file(
     marks = (delimiter or "\0").encode(), (decimal or "\0").encode()
     table = raw, coordinates, *marks, 0 if header is None else header or -1
     skipped: list[str] = []
-    with self._writing() as tx, expecting(path):
+    replaced = None if if_exists == "replace" else ()
+    with self._writing() as tx, tx._rebinding(replaced), expecting(path):
         names = _core.import_file(
-            tx._txn,
+            tx._txn(),
             os.fsencode(path),
             texts,
             codes,
@@ -75,7 +74,6 @@ def import_file(
             table,
             skipped if on_skipped else None,
         )
-        tx._note_written(*names)
         for message in skipped:
             assert on_skipped
             on_skipped(message)
@@ -83,21 +81,20 @@ def import_file(
 
 
 def export(
-    self: Catalog,
+    self: Owner,
     path: Path,
-    tensors: str | _graph.Lazy | Iterable[str] | Mapping[str, Any] | None = None,
+    tensors: str | Lazy | Iterable[str] | Mapping[str, Any] | None = None,
     *,
     format: str | None = None,
 ) -> None:
     """Write every tensor to a file, or those that are named, or a mapping of expressions."""
-    with self._reading() as tx:
-        if isinstance(tensors, _graph.Lazy):
-            tensors = {getattr(tensors, "name", None) or "result": tensors}
-        if not isinstance(tensors, Mapping):
-            names = tx if tensors is None else [tensors] if isinstance(tensors, str) else tensors
-            tensors = {name: tx[name] for name in names}
-        nodes = {
-            name: value._node(tx) if getattr(value, "_owner", None) is self else tx._operand(value)
-            for name, value in tensors.items()
-        }
-        _core.export(tx._txn, os.fsencode(path), format, tuple(nodes.items()))
+    txn = self._txn()
+    if isinstance(tensors, Lazy):
+        tensors = {tensors._name or "result": tensors}
+    if isinstance(tensors, Mapping):
+        nodes = {name: _operands.as_node(self, txn, value) for name, value in tensors.items()}
+    else:
+        names = [tensors] if isinstance(tensors, str) else tensors
+        names = _core.names(txn) if names is None else names
+        nodes = {name: _core.ref(txn, name) for name in names}
+    _core.export(txn, os.fsencode(path), format, tuple(nodes.items()))

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from inspect import Parameter, Signature
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from . import _arrays, _core, _graph
+from . import _arrays, _core, _operands
 from ._errors import DTypeError
+from ._lazy import Lazy, Owner, View, tensors_in
 
-if TYPE_CHECKING:
-    from ._tensor import Tensor
+T = TypeVar("T", bound=Lazy)
 
 
 def _signature(parameters: list[tuple[str, int, int, object]]) -> Signature:
@@ -35,8 +35,14 @@ _DTYPE_POSITIONS = {
 
 _TAKE_LENGTHS = {"reshape", "broadcast_to", "tile", "transpose"}
 
+# The functions whose results only show the cells of their first argument in another way.
+_VIEWS = frozenset(
+    "narrow reshape flatten ravel squeeze expand_dims unsqueeze transpose permute permute_dims "
+    "swapaxes moveaxis flip broadcast_to diagonal".split()
+)
 
-def respell(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
+
+def _respell(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
     """Replace what only NumPy takes: a dtype such as "f4", and a shape that is an array."""
     if name in _TAKE_LENGTHS:
         args[1:] = [arg.tolist() if isinstance(arg, np.ndarray) else arg for arg in args[1:]]
@@ -47,25 +53,55 @@ def respell(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
         kwargs["dtype"] = _arrays.name_of(_arrays.code_of(kwargs["dtype"]))
 
 
-def call(name: str, /, *args: Any, **kwargs: Any) -> Tensor:
+def _call_on(
+    txn: _core.Txn, x: _core.Node, name: str, keywords: tuple[str, ...], rest: tuple[Any, ...]
+) -> _core.Node:
+    return _core.call(txn, name, keywords, (x, *rest))
+
+
+def view_of(tensor: Lazy) -> View | None:
+    """The way from a handle to the cells of `tensor`, if there is one."""
+    if tensor._name is None:
+        return tensor._view
+    return View(tensor, tensor._form()[0], tensor._owner._writes, ())
+
+
+def apply(kind: type[T], owner: Owner, name: str, args: Any, kwargs: dict[str, Any]) -> T:
+    _respell(name, args := list(args), kwargs)
+    value = _operands.build(owner, _core.call, name, tuple(kwargs), (*args, *kwargs.values()))
+    is_view = name in _VIEWS and args and isinstance(args[0], Lazy) and args[0]._owner is owner
+    if not (is_view and (view := view_of(args[0]))):
+        return kind(owner, None, value)
+    rest = _numbers((*args[1:], *kwargs.values()))
+    return kind(owner, None, value, view.then(_call_on, name, tuple(kwargs), rest))
+
+
+def _numbers(arg: Any) -> Any:
+    """The arguments of a view are lengths and axes. Any tensor among them is read now."""
+    if isinstance(arg, Lazy | np.ndarray | np.generic):
+        arg = np.asarray(arg).tolist()
+    return tuple(map(_numbers, arg)) if isinstance(arg, tuple | list) else arg
+
+
+def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
     """Apply a function of the language to arguments of which at least one is a tensor."""
     lead = None
-    for tensor in _graph.tensors_in((*args, *kwargs.values())):
+    for tensor in tensors_in((*args, *kwargs.values())):
         if lead is None or (tensor._owner._is_transaction and not lead._owner._is_transaction):
             lead = tensor
     if lead is None:
         raise DTypeError(
             f'{name} needs a tensor among its arguments; without one, use db.call("{name}", ...)'
         )
-    return lead._owner.call(name, *args, **kwargs)
+    return apply(type(lead), lead._owner, name, args, kwargs)
 
 
-def function(name: str) -> Callable[..., Tensor]:
-    def apply(*args: Any, **kwargs: Any) -> Tensor:
+def function(name: str) -> Callable[..., Any]:
+    def lazy(*args: Any, **kwargs: Any) -> Any:
         return call(name, *args, **kwargs)
 
-    apply.__name__ = apply.__qualname__ = name
-    apply.__module__ = "tensordb"
-    apply.__doc__ = f"{name}{SIGNATURES.get(name, '')}, as a lazy tensor."
-    apply.__signature__ = SIGNATURES.get(name)  # type: ignore[attr-defined]
-    return apply
+    lazy.__name__ = lazy.__qualname__ = name
+    lazy.__module__ = "tensordb"
+    lazy.__doc__ = f"{name}{SIGNATURES.get(name, '')}, as a lazy tensor."
+    lazy.__signature__ = SIGNATURES.get(name)  # type: ignore[attr-defined]
+    return lazy

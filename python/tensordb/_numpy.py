@@ -5,16 +5,13 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from . import _graph
 from ._errors import DTypeError, InvalidError, NoFunctionError
 from ._functions import call
-
-if TYPE_CHECKING:
-    from ._tensor import Tensor
+from ._lazy import Lazy, tensors_in
 
 _REDUCTIONS = {
     ("add", "reduce"): "sum",
@@ -31,7 +28,7 @@ _NEED_NO_VALUES = {"shape", "ndim", "size", "result_type", "can_cast", "iscomple
 
 
 def _replace_tensors(value: Any, replace: Callable[[Any], Any]) -> Any:
-    if isinstance(value, _graph.Lazy):
+    if isinstance(value, Lazy):
         return replace(value)
     if type(value) in (list, tuple):
         return type(value)([_replace_tensors(item, replace) for item in value])
@@ -43,7 +40,7 @@ def _replace_tensors(value: Any, replace: Callable[[Any], Any]) -> Any:
 def _in_numpy(name: str, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Have NumPy do on arrays what the library cannot."""
 
-    def load(tensor: Tensor) -> Any:
+    def load(tensor: Any) -> Any:
         if name in _NEED_NO_VALUES:
             return np.broadcast_to(np.zeros((), tensor.dtype), tensor.shape)
         if tensor.sparse:
@@ -61,7 +58,7 @@ def _in_numpy(name: str, run: Callable[..., Any], args: Any, kwargs: Any) -> Any
 def _deliver(result: Any, out: Any) -> Any:
     if out is None:
         return result
-    if isinstance(out, _graph.Lazy):
+    if isinstance(out, Lazy):
         out[...] = result  # type: ignore[index]
     else:
         np.copyto(out, np.asarray(result))
@@ -70,11 +67,11 @@ def _deliver(result: Any, out: Any) -> Any:
 
 def ufunc(which: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     name = which.__name__
-    if method == "at" and isinstance(inputs[0], _graph.Lazy):
+    if method == "at" and isinstance(inputs[0], Lazy):
         return inputs[0].add_at(*inputs[1:]) if which is np.add else NotImplemented  # type: ignore[attr-defined]
     given = {key: value for key, value in kwargs.items() if key != "dtype" or value is not None}
     out, *more_outs = given.pop("out", (None,))
-    if not more_outs and list(_graph.tensors_in(inputs)):
+    if not more_outs and list(tensors_in(inputs)):
         try:
             if method == "__call__" and not given:
                 return _deliver(call(name, *inputs), out)
@@ -84,7 +81,7 @@ def ufunc(which: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[st
                 )
         except NoFunctionError:
             pass
-    if isinstance(out, _graph.Lazy) and not more_outs and "where" not in given:
+    if isinstance(out, Lazy) and not more_outs and "where" not in given:
         return _deliver(_in_numpy(name, getattr(which, method), inputs, given), out)
     return _in_numpy(name, getattr(which, method), inputs, kwargs)
 

@@ -3,32 +3,94 @@
 from __future__ import annotations
 
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _core, _sources, _sparse
-from ._errors import BoundsError
-from ._graph import PLAIN, Key, Lazy
+from . import _arrays, _core, _masked, _sources, _sparse, _values
+from ._errors import BoundsError, NotFoundError, StaleError
+from ._lazy import Lazy, Owner, tensors_in
+from ._values import PLAIN, Builder, Value
 
-if TYPE_CHECKING:
-    from ._catalog import Catalog
+Key: TypeAlias = tuple[Any, ...]
+
+# Building a value again costs its whole chain, which the node that it has may have remembered.
+LONGEST_REBUILT = 4
 
 
-def capture(owner: Catalog, value: Any, copy: bool) -> Any:
-    """A form that `_graph.lower` takes. With `copy`, later changes to it do not show."""
+def is_buildable(owner: Owner, value: object) -> bool:
+    """Whether `value` is a tensor that can be built in a transaction of `owner`, and not copied."""
+    return isinstance(value, Lazy) and value._owner in (owner, owner._store)
+
+
+def build(owner: Owner, builder: Builder, *args: Any) -> Value:
+    """`builder(txn, *args)`, where later changes to the arguments do not show."""
+    txn = _txn_for(owner, args)
+    return owner._value(txn, builder, capture(owner, txn, args, copy=True))
+
+
+def _txn_for(owner: Owner, args: tuple[Any, ...]) -> _core.Txn:
+    """On a store: the reader that has all the operands already, if there is one."""
+    if owner._is_transaction:
+        return owner._txn()
+    readers = set()
+    for tensor in tensors_in(args):
+        content = tensor._content
+        if tensor._owner is owner and not isinstance(content, np.ndarray):
+            readers.add(content and content.node and _core.txn_at_hand(content.node))
+    return (len(readers) == 1 and readers.pop()) or owner._txn()
+
+
+def capture(owner: Owner, txn: _core.Txn, value: Any, copy: bool) -> Any:
+    """A form that `_values.lower` takes. With `copy`, later changes to an array do not show."""
     if type(value) in PLAIN or isinstance(value, np.generic):
         return value
     if isinstance(value, tuple | list):
-        return tuple([capture(owner, item, copy) for item in value])
-    if isinstance(value, Lazy) and owner._can_build(value._owner):
-        return value
+        return tuple([capture(owner, txn, item, copy) for item in value])
+    if is_buildable(owner, value):
+        if value._name is not None and value._owner is owner:
+            return owner._stored(txn, value._name)
+        return value._fixed()
     if isinstance(value, int | float | complex | str):
         return value
-    value = _sources.unwrap(value)
+    return capture_data(owner, _sources.unwrap(value), copy)
+
+
+def capture_data(owner: Owner, value: Any, copy: bool) -> Any:
+    """The entries or the array of anything, read now."""
     if _sparse.is_sparse(value):
         return _sparse.entries_of(value, copy)
     return _sources.hold(value, owner.path, copy)
+
+
+def as_operand(owner: Owner, txn: _core.Txn, value: Any) -> Any:
+    """A node or a number, for a value that is to be written at once."""
+    captured = capture(owner, txn, value, copy=False)
+    if isinstance(captured, Value) and captured.builder and captured.steps > LONGEST_REBUILT:
+        captured.shorten()
+    try:
+        return _values.lower(txn, (captured,))[0]
+    except (NotFoundError, StaleError):
+        if not isinstance(captured, Value):
+            raise
+        # It reads a snapshot that is gone by name, and that only its own reader still has.
+        return _values.lower(txn, (capture_data(owner, value, copy=False),))[0]
+
+
+def as_node(
+    owner: Owner, txn: _core.Txn, value: Any, code: int | None = None, fill: object = None
+) -> _core.Node:
+    """The same as a node, converted to the dtype `code`."""
+    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        return _masked.unmasked_node(txn, value, code or _arrays.code_of(value.dtype), fill)
+    node = as_operand(owner, txn, value)
+    if not isinstance(node, _core.Node):
+        return _core.call(txn, "array", (), (node, code and _arrays.name_of(code)))
+    return _core.convert(txn, node, code) if code else node
+
+
+def as_key(owner: Owner, txn: _core.Txn, key: Any) -> Key:
+    return _values.lower(txn, capture(owner, txn, subscript(key)[0], copy=False))
 
 
 def subscript(key: Any) -> tuple[Key, bool]:

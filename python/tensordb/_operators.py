@@ -6,12 +6,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._functions import SIGNATURES, call, function
-from ._graph import Lazy
+from ._lazy import Lazy
 
-if TYPE_CHECKING:
-    from ._tensor import Tensor
-
-Binary: TypeAlias = Callable[[Any, Any], "Tensor"]
+Binary: TypeAlias = Callable[[Any, Any], Any]
 
 
 def _is_operand(value: object) -> bool:
@@ -26,14 +23,14 @@ def _arithmetic(name: str) -> tuple[Binary, Binary, Binary]:
     return (
         _forward(name),
         lambda self, other: call(name, other, self) if _is_operand(other) else NotImplemented,
-        lambda self, other: self._update(name, other),
+        lambda self, other: self._in_place(name, other),
     )
 
 
-def _method(name: str) -> Callable[..., Tensor]:
+def _method(name: str) -> Callable[..., Any]:
     """A method that also takes the arguments of NumPy's that change nothing here."""
 
-    def method(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    def method(self: Lazy, *args: Any, **kwargs: Any) -> Any:
         kwargs.pop("copy", None)
         for key, neutral in ("out", None), ("dtype", None), ("order", "C"):
             if type(kwargs.get(key)) is type(neutral) and kwargs.get(key) == neutral:
@@ -62,8 +59,8 @@ class Operators(Lazy):
     __lshift__, __rlshift__, __ilshift__ = _arithmetic("left_shift")
     __rshift__, __rrshift__, __irshift__ = _arithmetic("right_shift")
 
-    __eq__ = _forward("equal")  # type: ignore[assignment]
-    __ne__ = _forward("not_equal")  # type: ignore[assignment]
+    __eq__ = _forward("equal")
+    __ne__ = _forward("not_equal")
     __lt__ = _forward("less")
     __le__ = _forward("less_equal")
     __gt__ = _forward("greater")
@@ -100,38 +97,38 @@ class Operators(Lazy):
     transpose = _method("transpose")
     var = _method("var")
 
-    def __divmod__(self, other: Any) -> tuple[Tensor, Tensor]:
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
         return self // other, self % other
 
-    def __rdivmod__(self, other: Any) -> tuple[Tensor, Tensor]:
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
         return call("floor_divide", other, self), call("remainder", other, self)
 
-    def __round__(self, decimals: int | None = None) -> Tensor | int:
+    def __round__(self, decimals: int | None = None) -> Any | int:
         return int(call("round", self)) if decimals is None else call("round", self, decimals)
 
-    def nonzero(self) -> tuple[Tensor, ...]:
+    def nonzero(self) -> tuple[Any, ...]:
         positions = call("argwhere", self)
         return tuple(positions[:, axis] for axis in range(positions.shape[1]))
 
     @property
-    def T(self) -> Tensor:
+    def T(self) -> Any:
         return call("transpose", self)
 
     @property
-    def mT(self) -> Tensor:
+    def mT(self) -> Any:
         return call("swapaxes", self, -1, -2)
 
     @property
-    def real(self) -> Tensor:
+    def real(self) -> Any:
         return call("real", self)
 
     @property
-    def imag(self) -> Tensor:
+    def imag(self) -> Any:
         return call("imag", self)
 
     if TYPE_CHECKING:
 
-        def __getattr__(self, name: str) -> Callable[..., Tensor]: ...
+        def __getattr__(self, name: str) -> Callable[..., Any]: ...
 
 
 # A real __getattr__ would slow down every access to an attribute.

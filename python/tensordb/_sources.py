@@ -10,17 +10,15 @@ import math
 import os
 import sys
 import tempfile
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from . import _arrays, _blocks, _graph, _sparse
+from . import _arrays, _blocks, _cluster, _sparse
 from ._arrays import Array, Box, Shape
 from ._errors import ShapeError
+from ._lazy import Lazy
 from ._masked import unmask
-
-Sink: TypeAlias = Callable[[Box, Any], None]
 
 
 def is_dask(value: object) -> bool:
@@ -82,16 +80,13 @@ class Source:
     def whole(self) -> Array:
         return self.read(tuple(slice(0, n) for n in self.shape))
 
-    def send(self, sink: Sink, written: Shape | None) -> None:
+    def send(self, sink: _blocks.Sink, written: Shape | None) -> None:
         """Give `sink` blocks that tile the source. It writes them in chunks of shape `written`."""
         if is_dask(self.value):
-            from .dask import send_blocks
-
-            send_blocks(self.value, sink)
-        elif isinstance(self.value, _graph.Lazy):
-            with self.value._owner._reading() as tx:
-                for box, values in _blocks.blocks_of(self.value._node(tx)):
-                    sink(box, values)
+            _cluster.send_blocks(self.value, sink)
+        elif isinstance(self.value, Lazy):
+            for box, values in _blocks.blocks_of(self.value._node()):
+                sink(box, values)
         else:
             cells = _blocks.BLOCK_BYTES // self.dtype.itemsize
             block = _blocks.block_shape(self.shape, cells, written, _blocks.chunks_of(self.value))
@@ -116,5 +111,14 @@ def hold(value: Any, store_path: str, copy: bool) -> Array:
         return _spool(source, store_path) if source.is_large else unmask(source.whole())
     array = unmask(np.asanyarray(value))
     _arrays.code_of(array.dtype)
-    may_change = array.flags.writeable and not isinstance(value, np.memmap)
-    return array.copy(order="K") if copy and may_change else array
+    if isinstance(value, np.memmap):
+        return value
+    return _private_copy(array) if copy else array
+
+
+def _private_copy(array: Array) -> Array:
+    """Even a read-only array may be a view of one that changes. What it repeats is copied once."""
+    if 0 not in array.strides:
+        return array.copy(order="K")
+    distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+    return np.broadcast_to(distinct.copy(order="K"), array.shape)

@@ -2,15 +2,15 @@
 
 import functools
 import sys
-from collections.abc import Iterator
 from copy import copy as shallow_copy
 from typing import Any
 
 import numpy as np
 
-from . import _arrays, _core, _entries, _graph
+from . import _arrays, _core, _entries
 from ._arrays import Shape
 from ._entries import Entries
+from ._lazy import Lazy
 
 
 def _is_scipy(value: object) -> bool:
@@ -21,7 +21,7 @@ def _is_scipy(value: object) -> bool:
 def is_sparse(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return False
-    if isinstance(value, _graph.Lazy):
+    if isinstance(value, Lazy):
         return value._form()[2]
     pydata = getattr(sys.modules.get("sparse"), "SparseArray", ())
     return _is_scipy(value) or isinstance(value, pydata)
@@ -57,19 +57,11 @@ def to_pydata(node: _core.Node) -> Any:
     return COO(stacked, values, shape, has_duplicates=False, sorted=True, fill_value=fill)
 
 
-def _streamed(tensor: _graph.Lazy) -> Iterator[Any]:
-    """The tensor's node and then its batches, all from one transaction."""
-    with tensor._owner._reading() as tx:
-        node = tensor._node(tx)
-        yield node
-        yield from _entries.batches_of(node)
-
-
 def entries_of(value: Any, copy: bool) -> Entries:
     """Without `copy`, the result can be loaded only once."""
-    if isinstance(value, _graph.Lazy):
-        stream = _streamed(value)
-        node = next(stream)
+    if isinstance(value, Lazy):
+        node = value._node()
+        stream = _entries.batches_of(node)
         shape, code, _ = _core.form(node)
         return Entries(shape, code, _entries.fill_of(node, code), list(stream) if copy else stream)
     coo = value.tocoo() if _is_scipy(value) else value.asformat("coo")

@@ -4,24 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import os
-import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
-from . import _core, _files, _graph, _leases
+from . import _core, _files, _values
 from ._catalog import Catalog
 from ._errors import CorruptError, InvalidError, MisuseError
 from ._files import Path
 from ._tensor import Tensor
 from ._transaction import Transaction, inside_write_block
+from ._values import Builder, Value
 
 Mode: TypeAlias = Literal["r", "r+", "a"]
 Progress: TypeAlias = Callable[[str, int, int], object]
-
-# A recipe is built once when it is made, to fail early. Past this many steps that would cost more
-# than it is worth, and its errors wait for the evaluation.
-MOST_STEPS_CHECKED = 32
 
 
 class StoreInfo(NamedTuple):
@@ -31,19 +27,14 @@ class StoreInfo(NamedTuple):
     bytes: int
     free_bytes: int
     readers: int
-    oldest_reader: int  # the process that holds back the reuse of space, or 0
-    oldest_reader_lag: int  # commits since it began
-
-
-class _PerThread(threading.local):
-    def __init__(self) -> None:
-        self.written: dict[str, int] = {}  # when this thread last committed to each tensor
+    oldest_reader: int  # the process that keeps the oldest version, or 0
+    oldest_reader_lag: int  # versions since that one
 
 
 class Store(Catalog):
     """An open store, from `tensordb.open()`. Threads may share it, and it survives fork()."""
 
-    _is_transaction = _has_stale_views = False
+    _is_transaction = False
 
     def __init__(
         self,
@@ -60,31 +51,30 @@ class Store(Catalog):
         self.mode = mode
         self._limits = threads, memory, timeout
         self._progress = progress
-        self._handle: _core.Handle | None = None
+        self._db: _core.Handle | None = None
+        self._handles = {}
         self._connect(create=mode == "a")
 
     def _connect(self, create: bool) -> None:
         threads, memory, timeout = self._limits
         wait = 0 if timeout is None else timeout or -1
         with _files.expecting(self.path):
-            self._handle = _core.open(
+            self._db = _core.open(
                 os.fsencode(self.path),
                 create,
                 self.mode == "r",
-                threads or len(os.sched_getaffinity(0)),  # or each transaction would ask again
+                threads or 0,
                 int(memory or 0),
                 wait,
                 self._progress,
             )
-        self._thread = _PerThread()
-        self._swept = False
         self._inherited = False
         _stores.add(self)
 
     def _native(self) -> _core.Handle:
-        if self._inherited and self._handle is not None:
+        if self._inherited and self._db is not None:
             self._connect(create=False)
-        if (handle := self._handle) is None:
+        if (handle := self._db) is None:
             raise MisuseError(f"{self.path} has been closed")
         return handle
 
@@ -99,19 +89,17 @@ class Store(Catalog):
             raise MisuseError(
                 f"this thread already has a write transaction on {self.path}; write through that"
             )
-        tx = Transaction(self, _core.begin(handle, True, None), True)
-        if not self._swept:
-            self._swept = True
-            _leases.sweep(tx)
-        return tx
+        return Transaction(self, _core.begin(handle, True, None), True)
 
     def close(self) -> None:
-        """Give up the store. Its open transactions stay usable until they end."""
-        self._handle = None
+        """Give up the store and its values. Its open transactions stay usable until they end."""
+        handle, self._db = self._db, None
+        if handle is not None:
+            _core.end_readers(handle)
 
     @property
     def closed(self) -> bool:
-        return self._handle is None
+        return self._db is None
 
     def info(self) -> StoreInfo:
         return StoreInfo(*_core.describe_store(self._native()))
@@ -145,33 +133,28 @@ class Store(Catalog):
     def __reduce__(self) -> tuple[Any, ...]:
         return Store, (self.path, "r" if self.mode == "r" else "r+", *self._limits)
 
-    _reading = read
+    def query(self, text: str) -> Tensor:
+        """The lazy value of an expression in the language."""
+        txn = self._txn()
+        return Tensor(self, None, self._value(txn, _core.query_in, (text, _core.state(txn))))
+
     _writing = write
 
-    def _note_committed(self, names: Iterable[str]) -> None:
-        self._thread.written.update(dict.fromkeys(names, next(_graph.clock)))
+    def _txn(self) -> _core.Txn:
+        return _core.present(self._native())
 
-    def _can_build(self, other: Catalog) -> bool:
-        return other is self
+    def _check_name(self, name: str) -> None:
+        _core.check_name(self._native(), name)
 
-    def _build(self, builder: _graph.Builder, args: tuple[Any, ...], base: str | None) -> Tensor:
-        operands = tuple(_graph.tensors_in(args))
-        steps = 1 + sum(x._value.steps for x in operands if isinstance(x._value, _graph.Recipe))
-        reads = () if base else tuple(x._base for x in operands if x._base)
-        recipe = _graph.Recipe(
-            builder,
-            args,
-            operands,
-            min(steps, MOST_STEPS_CHECKED + 1),
-            _graph.names_in(args[0]) if builder is _core.query else reads,
-            next(_graph.clock),
-            self._thread.written,
-        )
-        tensor = Tensor(self, recipe, base)
-        if steps <= MOST_STEPS_CHECKED:
-            with self.read() as tx:
-                tensor._node(tx)
-        return tensor
+    def _stored(self, txn: _core.Txn, name: str) -> Value:
+        return _values.stored(txn, name)
+
+    def _value(self, txn: _core.Txn, builder: Builder, args: tuple[Any, ...]) -> Value:
+        value = _values.with_recipe(txn, builder, args)
+        if builder is _core.call and args[0] == "at":  # a snapshot's name may be given again
+            assert value.node
+            value.builder, value.args = _core.ref_in, _core.operands(value.node)[0]
+        return value
 
 
 def _mark_inherited() -> None:
@@ -210,7 +193,7 @@ def compact(path: Path) -> None:
 
 
 @contextlib.contextmanager
-def writing_to(target: Path | Catalog) -> Iterator[Transaction]:
+def writing_to(target: Path | Catalog) -> Iterator[Catalog]:
     """The transaction that `target` is, or a new one on the store that it is or names."""
     with contextlib.ExitStack() as stack:
         if not isinstance(target, Catalog):

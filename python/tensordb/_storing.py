@@ -5,15 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from . import _arrays, _core, _graph, _sources, _sparse
+from . import _arrays, _core, _operands, _sources, _sparse
 from ._arrays import Box, Shape
+from ._attributes import Attributes
 from ._errors import Error
-
-if TYPE_CHECKING:
-    from ._tensor import Tensor
-    from ._transaction import Transaction
+from ._lazy import Owner
 
 
 class Layout(NamedTuple):
@@ -25,8 +23,8 @@ class Layout(NamedTuple):
     fill: object
 
 
-def store(tx: Transaction, name: str, value: Any, layout: Layout) -> None:
-    if isinstance(value, _graph.Lazy) and tx._can_build(value._owner):
+def store(tx: Owner, name: str, value: Any, layout: Layout) -> None:
+    if _operands.is_buildable(tx, value):
         _store_whole(tx, name, value, layout)
     else:
         dims = _sources.dims_of(value)
@@ -38,66 +36,67 @@ def store(tx: Transaction, name: str, value: Any, layout: Layout) -> None:
         else:
             _store_whole(tx, name, source.whole(), layout)
         if dims and any(dims):
-            tx._set_dims(name, dims)
-    tx._note_written(name)
+            _core.set_dims(tx._txn(), name, tuple(dims))
 
 
-def _store_whole(tx: Transaction, name: str, value: Any, layout: Layout) -> None:
-    node = tx._operand(value, layout.code, layout.fill)
+def _store_whole(tx: Owner, name: str, value: Any, layout: Layout) -> None:
+    node = _operands.as_node(tx, tx._txn(), value, layout.code, layout.fill)
     shape, code, was_sparse = _core.form(node)
     sparse = was_sparse if layout.sparse is None else layout.sparse
     if sparse and layout.fill is not None:
         node = _core.call(
-            tx._txn, "tosparse", (), (node, _arrays.scalar(tx._txn, layout.fill, code))
+            tx._txn(), "tosparse", (), (node, _arrays.scalar(tx._txn(), layout.fill, code))
         )
     elif sparse != was_sparse:
-        node = _core.call(tx._txn, "tosparse" if sparse else "todense", (), (node,))
+        node = _core.call(tx._txn(), "tosparse" if sparse else "todense", (), (node,))
     if sparse or layout.fill is None:
         _core.store(name, node, layout.chunks)
         return
     dims = _core.dims(node)
-    with _draft(tx, name, shape, layout._replace(code=code, sparse=False)) as tensor:
-        _core.assign(tensor._node(tx), (), node)
+    with _draft(tx, name, shape, layout._replace(code=code, sparse=False)) as draft:
+        _core.assign(_core.ref(tx._txn(), draft), (), node)
     if any(dims):
-        tx._set_dims(name, dims)
+        _core.set_dims(tx._txn(), name, tuple(dims))
 
 
-def _store_blocks(tx: Transaction, name: str, source: _sources.Source, layout: Layout) -> None:
+def _store_blocks(tx: Owner, name: str, source: _sources.Source, layout: Layout) -> None:
     code = layout.code or _arrays.code_of(source.dtype)
     made = layout._replace(code=code)
     sample = getattr(source.value, "_meta", None)  # an empty block of a Dask array
     if _sparse.is_sparse(sample) and layout.sparse is not False:
         fill = getattr(sample, "fill_value", 0) if layout.fill is None else layout.fill
         made = made._replace(sparse=True, fill=fill)
-    with _draft(tx, name, source.shape, made) as tensor:
+    with _draft(tx, name, source.shape, made) as draft:
+        txn = tx._txn()
 
         def write(box: Box, values: Any) -> None:
-            _core.assign(tensor._node(tx), box, tx._operand(values, code, layout.fill))
+            node = _operands.as_node(tx, txn, values, code, layout.fill)
+            _core.assign(_core.ref(txn, draft), box, node)
 
-        source.send(write, tensor.chunks)
+        source.send(write, _core.describe(tx._txn(), draft)[0])
+
+
+def create(tx: Owner, name: str, shape: Shape, layout: Layout) -> None:
+    assert layout.code
+    fill = _arrays.scalar_bytes(tx._txn(), 0 if layout.fill is None else layout.fill, layout.code)
+    _core.create(tx._txn(), name, (layout.code, shape, layout.chunks, bool(layout.sparse), fill))
 
 
 @contextlib.contextmanager
-def _draft(tx: Transaction, name: str, shape: Shape, layout: Layout) -> Iterator[Tensor]:
+def _draft(tx: Owner, name: str, shape: Shape, layout: Layout) -> Iterator[str]:
     """A tensor to fill. An old one stays until then, since the source may fail or be reading it."""
-    assert layout.code
-    draft = f"{name[:40]}.{os.urandom(8).hex()}" if name in tx else name
-    tensor = tx.create(
-        draft,
-        shape,
-        _arrays.name_of(layout.code),
-        chunks=layout.chunks,
-        sparse=bool(layout.sparse),
-        fill=0 if layout.fill is None else layout.fill,
-    )
+    txn = tx._txn()
+    draft = f"{name[:40]}.{os.urandom(8).hex()}" if _core.exists(txn, name) else name
+    create(tx, draft, shape, layout)
     try:
-        yield tensor
+        yield draft
     except BaseException:
         with contextlib.suppress(Error):  # a transaction that cannot drop it cannot commit either
-            _core.drop(tx._txn, draft)
+            _core.drop(txn, draft)
         raise
     if draft != name:
-        old = tx[name]
-        tx._describe_as(draft, old.dims if old.shape == shape else None, old.attrs)
-        _core.drop(tx._txn, name)
-        _core.rename(tx._txn, draft, name)
+        if _core.form(old := _core.ref(txn, name))[0] == shape:
+            _core.set_dims(txn, draft, tuple(_core.dims(old)))
+        Attributes(tx, draft).update(Attributes(tx, name))
+        _core.drop(txn, name)
+        _core.rename(txn, draft, name)

@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import Any, NoReturn, Self
 
-import numpy as np
-
-from . import _arrays, _core, _graph, _masked, _operands, _swaps
-from ._attributes import Attributes
-from ._catalog import Catalog
-from ._errors import DTypeError, ReadOnlyError
+from . import _core, _operands, _values
+from ._catalog import Catalog, Fate
+from ._errors import DTypeError, Error, NotFoundError, ReadOnlyError
 from ._tensor import Tensor
-
-if TYPE_CHECKING:
-    from ._store import Store
-
+from ._values import Builder, Value
 
 _write_blocks: weakref.WeakValueDictionary[str, Transaction] = weakref.WeakValueDictionary()
 
@@ -41,26 +36,41 @@ class Transaction(Catalog):
     """
 
     _is_transaction = True
+    _store: Catalog
 
-    def __init__(self, store: Store, txn: _core.Txn, writable: bool) -> None:
+    def __init__(self, store: Catalog, txn: _core.Txn, writable: bool) -> None:
         self.path = store.path
-        self.writable = self._has_stale_views = writable
+        self.writable = writable
         self._store = store
-        self._txn = txn
-        self._written: set[str] = set()
+        self._own = txn
+        self._handles = {}
+        self._followed: dict[int, tuple[Tensor, _core.Node]] = {}  # the store's handles, by id
         self._ended = False
         self._entered_by: tuple[int, int] | None = None
 
     def commit(self) -> None:
         """Make every write durable and visible, all or none, and end the transaction."""
         self._ended = True
-        self._store._note_committed(self._written)
-        _core.end(self._txn, True)
+        fates = self._fates_in_store() if self._followed else []
+        _core.end(self._own, True)
+        self._store._rebind(fates)
+
+    def _fates_in_store(self) -> list[Fate]:
+        fates = []
+        while self._followed:
+            handle, followed = self._followed.popitem()[1]
+            with contextlib.suppress(Error):  # it was never committed, or the store is closed
+                if isinstance(name := _core.fate(followed), str):
+                    fates.append(Fate(handle, name, {}))
+                else:
+                    fates.append(Fate(handle, handle._fixed(), dict(handle.attrs)))
+        return fates
 
     def abort(self) -> None:
         """End the transaction and discard its writes. Does nothing if it has ended."""
         self._ended = True
-        _core.end(self._txn, False)
+        self._followed.clear()
+        _core.end(self._own, False)
 
     rollback = abort
 
@@ -88,45 +98,47 @@ class Transaction(Catalog):
     def __reduce__(self) -> NoReturn:
         raise DTypeError("a transaction cannot be pickled; pass the store, and begin another there")
 
-    def _native(self) -> _core.Txn:
-        return self._txn
+    def query(self, text: str) -> Tensor:
+        """The lazy value of an expression in the language."""
+        return Tensor(self, None, _operands.build(self, _core.query, text))
 
-    def _reading(self) -> AbstractContextManager[Transaction]:
-        return nullcontext(self)
+    def _txn(self) -> _core.Txn:
+        return self._own
+
+    def _check_name(self, name: str) -> None:
+        _core.ref(self._own, name)
 
     def _writing(self) -> AbstractContextManager[Transaction]:
         if not self.writable:
             raise ReadOnlyError("cannot write in a read transaction")
-        return nullcontext(self)
+        self._writes += 1
+        return contextlib.nullcontext(self)
 
-    def _can_build(self, other: Catalog) -> bool:
-        # Until its first write, a writer sees just what is committed.
-        return other is self or (other is self._store and self.writable and not self._written)
+    def _stored(self, txn: _core.Txn, name: str) -> _core.Node:
+        return _core.ref(txn, name)
 
-    def _build(self, builder: _graph.Builder, args: tuple[Any, ...], base: str | None) -> Tensor:
-        return Tensor(self, builder(self._txn, *_graph.lower(self, args, {})), base)
+    def _value(self, txn: _core.Txn, builder: Builder, args: tuple[Any, ...]) -> Value:
+        node = builder(txn, *_values.lower(txn, args))
+        return Value(_core.fix(node) if self.writable else node, steps=1)
 
-    def _operand(self, value: Any, code: int | None = None, fill: object = None) -> _core.Node:
-        """A node for a value that is to be written at once, converted to the dtype `code`."""
-        txn = self._txn
-        if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-            return _masked.unmasked_node(txn, value, code or _arrays.code_of(value.dtype), fill)
-        (node,) = _graph.lower(self, (_operands.capture(self, value, copy=False),), {})
-        if not isinstance(node, _core.Node):
-            return _core.call(txn, "array", (), (node, code and _arrays.name_of(code)))
-        return _core.convert(txn, node, code) if code else node
+    def _follow(self, handles: list[Tensor]) -> Iterator[tuple[Tensor, _core.Node]]:
+        for handle in handles:
+            with contextlib.suppress(NotFoundError):
+                yield handle, _core.follow(self._own, handle._name or "")
 
-    def _note_written(self, *names: str | None) -> None:
-        self._written.update(name for name in names if name is not None)
-        _swaps.recent.writes += 1
+    @contextlib.contextmanager
+    def _rebinding(self, names: Iterable[str] | None) -> Iterator[None]:
+        """Its own handles learn what became of their tensors at once, and the store's at commit."""
+        unseen = [x for x in self._store._live_handles(names) if id(x) not in self._followed]
+        self._followed |= {id(pair[0]): pair for pair in self._follow(unseen)}
+        own = [(x, node, dict(x.attrs)) for x, node in self._follow(self._live_handles(names))]
+        try:
+            yield
+        finally:
+            with contextlib.suppress(Error):  # a transaction that is broken says so at its next use
+                self._rebind([Fate(x, _outcome(node), attrs) for x, node, attrs in own])
 
-    def _set_dims(self, name: str, dims: Iterable[str | None]) -> None:
-        _core.set_dims(self._txn, name, (dims,) if isinstance(dims, str) else tuple(dims))
 
-    def _describe_as(
-        self, name: str, dims: Iterable[str | None] | None, attrs: Mapping[str, Any] | None
-    ) -> None:
-        if dims is not None:
-            self._set_dims(name, dims)
-        if attrs is not None:
-            Attributes(self, name).update(attrs)
+def _outcome(followed: _core.Node) -> str | Value:
+    fate = _core.fate(followed)
+    return fate if isinstance(fate, str) else Value(fate)

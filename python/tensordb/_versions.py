@@ -1,27 +1,23 @@
-"""One version of a store, for tasks in other processes to agree on."""
+"""One version of a store, for tasks in any process to agree on."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-import sys
 import threading
 import time
 import weakref
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-from . import _leases
-from ._errors import BusyError, Error, MisuseError, NotFoundError, StaleError
+from . import _cluster, _core
+from ._errors import Error
+from ._files import Path
 from ._store import Store
+from ._tensor import Tensor
 from ._transaction import Transaction
+from ._values import Builder, Value
 
-RETRY_SECONDS = 0.1
-
-
-def dask_clients() -> list[Any]:
-    module = sys.modules.get("distributed.client")
-    return [c for c in module.Client._instances if c.status == "running"] if module else []
+POLL_SECONDS = 0.1
 
 
 def _is_pending(client: Any, key: object) -> bool:
@@ -29,115 +25,78 @@ def _is_pending(client: Any, key: object) -> bool:
     return client.status == "running" and state is not None and state.status == "pending"
 
 
-def _sweep(path: str, timeout: float) -> bool:
-    """False if it is worth trying again. Whatever else fails, a later writer will sweep."""
-    try:
-        with Store(path, "r+", timeout=timeout) as db, db.write():
-            pass  # a store's first write sweeps
-    except Error as error:
-        return not isinstance(error, BusyError | MisuseError)
-    return True
-
-
-def _release(path: str, name: str, descriptor: int, process: int) -> None:
-    """This may run anywhere, even inside a write transaction, so it never waits."""
-    if process != os.getpid():
-        return
-    # After persist() or submit(), tasks run on though the arrays that they came from are gone.
-    futures = [(client, key) for client in dask_clients() for key in list(client.futures)]
+def _outlast_tasks(reader: Transaction) -> None:
+    """After persist() or submit(), tasks run on though the arrays that they came from are gone."""
+    futures = [(client, key) for client in _cluster.clients() for key in list(client.futures)]
     running = [future for future in futures if _is_pending(*future)]
 
-    def finish_later(locked: bool) -> None:
-        while running:
-            if _is_pending(*running[-1]):
-                time.sleep(RETRY_SECONDS)
-            else:
-                running.pop()
-        if locked:
-            _leases.unlock(name, descriptor)
-        while not _sweep(path, 0):
-            time.sleep(RETRY_SECONDS)
+    def wait() -> None:
+        for future in running:
+            while _is_pending(*future):
+                time.sleep(POLL_SECONDS)
+        reader.abort()
 
-    if not running:
-        _leases.unlock(name, descriptor)
-        if _sweep(path, 0):
-            return
-    with contextlib.suppress(RuntimeError):  # no thread starts while the interpreter exits
-        threading.Thread(target=finish_later, args=(bool(running),), daemon=True).start()
+    if running:
+        with contextlib.suppress(RuntimeError):  # no thread starts while the interpreter exits
+            threading.Thread(target=wait, daemon=True).start()
 
 
-class Lease:
-    """Keeps the present version of a store readable, for as long as this object lives."""
-
-    def __init__(self, path: str, timeout: float | None) -> None:
-        with Store(path, "r+", timeout=timeout) as db, db.write() as tx:
-            self.name, descriptor = _leases.lock(path)
-            self.version = tx.version
-            weakref.finalize(self, _release, path, self.name, descriptor, os.getpid())
-            tx.snapshot(self.name)
-        _held[self.name] = self
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(None), ()  # it stays with the process that took it
+class _Pin:
+    def __init__(self, store: Store, reader: Transaction) -> None:
+        self.store, self.process = store, os.getpid()
+        weakref.finalize(self, _outlast_tasks, reader).atexit = False
 
 
-_held: weakref.WeakValueDictionary[str, Lease] = weakref.WeakValueDictionary()
-os.register_at_fork(after_in_child=_held.clear)
+class Version:
+    """It is pinned while this object lives and is open, in each process that has a copy."""
 
+    def __init__(self, path: Path, at: str | None, threads: int | None = None) -> None:
+        store = Store(path, "r", threads)
+        reader = store.read(at)
+        self.path, self.state, self._threads = store.path, _core.state(reader._txn()), threads
+        self._pin: _Pin | None = _Pin(store, reader)
 
-class Version(NamedTuple):
-    path: str
-    number: int
-    snapshot: str | None
-    file: tuple[int, ...] | None = None  # without a snapshot, what tells this file from another
-    lease: Lease | None = None
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.path, self.state, self._threads
 
-    @contextlib.contextmanager
-    def read(self, threads: int | None = None) -> Iterator[Transaction]:
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.path, self.state, self._threads = state
+        self._pin = None
+        if not _cluster.runs_here():  # which keeps old tasks in caches; its client has a pin
+            self._pin_again()
+
+    def __deepcopy__(self, memo: object) -> Version:
+        return self
+
+    def _pin_again(self) -> None:
+        """It may be too late, and tensors that have not changed can still be read."""
+        self._pin = None
+        with contextlib.suppress(Error):
+            store = Store(self.path, "r", self._threads)
+            self._pin = _Pin(store, self._begin(store))
+
+    def close(self) -> None:
+        self._pin = None
+
+    def _store(self) -> Store:
+        if (pin := self._pin) and pin.process != os.getpid():
+            self._pin_again()
+        return pin.store if (pin := self._pin) else Store(self.path, "r", self._threads)
+
+    def _begin(self, store: Store) -> Transaction:
+        return Transaction(store, _core.begin_in(store._native(), self.state), writable=False)
+
+    def read(self) -> Transaction:
         """A transaction that sees this version, or else StaleError."""
-        gone = StaleError(
-            f"version {self.number} of {self.path}, which this array was made from, is gone; "
-            "make the array again, from a snapshot if the store is being written"
-        )
-        with Store(self.path, "r", threads) as db:
-            try:
-                tx = db.read(self.snapshot)
-            except NotFoundError:
-                raise gone from None
-            with tx:
-                if tx.version != self.number or (self.file and self.file != _identity(db)):
-                    raise gone
-                yield tx
+        return self._begin(self._store())
 
-    def key(self) -> tuple[object, ...]:
-        return self[:4]
+    def _build(self, builder: Builder, text: str) -> Tensor:
+        store = self._store()
+        args = text, self.state
+        return Tensor(store, None, Value(builder(store._txn(), *args), builder, args))
 
+    def tensor(self, name: str) -> Tensor:
+        return self._build(_core.ref_in, name)
 
-def _identity(db: Store) -> tuple[int, ...]:
-    status = os.stat(db.path)
-    return (status.st_size, int(status.st_mtime)) if db.info().sealed else (status.st_ino,)
-
-
-def seen_by(tx: Transaction, at: str | None) -> Version:
-    """The version that `tx` reads, which nothing keeps unless it is the snapshot `at`."""
-    return Version(tx.path, tx.version, at, None if at else _identity(tx._store))
-
-
-def pin(version: Version, *, or_later: bool, timeout: float | None = None) -> Version:
-    """`version` with a lease, if it needs one and the store can take one now."""
-    if version.snapshot:
-        return version
-    with Store(version.path, "r") as db:
-        snapshots = db.snapshots()
-    # Taking a lease makes a version that differs in nothing else, so the lease stands for both.
-    for name, snapshot in snapshots.items():
-        if (lease := _held.get(name)) and version.number - snapshot.version in (0, 1):
-            break
-    else:
-        try:
-            lease = Lease(version.path, timeout)
-        except (PermissionError, BusyError, MisuseError):
-            return version
-        if lease.version != version.number and not or_later:
-            return version
-    return Version(version.path, lease.version, lease.name, None, lease)
+    def query(self, text: str) -> Tensor:
+        return self._build(_core.query_in, text)

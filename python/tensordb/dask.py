@@ -2,60 +2,55 @@
 
 from __future__ import annotations
 
-import contextlib
-import itertools
 import math
-import threading
-import uuid
-from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
-from dask.base import get_scheduler, tokenize
-from dask.local import get_sync
+from dask.base import tokenize
 from dask.utils import parse_bytes
 
-from . import _blocks, _graph, _sources, _versions
-from ._arrays import Box, Shape
+from . import _blocks, _core
+from ._arrays import Shape
 from ._catalog import Catalog
-from ._errors import DTypeError, ShapeError
+from ._errors import DTypeError
 from ._files import Path
 from ._store import Store, writing_to
 from ._tensor import Tensor
+from ._versions import Version
 
 __all__ = ["from_tensor", "store"]
 
 
 class _Reader:
-    """What each task slices. It has the store open only while it reads."""
+    """What each task slices."""
 
-    def __init__(self, version: _versions.Version, text: str, threads: int) -> None:
-        self.version, self.text, self.threads = version, text, threads
-        with self.tensor() as tensor:
-            self.shape, self.dtype, self.ndim = tensor.shape, tensor.dtype, tensor.ndim
+    def __init__(self, version: Version, text: str) -> None:
+        with version.read() as tx:
+            self.version, self.text, self.is_name = version, text, text in tx
+        tensor = self.tensor()
+        self.shape, self.dtype, self.ndim = tensor.shape, tensor.dtype, tensor.ndim
 
-    @contextlib.contextmanager
-    def tensor(self) -> Iterator[Tensor]:
-        with self.version.read(self.threads) as tx:
-            yield tx[self.text] if self.text in tx else tx.query(self.text)
+    def tensor(self) -> Tensor:
+        return self.version.tensor(self.text) if self.is_name else self.version.query(self.text)
 
     def __getitem__(self, key: Any) -> Any:
-        with self.tensor() as tensor:
-            return tensor[key].to_pydata() if tensor.sparse else np.asarray(tensor[key])
+        part = self.tensor()[key]
+        return part.to_pydata() if part.sparse else np.asarray(part)
 
 
-def _task_shape(tensor: Tensor, text: str) -> Shape:
+def _task_shape(reader: _Reader) -> Shape:
     """Whole chunks, or for a sparse tensor whole rows, up to Dask's usual size."""
-    size, shape = parse_bytes(dask.config.get("array.chunk-size")), tensor.shape
-    tx = tensor._owner
-    stored = [tx[name] for name in dict.fromkeys((text, *_graph.names_in(text))) if name in tx]
-    if tensor.sparse:
-        needed = sum(x.stored_cells for x in stored) * (8 * len(shape) + tensor.itemsize)
-        rows = [max(math.ceil(n / max(needed / size, 1)), 1) for n in shape[:1]]
-        return (*rows, *shape[1:])
-    chunks = next((x.chunks for x in stored if x.shape == shape and not x.sparse), None)
+    size, shape = parse_bytes(dask.config.get("array.chunk-size")), reader.shape
+    tensor = reader.tensor()
+    with reader.version.read() as tx:
+        stored = [tx[name] for name in dict(_core.operands(tensor._node())) if name in tx]
+        if tensor.sparse:
+            needed = sum(x.stored_cells for x in stored) * (8 * len(shape) + tensor.itemsize)
+            rows = [max(math.ceil(n / max(needed / size, 1)), 1) for n in shape[:1]]
+            return (*rows, *shape[1:])
+        chunks = next((x.chunks for x in stored if x.shape == shape and not x.sparse), None)
     return _blocks.block_shape(shape, size // tensor.itemsize, chunks, None)
 
 
@@ -68,16 +63,14 @@ def from_tensor(
     the array, and all that were made from it, are gone. The blocks of a sparse tensor are
     `sparse.COO`. `threads` is for each task.
     """
-    with Store(source.path if isinstance(source, Store) else source, "r") as db, db.read(at) as tx:
-        version = _versions.seen_by(tx, at)
-    reader = _Reader(_versions.pin(version, or_later=True), name, threads)
-    with reader.tensor() as tensor:
-        chunks = _task_shape(tensor, name) if chunks is None else chunks
+    version = Version(source.path if isinstance(source, Store) else source, at, threads)
+    reader = _Reader(version, name)
+    chunks = _task_shape(reader) if chunks is None else chunks
     empty = reader[(slice(0, 0),) * reader.ndim] if reader.ndim else np.empty((), reader.dtype)
     array: da.Array = da.from_array(
         reader,
         chunks,
-        name=f"tensordb-{tokenize(reader.version.key(), name, chunks)}",
+        name=f"tensordb-{tokenize(version.path, version.state, name, chunks)}",
         asarray=False,
         fancy=False,
         meta=empty,
@@ -95,52 +88,3 @@ def store(array: da.Array, target: Path | Catalog, name: str, **options: Any) ->
         raise DTypeError(f"expected a Dask array, not {type(array).__name__}")
     with writing_to(target) as tx:
         tx.store(name, array, **options)
-
-
-class _Target:
-    """Passes blocks on one at a time, and none after it is closed: threads outlive a failure."""
-
-    def __init__(self, sink: _sources.Sink) -> None:
-        self._sink: _sources.Sink | None = sink
-        self._lock = threading.Lock()
-
-    def __setitem__(self, box: Box, values: Any) -> None:
-        if np.shape(values) != (declared := tuple(cut.stop - cut.start for cut in box)):
-            raise ShapeError(f"a block of the Dask array has shape {values.shape}, not {declared}")
-        with self._lock:
-            if self._sink:
-                self._sink(box, values)
-
-    def close(self) -> None:
-        with self._lock:
-            self._sink = None
-
-    def __dask_tokenize__(self) -> str:
-        return uuid.uuid4().hex
-
-
-def _gather(client: Any, array: da.Array, target: _Target) -> None:
-    from distributed import as_completed, futures_of
-
-    edges = [[0, *itertools.accumulate(lengths)] for lengths in array.chunks]
-    futures = futures_of(client.persist(array))
-    try:
-        for future in as_completed(futures, loop=client.loop):
-            box = tuple(slice(edge[i], edge[i + 1]) for edge, i in zip(edges, future.key[1:]))
-            target[box] = future.result()
-            future.release()
-    finally:
-        for future in futures:
-            future.release()
-
-
-def send_blocks(array: da.Array, sink: _sources.Sink) -> None:
-    """Compute each block once, on the cluster if there is one, and give it to `sink` here."""
-    scheduler = get_scheduler(collections=[array])
-    client = getattr(scheduler, "__self__", None)
-    with contextlib.closing(_Target(sink)) as target:
-        if client in _versions.dask_clients():
-            _gather(client, array, target)
-        else:
-            in_process = "sync" if scheduler is get_sync else "threads"
-            da.store(array, cast(Any, target), lock=False, scheduler=in_process)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,11 @@ from xarray.backends import AbstractDataStore, BackendArray, BackendEntrypoint
 from xarray.backends import StoreBackendEntrypoint as Decoder
 from xarray.core import indexing
 
-from . import _versions
 from ._arrays import Array
 from ._datasets import TEXT, prefix_of, store
 from ._errors import NotFoundError
-from ._files import Path
-from ._store import Store
 from ._tensor import Tensor
-from ._transaction import Transaction
+from ._versions import Version
 
 __all__ = ["Backend", "store"]
 
@@ -31,44 +27,9 @@ APPLIED = {
 }
 
 
-class _View:
-    """One version of a store: an open transaction here, and a lease for other processes."""
-
-    def __init__(self, path: Path, at: str | None) -> None:
-        with Store(path, "r") as db:
-            self._tx: Transaction | None = db.read(at)
-            self.version = _versions.seen_by(self._tx, at)
-        self._process = os.getpid()
-        if _versions.dask_clients():
-            self._pin()  # by the time that it is pickled, the store may have moved on
-
-    def _pin(self) -> None:
-        self.version = _versions.pin(self.version, or_later=False, timeout=1)
-
-    @contextlib.contextmanager
-    def read(self) -> Iterator[Transaction]:
-        if (tx := self._tx) is not None and self._process == os.getpid():
-            yield tx
-        else:
-            with self.version.read() as tx:
-                yield tx
-
-    def close(self) -> None:
-        self._tx = None  # it ends when the last read does
-        self.version = self.version._replace(lease=None)
-
-    def __getstate__(self) -> dict[str, Any]:
-        if self._tx is not None:
-            self._pin()
-        return {**self.__dict__, "_tx": None}
-
-    def __deepcopy__(self, memo: object) -> _View:
-        return self
-
-
 class _LazyArray(BackendArray):
-    def __init__(self, view: _View, name: str, tensor: Tensor) -> None:
-        self.view, self.name = view, name
+    def __init__(self, version: Version, name: str, tensor: Tensor) -> None:
+        self.version, self.name = version, name
         self.shape, self.dtype = tensor.shape, tensor.dtype
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
@@ -78,17 +39,16 @@ class _LazyArray(BackendArray):
     def _read(self, key: tuple[Any, ...]) -> Array:
         """Each array in `key` picks along its own axis, whatever the others do."""
         kept = [item for item in key if isinstance(item, slice | np.ndarray)]
-        with self.view.read() as tx:
-            tensor = tx[self.name][
-                tuple(slice(None) if isinstance(item, np.ndarray) else item for item in key)
-            ]
-            for axis, item in enumerate(kept):
-                if isinstance(item, np.ndarray):
-                    tensor = tensor.take(item, axis=axis)
-            return np.asarray(tensor)
+        tensor = self.version.tensor(self.name)[
+            tuple(slice(None) if isinstance(item, np.ndarray) else item for item in key)
+        ]
+        for axis, item in enumerate(kept):
+            if isinstance(item, np.ndarray):
+                tensor = tensor.take(item, axis=axis)
+        return np.asarray(tensor)
 
 
-def _variable(view: _View, name: str, tensor: Tensor) -> xr.Variable:
+def _variable(version: Version, name: str, tensor: Tensor) -> xr.Variable:
     stem = name.rpartition("/")[2]
     dims = [dim or f"{stem}_dim_{axis}" for axis, dim in enumerate(tensor.dims)]
     attrs = dict(tensor.attrs)
@@ -97,30 +57,30 @@ def _variable(view: _View, name: str, tensor: Tensor) -> xr.Variable:
         return xr.Variable(
             dims[:-1], np.strings.decode(text, "utf-8") if kind == "str" else text, attrs
         )
-    data = indexing.LazilyIndexedArray(_LazyArray(view, name, tensor))
+    data = indexing.LazilyIndexedArray(_LazyArray(version, name, tensor))
     encoding = {key: attrs.pop(key) for key in APPLIED & attrs.keys()}
     encoding["preferred_chunks"] = dict(zip(dims, tensor.chunks or ()))
     return xr.Variable(dims, data, attrs, encoding)
 
 
 class _Group(AbstractDataStore):
-    def __init__(self, view: _View, prefix: str) -> None:
-        self.view, self.prefix = view, prefix
+    def __init__(self, version: Version, prefix: str) -> None:
+        self.version, self.prefix = version, prefix
 
     def get_variables(self) -> dict[str, xr.Variable]:
-        with self.view.read() as tx:
+        with self.version.read() as tx:
             stems = [name.removeprefix(self.prefix) for name in tx if name.startswith(self.prefix)]
             if self.prefix and not stems and not tx.group_attrs(self.prefix):
                 raise NotFoundError(f"{tx.path} has no group '{self.prefix[:-1]}'")
             names = {stem: self.prefix + stem for stem in stems if "/" not in stem}
-            return {stem: _variable(self.view, name, tx[name]) for stem, name in names.items()}
+            return {stem: _variable(self.version, name, tx[name]) for stem, name in names.items()}
 
     def get_attrs(self) -> dict[str, Any]:
-        with self.view.read() as tx:
+        with self.version.read() as tx:
             return dict(tx.group_attrs(self.prefix))
 
     def close(self) -> None:
-        self.view.close()
+        self.version.close()
 
 
 class Backend(BackendEntrypoint):
@@ -154,7 +114,7 @@ class Backend(BackendEntrypoint):
         at: str | None = None,
         **decoders: Any,
     ) -> xr.Dataset:
-        source: Any = _Group(_View(filename_or_obj, at), prefix_of(group))
+        source: Any = _Group(Version(filename_or_obj, at), prefix_of(group))
         return Decoder().open_dataset(source, drop_variables=drop_variables, **decoders)
 
     def open_groups_as_dict(
@@ -165,12 +125,12 @@ class Backend(BackendEntrypoint):
         at: str | None = None,
         **options: Any,
     ) -> dict[str, xr.Dataset]:
-        view, root = _View(filename_or_obj, at), prefix_of(group)
-        with view.read() as tx:
+        version, root = Version(filename_or_obj, at), prefix_of(group)
+        with version.read() as tx:
             paths = [name.removeprefix(root).split("/") for name in tx if name.startswith(root)]
         groups = {"/".join(path[:depth]) for path in paths for depth in range(len(path))} | {""}
         sources: dict[str, Any] = {
-            name: _Group(view, root + prefix_of(name)) for name in sorted(groups)
+            name: _Group(version, root + prefix_of(name)) for name in sorted(groups)
         }
         return {
             f"/{name}": Decoder().open_dataset(source, **options)

@@ -49,6 +49,31 @@ tdb_expr *tdb_ref_in(tdb_txn *txn, const char *name, tdb_state state)
     return tdb_past_node(txn, &past, name);
 }
 
+typedef struct operand_visit {
+    tdb_operand_fn *visit;
+    void *context;
+} operand_visit;
+
+static bool stops_at(const tdb_expr *x, const void *context)
+{
+    const operand_visit *v = context;
+    if (x->kind != TDB_NODE_STORED)
+        return false;
+    const tdb_stored *stored = &x->tensor->now.stored;
+    tdb_state state = tdb_txn_state(x->txn);
+    if (!x->txn->writer || stored->view.version < state.version)
+        state.version = stored->view.version;
+    return !v->visit(v->context, stored->name, state);
+}
+
+tdb_status tdb_expr_operands(tdb_expr *x, tdb_operand_fn *visit, void *context)
+{
+    TDB_TRY(tdb_expr_status(x));
+    return tdb_any_node(x, stops_at, &(operand_visit){visit, context})
+               ? TDB_FAIL(TDB_ECANCELED, "stopped by the caller")
+               : TDB_OK;
+}
+
 tdb_expr *tdb_handle_ref(tdb_handle *handle)
 {
     tdb_tensor *tensor = tdb_handle_tensor(handle);

@@ -1,6 +1,7 @@
 """Dask, on threads and on a cluster of processes."""
 
 import gc
+import pickle
 import threading
 import time
 
@@ -23,12 +24,12 @@ def db(db):
         yield db
 
 
-def wait_for_no_snapshots(db):
+def wait_for_no_readers(db):
     deadline = time.monotonic() + 30
-    while db.snapshots() and time.monotonic() < deadline:
+    while db.info().readers and time.monotonic() < deadline:
         gc.collect()
         time.sleep(0.02)
-    assert db.snapshots() == {}
+    assert db.info().readers == 0
 
 
 def failing(array):
@@ -49,62 +50,52 @@ def test_tasks_are_whole_chunks(db):
     assert_array_equal(array[::-3, [1, 50]], VALUES[::-3, [1, 50]])
     assert_array_equal(from_tensor(db, "a * 2 + a[0]"), VALUES * 2 + VALUES[0])
     assert from_tensor(db, "max(a)").compute() == VALUES.max()
-    assert len(db.snapshots()) == 1
 
 
 def test_a_version_is_kept_as_long_as_its_arrays(db):
+    version = db.version
     total = from_tensor(db.path, "a").sum()
+    assert (db.version, db.snapshots()) == (version, {})
     del db["a"]
+    db["b"] = db["c"] = 1
     assert total.compute() == VALUES.sum()
-    with db.write():
-        del total  # where the snapshot cannot be deleted at once
-        gc.collect()
-    wait_for_no_snapshots(db)
+    del total
+    wait_for_no_readers(db)
     with pytest.raises(KeyError):
         from_tensor(db.path, "a")
-    wait_for_no_snapshots(db)
+    wait_for_no_readers(db)
 
 
-def test_a_task_whose_version_is_gone_fails(db):
+def test_an_array_outlasts_its_snapshot_and_needs_no_turn_at_writing(db):
     db.snapshot("s")
     array = from_tensor(db.path, "a", at="s")
     db.delete_snapshot("s")
-    with pytest.raises(tensordb.StaleError, match="is gone"):
-        array.compute()
     db["a"][:] = 0
     db.snapshot("s")
-    with pytest.raises(tensordb.StaleError, match="is gone"):
-        array.compute()
     with db.write() as tx:
-        unpinned = from_tensor(db.path, "a")
+        zeros = from_tensor(db.path, "a")
         tx["a"][:] = 1
-        assert unpinned.max().compute() == 0
-    with pytest.raises(tensordb.StaleError, match="is gone"):
-        unpinned.compute()
+    db["a"][:] = 2
+    assert_array_equal(array, VALUES)
+    assert not zeros.any().compute()
 
 
-def test_a_sealed_copy_needs_no_snapshot(db, tmp_path):
+def test_a_task_whose_version_is_gone_reads_only_what_has_not_changed(db):
+    db["b"] = VALUES
+    pickled = {text: pickle.dumps(from_tensor(db, text)) for text in ("a", "b", "b + 1", "a + b")}
+    wait_for_no_readers(db)
+    db["a"][0] = 0
+    assert_array_equal(pickle.loads(pickled["b"]), VALUES)
+    assert_array_equal(pickle.loads(pickled["b + 1"]), VALUES + 1)
+    for text in "a", "a + b":
+        with pytest.raises(tensordb.StaleError, match="'a' has changed"):
+            pickle.loads(pickled[text]).compute()
+
+
+def test_a_sealed_copy_needs_no_lock(db, tmp_path):
     db.backup(tmp_path / "sealed.tdb", sealed=True)
     assert_array_equal(from_tensor(tmp_path / "sealed.tdb", "a"), VALUES)
     assert not (tmp_path / "sealed.tdb-lock").exists()
-
-
-def test_the_snapshot_of_a_killed_client_is_deleted_by_the_next_writer(db, python):
-    client = python("""
-        from tensordb._versions import Lease
-        import os
-        lease = Lease(os.path.abspath("test.tdb"), None)
-        print("ready", flush=True)
-        input()
-    """)
-    assert client.stdout.readline() == "ready\n"
-    db.snapshot("lease-of-my-own")
-    tensordb.open(db.path)["b"] = 1
-    assert len(db.snapshots()) == 2
-    client.kill()
-    client.wait()
-    tensordb.open(db.path)["b"] = 2
-    assert list(db.snapshots()) == ["lease-of-my-own"]
 
 
 def test_store_on_threads(db, tmp_path):
@@ -224,4 +215,4 @@ def test_on_a_cluster_of_processes(db, tmp_path):
             xarray_during_commits,
         ):
             part(db, client)
-            wait_for_no_snapshots(db)
+            wait_for_no_readers(db)

@@ -1,6 +1,5 @@
 """Tensors against NumPy, inside a transaction and outside one."""
 
-import copy
 import operator
 
 import ml_dtypes
@@ -203,7 +202,7 @@ def test_single_cells_outside_a_write(db):
                     with pytest.raises(IndexError):
                         a[0, 0, index]
     db["a"] = np.stack([A, A], -1)
-    assert cell.tolist() == [A[-1, 2, 3]] * 2
+    assert cell == A[-1, 2, 3]
 
 
 def test_a_key_is_checked_against_the_present_shape(db):
@@ -252,44 +251,24 @@ def test_blocks_tile_the_tensor(tmp_path):
     assert_array_equal(total, values + 1)
 
 
-def test_an_expression_never_sees_a_later_write(place):
-    a = place["a"]
-    place["other"] = A
-    row, kept, duplicate, unrelated = (
-        a[0].T,
-        a.sum().persist(),
-        copy.deepcopy(a),
-        place["other"] + 1,
-    )
-    computed = [a + 1, a[0].sum(), (-a).copy(), a[[0]], place.query("a * 2"), (a + 1)[0]]
-    a[0] = 0
-    for tensor in computed:
-        with pytest.raises(tensordb.StaleError, match="'a' was written"):
-            tensor.compute()
-    assert not row.any()
-    check(kept, A.sum())
-    check(duplicate, A)
-    check(unrelated, A + 1)
-
-
 def test_an_expression_never_sees_a_later_change_to_an_array(place):
     other, rows = np.ones(6), np.array([0, 1])
     total, picked = place["a"] + other, place["a"][rows]
+    stretched = place["a"] + np.broadcast_to(other, A.shape)
     other[:], rows[:] = 9, 3
     del other, rows
     check(total, A + 1)
+    check(stretched, A + 1)
     check(picked, A[:2])
 
 
-def test_a_stored_tensor_follows_its_name(place):
+def test_a_handle_shows_changes_of_shape_and_chunks(place):
     a = place["a"]
     a.append(A[0])
     a.resize((6, 5, 6))
     a.rechunk((1, 5, 6))
     check(a, np.concatenate([A, A[:1], 0 * A[:1]]))
     assert a.chunks == (1, 5, 6)
-    place["a"] = [1, 2]
-    check(a, np.array([1, 2]))
 
 
 def test_a_long_chain(place):

@@ -1,5 +1,7 @@
 """xarray. The engine is given as its class, since the package is not installed here."""
 
+import multiprocessing
+import os
 import pickle
 
 import numpy as np
@@ -98,12 +100,61 @@ def test_variables_are_lazy_and_of_one_version(db, weather):
 def test_a_pickled_dataset_keeps_its_version(db, weather):
     store(weather, db)
     with opened(db) as dataset:
-        copies = [pickle.loads(pickle.dumps(dataset)) for _ in range(2)]
-        db["t"][:] = 0
-        xr.testing.assert_identical(copies[0], weather)
-    assert db.snapshots() == {}
-    with pytest.raises(tensordb.StaleError, match="is gone"):
-        copies[1].load()
+        pickled = pickle.dumps(dataset)
+        copy = pickle.loads(pickled)
+    db["t"][:] = 0
+    db["t"][:] = 1
+    xr.testing.assert_identical(pickle.loads(pickled), weather)
+    xr.testing.assert_identical(copy, weather)
+    copy.close()
+    with pytest.raises(tensordb.StaleError, match="'t' has changed"):
+        pickle.loads(pickled).load()
+
+
+def test_a_dataset_that_was_closed_reads_what_has_not_changed(db, weather):
+    store(weather, db)
+    with opened(db) as dataset:
+        pickled = pickle.dumps(dataset)
+    db["other/a"] = db["other/b"] = 1
+    db.close()
+    tensordb.compact(db.path)
+    xr.testing.assert_identical(pickle.loads(pickled), weather)
+    xr.testing.assert_identical(dataset, weather)
+
+
+def test_a_dataset_is_never_read_from_another_store_at_its_path(db, weather):
+    store(weather, db)
+    with opened(db) as dataset:
+        pickled = pickle.dumps(dataset)
+    db.close()
+    os.remove(db.path)
+    store(weather.assign(t=weather.t + 1), db.path)
+    with pytest.raises(tensordb.StaleError, match="replaced"):
+        pickle.loads(pickled).load()
+
+
+def total_of_inherited(name):
+    return float(inherited[name].sum())
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_forked_workers_read_a_dataset_after_later_commits(db, weather):
+    global inherited
+    store(weather, db)
+    with opened(db) as inherited, multiprocessing.get_context("fork").Pool(2) as pool:
+        db["other/a"] = 1
+        db["t"][:] = db["t"][:] = 0
+        assert pool.map(total_of_inherited, "tt") == [float(weather.t.sum())] * 2
+
+
+def test_appending_beside_an_open_dataset_takes_the_space_of_the_data(db):
+    rows = np.random.default_rng(0).random((601, 32))
+    db.store("a", rows[:1], dims=("time", "x"))
+    with opened(db) as dataset:
+        for row in rows[1:]:
+            db.append("a", row)
+        assert db.info().bytes < 2 << 20
+        np.testing.assert_array_equal(dataset.a, rows[:1])
 
 
 def test_a_failure_stores_nothing(db, weather):

@@ -1,0 +1,32 @@
+/* Following a tensor through calls that may take its name away. */
+#include "binding.h"
+
+FUNCTION(follow)
+{
+    txn_object *txn;
+    const char *name;
+    tdb_handle *handle;
+    if (!PyArg_ParseTuple(args, "O!s", txn_type, &txn, &name) || !enter(txn))
+        return NULL;
+    const tdb_status status = tdb_handle_open(txn->txn, name, &handle);
+    return leave_with_loan(txn, (loan){.handle = handle}, NULL, status);
+}
+
+/* Its name now; or if it has none, a node of its last values. */
+FUNCTION(fate)
+{
+    node_object *node;
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node) ||
+        !succeeded(node->loan && node->loan->handle ? TDB_OK
+                                                    : tdb_fail(TDB_EMISUSE, "this is no handle")) ||
+        !enter(node->txn))
+        return NULL;
+    const char *name = tdb_handle_name(node->loan->handle);
+    if (!name)
+        return leave_with(node->txn, tdb_handle_ref(node->loan->handle), NULL);
+    PyObject *text = PyUnicode_FromString(name);
+    leave(node->txn);
+    return text;
+}
+
+PyMethodDef handle_functions[] = {ENTRY(follow), ENTRY(fate), {0}};

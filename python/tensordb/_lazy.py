@@ -1,0 +1,142 @@
+"""What a tensor is made of, and what it needs of the store or transaction that it comes from.
+
+1. A handle is a name. It is looked up at each use, so it shows every write.
+2. Anything else is a value, or a single cell that has been read. It never changes by itself.
+3. A view is a value that also knows the way from a handle to its cells, and so can be written to.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _arrays, _core, _values
+from ._arrays import Array, Shape
+from ._errors import StaleError
+from ._values import Builder, Value
+
+
+class Owner(ABC):
+    """A store or a transaction."""
+
+    path: str
+    _is_transaction: bool
+    _store: Owner | None = None  # of a transaction
+    _writes = 0  # how often a transaction has been asked to write
+
+    @abstractmethod
+    def _txn(self) -> _core.Txn:
+        """The transaction itself, or a reader of the store as it is now."""
+
+    @abstractmethod
+    def _writing(self) -> AbstractContextManager[Owner]:
+        """The transaction itself, or a new one on the store."""
+
+    @abstractmethod
+    def _value(self, txn: _core.Txn, builder: Builder, args: tuple[Any, ...]) -> Value:
+        """`builder(txn, *args)`, of captured arguments."""
+
+    @abstractmethod
+    def _stored(self, txn: _core.Txn, name: str) -> Value | _core.Node:
+        """A handle, as an argument for `_value()` with this `txn`."""
+
+    @abstractmethod
+    def _handle(self, name: str) -> Lazy: ...
+
+    def _rebinding(self, names: Iterable[str] | None) -> AbstractContextManager[None]:
+        """Around a transaction's call that may take these names, or any, from their tensors."""
+        return contextlib.nullcontext()
+
+
+class View(NamedTuple):
+    handle: Lazy
+    shape: Shape  # that the handle had, which a negative index counted from
+    writes: int  # that its transaction had been asked for when the values were taken
+    steps: tuple[tuple[Builder, tuple[Any, ...]], ...]  # each builds on the one before
+
+    def then(self, builder: Builder, *args: Any) -> View:
+        return View(self.handle, self.shape, self.writes, (*self.steps, (builder, args)))
+
+    def steps_from(self, shape: Shape) -> tuple[tuple[Builder, tuple[Any, ...]], ...]:
+        """The way to the same cells of the tensor, which now has this shape."""
+        if shape == self.shape:
+            return self.steps
+        if len(shape) != len(self.shape) or any(n < was for n, was in zip(shape, self.shape)):
+            raise StaleError(
+                f"this view was taken when '{self.handle._name}' had shape {self.shape}, and it "
+                f"now has {shape}; take the view again"
+            )
+        return (_core.select, (tuple(slice(n) for n in self.shape),)), *self.steps
+
+
+class Lazy:
+    __slots__ = ("__weakref__", "_content", "_last_attrs", "_name", "_owner", "_update", "_view")
+
+    def __init__(
+        self,
+        owner: Owner,
+        name: str | None,
+        content: Value | Array | None = None,
+        view: View | None = None,
+    ) -> None:
+        self._owner = owner
+        self._name = name
+        self._content = content
+        self._view = view
+        self._update: tuple[Any, ...] | None = None  # see _augmented.py
+
+    def _lose_name(self, value: Value | Array, attrs: Mapping[str, Any]) -> None:
+        """For a handle whose tensor has been replaced or deleted."""
+        self._name, self._content, self._last_attrs = None, value, attrs
+
+    def _open(self) -> tuple[_core.Txn, _core.Node]:
+        """Its node in a transaction that this thread can use. A handle's follows later writes."""
+        content, owner = self._content, self._owner
+        if not isinstance(content, Value):
+            txn = owner._txn()
+            if content is not None:
+                return txn, _arrays.wrap(txn, content)
+            assert self._name is not None
+            return txn, _core.ref(txn, self._name)
+        if (
+            not owner._is_transaction
+            and content.node
+            and (at_hand := _core.txn_at_hand(content.node))
+        ):
+            return at_hand, content.node
+        node = content.node_in(txn := owner._txn())
+        if not (content.node and _core.txn_of(content.node)):
+            content.node = node  # which pins its versions in this process
+        return txn, node
+
+    def _node(self) -> _core.Node:
+        return self._open()[1]
+
+    def _form(self) -> tuple[Shape, int, bool]:
+        content = self._content
+        if type(content) is np.ndarray:
+            return (), _arrays.code_of(content.dtype), False
+        if isinstance(content, Value) and content.node and _core.txn_of(content.node):
+            return _core.form(content.node)
+        return _core.form(self._node())
+
+    def _fixed(self) -> Value | Array:
+        """What it holds now."""
+        if self._content is not None:
+            return self._content
+        assert self._name is not None
+        stored = self._owner._stored(self._owner._txn(), self._name)
+        return stored if isinstance(stored, Value) else Value(_core.fix(stored))
+
+
+def tensors_in(values: Iterable[Any]) -> Iterator[Lazy]:
+    for value in values:
+        if isinstance(value, Lazy):
+            yield value
+        elif type(value) not in _values.PLAIN and isinstance(value, tuple | list):
+            yield from tensors_in(value)

@@ -1,0 +1,122 @@
+"""Values: expressions that no later write changes.
+
+A value is a node of the library's graph, which alone decides shapes, dtypes and results. A node
+belongs to one transaction. So a value of a store also has a recipe, by which it is built again in
+a writer, on another thread or in another process.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _arrays, _core
+from ._entries import Entries
+
+Builder: TypeAlias = Callable[..., _core.Node]
+
+PLAIN = frozenset([int, float, bool, complex, str, slice, type(None), type(...)])
+
+# A recipe keeps its operands, their versions and their arrays. So in a long chain of small values,
+# one now and then takes its result as its recipe.
+SMALL_BYTES = 4 << 20
+LONGEST_CHAIN = 64
+
+
+class Value:
+    """`builder(txn, *args)` makes `node` again. `steps` is how long a chain leads to it."""
+
+    __slots__ = ("args", "builder", "node", "steps")
+
+    def __init__(
+        self,
+        node: _core.Node | None,
+        builder: Builder | None = None,
+        args: tuple[Any, ...] = (),
+        steps: int = 0,
+    ) -> None:
+        self.node = node
+        self.builder = builder
+        self.args = args
+        self.steps = steps
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Value, (None, self.builder, self.args, self.steps)
+
+    def is_in(self, txn: _core.Txn) -> bool:
+        """One without a recipe is nowhere else, and the library says so if it is taken there."""
+        return self.node is not None and (self.builder is None or _core.txn_of(self.node) is txn)
+
+    def node_in(self, txn: _core.Txn) -> _core.Node:
+        return self.node if self.node and self.is_in(txn) else _rebuild(txn, self)
+
+    def shorten(self) -> None:
+        """Make its result its recipe, if that is small."""
+        if self.node and (txn := _core.txn_at_hand(self.node)) and _is_small(self.node):
+            self.args = _arrays.read(self.node), tuple(_core.dims(self.node))
+            self.builder, self.steps = _core.with_dims, 1
+            self.node = self.builder(txn, *lower(txn, self.args))
+
+
+def _is_small(node: _core.Node) -> bool:
+    shape, code, sparse = _core.form(node)
+    return not sparse and math.prod(shape) * _arrays.dtype_of(code).itemsize <= SMALL_BYTES
+
+
+def stored(txn: _core.Txn, name: str) -> Value:
+    """A tensor as the reader `txn` sees it."""
+    return Value(_core.ref(txn, name), _core.ref_in, (name, _core.state(txn)))
+
+
+def with_recipe(txn: _core.Txn, builder: Builder, args: tuple[Any, ...]) -> Value:
+    node = builder(txn, *lower(txn, args))
+    steps = max([operand.steps for operand in _values_in(args)], default=0)
+    value = Value(node, builder, args, steps + 1 if not steps or _is_small(node) else steps)
+    if value.steps > LONGEST_CHAIN:
+        value.shorten()
+    return value
+
+
+def _values_in(args: tuple[Any, ...]) -> Iterator[Value]:
+    for arg in args:
+        if type(arg) is Value:
+            yield arg
+        elif type(arg) is tuple:
+            yield from _values_in(arg)
+
+
+def _rebuild(txn: _core.Txn, root: Value) -> _core.Node:
+    """Follow each recipe under `root` once, without recursion, since chains can be long."""
+    built: dict[Value, _core.Node] = {}
+    pending = [root]
+    while pending:
+        value = pending[-1]
+        builder, args = value.builder, value.args
+        assert builder
+        missing = [x for x in _values_in(args) if x not in built and not x.is_in(txn)]
+        pending += missing
+        if not missing and pending.pop() not in built:
+            built[value] = builder(txn, *lower(txn, args, built))
+    return built[root]
+
+
+def lower(
+    txn: _core.Txn, args: tuple[Any, ...], built: dict[Value, _core.Node] | None = None
+) -> tuple[Any, ...]:
+    """Captured arguments as the extension takes them."""
+    return tuple([arg if type(arg) in PLAIN else _lower(txn, arg, built) for arg in args])
+
+
+def _lower(txn: _core.Txn, arg: Any, built: dict[Value, _core.Node] | None) -> Any:
+    if type(arg) is Value:
+        return (built and built.get(arg)) or arg.node_in(txn)
+    if isinstance(arg, Entries):
+        return arg.load(txn)
+    if isinstance(arg, tuple):
+        return lower(txn, arg, built)
+    if isinstance(arg, np.ndarray | np.generic):
+        return _arrays.wrap(txn, np.asanyarray(arg))
+    return arg

@@ -1,0 +1,104 @@
+"""Writing into a stored tensor, through its handle or through a view of it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+from . import _core, _operands, _values
+from ._errors import Error, InvalidError
+from ._lazy import Lazy, Owner
+from ._values import Value
+
+
+def is_target(tensor: Lazy) -> bool:
+    return (tensor._view.handle if tensor._view else tensor)._name is not None
+
+
+def _refuse(tensor: Lazy) -> InvalidError:
+    if tensor._view:
+        return InvalidError(
+            "this is a view of a tensor that has since been replaced or deleted, so it cannot be "
+            "assigned to; take the view again"
+        )
+    return InvalidError(
+        "only a stored tensor, or a slice, transpose or flip of one, can be assigned to. This is a "
+        "value: one that was computed or copied, or a tensor that has been replaced or deleted"
+    )
+
+
+def _writer_for(tensor: Lazy) -> Owner:
+    if tensor._name is None and not is_target(tensor):
+        raise _refuse(tensor)
+    return tensor._owner
+
+
+def _target(txn: _core.Txn, tensor: Lazy) -> _core.Node:
+    view = tensor._view
+    name = (view.handle if view else tensor)._name
+    if name is None:
+        raise _refuse(tensor)
+    node = _core.ref(txn, name)
+    for builder, args in view.steps_from(_core.form(node)[0]) if view else ():
+        node = builder(txn, node, *_values.lower(txn, args))
+    return node
+
+
+def refresh(tensor: Lazy) -> None:
+    """Have a view show the tensor as it is now."""
+    owner, view = tensor._owner, tensor._view
+    if view is None or view.handle._name is None:
+        return
+    txn = owner._txn()
+    value = owner._stored(txn, view.handle._name)
+    node = value.node_in(txn) if isinstance(value, Value) else value
+    for builder, args in view.steps_from(_core.form(node)[0]):
+        value = owner._value(txn, builder, (value, *args))
+    assert isinstance(value, Value)
+    tensor._content, tensor._view = value, view._replace(writes=owner._writes)
+
+
+def _write(tensor: Lazy, write: Callable[..., None], *args: Any) -> None:
+    """In a transaction, a view that shows the present lets go of it first. Keeping it would take a
+    version for each write, and it is about to be refreshed anyway."""
+    owner = tensor._owner
+    if not (tensor._view and owner._is_transaction and tensor._view.writes == owner._writes - 1):
+        return write(*args)
+    tensor._content = Value(args[0])  # the target, which follows writes
+    try:
+        write(*args)
+    except BaseException:
+        with contextlib.suppress(Error):  # a transaction that is broken says so at its next use
+            refresh(tensor)
+        raise
+
+
+def assign(tensor: Lazy, key: Any, value: Any) -> None:
+    name = tensor._name
+    with _writer_for(tensor)._writing() as tx:
+        txn = tx._txn()
+        if name is not None and _core.write_cell(txn, name, _core.plain_key(key), value):
+            return
+        target, items = _target(txn, tensor), _operands.as_key(tx, txn, key)
+        node = _operands.as_node(tx, txn, value, _core.form(target)[1])
+        _write(tensor, _core.assign, target, items, node)
+    refresh(tensor)
+
+
+def add_at(tensor: Lazy, key: Any, value: Any) -> None:
+    with _writer_for(tensor)._writing() as tx:
+        txn = tx._txn()
+        target, items = _target(txn, tensor), _operands.as_key(tx, txn, key)
+        _write(tensor, _core.add_at, target, items, _operands.as_node(tx, txn, value))
+    refresh(tensor)
+
+
+def modify(tensor: Lazy, key: Any, function: str, other: Any) -> None:
+    """`tensor[key] = function(tensor[key], other)`, on what is stored when the write begins."""
+    with _writer_for(tensor)._writing() as tx:
+        txn = tx._txn()
+        target, items = _target(txn, tensor), _operands.as_key(tx, txn, key)
+        operands = _core.select(txn, target, items), _operands.as_operand(tx, txn, other)
+        _write(tensor, _core.assign, target, items, _core.call(txn, function, (), operands))
+    refresh(tensor)

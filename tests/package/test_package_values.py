@@ -1,0 +1,386 @@
+"""A handle shows writes. Everything made from one is a value, fixed when it is made."""
+
+import copy
+import pickle
+import random
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import random_values
+import tensordb
+from numpy.testing import assert_allclose, assert_array_equal
+
+ROWS = np.arange(1, 25).reshape(8, 3)
+SHUFFLES = {
+    "Generator": lambda x: np.random.default_rng(1).shuffle(x),
+    "RandomState": lambda x: np.random.RandomState(1).shuffle(x),
+    "random": lambda x: random.Random(1).shuffle(x),
+}
+
+
+@pytest.mark.filterwarnings("ignore:you are shuffling")
+@pytest.mark.parametrize("shuffle", SHUFFLES.values(), ids=SHUFFLES)
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_shuffle_moves_rows_as_it_moves_the_items_of_a_list(place, shuffle, sparse):
+    for view in lambda x: x, lambda x: x[2:], lambda x: x[:, 1], lambda x: x.T:
+        expected = ROWS.copy()
+        shuffle(items := view(expected).tolist())
+        view(expected)[:] = items
+        place.store("a", ROWS, sparse=sparse)
+        shuffle(view(place["a"]))
+        assert_array_equal(place["a"], expected)
+
+
+def test_swapping_rows_and_columns(place):
+    a, b = place.store("a", ROWS), place.store("b", -ROWS)
+    a[0], b[0], a[-1], b[-1] = a[-1], b[-1], a[0], b[0]
+    place["a"][:, 0], place["a"][:, 2] = place["a"][:, 2], place["a"][:, 0]
+    a[3], a[3] = a[3], a[3]
+    rows = ROWS[[7, 1, 2, 3, 4, 5, 6, 0]]
+    a[:], b[:] = b[:], a[:]
+    assert_array_equal(a, -rows)
+    assert_array_equal(b, rows[:, ::-1])
+
+
+def test_swapping_whole_tensors(place):
+    place.store("a", ROWS, dims=("y", "x"))
+    place.store("b", [0.5], dims=["t"], sparse=True)
+    place["a"], place["b"] = place["b"], place["a"]
+    assert (place["a"].tolist(), place["a"].dims, place["a"].sparse) == ([0.5], ("t",), True)
+    assert (place["b"].tolist(), place["b"].dims) == (ROWS.tolist(), ("y", "x"))
+
+
+def test_cells_move_as_in_numpy(place):
+    expected = ROWS.copy()
+    for a in expected, place.store("a", ROWS):
+        a[0, 0], a[0, 1], a[0, 2] = a[0, 2], a[0, 0], a[0, 1]
+        a[1][0], a[2][np.int8(1)] = a[2][1], a[1][0]
+        aside = a[7, 0]
+        for row in range(7, 3, -1):
+            a[row, 0] = a[row - 1, 0]
+        a[3, 0] = aside
+    assert_array_equal(place["a"], expected)
+
+
+def test_cells_that_are_put_aside_keep_their_values(place):
+    v = place.store("v", [1, 2, 3, 4, 5])
+    amount = v[0]
+    v[0] -= amount
+    v[1] += amount
+    last = v[-1]
+    v[4] = v[0]
+    v[0] = last
+    assert v.tolist() == [5, 3, 3, 4, 0]
+    for i in range(1, len(v)):
+        key, j = v[i], i - 1
+        while j >= 0 and v[j] > key:
+            v[j + 1] = v[j]
+            j -= 1
+        v[j + 1] = key
+    assert v.tolist() == [0, 3, 3, 4, 5]
+
+
+def test_rows_swap_and_rotate_however_they_are_spelled(place):
+    m = place.store("m", ROWS)
+    m[0, :], m[2, :] = m[2], m[0]
+    m[3], m[4], m[5] = m[4], m[5], m[3]
+    assert_array_equal(m, ROWS[[2, 1, 0, 4, 5, 3, 6, 7]])
+
+
+CHANGES = {
+    "a cell": lambda place: place["a"].__setitem__((0, 0), 0),
+    "everything": lambda place: place["a"].__imul__(0),
+    "a script": lambda place: place.exec("b = a * 2; a[:] = b"),
+    "the shape": lambda place: place.resize("a", (1, 1)),
+    "the tensor": lambda place: place.store("a", 1.5),
+    "the name": lambda place: place.rename("a", "b"),
+    "the catalog": lambda place: place.__delitem__("a"),
+    "the snapshot": lambda place: place.restore("empty"),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+@pytest.mark.parametrize("sparse", [False, True])
+def test_no_write_changes_a_value_or_makes_it_fail(place, change, sparse):
+    place.snapshot("empty")
+    a = place.store("a", ROWS - 1, sparse=sparse)
+    a += 1
+    makers = [
+        lambda x: x[0],
+        lambda x: x.T,
+        lambda x: x.reshape(-1)[::2],
+        lambda x: x + 1,
+        lambda x: x[0].sum(),
+        lambda x: x[[0]],
+        lambda x: x[x > 5],
+        copy.copy,
+        copy.deepcopy,
+    ]
+    values, query, rows = [make(a) for make in makers], place.query("a * 2"), iter(a)
+    change(place)
+    place["later"] = place["later still"] = 0
+    for make, value in zip(makers, values):
+        assert_array_equal(value, make(ROWS))
+        assert_array_equal(place.store("c", value), make(ROWS))
+    assert_array_equal(query, ROWS * 2)
+    assert [row.tolist() for row in rows] == ROWS.tolist()
+
+
+def test_a_value_outlasts_other_threads_and_processes(db, python):
+    v = db.store("v", ROWS)
+    kept = v.copy()
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(v.__setitem__, 0, 0).result()
+        writer = python("""
+            import tensordb
+            with tensordb.open("test.tdb") as db:
+                for _ in range(3):
+                    db["v"] += 1
+        """)
+        assert writer.wait() == 0
+        assert_array_equal(pool.submit(kept.compute).result(), ROWS)
+    assert_array_equal(v[1:] - kept[1:], np.full((7, 3), 3))
+
+
+@pytest.mark.parametrize("how", ["assign", "delete", "script", "import", "blocks"])
+def test_a_handle_keeps_a_tensor_that_loses_its_name(place, how, tmp_path):
+    np.save(tmp_path / "v.npy", np.zeros(2))
+    old = place.store("v", ROWS, dims=("y", "x"), attrs={"units": "K"})
+    row = old[0]
+    {
+        "assign": lambda: place.__setitem__("v", np.zeros(2)),
+        "delete": lambda: (place.__delitem__("v"), place.create("v", 2)),
+        "script": lambda: place.exec("rechunk(v, (1, 1)); rename(v, 'w'); del w; v = zeros(2)"),
+        "import": lambda: place.import_file(tmp_path / "v.npy", if_exists="replace"),
+        "blocks": lambda: place.store("v", np.zeros(2), fill=1),
+    }[how]()
+    for target in old, row:
+        with pytest.raises(tensordb.InvalidError, match="replaced or deleted"):
+            target[0] = 1
+    assert (place["v"].tolist(), old.name, old.attrs) == ([0, 0], None, {"units": "K"})
+    place["v"] = old
+    assert (place["v"].tolist(), place["v"].dims) == (ROWS.tolist(), ("y", "x"))
+
+
+def test_a_handle_follows_a_rename_and_survives_a_failed_or_aborted_replacement(db):
+    a = db.store("a", [1, 2])
+    with pytest.raises(tensordb.RangeError):
+        db.store("a", [300], dtype="u1")
+    with pytest.raises(ZeroDivisionError), db.write() as tx:
+        tx["a"] = [0]
+        raise ZeroDivisionError
+    db.rename("a", "b")
+    a[0] = 5
+    assert (a.name, db["b"].tolist()) == ("b", [5, 2])
+    with tensordb.open(db.path) as other:
+        other["b"] = [7]
+    assert a.tolist() == [7]
+    with db.write() as tx:
+        tx["b"] = [8]
+        assert a.name == "b"
+    assert (a.name, a.tolist()) == (None, [7])
+
+
+def test_a_view_writes_to_the_store_and_then_shows_it(place):
+    expected = ROWS.copy()
+    for a in expected, place.store("a", ROWS):
+        a[0][1] = 5
+        a[1][2] += 5
+        turned = a.T[::-1]
+        turned[0, 3] = -1
+        turned[1] *= 2
+        turned += 1
+    assert_array_equal(place["a"], expected)
+    assert_array_equal(turned, expected.T[::-1])
+    place["a"][0] = 0
+    with pytest.raises(IndexError):
+        turned[99] = 1
+    assert_array_equal(turned, expected.T[::-1])
+
+
+def test_a_view_keeps_its_cells_when_the_tensor_grows(place):
+    a = place.store("a", ROWS)
+    last = a[-1]
+    a.append([0, 0, 0])
+    last[:] = 9
+    assert a[-2:].tolist() == [[9, 9, 9], [0, 0, 0]]
+    a.resize((2, 3))
+    with pytest.raises(tensordb.StaleError, match="take the view again"):
+        last[:] = 1
+
+
+def test_an_operator_changes_a_computed_value_in_place(place):
+    alias = x = place.store("a", ROWS) + 1
+    part = x[0]
+    x *= 2
+    assert_array_equal(alias, (ROWS + 1) * 2)
+    assert_array_equal(part, ROWS[0] + 1)
+    assert_array_equal(place["a"], ROWS)
+
+
+@pytest.mark.parametrize("key", [0, np.s_[:1], [0]])
+def test_an_update_in_separate_statements_stores_the_value_that_it_has(db, key):
+    v = db.store("v", [1, 2])
+    with tensordb.open(db.path) as other:
+        part = v[key]
+        part += 1
+        other["v"][0] = 100
+        v[key] = part
+        assert v.tolist() == [2, 2]
+
+        def interfere():
+            other["v"][0] += 10
+            return 1
+
+        v[key] += interfere()
+        assert v.tolist() == [13, 2]
+
+
+def test_a_snapshot_holds_the_writes_before_it(db):
+    db["w"] = [1]
+    with db.write() as tx:
+        tx["w"] = [2]
+        tx["w"][0] += 1
+        tx.snapshot("s")
+        tx["w"][0] = 4
+    assert db.query('[at(w, "s"), w]').tolist() == [[3], [4]]
+
+
+def test_a_value_outlasts_the_snapshot_that_it_reads(db):
+    db["a"] = [1]
+    db.snapshot("last")
+    values = db.query('at(a, "last") * 1'), db["a"].at("last")
+    db["a"][0] = 2
+    db.delete_snapshot("last")
+    for _ in range(2):
+        assert [db.store("b", value).item() for value in values] == [1, 1]
+        if not db.snapshots():
+            db.snapshot("last")
+
+
+def test_a_pickled_value_is_read_for_as_long_as_any_copy_lives(db):
+    pickled = pickle.dumps(value := db.store("a", ROWS)[1:] * 2)
+    db["a"][:] = db["a"][:] = 0
+    twin = pickle.loads(pickled)
+    del value
+    db["a"][:] = db["a"][:] = 1
+    assert_array_equal(twin, ROWS[1:] * 2)
+    del twin
+    with pytest.raises(tensordb.StaleError, match="'a' has changed"):
+        pickle.loads(pickled).compute()
+
+
+def test_values_do_not_keep_a_closed_store_open(db):
+    kept = db.store("a", ROWS) + 1
+    db.close()
+    tensordb.compact(db.path)
+    with pytest.raises(tensordb.MisuseError, match="closed"):
+        kept.compute()
+
+
+def test_a_write_under_a_vast_value_stores_only_its_own_chunk(place):
+    a = place.create("a", (10**7, 10**7), fill=1)
+    a[0, 0] = 2
+    whole, doubled = a.copy(), a * 2
+    a[0, 0] = 3
+    place["a"] = ROWS
+    assert (whole[0, 0], doubled[0, 0], a[0, 0]) == (2, 4, 3)
+
+
+def test_writing_rows_while_iterating_takes_the_space_of_the_data(db):
+    values = np.random.default_rng(0).random((300, 500))
+    db["a"] = values
+    db.create("b", values.shape)
+    for i, row in enumerate(db["a"]):
+        db["b"][i] = row
+    assert_array_equal(db["b"], values)
+    assert db.info().bytes < 3.5 * values.nbytes
+
+
+def test_a_reader_outlasts_a_copy_of_its_folder(db, python, tmp_path_factory):
+    db["a"] = np.arange(1, 101)
+    with db.read() as tx:
+        shutil.copytree(db.path.removesuffix("test.tdb"), tmp_path_factory.mktemp("copy") / "copy")
+        writer = python("""
+            import tensordb
+            with tensordb.open("test.tdb") as db:
+                for _ in range(5):
+                    db["a"] = db["a"] * 0
+        """)
+        assert writer.wait() == 0
+        assert tx["a"].sum() == 5050
+
+
+SAME_PROCESS_NUMBER = """
+import os, sys, tensordb
+with tensordb.open(sys.argv[1]) as db, db.read() as tx:
+    print(os.getpid(), flush=True)
+    input()
+    for _ in range(3):
+        db["a"] += 1
+    print(int(tx["a"].sum()), flush=True)
+"""
+
+
+@pytest.mark.plain_only
+def test_two_containers_with_the_same_process_number_share_a_store(db, monkeypatch):
+    contained = ["unshare", "--user", "--map-root-user", "--pid", "--fork"]
+    if not shutil.which("unshare") or subprocess.run([*contained, "true"]).returncode:
+        pytest.skip("process namespaces cannot be made here")
+    monkeypatch.setenv("PYTHONPATH", tensordb.__path__[0].removesuffix("tensordb"))
+    db["a"] = np.arange(1, 101)
+    command = [*contained, sys.executable, "-c", SAME_PROCESS_NUMBER, db.path]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as one, subprocess.Popen(command, **pipes) as two:
+        assert one.stdout.readline() == two.stdout.readline() == "1\n"
+        assert one.communicate("\n")[0] == two.communicate("\n")[0] == "5050\n"
+    assert db["a"][0] == 7
+
+
+@pytest.mark.parametrize("checkpoints", [False, True])
+def test_an_iteration_of_many_steps_with_a_test_for_convergence(place, checkpoints):
+    matrix = np.random.default_rng(0).random((20, 20))
+    expected, x = np.ones(20), place.call("ones", 20)
+    place["m"] = matrix
+    for step in range(600):
+        old, x = x, place["m"] @ x + np.full(20, step % 2)
+        x /= np.linalg.norm(x)
+        assert float(np.linalg.norm(x - old)) > 0
+        if checkpoints and step % 7 == 0:
+            place["x"] = x
+        expected = matrix @ expected + step % 2
+        expected /= np.linalg.norm(expected)
+    assert_allclose(x, expected)
+
+
+def test_random_programs_match_a_dict_of_arrays(tmp_path):
+    random_values.run(range(150), tmp_path)
+
+
+def test_an_operator_writes_once_though_it_changes_its_own_key(place):
+    a = place.store("a", [2, 0, 0, 0])
+    a[: a[0]] += 1
+    assert a.tolist() == [3, 1, 0, 0]
+
+
+def test_a_cell_is_kept_whatever_replaces_it(place):
+    expected = np.arange(1, 7)
+    for v in expected, place.store("v", expected):
+        v[0], v[1] = -v[1], v[0]
+        v[2], v[3], v[4] = 9, 8, v[2]
+    assert_array_equal(place["v"], expected)
+
+
+def test_a_copy_outlasts_writes_to_its_source(place):
+    expected = ROWS.copy()
+    for a in expected, place.store("a", ROWS):
+        first, whole = a[0].copy(), np.copy(a)
+        a[0] = a[1]
+        a[1] = first
+        a[2:] *= 2
+        a[7] = whole[3]
+    assert_array_equal(place["a"], expected)
