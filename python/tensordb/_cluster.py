@@ -24,7 +24,8 @@ def clients() -> list[Any]:
 def runs_here() -> bool:
     """Whether this process is a cluster's scheduler, or one of its workers."""
     module = sys.modules.get("distributed")
-    return module is not None and bool(module.Worker._instances or module.Scheduler._instances)
+    servers = [*module.Worker._instances, *module.Scheduler._instances] if module else []
+    return any(server.status.name != "closed" for server in servers)
 
 
 class _Target:
