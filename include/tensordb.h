@@ -670,6 +670,13 @@ TDB_API TDB_NODISCARD tdb_status tdb_get(tdb_txn *txn, const char *name, const i
 /* A builder that evaluates now, into memory or a temporary file. The result never goes stale. */
 TDB_API tdb_expr *tdb_compute(tdb_expr *x);
 
+/* tdb_read() and tdb_compute() for several expressions of one transaction. What they read or
+ * compute in common is read and computed once, where one pass over the same chunks can serve. */
+TDB_API TDB_NODISCARD tdb_status tdb_read_many(size_t count, tdb_expr *const *values,
+                                               void *const *outs, const size_t *sizes);
+TDB_API TDB_NODISCARD tdb_status tdb_compute_many(size_t count, tdb_expr *const *values,
+                                                  tdb_expr **results);
+
 typedef enum tdb_order {
     TDB_ORDER_ANY = 0,      /* blocks follow the chunks, which is fastest */
     TDB_ORDER_ROW_MAJOR = 1 /* each block starts where the one before it ended */
@@ -724,6 +731,11 @@ TDB_API TDB_NODISCARD tdb_status tdb_explain(tdb_expr *x, tdb_text_fn *write, vo
  * one's fill value if the dtype stays the same or a float. `chunks` has one length per axis, or is
  * NULL to have them chosen. */
 TDB_API TDB_NODISCARD tdb_status tdb_store(const char *name, tdb_expr *x, const int64_t *chunks);
+
+/* tdb_store() for several values under different names, sharing passes as tdb_read_many() does.
+ * Every value is of the tensors as they were before the call. Chunks are chosen. */
+TDB_API TDB_NODISCARD tdb_status tdb_store_many(size_t count, const char *const *names,
+                                                tdb_expr *const *values);
 
 /* target[index] = x, where `target` is a stored tensor or a view of one made by slicing,
  * transposing or flipping. `count` may be 0. */

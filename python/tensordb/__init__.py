@@ -37,6 +37,7 @@ from ._errors import (
     StaleError,
     StorageError,
 )
+from ._several import compute
 from ._store import Store, StoreInfo, compact, open
 from ._tensor import Tensor
 from ._transaction import Transaction
@@ -72,6 +73,7 @@ __all__ = [
     "Tensor",
     "Transaction",
     "compact",
+    "compute",
     "open",
 ]
 

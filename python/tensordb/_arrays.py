@@ -69,7 +69,7 @@ def wrap(txn: _core.Txn, array: Array) -> _core.Node:
     return _core.wrap(txn, array, code_of(array.dtype), is_fixed)
 
 
-def read(node: _core.Node) -> Array:
+def room_for(node: _core.Node) -> Array:
     shape, code, _ = _core.form(node)
     dtype = dtype_of(code)
     size = math.prod(shape) * dtype.itemsize
@@ -78,8 +78,11 @@ def read(node: _core.Node) -> Array:
             f"{dtype} of shape {shape} takes {size / 2**30:,.1f} GiB as a dense array, more than "
             "this machine's memory; take a part of it, store it, or go through its blocks()"
         )
-    out = np.empty(shape, dtype)
-    _core.read(node, out)
+    return np.empty(shape, dtype)
+
+
+def read(node: _core.Node) -> Array:
+    _core.read(node, out := room_for(node))
     return out
 
 

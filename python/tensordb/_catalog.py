@@ -146,6 +146,14 @@ class Catalog(Owner, Mapping[str, Tensor]):
             tx._describe_as(name, dims, attrs)
         return self._handle(name)
 
+    def update(
+        self, values: Mapping[str, Any] | Iterable[tuple[str, Any]] = (), /, **more: Any
+    ) -> None:
+        """Store several values, reading what they have in common only once."""
+        named = dict(values, **more)
+        with self._writing() as tx, tx._rebinding(named):
+            _storing.store_all(tx, named)
+
     def create(
         self,
         name: str,

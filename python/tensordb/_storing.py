@@ -39,6 +39,18 @@ def store(tx: Owner, name: str, value: Any, layout: Layout) -> None:
             _core.set_dims(tx._txn(), name, tuple(dims))
 
 
+def store_all(tx: Owner, values: dict[str, Any]) -> None:
+    """Tensors go together and first, so that each is computed from the store as it was."""
+    txn = tx._txn()
+    lazy = {name: x for name, x in values.items() if _operands.is_buildable(tx, x)}
+    _core.store_many(
+        txn, tuple(lazy), tuple([_operands.as_node(tx, txn, x) for x in lazy.values()])
+    )
+    for name, value in values.items():
+        if name not in lazy:
+            store(tx, name, value, Layout(None, None, None, None))
+
+
 def _store_whole(tx: Owner, name: str, value: Any, layout: Layout) -> None:
     node = _operands.as_node(tx, tx._txn(), value, layout.code, layout.fill)
     shape, code, was_sparse = _core.form(node)

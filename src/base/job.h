@@ -10,7 +10,12 @@ typedef struct tdb_job {
     int threads;
     size_t memory;
     const char *directory; /* for temporary files */
-    atomic_size_t held;    /* by spills in memory */
+    atomic_size_t held;    /* by intermediate results in memory */
+    struct tdb_counters {
+        atomic_int_fast64_t cells_read;            /* from dense tensors */
+        atomic_int_fast64_t on_disk, most_on_disk; /* bytes of intermediate results */
+        atomic_int_fast64_t most_held;             /* there and in memory together */
+    } counters;
 
     tdb_progress_fn *on_progress;
     void *progress_context;
@@ -40,6 +45,11 @@ static inline bool tdb_job_can_hold(const tdb_job *job, int64_t size)
 {
     return size <= tdb_job_share(job, TDB_SHARE_SPILLS) - (int64_t)job->held;
 }
+
+typedef enum tdb_medium { TDB_IN_MEMORY, TDB_ON_DISK } tdb_medium;
+
+/* Count so many more bytes of intermediate results, or if negative, fewer. */
+void tdb_job_charge(tdb_job *job, int64_t bytes, tdb_medium medium);
 
 void tdb_job_init(tdb_job *job, const tdb_options *options, const char *directory);
 

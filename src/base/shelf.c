@@ -21,12 +21,13 @@ static tdb_status reserve(tdb_shelf *shelf, tdb_shelf_item *item, size_t *number
     if (tdb_job_can_hold(job, (int64_t)item->size)) {
         if (!(item->data = tdb_alloc_large(item->size)))
             return TDB_ENOMEM;
-        job->held += item->size;
+        tdb_job_charge(job, (int64_t)item->size, TDB_IN_MEMORY);
     } else {
         if (shelf->descriptor < 0)
             TDB_TRY(tdb_temporary_file(job->directory, &shelf->descriptor));
         item->offset = shelf->file_size;
         shelf->file_size += (int64_t)(item->size + 63) / 64 * 64;
+        tdb_job_charge(job, shelf->file_size - item->offset, TDB_ON_DISK);
     }
     shelf->items.items[ *number = shelf->items.count++] = *item;
     return TDB_OK;
@@ -67,9 +68,10 @@ void tdb_shelf_free(tdb_shelf *shelf)
         return;
     for (size_t i = 0; i < shelf->items.count; i++)
         if (shelf->items.items[i].offset < 0) {
-            shelf->job->held -= shelf->items.items[i].size;
+            tdb_job_charge(shelf->job, -(int64_t)shelf->items.items[i].size, TDB_IN_MEMORY);
             tdb_free(shelf->items.items[i].data);
         }
+    tdb_job_charge(shelf->job, -shelf->file_size, TDB_ON_DISK);
     tdb_free(shelf->items.items);
     if (shelf->map)
         munmap(shelf->map, (size_t)shelf->file_size);

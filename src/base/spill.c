@@ -21,7 +21,7 @@ static tdb_status map_file(int descriptor, int64_t size, tdb_spill *spill)
     if (data == MAP_FAILED)
         return tdb_fail_errno(code ? code : errno, "cannot hold an intermediate result of %s",
                               tdb_size_format((double)size).text);
-    *spill = (tdb_spill){data, (size_t)size, NULL};
+    *spill = (tdb_spill){data, (size_t)size, .medium = TDB_ON_DISK};
     return TDB_OK;
 }
 
@@ -34,26 +34,33 @@ static tdb_status spill_to_file(const tdb_job *job, int64_t size, tdb_spill *spi
     return status;
 }
 
+bool tdb_spill_fits(const tdb_job *job, int64_t pending, int64_t size)
+{
+    return size <= ALWAYS_IN_MEMORY ||
+           (size <= INT64_MAX - pending && tdb_job_can_hold(job, pending + size));
+}
+
 tdb_status tdb_spill_create(tdb_job *job, int64_t size, tdb_spill *spill)
 {
     *spill = (tdb_spill){0};
-    if (size > ALWAYS_IN_MEMORY && !tdb_job_can_hold(job, size))
-        return spill_to_file(job, size, spill);
-    char *data = tdb_alloc_large((size_t)size);
-    if (!data)
+    if (!tdb_spill_fits(job, 0, size))
+        TDB_TRY(spill_to_file(job, size, spill));
+    else if (!(spill->data = tdb_alloc_large((size_t)size)))
         return TDB_ENOMEM;
-    job->held += (size_t)size;
-    *spill = (tdb_spill){data, (size_t)size, job};
+    spill->size = (size_t)size;
+    spill->job = job;
+    tdb_job_charge(job, size, spill->medium);
     return TDB_OK;
 }
 
 void tdb_spill_free(tdb_spill *spill)
 {
-    if (spill->charged) {
-        spill->charged->held -= spill->size;
+    if (!spill->job)
+        return;
+    tdb_job_charge(spill->job, -(int64_t)spill->size, spill->medium);
+    if (spill->medium == TDB_IN_MEMORY)
         tdb_free(spill->data);
-    } else if (spill->data) {
+    else
         munmap(spill->data, spill->size);
-    }
     *spill = (tdb_spill){0};
 }

@@ -7,10 +7,8 @@ tdb_status tdb_convert_element(tdb_txn *txn, tdb_dtype to, void *out, tdb_dtype 
                                const void *value);
 tdb_status tdb_element_region(const tdb_schema *schema, const int64_t *index, tdb_region *region);
 
-/* Write `x`, which has the region's shape and the tensor's dtype, to an ascending region, and make
- * `next` the tensor's descriptor. */
-tdb_status tdb_write_region(tdb_tensor *tensor, tdb_descriptor *next, const tdb_region *region,
-                            tdb_expr *x);
+/* What an entry point for several expressions does first. */
+tdb_status tdb_check_results(size_t count, tdb_expr *const *values);
 
 /* The stored tensor that an assignment to `target` would write. */
 tdb_status tdb_target_tensor(tdb_expr *target, tdb_tensor **tensor);

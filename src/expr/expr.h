@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/spill.h"
+#include "expr/folds.h"
 #include "sparse/sort.h"
 #include "txn/txn.h"
 
@@ -43,21 +44,6 @@ typedef struct tdb_axis_map {
     int axis;
     int64_t start, step;
 } tdb_axis_map;
-
-/* How the states of a fold become the result. */
-typedef enum tdb_finish {
-    TDB_FINISH_VALUE,
-    TDB_FINISH_MEAN, /* value / count */
-    TDB_FINISH_VARIANCE,
-    TDB_FINISH_INDEX
-} tdb_finish;
-
-typedef struct tdb_fold_spec {
-    tdb_fold fold;
-    tdb_finish finish;
-    tdb_axes axes;
-    double ddof;
-} tdb_fold_spec;
 
 /* The message of a failed requirement is `before`, the culprit's value, then `after`. */
 typedef struct tdb_complaint {
@@ -324,11 +310,10 @@ tdb_status tdb_complain(const tdb_complaint *complaint, tdb_dtype dtype, const v
 /* reduce.c */
 tdb_expr *tdb_fold_node(tdb_expr *x, tdb_fold_spec spec);
 
-/* Each includes those before it. */
 typedef enum tdb_reduction_options {
     TDB_TAKES_AXES,
-    TDB_TAKES_DTYPE,
-    TDB_TAKES_DDOF
+    TDB_TAKES_DTYPE, /* and axes */
+    TDB_TAKES_DDOF   /* and axes and a dtype */
 } tdb_reduction_options;
 
 /* Reduction `index`; false past the last. */

@@ -197,15 +197,13 @@ static tdb_expr *fill_of_reduction(const tdb_expr *model)
     int64_t length = tdb_cells(x->rank, line);
     if (!x->fill || spec->axes == tdb_all_axes(x->rank) || length == 0)
         return NULL;
-    if (tdb_fold_has_index(spec->fold)) {
+    if (spec->fold->has_index) {
         tdb_expr *missing = TDB_DO1(isnan, x->fill);
-        return spec->fold < TDB_FOLD_NANARGMIN || is_zero(missing)
-                   ? tdb_number(x->txn, TDB_INT64, 0)
-                   : NULL;
+        return !spec->fold->skips_nan || is_zero(missing) ? tdb_number(x->txn, TDB_INT64, 0) : NULL;
     }
-    if (spec->fold >= TDB_FOLD_MIN && spec->fold <= TDB_FOLD_NANMAX)
+    if (spec->fold->selects)
         return x->fill;
-    if (is_zero(x->fill) && spec->fold != TDB_FOLD_PROD && (double)length > spec->ddof)
+    if (is_zero(x->fill) && spec->fold->keeps_zero && (double)length > spec->ddof)
         return tdb_number(x->txn, model->dtype, 0);
     tdb_fold_spec all = *spec;
     all.axes = tdb_all_axes(x->rank);

@@ -1,4 +1,4 @@
-/* NumPy's reductions, lowered onto the folds of kernel/kernel.h. */
+/* NumPy's reductions, lowered onto the folds of folds.h. */
 #include <math.h>
 
 #include "base/text.h"
@@ -10,9 +10,8 @@ tdb_expr *tdb_fold_node(tdb_expr *x, tdb_fold_spec spec)
     int64_t shape[TDB_MAX_RANK];
     for (int axis = 0; axis < x->rank; axis++)
         shape[axis] = tdb_has_axis(spec.axes, axis) ? 1 : x->shape[axis];
-    tdb_dtype dtype = spec.finish == TDB_FINISH_INDEX
-                          ? TDB_INT64
-                          : tdb_fold_kernels_for(spec.fold, x->dtype)->value_dtype;
+    tdb_dtype dtype =
+        spec.fold->has_index ? TDB_INT64 : tdb_folding_of(spec, x->dtype).kernels->value_dtype;
     tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_REDUCE, x->txn, dtype, x->rank, shape,
                                           .count = 1, .operands = &x, .reduce = spec},
                               0);
@@ -25,15 +24,15 @@ typedef struct request {
     const char *name;
     tdb_expr *x;
     tdb_dtype dtype, wanted;
-    tdb_fold fold;
+    const tdb_fold_row *fold;
     bool skips_nan;
     tdb_axes axes;
     double length, ddof;
 } request;
 
-static tdb_expr *fold(const request *r, tdb_expr *x, tdb_fold kind, tdb_finish finish)
+static tdb_expr *fold(const request *r, tdb_expr *x, const tdb_fold_row *row)
 {
-    return tdb_fold_node(x, (tdb_fold_spec){kind, finish, r->axes, r->ddof});
+    return tdb_fold_node(x, (tdb_fold_spec){row, r->axes, r->ddof});
 }
 
 static tdb_expr *without_nan(tdb_expr *x, int64_t substitute)
@@ -47,13 +46,15 @@ static tdb_expr *total(const request *r)
                        : tdb_is_inexact(r->dtype) ? r->dtype
                                                   : tdb_widest_dtype(r->dtype);
     tdb_expr *x = r->x;
-    bool by_kernel = r->skips_nan && r->fold == TDB_FOLD_SUM && !r->wanted;
-    if (r->skips_nan && !by_kernel)
-        x = without_nan(x, r->fold == TDB_FOLD_PROD);
+    const tdb_fold_row *row = r->fold;
+    if (r->skips_nan && (!row->skips_nan || r->wanted)) {
+        x = without_nan(x, row == &tdb_fold_prod);
+        row = row->skips_nan ? &tdb_fold_sum : row; /* the wanted dtype may have no NaN */
+    }
     if (r->wanted && !(tdb_dtype_holds(r->wanted, r->dtype) &&
                        tdb_dtype_kind(r->wanted) == tdb_dtype_kind(r->dtype)))
         x = tdb_cast(tdb_cast(x, r->wanted), tdb_working_dtype(r->wanted));
-    return tdb_cast(fold(r, x, by_kernel ? TDB_FOLD_NANSUM : r->fold, TDB_FINISH_VALUE), result);
+    return tdb_cast(fold(r, x, row), result);
 }
 
 static tdb_dtype float_result(const request *r)
@@ -64,13 +65,12 @@ static tdb_dtype float_result(const request *r)
 static tdb_expr *mean(const request *r)
 {
     if (r->skips_nan)
-        return tdb_cast(fold(r, r->x, TDB_FOLD_NANSUM, TDB_FINISH_MEAN), float_result(r));
+        return tdb_cast(fold(r, r->x, r->fold), float_result(r));
     /* Integers add up exactly, and from summaries, while the sum cannot overflow. */
     double largest =
         (double)(UINT64_MAX >> (64 - 8 * tdb_min((int64_t)tdb_dtype_size(r->dtype), 8)));
     bool as_is = tdb_is_inexact(r->dtype) || r->length * largest < 0x1p62;
-    tdb_expr *sum =
-        fold(r, as_is ? r->x : tdb_cast(r->x, TDB_FLOAT64), TDB_FOLD_SUM, TDB_FINISH_VALUE);
+    tdb_expr *sum = fold(r, as_is ? r->x : tdb_cast(r->x, TDB_FLOAT64), r->fold);
     return tdb_cast(TDB_DO(divide, sum, tdb_float(r->x->txn, r->length)), float_result(r));
 }
 
@@ -83,8 +83,7 @@ static tdb_expr *wide_variance(const request *r, tdb_expr *x)
         return TDB_DO(add, wide_variance(r, tdb_where(missing, nan, TDB_DO1(real, x))),
                       wide_variance(r, tdb_where(missing, nan, TDB_DO1(imag, x))));
     }
-    return fold(r, tdb_cast(x, tdb_working_dtype(tdb_inexact_dtype(x->dtype))),
-                r->skips_nan ? TDB_FOLD_NANMOMENTS : TDB_FOLD_MOMENTS, TDB_FINISH_VARIANCE);
+    return fold(r, tdb_cast(x, tdb_working_dtype(tdb_inexact_dtype(x->dtype))), r->fold);
 }
 
 static tdb_expr *variance(const request *r)
@@ -105,14 +104,13 @@ static tdb_expr *extreme(const request *r)
         return TDB_REFUSE(r->x->txn, TDB_EINVAL,
                           "there is no %s of nothing: shape %s is empty along the reduced axes",
                           r->name, tdb_shape_format(r->x->rank, r->x->shape).text);
-    tdb_fold kind = r->fold + (r->skips_nan ? TDB_FOLD_NANMIN - TDB_FOLD_MIN : 0);
-    if (!tdb_fold_has_index(kind))
-        return tdb_cast(fold(r, r->x, kind, TDB_FINISH_VALUE), r->dtype);
+    if (!r->fold->has_index)
+        return tdb_cast(fold(r, r->x, r->fold), r->dtype);
     if (r->length >= 0x1p63)
         return TDB_REFUSE(r->x->txn, TDB_ELIMIT,
                           "an index into shape %s may not fit int64; give %s an axis",
                           tdb_shape_format(r->x->rank, r->x->shape).text, r->name);
-    return fold(r, r->x, kind, TDB_FINISH_INDEX);
+    return fold(r, r->x, r->fold);
 }
 
 static tdb_expr *nonzero(const request *r)
@@ -122,36 +120,37 @@ static tdb_expr *nonzero(const request *r)
 
 static tdb_expr *truth(const request *r)
 {
-    return fold(r, nonzero(r), r->fold, TDB_FINISH_VALUE);
+    return fold(r, nonzero(r), r->fold);
 }
 
 static const struct reduction {
     const char *name;
     tdb_expr *(*lower)(const request *);
     tdb_reduction_options options;
-    tdb_fold fold;
+    const tdb_fold_row *fold;
+    const tdb_fold_row *skipping_nan; /* if it does, the fold for a dtype that has NaN */
 } reductions[] = {
-    {"sum", total, TDB_TAKES_DTYPE, TDB_FOLD_SUM},
-    {"nansum", total, TDB_TAKES_DTYPE, TDB_FOLD_SUM},
-    {"prod", total, TDB_TAKES_DTYPE, TDB_FOLD_PROD},
-    {"nanprod", total, TDB_TAKES_DTYPE, TDB_FOLD_PROD},
-    {"mean", mean, TDB_TAKES_DTYPE},
-    {"nanmean", mean, TDB_TAKES_DTYPE},
-    {"var", variance, TDB_TAKES_DDOF},
-    {"nanvar", variance, TDB_TAKES_DDOF},
-    {"std", deviation, TDB_TAKES_DDOF},
-    {"nanstd", deviation, TDB_TAKES_DDOF},
-    {"min", extreme, TDB_TAKES_AXES, TDB_FOLD_MIN},
-    {"nanmin", extreme, TDB_TAKES_AXES, TDB_FOLD_MIN},
-    {"max", extreme, TDB_TAKES_AXES, TDB_FOLD_MAX},
-    {"nanmax", extreme, TDB_TAKES_AXES, TDB_FOLD_MAX},
-    {"argmin", extreme, TDB_TAKES_AXES, TDB_FOLD_ARGMIN},
-    {"nanargmin", extreme, TDB_TAKES_AXES, TDB_FOLD_ARGMIN},
-    {"argmax", extreme, TDB_TAKES_AXES, TDB_FOLD_ARGMAX},
-    {"nanargmax", extreme, TDB_TAKES_AXES, TDB_FOLD_ARGMAX},
-    {"any", truth, TDB_TAKES_AXES, TDB_FOLD_MAX},
-    {"all", truth, TDB_TAKES_AXES, TDB_FOLD_MIN},
-    {"count_nonzero", truth, TDB_TAKES_AXES, TDB_FOLD_SUM},
+    {"sum", total, TDB_TAKES_DTYPE, &tdb_fold_sum},
+    {"nansum", total, TDB_TAKES_DTYPE, &tdb_fold_sum, &tdb_fold_nansum},
+    {"prod", total, TDB_TAKES_DTYPE, &tdb_fold_prod},
+    {"nanprod", total, TDB_TAKES_DTYPE, &tdb_fold_prod, &tdb_fold_prod},
+    {"mean", mean, TDB_TAKES_DTYPE, &tdb_fold_sum},
+    {"nanmean", mean, TDB_TAKES_DTYPE, &tdb_fold_sum, &tdb_fold_nanmean},
+    {"var", variance, TDB_TAKES_DDOF, &tdb_fold_var},
+    {"nanvar", variance, TDB_TAKES_DDOF, &tdb_fold_var, &tdb_fold_nanvar},
+    {"std", deviation, TDB_TAKES_DDOF, &tdb_fold_var},
+    {"nanstd", deviation, TDB_TAKES_DDOF, &tdb_fold_var, &tdb_fold_nanvar},
+    {"min", extreme, TDB_TAKES_AXES, &tdb_fold_min},
+    {"nanmin", extreme, TDB_TAKES_AXES, &tdb_fold_min, &tdb_fold_nanmin},
+    {"max", extreme, TDB_TAKES_AXES, &tdb_fold_max},
+    {"nanmax", extreme, TDB_TAKES_AXES, &tdb_fold_max, &tdb_fold_nanmax},
+    {"argmin", extreme, TDB_TAKES_AXES, &tdb_fold_argmin},
+    {"nanargmin", extreme, TDB_TAKES_AXES, &tdb_fold_argmin, &tdb_fold_nanargmin},
+    {"argmax", extreme, TDB_TAKES_AXES, &tdb_fold_argmax},
+    {"nanargmax", extreme, TDB_TAKES_AXES, &tdb_fold_argmax, &tdb_fold_nanargmax},
+    {"any", truth, TDB_TAKES_AXES, &tdb_fold_max},
+    {"all", truth, TDB_TAKES_AXES, &tdb_fold_min},
+    {"count_nonzero", truth, TDB_TAKES_AXES, &tdb_fold_sum},
 };
 
 bool tdb_reduction_describe(size_t index, const char **name, tdb_reduction_options *options)
@@ -178,9 +177,9 @@ static tdb_status find_reduction(const char *name, const struct reduction **foun
 
 static tdb_status check_options(const struct reduction *reduction, const tdb_reduction *how)
 {
-    if (how->dtype && reduction->options < TDB_TAKES_DTYPE)
+    if (how->dtype && reduction->options == TDB_TAKES_AXES)
         return TDB_FAIL(TDB_ETYPE, "%s takes no dtype", reduction->name);
-    if (how->ddof != 0 && reduction->options < TDB_TAKES_DDOF)
+    if (how->ddof != 0 && reduction->options != TDB_TAKES_DDOF)
         return TDB_FAIL(TDB_ETYPE, "%s takes no ddof", reduction->name);
     return how->dtype ? tdb_dtype_check(how->dtype) : TDB_OK;
 }
@@ -193,12 +192,13 @@ tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *how)
     how = how ? how : &defaults;
     TDB_BUILD(x->txn, find_reduction(op, &reduction));
     TDB_BUILD(x->txn, check_options(reduction, how));
+    const bool skips_nan = reduction->skipping_nan && tdb_is_inexact(x->dtype);
     request r = {op,
                  tdb_cast(x, tdb_working_dtype(x->dtype)),
                  x->dtype,
                  how->dtype,
-                 reduction->fold,
-                 !strncmp(op, "nan", 3) && tdb_is_inexact(x->dtype),
+                 skips_nan ? reduction->skipping_nan : reduction->fold,
+                 skips_nan,
                  .length = 1,
                  .ddof = how->ddof};
     TDB_PASS(r.x);

@@ -77,28 +77,6 @@ typedef enum tdb_fold {
     TDB_FOLD_COUNT
 } tdb_fold;
 
-static inline bool tdb_fold_is_sum(tdb_fold fold)
-{
-    return fold == TDB_FOLD_SUM || fold == TDB_FOLD_NANSUM;
-}
-
-static inline bool tdb_fold_is_extreme(tdb_fold fold)
-{
-    return fold == TDB_FOLD_MIN || fold == TDB_FOLD_MAX || fold == TDB_FOLD_NANMIN ||
-           fold == TDB_FOLD_NANMAX;
-}
-
-static inline bool tdb_fold_is_moments(tdb_fold fold)
-{
-    return fold == TDB_FOLD_MOMENTS || fold == TDB_FOLD_NANMOMENTS;
-}
-
-static inline bool tdb_fold_has_index(tdb_fold fold)
-{
-    return fold == TDB_FOLD_ARGMIN || fold == TDB_FOLD_ARGMAX || fold == TDB_FOLD_NANARGMIN ||
-           fold == TDB_FOLD_NANARGMAX;
-}
-
 /* The states of many outputs, one array per field. A fold touches only the fields named above. */
 typedef struct tdb_states {
     void *value;

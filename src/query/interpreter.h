@@ -9,12 +9,22 @@ typedef struct tdb_binding {
     tdb_arg value; /* its expressions are fixed and retained */
 } tdb_binding;
 
+enum { TDB_MOST_WAITING = 32 };
+
+typedef struct tdb_waiting_stores {
+    size_t count;
+    const tdb_syntax *statements[TDB_MOST_WAITING];
+    const char *names[TDB_MOST_WAITING];
+    tdb_expr *values[TDB_MOST_WAITING]; /* retained */
+} tdb_waiting_stores;
+
 typedef struct tdb_interpreter {
     tdb_txn *txn;
     const char *source;
     tdb_arena arena;
     tdb_table bindings;
     const char *failed_at;
+    tdb_waiting_stores stores;
     const tdb_past *past; /* where tensors are looked up; NULL for the transaction's own view */
 } tdb_interpreter;
 
@@ -84,5 +94,13 @@ tdb_status tdb_value_print(const tdb_arg *value, tdb_style style, tdb_text_fn *w
 /* Add the place that was blamed to the message of a failure. */
 tdb_status tdb_locate_failure(const tdb_interpreter *in, tdb_status status);
 
-/* statement.c */
+/* stores.c */
+bool tdb_is_plain_store(const tdb_syntax *node);
+
+/* Whether a statement, which may be NULL, can join the stores that wait. */
+bool tdb_stores_admit(const tdb_interpreter *in, const tdb_syntax *node);
+void tdb_stores_add(tdb_interpreter *in, const tdb_syntax *node, tdb_expr *x);
+tdb_status tdb_stores_flush(tdb_interpreter *in);
+
+/* statement.c. A store may wait for the statements after it, so run those too unless this fails. */
 tdb_status tdb_run_statement(tdb_interpreter *in, const tdb_syntax *node);

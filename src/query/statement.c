@@ -76,11 +76,12 @@ static tdb_status assign(tdb_interpreter *in, const tdb_syntax *node)
         return tdb_set_attrs_item(in, target, &value);
     if (target->kind == TDB_SYNTAX_ATTRIBUTE)
         return set_dims(in, target, &value);
-    if (!tdb_syntax_is_name(target) || *node->text)
+    if (!tdb_is_plain_store(node))
         return assign_cells(in, target, &value);
     tdb_expr *x = tdb_value_expr(in->txn, &value, TDB_AUTO);
     TDB_TRY(tdb_blame(in, node->last, tdb_expr_status(x)));
-    return tdb_store(target->text, x, NULL);
+    tdb_stores_add(in, node, x);
+    return TDB_OK;
 }
 
 static tdb_status del(tdb_interpreter *in, const tdb_syntax *target)
@@ -150,10 +151,24 @@ static tdb_status dispatch(tdb_interpreter *in, const tdb_syntax *node)
     }
 }
 
+/* A store that waited came first, so its failure would have too. */
+static tdb_status fail_after_stores(tdb_interpreter *in, tdb_status status)
+{
+    const char *const place = in->failed_at;
+    tdb_error error;
+    tdb_error_save(&error, status);
+    in->failed_at = NULL;
+    TDB_TRY(tdb_stores_flush(in));
+    in->failed_at = place;
+    return tdb_error_raise(&error);
+}
+
 tdb_status tdb_run_statement(tdb_interpreter *in, const tdb_syntax *node)
 {
     size_t mark = tdb_mark(in->txn);
     tdb_status status = tdb_blame(in, node, dispatch(in, node));
     tdb_rewind(in->txn, mark);
-    return status;
+    if (status)
+        return fail_after_stores(in, status);
+    return tdb_stores_admit(in, node->next) ? TDB_OK : tdb_stores_flush(in);
 }

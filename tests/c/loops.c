@@ -133,8 +133,8 @@ Test(loops, a_chain_of_cheap_steps_stays_short)
     tdb_expr *x = tdb_retain(tdb_query(txn, "zeros(100)"));
     size_t early = 0;
     double want = 0;
+    const size_t mark = tdb_mark(txn);
     for (int step = 0; step < 5000; step++) {
-        const size_t mark = tdb_mark(txn);
         advance(&x, tdb_binary("+", x, tdb_query(txn, "arange(100.0)")), mark);
         cr_assert_eq(value_of(tdb_reduce("max", x, NULL)), want += 99);
         early = step == 200 ? heap_in_use() : early;

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from harness import Store, tool
+from harness import ROOT, Store, tool
 
 # Chunks of a whole tile each, so that summaries are asked chunk by chunk.
 CHUNKS = (128, 256)
@@ -70,6 +70,21 @@ def test_what_is_kept_goes_to_disk_past_the_budget(path):
 def test_sorted_results_count_as_kept(path, text):
     lines = tool("explain", path, text).stdout.splitlines()
     assert any("keeping up to" in line for line in lines[:2])
+
+
+def test_results_that_share_a_pass_count_it_once(path):
+    text = "max(a, axis=0) - min(a, axis=0)"
+    assert counts(path, text) == counts(path, "sum(a * a + sin(a))") == (32, 0, 0)
+    assert counts(path, "max(a) + std(a)") == (32, 0, 0)
+    assert tool("explain", path, text).stdout.count("one of 2 in a pass") == 2
+
+
+def test_every_kind_of_stream_has_its_forecast_checked():
+    """By tests/c/planning.c, against the counters of a run."""
+    sources = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c"))
+    kinds = set(re.findall(r'tdb_stream_class \w+(?:\[\])? = \{\s*\{?"([^"]+)"', sources))
+    checked = re.findall(r'^    \{"([^"]+)",', (ROOT / "tests/c/planning.c").read_text(), re.M)
+    assert kinds - set(checked) == {"source", "output", "rows"}  # in no query; they hold nothing
 
 
 def test_nothing_is_computed(path):

@@ -6,14 +6,9 @@ typedef struct leaf_stream {
     tdb_region region;
 } leaf_stream;
 
-const tdb_region *tdb_leaf_region(const tdb_stream *stream)
-{
-    return &((const leaf_stream *)stream)->region;
-}
-
 static void locate(const tdb_stream *stream, const tdb_box *box, tdb_region *part)
 {
-    tdb_region_part(tdb_leaf_region(stream), box, part);
+    tdb_region_part(&((const leaf_stream *)stream)->region, box, part);
 }
 
 static tdb_status plan_leaf(tdb_plan *plan, const tdb_stream_class *class, const tdb_expr *node,
@@ -42,6 +37,7 @@ static tdb_status read_stored(const tdb_stream *stream, const tdb_box *box, cons
 {
     tdb_region part;
     locate(stream, box, &part);
+    stream->plan->job->counters.cells_read += tdb_cells(box->rank, box->count);
     return tdb_dense_read(&stream->node->tensor->now.stored, &part, out);
 }
 
@@ -53,13 +49,19 @@ static tdb_status summarize_stored(const tdb_stream *stream, const tdb_box *box,
     return tdb_dense_summarize(&stream->node->tensor->now.stored, &part, summary, known);
 }
 
+static const tdb_stream_class stored_class = {"read", read_stored, .summarize = summarize_stored};
+
+const tdb_region *tdb_stored_region(const tdb_stream *stream)
+{
+    return stream->class == &stored_class ? &((const leaf_stream *)stream)->region : NULL;
+}
+
 tdb_status tdb_plan_stored(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                            tdb_stream **stream)
 {
-    static const tdb_stream_class class = {"read", read_stored, .summarize = summarize_stored};
     TDB_TRY(tdb_patches_flush(node->tensor));
     const tdb_stored *stored = &node->tensor->now.stored;
-    TDB_TRY(plan_leaf(plan, &class, node, region, stored->schema.chunks, stream));
+    TDB_TRY(plan_leaf(plan, &stored_class, node, region, stored->schema.chunks, stream));
     (*stream)->mostly_absent = tdb_dense_mostly_absent(stored, region);
     return TDB_OK;
 }

@@ -21,8 +21,14 @@ void tdb_eager_declare(tdb_eager_stream *eager)
     eager->base.drains = true;
 }
 
-tdb_status tdb_eager_allocate(tdb_eager_stream *eager, int64_t bytes)
+tdb_footprint tdb_eager_footprint(const tdb_stream *stream)
 {
+    return (tdb_footprint){tdb_stream_bytes(stream)};
+}
+
+tdb_status tdb_eager_allocate(tdb_eager_stream *eager)
+{
+    const int64_t bytes = eager->base.class->footprint(&eager->base).kept;
     TDB_TRY(tdb_spill_create(eager->base.plan->job, bytes, &eager->spill));
     eager->window.data = eager->spill.data;
     return TDB_OK;
@@ -41,7 +47,7 @@ void tdb_eager_release(tdb_stream *stream)
     tdb_spill_free(&((tdb_eager_stream *)stream)->spill);
 }
 
-static void favour_whole_lines(tdb_eager_stream *eager)
+void tdb_eager_favour_lines(tdb_eager_stream *eager)
 {
     tdb_stream *stream = &eager->base;
     for (int axis = 0; axis < stream->rank; axis++) {
@@ -62,7 +68,7 @@ static tdb_status plan_window(tdb_plan *plan, const tdb_expr *node, const tdb_re
         return TDB_ENOMEM;
     tdb_window_select(whole, region, &s->window);
     read_from_window(s);
-    favour_whole_lines(s);
+    tdb_eager_favour_lines(s);
     *stream = &s->base;
     return TDB_OK;
 }
@@ -85,14 +91,15 @@ tdb_status tdb_plan_array(tdb_plan *plan, tdb_expr *node, const tdb_region *regi
 static tdb_status compute_once(tdb_stream *stream)
 {
     tdb_eager_stream *eager = (tdb_eager_stream *)stream;
-    TDB_TRY(tdb_eager_allocate(eager, tdb_stream_bytes(stream)));
+    TDB_TRY(tdb_eager_allocate(eager));
     return tdb_stream_evaluate(stream->inputs[0], NULL, &eager->window);
 }
 
 tdb_status tdb_materialize(tdb_stream **stream)
 {
     static const tdb_stream_class class = {"compute once", tdb_eager_read, compute_once,
-                                           .release = tdb_eager_release};
+                                           .release = tdb_eager_release,
+                                           .footprint = tdb_eager_footprint};
     tdb_stream *input = *stream;
     if (!input->memory && !input->materialized) {
         tdb_eager_stream *s =
@@ -100,7 +107,7 @@ tdb_status tdb_materialize(tdb_stream **stream)
         if (!s)
             return TDB_ENOMEM;
         tdb_eager_declare(s);
-        favour_whole_lines(s);
+        tdb_eager_favour_lines(s);
         input->materialized = &s->base;
     }
     *stream = input->memory ? input : input->materialized;

@@ -15,9 +15,13 @@ typedef struct tdb_eager_stream {
 /* Once planned: tell the streams above that reading costs nothing. */
 void tdb_eager_declare(tdb_eager_stream *eager);
 
-/* In `prepare`: make the spill, and point the window at its start. */
-tdb_status tdb_eager_allocate(tdb_eager_stream *eager, int64_t bytes);
+/* Give it a grain that reads its window in whole cache lines. */
+void tdb_eager_favour_lines(tdb_eager_stream *eager);
+
+/* In `prepare`: make a spill of the bytes that it keeps, and point the window at its start. */
+tdb_status tdb_eager_allocate(tdb_eager_stream *eager);
 
 /* For the stream's class. */
 tdb_status tdb_eager_read(const tdb_stream *stream, const tdb_box *box, const tdb_window *out);
+tdb_footprint tdb_eager_footprint(const tdb_stream *stream); /* its values alone */
 void tdb_eager_release(tdb_stream *stream);

@@ -5,10 +5,18 @@
 typedef struct fused_stream {
     tdb_stream base;
     tdb_program program;
+    tdb_sharing sharing; /* among its inputs */
 } fused_stream;
 
-static tdb_status read_fused(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
+typedef struct reading {
+    const tdb_stream *stream;
+    const tdb_window *out;
+} reading;
+
+static tdb_status run_program(void *context, const tdb_box *box)
 {
+    const tdb_stream *stream = ((const reading *)context)->stream;
+    const tdb_window *out = ((const reading *)context)->out;
     const tdb_program *program = &((const fused_stream *)stream)->program;
     char *inputs[TDB_MOST_INPUTS];
     for (int i = 0; i < stream->count; i++)
@@ -26,6 +34,12 @@ static tdb_status read_fused(const tdb_stream *stream, const tdb_box *box, const
     TDB_TRY(packed.data ? tdb_program_run(program, cells, inputs, packed.data) : TDB_ENOMEM);
     tdb_copy(box->rank, box->count, stream->size, out, &packed);
     return TDB_OK;
+}
+
+static tdb_status read_fused(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
+{
+    return tdb_with_shared_tiles(&((const fused_stream *)stream)->sharing, box, run_program,
+                                 &(reading){stream, out});
 }
 
 /* A sparse operand is computed at its entries alone, and a comparison that summaries may decide is
@@ -64,7 +78,9 @@ tdb_status tdb_plan_elementwise(tdb_plan *plan, tdb_expr *node, const tdb_region
         return TDB_ENOMEM;
     s->program = program;
     s->base.grain = *grain;
-    s->base.cell_bytes += (int64_t)s->base.size;
+    s->base.tilewise = program.input_count;
+    TDB_TRY(tdb_sharing_find(program.input_count, inputs, &s->sharing));
+    s->base.cell_bytes += (int64_t)s->base.size + s->sharing.cell_bytes;
     for (int i = 0; i < program.input_count; i++)
         if (program.single[i]) {
             s->base.fanout--;

@@ -124,7 +124,8 @@ tdb_status tdb_plan_outer_driver(tdb_plan *plan, const tdb_expr *node, const tdb
                                  tdb_entry_stream **stream)
 {
     static const tdb_stream_class class = {"pair entries", .prepare = pair_all,
-                                           .release = tdb_entry_stream_release, .keeps = true};
+                                           .release = tdb_entry_stream_release,
+                                           .footprint = tdb_sorting_footprint};
     tdb_expr *driver = node->operands[node->drivers >> 1],
              *other = node->operands[node->drivers & 1];
     tdb_region once = *region;

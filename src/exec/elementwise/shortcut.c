@@ -100,28 +100,44 @@ static tdb_status summarize_shortcut(const tdb_stream *stream, const tdb_box *bo
     return TDB_OK;
 }
 
-static tdb_status read_shortcut(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
+/* Whether all of a box has one value, and which. */
+static tdb_status decide(const tdb_stream *stream, const tdb_box *box, bool *decided, bool *value)
 {
     tdb_summary summary;
     tdb_knowledge known = TDB_KNOWN_NOTHING;
     if (stream->node->kind != TDB_NODE_CAST)
         TDB_TRY(summarize_shortcut(stream, box, &summary, &known));
-    if (known == TDB_KNOWN_NOTHING || summary.min.b != summary.max.b)
+    *decided = known != TDB_KNOWN_NOTHING && summary.min.b == summary.max.b;
+    *value = *decided && summary.min.b;
+    return TDB_OK;
+}
+
+static tdb_status is_decided(const tdb_stream *stream, const tdb_box *box, bool *decided)
+{
+    return decide(stream, box, decided, &(bool){false});
+}
+
+static tdb_status read_shortcut(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
+{
+    bool decided, value;
+    TDB_TRY(decide(stream, box, &decided, &value));
+    if (!decided)
         return tdb_stream_read(stream->inputs[0], box, out);
-    tdb_fill(box->rank, box->count, stream->size, out, &summary.min);
+    tdb_fill(box->rank, box->count, stream->size, out, &value);
     return TDB_OK;
 }
 
 tdb_status tdb_add_shortcut(tdb_expr *node, const tdb_region *region, tdb_stream **stream)
 {
-    static const tdb_stream_class class = {"try summaries", read_shortcut,
-                                           .summarize = summarize_shortcut};
+    static const tdb_stream_class class = {
+        "try summaries", read_shortcut, .summarize = summarize_shortcut, .is_answered = is_decided};
     tdb_stream *full = *stream, *inputs[2] = {full};
     TDB_TRY(tdb_plan_stream(full->plan, summarized_operand(compared(node)), region, &inputs[1]));
     if (!(*stream = tdb_stream_create(full->plan, &class, sizeof **stream, node, region->count, 2,
                                       inputs)))
         return TDB_ENOMEM;
     (*stream)->grain = full->grain;
+    (*stream)->tilewise = 1;
     (*stream)->mostly_absent = inputs[1]->mostly_absent;
     (*stream)->fanout = full->fanout;
     (*stream)->cell_bytes = full->cell_bytes;

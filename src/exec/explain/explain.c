@@ -9,6 +9,7 @@
 enum { MOST_TERMS = 24, DEEPEST_INDENT = 40 };
 
 typedef struct explanation {
+    tdb_forecast forecast;
     tdb_text line;
     tdb_text_fn *write;
     void *context;
@@ -42,7 +43,7 @@ static void add_region(tdb_text *out, const tdb_expr *tensor, const tdb_region *
 static bool is_input(const tdb_plan_step *step, const tdb_expr *node)
 {
     for (int i = 0; i < step->count; i++)
-        if (step->inputs[i]->stream->node == node)
+        if (step->stream->inputs[i]->node == node)
             return true;
     return !tdb_is_elementwise(node);
 }
@@ -71,23 +72,9 @@ static void add_formula(tdb_text *out, const tdb_plan_step *step, const tdb_expr
 
 static void add_reduction(tdb_text *out, const tdb_expr *node)
 {
-    static const char *const folds[TDB_FOLD_COUNT] = {[TDB_FOLD_SUM] = "sum",
-                                                      [TDB_FOLD_NANSUM] = "nansum",
-                                                      [TDB_FOLD_PROD] = "prod",
-                                                      [TDB_FOLD_MIN] = "min",
-                                                      [TDB_FOLD_NANMIN] = "nanmin",
-                                                      [TDB_FOLD_MAX] = "max",
-                                                      [TDB_FOLD_NANMAX] = "nanmax",
-                                                      [TDB_FOLD_ARGMIN] = "argmin",
-                                                      [TDB_FOLD_ARGMAX] = "argmax",
-                                                      [TDB_FOLD_NANARGMIN] = "nanargmin",
-                                                      [TDB_FOLD_NANARGMAX] = "nanargmax",
-                                                      [TDB_FOLD_MOMENTS] = "var",
-                                                      [TDB_FOLD_NANMOMENTS] = "nanvar"};
     const tdb_fold_spec *spec = &node->reduce;
-    const char *name = spec->finish == TDB_FINISH_MEAN ? "nanmean" : folds[spec->fold];
     bool all = spec->axes == tdb_all_axes(node->rank), one = !(spec->axes & (spec->axes - 1));
-    tdb_text_format(out, " %s over %s", name, all ? "all axes" : one ? "axis" : "axes");
+    tdb_text_format(out, " %s over %s", spec->fold->name, all ? "all axes" : one ? "axis" : "axes");
     for (int axis = 0, shown = 0; !all && axis < node->rank; axis++)
         if (tdb_has_axis(spec->axes, axis))
             tdb_text_format(out, "%s %d", shown++ ? "," : "", axis);
@@ -110,8 +97,8 @@ static void add_reading(explanation *e, const tdb_plan_step *step)
     if (step->passes > 1)
         tdb_text_format(&e->line, " %" PRId64 " times", step->passes);
     tdb_text_collect(&e->line, "; ");
-    add_counts(&e->line, node->fill, &step->blocks, step->picked);
-    e->at_most |= step->picked;
+    add_counts(&e->line, node->fill, &step->blocks, step->indexed);
+    e->at_most |= step->indexed;
     total->read = tdb_plus(total->read, step->blocks.read);
     total->summarized += step->blocks.summarized;
     total->skipped = tdb_plus(total->skipped, step->blocks.skipped);
@@ -121,8 +108,10 @@ static void add_step(tdb_text *out, const tdb_plan_step *step)
 {
     const tdb_stream *stream = step->stream;
     const tdb_expr *node = stream->node;
-    const bool wraps = tdb_step_is_wrapper(step), sparse = tdb_stream_is_sparse(stream);
-    tdb_text_collect(out, wraps && stream->memory ? "compute once" : stream->class->name);
+    const bool sparse = tdb_stream_is_sparse(stream);
+    /* It only keeps, guards or converts the result of the step below it. */
+    const bool wraps = step->count && stream->inputs[0]->node == node;
+    tdb_text_collect(out, stream->class->name);
     if (tdb_is_elementwise(node) && step->count && !wraps) {
         tdb_text_collect(out, " ");
         add_formula(out, step, node, &(int){0});
@@ -132,9 +121,11 @@ static void add_step(tdb_text *out, const tdb_plan_step *step)
     if (!wraps)
         tdb_text_format(out, " -> %s%s %s", sparse ? "sparse " : "", tdb_dtype_name(node->dtype),
                         tdb_shape_format(stream->rank, stream->shape).text);
-    if (step->held)
+    if (stream->sink && stream->sink->pass && stream->sink->pass->count > 1)
+        tdb_text_format(out, ", one of %d in a pass", stream->sink->pass->count);
+    if (step->footprint.kept)
         tdb_text_format(out, ", keeping %s%s in %s", sparse ? "up to " : "",
-                        tdb_size_format((double)step->held).text,
+                        tdb_size_format((double)step->footprint.kept).text,
                         step->on_disk ? "a temporary file" : "memory");
 }
 
@@ -158,13 +149,14 @@ static tdb_status show_step(explanation *e, tdb_plan_step *step, int depth)
         add_step(&e->line, step);
     TDB_TRY(end_line(e));
     for (int i = 0; i < step->count; i++)
-        if (step->count == 1 || step->inputs[i]->stream->node->kind != TDB_NODE_CONSTANT)
-            TDB_TRY(show_step(e, step->inputs[i], depth + 1));
+        if (step->count == 1 || step->stream->inputs[i]->node->kind != TDB_NODE_CONSTANT)
+            TDB_TRY(show_step(e, tdb_step_input(&e->forecast, step, i), depth + 1));
     return TDB_OK;
 }
 
-static tdb_status show(explanation *e, const tdb_forecast *f)
+static tdb_status show(explanation *e)
 {
+    const tdb_forecast *f = &e->forecast;
     TDB_TRY(show_step(e, f->root, 0));
     TDB_TRY(end_line(e));
     for (int pages = 0; pages < 2; pages++) {
@@ -184,11 +176,10 @@ static tdb_status show(explanation *e, const tdb_forecast *f)
 tdb_status tdb_explain(tdb_expr *x, tdb_text_fn *write, void *context)
 {
     explanation e = {.write = write, .context = context};
-    tdb_forecast forecast;
-    tdb_status status = tdb_forecast_open(&forecast, x);
+    tdb_status status = tdb_forecast_open(&e.forecast, x);
     if (!status)
-        status = show(&e, &forecast);
-    tdb_forecast_close(&forecast);
+        status = show(&e);
+    tdb_plan_close(&e.forecast.plan);
     tdb_text_free(&e.line);
     return status;
 }

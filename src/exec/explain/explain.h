@@ -1,8 +1,8 @@
-/* A plan as a graph of steps, with what each would read and hold. forecast.c works that out
- * from summaries alone, and explain.c puts it in words. */
+/* A scheduled plan as a graph of steps, with what each would read and hold. forecast.c adds up what
+ * the streams declare, and explain.c puts it in words. */
 #pragma once
 
-#include "exec/sparse/entries.h"
+#include "exec/plan/pass.h"
 
 typedef struct tdb_block_counts {
     int64_t read, summarized, skipped;
@@ -10,34 +10,33 @@ typedef struct tdb_block_counts {
 
 typedef struct tdb_plan_step {
     const tdb_stream *stream;
-    int count;
-    struct tdb_plan_step **inputs;
+    int count; /* of the inputs whose values it reads */
+    int users;
+    int64_t passes;   /* that they make over it */
+    int64_t answered; /* blocks below it that its own summaries spare in one pass; -1 until known */
+    int64_t spared;   /* blocks that summaries above it answer for, over all passes */
+    bool indexed;     /* by indices that only a run knows, so it may read less */
 
     const tdb_region *region; /* if it reads a stored tensor, */
     tdb_block_counts blocks;  /* and then its chunks or pages */
-    int64_t held;             /* bytes of a result that is computed once and kept */
-    bool on_disk;
-
-    int users;
-    int64_t passes; /* that they make over it */
-    int64_t spared; /* chunks that summaries answer for, over all passes */
-    bool picked;    /* by indices that only a run knows, so it may read less */
-    int label;      /* by which a step with several users is known */
+    tdb_footprint footprint;
+    bool on_disk;                     /* what it keeps */
+    int64_t freed_memory, freed_disk; /* once it is prepared */
+    int label;                        /* by which a step with several users is known */
 } tdb_plan_step;
-
-/* Whether it only keeps, guards or converts the result of the step below it. */
-static inline bool tdb_step_is_wrapper(const tdb_plan_step *step)
-{
-    return step->count && step->inputs[0]->stream->node == step->stream->node;
-}
 
 typedef struct tdb_forecast {
     tdb_plan plan;
-    tdb_table steps; /* by stream */
-    tdb_plan_step *root;
-    int64_t memory, disk; /* bytes */
+    tdb_plan_step *steps, *root; /* in the order of preparing */
+    /* The most bytes at any one time: of intermediate results, and of all that is in each place. */
+    int64_t intermediate, memory, disk;
 } tdb_forecast;
 
-/* Close it whether or not opening it succeeded. */
+static inline tdb_plan_step *tdb_step_input(const tdb_forecast *forecast, const tdb_plan_step *step,
+                                            int index)
+{
+    return &forecast->steps[step->stream->inputs[index]->place];
+}
+
+/* Close its plan whether or not this succeeds. It asks for summaries, and for no values. */
 tdb_status tdb_forecast_open(tdb_forecast *forecast, tdb_expr *x);
-void tdb_forecast_close(tdb_forecast *forecast);

@@ -1,61 +1,10 @@
-/* What a plan would read and hold. It asks for the summaries that a run would, and no values. */
 #include "exec/explain/explain.h"
-#include "exec/reduce/folding.h"
 #include "sparse/sparse.h"
 
-static bool is_step_of(const void *step, const void *stream)
-{
-    return ((const tdb_plan_step *)step)->stream == stream;
-}
-
-static uint64_t hash_of(const void *stream)
-{
-    return tdb_hash(&stream, sizeof stream, 0);
-}
-
-static tdb_plan_step *step_of(const tdb_forecast *f, const void *stream)
-{
-    return tdb_table_find(&f->steps, hash_of(stream), is_step_of, stream);
-}
-
-/* Its second input is asked for summaries only. */
-static bool is_shortcut(const tdb_stream *stream)
-{
-    return tdb_is_elementwise(stream->node) && stream->class->summarize;
-}
-
-/* Entries are counted unpacked, and by an estimate from above. */
-static int64_t held_bytes(const tdb_stream *stream)
-{
-    if (stream->class->keeps)
-        return tdb_times(((const tdb_entry_stream *)stream)->estimate,
-                         (int64_t)((size_t)stream->rank * sizeof(int64_t) + stream->size));
-    return stream->memory && stream->class->prepare ? tdb_stream_bytes(stream) : 0;
-}
-
-static tdb_status add_step(tdb_forecast *f, const tdb_stream *stream)
-{
-    tdb_plan_step *step = tdb_arena_alloc(&f->plan.arena, sizeof *step);
-    int count = is_shortcut(stream) ? 1 : stream->count;
-    tdb_plan_step **inputs = tdb_arena_alloc(&f->plan.arena, (size_t)count * sizeof *inputs);
-    if (!step || !inputs)
-        return TDB_ENOMEM;
-    *step = (tdb_plan_step){stream, count, inputs};
-    for (int i = 0; i < count; i++)
-        inputs[i] = step_of(f, stream->inputs[i]);
-    step->held = held_bytes(stream);
-    if (stream->node->kind == TDB_NODE_STORED && !stream->count && !stream->memory) {
-        const tdb_scan *scan = tdb_stream_scan(stream);
-        step->region = scan                           ? scan->region
-                       : tdb_stream_is_sparse(stream) ? NULL
-                                                      : tdb_leaf_region(stream);
-    }
-    return tdb_table_add(&f->steps, hash_of(stream), step) ? TDB_OK : TDB_ENOMEM;
-}
+/* ---- What is read ---- */
 
 typedef struct survey {
     const tdb_stream *stream;
-    const tdb_folding *folding; /* NULL if values are wanted, which takes all to be the same */
     tdb_tiling tiling;
     atomic_int_fast64_t answered;
 } survey;
@@ -63,53 +12,125 @@ typedef struct survey {
 static tdb_status survey_tile(void *context, int64_t index)
 {
     survey *s = context;
+    const tdb_grain *grain = &s->stream->inputs[0]->grain;
     tdb_box tile;
     tdb_tiling chunks;
-    tdb_summary summary;
-    tdb_knowledge known;
+    bool answered;
     tdb_tiling_tile(&s->tiling, index, &tile, NULL, NULL);
-    TDB_TRY(tdb_stream_summarize(s->stream, &tile, &summary, &known));
-    if (known != TDB_KNOWN_EXACTLY || !(s->folding ? tdb_folding_takes_summary(s->folding, &summary)
-                                                   : summary.min.b == summary.max.b))
+    TDB_TRY(s->stream->class->is_answered(s->stream, &tile, &answered));
+    tdb_tiling_init(&chunks, &tile, grain->size, grain->phase);
+    s->answered += answered ? chunks.grid.pieces : 0;
+    return TDB_OK;
+}
+
+static tdb_status count_answered(tdb_plan_step *step)
+{
+    const tdb_stream *stream = step->stream;
+    if (step->answered >= 0)
         return TDB_OK;
-    tdb_tiling_init(&chunks, &tile, s->stream->grain.size, s->stream->grain.phase);
-    s->answered += chunks.grid.pieces;
-    return TDB_OK;
-}
-
-/* The number of chunks under `stream` that its summaries answer for. */
-static tdb_status count_answered(const tdb_stream *stream, const tdb_folding *folding,
-                                 int64_t *answered)
-{
-    survey s = {stream, folding};
-    tdb_stream_tiling(stream, NULL, &s.tiling);
-    TDB_TRY(tdb_job_run(stream->plan->job,
-                        &(tdb_tasks){survey_tile, &s, s.tiling.grid.pieces, "reading summaries",
-                                     tdb_stream_bytes(stream)}));
-    *answered = s.answered;
-    return TDB_OK;
-}
-
-/* A summary is of a whole tile, or of all pages, so it serves where those have one result. */
-static tdb_status count_folded(const tdb_stream *stream, int64_t *answered)
-{
+    step->answered = stream->class->reads_no_values ? INT64_MAX : 0;
+    if (!stream->class->is_answered || (stream->sink && !stream->inputs[0]->class->summarize))
+        return TDB_OK;
     const tdb_stream *input = stream->inputs[0];
-    const tdb_scan *scan = tdb_stream_scan(input);
-    tdb_folding folding;
-    tdb_folding_init(&folding, stream->node);
-    if (scan && !tdb_stream_is_sparse(stream) && tdb_cells(stream->rank, stream->shape) == 1)
-        *answered =
-            scan->pages && tdb_folding_takes_summary(&folding, &scan->summary) ? scan->pages : 0;
-    else if (input->class->summarize && tdb_folding_takes_summary(&folding, NULL) &&
-             tdb_tile_cells(stream->rank, stream->shape, stream->grain.size) == 1)
-        return count_answered(input, &folding, answered);
+    survey s = {stream};
+    tdb_box whole;
+    tdb_box_whole(&whole, input->rank, input->shape);
+    if (stream->sink)
+        tdb_tiling_init(&s.tiling, &whole, stream->sink->tile, stream->sink->phase);
+    else
+        tdb_stream_tiling(stream, NULL, &s.tiling);
+    TDB_TRY(
+        tdb_job_run(stream->plan->job, &(tdb_tasks){survey_tile, &s, s.tiling.grid.pieces,
+                                                    "reading summaries", tdb_stream_bytes(input)}));
+    step->answered = s.answered;
     return TDB_OK;
+}
+
+typedef struct reading {
+    tdb_plan_step *step;
+    int64_t spared;
+    bool indexed;
+} reading;
+
+typedef TDB_LIST(reading) reading_list;
+
+/* List what lies under the tilewise streams from `r` down. Each is read once however many ways lead
+ * to it, and is spared only what all of them spare. */
+static tdb_status find_sources(const tdb_forecast *f, reading r, reading_list *sources)
+{
+    for (size_t i = 0; i < sources->count; i++)
+        if (sources->items[i].step == r.step) {
+            sources->items[i].spared = tdb_min(sources->items[i].spared, r.spared);
+            return TDB_OK;
+        }
+    if (!r.step->stream->tilewise)
+        return TDB_LIST_PUSH(sources, r) ? TDB_OK : TDB_ENOMEM;
+    r.step->passes++;
+    TDB_TRY(count_answered(r.step));
+    for (int i = 0; i < r.step->count; i++)
+        TDB_TRY(find_sources(
+            f,
+            (reading){tdb_step_input(f, r.step, i), tdb_max(r.spared, r.step->answered), r.indexed},
+            sources));
+    return TDB_OK;
+}
+
+static tdb_status read_together(const tdb_forecast *f, int count, const reading *readings);
+
+static tdb_status read_pass(const tdb_forecast *f, const tdb_pass *pass)
+{
+    reading readings[TDB_MOST_SINKS];
+    for (int i = 0; i < pass->count; i++) {
+        tdb_plan_step *sink = &f->steps[pass->sinks[i]->place];
+        TDB_TRY(count_answered(sink));
+        readings[i] = (reading){tdb_step_input(f, sink, 0), sink->answered};
+    }
+    return read_together(f, pass->count, readings);
+}
+
+static tdb_status read_step(const tdb_forecast *f, reading r)
+{
+    tdb_plan_step *step = r.step;
+    const tdb_stream *stream = step->stream;
+    const tdb_pass *pass = stream->sink ? stream->sink->pass : NULL;
+    const bool pass_is_counted = pass && step->answered >= 0;
+    step->spared = tdb_plus(step->spared, r.spared);
+    step->indexed |= r.indexed;
+    if (step->passes++ && stream->drains)
+        return TDB_OK;
+    if (stream->looks_ahead && step->passes == 1)
+        TDB_TRY(read_together(f, 1, &(reading){tdb_step_input(f, step, 0), .indexed = true}));
+    if (pass && !pass_is_counted)
+        TDB_TRY(read_pass(f, pass));
+    TDB_TRY(count_answered(step));
+    for (int i = pass ? 1 : 0; i < step->count; i++) {
+        const reading input = {tdb_step_input(f, step, i),
+                               tdb_max(stream->drains ? 0 : r.spared, step->answered),
+                               (r.indexed && !stream->drains) || (i == 0 && stream->class->picks)};
+        TDB_TRY(read_together(f, 1, &input));
+    }
+    return TDB_OK;
+}
+
+static tdb_status read_together(const tdb_forecast *f, int count, const reading *readings)
+{
+    reading_list sources = {0};
+    tdb_status status = TDB_OK;
+    for (int i = 0; i < count && !status; i++)
+        status = find_sources(f, readings[i], &sources);
+    for (size_t i = 0; i < sources.count && !status; i++)
+        status = read_step(f, sources.items[i]);
+    tdb_free(sources.items);
+    return status;
 }
 
 static void count_blocks(tdb_plan_step *step)
 {
-    const tdb_stored *stored = &step->stream->node->tensor->now.stored;
-    const tdb_scan *scan = tdb_stream_scan(step->stream);
+    const tdb_stream *stream = step->stream;
+    const tdb_scan *scan = tdb_stream_scan(stream);
+    if (!(step->region = scan ? scan->region : tdb_stored_region(stream)))
+        return;
+    const tdb_stored *stored = &stream->node->tensor->now.stored;
     tdb_region region = *step->region, whole;
     tdb_grid touched = {.pieces = scan ? scan->pages : 0}, all = {.pieces = stored->blocks};
     if (!scan) {
@@ -123,57 +144,66 @@ static void count_blocks(tdb_plan_step *step)
     step->blocks = (tdb_block_counts){visits - spared, spared, all.pieces - touched.pieces};
 }
 
-/* Its users have been seen to. */
-static tdb_status pass_down(tdb_plan_step *step)
-{
-    const tdb_stream *stream = step->stream;
-    int64_t answered = 0, passes = step->held ? 1 : step->passes;
-    if (stream->node->kind == TDB_NODE_REDUCE && step->count && !tdb_step_is_wrapper(step))
-        TDB_TRY(count_folded(stream, &answered));
-    else if (is_shortcut(stream) && stream->dtype == TDB_BOOL)
-        TDB_TRY(count_answered(stream, NULL, &answered));
-    for (int i = 0; i < step->count; i++) {
-        tdb_plan_step *input = step->inputs[i];
-        input->users++;
-        input->passes += passes;
-        input->spared += tdb_max(step->spared, answered * passes);
-        input->picked |= (step->picked && !step->held) || (i == 0 && stream->class->picks);
-    }
-    if (step->region)
-        count_blocks(step);
-    return TDB_OK;
-}
+/* ---- What is held ---- */
 
-/* What the threads hold together while they read all of a stream. */
-static int64_t working_memory(const tdb_stream *stream)
+/* What the threads hold together while they read all of a stream, or run its pass. */
+static int64_t threads_memory(const tdb_stream *stream)
 {
-    const tdb_job *job = stream->plan->job;
     int64_t size[TDB_MAX_RANK], each;
-    if (!tdb_stream_is_sparse(stream)) {
+    if (stream->sink && stream->sink->pass) {
+        each = tdb_pass_task_memory(stream->sink->pass);
+    } else if (tdb_stream_is_sparse(stream)) {
+        each = tdb_sorted_memory(((const tdb_entry_stream *)stream)->sorted);
+    } else {
         tdb_stream_tile(stream, size);
         each = tdb_stream_memory(stream, tdb_tile_cells(stream->rank, stream->shape, size));
-    } else {
-        each = tdb_sorted_memory(((const tdb_entry_stream *)stream)->sorted);
     }
     each = tdb_max(each, 1);
-    return each * tdb_job_threads(job, each);
+    return each * tdb_job_threads(stream->plan->job, each);
 }
 
-/* Results are kept in the order of the plan, in memory for as long as their share lasts. */
-static void add_up_memory(tdb_forecast *f)
+typedef struct holdings {
+    int64_t memory, disk;
+} holdings;
+
+/* Hold so many bytes until step `until` is prepared, where a spill would. Returns whether that is
+ * on disk. */
+static bool hold(tdb_forecast *f, holdings *now, int64_t bytes, size_t until)
 {
-    int64_t working = 0, kept = 0;
-    for (size_t i = 0; i < f->plan.streams.count; i++) {
-        const tdb_stream *stream = f->plan.streams.items[i];
-        tdb_plan_step *step = step_of(f, stream);
-        if (!step->passes)
-            continue;
-        working = tdb_max(working, working_memory(stream));
-        step->on_disk = step->held > tdb_job_share(f->plan.job, TDB_SHARE_SPILLS) - kept;
-        kept += step->on_disk ? 0 : step->held;
-        f->disk = tdb_plus(f->disk, step->on_disk ? step->held : 0);
+    const bool on_disk = !tdb_spill_fits(f->plan.job, now->memory, bytes);
+    int64_t *total = on_disk ? &now->disk : &now->memory;
+    *total = tdb_plus(*total, bytes);
+    if (until != TDB_UNTIL_CLOSED) {
+        total = on_disk ? &f->steps[until].freed_disk : &f->steps[until].freed_memory;
+        *total = tdb_plus(*total, bytes);
     }
-    f->memory = working + kept;
+    return on_disk;
+}
+
+static void add_up_holdings(tdb_forecast *f)
+{
+    holdings now = {0};
+    int64_t threads = 0;
+    for (size_t place = 0; place < f->plan.streams.count; place++) {
+        tdb_plan_step *step = &f->steps[place];
+        const tdb_stream *stream = step->stream;
+        const tdb_pass *pass = stream->sink ? stream->sink->pass : NULL;
+        step->on_disk = hold(f, &now, step->footprint.kept, stream->last_use);
+        hold(f, &now, step->footprint.transient,
+             pass ? pass->sinks[pass->count - 1]->place : place);
+        threads = tdb_max(threads, threads_memory(stream)); /* scratch memory is kept for reuse */
+        f->intermediate = tdb_max(f->intermediate, tdb_plus(now.memory, now.disk));
+        f->memory = tdb_max(f->memory, now.memory + step->footprint.buffers + threads);
+        f->disk = tdb_max(f->disk, now.disk);
+        now.memory -= step->freed_memory;
+        now.disk -= tdb_min(step->freed_disk, now.disk);
+    }
+}
+
+static void describe_step(tdb_plan_step *step, const tdb_stream *stream)
+{
+    *step = (tdb_plan_step){stream, stream->tilewise ? stream->tilewise : stream->count,
+                            .answered = -1, .footprint = tdb_stream_footprint(stream)};
 }
 
 tdb_status tdb_forecast_open(tdb_forecast *f, tdb_expr *x)
@@ -184,21 +214,19 @@ tdb_status tdb_forecast_open(tdb_forecast *f, tdb_expr *x)
     TDB_TRY(tdb_plan_open(&f->plan, x));
     TDB_TRY(x->fill ? tdb_plan_entries(&f->plan, x, NULL, &sparse)
                     : tdb_plan_stream(&f->plan, x, NULL, &dense));
-    for (size_t i = 0; i < f->plan.streams.count; i++)
-        TDB_TRY(add_step(f, f->plan.streams.items[i]));
-    f->root = step_of(f, x->fill ? &sparse->base : dense);
-    f->root->passes = 1;
-    for (size_t i = f->plan.streams.count; i--;) {
-        tdb_plan_step *step = step_of(f, f->plan.streams.items[i]);
-        if (step->passes)
-            TDB_TRY(pass_down(step));
+    TDB_TRY(tdb_plan_schedule(&f->plan));
+    const size_t count = f->plan.streams.count;
+    if (!(f->steps = tdb_arena_alloc(&f->plan.arena, count * sizeof *f->steps)))
+        return TDB_ENOMEM;
+    for (size_t place = 0; place < count; place++)
+        describe_step(&f->steps[place], f->plan.streams.items[place]);
+    f->root = &f->steps[(x->fill ? &sparse->base : dense)->place];
+    TDB_TRY(read_together(f, 1, &(reading){f->root}));
+    for (tdb_plan_step *step = f->steps; step < f->steps + count; step++) {
+        for (int i = 0; step->passes && i < step->count; i++)
+            tdb_step_input(f, step, i)->users++;
+        count_blocks(step);
     }
-    add_up_memory(f);
+    add_up_holdings(f);
     return TDB_OK;
-}
-
-void tdb_forecast_close(tdb_forecast *f)
-{
-    tdb_table_free(&f->steps);
-    tdb_plan_close(&f->plan);
 }

@@ -45,6 +45,12 @@ tdb_status tdb_plan_share(tdb_plan *plan, tdb_expr **node);
 /* rewrite.c: what the first rule that applies offers for `node`, or NULL. */
 tdb_expr *tdb_rewrite(tdb_expr *node);
 
+/* sharing.c: visit what reading the streams at one box computes at that box, each time it is met.
+ */
+typedef tdb_status tdb_tile_source_fn(void *context, tdb_stream *source, bool again);
+tdb_status tdb_each_tile_source(int count, tdb_stream *const *streams, tdb_tile_source_fn *found,
+                                void *context);
+
 /* remember.c. Choose before the streams are prepared, and remember after. */
 void tdb_plan_choose_results(tdb_plan *plan);
 tdb_status tdb_plan_remember(tdb_plan *plan);

@@ -31,8 +31,8 @@ static bool same_parameters(const tdb_expr *a, const tdb_expr *b)
     case TDB_NODE_OPERATOR: return a->operator== b->operator&& same_extra(a, b);
     case TDB_NODE_OP: return a->op == b->op && a->zeros_win == b->zeros_win;
     case TDB_NODE_REDUCE:
-        return a->reduce.fold == b->reduce.fold && a->reduce.finish == b->reduce.finish &&
-               a->reduce.axes == b->reduce.axes && a->reduce.ddof == b->reduce.ddof;
+        return a->reduce.fold == b->reduce.fold && a->reduce.axes == b->reduce.axes &&
+               a->reduce.ddof == b->reduce.ddof;
     case TDB_NODE_FUNCTION:
         return a->function.apply == b->function.apply && a->function.context == b->function.context;
     case TDB_NODE_REQUIRE:

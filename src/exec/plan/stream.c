@@ -47,10 +47,17 @@ void tdb_stream_release(tdb_stream *stream)
 tdb_status tdb_stream_read(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
 {
     assert(!stream->released && tdb_cells(box->rank, box->count) > 0);
-    tdb_arena_mark mark = tdb_scratch_mark();
-    tdb_status status = stream->class->read(stream, box, out);
-    tdb_scratch_release(mark);
-    return status;
+    tdb_window from;
+    from.data = NULL;
+    if (stream->shared)
+        TDB_TRY(tdb_shared_tile(stream, box, &from.data));
+    if (!from.data) {
+        TDB_TRY_IN_SCRATCH(stream->class->read(stream, box, out));
+        return TDB_OK;
+    }
+    tdb_window_packed(&from, from.data, box->rank, box->count, stream->size);
+    tdb_copy(box->rank, box->count, stream->size, out, &from);
+    return TDB_OK;
 }
 
 tdb_status tdb_stream_fetch(const tdb_stream *stream, const tdb_box *box, char **values)
@@ -60,6 +67,10 @@ tdb_status tdb_stream_fetch(const tdb_stream *stream, const tdb_box *box, char *
         tdb_window_shift(stream->memory, box->rank, box->start, &window);
         *values = window.data;
         if (tdb_window_is_packed(&window, box->rank, box->count, stream->size))
+            return TDB_OK;
+    } else if (stream->shared) {
+        TDB_TRY(tdb_shared_tile(stream, box, values));
+        if (*values)
             return TDB_OK;
     }
     if (!(*values = tdb_scratch((size_t)tdb_cells(box->rank, box->count) * stream->size)))

@@ -4,9 +4,10 @@
  *  1. Reading changes nothing but scratch memory, so any number of threads may read one stream.
  *  2. A box is not empty, and no larger than a tile: about the plan's `most_cells`, or one grain.
  *  3. Tiles depend on shapes, chunks and the budget, never on the number of threads.
- *  4. What would be computed over and over is materialized: evaluated once, before the streams
- * above it.
- */
+ *  4. What would be computed over and over is materialized: evaluated once, before its users.
+ *  5. A stream reads no stream but its inputs, which are prepared before it and released after its
+ *     last use of them.
+ *  6. A stream holds no intermediate results beyond the footprint that it declares. */
 #pragma once
 
 #include <assert.h>
@@ -17,8 +18,26 @@
 /* Sharing in a graph can double the reads at each level; materializing starts the count again. */
 enum { TDB_MOST_FANOUT = 64 };
 
+/* TDB_TRY(), releasing the scratch memory that the call takes. */
+#define TDB_TRY_IN_SCRATCH(call)                      \
+    do {                                              \
+        tdb_arena_mark try_mark = tdb_scratch_mark(); \
+        tdb_status scratch_status = (call);           \
+        tdb_scratch_release(try_mark);                \
+        TDB_TRY(scratch_status);                      \
+    } while (0)
+
 typedef struct tdb_plan tdb_plan;
 typedef struct tdb_stream tdb_stream;
+
+/* The bytes that a stream holds, apart from the scratch memory of reading. For entries they are
+ * estimates from above. */
+typedef struct tdb_footprint {
+    /* Intermediate results, in memory while the budget lasts and then in temporary files: */
+    int64_t kept;      /* from its preparing until its release */
+    int64_t transient; /* only while it is prepared */
+    int64_t buffers;   /* likewise, but always in memory */
+} tdb_footprint;
 
 typedef struct tdb_stream_class {
     const char *name;
@@ -28,9 +47,13 @@ typedef struct tdb_stream_class {
     tdb_status (*summarize)(const tdb_stream *stream, const tdb_box *box, tdb_summary *summary,
                             tdb_knowledge *known);
     void (*release)(tdb_stream *stream);
-    /* For explain. */
-    bool keeps; /* all its entries, from `prepare` on */
-    bool picks; /* from its first input, by indices that only a run knows */
+    tdb_footprint (*footprint)(const tdb_stream *stream);
+
+    /* What spares it reading all of its first input: summaries of a tile, or of everything; or
+     * indices that only a run knows. */
+    tdb_status (*is_answered)(const tdb_stream *stream, const tdb_box *tile, bool *answered);
+    bool reads_no_values;
+    bool picks;
 } tdb_stream_class;
 
 /* The boxes that are cheapest to read: cuts fall where position + phase is a multiple of size. */
@@ -54,10 +77,18 @@ struct tdb_stream {
     tdb_stream *materialized; /* the stream that holds its values, if one was made */
     bool drains;              /* reads its inputs while it is prepared, and never after */
 
+    bool looks_ahead;      /* reads up to all of its input while it is prepared, and again after */
+    int tilewise;          /* how many of its first inputs it reads at just the box that is asked */
+    struct tdb_sink *sink; /* see pass.h */
+
     /* Set by the plan. */
+    bool shared;           /* is in some tdb_sharing */
+    int round;             /* sinks on the longest way down from it */
+    tdb_stream *last_sink; /* that was found to read its tiles */
+    uint64_t visited;
     bool lasts; /* until the plan closes, since something outside the plan reads it */
     bool released;
-    size_t last_use; /* the place, in the order of preparing, of the last stream that needs it */
+    size_t place, last_use; /* in the order of preparing: its own, and its last user's */
 
     int count;
     tdb_stream **inputs;
@@ -66,6 +97,13 @@ struct tdb_stream {
     int64_t cell_bytes; /* scratch memory of a read: this for each cell, */
     int64_t own_bytes;  /* and this once */
 };
+
+#define TDB_UNTIL_CLOSED SIZE_MAX /* as a last use */
+
+static inline tdb_footprint tdb_stream_footprint(const tdb_stream *stream)
+{
+    return stream->class->footprint ? stream->class->footprint(stream) : (tdb_footprint){0};
+}
 
 /* Whether it is a tdb_entry_stream. */
 static inline bool tdb_stream_is_sparse(const tdb_stream *stream)
@@ -83,6 +121,7 @@ struct tdb_plan {
     tdb_table known;                /* streams by node and region */
     TDB_LIST(tdb_stream *) streams; /* inputs before their users */
     struct tdb_original *originals; /* the nodes that it copied, latest first */
+    uint64_t walks;
     struct tdb_plan_context {
         int nesting;    /* of the node being planned; 0 outside */
         bool consumed;  /* by a costly step above it */
@@ -104,7 +143,9 @@ tdb_status tdb_plan_resume(tdb_plan *plan);
 tdb_status tdb_plan_stream(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                            tdb_stream **stream);
 
-/* schedule.c: end planning, and run what the streams must do before they are read. */
+/* schedule.c. Each ends planning. The first only settles what would run when; the second does that,
+ * and runs what the streams must do before they are read. */
+tdb_status tdb_plan_schedule(tdb_plan *plan);
 tdb_status tdb_plan_prepare(tdb_plan *plan);
 
 /* One for each kind of node. The region is not empty. */
@@ -153,6 +194,29 @@ int64_t tdb_stream_bytes(const tdb_stream *stream);
 int64_t tdb_stream_memory(const tdb_stream *stream, int64_t cells);
 int64_t tdb_stream_work(const tdb_stream *stream, int64_t cells);
 
+/* sharing.c */
+
+/* The streams that would be computed more than once if some streams were read at one box. */
+typedef struct tdb_shared {
+    const tdb_stream *stream;
+    struct tdb_shared *next;
+} tdb_shared;
+
+typedef struct tdb_sharing {
+    tdb_shared *first;
+    int64_t cell_bytes; /* of them all */
+} tdb_sharing;
+
+tdb_status tdb_sharing_find(int count, tdb_stream *const *streams, tdb_sharing *sharing);
+
+/* Call `use`, during which this thread computes each of them at `box` once. Takes scratch. */
+tdb_status tdb_with_shared_tiles(const tdb_sharing *sharing, const tdb_box *box,
+                                 tdb_status (*use)(void *context, const tdb_box *box),
+                                 void *context);
+
+/* Within that call, the box in row-major order; otherwise NULL. */
+tdb_status tdb_shared_tile(const tdb_stream *stream, const tdb_box *box, char **values);
+
 /* tiling.c */
 
 /* Set one axis from the grain (size, phase) of a space whose positions start, start + step, ... are
@@ -191,14 +255,15 @@ void tdb_stream_tiling(const tdb_stream *stream, const tdb_box *box, tdb_tiling 
 void tdb_tiling_tile(const tdb_tiling *tiling, int64_t index, tdb_box *tile,
                      const tdb_window *whole, tdb_window *part);
 
-/* leaves.c: the cells of its tensor that a stream from tdb_plan_stored() reads. */
-const tdb_region *tdb_leaf_region(const tdb_stream *stream);
+/* dense/leaves.c: the cells of its tensor that a stream from tdb_plan_stored() reads; NULL for any
+ * other stream. */
+const tdb_region *tdb_stored_region(const tdb_stream *stream);
 
-/* view.c: the region of its operand behind a region of a view. Returns whether the view does
+/* dense/view.c: the region of its operand behind a region of a view. Returns whether the view does
  * nothing but select that. */
 bool tdb_view_operand_region(const tdb_expr *view, const tdb_region *region, tdb_region *inner);
 
-/* reshape.c: runs of the operand's axes and of the result's that hold the same cells. */
+/* dense/reshape.c: runs of the operand's axes and of the result's that hold the same cells. */
 typedef struct tdb_axis_groups {
     int count;
     struct tdb_axis_group {
@@ -210,17 +275,7 @@ typedef struct tdb_axis_groups {
 bool tdb_axis_groups_find(int from_rank, const int64_t *from, int to_rank, const int64_t *to,
                           tdb_axis_groups *groups);
 
-/* reduce.c: the region of its operand behind a region of a reduction. */
-void tdb_reduce_operand_region(const tdb_expr *node, const tdb_region *region, tdb_region *inner);
-
-/* sink.c: refuse to store every cell of `x` if the disk has not even `least_bytes` free. */
-tdb_status tdb_check_disk(const tdb_plan *plan, const tdb_expr *x, double least_bytes);
-
-/* entries_sink.c: tdb_write_region() for a sparse tensor, on an open plan. */
-tdb_status tdb_stream_into_sparse(tdb_plan *plan, tdb_tensor *tensor, tdb_descriptor *next,
-                                  const tdb_region *region, tdb_expr *x);
-
-/* concat.c: the parts behind a region, in its order; all zero starts a walk. Returns the next
+/* dense/concat.c: the parts behind a region, in its order; all zero starts a walk. Returns the next
  * part and sets its region, or returns -1. */
 typedef struct tdb_concat_walk {
     int part;
@@ -236,6 +291,7 @@ int tdb_concat_next(const tdb_expr *node, const tdb_region *region, tdb_concat_w
 tdb_status tdb_materialize(tdb_stream **stream);
 tdb_status tdb_materialize_part(const tdb_region *region, tdb_stream **stream);
 
-/* shortcut.c: wrap an element-wise stream in one that answers from its operand's summaries. */
+/* elementwise/shortcut.c: wrap an element-wise stream in one that answers from its operand's
+ * summaries. */
 bool tdb_has_shortcut(const tdb_expr *node);
 tdb_status tdb_add_shortcut(tdb_expr *node, const tdb_region *region, tdb_stream **stream);

@@ -1,6 +1,6 @@
 /* Evaluating into memory. */
 #include "exec/exec.h"
-#include "exec/sparse/entries.h"
+#include "exec/plan/pass.h"
 
 static tdb_status evaluate(tdb_expr *x, const tdb_window *out)
 {
@@ -14,15 +14,21 @@ static tdb_status evaluate(tdb_expr *x, const tdb_window *out)
     return status;
 }
 
-tdb_status tdb_read(tdb_expr *x, void *out, size_t size)
+static tdb_status buffer_window(const tdb_expr *x, void *out, size_t size, tdb_window *window)
 {
     TDB_TRY(tdb_expr_status(x));
     if ((uint64_t)tdb_expr_bytes(x) != size)
         return TDB_FAIL(TDB_ESHAPE, "%s of shape %s takes %lld bytes, but the buffer has %zu",
                         tdb_dtype_name(x->dtype), tdb_shape_format(x->rank, x->shape).text,
                         (long long)tdb_expr_bytes(x), size);
+    tdb_window_packed(window, out, x->rank, x->shape, tdb_dtype_size(x->dtype));
+    return TDB_OK;
+}
+
+tdb_status tdb_read(tdb_expr *x, void *out, size_t size)
+{
     tdb_window window;
-    tdb_window_packed(&window, out, x->rank, x->shape, tdb_dtype_size(x->dtype));
+    TDB_TRY(buffer_window(x, out, size, &window));
     return evaluate(x, &window);
 }
 
@@ -35,57 +41,151 @@ tdb_status tdb_read_strided(tdb_expr *x, void *out, const int64_t *strides)
     return evaluate(x, &window);
 }
 
-static tdb_status pour(void *sorter, const tdb_columns *columns)
+/* ---- Several results ---- */
+
+typedef struct result {
+    tdb_output output;
+    tdb_window window;  /* for a dense one */
+    tdb_sorter *sorter; /* for a sparse one */
+} result;
+
+static tdb_status take_tile(const tdb_stream *stream, void *unused, const tdb_box *tile)
 {
-    return tdb_sorter_add(sorter, columns);
+    (void)unused;
+    tdb_window part;
+    tdb_window_shift(&((const result *)stream)->window, tile->rank, tile->start, &part);
+    return tdb_stream_read(stream->inputs[0], tile, &part);
 }
 
-static tdb_status collect_entries(tdb_plan *plan, tdb_expr *x, tdb_sorter **sorter)
+static tdb_status take_entries(const tdb_stream *stream, void *unused, const tdb_columns *entries)
 {
-    tdb_entry_stream *stream;
-    TDB_TRY(tdb_plan_open(plan, x));
-    TDB_TRY(tdb_plan_entries(plan, x, NULL, &stream));
-    TDB_TRY(tdb_plan_prepare(plan));
-    TDB_TRY(tdb_sorter_create(plan->job, x->dtype, x->rank, x->shape, TDB_DUPLICATES_NONE, sorter));
-    TDB_TRY(tdb_sorted_each_at_once(stream->sorted, plan->job, "computing", pour, *sorter));
-    return tdb_sorter_finish(*sorter);
+    (void)unused;
+    return tdb_sorter_add(((const result *)stream)->sorter, entries);
 }
 
-static tdb_expr *compute_sparse(tdb_expr *x)
+static tdb_status finish_result(tdb_stream *stream)
+{
+    return ((result *)stream)->sorter ? tdb_sorter_finish(((result *)stream)->sorter) : TDB_OK;
+}
+
+/* Have `x` go to the sorter, or if that is NULL to the buffer, once the plan is prepared. */
+static tdb_status plan_result(tdb_plan *plan, tdb_expr *x, tdb_sorter *sorter, void *out,
+                              size_t size)
+{
+    static const tdb_sink_class class = {"computing", take_tile, take_entries,
+                                         .finish = finish_result};
+    tdb_stream *dense;
+    tdb_entry_stream *sparse;
+    TDB_TRY(sorter ? tdb_plan_entries(plan, x, NULL, &sparse)
+                   : tdb_plan_stream(plan, x, NULL, &dense));
+    result *r = tdb_output_create(&class, sizeof *r, sorter ? &sparse->base : dense);
+    if (!r)
+        return TDB_ENOMEM;
+    r->sorter = sorter;
+    return sorter ? TDB_OK : buffer_window(x, out, size, &r->window);
+}
+
+tdb_status tdb_check_results(size_t count, tdb_expr *const *values)
+{
+    for (size_t i = 0; i < count; i++) {
+        TDB_TRY(tdb_expr_check(values[i]));
+        if (values[i]->txn != values[0]->txn)
+            return TDB_FAIL(TDB_EMISUSE, "the expressions belong to different transactions");
+    }
+    return TDB_OK;
+}
+
+tdb_status tdb_read_many(size_t count, tdb_expr *const *values, void *const *outs,
+                         const size_t *sizes)
+{
+    if (count < 2)
+        return count ? tdb_read(*values, *outs, *sizes) : TDB_OK;
+    TDB_TRY(tdb_check_results(count, values));
+    tdb_plan plan;
+    tdb_status status = tdb_plan_open(&plan, values[0]);
+    for (size_t i = 0; i < count && !status; i++)
+        status = plan_result(&plan, values[i], NULL, outs[i], sizes[i]);
+    if (!status)
+        status = tdb_plan_prepare(&plan);
+    tdb_plan_close(&plan);
+    return status;
+}
+
+/* Where a computed value is gathered. */
+typedef struct holder {
+    tdb_scalar value; /* if it has rank 0; or its fill */
+    tdb_spill cells;
+    tdb_sorter *entries;
+} holder;
+
+static tdb_status plan_holder(tdb_plan *plan, tdb_expr *x, holder *h)
+{
+    const size_t size = tdb_dtype_size(x->dtype);
+    if (x->fill) {
+        TDB_TRY(tdb_sorter_create(plan->job, x->dtype, x->rank, x->shape, TDB_DUPLICATES_NONE,
+                                  &h->entries));
+        TDB_TRY(plan_result(plan, x, h->entries, NULL, 0));
+    }
+    if (x->fill || x->rank == 0)
+        return plan_result(plan, x->fill ? x->fill : x, NULL, &h->value, size);
+    TDB_TRY(tdb_spill_create(plan->job, tdb_expr_bytes(x), &h->cells));
+    return plan_result(plan, x, NULL, h->cells.data, h->cells.size);
+}
+
+/* Takes over what the holder has. */
+static tdb_expr *leaf_of(const tdb_expr *x, holder *h)
+{
+    if (x->rank == 0)
+        return tdb_constant(x->txn, x->dtype, &h->value);
+    tdb_expr *leaf = x->fill ? tdb_entries_node(tdb_constant(x->txn, x->dtype, &h->value), x->rank,
+                                                x->shape, h->entries)
+                             : tdb_spilled_node(x->txn, x->dtype, x->rank, x->shape, &h->cells);
+    h->entries = NULL;
+    tdb_inherit_dims(leaf, x);
+    return leaf;
+}
+
+static tdb_status fill_holders(size_t count, tdb_expr *const *values, holder *holders)
 {
     tdb_plan plan;
-    tdb_sorter *sorter = NULL;
-    tdb_status status = collect_entries(&plan, x, &sorter);
+    tdb_status status = tdb_plan_open(&plan, values[0]);
+    for (size_t i = 0; i < count && !status; i++)
+        status = plan_holder(&plan, values[i], &holders[i]);
+    if (!status)
+        status = tdb_plan_prepare(&plan);
     tdb_plan_close(&plan);
-    tdb_expr *held = tdb_entries_node(
-        status ? tdb_expr_error(x->txn, status) : tdb_compute(x->fill), x->rank, x->shape, sorter);
-    tdb_inherit_dims(held, x);
-    return held;
+    return status;
+}
+
+tdb_status tdb_compute_many(size_t count, tdb_expr *const *values, tdb_expr **results)
+{
+    TDB_TRY(tdb_check_results(count, values));
+    holder *holders = tdb_alloc_zero(count * sizeof *holders);
+    if (!holders)
+        return TDB_ENOMEM;
+    tdb_status status = count ? fill_holders(count, values, holders) : TDB_OK;
+    for (size_t i = 0; i < count; i++) {
+        if (!status)
+            status = tdb_expr_status(results[i] = values[i]->kind == TDB_NODE_CONSTANT
+                                                      ? values[i]
+                                                      : leaf_of(values[i], &holders[i]));
+        tdb_spill_free(&holders[i].cells);
+        tdb_sorter_free(holders[i].entries);
+    }
+    tdb_free(holders);
+    return status;
 }
 
 tdb_expr *tdb_compute(tdb_expr *x)
 {
     TDB_PASS(x);
-    if (x->kind == TDB_NODE_CONSTANT)
-        return x;
-    if (x->fill)
-        return compute_sparse(x);
-    tdb_scalar value = {{0}};
-    if (x->rank == 0) {
-        TDB_BUILD(x->txn, tdb_read(x, &value, tdb_dtype_size(x->dtype)));
-        return tdb_constant(x->txn, x->dtype, &value);
-    }
-    tdb_spill spill;
-    TDB_BUILD(x->txn, tdb_spill_create(&x->txn->job, tdb_expr_bytes(x), &spill));
-    tdb_status status = tdb_read(x, spill.data, spill.size);
-    if (status) {
-        tdb_spill_free(&spill);
-        return tdb_expr_error(x->txn, status);
-    }
-    tdb_expr *held = tdb_spilled_node(x->txn, x->dtype, x->rank, x->shape, &spill);
-    tdb_inherit_dims(held, x);
-    return held;
+    tdb_expr *computed = x;
+    if (x->kind != TDB_NODE_CONSTANT)
+        TDB_BUILD(x->txn, tdb_compute_many(1, &x, &computed));
+    return computed;
 }
+
+/* ---- Single elements ---- */
 
 tdb_status tdb_convert_element(tdb_txn *txn, tdb_dtype to, void *out, tdb_dtype from,
                                const void *value)

@@ -114,7 +114,8 @@ static tdb_status sift(tdb_stream *stream)
 tdb_status tdb_sparsify(tdb_stream *dense, tdb_expr *fill, tdb_entry_stream **stream)
 {
     static const tdb_stream_class class = {"make sparse", .prepare = sift,
-                                           .release = tdb_entry_stream_release, .keeps = true};
+                                           .release = tdb_entry_stream_release,
+                                           .footprint = tdb_sorting_footprint};
     tdb_stream *inputs[2] = {dense};
     if (tdb_cells(dense->rank, dense->shape) > MOST_DENSIFIED)
         return tdb_refuse_dense(dense->dtype, dense->rank, dense->shape);

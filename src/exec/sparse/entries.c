@@ -53,12 +53,20 @@ void *tdb_entry_stream_create(tdb_plan *plan, const tdb_stream_class *class, siz
         return NULL;
     s->own = (tdb_sorted){node->rank, s->base.size, s->base.shape, .typical = 1, .context = s};
     s->sorted = &s->own;
-    s->base.drains = class->keeps;
+    s->base.drains = class->footprint != NULL;
     for (int i = 0; i < count; i++)
         if (tdb_stream_is_sparse(inputs[i]))
             s->estimate = tdb_plus(s->estimate, tdb_entry_input(&s->base, i)->estimate);
     s->estimate = tdb_min(s->estimate, tdb_cells(node->rank, shape));
     return s;
+}
+
+tdb_footprint tdb_sorting_footprint(const tdb_stream *stream)
+{
+    const tdb_sort_cost cost =
+        tdb_sorter_cost(stream->plan->job, stream->dtype, stream->rank, stream->shape,
+                        ((const tdb_entry_stream *)stream)->estimate);
+    return (tdb_footprint){cost.runs, .buffers = cost.adding};
 }
 
 void tdb_entry_stream_release(tdb_stream *stream)
@@ -89,6 +97,13 @@ static tdb_status fill_held(tdb_stream *stream)
     return TDB_OK;
 }
 
+static tdb_footprint held_footprint(const tdb_stream *stream)
+{
+    return (tdb_footprint){
+        tdb_times(((const tdb_entry_stream *)stream)->estimate,
+                  (int64_t)((size_t)stream->rank * sizeof(int64_t) + stream->size))};
+}
+
 static void release_held(tdb_stream *stream)
 {
     tdb_held_free(&((tdb_held_stream *)stream)->held);
@@ -97,7 +112,7 @@ static void release_held(tdb_stream *stream)
 tdb_status tdb_hold(tdb_entry_stream *stream, tdb_held_stream **held)
 {
     static const tdb_stream_class class = {"hold entries", .prepare = fill_held,
-                                           .release = release_held, .keeps = true};
+                                           .release = release_held, .footprint = held_footprint};
     tdb_stream *input = &stream->base;
     if (!stream->held) {
         if (!(stream->held = tdb_entry_stream_create(input->plan, &class, sizeof **held,

@@ -40,6 +40,10 @@ void *tdb_entry_stream_create(tdb_plan *plan, const tdb_stream_class *class, siz
                               const tdb_expr *node, const int64_t *shape, int count,
                               tdb_stream *const *inputs);
 
+/* The `footprint` of a class that sorts its entries. An entry stream that has a footprint holds all
+ * its entries, and so drains its inputs. */
+tdb_footprint tdb_sorting_footprint(const tdb_stream *stream);
+
 /* The `release` of a class, or the last step of it. */
 void tdb_entry_stream_release(tdb_stream *stream);
 
@@ -60,40 +64,36 @@ tdb_entry_planner tdb_plan_stored_entries, tdb_plan_loaded_entries, tdb_plan_vie
     tdb_plan_reshape_entries, tdb_plan_concat_entries, tdb_plan_reduce_entries,
     tdb_plan_elementwise_entries, tdb_plan_sparsified;
 
-/* entries_plan.c: the stream for a region that has not been asked for before. */
+/* entries.c: the stream for a region that has not been asked for before. */
 tdb_status tdb_plan_entries_anew(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                                  tdb_entry_stream **stream);
 
-/* entries_leaves.c: the scan behind a stream that reads a stored tensor, or NULL. */
+/* leaves.c: the scan behind a stream that reads a stored tensor, or NULL. */
 const struct tdb_scan *tdb_stream_scan(const tdb_stream *stream);
 
-/* entries_sort.c: reverse the axes along which `region` descends. */
+/* reorder.c: reverse the axes along which `region` descends. */
 tdb_status tdb_flip_entries(const tdb_region *region, tdb_entry_stream **stream);
 
 /* TDB_ELIMIT if repeating so many entries to fill `shape` would make too many. */
 tdb_status tdb_check_repeats(int rank, const int64_t *shape, int64_t entries, int64_t repeats);
 
-/* entries_outer.c: the driver's entries, but only where the other operand has one too. */
+/* elementwise/outer.c: the driver's entries, but only where the other operand has one too. */
 bool tdb_is_outer_product(const tdb_expr *node);
 tdb_status tdb_plan_outer_driver(tdb_plan *plan, const tdb_expr *node, const tdb_region *region,
                                  tdb_entry_stream **stream);
 
-/* entries_reshape.c: the same entries in the same order, in another shape. */
+/* reshape.c: the same entries in the same order, in another shape. */
 tdb_status tdb_reshape_entries(const tdb_expr *node, const int64_t *shape,
                                tdb_entry_stream **stream);
 
-/* entries_convert.c: between the layouts. */
+/* convert.c: between the layouts. */
 tdb_status tdb_densify(tdb_entry_stream *entries, tdb_expr *fill, tdb_stream **stream);
 tdb_status tdb_sparsify(tdb_stream *dense, tdb_expr *fill, tdb_entry_stream **stream);
 
-/* entries_scatter.c: a dense stream for a reduction of a sparse operand. */
+/* reduce/plan.c: a dense stream for a reduction of a sparse operand. */
 tdb_planner tdb_plan_reduce_of_sparse;
 
-/* Whether that is the better way, given the operand's entries. */
-bool tdb_scatter_suits(const tdb_expr *node, const tdb_region *region,
-                       const tdb_entry_stream *operand);
-
-/* entries_lookup.c: the values of any node at the coordinates of some entries. */
+/* lookup.c: the values of any node at the coordinates of some entries. */
 typedef struct tdb_lookup {
     tdb_stream *stream;     /* of the node, or of what it is a view of */
     tdb_stream *fill;       /* if that stream is a tdb_held_stream */

@@ -63,7 +63,8 @@ static sorting_stream *create_sorting(const tdb_expr *node, const int64_t *shape
                                       tdb_stream *const *inputs)
 {
     static const tdb_stream_class class = {"sort entries", .prepare = sort_inputs,
-                                           .release = tdb_entry_stream_release, .keeps = true};
+                                           .release = tdb_entry_stream_release,
+                                           .footprint = tdb_sorting_footprint};
     tdb_plan *plan = inputs[0]->plan;
     sorting_stream *s =
         tdb_entry_stream_create(plan, &class, sizeof *s, node, shape, count, inputs);

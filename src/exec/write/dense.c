@@ -1,18 +1,17 @@
 /* Streaming into a dense tensor. A task takes a group of whole chunks, so each is encoded once. */
 #include "base/file.h"
 #include "base/text.h"
-#include "exec/exec.h"
-#include "exec/plan/stream.h"
+#include "exec/write/write.h"
 
-typedef struct sink {
+typedef struct writer {
     tdb_stored *tensor;
     const tdb_region *region;
     tdb_stream *stream;
     int64_t group[TDB_MAX_RANK]; /* in the tensor's coordinates: multiples of its chunks */
     tdb_grid groups;
-} sink;
+} writer;
 
-static tdb_status write_chunk(const sink *s, const tdb_region *part, const tdb_window *values,
+static tdb_status write_chunk(const writer *s, const tdb_region *part, const tdb_window *values,
                               const int64_t *cell)
 {
     tdb_chunk_edit edit;
@@ -21,18 +20,16 @@ static tdb_status write_chunk(const sink *s, const tdb_region *part, const tdb_w
     return tdb_chunk_edit_end(&edit);
 }
 
-static tdb_status write_group(void *context, int64_t index)
+static tdb_status write_group(const writer *s, const tdb_box *box)
 {
-    const sink *s = context;
-    tdb_box box, piece;
+    tdb_box piece;
     tdb_region part, whole_chunk;
     tdb_window values;
     tdb_grid chunks;
     int64_t cell[TDB_MAX_RANK];
-    tdb_grid_piece(&s->groups, index, &box, NULL);
-    tdb_region_part(s->region, &box, &part);
-    TDB_TRY(tdb_stream_fetch(s->stream, &box, &values.data));
-    tdb_window_packed(&values, values.data, box.rank, box.count, s->stream->size);
+    tdb_region_part(s->region, box, &part);
+    TDB_TRY(tdb_stream_fetch(s->stream, box, &values.data));
+    tdb_window_packed(&values, values.data, box->rank, box->count, s->stream->size);
 
     tdb_grid_init(&chunks, &part, s->tensor->schema.chunks);
     for (int64_t i = 0; i < chunks.pieces; i++) {
@@ -40,15 +37,12 @@ static tdb_status write_group(void *context, int64_t index)
         tdb_chunk_region(&s->tensor->schema, cell, &whole_chunk);
         if (tdb_region_equal(&part, &whole_chunk))
             return tdb_chunk_write(s->tensor, cell, values.data);
-        tdb_arena_mark mark = tdb_scratch_mark();
-        tdb_status status = write_chunk(s, &part, &values, cell);
-        tdb_scratch_release(mark);
-        TDB_TRY(status);
+        TDB_TRY_IN_SCRATCH(write_chunk(s, &part, &values, cell));
     }
     return TDB_OK;
 }
 
-static tdb_status choose_groups(tdb_plan *plan, sink *s)
+static tdb_status choose_groups(tdb_plan *plan, writer *s)
 {
     const tdb_region *region = s->region;
     const int64_t *chunks = s->tensor->schema.chunks;
@@ -81,30 +75,60 @@ tdb_status tdb_check_disk(const tdb_plan *plan, const tdb_expr *x, double least_
                                   " (the disk has %s free)", tdb_size_format(room).text);
 }
 
-static tdb_status stream_into(tdb_plan *plan, tdb_tensor *tensor, tdb_descriptor *next,
-                              const tdb_region *region, tdb_expr *x)
+static tdb_status write_task(void *context, int64_t index)
 {
-    sink s = {&next->stored, region};
-    TDB_TRY(tdb_plan_stream(plan, x, NULL, &s.stream));
-    /* How well it will compress is not known, but a hopeless result need not fill the disk. */
-    TDB_TRY(tdb_check_disk(plan, x, (double)tdb_expr_bytes(x) / (plan->densifies ? 10 : 1000)));
-    TDB_TRY(choose_groups(plan, &s));
-    TDB_TRY(tdb_plan_prepare(plan));
-    int64_t memory =
-        tdb_stream_memory(s.stream, tdb_tile_cells(region->rank, region->count, s.group)) +
-        tdb_chunk_edit_memory(&next->stored.schema);
-    tdb_tasks tasks = {write_group, &s, s.groups.pieces, "writing", tdb_expr_bytes(x), memory};
-    return tdb_tensor_update(tensor, next, tdb_job_run(plan->job, &tasks));
+    tdb_box box;
+    tdb_grid_piece(&((const writer *)context)->groups, index, &box, NULL);
+    return write_group(context, &box);
 }
 
-tdb_status tdb_write_region(tdb_tensor *tensor, tdb_descriptor *next, const tdb_region *region,
-                            tdb_expr *x)
+static tdb_status write_groups(const tdb_write *write)
 {
-    tdb_plan plan;
-    tdb_status status = tdb_plan_open(&plan, x);
-    if (!status)
-        status = (next->stored.schema.sparse ? tdb_stream_into_sparse
-                                             : stream_into)(&plan, tensor, next, region, x);
-    tdb_plan_close(&plan);
-    return status;
+    writer *s = write->planned;
+    const int64_t cells = tdb_tile_cells(s->region->rank, s->region->count, s->group);
+    return tdb_job_run(s->stream->plan->job,
+                       &(tdb_tasks){write_task, s, s->groups.pieces, "writing",
+                                    tdb_stream_bytes(s->stream),
+                                    tdb_stream_memory(s->stream, cells) +
+                                        tdb_chunk_edit_memory(&s->tensor->schema)});
+}
+
+typedef struct writing_output {
+    tdb_output output;
+    const writer *writer;
+} writing_output;
+
+static tdb_status take_group(const tdb_stream *stream, void *unused, const tdb_box *box)
+{
+    (void)unused;
+    return write_group(((const writing_output *)stream)->writer, box);
+}
+
+static tdb_status add_sink(const writer *s)
+{
+    static const tdb_sink_class class = {"writing", take_group};
+    writing_output *o = tdb_output_create(&class, sizeof *o, s->stream);
+    if (!o)
+        return TDB_ENOMEM;
+    o->writer = s;
+    memcpy(o->output.sink.tile, s->group, sizeof s->group);
+    memset(o->output.sink.phase, 0, sizeof o->output.sink.phase);
+    o->output.sink.scratch = tdb_chunk_edit_memory(&s->tensor->schema);
+    return TDB_OK;
+}
+
+tdb_status tdb_plan_dense_write(tdb_plan *plan, tdb_write *write, bool in_pass)
+{
+    tdb_expr *x = write->values;
+    writer *s = write->planned = tdb_arena_zero(&plan->arena, sizeof *s);
+    if (!s)
+        return TDB_ENOMEM;
+    s->tensor = &write->next->stored;
+    s->region = write->region;
+    TDB_TRY(tdb_plan_stream(plan, x, NULL, &s->stream));
+    /* How well it will compress is not known, but a hopeless result need not fill the disk. */
+    TDB_TRY(tdb_check_disk(plan, x, (double)tdb_expr_bytes(x) / (plan->densifies ? 10 : 1000)));
+    TDB_TRY(choose_groups(plan, s));
+    write->finish = in_pass ? NULL : write_groups;
+    return in_pass ? add_sink(s) : TDB_OK;
 }

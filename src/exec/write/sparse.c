@@ -1,23 +1,25 @@
 /* Streaming into a sparse tensor. */
 #include "sparse/sparse.h"
-#include "exec/exec.h"
-#include "exec/sparse/entries.h"
+#include "exec/write/write.h"
 
-static tdb_status write_entries(tdb_plan *plan, tdb_stored *tensor, const tdb_region *region,
-                                const tdb_entry_stream *stream)
+static tdb_status write_entries(const tdb_write *write)
 {
+    const tdb_entry_stream *stream = write->planned;
+    const tdb_region *region = write->region;
+    tdb_stored *tensor = &write->next->stored;
     tdb_selection placed;
     tdb_status status = tdb_placement_open(&placed, stream->sorted, region, tensor->schema.shape);
     if (!status)
-        status = tdb_sparse_write(tensor, plan->job, (tdb_clearing){region}, &placed.sorted);
+        status = tdb_sparse_write(tensor, stream->base.plan->job, (tdb_clearing){region},
+                                  &placed.sorted);
     tdb_free(placed.sorted.cuts.items);
     return status;
 }
 
-tdb_status tdb_stream_into_sparse(tdb_plan *plan, tdb_tensor *tensor, tdb_descriptor *next,
-                                  const tdb_region *region, tdb_expr *x)
+tdb_status tdb_plan_sparse_write(tdb_plan *plan, tdb_write *write)
 {
-    const tdb_schema *schema = &next->stored.schema;
+    const tdb_schema *schema = &write->next->stored.schema;
+    tdb_expr *x = write->values;
     tdb_entry_stream *stream;
     tdb_expr *own_fill = tdb_constant(x->txn, x->dtype, &schema->fill);
     const tdb_expr *base = tdb_view_base(x);
@@ -34,8 +36,7 @@ tdb_status tdb_stream_into_sparse(tdb_plan *plan, tdb_tensor *tensor, tdb_descri
     if (floods || !x->fill)
         x = tdb_tosparse(x, own_fill);
     TDB_TRY(tdb_plan_entries(plan, x, NULL, &stream));
-    TDB_TRY(tdb_plan_prepare(plan));
-    bool empty = tdb_cells(region->rank, region->count) == 0;
-    return tdb_tensor_update(tensor, next,
-                             empty ? TDB_OK : write_entries(plan, &next->stored, region, stream));
+    write->planned = stream;
+    write->finish = tdb_expr_cells(x) ? write_entries : NULL;
+    return TDB_OK;
 }

@@ -1,7 +1,49 @@
 /* The statements that write values. Each works out a region and a descriptor; a small one then
  * becomes a patch, and any other streams. */
+#include "exec/write/write.h"
 #include "exec/exec.h"
-#include "exec/plan/stream.h"
+
+static tdb_status plan_writes(tdb_plan *plan, size_t count, tdb_write *writes)
+{
+    for (tdb_write *write = writes; write < writes + count; write++) {
+        if (!write->values)
+            continue;
+        if (!plan->txn)
+            TDB_TRY(tdb_plan_open(plan, write->values));
+        TDB_TRY(write->next->stored.schema.sparse ? tdb_plan_sparse_write(plan, write)
+                                                  : tdb_plan_dense_write(plan, write, count > 1));
+    }
+    return TDB_OK;
+}
+
+static tdb_status put_blocks(tdb_plan *plan, size_t count, const tdb_write *writes)
+{
+    TDB_TRY(tdb_plan_prepare(plan));
+    for (size_t i = 0; i < count; i++)
+        if (writes[i].finish)
+            TDB_TRY(writes[i].finish(&writes[i]));
+    return TDB_OK;
+}
+
+/* The first update settles the blocks of all, so a later one that fails cannot be undone. */
+static tdb_status update_tensors(size_t count, const tdb_write *writes, tdb_status status)
+{
+    TDB_TRY(tdb_tensor_update(writes->tensor, writes->next, status));
+    for (size_t i = 1; i < count; i++)
+        TDB_TRY(tdb_txn_poison(writes->tensor->txn,
+                               tdb_tensor_update(writes[i].tensor, writes[i].next, TDB_OK)));
+    return TDB_OK;
+}
+
+tdb_status tdb_run_writes(size_t count, tdb_write *writes)
+{
+    tdb_plan plan = {0};
+    tdb_status status = plan_writes(&plan, count, writes);
+    if (!status)
+        status = update_tensors(count, writes, put_blocks(&plan, count, writes));
+    tdb_plan_close(&plan);
+    return status;
+}
 
 static tdb_status write_patch(tdb_tensor *tensor, const int64_t *shape, const tdb_region *region,
                               tdb_expr *x)
@@ -34,84 +76,7 @@ static tdb_status write_existing(tdb_tensor *tensor, const int64_t *shape, const
     tdb_descriptor next = tensor->now;
     if (shape)
         TDB_TRY(tdb_descriptor_reshape(&next, shape));
-    return tdb_write_region(tensor, &next, region, x);
-}
-
-static void name_axes(tdb_descriptor *made, const tdb_descriptor *old, const tdb_expr *x)
-{
-    const tdb_schema *was = &old->stored.schema;
-    bool same_axes =
-        old->exists && was->rank == x->rank && tdb_shape_equal(x->rank, was->shape, x->shape);
-    for (int axis = 0; axis < x->rank; axis++)
-        made->dims[axis] = x->dims[axis] ? x->dims[axis] : same_axes ? old->dims[axis] : NULL;
-}
-
-/* A dense tensor's fill marks its missing cells, so it outlives new values of the same kind. */
-static tdb_scalar inherited_fill(const tdb_descriptor *old, tdb_dtype dtype)
-{
-    const tdb_schema *was = &old->stored.schema;
-    if (!old->exists || was->sparse)
-        return (tdb_scalar){{0}};
-    bool floats =
-        tdb_dtype_kind(was->dtype) == TDB_KIND_FLOAT && tdb_dtype_kind(dtype) == TDB_KIND_FLOAT;
-    return was->dtype == dtype || floats ? tdb_scalar_cast(dtype, was->dtype, &was->fill)
-                                         : (tdb_scalar){{0}};
-}
-
-static tdb_status store_like(const char *name, tdb_expr *x, const int64_t *chunks)
-{
-    tdb_tensor *slot;
-    TDB_TRY(tdb_expr_status(x));
-    TDB_TRY(tdb_txn_check(x->txn, TDB_WRITE));
-    TDB_TRY(tdb_tensor_slot(x->txn, x->txn->view, name, &slot));
-    tdb_schema schema = {x->dtype, x->rank, .sparse = x->fill != NULL};
-    if (x->fill)
-        TDB_TRY(tdb_read(x->fill, &schema.fill, tdb_dtype_size(x->dtype)));
-    else
-        schema.fill = inherited_fill(&slot->now, x->dtype);
-    for (int axis = 0; axis < x->rank; axis++) {
-        schema.shape[axis] = x->shape[axis];
-        schema.chunks[axis] = chunks ? chunks[axis] : 0;
-    }
-    tdb_descriptor made;
-    TDB_TRY(tdb_descriptor_create(slot, &schema, &made));
-    name_axes(&made, &slot->now, x);
-    /* A constant that is the fill needs no block, however large it is. */
-    const tdb_expr *base = tdb_view_base(x);
-    if (base->kind == TDB_NODE_CONSTANT &&
-        !memcmp(base->value.bytes, schema.fill.bytes, sizeof schema.fill))
-        return tdb_tensor_update(slot, &made, TDB_OK);
-    tdb_region whole;
-    tdb_region_whole(&whole, x->rank, x->shape);
-    return tdb_write_region(slot, &made, &whole, x);
-}
-
-tdb_status tdb_store(const char *name, tdb_expr *x, const int64_t *chunks)
-{
-    TDB_TRY(tdb_expr_status(x));
-    TDB_RETURN_REWOUND(x->txn, store_like(name, x, chunks));
-}
-
-static tdb_status rechunk(tdb_tensor *tensor, int rank, const int64_t *chunks)
-{
-    const tdb_stored *stored = &tensor->now.stored;
-    if (stored->schema.sparse)
-        return TDB_FAIL(TDB_EINVAL, "'%s' is sparse, so it has no chunks", stored->name);
-    if (chunks && rank != stored->schema.rank)
-        return TDB_FAIL(TDB_ESHAPE, "'%s' has %d axes, so chunks %s do not fit it", stored->name,
-                        stored->schema.rank, tdb_shape_format(rank, chunks).text);
-    tdb_handle *handles = tensor->handles; /* to them it stays the same tensor */
-    tensor->handles = NULL;
-    const tdb_status status = store_like(stored->name, tdb_stored_node(tensor), chunks);
-    tensor->handles = handles;
-    return status;
-}
-
-tdb_status tdb_rechunk(tdb_txn *txn, const char *name, int rank, const int64_t *chunks)
-{
-    tdb_tensor *tensor;
-    TDB_TRY(tdb_tensor_find(txn, TDB_WRITE, name, &tensor));
-    TDB_RETURN_REWOUND(txn, rechunk(tensor, rank, chunks));
+    return tdb_run_writes(1, &(tdb_write){tensor, &next, region, x});
 }
 
 /* Turn `x`, which has the view's shape, to lie as the view's cells do in an ascending region of the

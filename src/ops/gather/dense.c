@@ -93,7 +93,7 @@ static tdb_status read_blocks(tdb_stream *stream)
             size[axis] = x->grain.strict ? x->grain.size[axis] : size[axis];
         }
     tdb_tiling_init(&s->slab_tiles, &slab, size, x->grain.phase);
-    TDB_TRY(tdb_eager_allocate(&s->eager, tdb_stream_bytes(stream)));
+    TDB_TRY(tdb_eager_allocate(&s->eager));
     tdb_placement_list(place, x->rank, &s->eager.window, stream->shape, &s->result);
     TDB_TRY(tdb_picks_read(&s->picks, job, x->rank, place->axes,
                            tdb_cells(place->rank, stream->shape + place->at), stream->inputs + 1));
@@ -105,6 +105,14 @@ static tdb_status read_blocks(tdb_stream *stream)
                                                       tdb_stream_memory(x, cells)});
     tdb_picks_free(&s->picks);
     return status;
+}
+
+static tdb_footprint blocks_footprint(const tdb_stream *stream)
+{
+    const tdb_placement *place = stream->node->extra;
+    return (tdb_footprint){
+        tdb_stream_bytes(stream),
+        tdb_picks_bytes(tdb_cells(place->rank, stream->shape + place->at), place->axes)};
 }
 
 static void release_blocks(tdb_stream *stream)
@@ -140,8 +148,12 @@ static tdb_status plan_from_memory(tdb_plan *plan, tdb_expr *node, const tdb_reg
 static tdb_status plan_gather(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                               tdb_stream **stream)
 {
-    static const tdb_stream_class class = {"gather by chunk", tdb_eager_read, read_blocks,
-                                           .release = release_blocks, .picks = true};
+    static const tdb_stream_class class = {"gather by chunk",
+                                           tdb_eager_read,
+                                           read_blocks,
+                                           .release = release_blocks,
+                                           .footprint = blocks_footprint,
+                                           .picks = true};
     tdb_region regions[2];
     tdb_stream *inputs[TDB_MAX_RANK + 1];
     tdb_placement_split(node->extra, node->operands[0], region, &regions[0], &regions[1]);

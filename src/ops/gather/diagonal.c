@@ -35,7 +35,8 @@ static tdb_status plan_entries(tdb_plan *plan, tdb_expr *node, const tdb_region 
                                tdb_entry_stream **stream)
 {
     static const tdb_stream_class class = {"diagonal", .prepare = filter_entries,
-                                           .release = tdb_entry_stream_release, .keeps = true};
+                                           .release = tdb_entry_stream_release,
+                                           .footprint = tdb_sorting_footprint};
     const tdb_placement *place = node->extra;
     tdb_region inner, along;
     tdb_entry_stream *x;

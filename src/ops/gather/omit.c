@@ -48,7 +48,8 @@ static tdb_status plan_omission(tdb_plan *plan, tdb_expr *node, const tdb_region
                                 tdb_entry_stream **stream)
 {
     static const tdb_stream_class class = {"omit entries", .prepare = omit_entries,
-                                           .release = tdb_entry_stream_release, .keeps = true};
+                                           .release = tdb_entry_stream_release,
+                                           .footprint = tdb_sorting_footprint};
     tdb_entry_stream *x;
     tdb_stream *dropped;
     TDB_TRY(tdb_plan_entries(plan, node->operands[0], NULL, &x));

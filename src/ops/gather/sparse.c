@@ -145,12 +145,20 @@ static tdb_status gather_entries(tdb_stream *stream)
     return status ? status : tdb_entry_stream_sorted(s);
 }
 
+static tdb_footprint footprint(const tdb_stream *stream)
+{
+    const tdb_placement *place = stream->node->extra;
+    tdb_footprint own = tdb_sorting_footprint(stream);
+    own.transient = tdb_picks_bytes(tdb_cells(place->rank, stream->shape + place->at), place->axes);
+    return own;
+}
+
 tdb_status tdb_plan_gather_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                                    tdb_entry_stream **stream)
 {
     static const tdb_stream_class class = {"gather entries", .prepare = gather_entries,
-                                           .release = tdb_entry_stream_release, .keeps = true,
-                                           .picks = true};
+                                           .release = tdb_entry_stream_release,
+                                           .footprint = footprint, .picks = true};
     const tdb_placement *place = node->extra;
     tdb_region of_tensor, of_indices;
     tdb_stream *inputs[TDB_MAX_RANK + 1];

@@ -4,6 +4,14 @@
 enum { COORDINATES, ORDER, GROUPS, SORTED = GROUPS };
 enum { MOST_DIGIT_BITS = 16, BETWEEN_REPORTS = 1 << 20 };
 
+/* The coordinates and their order; then groups, or the coordinates again, or a second order. */
+int64_t tdb_picks_bytes(int64_t count, tdb_axes axes)
+{
+    const int64_t coordinates = __builtin_popcount(axes) * (int64_t)sizeof(int64_t);
+    return tdb_times(tdb_plus(count, 1), coordinates + (int64_t)sizeof(int64_t) +
+                                             tdb_max(coordinates, sizeof(tdb_pick_group)));
+}
+
 tdb_status tdb_picks_read(tdb_picks *picks, tdb_job *job, int rank, tdb_axes axes, int64_t count,
                           tdb_stream *const *indices)
 {

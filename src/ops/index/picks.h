@@ -48,6 +48,9 @@ typedef struct tdb_picks {
     tdb_spill spills[3];
 } tdb_picks;
 
+/* The most that so many picks hold, whether they are grouped or sorted. */
+int64_t tdb_picks_bytes(int64_t count, tdb_axes axes);
+
 /* Evaluate one prepared stream of coordinates for each of `axes`. Each has `count` cells. */
 tdb_status tdb_picks_read(tdb_picks *picks, tdb_job *job, int rank, tdb_axes axes, int64_t count,
                           tdb_stream *const *indices);

@@ -157,7 +157,7 @@ static int64_t panel_memory(const matmul_stream *s)
            tdb_stream_memory(inputs[1], tdb_panel_cells(&s->panels, 1, inputs[1]));
 }
 
-static tdb_status multiply_parts(matmul_stream *s)
+static void choose_parts(matmul_stream *s)
 {
     const tdb_stream *stream = &s->eager.base;
     int64_t bytes = tdb_stream_bytes(stream);
@@ -168,7 +168,18 @@ static tdb_status multiply_parts(matmul_stream *s)
     s->parts =
         tdb_min(tdb_min(ENOUGH_TASKS / s->tiles.grid.pieces, affordable), panel_count(&s->panels));
     s->parts = tdb_max(s->parts, 1);
-    TDB_TRY(tdb_eager_allocate(&s->eager, s->parts * bytes));
+}
+
+static tdb_footprint footprint(const tdb_stream *stream)
+{
+    return (tdb_footprint){((const matmul_stream *)stream)->parts * tdb_stream_bytes(stream)};
+}
+
+static tdb_status multiply_parts(matmul_stream *s)
+{
+    const tdb_stream *stream = &s->eager.base;
+    const int64_t bytes = tdb_stream_bytes(stream);
+    TDB_TRY(tdb_eager_allocate(&s->eager));
     TDB_TRY(tdb_job_run(
         stream->plan->job,
         &(tdb_tasks){multiply_part, s, s->parts * s->tiles.grid.pieces, "computing",
@@ -233,7 +244,7 @@ static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region 
                                tdb_stream **stream)
 {
     static const tdb_stream_class class = {"matmul", read_product, prepare_product,
-                                           .release = release_product};
+                                           .release = release_product, .footprint = footprint};
     const int rank = node->rank;
     tdb_stream *inputs[2];
     tdb_panels *p = tdb_arena_alloc(&plan->arena, sizeof *p);
@@ -252,6 +263,7 @@ static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region 
     tdb_stream *base = *stream = &s->eager.base;
     if (tdb_stream_bytes(base) <= tdb_job_share(plan->job, TDB_SHARE_BLOCK) / 2) {
         tdb_eager_declare(&s->eager);
+        choose_parts(s);
         return TDB_OK;
     }
     base->grain.strict = true;

@@ -35,6 +35,7 @@ static inline bool tdb_same_row(const tdb_columns *entries, size_t a, size_t b)
 }
 
 /* sparse_full.c: if the right operand suits it, a quicker way to fill the product's sorter. */
+int64_t tdb_full_factor_bytes(const tdb_entry_stream *right); /* that it may hold */
 tdb_status tdb_full_factor_suits(const tdb_sparse_product *product, bool *suits);
 tdb_status tdb_multiply_by_full_factor(const tdb_sparse_product *product);
 

@@ -10,6 +10,11 @@ static bool is_nearly_full(const tdb_stream *factor, int64_t entries)
     return tdb_cells(factor->rank, factor->shape) / CELLS_PER_ENTRY < entries;
 }
 
+int64_t tdb_full_factor_bytes(const tdb_entry_stream *right)
+{
+    return is_nearly_full(&right->base, right->estimate) ? tdb_stream_bytes(&right->base) : 0;
+}
+
 typedef struct survey {
     tdb_dtype dtype;
     atomic_int_fast64_t entries;

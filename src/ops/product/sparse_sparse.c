@@ -261,18 +261,22 @@ static tdb_status add_to_panel(void *context, const tdb_columns *range)
     return tdb_pile_add(&p->pile, &right);
 }
 
+static int64_t panel_bytes(const tdb_entry_stream *right)
+{
+    return tdb_min(right->estimate, panel_entries(right->base.plan->job)) * PANEL_ENTRY_BYTES;
+}
+
 static tdb_status multiply_by_panels(tdb_sparse_product *s)
 {
     const tdb_entry_stream *right = tdb_entry_input(&s->entries.base, 1);
     tdb_job *job = right->base.plan->job;
     /* The panel is an intermediate result, and so leaves less room for the sort's runs. */
-    const size_t held = (size_t)tdb_min(right->estimate, panel_entries(job)) * PANEL_ENTRY_BYTES;
-    job->held += held;
+    tdb_job_charge(job, panel_bytes(right), TDB_IN_MEMORY);
     panel p = {s};
     tdb_status status = tdb_sorted_each(right->sorted, NULL, NULL, add_to_panel, &p);
     if (!status)
         status = use_panel(&p);
-    job->held -= held;
+    tdb_job_charge(job, -panel_bytes(right), TDB_IN_MEMORY);
     tdb_free(p.pile.memory);
     tdb_scratch_trim();
     return status;
@@ -294,6 +298,14 @@ static tdb_status multiply(tdb_stream *stream)
     return tdb_entry_stream_sorted(&s->entries);
 }
 
+static tdb_footprint footprint(const tdb_stream *stream)
+{
+    const tdb_entry_stream *right = tdb_entry_input(stream, 1);
+    tdb_footprint own = tdb_sorting_footprint(stream);
+    own.transient = tdb_max(panel_bytes(right), tdb_full_factor_bytes(right));
+    return own;
+}
+
 static void swap_last(int rank, int64_t *numbers)
 {
     int64_t last = numbers[rank - 1];
@@ -305,7 +317,8 @@ static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region 
                                tdb_entry_stream **stream)
 {
     static const tdb_stream_class class = {"sparse @ sparse", .prepare = multiply,
-                                           .release = tdb_entry_stream_release, .keeps = true};
+                                           .release = tdb_entry_stream_release,
+                                           .footprint = footprint};
     tdb_region left, right;
     tdb_entry_stream *a, *b;
     tdb_factor_regions(node, region, &left, &right);

@@ -45,7 +45,7 @@ static bool transposes(const tdb_expr *x)
 static tdb_expr *nansum(tdb_expr *node)
 {
     const tdb_expr *where = node->operands[0];
-    if (node->reduce.fold != TDB_FOLD_SUM || where->kind != TDB_NODE_WHERE ||
+    if (node->reduce.fold != &tdb_fold_sum || where->kind != TDB_NODE_WHERE ||
         !tdb_is_inexact(where->dtype))
         return NULL;
     const tdb_expr *test = where->operands[0];
@@ -55,7 +55,7 @@ static tdb_expr *nansum(tdb_expr *node)
     if (!is_op(test, TDB_OP_isnan) || test->operands[0] != x || !is_number(otherwise, 0) ||
         x->rank != where->rank)
         return NULL;
-    return tdb_fold_node(x, (tdb_fold_spec){TDB_FOLD_NANSUM, TDB_FINISH_VALUE, node->reduce.axes});
+    return tdb_fold_node(x, (tdb_fold_spec){&tdb_fold_nansum, node->reduce.axes});
 }
 
 /* A fold of all cells takes them in the order that they are stored in. Only an index is bound to
@@ -64,7 +64,7 @@ static tdb_expr *fold_in_stored_order(tdb_expr *node)
 {
     const tdb_expr *x = node->operands[0];
     tdb_fold_spec spec = node->reduce;
-    const bool order_is_free = !tdb_fold_has_index(spec.fold);
+    const bool order_is_free = !spec.fold->has_index;
     if (spec.axes != tdb_all_axes(x->rank) ||
         !(x->kind == TDB_NODE_RESHAPE || (order_is_free && only_reorders(x))))
         return NULL;
@@ -76,7 +76,7 @@ static tdb_expr *fold_in_stored_order(tdb_expr *node)
 static tdb_expr *fold_before_transpose(tdb_expr *node)
 {
     const tdb_expr *x = node->operands[0];
-    if (!x->fill || !transposes(x) || !only_reorders(x) || tdb_fold_has_index(node->reduce.fold))
+    if (!x->fill || !transposes(x) || !only_reorders(x) || node->reduce.fold->has_index)
         return NULL;
     tdb_fold_spec spec = node->reduce;
     tdb_axis_map map[TDB_MAX_RANK];

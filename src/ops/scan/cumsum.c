@@ -103,6 +103,12 @@ static tdb_status sum_segment(void *context, int64_t index)
 }
 
 /* The table holds, for each segment but the last, the sum up to its end. Segments vary slowest. */
+static tdb_footprint footprint(const tdb_stream *stream)
+{
+    const cumsum_stream *s = (const cumsum_stream *)stream;
+    return (tdb_footprint){tdb_stream_bytes(stream) / stream->shape[s->axis] * (s->segments - 1)};
+}
+
 static tdb_status sum_segments(tdb_stream *stream)
 {
     cumsum_stream *s = (cumsum_stream *)stream;
@@ -114,7 +120,7 @@ static tdb_status sum_segments(tdb_stream *stream)
     tdb_box_whole(&box, input->rank, input->shape);
     box.count[axis] = 1;
     int64_t lanes = tdb_cells(box.rank, box.count), face = lanes * (int64_t)stream->size;
-    TDB_TRY(tdb_spill_create(stream->plan->job, face * (s->segments - 1), &s->spill));
+    TDB_TRY(tdb_spill_create(stream->plan->job, footprint(stream).kept, &s->spill));
     tdb_window_packed(&s->before, s->spill.data, box.rank, box.count, stream->size);
     s->before.stride[axis] = face;
     box.count[axis] = (s->segments - 1) * s->tile[axis] - input->grain.phase[axis];
@@ -206,7 +212,7 @@ static tdb_status plan_cumsum(tdb_plan *plan, tdb_expr *node, const tdb_region *
                               tdb_stream **stream)
 {
     static const tdb_stream_class class = {"cumsum", read_cumsum, sum_segments,
-                                           .release = release_sums};
+                                           .release = release_sums, .footprint = footprint};
     const int axis = *(const int *)node->extra;
     tdb_region inner = *region;
     tdb_stream *input;
@@ -222,6 +228,7 @@ static tdb_status plan_cumsum(tdb_plan *plan, tdb_expr *node, const tdb_region *
     tdb_region_whole(&s->region, region->rank, region->count);
     tdb_region_copy_axis(&s->region, axis, region, axis);
     choose_tile(s);
+    s->base.looks_ahead = s->segments > 1;
     s->base.cell_bytes = 0;
     s->base.own_bytes =
         tdb_stream_memory(input, tdb_tile_cells(input->rank, input->shape, s->tile));

@@ -112,17 +112,22 @@ static void lay_out(topk_stream *s, int64_t slots)
 
 static tdb_status make_leaders(topk_stream *s)
 {
-    TDB_TRY(tdb_eager_allocate(&s->eager, tdb_times(s->parts, s->part_bytes)));
+    TDB_TRY(tdb_eager_allocate(&s->eager));
     s->leaders.data = s->eager.spill.data;
     s->eager.window.data += s->first * (int64_t)sizeof(tdb_candidate);
     return TDB_OK;
 }
 
-static tdb_status search(tdb_stream *stream)
+static tdb_footprint footprint(const tdb_stream *stream)
 {
-    topk_stream *s = (topk_stream *)stream;
-    const tdb_stream *input = stream->inputs[0];
-    tdb_job *job = stream->plan->job;
+    const topk_stream *s = (const topk_stream *)stream;
+    return (tdb_footprint){tdb_times(s->parts, s->part_bytes)};
+}
+
+static void choose_parts(topk_stream *s)
+{
+    const tdb_stream *input = s->eager.base.inputs[0];
+    const tdb_job *job = input->plan->job;
     const int axis = s->axis;
     tdb_box face;
     tdb_box_whole(&face, input->rank, input->shape);
@@ -133,6 +138,13 @@ static tdb_status search(tdb_stream *stream)
     int64_t affordable = tdb_job_share(job, TDB_SHARE_BLOCK) / s->part_bytes;
     s->parts =
         tdb_max(tdb_min(ENOUGH_TASKS / s->lanes.grid.pieces, tdb_min(useful, affordable)), 1);
+}
+
+static tdb_status search(tdb_stream *stream)
+{
+    topk_stream *s = (topk_stream *)stream;
+    const tdb_stream *input = stream->inputs[0];
+    tdb_job *job = stream->plan->job;
     TDB_TRY(make_leaders(s));
     TDB_TRY(tdb_job_run(
         job, &(tdb_tasks){
@@ -177,7 +189,6 @@ static tdb_status search_entries(tdb_stream *stream)
     topk_stream *s = (topk_stream *)stream;
     const tdb_entry_stream *input = tdb_entry_input(stream, 0);
     const int64_t next = s->contest.slots;
-    s->parts = 1;
     TDB_TRY(make_leaders(s));
     tdb_candidate *first = (tdb_candidate *)s->leaders.data,
                   *end = (tdb_candidate *)(s->leaders.data + s->part_bytes);
@@ -197,8 +208,9 @@ static tdb_status plan_topk(tdb_plan *plan, tdb_expr *node, const tdb_region *re
                             tdb_stream **stream)
 {
     static const tdb_stream_class classes[] = {
-        {"top k", tdb_eager_read, search, .release = tdb_eager_release},
-        {"top k of entries", tdb_eager_read, search_entries, .release = tdb_eager_release}};
+        {"top k", tdb_eager_read, search, .release = tdb_eager_release, .footprint = footprint},
+        {"top k of entries", tdb_eager_read, search_entries, .release = tdb_eager_release,
+         .footprint = footprint}};
     const topk_spec *spec = node->extra;
     tdb_region inner = *region;
     tdb_expr *x = node->operands[0];
@@ -225,6 +237,9 @@ static tdb_status plan_topk(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     s->step = region->step[spec->axis];
     tdb_eager_declare(&s->eager);
     lay_out(s, s->contest.slots + sparse);
+    s->parts = 1;
+    if (!sparse)
+        choose_parts(s);
     *stream = &s->eager.base;
     return TDB_OK;
 }

@@ -26,11 +26,22 @@ tdb_status tdb_changes_plan(tdb_plan *plan, tdb_changes *c, int count, tdb_expr 
     return TDB_OK;
 }
 
+static bool needs_copy(const tdb_changes *c)
+{
+    return !c->inputs[0]->memory || c->place.rank > 1;
+}
+
+int64_t tdb_changes_bytes(const tdb_changes *c)
+{
+    return tdb_plus(needs_copy(c) ? tdb_stream_bytes(c->inputs[0]) : 0,
+                    tdb_picks_bytes(c->count, c->place.axes));
+}
+
 tdb_status tdb_changes_read(tdb_changes *c, tdb_job *job, int rank)
 {
     const tdb_stream *values = c->inputs[0];
     tdb_window window;
-    if (values->memory && c->place.rank <= 1) {
+    if (!needs_copy(c)) {
         window = *values->memory;
     } else {
         TDB_TRY(tdb_spill_create(job, tdb_stream_bytes(values), &c->copy));

@@ -16,6 +16,9 @@ typedef struct tdb_changes {
 tdb_status tdb_changes_plan(tdb_plan *plan, tdb_changes *c, int count, tdb_expr *const *nodes,
                             tdb_region *region);
 
+/* The most that they hold once they are read. */
+int64_t tdb_changes_bytes(const tdb_changes *c);
+
 /* Once the plan is prepared. Free them whether or not this succeeds. */
 tdb_status tdb_changes_read(tdb_changes *c, tdb_job *job, int rank);
 void tdb_changes_free(tdb_changes *c);

@@ -47,6 +47,11 @@ static tdb_status prepare_scatter(tdb_stream *stream)
                            NULL);
 }
 
+static tdb_footprint footprint(const tdb_stream *stream)
+{
+    return (tdb_footprint){tdb_changes_bytes(&((const scatter_stream *)stream)->changes)};
+}
+
 static void release_scatter(tdb_stream *stream)
 {
     tdb_changes_free(&((scatter_stream *)stream)->changes);
@@ -56,7 +61,7 @@ static tdb_status plan_scatter(tdb_plan *plan, tdb_expr *node, const tdb_region 
                                tdb_stream **stream)
 {
     static const tdb_stream_class class = {"scatter", read_scatter, prepare_scatter,
-                                           .release = release_scatter};
+                                           .release = release_scatter, .footprint = footprint};
     tdb_stream *inputs[TDB_MAX_RANK + 2];
     tdb_changes *c = tdb_arena_zero(&plan->arena, sizeof *c);
     if (!c)

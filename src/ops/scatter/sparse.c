@@ -268,11 +268,30 @@ static tdb_status add_to_entries(tdb_stream *stream)
     return tdb_entry_stream_sorted(s);
 }
 
+/* The addends are sorted by cell and then by pick, and each sum is one more edit. */
+static tdb_footprint footprint(const tdb_stream *stream)
+{
+    const tdb_placement *place = stream->node->extra;
+    const tdb_entry_stream *values = tdb_entry_input(stream, VALUES);
+    const int64_t picks = tdb_cells(place->rank, values->base.shape + place->at);
+    const int rank = (int)tdb_min(stream->rank + 1, TDB_MAX_RANK);
+    int64_t shape[TDB_MAX_RANK];
+    memcpy(shape, stream->shape, sizeof shape);
+    shape[rank - 1] = picks;
+    const tdb_sort_cost addends = tdb_sorter_cost(stream->plan->job, stream->dtype, rank, shape,
+                                                  ((const tdb_entry_stream *)stream)->estimate);
+    tdb_footprint own = tdb_sorting_footprint(stream);
+    own.transient = tdb_plus(addends.runs, tdb_picks_bytes(picks, place->axes));
+    own.buffers = tdb_plus(own.buffers, addends.adding);
+    return own;
+}
+
 tdb_status tdb_plan_scatter_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                                     tdb_entry_stream **stream)
 {
     static const tdb_stream_class class = {"scatter entries", .prepare = add_to_entries,
-                                           .release = tdb_entry_stream_release, .keeps = true};
+                                           .release = tdb_entry_stream_release,
+                                           .footprint = footprint};
     tdb_stream *inputs[INDICES + TDB_MAX_RANK];
     const int count = node->count - 2;
     TDB_TRY(plan_inputs(plan, node->operands[0], node->operands[1], TDB_MOVE_ADD, count,

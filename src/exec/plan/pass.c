@@ -1,0 +1,256 @@
+#include "exec/plan/pass.h"
+
+enum { ENOUGH_TASKS = 256 };
+
+static const tdb_stream *input_of(const tdb_pass *pass)
+{
+    return pass->sinks[0]->inputs[0];
+}
+
+static const tdb_sorted *entries_of(const tdb_pass *pass)
+{
+    return tdb_stream_is_sparse(input_of(pass)) ? tdb_entry_input(pass->sinks[0], 0)->sorted : NULL;
+}
+
+static const int64_t *bound_of(const tdb_pass *pass, int64_t task)
+{
+    const tdb_sorted *entries = entries_of(pass);
+    return tdb_sorted_bound(entries, tdb_sorted_ranges(entries) * task / pass->tasks);
+}
+
+void tdb_pass_box(const tdb_pass *pass, int64_t task, tdb_box *box)
+{
+    const tdb_stream *input = input_of(pass);
+    if (!tdb_stream_is_sparse(input)) {
+        tdb_tiling_tile(&pass->boxes, task, box, NULL, NULL);
+        return;
+    }
+    const int64_t *low = bound_of(pass, task), *high = bound_of(pass, task + 1);
+    tdb_box_whole(box, input->rank, input->shape);
+    for (int axis = 0; axis < box->rank && (!axis || box->count[axis - 1] == 1); axis++) {
+        box->start[axis] = low ? low[axis] : 0;
+        box->count[axis] = (high ? high[axis] + 1 : input->shape[axis]) - box->start[axis];
+    }
+}
+
+int64_t tdb_pass_reach(const tdb_pass *pass, tdb_axes reduced, int64_t outputs)
+{
+    const tdb_stream *input = input_of(pass);
+    if (!tdb_stream_is_sparse(input)) {
+        for (int axis = 0; axis < input->rank; axis++)
+            if (tdb_has_axis(reduced, axis))
+                outputs = tdb_times(outputs, pass->boxes.grid.along[axis]);
+        return outputs;
+    }
+    /* Neighbouring tasks share one slice of the first axis that is longer than 1. */
+    int axis = 0;
+    while (axis + 1 < input->rank && input->shape[axis] == 1)
+        axis++;
+    const int64_t shared = tdb_has_axis(reduced, axis) ? outputs : outputs / input->shape[axis];
+    return tdb_plus(outputs, tdb_times(shared, pass->tasks - 1));
+}
+
+/* ---- Cutting: into as many tasks as the sinks' partial results leave room for ---- */
+
+static tdb_footprint footprint_of(const tdb_pass *pass)
+{
+    tdb_footprint sum = {0};
+    for (int i = 0; i < pass->count; i++) {
+        const tdb_footprint own = tdb_stream_footprint(pass->sinks[i]);
+        sum.kept = tdb_plus(sum.kept, own.kept);
+        sum.transient = tdb_plus(sum.transient, own.transient);
+    }
+    return sum;
+}
+
+/* Give each task that many tiles along each axis. Returns the bytes of partial results. */
+static int64_t try_boxes(tdb_pass *pass, const int64_t *tiles)
+{
+    const tdb_stream *input = input_of(pass);
+    const tdb_sink *sink = pass->sinks[0]->sink;
+    int64_t size[TDB_MAX_RANK];
+    tdb_box whole;
+    tdb_box_whole(&whole, input->rank, input->shape);
+    for (int axis = 0; axis < input->rank; axis++)
+        size[axis] = tdb_times(sink->tile[axis], tiles[axis]);
+    tdb_tiling_init(&pass->boxes, &whole, size, sink->phase);
+    pass->tasks = pass->boxes.grid.pieces;
+    return footprint_of(pass).transient;
+}
+
+/* An axis that no sink reduces is cut at every tile, for nothing. Then tasks are halved along
+ * whichever other axis costs least. */
+static void cut_boxes(tdb_pass *pass)
+{
+    enum { SINKS_WITH_OWN_ROOM = 4 };
+    const tdb_stream *input = input_of(pass);
+    const tdb_sink *sink = pass->sinks[0]->sink;
+    tdb_axes reduced = 0;
+    int64_t tiles[TDB_MAX_RANK];
+    for (int i = 0; i < pass->count; i++)
+        reduced |= pass->sinks[i]->sink->reduced;
+    for (int axis = 0; axis < input->rank; axis++)
+        tiles[axis] =
+            tdb_has_axis(reduced, axis)
+                ? tdb_max(tdb_ceil_div(input->shape[axis] + sink->phase[axis], sink->tile[axis]), 1)
+                : 1;
+    const int64_t room =
+        tdb_plus(try_boxes(pass, tiles), tdb_job_share(input->plan->job, TDB_SHARE_BLOCK) / 4 *
+                                             tdb_min(pass->count, SINKS_WITH_OWN_ROOM));
+    for (int best = 0; best >= 0 && pass->tasks <= ENOUGH_TASKS / 2; try_boxes(pass, tiles)) {
+        int64_t least = tdb_plus(room, 1);
+        best = -1;
+        for (int axis = 0; axis < input->rank; axis++) {
+            const int64_t before = tiles[axis];
+            tiles[axis] = tdb_ceil_div(before, 2);
+            const int64_t bytes = before > 1 ? try_boxes(pass, tiles) : least;
+            best = bytes < least ? axis : best;
+            least = tdb_min(bytes, least);
+            tiles[axis] = before;
+        }
+        if (best >= 0)
+            tiles[best] = tdb_ceil_div(tiles[best], 2);
+    }
+}
+
+/* Each state is started and merged, which must stay cheap beside the entries. Two tasks are always
+ * worth their states. */
+static void cut_ranges(tdb_pass *pass)
+{
+    enum { BYTES_PER_ENTRY = 2 };
+    const tdb_entry_stream *input = tdb_entry_input(pass->sinks[0], 0);
+    pass->tasks = 2;
+    const tdb_footprint of_two = footprint_of(pass);
+    const int64_t worthwhile = tdb_max(tdb_times(input->estimate, BYTES_PER_ENTRY * pass->count),
+                                       tdb_plus(of_two.transient, of_two.transient / 2));
+    const int64_t room =
+        tdb_min(worthwhile, tdb_job_share(input->base.plan->job, TDB_SHARE_SPILLS) - of_two.kept);
+    for (pass->tasks = ENOUGH_TASKS; pass->tasks > 1 && footprint_of(pass).transient > room;)
+        pass->tasks /= 2;
+}
+
+tdb_status tdb_pass_plan(tdb_pass *pass)
+{
+    tdb_stream *inputs[TDB_MOST_SINKS];
+    if (tdb_stream_is_sparse(input_of(pass))) {
+        cut_ranges(pass);
+        return TDB_OK;
+    }
+    cut_boxes(pass);
+    for (int i = 0; i < pass->count; i++)
+        inputs[i] = pass->sinks[i]->inputs[0];
+    return tdb_sharing_find(pass->count, inputs, &pass->sharing);
+}
+
+int64_t tdb_pass_task_memory(const tdb_pass *pass)
+{
+    if (entries_of(pass))
+        return tdb_sorted_memory(entries_of(pass));
+    const tdb_stream *first = input_of(pass);
+    const int64_t cells = tdb_tile_cells(first->rank, first->shape, pass->sinks[0]->sink->tile);
+    int64_t reading = 0, others = cells * pass->sharing.cell_bytes;
+    for (int i = 0; i < pass->count; i++) {
+        reading = tdb_max(reading, tdb_stream_memory(pass->sinks[i]->inputs[0], cells));
+        others += pass->sinks[i]->sink->scratch;
+    }
+    return reading + others;
+}
+
+/* ---- Running ---- */
+
+typedef struct task {
+    const tdb_pass *pass;
+    void *states[TDB_MOST_SINKS];
+} task;
+
+static tdb_status give_entries(void *context, const tdb_columns *entries)
+{
+    const task *t = context;
+    for (int i = 0; i < t->pass->count; i++) {
+        const tdb_stream *stream = t->pass->sinks[i];
+        TDB_TRY_IN_SCRATCH(stream->sink->class->take_entries(stream, t->states[i], entries));
+    }
+    return TDB_OK;
+}
+
+static tdb_status give_tile(void *context, const tdb_box *tile)
+{
+    const task *t = context;
+    for (int i = 0; i < t->pass->count; i++) {
+        const tdb_stream *stream = t->pass->sinks[i];
+        TDB_TRY_IN_SCRATCH(stream->sink->class->take_tile(stream, t->states[i], tile));
+    }
+    return TDB_OK;
+}
+
+static tdb_status give_tiles(task *t, int64_t index)
+{
+    const tdb_sink *sink = t->pass->sinks[0]->sink;
+    tdb_box box;
+    tdb_tiling tiles;
+    tdb_pass_box(t->pass, index, &box);
+    tdb_tiling_init(&tiles, &box, sink->tile, sink->phase);
+    for (int64_t tile = 0; tile < tiles.grid.pieces; tile++) {
+        tdb_tiling_tile(&tiles, tile, &box, NULL, NULL);
+        TDB_TRY_IN_SCRATCH(tdb_with_shared_tiles(&t->pass->sharing, &box, give_tile, t));
+    }
+    return TDB_OK;
+}
+
+static tdb_status run_task(void *context, int64_t index)
+{
+    const tdb_pass *pass = context;
+    task t = {pass};
+    for (int i = 0; i < pass->count; i++)
+        if (pass->sinks[i]->sink->class->open)
+            TDB_TRY(pass->sinks[i]->sink->class->open(pass->sinks[i], index, &t.states[i]));
+    TDB_TRY(entries_of(pass) ? tdb_sorted_each(entries_of(pass), bound_of(pass, index),
+                                               bound_of(pass, index + 1), give_entries, &t)
+                             : give_tiles(&t, index));
+    for (int i = 0; i < pass->count; i++)
+        if (pass->sinks[i]->sink->class->close)
+            TDB_TRY_IN_SCRATCH(pass->sinks[i]->sink->class->close(pass->sinks[i], t.states[i]));
+    return TDB_OK;
+}
+
+static int64_t work_of(const tdb_pass *pass)
+{
+    const tdb_stream *input = input_of(pass);
+    return entries_of(pass) ? tdb_times(((const tdb_entry_stream *)input)->estimate,
+                                        (int64_t)(8 * (size_t)input->rank + input->size))
+                            : tdb_stream_work(input, tdb_cells(input->rank, input->shape));
+}
+
+tdb_status tdb_sink_prepare(tdb_stream *stream)
+{
+    tdb_pass *pass = stream->sink->pass;
+    if (!pass || pass->has_run)
+        return TDB_OK;
+    pass->has_run = true;
+    if (entries_of(pass))
+        pass->tasks = tdb_min(pass->tasks, tdb_sorted_ranges(entries_of(pass)));
+    for (int i = 0; i < pass->count; i++)
+        if (pass->sinks[i]->sink->class->start)
+            TDB_TRY(pass->sinks[i]->sink->class->start(pass->sinks[i]));
+    TDB_TRY(tdb_job_run(stream->plan->job,
+                        &(tdb_tasks){run_task, pass, pass->tasks, stream->sink->class->stage,
+                                     work_of(pass), tdb_pass_task_memory(pass)}));
+    for (int i = 0; i < pass->count; i++)
+        if (pass->sinks[i]->sink->class->finish)
+            TDB_TRY(pass->sinks[i]->sink->class->finish(pass->sinks[i]));
+    return TDB_OK;
+}
+
+void *tdb_output_create(const tdb_sink_class *class, size_t bytes, tdb_stream *input)
+{
+    static const tdb_stream_class of_stream = {"output", .prepare = tdb_sink_prepare};
+    tdb_output *output =
+        tdb_stream_create(input->plan, &of_stream, bytes, input->node, input->shape, 1, &input);
+    if (!output)
+        return NULL;
+    output->base.drains = true;
+    tdb_sink_init(&output->sink, class, &output->base);
+    tdb_stream_tile(input, output->sink.tile);
+    memcpy(output->sink.phase, input->grain.phase, sizeof input->grain.phase);
+    return output;
+}

@@ -1,0 +1,227 @@
+#include "exec/reduce/partial.h"
+
+#include <math.h>
+
+tdb_reducer tdb_reducer_of(const tdb_stream *stream, const tdb_cell_map *map)
+{
+    const tdb_expr *node = stream->node, *x = node->operands[0];
+    const tdb_stream *operand = stream->inputs[0];
+    const bool fill_counts =
+        tdb_stream_is_sparse(operand) && !(node->reduce.fold->ignores_zero && tdb_has_zero_fill(x));
+    return (tdb_reducer){tdb_folding_of(node->reduce, x->dtype), map, operand,
+                         fill_counts ? stream->inputs[1] : NULL};
+}
+
+/* ---- Layout: the values, then a column of 8 bytes an output for each other field ---- */
+
+static int state_columns(const tdb_reducer *r)
+{
+    const tdb_fold_row *fold = r->folding.spec.fold;
+    return fold->has_count + fold->has_spread + fold->has_index;
+}
+
+static int entry_columns(const tdb_reducer *r)
+{
+    return r->fill ? 1 + r->folding.spec.fold->has_index : 0;
+}
+
+static int64_t values_size(const tdb_reducer *r, int64_t outputs)
+{
+    return tdb_plus(tdb_times(outputs, (int64_t)r->folding.value_size), 15) / 16 * 16;
+}
+
+int64_t tdb_partial_size(const tdb_reducer *r, int64_t outputs)
+{
+    return tdb_plus(values_size(r, outputs),
+                    tdb_times(outputs, 8L * (state_columns(r) + entry_columns(r))));
+}
+
+static tdb_states start_states(const tdb_reducer *r, int64_t outputs, void *memory)
+{
+    double *columns = (double *)((char *)memory + values_size(r, outputs));
+    const tdb_states states = {memory,
+                               {state_columns(r) ? columns : NULL},
+                               r->folding.spec.fold->has_spread ? columns + outputs : NULL};
+    r->folding.kernels->start(&states, (size_t)outputs);
+    return states;
+}
+
+tdb_status tdb_states_create(const tdb_reducer *r, int64_t outputs, tdb_states *states)
+{
+    void *memory = tdb_scratch((size_t)tdb_partial_size(r, outputs));
+    if (memory)
+        *states = start_states(r, outputs, memory);
+    return memory ? TDB_OK : TDB_ENOMEM;
+}
+
+tdb_states tdb_states_from(const tdb_reducer *r, const tdb_states *states, int64_t first)
+{
+    return (tdb_states){(char *)states->value + (size_t)first * r->folding.value_size,
+                        {states->count ? states->count + first : NULL},
+                        states->spread ? states->spread + first : NULL};
+}
+
+void tdb_partial_start(const tdb_reducer *r, tdb_partial *partial, void *memory)
+{
+    const int64_t outputs = partial->outputs = tdb_cells(partial->rank, partial->count);
+    int64_t *columns =
+        (int64_t *)((char *)memory + values_size(r, outputs)) + state_columns(r) * outputs;
+    partial->states = start_states(r, outputs, memory);
+    memset(columns, 0, (size_t)(entry_columns(r) * outputs) * sizeof *columns);
+    partial->taken = entry_columns(r) > 0 ? columns : NULL;
+    partial->gaps = entry_columns(r) > 1 ? columns + outputs : NULL;
+}
+
+tdb_status tdb_partial_create(const tdb_reducer *r, tdb_partial *partial)
+{
+    void *memory =
+        tdb_scratch((size_t)tdb_partial_size(r, tdb_cells(partial->rank, partial->count)));
+    if (memory)
+        tdb_partial_start(r, partial, memory);
+    return memory ? TDB_OK : TDB_ENOMEM;
+}
+
+/* ---- Adding ---- */
+
+void tdb_partial_add_at(const tdb_reducer *r, const tdb_partial *partial, size_t count,
+                        const int64_t *slots, const void *values, const int64_t *indices)
+{
+    assert(indices || !r->folding.spec.fold->has_index);
+    int64_t *const taken = partial->taken, *const gaps = partial->gaps;
+    r->folding.kernels->scatter(&partial->states, count, slots, values, indices);
+    for (size_t i = 0; taken && i < count; i++)
+        taken[slots[i]]++;
+    for (size_t i = 0; gaps && i < count; i++)
+        gaps[slots[i]] += indices[i] == gaps[slots[i]];
+}
+
+void tdb_partial_add_entries(const tdb_reducer *r, const tdb_partial *partial,
+                             const tdb_columns *entries)
+{
+    enum { STRIP = 1024 };
+    if (partial->outputs == 1) {
+        r->folding.kernels->rows(&partial->states, 1, entries->count, entries->values);
+        if (partial->taken)
+            *partial->taken += (int64_t)entries->count;
+        return;
+    }
+    for (size_t first = 0; first < entries->count; first += STRIP) {
+        int64_t slots[STRIP];
+        tdb_columns strip;
+        tdb_columns_slice(entries, first, tdb_min_size(first + STRIP, entries->count), &strip);
+        r->map->find_slots(r, partial, &strip, slots);
+        tdb_partial_add_at(r, partial, strip.count, slots, strip.values, NULL);
+    }
+}
+
+bool tdb_summary_serves(const tdb_folding *folding, const tdb_summary *summary)
+{
+    /* A summary does not say which part of a complex number is NaN. */
+    const bool unclear = summary->nans && tdb_dtype_kind(folding->dtype) == TDB_KIND_COMPLEX;
+    return folding->spec.fold->summary != TDB_SUMMARY_NONE && !unclear;
+}
+
+void tdb_partial_add_summary(const tdb_reducer *r, const tdb_partial *partial,
+                             const tdb_summary *summary)
+{
+    const tdb_fold_row *fold = r->folding.spec.fold;
+    assert(partial->outputs == 1 && tdb_summary_serves(&r->folding, summary));
+    double count = (double)(summary->cells - summary->nans);
+    tdb_scalar value = fold->summary == TDB_SUMMARY_SUM   ? summary->sum
+                       : fold->summary == TDB_SUMMARY_MIN ? summary->min
+                                                          : summary->max;
+    if (summary->nans && !fold->skips_nan)
+        value = tdb_scalar_cast(r->folding.kernels->value_dtype, TDB_FLOAT64, &(double){NAN});
+    r->folding.kernels->merge(&partial->states, 1, &(tdb_states){&value, {&count}});
+    if (partial->taken)
+        *partial->taken += summary->cells;
+}
+
+/* ---- Merging ---- */
+
+void tdb_partial_merge_run(const tdb_reducer *r, const tdb_partial *into, int64_t at,
+                           const tdb_partial *other, int64_t from, int64_t count)
+{
+    const tdb_states own = tdb_states_from(r, &into->states, at),
+                     theirs = tdb_states_from(r, &other->states, from);
+    r->folding.kernels->merge(&own, (size_t)count, &theirs);
+    for (int64_t k = 0; into->gaps && k < count; k++) {
+        assert(!into->taken[at + k]); /* a gap is found only by taking entries in order */
+        into->gaps[at + k] = other->gaps[from + k];
+    }
+    for (int64_t k = 0; into->taken && k < count; k++)
+        into->taken[at + k] += other->taken[from + k];
+}
+
+/* The place in `partial` of run `index` of a box, whose first `outer` axes number its runs. */
+static int64_t place_of_run(const tdb_partial *partial, const tdb_box *box, int outer,
+                            int64_t index)
+{
+    int64_t place = 0, stride = 1;
+    for (int axis = box->rank; axis--; stride *= partial->count[axis]) {
+        int64_t at = box->start[axis] - partial->start[axis];
+        if (axis < outer) {
+            at += index % box->count[axis];
+            index /= box->count[axis];
+        }
+        place += at * stride;
+    }
+    return place;
+}
+
+void tdb_partial_merge(const tdb_reducer *r, const tdb_partial *into, const tdb_partial *other)
+{
+    tdb_box both;
+    both.rank = into->rank;
+    for (int axis = 0; axis < both.rank; axis++) {
+        both.start[axis] = tdb_max(into->start[axis], other->start[axis]);
+        both.count[axis] = tdb_min(into->start[axis] + into->count[axis],
+                                   other->start[axis] + other->count[axis]) -
+                           both.start[axis];
+        if (both.count[axis] <= 0)
+            return;
+    }
+    /* A run goes on past an axis for as long as it spans that axis in both. */
+    int outer = both.rank;
+    int64_t length = 1;
+    for (bool spans = true; spans && outer > 0;) {
+        length *= both.count[--outer];
+        spans = both.count[outer] == into->count[outer] && both.count[outer] == other->count[outer];
+    }
+    for (int64_t run = 0, runs = tdb_cells(outer, both.count); run < runs; run++)
+        tdb_partial_merge_run(r, into, place_of_run(into, &both, outer, run), other,
+                              place_of_run(other, &both, outer, run), length);
+}
+
+/* ---- Finishing ---- */
+
+static tdb_status add_fills(const tdb_reducer *r, const tdb_partial *partial)
+{
+    const tdb_folding *folding = &r->folding;
+    tdb_multitude *cells = tdb_scratch((size_t)partial->outputs * sizeof *cells);
+    tdb_states fills;
+    TDB_TRY(cells ? tdb_states_create(r, partial->outputs, &fills) : TDB_ENOMEM);
+    r->map->count_cells(r, partial, cells);
+    for (int64_t k = 0; k < partial->outputs; k++) {
+        const tdb_multitude left = {cells[k].about - (double)partial->taken[k],
+                                    cells[k].wrapped - (uint64_t)partial->taken[k]};
+        if (left.about <= 0)
+            continue;
+        const tdb_states state = tdb_states_from(r, &fills, k);
+        folding->kernels->scatter(&fills, 1, &k, r->fill->memory->data,
+                                  partial->gaps ? partial->gaps + k : NULL);
+        if (folding->spec.fold->repeat)
+            TDB_TRY(folding->spec.fold->repeat(folding, &state, left));
+    }
+    folding->kernels->merge(&partial->states, (size_t)partial->outputs, &fills);
+    return TDB_OK;
+}
+
+tdb_status tdb_partial_finish(const tdb_reducer *r, const tdb_partial *partial, char **results)
+{
+    const tdb_fold_row *fold = r->folding.spec.fold;
+    *results = fold->has_index ? (char *)partial->states.index : partial->states.value;
+    if (r->fill)
+        TDB_TRY(add_fills(r, partial));
+    return fold->finish ? fold->finish(&r->folding, &partial->states, partial->outputs) : TDB_OK;
+}

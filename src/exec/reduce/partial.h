@@ -1,0 +1,75 @@
+/* Partial results of a reduction, dense or sparse. A reduction is a fold and a map from the
+ * operand's cells to outputs; a partial holds the fold's states for a box of outputs.
+ *
+ *  1. The map mixes cells only along the fold's axes. On any other, a cell's output has its
+ *     coordinate.
+ *  2. Every cell is added to one partial. Those that overlap are merged, in an order that does not
+ *     depend on the number of threads.
+ *  3. The cells of a sparse operand that have no entry are added last, all at once, on finishing.
+ */
+#pragma once
+
+#include "exec/sparse/entries.h"
+
+typedef struct tdb_reducer tdb_reducer;
+
+typedef struct tdb_partial {
+    int rank;
+    const int64_t *start, *count; /* borrowed */
+    int64_t outputs;
+    tdb_states states; /* in row-major order */
+    /* If the fill counts: each output's entries, and for an index, its first cell without one. */
+    int64_t *taken, *gaps;
+} tdb_partial;
+
+typedef struct tdb_cell_map {
+    /* Add a row-major tile to the states of just the outputs that it reaches. Takes scratch. */
+    tdb_status (*add_tile)(const tdb_reducer *r, const tdb_states *states, const tdb_box *tile,
+                           const char *values);
+    /* The place of each entry's output in the partial. */
+    void (*find_slots)(const tdb_reducer *r, const tdb_partial *partial, const tdb_columns *entries,
+                       int64_t *slots);
+    /* How many cells each of the partial's outputs has. */
+    void (*count_cells)(const tdb_reducer *r, const tdb_partial *partial, tdb_multitude *cells);
+} tdb_cell_map;
+
+/* drop_axes.c: all cells along the fold's axes have one output. */
+extern const tdb_cell_map tdb_drop_axes_map;
+
+struct tdb_reducer {
+    tdb_folding folding;
+    const tdb_cell_map *map;
+    const tdb_stream *operand;
+    const tdb_stream *fill; /* NULL if the operand is dense, or its fill changes no result */
+};
+
+/* For a stream of a reduction whose inputs are the operand and, if that is sparse, its fill. */
+tdb_reducer tdb_reducer_of(const tdb_stream *stream, const tdb_cell_map *map);
+
+/* States alone: fresh ones in scratch, and those from `first` on. */
+tdb_status tdb_states_create(const tdb_reducer *r, int64_t outputs, tdb_states *states);
+tdb_states tdb_states_from(const tdb_reducer *r, const tdb_states *states, int64_t first);
+
+/* Start a partial whose rank, start and count are set: in memory of that size, or in scratch. */
+int64_t tdb_partial_size(const tdb_reducer *r, int64_t outputs);
+void tdb_partial_start(const tdb_reducer *r, tdb_partial *partial, void *memory);
+tdb_status tdb_partial_create(const tdb_reducer *r, tdb_partial *partial);
+
+/* `indices` are those of the entries among their outputs' cells, ascending for each; or NULL. */
+void tdb_partial_add_at(const tdb_reducer *r, const tdb_partial *partial, size_t count,
+                        const int64_t *slots, const void *values, const int64_t *indices);
+void tdb_partial_add_entries(const tdb_reducer *r, const tdb_partial *partial,
+                             const tdb_columns *entries);
+
+/* Whether a summary serves the fold; and adding one to a partial of one output. */
+bool tdb_summary_serves(const tdb_folding *folding, const tdb_summary *summary);
+void tdb_partial_add_summary(const tdb_reducer *r, const tdb_partial *partial,
+                             const tdb_summary *summary);
+
+/* Merge in the outputs that both have; or `count` of them from given places. */
+void tdb_partial_merge(const tdb_reducer *r, const tdb_partial *into, const tdb_partial *other);
+void tdb_partial_merge_run(const tdb_reducer *r, const tdb_partial *into, int64_t at,
+                           const tdb_partial *other, int64_t from, int64_t count);
+
+/* Turn the states into results, in place; *results points into them. Takes scratch. */
+tdb_status tdb_partial_finish(const tdb_reducer *r, const tdb_partial *partial, char **results);

@@ -1,0 +1,142 @@
+/* Reductions of sparse operands that stay sparse. With the reduced axes last, each result's entries
+ * are neighbours, so results come out in order with no memory beyond a range. */
+#include "exec/reduce/driver.h"
+
+enum { THINNING = 4 };
+
+typedef struct segment_stream {
+    tdb_entry_stream entries; /* inputs: the operand's entries, then its fill */
+    tdb_reducer reducer;
+} segment_stream;
+
+/* Results on their way. The last of a range may go on in the next, so its state is carried over. */
+typedef struct progress {
+    const segment_stream *stream;
+    tdb_pile results;
+    bool carrying;
+    int64_t cell[TDB_MAX_RANK];
+    tdb_partial carried;
+} progress;
+
+/* The partial is a list of results, whose cells these are. */
+static tdb_status emit(progress *p, tdb_partial partial, tdb_columns *cells)
+{
+    partial.outputs = (int64_t)cells->count;
+    TDB_TRY(tdb_partial_finish(&p->stream->reducer, &partial, &cells->values));
+    return tdb_pile_add(&p->results, cells);
+}
+
+/* Number the results from the carried one, which is 0; set their cells; return how many. */
+static size_t find_slots(const progress *p, const tdb_columns *in, int64_t *restrict slots,
+                         tdb_columns *cells)
+{
+    const tdb_axes reduced = p->stream->reducer.folding.spec.axes;
+    const size_t count = in->count;
+    memset(slots, 0, count * sizeof *slots);
+    for (int axis = 0; axis < in->rank; axis++) {
+        const int64_t *at = in->at[axis];
+        if (tdb_has_axis(reduced, axis))
+            continue;
+        slots[0] |= p->carrying && at[0] != p->cell[axis];
+        for (size_t i = 1; i < count; i++)
+            slots[i] |= at[i] != at[i - 1];
+    }
+    for (size_t i = 1; i < count; i++)
+        slots[i] += slots[i - 1];
+    const size_t results = (size_t)slots[count - 1] + 1;
+    for (int axis = 0; axis < in->rank; axis++) {
+        memset(cells->at[axis], 0, results * sizeof(int64_t));
+        cells->at[axis][0] = p->cell[axis];
+        for (size_t i = 0; !tdb_has_axis(reduced, axis) && i < count; i++)
+            cells->at[axis][slots[i]] = in->at[axis][i];
+    }
+    return results;
+}
+
+/* The index of each entry among its result's cells. */
+static void find_indices(const tdb_reducer *r, const tdb_columns *in, int64_t *indices)
+{
+    int64_t strides[TDB_MAX_RANK] = {0}, stride = 1;
+    for (int axis = in->rank; axis--;)
+        if (tdb_has_axis(r->folding.spec.axes, axis)) {
+            strides[axis] = stride;
+            stride *= r->operand->shape[axis];
+        }
+    tdb_columns_offsets(in, 0, strides, indices);
+}
+
+static tdb_status fold_range(void *context, const tdb_columns *in)
+{
+    progress *p = context;
+    const tdb_reducer *r = &p->stream->reducer;
+    const size_t room = (in->count + 1) * sizeof(int64_t);
+    int64_t *slots = tdb_scratch(room), *indices = tdb_scratch(room);
+    tdb_columns cells;
+    TDB_TRY(slots && indices
+                ? tdb_columns_create(&cells, in->rank, p->stream->entries.base.size, in->count + 1)
+                : TDB_ENOMEM);
+    const int64_t results = (int64_t)find_slots(p, in, slots, &cells);
+    tdb_partial partial = {1, .count = &results};
+    TDB_TRY(tdb_partial_create(r, &partial));
+    if (p->carrying)
+        tdb_partial_merge_run(r, &partial, 0, &p->carried, 0, 1);
+    if (r->folding.spec.fold->has_index)
+        find_indices(r, in, indices);
+    tdb_partial_add_at(r, &partial, in->count, slots, in->values, indices);
+
+    cells.count = (size_t)results - 1;
+    tdb_partial_start(r, &p->carried, p->carried.states.value);
+    tdb_partial_merge_run(r, &p->carried, 0, &partial, results - 1, 1);
+    tdb_columns_get(&cells, cells.count, p->cell);
+    p->carrying = true;
+    return emit(p, partial, &cells);
+}
+
+static tdb_status fold_all(progress *p, const int64_t *low, const int64_t *high)
+{
+    const tdb_stream *stream = &p->stream->entries.base;
+    TDB_TRY(tdb_partial_create(&p->stream->reducer, &p->carried));
+    TDB_TRY(tdb_sorted_each(tdb_entry_input(stream, 0)->sorted, low, high, fold_range, p));
+    tdb_columns last = {stream->rank, stream->size, 1};
+    for (int axis = 0; axis < stream->rank; axis++)
+        last.at[axis] = &p->cell[axis];
+    /* A single result is worked out even without entries, as it has no fill to fall back on. */
+    return p->carrying || !stream->node->fill ? emit(p, p->carried, &last) : TDB_OK;
+}
+
+static tdb_status read_segments(const tdb_sorted *sorted, const int64_t *low, const int64_t *high,
+                                tdb_columns *out)
+{
+    progress p = {sorted->context};
+    return tdb_pile_finish(&p.results, fold_all(&p, low, high), sorted, out);
+}
+
+static tdb_status cut_between_results(tdb_stream *stream)
+{
+    segment_stream *s = (segment_stream *)stream;
+    const tdb_sorted *source = tdb_entry_input(stream, 0)->sorted;
+    s->entries.own.typical = source->typical * THINNING;
+    for (int64_t range = THINNING; range < tdb_sorted_ranges(source); range += THINNING) {
+        int64_t cell[TDB_MAX_RANK];
+        for (int axis = 0; axis < stream->rank; axis++)
+            cell[axis] = tdb_has_axis(s->reducer.folding.spec.axes, axis)
+                             ? 0
+                             : tdb_sorted_bound(source, range)[axis];
+        TDB_TRY(tdb_sorted_cut(&s->entries.own, cell));
+    }
+    return TDB_OK;
+}
+
+tdb_status tdb_segment_stream(tdb_plan *plan, const tdb_expr *node, const int64_t *shape,
+                              tdb_stream *const *inputs, tdb_entry_stream **stream)
+{
+    static const tdb_stream_class class = {"reduce entries", .prepare = cut_between_results,
+                                           .release = tdb_entry_stream_release};
+    segment_stream *s = tdb_entry_stream_create(plan, &class, sizeof *s, node, shape, 2, inputs);
+    if (!s)
+        return TDB_ENOMEM;
+    s->reducer = tdb_reducer_of(&s->entries.base, &tdb_drop_axes_map);
+    s->entries.own.read = read_segments;
+    *stream = &s->entries;
+    return TDB_OK;
+}

@@ -1,0 +1,125 @@
+/* Storing values as new tensors. */
+#include "exec/exec.h"
+#include "exec/write/write.h"
+
+static void name_axes(tdb_descriptor *made, const tdb_descriptor *old, const tdb_expr *x)
+{
+    const tdb_schema *was = &old->stored.schema;
+    bool same_axes =
+        old->exists && was->rank == x->rank && tdb_shape_equal(x->rank, was->shape, x->shape);
+    for (int axis = 0; axis < x->rank; axis++)
+        made->dims[axis] = x->dims[axis] ? x->dims[axis] : same_axes ? old->dims[axis] : NULL;
+}
+
+/* A dense tensor's fill marks its missing cells, so it outlives new values of the same kind. */
+static tdb_scalar inherited_fill(const tdb_descriptor *old, tdb_dtype dtype)
+{
+    const tdb_schema *was = &old->stored.schema;
+    if (!old->exists || was->sparse)
+        return (tdb_scalar){{0}};
+    bool floats =
+        tdb_dtype_kind(was->dtype) == TDB_KIND_FLOAT && tdb_dtype_kind(dtype) == TDB_KIND_FLOAT;
+    return was->dtype == dtype || floats ? tdb_scalar_cast(dtype, was->dtype, &was->fill)
+                                         : (tdb_scalar){{0}};
+}
+
+typedef struct new_tensor {
+    tdb_descriptor descriptor;
+    tdb_region whole;
+} new_tensor;
+
+static tdb_status describe_store(const char *name, tdb_expr *x, const int64_t *chunks,
+                                 new_tensor *made, tdb_write *write)
+{
+    tdb_tensor *slot;
+    TDB_TRY(tdb_expr_status(x));
+    TDB_TRY(tdb_txn_check(x->txn, TDB_WRITE));
+    TDB_TRY(tdb_tensor_slot(x->txn, x->txn->view, name, &slot));
+    tdb_schema schema = {x->dtype, x->rank, .sparse = x->fill != NULL};
+    if (x->fill)
+        TDB_TRY(tdb_read(x->fill, &schema.fill, tdb_dtype_size(x->dtype)));
+    else
+        schema.fill = inherited_fill(&slot->now, x->dtype);
+    for (int axis = 0; axis < x->rank; axis++) {
+        schema.shape[axis] = x->shape[axis];
+        schema.chunks[axis] = chunks ? chunks[axis] : 0;
+    }
+    TDB_TRY(tdb_descriptor_create(slot, &schema, &made->descriptor));
+    name_axes(&made->descriptor, &slot->now, x);
+    tdb_region_whole(&made->whole, x->rank, x->shape);
+    /* A constant that is the fill needs no block, however large it is. */
+    const tdb_expr *base = tdb_view_base(x);
+    const bool all_fill = base->kind == TDB_NODE_CONSTANT &&
+                          !memcmp(base->value.bytes, schema.fill.bytes, sizeof schema.fill);
+    *write = (tdb_write){slot, &made->descriptor, &made->whole, all_fill ? NULL : x};
+    return TDB_OK;
+}
+
+static tdb_status store_like(const char *name, tdb_expr *x, const int64_t *chunks)
+{
+    new_tensor made;
+    tdb_write write;
+    TDB_TRY(describe_store(name, x, chunks, &made, &write));
+    return tdb_run_writes(1, &write);
+}
+
+tdb_status tdb_store(const char *name, tdb_expr *x, const int64_t *chunks)
+{
+    TDB_TRY(tdb_expr_status(x));
+    TDB_RETURN_REWOUND(x->txn, store_like(name, x, chunks));
+}
+
+static tdb_status describe_stores(size_t count, const char *const *names, tdb_expr *const *values,
+                                  new_tensor *made, tdb_write *writes)
+{
+    for (size_t i = 0; i < count; i++) {
+        TDB_TRY(describe_store(names[i], values[i], NULL, &made[i], &writes[i]));
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (writes[earlier].tensor == writes[i].tensor)
+                return TDB_FAIL(TDB_EINVAL, "the name '%s' is given twice", names[i]);
+    }
+    return TDB_OK;
+}
+
+static tdb_status store_many(size_t count, const char *const *names, tdb_expr *const *values)
+{
+    new_tensor *made = tdb_alloc(count * sizeof *made);
+    tdb_write *writes = tdb_alloc(count * sizeof *writes);
+    tdb_status status =
+        made && writes ? describe_stores(count, names, values, made, writes) : TDB_ENOMEM;
+    if (!status)
+        status = tdb_run_writes(count, writes);
+    tdb_free(made);
+    tdb_free(writes);
+    return status;
+}
+
+tdb_status tdb_store_many(size_t count, const char *const *names, tdb_expr *const *values)
+{
+    if (!count)
+        return TDB_OK;
+    TDB_TRY(tdb_check_results(count, values));
+    TDB_RETURN_REWOUND(values[0]->txn, store_many(count, names, values));
+}
+
+static tdb_status rechunk(tdb_tensor *tensor, int rank, const int64_t *chunks)
+{
+    const tdb_stored *stored = &tensor->now.stored;
+    if (stored->schema.sparse)
+        return TDB_FAIL(TDB_EINVAL, "'%s' is sparse, so it has no chunks", stored->name);
+    if (chunks && rank != stored->schema.rank)
+        return TDB_FAIL(TDB_ESHAPE, "'%s' has %d axes, so chunks %s do not fit it", stored->name,
+                        stored->schema.rank, tdb_shape_format(rank, chunks).text);
+    tdb_handle *handles = tensor->handles; /* to them it stays the same tensor */
+    tensor->handles = NULL;
+    const tdb_status status = store_like(stored->name, tdb_stored_node(tensor), chunks);
+    tensor->handles = handles;
+    return status;
+}
+
+tdb_status tdb_rechunk(tdb_txn *txn, const char *name, int rank, const int64_t *chunks)
+{
+    tdb_tensor *tensor;
+    TDB_TRY(tdb_tensor_find(txn, TDB_WRITE, name, &tensor));
+    TDB_RETURN_REWOUND(txn, rechunk(tensor, rank, chunks));
+}

@@ -1,0 +1,119 @@
+#include "expr/folds.h"
+
+#include <complex.h>
+#include <math.h>
+
+#include "base/error.h"
+
+static tdb_status repeat_count(const tdb_folding *folding, const tdb_states *state,
+                               tdb_multitude times)
+{
+    if (folding->spec.fold->has_count)
+        *state->count *= times.about;
+    return TDB_OK;
+}
+
+static tdb_status repeat_sum(const tdb_folding *folding, const tdb_states *state,
+                             tdb_multitude times)
+{
+    if (tdb_is_inexact(folding->kernels->value_dtype)) {
+        for (size_t part = 0; part < folding->value_size / sizeof(double); part++)
+            ((double *)state->value)[part] *= times.about;
+        return repeat_count(folding, state, times);
+    }
+    if (folding->dtype == TDB_BOOL && *(uint64_t *)state->value &&
+        (times.about > 0x1p63 || times.wrapped > INT64_MAX))
+        return TDB_FAIL(TDB_ERANGE, "the count, about %.3g, is beyond int64", times.about);
+    *(uint64_t *)state->value *= times.wrapped;
+    return TDB_OK;
+}
+
+static tdb_status repeat_product(const tdb_folding *folding, const tdb_states *state,
+                                 tdb_multitude times)
+{
+    const tdb_dtype dtype = folding->kernels->value_dtype;
+    void *value = state->value;
+    if (!tdb_is_inexact(dtype)) {
+        /* Odd numbers repeat their powers every 2^62, and even ones have long been 0. */
+        uint64_t base = *(uint64_t *)value,
+                 exponent = times.about < 0x1p62
+                                ? times.wrapped
+                                : times.wrapped % (UINT64_C(1) << 62) + (UINT64_C(1) << 62);
+        tdb_op_kernel(TDB_OP_power, TDB_UINT64)(1, value, &base, &exponent);
+    } else if (dtype == TDB_FLOAT64) {
+        double base = *(double *)value;
+        *(double *)value = copysign(pow(fabs(base), times.about), times.wrapped & 1 ? base : 1);
+    } else {
+        double complex base = *(double complex *)value, exponent = times.about;
+        tdb_op_kernel(TDB_OP_power, dtype)(1, value, &base, &exponent);
+    }
+    return TDB_OK;
+}
+
+static tdb_status finish_mean(const tdb_folding *folding, const tdb_states *states, int64_t outputs)
+{
+    const int is_complex = folding->value_size > sizeof(double);
+    double *parts = states->value;
+    for (int64_t k = 0; k < outputs << is_complex; k++)
+        parts[k] /= states->count[k >> is_complex];
+    return TDB_OK;
+}
+
+static tdb_status finish_variance(const tdb_folding *folding, const tdb_states *states,
+                                  int64_t outputs)
+{
+    const double ddof = folding->spec.ddof;
+    const double when_too_few = folding->spec.fold->skips_nan ? NAN : 0; /* as NumPy divides */
+    double *value = states->value;
+    for (int64_t k = 0; k < outputs; k++)
+        value[k] =
+            states->spread[k] / (states->count[k] > ddof ? states->count[k] - ddof : when_too_few);
+    return TDB_OK;
+}
+
+static tdb_status refuse_all_nan(const tdb_folding *folding, const tdb_states *states,
+                                 int64_t outputs)
+{
+    tdb_map_kernel *const is_nan = tdb_op_kernel(TDB_OP_isnan, folding->kernels->value_dtype);
+    bool nan = false;
+    for (size_t k = 0; k < (size_t)outputs && !nan; k++)
+        is_nan(1, &nan, (const char *)states->value + k * folding->value_size, NULL);
+    return nan ? TDB_FAIL(TDB_EINVAL, "%s has no answer where all values are NaN",
+                          folding->spec.fold->name)
+               : TDB_OK;
+}
+
+/* clang-format off */
+const tdb_fold_row
+    tdb_fold_sum       = {"sum", TDB_FOLD_SUM, repeat_sum, .summary = TDB_SUMMARY_SUM,
+                          .keeps_zero = true, .ignores_zero = true},
+    tdb_fold_nansum    = {"nansum", TDB_FOLD_NANSUM, repeat_sum, .summary = TDB_SUMMARY_SUM,
+                          .has_count = true, .skips_nan = true, .keeps_zero = true,
+                          .ignores_zero = true},
+    tdb_fold_nanmean   = {"nanmean", TDB_FOLD_NANSUM, repeat_sum, finish_mean, TDB_SUMMARY_SUM,
+                          .has_count = true, .skips_nan = true, .keeps_zero = true},
+    tdb_fold_prod      = {"prod", TDB_FOLD_PROD, repeat_product},
+    tdb_fold_min       = {"min", TDB_FOLD_MIN, .summary = TDB_SUMMARY_MIN, .selects = true},
+    tdb_fold_max       = {"max", TDB_FOLD_MAX, .summary = TDB_SUMMARY_MAX, .selects = true},
+    tdb_fold_nanmin    = {"nanmin", TDB_FOLD_NANMIN, .summary = TDB_SUMMARY_MIN,
+                          .skips_nan = true, .selects = true},
+    tdb_fold_nanmax    = {"nanmax", TDB_FOLD_NANMAX, .summary = TDB_SUMMARY_MAX,
+                          .skips_nan = true, .selects = true},
+    tdb_fold_argmin    = {"argmin", TDB_FOLD_ARGMIN, .has_index = true},
+    tdb_fold_argmax    = {"argmax", TDB_FOLD_ARGMAX, .has_index = true},
+    tdb_fold_nanargmin = {"nanargmin", TDB_FOLD_NANARGMIN, .finish = refuse_all_nan,
+                          .has_index = true, .skips_nan = true},
+    tdb_fold_nanargmax = {"nanargmax", TDB_FOLD_NANARGMAX, .finish = refuse_all_nan,
+                          .has_index = true, .skips_nan = true},
+    tdb_fold_var       = {"var", TDB_FOLD_MOMENTS, repeat_count, finish_variance,
+                          .has_count = true, .has_spread = true, .keeps_zero = true},
+    tdb_fold_nanvar    = {"nanvar", TDB_FOLD_NANMOMENTS, repeat_count, finish_variance,
+                          .has_count = true, .has_spread = true, .skips_nan = true,
+                          .keeps_zero = true};
+/* clang-format on */
+
+tdb_folding tdb_folding_of(tdb_fold_spec spec, tdb_dtype dtype)
+{
+    const tdb_fold_kernels *kernels = tdb_fold_kernels_for(spec.fold->kernels, dtype);
+    return (tdb_folding){spec, dtype, kernels, tdb_dtype_size(kernels->value_dtype)};
+}

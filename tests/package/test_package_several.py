@@ -1,0 +1,51 @@
+"""Several results from one pass."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+import tensordb
+
+A = np.random.default_rng(0).random((20, 30, 40))
+S = scipy.sparse.random_array((50, 60), density=0.1, rng=0)
+
+
+def test_compute_gives_what_each_would(db):
+    a, s = db.store("a", A, chunks=(4, 8, 16)), db.store("s", S)
+    mean, top, cell, twice = tensordb.compute(a.mean(axis=0), a.max(axis=(1, 2)), a[1, 2, 3], 2 * a)
+    np.testing.assert_allclose(mean, A.mean(axis=0))
+    assert (top == A.max(axis=(1, 2))).all() and cell == A[1, 2, 3] and (twice == 2 * A).all()
+    sums, total, shifted = tensordb.compute(s.sum(axis=0), s.sum(), s + 1)
+    np.testing.assert_allclose(sums.toarray(), S.sum(axis=0))
+    np.testing.assert_allclose(total, S.sum())
+    np.testing.assert_array_equal(shifted, S.toarray() + 1)
+    assert tensordb.compute() == ()
+    with pytest.raises(tensordb.DTypeError, match="ndarray"):
+        tensordb.compute(a, A)
+
+
+def test_compute_takes_values_of_different_versions(db):
+    old = db.store("v", [1, 2, 3]) * 2
+    db["v"][0] = 7
+    with db.read() as tx:
+        results = tensordb.compute(old, db["v"], tx["v"].sum(), old.sum())
+    assert [x.tolist() for x in results] == [[2, 4, 6], [7, 2, 3], 12, 12]
+
+
+def test_update_is_one_transaction_on_the_old_tensors(db):
+    a, b = db.store("a", A), db.store("b", [1, 2])
+    version = db.version
+    db.update({"m": a.mean(axis=0), "plain": np.arange(3), "a": b, "b": a}, s=a.std(axis=0))
+    assert db.version == version + 1
+    np.testing.assert_allclose(db["m"], A.mean(axis=0))
+    np.testing.assert_allclose(db["s"], A.std(axis=0))
+    np.testing.assert_array_equal(db["plain"], np.arange(3))
+    np.testing.assert_array_equal(db["a"], [1, 2])
+    np.testing.assert_array_equal(db["b"], A)
+    np.testing.assert_array_equal(a, A)
+
+
+def test_an_update_that_fails_stores_nothing(db):
+    v = db.store("v", [1, -1])
+    with pytest.raises(tensordb.InvalidError, match="negative power"):
+        db.update({"v": v + 1, "w": 2**v})
+    assert list(db) == ["v"] and db["v"].tolist() == [1, -1]
