@@ -157,7 +157,7 @@ TDB_INLINE void fold_row(tdb_fold fold, const tdb_states *states, size_t k, size
 {
     const bool skips_nan = fold == TDB_FOLD_NANSUM || fold == TDB_FOLD_NANMOMENTS;
     double count, sum = add_row(length, x, (terms){skips_nan}, &count);
-    if (tdb_fold_is_moments(fold)) {
+    if (fold == TDB_FOLD_MOMENTS || fold == TDB_FOLD_NANMOMENTS) {
         const double mean = count > 0 ? sum / count : 0;
         const double spread = add_row(length, x, (terms){skips_nan, true, &mean}, &count);
         join_all_moments(states, k, 1, &mean, &count, &spread);
@@ -182,7 +182,7 @@ TDB_INLINE void fold_columns(tdb_fold fold, const tdb_states *states, size_t out
                              const T *x)
 {
     const terms plain = {.skips_nan = fold == TDB_FOLD_NANSUM || fold == TDB_FOLD_NANMOMENTS};
-    if (!tdb_fold_is_moments(fold)) {
+    if (fold != TDB_FOLD_MOMENTS && fold != TDB_FOLD_NANMOMENTS) {
         add_columns(outputs, length, outputs, x, plain, states->value,
                     plain.skips_nan ? states->count : NULL);
         return;
