@@ -275,6 +275,7 @@ static tdb_status compact(copying *c)
     if (status != TDB_EFULL || c->renamed)
         return status;
     close_copy(c);
+    TDB_TRY(tdb_records_tidy(source, TDB_TIDY_IS_DUE));
     tdb_records_let_go(source);
     return tdb_compact_in_place(source->file, &source->lmdb.header, source->job);
 }

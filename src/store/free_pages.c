@@ -71,21 +71,36 @@ void tdb_free_pages_end(tdb_free_pages *f)
     tdb_free(f->freed.items);
 }
 
-uint64_t tdb_free_pages_take(tdb_free_pages *f, uint64_t count, uint64_t below)
+static uint64_t find_run(const tdb_free_pages *f, uint64_t count, uint64_t *starts, uint64_t below,
+                         uint64_t spared_to)
 {
-    uint64_t *none_below = &f->none_below[tdb_min_size(count, TDB_RUN_LENGTHS - 1)];
-    uint64_t first = *none_below;
+    uint64_t first = starts[tdb_min_size(count, TDB_RUN_LENGTHS - 1)];
     for (uint64_t next = first; next < first + count && first < below; next++)
-        if (!tdb_page_is_free(f, next))
+        if (!tdb_page_is_free(f, next) || (f->spared_from <= next && next < spared_to))
             first = next + 1;
     if (count < TDB_RUN_LENGTHS)
-        *none_below = first;
-    if (first >= below)
-        return TDB_NO_PAGE;
+        starts[count] = first;
+    return first;
+}
+
+static uint64_t take_run(tdb_free_pages *f, uint64_t first, uint64_t count)
+{
     for (uint64_t number = first; number < first + count && number < f->pages; number++, f->count--)
         f->bits[number / 64] &= ~(UINT64_C(1) << number % 64);
     f->end = first + count > f->end ? first + count : f->end;
     return first;
+}
+
+uint64_t tdb_free_pages_take_lower(tdb_free_pages *f, uint64_t count, uint64_t number)
+{
+    const uint64_t first = find_run(f, count, f->lower_from, number, 0);
+    return first < number ? take_run(f, first, count) : TDB_NO_PAGE;
+}
+
+uint64_t tdb_free_pages_take(tdb_free_pages *f, uint64_t count)
+{
+    const uint64_t spared_to = tdb_min_size(f->spared_to, f->end);
+    return take_run(f, find_run(f, count, f->any_from, TDB_NO_PAGE, spared_to), count);
 }
 
 static uint64_t longest_list(size_t page_size)
@@ -126,7 +141,7 @@ static tdb_status take_pages(planting *p)
     tdb_free_pages *f = p->f;
     tdb_tree *tree = p->tree;
     const uint64_t run = f->freed.count > LONGEST_INNER_LIST ? run_for_list(f, f->freed.count) : 0;
-    p->freed_run = run ? tdb_free_pages_take(f, run, TDB_NO_PAGE) : TDB_NO_PAGE;
+    p->freed_run = run ? tdb_free_pages_take(f, run) : TDB_NO_PAGE;
     const uint64_t listed = f->count - (f->end < f->pages ? f->pages - f->end : 0);
     p->inner = listed <= LONGEST_INNER_LIST;
     p->lists = pages_for(listed, longest_list(f->file->page_size)) + 1;
@@ -136,7 +151,7 @@ static tdb_status take_pages(planting *p)
         tree->branches += width = pages_for(width, NODES_PER_PAGE);
     tree->pages = tree->leaves + tree->branches + (p->inner ? 0 : p->lists - 1) + run;
     while (p->taken.count < tree->pages - run)
-        if (!TDB_LIST_PUSH(&p->taken, tdb_free_pages_take(f, 1, TDB_NO_PAGE)))
+        if (!TDB_LIST_PUSH(&p->taken, tdb_free_pages_take(f, 1)))
             return TDB_ENOMEM;
     return TDB_OK;
 }

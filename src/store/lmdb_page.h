@@ -32,6 +32,11 @@ static inline size_t tdb_lmdb_page_nodes(const uint8_t *page)
     return (tdb_load_le(page + 12, 2) - TDB_PAGE_HEADER) / 2;
 }
 
+static inline size_t tdb_lmdb_page_room(const uint8_t *page)
+{
+    return tdb_load_le(page + 14, 2) - tdb_load_le(page + 12, 2);
+}
+
 /* Of the first page of a large value. */
 static inline uint64_t tdb_lmdb_page_run(const uint8_t *page)
 {

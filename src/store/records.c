@@ -160,9 +160,7 @@ static tdb_status look_again(tdb_records *records)
     return hold(records, &records->meta);
 }
 
-/* Delete what no view can see, unless it is little and can go with the next commit. A full disk
- * stops that only if it must, since the writer may be here to make room. */
-static tdb_status tidy(tdb_records *records, tdb_urgency urgency)
+tdb_status tdb_records_tidy(tdb_records *records, tdb_urgency urgency)
 {
     if (urgency == TDB_TIDY_CAN_WAIT)
         return TDB_OK;
@@ -187,7 +185,7 @@ static tdb_status clean_up(tdb_records *records)
     tdb_urgency urgency;
     TDB_TRY(look_again(records));
     TDB_TRY(tdb_tidy_urgency(records, &urgency));
-    TDB_TRY(tidy(records, urgency));
+    TDB_TRY(tdb_records_tidy(records, urgency));
     return records->committed ? TDB_OK : give_back_if_due(records, urgency == TDB_TIDY_IS_NEEDED);
 }
 

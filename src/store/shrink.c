@@ -11,18 +11,19 @@ enum { SLACK = 8 };
 /* A call that began before a commit is mostly over this soon after it. */
 enum { PAUSE_NS = 1000000, MOST_PAUSES = 200 };
 
-/* Compaction in place stops when no more than this share of the pages is free. */
-enum { WASTE = 32 };
+/* Compaction in place slides pages, through a gap of at least so many, if over 1 in WASTE is free.
+ */
+enum { WASTE = 32, SMALLEST_GAP = 64 };
 
 typedef struct shrinking {
     tdb_file *file;
     tdb_header header;
-    tdb_job *job;    /* may be NULL */
-    uint64_t values; /* that the last round moved */
+    tdb_job *job; /* may be NULL */
+    bool moved;   /* anything, in the last round */
 } shrinking;
 
 /* Says what a round is to move. */
-typedef void plan_fn(const shrinking *s, const tdb_free_pages *f, tdb_move *move);
+typedef void plan_fn(const shrinking *s, tdb_free_pages *f, tdb_move *move);
 
 static tdb_status wait_for_readers(tdb_file *file)
 {
@@ -43,7 +44,7 @@ static tdb_status one_round(shrinking *s, plan_fn *plan, tdb_move *move)
     if (!status && plan)
         plan(s, &f, move);
     if (!status)
-        status = tdb_relocate(s->file, &s->header, &f, move, &s->values);
+        status = tdb_relocate(s->file, &s->header, &f, move, &s->moved);
     tdb_free_pages_end(&f);
     return status;
 }
@@ -53,6 +54,7 @@ static tdb_status one_round(shrinking *s, plan_fn *plan, tdb_move *move)
 static tdb_status move_down(shrinking *s, tdb_move move)
 {
     const uint64_t from = move.from;
+    move.merges = true;
     uint64_t fewest = s->header.pages;
     for (int idle = 0; idle < 2 && s->header.pages > move.least_pages + SLACK;) {
         const tdb_status status = one_round(s, NULL, &move);
@@ -61,7 +63,7 @@ static tdb_status move_down(shrinking *s, tdb_move move)
             continue;
         }
         TDB_TRY(status);
-        idle = s->values || s->header.pages < fewest ? 0 : idle + 1;
+        idle = s->moved || s->header.pages < fewest ? 0 : idle + 1;
         if (s->header.pages < fewest) {
             fewest = s->header.pages;
             move.from = from;
@@ -129,28 +131,35 @@ static uint64_t length_at(const shrinking *s, uint64_t number)
     return tdb_lmdb_page_flags(page) == TDB_PAGE_OVERFLOW ? tdb_lmdb_page_run(page) : 1;
 }
 
-/* Holes that are too small for any value are joined, by sliding down what lies between them. The
- * gap that the last round left takes what comes next, and so grows by the holes among that. Each
- * thing may bring a copy of its leaf. While not even one fits, that one goes further up. */
-static void plan_slide(const shrinking *s, const tdb_free_pages *f, tdb_move *move)
+/* The end of the longest stretch from `number` on that has at most `most` pages in use. */
+static uint64_t stretch(const shrinking *s, const tdb_free_pages *f, uint64_t number, uint64_t most)
 {
-    uint64_t start = move->from, end;
+    for (uint64_t used = 0, length; number < f->end; number += length) {
+        const bool is_free = tdb_page_is_free(f, number);
+        length = is_free ? 1 : length_at(s, number);
+        if (!is_free && (used += length) > most)
+            break;
+    }
+    return number;
+}
+
+/* Holes that are too small for any value are joined, by sliding down what lies between them. The
+ * gap that the last round left takes what comes next, and so grows by the holes among that. To open
+ * a gap in the first place, that goes elsewhere. */
+static void plan_slide(const shrinking *s, tdb_free_pages *f, tdb_move *move)
+{
+    uint64_t start = move->from;
     while (start < f->end && !tdb_page_is_free(f, start))
         start++;
-    for (end = start; end < f->end && tdb_page_is_free(f, end);)
-        end++;
+    move->from = stretch(s, f, start, 0);
     while (tdb_page_is_free(f, start - 1))
         start--;
-    uint64_t needed = SLACK;
-    for (move->from = move->to = end; move->to < f->end;) {
-        const bool is_free = tdb_page_is_free(f, move->to);
-        const uint64_t length = is_free ? 1 : length_at(s, move->to);
-        if (!is_free && (needed += length + 1) > end - start)
-            break;
-        move->to += length;
-    }
-    move->upwards = move->to == move->from;
-    move->to += move->upwards;
+    const uint64_t gap = move->from - start;
+    move->to = stretch(s, f, move->from, gap < SMALLEST_GAP ? SMALLEST_GAP - gap : gap);
+    move->anywhere = gap < SMALLEST_GAP || move->to == move->from;
+    move->to = move->to >= f->end ? TDB_NO_PAGE : move->to + (move->to == move->from);
+    f->spared_from = start;
+    f->spared_to = move->to;
 }
 
 static bool is_wasteful(const tdb_header *header)
@@ -164,7 +173,7 @@ static tdb_status squeeze(shrinking *s)
     if (!is_wasteful(&s->header))
         return TDB_OK;
     tdb_status status = TDB_OK;
-    for (tdb_move move = {.values = true, .job = s->job}; !status && move.to < s->header.pages;)
+    for (tdb_move move = {.values = true, .job = s->job}; !status && move.to != TDB_NO_PAGE;)
         status = one_round(s, plan_slide, &move);
     return status && status != TDB_EFULL ? status : fill_holes(s);
 }

@@ -46,12 +46,14 @@ enum { TDB_RUN_LENGTHS = 512 };
 
 typedef struct tdb_free_pages {
     const tdb_file *file;
-    uint64_t *bits;                       /* one for each of `pages`: it can be taken */
-    uint64_t pages;                       /* that the last commit has */
-    uint64_t end;                         /* above all that either commit uses */
-    uint64_t count;                       /* of the bits that are set */
-    tdb_numbers freed;                    /* by the next commit */
-    uint64_t none_below[TDB_RUN_LENGTHS]; /* where to start looking for a run of each length */
+    uint64_t *bits;                  /* one for each of `pages`: it can be taken */
+    uint64_t pages;                  /* that the last commit has */
+    uint64_t end;                    /* above all that either commit uses */
+    uint64_t count;                  /* of the bits that are set */
+    tdb_numbers freed;               /* by the next commit */
+    uint64_t spared_from, spared_to; /* these pages are only for what moves down */
+    /* Where to start looking for a run of each length, for the two ways of taking one. */
+    uint64_t lower_from[TDB_RUN_LENGTHS], any_from[TDB_RUN_LENGTHS];
 } tdb_free_pages;
 
 /* The commit must have been surveyed. Call tdb_free_pages_end() even after a failure. */
@@ -60,9 +62,10 @@ void tdb_free_pages_end(tdb_free_pages *f);
 
 bool tdb_page_is_free(const tdb_free_pages *f, uint64_t number);
 
-/* Take the lowest run of `count` pages, which may lengthen the file. TDB_NO_PAGE if that would not
- * start below `below`. */
-uint64_t tdb_free_pages_take(tdb_free_pages *f, uint64_t count, uint64_t below);
+/* Take the lowest run of `count` pages: one that starts below `number`, or else TDB_NO_PAGE; or any
+ * that is not spared, which may lengthen the file. */
+uint64_t tdb_free_pages_take_lower(tdb_free_pages *f, uint64_t count, uint64_t number);
+uint64_t tdb_free_pages_take(tdb_free_pages *f, uint64_t count);
 tdb_status tdb_free_pages_add(tdb_free_pages *f, uint64_t first, uint64_t count);
 
 /* The least number that the next commit may have, since its lists need that many keys. */
@@ -77,16 +80,17 @@ tdb_status tdb_free_pages_write(tdb_free_pages *f, uint64_t least, tdb_header *n
 /* What starts on a page from `from` up to `to` moves, if there is a lower place for it. */
 typedef struct tdb_move {
     uint64_t from, to;
-    bool values;  /* large ones too, which takes a look at every leaf */
-    bool upwards; /* if need be */
+    bool values;   /* large ones too, which takes a look at every leaf */
+    bool anywhere; /* and not only down */
+    bool merges;   /* near those leaves, any that fit in one page become one */
     uint64_t least_pages;
     tdb_job *job; /* may be NULL */
 } tdb_move;
 
 /* Commit that move, and cut off the free pages at the end of the file. `header` is the last commit,
- * before and after, and `f` has been read from it. `values` gets the number that moved. */
+ * before and after, and `f` has been read from it. `moved` says whether anything did. */
 tdb_status tdb_relocate(tdb_file *file, tdb_header *header, tdb_free_pages *f, const tdb_move *move,
-                        uint64_t *values);
+                        bool *moved);
 
 /* Whether the file goes on past its last page, and making it not. */
 bool tdb_is_overlong(const tdb_file *file, const tdb_header *header);

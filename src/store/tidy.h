@@ -89,5 +89,9 @@ tdb_status tdb_tidy_urgency(tdb_records *records, tdb_urgency *urgency);
 /* All of the work, in commits of its own. Any unpublished record is taken for a dead writer's. */
 tdb_status tdb_tidy(tdb_records *records);
 
+/* The same unless it can wait, and the writer then holds the last commit. A full disk is a failure
+ * only if the work is needed, since the writer may be here to make room. In records.c. */
+tdb_status tdb_records_tidy(tdb_records *records, tdb_urgency urgency);
+
 /* One step, within an edit of the writer's. */
 tdb_status tdb_tidy_in_passing(const tdb_pruning *p, tdb_file *file);

@@ -112,6 +112,21 @@ def test_snapshots(db):
         db.read(at="one")
 
 
+@pytest.mark.parametrize("failure", [ValueError, KeyboardInterrupt])
+def test_a_write_that_is_rolled_back_gives_its_disk_back(tmp_path, failure):
+    path = tmp_path / "x.tdb"
+    with tensordb.open(path, memory=4 << 20) as db:
+        db["a"] = [1, 2]
+        with db.read() as reader:
+            with pytest.raises(failure), db.write() as tx:
+                tx["b"] = np.random.default_rng(0).random(1_000_000)
+                assert path.stat().st_size > 4 << 20
+                raise failure
+            assert max(path.stat().st_size, 512 * path.stat().st_blocks) < 64 << 10
+            assert_array_equal(reader["a"], [1, 2])
+        db.verify()
+
+
 def test_upkeep(tmp_path):
     path, values = tmp_path / "x.tdb", np.random.default_rng(0).random(200_000)
     with tensordb.open(path) as db:

@@ -89,3 +89,16 @@ def test_a_mapped_file_that_fails_ends_the_tool_with_a_message(path):
         message = process.stderr.read().decode()
     assert process.returncode == 1
     assert "a file was cut short" in message
+
+
+def test_ctrl_c_gives_the_disk_back(path):
+    command = [BUILD / "tensordb", "shell", path, "--memory=4M"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, env=PROGRAM_ENVIRONMENT, **pipes) as process:
+        print("begin; b = sin(arange(1000000)); 1", file=process.stdin, flush=True)
+        assert process.stdout.readline() == "1\n"
+        assert path.stat().st_size > 4 << 20
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=100) == -signal.SIGINT
+    assert path.stat().st_size < 64 << 10
+    assert total(path) == 45

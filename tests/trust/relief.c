@@ -1,6 +1,7 @@
 /* A write that is not published gives back the disk that it took, and a disk without a free byte is
  * relieved by deleting and compacting. usage: proof_relief [MEBIBYTES] */
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -152,6 +153,26 @@ static void unpublished_writes(const char *making)
     require_sound("sum(small) == 5050");
 }
 
+/* Small chunks lie in the leaves of the index, and new versions of them split those. */
+static void unpublished_update(const char *making)
+{
+    tdb_txn *txn;
+    start();
+    change(making);
+    MUST(tdb_compact(STORE, &options));
+    const size_t before = room_taken();
+    tdb_db *db = open_store();
+    MUST(tdb_begin(db, TDB_WRITE, &txn));
+    MUST(execute(txn, "a += 1"));
+    tdb_abort(txn);
+    require_at_most(before + before / 16, "after an aborted update");
+    leave_room((off_t)before / 2);
+    REQUIRE(transact(db, "a += 1") == TDB_EFULL, "%s", tdb_errmsg());
+    require_at_most(before + before / 16, "after an update that did not fit");
+    tdb_close(db);
+    require_sound("all(a == sin(arange(a.size)))");
+}
+
 /* A reader in mid-call holds pages, so the next writer has to do it. */
 static bool abort_meanwhile(void *db, const tdb_snapshot *listed)
 {
@@ -178,6 +199,45 @@ static void busy_reader(void)
     tdb_close(db);
     require_at_most(2UL * SLACK, "after a reader that was in the way");
     require_sound("other == 1");
+}
+
+static _Noreturn void keep_reading(void)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (tdb_db *db = open_store();;) {
+        tdb_txn *txn;
+        MUST(tdb_begin(db, TDB_READ, &txn));
+        require_true(txn, "all(a == arange(a.size) * 7919 % 1009)");
+        tdb_abort(txn);
+    }
+}
+
+/* Pages move, and the file is cut, under another process that never stops reading. */
+static void reading_process(void)
+{
+    int outcome;
+    start();
+    change(
+        "create('a', shape=[20000], chunks=[64], dtype=int64); a[:] = arange(20000) * 7919 % 1009");
+    const size_t most = 2 * room_taken() + SLACK;
+    const pid_t child = fork();
+    if (child == 0)
+        keep_reading();
+    tdb_db *db = open_store();
+    for (int round = 0; round < 10; round++) {
+        tdb_txn *txn;
+        MUST(tdb_begin(db, TDB_WRITE, &txn));
+        MUST(execute(txn, "a += 1; b = sin(arange(n // 4))"));
+        tdb_abort(txn);
+    }
+    kill(child, SIGKILL);
+    REQUIRE(waitpid(child, &outcome, 0) == child && WIFSIGNALED(outcome) &&
+                WTERMSIG(outcome) == SIGKILL,
+            "the reader ended by itself");
+    MUST(transact(db, ""));
+    tdb_close(db);
+    require_at_most(most, "after aborts beside a reader");
+    require_sound("sum(small) == 5050");
 }
 
 static void deletion(const char *making)
@@ -256,12 +316,15 @@ static bool prove_on(const char *kind, int mebibytes)
     printf("%s\n", kind);
     unpublished_writes("");
     busy_reader();
+    reading_process();
     for (size_t i = 0; i < sizeof tensors / sizeof *tensors; i++) {
         unpublished_writes(tensors[i]);
+        unpublished_update(tensors[i]);
         deletion(tensors[i]);
         deletion_under_snapshot(tensors[i]);
         restoration(tensors[i]);
     }
+    deletion("a = sin(arange(100000))");
     no_room_for_a_copy(2000);
     no_room_for_a_copy(10000);
     unmount_disk();
