@@ -447,3 +447,17 @@ def test_every_function_has_a_test_and_a_line_in_the_reference():
         assert name in tested
         in_a_family = parameters in ("x)", "x, y)") or name.removeprefix("nan") in REDUCTIONS
         assert f"`{signature}`" in pages or (in_a_family and f"`{name}`" in pages)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_sums_of_products_have_the_bits_of_products_that_were_stored(store, dtype):
+    u, v = np.random.default_rng(0).standard_normal((2, 3, 11, 37)).astype(dtype)
+    u[:, 2:5, ::3] = np.nan
+    for name, values in {"u": u, "v": v, "uv": u * v, "uu": u * u}.items():
+        store.put(name, values)
+    for fold in "sum", "nansum", "nanmean":
+        for product, stored in ("u * v", "uv"), ("u * u", "uu"), ("u ** 2", "uu"):
+            for axis in 0, 1:
+                expected = store.query(f"{fold}({stored}, axis={axis})")
+                np.testing.assert_array_equal(store.query(f"{fold}({product}, {axis})"), expected)
+    assert_matches(store.query("nanmean(u * v, axis=1)"), np.nanmean(u * v, axis=1), ulps=4)

@@ -42,6 +42,20 @@ static tdb_status read_fused(const tdb_stream *stream, const tdb_box *box, const
                                  &(reading){stream, out});
 }
 
+bool tdb_find_factors(const tdb_stream *stream, const tdb_stream *factors[2])
+{
+    const fused_stream *s = (const fused_stream *)stream;
+    const tdb_expr *node = stream->node;
+    if (stream->class->read != read_fused || s->program.step_count > 1 || s->sharing.first ||
+        node->kind != TDB_NODE_OP || node->zeros_win ||
+        tdb_dtype_kind(node->dtype) != TDB_KIND_FLOAT)
+        return false;
+    factors[0] = stream->inputs[0];
+    factors[1] = stream->inputs[stream->count - 1];
+    return (node->op == TDB_OP_multiply || node->op == TDB_OP_square) && !s->program.single[0] &&
+           !s->program.single[stream->count - 1];
+}
+
 /* A sparse operand is computed at its entries alone, and a comparison that summaries may decide is
  * worth more as a stream of its own. So is a node that is to be remembered. */
 static bool fuses(const tdb_expr *node)

@@ -291,6 +291,9 @@ int tdb_concat_next(const tdb_expr *node, const tdb_region *region, tdb_concat_w
 tdb_status tdb_materialize(tdb_stream **stream);
 tdb_status tdb_materialize_part(const tdb_region *region, tdb_stream **stream);
 
+/* elementwise/dense.c: whether a stream does nothing but multiply two of real floats, and which. */
+bool tdb_find_factors(const tdb_stream *stream, const tdb_stream *factors[2]);
+
 /* elementwise/shortcut.c: wrap an element-wise stream in one that answers from its operand's
  * summaries. */
 bool tdb_has_shortcut(const tdb_expr *node);

@@ -68,15 +68,13 @@ static tdb_status add_tile(const reduce_stream *s, const tdb_partial *partial, c
     const tdb_reducer *r = &s->reducer;
     tdb_summary summary;
     bool serves;
-    char *values;
     TDB_TRY(try_summary(s, tile, &summary, &serves));
     if (serves) {
         tdb_partial_add_summary(r, partial, &summary);
         return TDB_OK;
     }
     TDB_TRY(tdb_job_poll());
-    TDB_TRY(tdb_stream_fetch(r->operand, tile, &values));
-    return r->map->add_tile(r, &partial->states, tile, values);
+    return r->map->add_tile(r, &partial->states, tile);
 }
 
 static tdb_status take_tile(const tdb_stream *stream, void *state, const tdb_box *tile)

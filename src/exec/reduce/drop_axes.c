@@ -1,5 +1,6 @@
 /* The map of plain reductions, in which all cells along some axes have one output. */
 #include "exec/reduce/partial.h"
+#include "exec/reduce/products.h"
 
 /* Below these lengths a kernel spends more on starting than on its loop. */
 enum { SHORT_ROW = 64, SHORT_COLUMNS = 16 };
@@ -42,7 +43,7 @@ static int reduced_runs(const runs *r)
 
 /* Copy the tile so that all reduced axes come last, or first. */
 static tdb_status regroup(const tdb_box *tile, tdb_axes axes, bool reduced_last, size_t size,
-                          runs *r, const char **values)
+                          runs *r, char **values)
 {
     tdb_window from, to = {tdb_scratch((size_t)(r->kept * r->reduced) * size)};
     if (!to.data)
@@ -54,7 +55,7 @@ static tdb_status regroup(const tdb_box *tile, tdb_axes axes, bool reduced_last,
         to.stride[axis] = *stride;
         *stride *= tile->count[axis];
     }
-    tdb_window_packed(&from, (char *)*values, tile->rank, tile->count, size);
+    tdb_window_packed(&from, *values, tile->rank, tile->count, size);
     tdb_copy(tile->rank, tile->count, size, &to, &from);
     *values = to.data;
     r->count = 2;
@@ -65,15 +66,16 @@ static tdb_status regroup(const tdb_box *tile, tdb_axes axes, bool reduced_last,
 }
 
 /* The kernels take a plane of the last two runs. The plane's place along the kept runs before those
- * says which outputs it has. */
+ * says which outputs it has. `factors`, unless NULL, multiply the values. */
 static void fold_runs(const tdb_reducer *reducer, const tdb_states *states, const runs *r,
-                      size_t size, const char *values)
+                      const char *values, const char *factors)
 {
     int64_t inner = r->count > 0 ? r->length[r->count - 1] : 1,
             outer = r->count > 1 ? r->length[r->count - 2] : 1;
     int64_t outputs = r->last_reduced ? outer : inner,
             planes = r->kept * r->reduced / (inner * outer);
-    for (int64_t plane = 0; plane < planes; plane++, values += (size_t)(inner * outer) * size) {
+    for (int64_t plane = 0; plane < planes; plane++) {
+        const size_t at = (size_t)(plane * inner * outer) * reducer->operand->size;
         int64_t first = 0, rest = plane, stride = outputs;
         for (int run = r->count - 3; run >= 0; rest /= r->length[run--])
             if (is_kept(r, run)) {
@@ -81,10 +83,13 @@ static void fold_runs(const tdb_reducer *reducer, const tdb_states *states, cons
                 stride *= r->length[run];
             }
         tdb_states part = tdb_states_from(reducer, states, first);
-        if (r->last_reduced)
-            reducer->folding.kernels->rows(&part, (size_t)outer, (size_t)inner, values);
+        if (factors)
+            (*TDB_ISA_PICK(tdb_products_kernels))[reducer->folding.dtype](
+                &part, (size_t)inner, (size_t)outer, values + at, factors + at);
+        else if (r->last_reduced)
+            reducer->folding.kernels->rows(&part, (size_t)outer, (size_t)inner, values + at);
         else
-            reducer->folding.kernels->columns(&part, (size_t)inner, (size_t)outer, values);
+            reducer->folding.kernels->columns(&part, (size_t)inner, (size_t)outer, values + at);
     }
 }
 
@@ -109,14 +114,40 @@ static void globalize(const tdb_box *tile, const int64_t *shape, tdb_axes axes, 
     }
 }
 
+/* Whether the tile's products can be added up as they are made. */
+static bool sums_products(const tdb_reducer *reducer, const runs *r, const tdb_stream *factors[2])
+{
+    const tdb_fold kernels = reducer->folding.spec.fold->kernels;
+    return (kernels == TDB_FOLD_SUM || kernels == TDB_FOLD_NANSUM) && r->count > 1 &&
+           !r->last_reduced && r->length[r->count - 1] >= SHORT_COLUMNS &&
+           tdb_find_factors(reducer->operand, factors);
+}
+
+static tdb_status add_products(const tdb_reducer *reducer, const tdb_states *states,
+                               const tdb_box *tile, const runs *r, const tdb_stream *factors[2])
+{
+    char *x, *y;
+    TDB_TRY(tdb_stream_fetch(factors[0], tile, &x));
+    y = x;
+    if (factors[1] != factors[0])
+        TDB_TRY(tdb_stream_fetch(factors[1], tile, &y));
+    fold_runs(reducer, states, r, x, y);
+    return TDB_OK;
+}
+
 static tdb_status add_tile(const tdb_reducer *reducer, const tdb_states *states,
-                           const tdb_box *tile, const char *values)
+                           const tdb_box *tile)
 {
     const tdb_folding *folding = &reducer->folding;
     const size_t size = reducer->operand->size;
     const tdb_axes axes = folding->spec.axes;
     const bool indexed = folding->spec.fold->has_index;
+    const tdb_stream *factors[2];
+    char *values;
     runs r = find_runs(tile, axes);
+    if (sums_products(reducer, &r, factors))
+        return add_products(reducer, states, tile, &r, factors);
+    TDB_TRY(tdb_stream_fetch(reducer->operand, tile, &values));
     if (r.count > 1) {
         int64_t inner = r.length[r.count - 1];
         bool slow = inner < (r.last_reduced ? SHORT_ROW : SHORT_COLUMNS);
@@ -128,7 +159,7 @@ static tdb_status add_tile(const tdb_reducer *reducer, const tdb_states *states,
     tdb_states best = *states;
     if (indexed)
         TDB_TRY(tdb_states_create(reducer, r.kept, &best));
-    fold_runs(reducer, &best, &r, size, values);
+    fold_runs(reducer, &best, &r, values, NULL);
     if (indexed) {
         globalize(tile, reducer->operand->shape, axes, r.kept, best.index);
         folding->kernels->merge(states, (size_t)r.kept, &best);

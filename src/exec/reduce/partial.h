@@ -23,9 +23,8 @@ typedef struct tdb_partial {
 } tdb_partial;
 
 typedef struct tdb_cell_map {
-    /* Add a row-major tile to the states of just the outputs that it reaches. Takes scratch. */
-    tdb_status (*add_tile)(const tdb_reducer *r, const tdb_states *states, const tdb_box *tile,
-                           const char *values);
+    /* Read a tile, and add it to the states of just the outputs that it reaches. Takes scratch. */
+    tdb_status (*add_tile)(const tdb_reducer *r, const tdb_states *states, const tdb_box *tile);
     /* The place of each entry's output in the partial. */
     void (*find_slots)(const tdb_reducer *r, const tdb_partial *partial, const tdb_columns *entries,
                        int64_t *slots);
