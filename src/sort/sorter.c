@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/shape.h"
-#include "base/shelf.h"
+#include "base/spill_list.h"
 #include "sort/duplicates.h"
 
 enum { FIRST_CAPACITY = 1024, SAMPLES_PER_BATCH = 16, SEARCH_COST = 1024 };
@@ -29,7 +29,7 @@ struct tdb_record_sorter {
     tdb_record_layout layout;
     sizes sizes;
     tdb_job *job;
-    tdb_shelf runs;
+    tdb_spill_list runs;
     atomic_int_fast64_t count;
     bool finished;
     TDB_LIST(uint64_t) cuts; /* ascending keys; range i ends at cut i */
@@ -96,7 +96,7 @@ tdb_status tdb_record_sorter_create(tdb_job *job, const tdb_record_type *type, i
     tdb_record_layout_init(&s->layout, type);
     s->sizes = sizes_for(job, s->layout.form, batch);
     s->job = job;
-    tdb_shelf_init(&s->runs, job);
+    tdb_spill_list_init(&s->runs, job);
     pthread_mutex_init(&s->mutex, NULL);
     pthread_cond_init(&s->buffer_returned, NULL);
     return TDB_OK;
@@ -164,7 +164,7 @@ static tdb_status make_run(tdb_record_sorter *s, buffer *b)
         records = tdb_radix_sort(form, count, records, records == b->spare ? b->records : b->spare);
         TDB_TRY(tdb_combine_duplicates(&s->layout, false, &count, records));
     }
-    return tdb_shelf_put(&s->runs, records, count * form.size, &unused);
+    return tdb_spill_list_put(&s->runs, records, count * form.size, &unused);
 }
 
 static tdb_status make_room(tdb_record_sorter *s, buffer *b, size_t wanted)
@@ -281,7 +281,7 @@ tdb_status tdb_record_sorter_finish(tdb_record_sorter *s)
     s->finished = true;
     TDB_TRY(tdb_job_run(s->job, &(tdb_tasks){finish_buffer, s, s->buffer_count, "sorting"}));
     free_buffers(s);
-    TDB_TRY(tdb_shelf_seal(&s->runs));
+    TDB_TRY(tdb_spill_list_seal(&s->runs));
     tdb_status status = cut_at_samples(s);
     tdb_free(s->samples.items);
     memset(&s->samples, 0, sizeof s->samples);
@@ -316,7 +316,7 @@ const uint64_t *tdb_record_sorter_bound(const tdb_record_sorter *sorter, int64_t
 }
 
 /* Where `key` belongs in a run, give or take the run's roughness. */
-static size_t place_in_run(tdb_radix_form form, const tdb_shelf_item *run, const uint64_t *key)
+static size_t place_in_run(tdb_radix_form form, const tdb_spill_item *run, const uint64_t *key)
 {
     size_t first = 0;
     for (size_t end = run->size / form.size; first < end;) {
@@ -330,7 +330,7 @@ static size_t place_in_run(tdb_radix_form form, const tdb_shelf_item *run, const
 }
 
 /* The records of a run that may be within the bounds. */
-static tdb_bytes slice_of(tdb_radix_form form, const tdb_shelf_item *run, const uint64_t *low,
+static tdb_bytes slice_of(tdb_radix_form form, const tdb_spill_item *run, const uint64_t *low,
                           const uint64_t *high)
 {
     int64_t length = (int64_t)(run->size / form.size);
@@ -410,7 +410,7 @@ void tdb_record_sorter_free(tdb_record_sorter *s)
     if (!s)
         return;
     free_buffers(s);
-    tdb_shelf_free(&s->runs);
+    tdb_spill_list_free(&s->runs);
     tdb_free(s->samples.items);
     tdb_free(s->cuts.items);
     tdb_free(s);

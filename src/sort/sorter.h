@@ -1,5 +1,5 @@
-/* The external sort, for any records. Buffers are roughly sorted into runs, which go on a shelf;
- * reading a range of keys takes its slice of each run and sorts those together in cache.
+/* The external sort, for any records. Buffers are roughly sorted into runs, which go in a spill
+ * list; reading a range of keys takes its slice of each run and sorts those together in cache.
  *
  *  1. Any number of threads may add, until finishing. After that any number may read, in any order,
  *     and reading changes nothing but scratch memory.

@@ -37,7 +37,7 @@ static tdb_status keep_selected(const tdb_selection *s, tdb_columns *columns)
 
 typedef struct gathering {
     const tdb_selection *selection;
-    tdb_pile pile;
+    tdb_entry_buffer buffer;
 } gathering;
 
 static tdb_status gather_selected(void *context, const tdb_columns *columns)
@@ -45,7 +45,7 @@ static tdb_status gather_selected(void *context, const tdb_columns *columns)
     gathering *g = context;
     tdb_columns kept = *columns;
     TDB_TRY(keep_selected(g->selection, &kept));
-    return tdb_pile_add(&g->pile, &kept);
+    return tdb_entry_buffer_add(&g->buffer, &kept);
 }
 
 static tdb_status read_selection(const tdb_sorted *sorted, const int64_t *low, const int64_t *high,
@@ -61,8 +61,8 @@ static tdb_status read_selection(const tdb_sorted *sorted, const int64_t *low, c
     int64_t last = high ? tdb_sorted_find(s->source, high) : tdb_sorted_ranges(s->source) - 1;
     if (last - tdb_sorted_find(s->source, low) > 2) {
         gathering g = {s};
-        return tdb_pile_finish(&g.pile, tdb_sorted_each(s->source, low, high, gather_selected, &g),
-                               sorted, out);
+        return tdb_entry_buffer_finish(
+            &g.buffer, tdb_sorted_each(s->source, low, high, gather_selected, &g), sorted, out);
     }
     TDB_TRY(s->source->read(s->source, low, high, out));
     return keep_selected(s, out);

@@ -100,33 +100,33 @@ tdb_status tdb_sorted_each_at_once(const tdb_sorted *sorted, tdb_job *job, const
                                          stage, bytes, memory});
 }
 
-tdb_status tdb_pile_add(void *context, const tdb_columns *columns)
+tdb_status tdb_entry_buffer_add(void *context, const tdb_columns *columns)
 {
-    tdb_pile *pile = context;
-    if (pile->columns.count + columns->count > pile->capacity) {
-        tdb_pile larger = {.capacity = 2 * pile->columns.count + columns->count};
+    tdb_entry_buffer *buffer = context;
+    if (buffer->columns.count + columns->count > buffer->capacity) {
+        tdb_entry_buffer larger = {.capacity = 2 * buffer->columns.count + columns->count};
         if (!(larger.memory =
                   tdb_alloc(tdb_columns_bytes(columns->rank, columns->size, larger.capacity))))
             return TDB_ENOMEM;
         tdb_columns_in(&larger.columns, columns->rank, columns->size, larger.capacity,
                        larger.memory);
-        if (pile->memory)
-            tdb_columns_append(&larger.columns, &pile->columns);
-        tdb_free(pile->memory);
-        *pile = larger;
+        if (buffer->memory)
+            tdb_columns_append(&larger.columns, &buffer->columns);
+        tdb_free(buffer->memory);
+        *buffer = larger;
     }
     if (columns->count)
-        tdb_columns_append(&pile->columns, columns);
+        tdb_columns_append(&buffer->columns, columns);
     return TDB_OK;
 }
 
-tdb_status tdb_pile_finish(tdb_pile *pile, tdb_status status, const tdb_sorted *like,
-                           tdb_columns *out)
+tdb_status tdb_entry_buffer_finish(tdb_entry_buffer *buffer, tdb_status status,
+                                   const tdb_sorted *like, tdb_columns *out)
 {
     if (!status &&
-        !(status = tdb_columns_create(out, like->rank, like->size, pile->columns.count)) &&
-        pile->memory)
-        tdb_columns_append(out, &pile->columns);
-    tdb_free(pile->memory);
+        !(status = tdb_columns_create(out, like->rank, like->size, buffer->columns.count)) &&
+        buffer->memory)
+        tdb_columns_append(out, &buffer->columns);
+    tdb_free(buffer->memory);
     return status;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/memory.h"
-#include "base/shelf.h"
+#include "base/spill_list.h"
 #include "sparse/columns.h"
 
 typedef struct tdb_sorted tdb_sorted;
@@ -59,29 +59,29 @@ tdb_status tdb_sorted_each_at_once(const tdb_sorted *sorted, tdb_job *job, const
 /* The entries in a page, under this budget. */
 int64_t tdb_page_entries(const tdb_job *job);
 
-/* held.c: a copy, made once, that is cheap to read in any order and in small parts. */
-typedef struct tdb_held {
+/* cache.c: a copy, made once, that is cheap to read in any order and in small parts. */
+typedef struct tdb_cache {
     tdb_sorted sorted;
-    tdb_shelf shelf;
-    struct tdb_held_range {
+    tdb_spill_list items;
+    struct tdb_cache_range {
         size_t item, count;
     } * ranges;
-} tdb_held;
+} tdb_cache;
 
 /* Free it whether or not this succeeds; all zero needs no freeing. It must not be moved. */
-tdb_status tdb_held_create(tdb_held *held, const tdb_sorted *source, tdb_job *job);
-void tdb_held_free(tdb_held *held);
-void tdb_held_range(const tdb_held *held, int64_t range, tdb_columns *columns);
+tdb_status tdb_cache_create(tdb_cache *cache, const tdb_sorted *source, tdb_job *job);
+void tdb_cache_free(tdb_cache *cache);
+void tdb_cache_range(const tdb_cache *cache, int64_t range, tdb_columns *columns);
 
-/* A place among held entries, which moves cheaply to one that is just ahead. */
+/* A place among cached entries, which moves cheaply to one that is just ahead. */
 typedef struct tdb_finger {
-    const tdb_held *held;
+    const tdb_cache *cache;
     int64_t range;
     size_t index;
     tdb_columns columns; /* of that range */
 } tdb_finger;
 
-void tdb_finger_init(tdb_finger *finger, const tdb_held *held);
+void tdb_finger_init(tdb_finger *finger, const tdb_cache *cache);
 
 /* Move to the first entry at or after `cell`, and return whether there is one. */
 bool tdb_finger_seek(tdb_finger *finger, const int64_t *cell);
@@ -90,18 +90,18 @@ bool tdb_finger_seek(tdb_finger *finger, const int64_t *cell);
 bool tdb_finger_advance(tdb_finger *finger, size_t count);
 
 /* Entries gathered across several ranges, which scratch cannot keep. All zero is empty. */
-typedef struct tdb_pile {
+typedef struct tdb_entry_buffer {
     tdb_columns columns;
     size_t capacity;
     void *memory;
-} tdb_pile;
+} tdb_entry_buffer;
 
-/* A tdb_columns_fn whose context is a tdb_pile. */
-tdb_status tdb_pile_add(void *context, const tdb_columns *columns);
+/* A tdb_columns_fn whose context is a tdb_entry_buffer. */
+tdb_status tdb_entry_buffer_add(void *context, const tdb_columns *columns);
 
-/* If `status` is TDB_OK, move the entries to scratch. Frees the pile either way. */
-tdb_status tdb_pile_finish(tdb_pile *pile, tdb_status status, const tdb_sorted *like,
-                           tdb_columns *out);
+/* If `status` is TDB_OK, move the entries to scratch. Frees the buffer either way. */
+tdb_status tdb_entry_buffer_finish(tdb_entry_buffer *buffer, tdb_status status,
+                                   const tdb_sorted *like, tdb_columns *out);
 
 /* selection.c: the entries of `source` that lie on an ascending region, at their positions in it;
  * or the reverse, the entries of `source` put on a region of a larger space. Each borrows its

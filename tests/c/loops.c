@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "support.h"
+#include "txn/txn.h"
 
 STORE_SUITE(loops);
 
@@ -79,6 +80,9 @@ Test(loops, a_stencil_over_fixed_values_has_no_limit_of_depth)
 /* A matrix in which cell (i, j) is 1 / (1 + i + j), and that counts its readings. */
 enum { SIDE = 40 };
 
+/* numpy.linalg.eigvalsh(scipy.linalg.hilbert(40))[-1] */
+#define LARGEST_EIGENVALUE 2.0383668353150224
+
 static tdb_status read_matrix(void *cells, const int64_t *start, const int64_t *count, void *out)
 {
     for (int64_t i = 0; i < count[0]; i++)
@@ -116,8 +120,7 @@ static void check_power_iteration(bool sparse)
     }
     cr_assert_eq(cells, 1000 * SIDE * SIDE, "each step reads the matrix once");
     cr_assert_leq(heap_in_use(), early + (64 << 10));
-    /* numpy.linalg.eigvalsh(scipy.linalg.hilbert(40))[-1] */
-    cr_assert_float_eq(value_of(norm(tdb_matmul(a, x))), 2.0383668353150224, 1e-12);
+    cr_assert_float_eq(value_of(norm(tdb_matmul(a, x))), LARGEST_EIGENVALUE, 1e-12);
     tdb_abort(txn);
 }
 
@@ -176,5 +179,23 @@ Test(loops, an_open_cursor_outlives_what_its_nodes_let_go_of)
     MUST(tdb_cursor_next_block(cursor, &block));
     cr_assert_eq(((const double *)block->array.data)[4], -10);
     tdb_cursor_close(cursor);
+    tdb_abort(txn);
+}
+
+Test(loops, a_script_in_a_writer_may_test_for_convergence_at_every_step)
+{
+    run("a = 1 / (1 + arange(40)[:, None] + arange(40))");
+    tdb_txn *txn = begin(TDB_WRITE);
+    tdb_scope *scope;
+    MUST(tdb_scope_open(txn, &scope));
+    MUST(tdb_scope_exec(scope, "let x = ones(40)", NULL, NULL));
+    for (int step = 0; step < 1000; step++)
+        MUST(tdb_scope_exec(scope,
+                            "let old = x; let y = a @ x; let x = y / norm(y)\n"
+                            "assert norm(x - old) < 100",
+                            NULL, NULL));
+    cr_assert_eq(txn->job.counters.cells_read, 1000 * SIDE * SIDE);
+    cr_assert_float_eq(value_of(tdb_scope_query(scope, "norm(a @ x)")), LARGEST_EIGENVALUE, 1e-12);
+    tdb_scope_close(scope);
     tdb_abort(txn);
 }

@@ -185,7 +185,7 @@ static const struct kind {
     {"map entries", "s * sin(m)"},
     {"reduce entries", "argmax(s, axis=1)"},
     {"sort entries", "s.T"},
-    {"hold entries", "todense(s)"},
+    {"cache entries", "todense(s)"},
     {"make dense", "todense(s.T)"},
     {"make sparse", "tosparse(m)"},
     {"sparse @ dense", "s @ sin(m)"},

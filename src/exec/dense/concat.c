@@ -72,18 +72,18 @@ tdb_status tdb_plan_concat(tdb_plan *plan, tdb_expr *node, const tdb_region *reg
     }
 
     /* Along the axis, the cuts follow the longest part. */
-    tdb_grain grain = inputs[longest]->grain;
-    int64_t size = grain.size[node->axis], before = longest ? ends[longest - 1] : 0;
-    grain.phase[node->axis] = (grain.phase[node->axis] + size - before % size) % size;
-    TDB_TRY(tdb_grain_merge(plan, &grain, node->rank, region->count, ~((tdb_axes)1 << node->axis),
-                            count, inputs));
+    tdb_chunking chunking = inputs[longest]->chunking;
+    int64_t size = chunking.size[node->axis], before = longest ? ends[longest - 1] : 0;
+    chunking.phase[node->axis] = (chunking.phase[node->axis] + size - before % size) % size;
+    TDB_TRY(tdb_chunking_merge(plan, &chunking, node->rank, region->count,
+                               ~((tdb_axes)1 << node->axis), count, inputs));
 
     concat_stream *s =
         tdb_stream_create(plan, &class, sizeof *s, node, region->count, count, inputs);
     if (!s)
         return TDB_ENOMEM;
     s->ends = ends;
-    s->base.grain = grain;
+    s->base.chunking = chunking;
     s->base.fanout = s->base.cell_bytes = 0; /* one part is read at a time */
     for (int i = 0; i < count; i++) {
         s->base.fanout = tdb_max(s->base.fanout, inputs[i]->fanout + 1);

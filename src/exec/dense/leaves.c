@@ -22,13 +22,13 @@ static tdb_status plan_leaf(tdb_plan *plan, const tdb_stream_class *class, const
     int64_t chunk_cells = chunks ? tdb_tile_cells(node->rank, node->shape, chunks) : 1;
     if (chunk_cells == 1)
         return TDB_OK;
-    tdb_grain *grain = &s->base.grain;
-    grain->strict = true;
+    tdb_chunking *chunking = &s->base.chunking;
+    chunking->strict = true;
     for (int axis = 0; axis < node->rank; axis++)
-        tdb_grain_set(grain, axis, chunks[axis], 0, region->start[axis], region->step[axis],
-                      region->count[axis]);
+        tdb_chunking_set(chunking, axis, chunks[axis], 0, region->start[axis], region->step[axis],
+                         region->count[axis]);
     s->base.weight =
-        tdb_max(chunk_cells / tdb_tile_cells(node->rank, region->count, grain->size), 1);
+        tdb_max(chunk_cells / tdb_tile_cells(node->rank, region->count, chunking->size), 1);
     s->base.own_bytes = 2 * chunk_cells * (int64_t)s->base.size;
     return TDB_OK;
 }

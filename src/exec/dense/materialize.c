@@ -55,7 +55,7 @@ void tdb_eager_favour_lines(tdb_eager_stream *eager)
         if (distance == 0 || distance >= WHOLE_LINES)
             continue;
         int64_t run = tdb_min(WHOLE_LINES / distance, stream->shape[axis]);
-        stream->grain.size[axis] = tdb_max(tdb_min(run, stream->plan->tile_cells / 64), 1);
+        stream->chunking.size[axis] = tdb_max(tdb_min(run, stream->plan->tile_cells / 64), 1);
     }
 }
 

@@ -15,7 +15,7 @@ typedef struct tdb_eager_stream {
 /* Once planned: tell the streams above that reading costs nothing. */
 void tdb_eager_declare(tdb_eager_stream *eager);
 
-/* Give it a grain that reads its window in whole cache lines. */
+/* Give it a chunking that reads its window in whole cache lines. */
 void tdb_eager_favour_lines(tdb_eager_stream *eager);
 
 /* In `prepare`: make a spill of the bytes that it keeps, and point the window at its start. */

@@ -123,12 +123,13 @@ static tdb_status read_reshape(const tdb_stream *stream, const tdb_box *box, con
     return TDB_OK;
 }
 
-/* In each group, a tile must span the rows that the operand's first grain longer than 1 does. */
-static void carry_grain(const reshaping *r, const tdb_expr *node, const tdb_grain *inner,
-                        tdb_grain *grain)
+/* In each group, a tile must span the rows that the operand's first chunk axis longer than 1 does.
+ */
+static void carry_chunking(const reshaping *r, const tdb_expr *node, const tdb_chunking *inner,
+                           tdb_chunking *chunking)
 {
     const tdb_expr *x = node->operands[0];
-    grain->strict = inner->strict;
+    chunking->strict = inner->strict;
     for (int i = 0; i < r->groups.count; i++) {
         const struct tdb_axis_group *g = &r->groups.items[i];
         int64_t span = 1, phase = 0;
@@ -141,17 +142,19 @@ static void carry_grain(const reshaping *r, const tdb_expr *node, const tdb_grai
         for (int axis = g->to; axis < g->to_end; axis++) {
             int64_t row = tdb_cells(g->to_end - axis - 1, node->shape + axis + 1);
             int64_t size = tdb_ceil_div(span, row);
-            tdb_grain_set(grain, axis, size, size < node->shape[axis] ? phase / row % size : 0,
-                          r->region.start[axis], r->region.step[axis], r->region.count[axis]);
+            tdb_chunking_set(chunking, axis, size,
+                             size < node->shape[axis] ? phase / row % size : 0,
+                             r->region.start[axis], r->region.step[axis], r->region.count[axis]);
         }
     }
 }
 
 static bool fits(const tdb_plan *plan, const tdb_stream *input, const tdb_region *region,
-                 const tdb_grain *grain)
+                 const tdb_chunking *chunking)
 {
-    return tdb_tile_cells(region->rank, region->count, grain->size) <=
-           tdb_max(plan->most_cells, tdb_tile_cells(input->rank, input->shape, input->grain.size));
+    return tdb_tile_cells(region->rank, region->count, chunking->size) <=
+           tdb_max(plan->most_cells,
+                   tdb_tile_cells(input->rank, input->shape, input->chunking.size));
 }
 
 tdb_status tdb_plan_reshape(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
@@ -174,13 +177,13 @@ tdb_status tdb_plan_reshape(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     memcpy(needed.start, r->needed.start, sizeof needed.start);
     TDB_TRY(tdb_plan_stream(plan, node->operands[0], &needed, &input));
 
-    tdb_grain inner = input->grain, grain = {0};
-    carry_grain(r, node, &inner, &grain);
-    if (!fits(plan, input, region, &grain) && inner.size[0] <= MOST_WASTE) {
+    tdb_chunking inner = input->chunking, chunking = {0};
+    carry_chunking(r, node, &inner, &chunking);
+    if (!fits(plan, input, region, &chunking) && inner.size[0] <= MOST_WASTE) {
         inner.size[0] = 1;
-        carry_grain(r, node, &inner, &grain);
+        carry_chunking(r, node, &inner, &chunking);
     }
-    bool carried = fits(plan, input, region, &grain);
+    bool carried = fits(plan, input, region, &chunking);
     if (!carried && inner.strict)
         TDB_TRY(tdb_materialize(&input));
 
@@ -189,7 +192,7 @@ tdb_status tdb_plan_reshape(tdb_plan *plan, tdb_expr *node, const tdb_region *re
         return TDB_ENOMEM;
     s->reshaping = r;
     if (carried)
-        s->base.grain = grain;
+        s->base.chunking = chunking;
     s->base.cell_bytes *= 2;
     *stream = &s->base;
     return TDB_OK;

@@ -82,9 +82,9 @@ tdb_status tdb_plan_view(tdb_plan *plan, tdb_expr *node, const tdb_region *regio
     /* A broadcast operand is computed once: whole, or if it is large and has few repeats, by
      * tiles that take in all of them. */
     int64_t repeats = tdb_cells(region->rank, region->count) / tdb_cells(inner.rank, inner.count);
-    int64_t grain_cells = tdb_tile_cells(input->rank, input->shape, input->grain.size);
+    int64_t chunk_cells = tdb_tile_cells(input->rank, input->shape, input->chunking.size);
     bool large = tdb_stream_bytes(input) > tdb_job_share(plan->job, TDB_SHARE_BLOCK);
-    bool in_tiles = large && !input->memory && tdb_times(repeats, grain_cells) <= plan->most_cells;
+    bool in_tiles = large && !input->memory && tdb_times(repeats, chunk_cells) <= plan->most_cells;
     if (repeats > 1 && !in_tiles)
         TDB_TRY(tdb_materialize(&input));
 
@@ -92,14 +92,14 @@ tdb_status tdb_plan_view(tdb_plan *plan, tdb_expr *node, const tdb_region *regio
     if (!s)
         return TDB_ENOMEM;
     s->repeats = repeats > 1;
-    tdb_grain *grain = &s->base.grain;
-    grain->strict = input->grain.strict || (s->repeats && in_tiles);
+    tdb_chunking *chunking = &s->base.chunking;
+    chunking->strict = input->chunking.strict || (s->repeats && in_tiles);
     for (int axis = 0; in_tiles && axis < node->rank; axis++)
-        grain->size[axis] = region->count[axis];
+        chunking->size[axis] = region->count[axis];
     for (int axis = 0; axis < input->rank; axis++)
         if (node->map[axis].axis >= 0) {
-            grain->size[node->map[axis].axis] = input->grain.size[axis];
-            grain->phase[node->map[axis].axis] = input->grain.phase[axis];
+            chunking->size[node->map[axis].axis] = input->chunking.size[axis];
+            chunking->phase[node->map[axis].axis] = input->chunking.phase[axis];
         }
     *stream = &s->base;
     return TDB_OK;

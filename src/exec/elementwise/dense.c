@@ -72,8 +72,9 @@ tdb_status tdb_plan_elementwise(tdb_plan *plan, tdb_expr *node, const tdb_region
     TDB_TRY(tdb_program_compile(node, fuses, &plan->arena, &program));
     tdb_stream **inputs =
         tdb_arena_alloc(&plan->arena, (size_t)program.input_count * sizeof(tdb_stream *));
-    tdb_grain *grain = tdb_arena_zero(&plan->arena, sizeof *grain); /* planning recurses deeply */
-    if (!inputs || !grain)
+    tdb_chunking *chunking =
+        tdb_arena_zero(&plan->arena, sizeof *chunking); /* planning recurses deeply */
+    if (!inputs || !chunking)
         return TDB_ENOMEM;
     for (int i = 0; i < program.input_count; i++) {
         TDB_TRY(tdb_plan_stream(plan, program.inputs[i], program.single[i] ? NULL : region,
@@ -82,16 +83,16 @@ tdb_status tdb_plan_elementwise(tdb_plan *plan, tdb_expr *node, const tdb_region
             TDB_TRY(tdb_materialize(&inputs[i]));
     }
     for (int axis = 0; axis < node->rank; axis++)
-        grain->size[axis] = 1;
-    TDB_TRY(tdb_grain_merge(plan, grain, node->rank, region->count, tdb_all_axes(node->rank),
-                            program.input_count, inputs));
+        chunking->size[axis] = 1;
+    TDB_TRY(tdb_chunking_merge(plan, chunking, node->rank, region->count, tdb_all_axes(node->rank),
+                               program.input_count, inputs));
 
     fused_stream *s = tdb_stream_create(plan, &class, sizeof *s, node, region->count,
                                         program.input_count, inputs);
     if (!s)
         return TDB_ENOMEM;
     s->program = program;
-    s->base.grain = *grain;
+    s->base.chunking = *chunking;
     s->base.tilewise = program.input_count;
     TDB_TRY(tdb_sharing_find(program.input_count, inputs, &s->sharing));
     s->base.cell_bytes += (int64_t)s->base.size + s->sharing.cell_bytes;

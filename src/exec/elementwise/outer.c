@@ -7,14 +7,14 @@ enum { BATCH = 4096 };
 
 /* The other operand is held with the axes along which the driver varies too first, and then those
  * along which the driver repeats. */
-typedef struct held_axes {
+typedef struct cached_axes {
     int shared, count;
     int in_result[TDB_MAX_RANK];
-} held_axes;
+} cached_axes;
 
 typedef struct outer_stream {
     tdb_entry_stream entries; /* inputs, held: the driver without its repeats, and the other */
-    held_axes axes;
+    cached_axes axes;
 } outer_stream;
 
 /* Pairs on their way to the sorter. */
@@ -40,7 +40,7 @@ static tdb_status send_pairs(pairing *p)
 
 static tdb_status pair_entry(pairing *p, size_t entry, tdb_finger *other)
 {
-    const held_axes *axes = &p->stream->axes;
+    const cached_axes *axes = &p->stream->axes;
     int64_t first[TDB_MAX_RANK] = {0}, cell[TDB_MAX_RANK];
     for (int k = 0; k < axes->shared; k++)
         first[k] = p->driver->at[axes->in_result[k]][entry];
@@ -61,7 +61,7 @@ static tdb_status pair_range(void *context, const tdb_columns *driver)
 {
     pairing p = {context, driver};
     tdb_finger other;
-    tdb_finger_init(&other, &((const tdb_held_stream *)p.stream->entries.base.inputs[1])->held);
+    tdb_finger_init(&other, &((const tdb_cached_stream *)p.stream->entries.base.inputs[1])->cache);
     TDB_TRY(tdb_columns_create(&p.out, driver->rank, driver->size, BATCH));
     for (size_t entry = 0; entry < driver->count; entry++)
         TDB_TRY(pair_entry(&p, entry, &other));
@@ -70,10 +70,10 @@ static tdb_status pair_range(void *context, const tdb_columns *driver)
 
 static int64_t count_entries(const tdb_stream *stream)
 {
-    const tdb_held *held = &((const tdb_held_stream *)stream)->held;
+    const tdb_cache *cache = &((const tdb_cached_stream *)stream)->cache;
     size_t count = 0;
-    for (int64_t range = 0; range < tdb_sorted_ranges(&held->sorted); range++)
-        count += held->ranges[range].count;
+    for (int64_t range = 0; range < tdb_sorted_ranges(&cache->sorted); range++)
+        count += cache->ranges[range].count;
     return (int64_t)count;
 }
 
@@ -96,7 +96,7 @@ static tdb_status pair_all(tdb_stream *stream)
 
 /* The other operand as the stream holds it. */
 static tdb_expr *arrange_other(tdb_expr *other, tdb_axes driver_repeats, const tdb_region *region,
-                               held_axes *axes)
+                               cached_axes *axes)
 {
     const tdb_axes shared = ~(driver_repeats | tdb_repeated_axes(other));
     tdb_axis_map map[TDB_MAX_RANK];
@@ -132,15 +132,15 @@ tdb_status tdb_plan_outer_driver(tdb_plan *plan, const tdb_expr *node, const tdb
     for (int axis = 0; axis < node->rank; axis++)
         if (tdb_has_axis(tdb_repeated_axes(driver), axis))
             once.count[axis] = once.step[axis] = 1;
-    held_axes axes;
+    cached_axes axes;
     tdb_entry_stream *first, *second;
-    tdb_held_stream *held[2];
+    tdb_cached_stream *cache[2];
     TDB_TRY(tdb_plan_entries(plan, driver, &once, &first));
     TDB_TRY(tdb_plan_entries(plan, arrange_other(other, tdb_repeated_axes(driver), region, &axes),
                              NULL, &second));
-    TDB_TRY(tdb_hold(first, &held[0]));
-    TDB_TRY(tdb_hold(second, &held[1]));
-    tdb_stream *inputs[] = {&held[0]->entries.base, &held[1]->entries.base};
+    TDB_TRY(tdb_cache_entries(first, &cache[0]));
+    TDB_TRY(tdb_cache_entries(second, &cache[1]));
+    tdb_stream *inputs[] = {&cache[0]->entries.base, &cache[1]->entries.base};
     outer_stream *s =
         tdb_entry_stream_create(plan, &class, sizeof *s, driver, region->count, 2, inputs);
     if (!s)

@@ -136,7 +136,7 @@ tdb_status tdb_add_shortcut(tdb_expr *node, const tdb_region *region, tdb_stream
     if (!(*stream = tdb_stream_create(full->plan, &class, sizeof **stream, node, region->count, 2,
                                       inputs)))
         return TDB_ENOMEM;
-    (*stream)->grain = full->grain;
+    (*stream)->chunking = full->chunking;
     (*stream)->tilewise = 1;
     (*stream)->mostly_absent = inputs[1]->mostly_absent;
     (*stream)->fanout = full->fanout;

@@ -12,13 +12,13 @@ typedef struct survey {
 static tdb_status survey_tile(void *context, int64_t index)
 {
     survey *s = context;
-    const tdb_grain *grain = &s->stream->inputs[0]->grain;
+    const tdb_chunking *chunking = &s->stream->inputs[0]->chunking;
     tdb_box tile;
     tdb_tiling chunks;
     bool answered;
     tdb_tiling_tile(&s->tiling, index, &tile, NULL, NULL);
     TDB_TRY(s->stream->class->is_answered(s->stream, &tile, &answered));
-    tdb_tiling_init(&chunks, &tile, grain->size, grain->phase);
+    tdb_tiling_init(&chunks, &tile, chunking->size, chunking->phase);
     s->answered += answered ? chunks.grid.pieces : 0;
     return TDB_OK;
 }
@@ -104,9 +104,9 @@ static tdb_status read_step(const tdb_forecast *f, reading r)
         TDB_TRY(read_pass(f, pass));
     TDB_TRY(count_answered(step));
     for (int i = pass ? 1 : 0; i < step->count; i++) {
-        const reading input = {tdb_step_input(f, step, i),
-                               tdb_max(stream->drains ? 0 : r.spared, step->answered),
-                               (r.indexed && !stream->drains) || (i == 0 && stream->class->picks)};
+        const reading input = {
+            tdb_step_input(f, step, i), tdb_max(stream->drains ? 0 : r.spared, step->answered),
+            (r.indexed && !stream->drains) || (i == 0 && stream->class->gathers)};
         TDB_TRY(read_together(f, 1, &input));
     }
     return TDB_OK;

@@ -251,6 +251,6 @@ void *tdb_output_create(const tdb_sink_class *class, size_t bytes, tdb_stream *i
     output->base.drains = true;
     tdb_sink_init(&output->sink, class, &output->base);
     tdb_stream_tile(input, output->sink.tile);
-    memcpy(output->sink.phase, input->grain.phase, sizeof input->grain.phase);
+    memcpy(output->sink.phase, input->chunking.phase, sizeof input->chunking.phase);
     return output;
 }

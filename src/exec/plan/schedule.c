@@ -136,6 +136,25 @@ static void release_inputs(const tdb_stream *stream, size_t place)
         }
 }
 
+static int64_t bytes_held(const tdb_job *job)
+{
+    return (int64_t)job->held + job->counters.on_disk;
+}
+
+static tdb_status prepare(tdb_stream *stream)
+{
+    for (int i = 0; i < stream->count; i++)
+        assert(stream->inputs[i]->place < stream->place && !stream->inputs[i]->released);
+    const int64_t before = bytes_held(stream->plan->job);
+    if (stream->class->prepare)
+        TDB_TRY_IN_SCRATCH(stream->class->prepare(stream));
+    /* Entries are only estimated, and the first sink of a pass allocates for all. */
+    assert(tdb_stream_is_sparse(stream) || stream->sink ||
+           bytes_held(stream->plan->job) - before <= tdb_stream_footprint(stream).kept);
+    (void)before;
+    return TDB_OK;
+}
+
 static bool has_work(const tdb_plan *plan)
 {
     for (size_t i = 0; i < plan->streams.count; i++)
@@ -151,8 +170,7 @@ tdb_status tdb_plan_prepare(tdb_plan *plan)
     TDB_TRY(tdb_plan_schedule(plan));
     for (size_t place = 0; place < plan->streams.count; place++) {
         tdb_stream *stream = plan->streams.items[place];
-        if (stream->class->prepare)
-            TDB_TRY_IN_SCRATCH(stream->class->prepare(stream));
+        TDB_TRY(prepare(stream));
         release_inputs(stream, place);
     }
     return tdb_plan_remember(plan);

@@ -20,7 +20,7 @@ void *tdb_stream_create(tdb_plan *plan, const tdb_stream_class *class, size_t by
     stream->rank = node->rank;
     for (int axis = 0; axis < node->rank; axis++) {
         stream->shape[axis] = shape[axis];
-        stream->grain.size[axis] = 1;
+        stream->chunking.size[axis] = 1;
     }
     stream->count = count;
     stream->inputs = own_inputs;

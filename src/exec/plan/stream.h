@@ -2,7 +2,7 @@
  * stream, and a stream fills any box of itself on request by pulling boxes from its inputs.
  *
  *  1. Reading changes nothing but scratch memory, so any number of threads may read one stream.
- *  2. A box is not empty, and no larger than a tile: about the plan's `most_cells`, or one grain.
+ *  2. A box is not empty, and no larger than a tile: about the plan's `most_cells`, or one chunk.
  *  3. Tiles depend on shapes, chunks and the budget, never on the number of threads.
  *  4. What would be computed over and over is materialized: evaluated once, before its users.
  *  5. A stream reads no stream but its inputs, which are prepared before it and released after its
@@ -53,14 +53,15 @@ typedef struct tdb_stream_class {
      * indices that only a run knows. */
     tdb_status (*is_answered)(const tdb_stream *stream, const tdb_box *tile, bool *answered);
     bool reads_no_values;
-    bool picks;
+    bool gathers;
 } tdb_stream_class;
 
-/* The boxes that are cheapest to read: cuts fall where position + phase is a multiple of size. */
-typedef struct tdb_grain {
+/* A stream's own chunks, the boxes that are cheapest to read: cuts fall where position + phase is a
+ * multiple of size. */
+typedef struct tdb_chunking {
     int64_t size[TDB_MAX_RANK], phase[TDB_MAX_RANK];
-    bool strict; /* reading part of a grain costs as much as reading all of it */
-} tdb_grain;
+    bool strict; /* reading part of a chunk costs as much as reading all of it */
+} tdb_chunking;
 
 /* The first member of each class's own struct. */
 struct tdb_stream {
@@ -71,7 +72,7 @@ struct tdb_stream {
     size_t size; /* of an element */
     int rank;
     int64_t shape[TDB_MAX_RANK];
-    tdb_grain grain;
+    tdb_chunking chunking;
     const tdb_window *memory; /* where all of it will lie, or NULL; its strides are planned */
     bool mostly_absent;       /* summarising all of it at once is far quicker than by tiles */
     tdb_stream *materialized; /* the stream that holds its values, if one was made */
@@ -166,7 +167,7 @@ typedef struct tdb_operator {
 
 /* stream.c */
 
-/* A zeroed stream of `bytes` bytes, with the node's dtype and no grain, whose costs are those of
+/* A zeroed stream of `bytes` bytes, with the node's dtype and no chunking, whose costs are those of
  * holding all its inputs at once. Make it after its inputs. NULL if memory ran out. */
 void *tdb_stream_create(tdb_plan *plan, const tdb_stream_class *class, size_t bytes,
                         const tdb_expr *node, const int64_t *shape, int count,
@@ -219,18 +220,18 @@ tdb_status tdb_shared_tile(const tdb_stream *stream, const tdb_box *box, char **
 
 /* tiling.c */
 
-/* Set one axis from the grain (size, phase) of a space whose positions start, start + step, ... are
- * this axis's `count` positions. */
-void tdb_grain_set(tdb_grain *grain, int axis, int64_t size, int64_t phase, int64_t start,
-                   int64_t step, int64_t count);
+/* Set one axis from the chunking (size, phase) of a space whose positions start, start + step, ...
+ * are this axis's `count` positions. */
+void tdb_chunking_set(tdb_chunking *chunking, int axis, int64_t size, int64_t phase, int64_t start,
+                      int64_t step, int64_t count);
 
 /* The cells of `shape` in a box of `size`. */
 int64_t tdb_tile_cells(int rank, const int64_t *shape, const int64_t *size);
 
-/* Widen `grain` so that it suits each input as well, on the axes in `axes`. An input that would
+/* Widen `chunking` so that it suits each input as well, on the axes in `axes`. An input that would
  * make it too large is read a few times over if that is cheap, and else materialized. */
-tdb_status tdb_grain_merge(tdb_plan *plan, tdb_grain *grain, int rank, const int64_t *shape,
-                           tdb_axes axes, int count, tdb_stream **inputs);
+tdb_status tdb_chunking_merge(tdb_plan *plan, tdb_chunking *chunking, int rank,
+                              const int64_t *shape, tdb_axes axes, int count, tdb_stream **inputs);
 
 /* Multiply `size` along `axes`, last axis first, until it holds about `cells`. */
 void tdb_tile_grow(int rank, const int64_t *shape, tdb_axes axes, int64_t cells, int64_t *size);
@@ -238,7 +239,7 @@ void tdb_tile_grow(int rank, const int64_t *shape, tdb_axes axes, int64_t cells,
 /* The size of the tiles that a stream is best read in. */
 void tdb_stream_tile(const tdb_stream *stream, int64_t *size);
 
-/* A box of a stream, cut into tiles along its grain. It must not be moved once initialised. */
+/* A box of a stream, cut into tiles along its chunking. It must not be moved once initialised. */
 typedef struct tdb_tiling {
     tdb_region region;
     int64_t size[TDB_MAX_RANK], origin[TDB_MAX_RANK];

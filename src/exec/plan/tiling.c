@@ -3,14 +3,14 @@
 
 #include "exec/plan/stream.h"
 
-/* A tile this many grains long cuts only one in as many of another operand's chunks. */
-enum { MISALIGNED_GRAINS = 4 };
+/* A tile this many chunks long cuts only one in as many of another operand's chunks. */
+enum { MISALIGNED_CHUNKS = 4 };
 
 /* Materializing costs about as much as decoding each chunk this often. */
 enum { MOST_REREADS = 8 };
 
-void tdb_grain_set(tdb_grain *grain, int axis, int64_t size, int64_t phase, int64_t start,
-                   int64_t step, int64_t count)
+void tdb_chunking_set(tdb_chunking *chunking, int axis, int64_t size, int64_t phase, int64_t start,
+                      int64_t step, int64_t count)
 {
     int64_t stride = llabs(step), offset = (start % size + phase) % size;
     offset = step > 0 ? offset : size - 1 - offset;
@@ -24,8 +24,8 @@ void tdb_grain_set(tdb_grain *grain, int axis, int64_t size, int64_t phase, int6
     } else {
         size = tdb_ceil_div(size, stride) * 2; /* no multiple stays in step, so cut seldom */
     }
-    grain->size[axis] = size;
-    grain->phase[axis] = offset / stride % size;
+    chunking->size[axis] = size;
+    chunking->phase[axis] = offset / stride % size;
 }
 
 int64_t tdb_tile_cells(int rank, const int64_t *shape, const int64_t *size)
@@ -36,32 +36,33 @@ int64_t tdb_tile_cells(int rank, const int64_t *shape, const int64_t *size)
     return cells;
 }
 
-/* Returns whether the merged cuts still run through grains of one of the two. */
-static bool merge_axis(tdb_grain *grain, const tdb_grain *other, int axis, int64_t length)
+/* Returns whether the merged cuts still run through chunks of one of the two. */
+static bool merge_axis(tdb_chunking *chunking, const tdb_chunking *other, int axis, int64_t length)
 {
-    int64_t size = grain->size[axis], phase = grain->phase[axis];
+    int64_t size = chunking->size[axis], phase = chunking->phase[axis];
     int64_t small = other->size[axis], small_phase = other->phase[axis];
-    if (small > size && grain->strict && !other->strict) {
-        grain->size[axis] = tdb_ceil_div(small, size) * size;
+    if (small > size && chunking->strict && !other->strict) {
+        chunking->size[axis] = tdb_ceil_div(small, size) * size;
         return false;
     }
     if (small > size) {
-        grain->size[axis] = small;
-        grain->phase[axis] = small_phase;
+        chunking->size[axis] = small;
+        chunking->phase[axis] = small_phase;
         small = size;
         small_phase = phase;
     }
-    size = grain->size[axis];
-    phase = grain->phase[axis];
+    size = chunking->size[axis];
+    phase = chunking->phase[axis];
     bool one_piece = size >= length + phase;
-    return grain->strict && other->strict && !one_piece && 2 * small > size / MISALIGNED_GRAINS &&
+    return chunking->strict && other->strict && !one_piece &&
+           2 * small > size / MISALIGNED_CHUNKS &&
            (size % small != 0 || (phase - small_phase) % small != 0);
 }
 
-static tdb_grain merged(const tdb_grain *grain, const tdb_grain *other, int rank,
-                        const int64_t *shape, tdb_axes axes, tdb_axes *misaligned)
+static tdb_chunking merged(const tdb_chunking *chunking, const tdb_chunking *other, int rank,
+                           const int64_t *shape, tdb_axes axes, tdb_axes *misaligned)
 {
-    tdb_grain result = *grain;
+    tdb_chunking result = *chunking;
     for (int axis = 0; axis < rank; axis++)
         if (tdb_has_axis(axes, axis) && merge_axis(&result, other, axis, shape[axis]))
             *misaligned |= (tdb_axes)1 << axis;
@@ -69,15 +70,15 @@ static tdb_grain merged(const tdb_grain *grain, const tdb_grain *other, int rank
     return result;
 }
 
-/* Halve `next` until it holds at most `cells`, cutting only what was added to `grain`. Early axes
- * go first, since a chunk's segments decode on their own. */
-static bool shrink(tdb_grain *next, const tdb_grain *grain, int rank, const int64_t *shape,
+/* Halve `next` until it holds at most `cells`, cutting only what was added to `chunking`. Early
+ * axes go first, since a chunk's segments decode on their own. */
+static bool shrink(tdb_chunking *next, const tdb_chunking *chunking, int rank, const int64_t *shape,
                    int64_t cells, int64_t most_pieces)
 {
     for (int axis = 0; tdb_tile_cells(rank, shape, next->size) > cells;) {
         if (axis == rank || most_pieces < 2)
             return false;
-        if (next->size[axis] % (2 * grain->size[axis]) != 0) {
+        if (next->size[axis] % (2 * chunking->size[axis]) != 0) {
             axis++;
             continue;
         }
@@ -88,23 +89,23 @@ static bool shrink(tdb_grain *next, const tdb_grain *grain, int rank, const int6
     return true;
 }
 
-tdb_status tdb_grain_merge(tdb_plan *plan, tdb_grain *grain, int rank, const int64_t *shape,
-                           tdb_axes axes, int count, tdb_stream **inputs)
+tdb_status tdb_chunking_merge(tdb_plan *plan, tdb_chunking *chunking, int rank,
+                              const int64_t *shape, tdb_axes axes, int count, tdb_stream **inputs)
 {
     tdb_axes misaligned = 0;
-    for (int strict = 1; strict >= 0; strict--) /* strict grains get first say */
+    for (int strict = 1; strict >= 0; strict--) /* strict chunkings get first say */
         for (int i = 0; i < count; i++) {
-            if (inputs[i]->rank != rank || inputs[i]->grain.strict != strict)
+            if (inputs[i]->rank != rank || inputs[i]->chunking.strict != strict)
                 continue;
             tdb_axes cut = misaligned;
-            tdb_grain next = merged(grain, &inputs[i]->grain, rank, shape, axes, &cut);
-            int64_t allowed =
-                tdb_max(strict ? plan->most_cells : 8 * plan->tile_cells,
-                        tdb_max(tdb_tile_cells(rank, shape, grain->size),
-                                strict ? tdb_tile_cells(rank, shape, inputs[i]->grain.size) : 0));
+            tdb_chunking next = merged(chunking, &inputs[i]->chunking, rank, shape, axes, &cut);
+            int64_t allowed = tdb_max(
+                strict ? plan->most_cells : 8 * plan->tile_cells,
+                tdb_max(tdb_tile_cells(rank, shape, chunking->size),
+                        strict ? tdb_tile_cells(rank, shape, inputs[i]->chunking.size) : 0));
             const bool rereadable = strict && inputs[i]->weight == 1;
-            if (shrink(&next, grain, rank, shape, allowed, rereadable ? MOST_REREADS : 1)) {
-                *grain = next;
+            if (shrink(&next, chunking, rank, shape, allowed, rereadable ? MOST_REREADS : 1)) {
+                *chunking = next;
                 misaligned = cut;
             } else if (strict) {
                 TDB_TRY(tdb_materialize(&inputs[i]));
@@ -113,9 +114,9 @@ tdb_status tdb_grain_merge(tdb_plan *plan, tdb_grain *grain, int rank, const int
     /* A cut across the first axis is cheap already, as a chunk's segments decode on their own. */
     for (int axis = rank; axis-- > 1;)
         if (tdb_has_axis(misaligned, axis) &&
-            tdb_tile_cells(rank, shape, grain->size) * MISALIGNED_GRAINS <=
+            tdb_tile_cells(rank, shape, chunking->size) * MISALIGNED_CHUNKS <=
                 tdb_min(plan->most_cells, 8 * plan->tile_cells))
-            grain->size[axis] *= MISALIGNED_GRAINS;
+            chunking->size[axis] *= MISALIGNED_CHUNKS;
     return TDB_OK;
 }
 
@@ -125,7 +126,7 @@ void tdb_tile_grow(int rank, const int64_t *shape, tdb_axes axes, int64_t cells,
         int64_t factor = cells / tdb_max(tdb_tile_cells(rank, shape, size), 1);
         if (factor < 2)
             return;
-        /* One more grain than the axis needs covers it whatever its phase. */
+        /* One more chunk than the axis needs covers it whatever its phase. */
         if (tdb_has_axis(axes, axis) && shape[axis] > 1)
             size[axis] *= tdb_min(factor, tdb_ceil_div(shape[axis], size[axis]) + 1);
     }
@@ -134,9 +135,9 @@ void tdb_tile_grow(int rank, const int64_t *shape, tdb_axes axes, int64_t cells,
 void tdb_stream_tile(const tdb_stream *stream, int64_t *size)
 {
     int64_t cells = stream->plan->tile_cells / stream->weight;
-    memcpy(size, stream->grain.size, (size_t)stream->rank * sizeof *size);
+    memcpy(size, stream->chunking.size, (size_t)stream->rank * sizeof *size);
     /* A chunk of fair size is best left alone: it then decodes straight into place. */
-    if (!stream->grain.strict || 4 * tdb_tile_cells(stream->rank, stream->shape, size) <= cells)
+    if (!stream->chunking.strict || 4 * tdb_tile_cells(stream->rank, stream->shape, size) <= cells)
         tdb_tile_grow(stream->rank, stream->shape, tdb_all_axes(stream->rank), cells, size);
 }
 
@@ -158,7 +159,7 @@ void tdb_stream_tiling(const tdb_stream *stream, const tdb_box *box, tdb_tiling 
     int64_t size[TDB_MAX_RANK];
     tdb_box_whole(&whole, stream->rank, stream->shape);
     tdb_stream_tile(stream, size);
-    tdb_tiling_init(tiling, box ? box : &whole, size, stream->grain.phase);
+    tdb_tiling_init(tiling, box ? box : &whole, size, stream->chunking.phase);
 }
 
 void tdb_tiling_tile(const tdb_tiling *tiling, int64_t index, tdb_box *tile,

@@ -15,22 +15,22 @@ typedef struct block_cursor {
     tdb_block block;
 } block_cursor;
 
-/* Whole rows, as many as fit. Returns how many times that reads each grain. */
+/* Whole rows, as many as fit. Returns how many times that reads each chunk. */
 static int64_t row_major_size(const tdb_stream *stream, int64_t cells, int64_t *size)
 {
     int64_t waste = 1;
     for (int axis = stream->rank; axis--;) {
-        int64_t grain = stream->grain.size[axis], length = tdb_max(stream->shape[axis], 1);
+        int64_t chunk = stream->chunking.size[axis], length = tdb_max(stream->shape[axis], 1);
         if (cells >= length) {
-            size[axis] = length + grain;
+            size[axis] = length + chunk;
             cells /= length;
             continue;
         }
-        size[axis] = cells >= grain ? cells / grain * grain : cells;
-        waste = tdb_times(waste, tdb_ceil_div(tdb_min(grain, length), size[axis]));
+        size[axis] = cells >= chunk ? cells / chunk * chunk : cells;
+        waste = tdb_times(waste, tdb_ceil_div(tdb_min(chunk, length), size[axis]));
         cells = 1;
     }
-    return stream->grain.strict ? waste : 1;
+    return stream->chunking.strict ? waste : 1;
 }
 
 static tdb_status choose_blocks(block_cursor *cursor, tdb_order order, int64_t *size)
@@ -60,7 +60,7 @@ static tdb_status start(tdb_cursor *cursor, const void *order)
     TDB_TRY(choose_blocks(c, *(const tdb_order *)order, size));
     TDB_TRY(tdb_plan_prepare(&cursor->plan));
     tdb_box_whole(&c->box, x->rank, x->shape);
-    tdb_tiling_init(&c->tiling, &c->box, size, c->stream->grain.phase);
+    tdb_tiling_init(&c->tiling, &c->box, size, c->stream->chunking.phase);
     c->buffer = tdb_alloc_large((size_t)tdb_tile_cells(x->rank, x->shape, size) * c->stream->size);
     return c->buffer ? TDB_OK : TDB_ENOMEM;
 }

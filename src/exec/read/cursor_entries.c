@@ -9,7 +9,7 @@ typedef struct entry_cursor {
     tdb_entry_stream *stream;
     tdb_stream *fill;
     int64_t first, count, next; /* the wave's first range and length; the next of it to hand out */
-    tdb_pile wave[LARGEST_WAVE];
+    tdb_entry_buffer wave[LARGEST_WAVE];
     tdb_entries entries;
 } entry_cursor;
 
@@ -46,7 +46,7 @@ static tdb_status compute_range(void *context, int64_t index)
     TDB_TRY(sorted->read(sorted, tdb_sorted_bound(sorted, c->first + index),
                          tdb_sorted_bound(sorted, c->first + index + 1), &columns));
     TDB_TRY(tdb_columns_drop_fill(&columns, c->fill->memory->data));
-    return tdb_pile_add(&c->wave[index], &columns);
+    return tdb_entry_buffer_add(&c->wave[index], &columns);
 }
 
 static tdb_status next_wave(entry_cursor *c)

@@ -268,7 +268,7 @@ static tdb_status read_results(const tdb_stream *stream, const tdb_box *box, con
         return TDB_OK;
     }
     tdb_tiling tiling;
-    tdb_tiling_init(&tiling, box, stream->grain.size, stream->grain.phase);
+    tdb_tiling_init(&tiling, box, stream->chunking.size, stream->chunking.phase);
     for (int64_t index = 0; index < tiling.grid.pieces; index++) {
         tdb_box result;
         tdb_window part;
@@ -285,14 +285,15 @@ static void choose_tile(reduce_stream *s)
     tdb_stream deep = *s->reducer.operand;
     const tdb_axes axes = s->sink.reduced;
     /* A tile one cell deep would load and store a state for every element. */
-    int64_t cells = tdb_tile_cells(deep.rank, deep.shape, deep.grain.size), depth = 1;
+    int64_t cells = tdb_tile_cells(deep.rank, deep.shape, deep.chunking.size), depth = 1;
     for (int axis = 0; axis < deep.rank; axis++)
-        depth *= tdb_has_axis(axes, axis) ? deep.grain.size[axis] : 1;
-    if (!deep.grain.strict && depth < LEAST_DEPTH)
+        depth *= tdb_has_axis(axes, axis) ? deep.chunking.size[axis] : 1;
+    if (!deep.chunking.strict && depth < LEAST_DEPTH)
         tdb_tile_grow(deep.rank, deep.shape, axes,
-                      tdb_min(cells * LEAST_DEPTH / depth, deep.plan->tile_cells), deep.grain.size);
+                      tdb_min(cells * LEAST_DEPTH / depth, deep.plan->tile_cells),
+                      deep.chunking.size);
     tdb_stream_tile(&deep, s->sink.tile);
-    memcpy(s->sink.phase, deep.grain.phase, (size_t)deep.rank * sizeof *s->sink.phase);
+    memcpy(s->sink.phase, deep.chunking.phase, (size_t)deep.rank * sizeof *s->sink.phase);
     /* The tile again if its axes are regrouped, and the states twice if they are merged. */
     s->sink.scratch = tdb_tile_cells(deep.rank, deep.shape, s->sink.tile) * (int64_t)deep.size +
                       2 * tdb_partial_size(&s->reducer, outputs_of(s, s->sink.tile));
@@ -305,11 +306,11 @@ static void declare_streaming(reduce_stream *s)
     const tdb_stream *operand = s->reducer.operand;
     const int64_t depth = tdb_max(
         tdb_cells(operand->rank, operand->shape) / tdb_cells(stream->rank, stream->shape), 1);
-    stream->grain.strict = operand->grain.strict;
+    stream->chunking.strict = operand->chunking.strict;
     for (int axis = 0; axis < stream->rank; axis++) {
         const bool reduced = tdb_has_axis(s->sink.reduced, axis);
-        stream->grain.size[axis] = reduced ? stream->shape[axis] : s->sink.tile[axis];
-        stream->grain.phase[axis] = reduced ? 0 : s->sink.phase[axis];
+        stream->chunking.size[axis] = reduced ? stream->shape[axis] : s->sink.tile[axis];
+        stream->chunking.phase[axis] = reduced ? 0 : s->sink.phase[axis];
     }
     stream->weight = tdb_times(operand->weight, depth);
     stream->cell_bytes = 0;

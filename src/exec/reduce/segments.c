@@ -12,7 +12,7 @@ typedef struct segment_stream {
 /* Results on their way. The last of a range may go on in the next, so its state is carried over. */
 typedef struct progress {
     const segment_stream *stream;
-    tdb_pile results;
+    tdb_entry_buffer results;
     bool carrying;
     int64_t cell[TDB_MAX_RANK];
     tdb_partial carried;
@@ -23,7 +23,7 @@ static tdb_status emit(progress *p, tdb_partial partial, tdb_columns *cells)
 {
     partial.outputs = (int64_t)cells->count;
     TDB_TRY(tdb_partial_finish(&p->stream->reducer, &partial, &cells->values));
-    return tdb_pile_add(&p->results, cells);
+    return tdb_entry_buffer_add(&p->results, cells);
 }
 
 /* Number the results from the carried one, which is 0; set their cells; return how many. */
@@ -108,7 +108,7 @@ static tdb_status read_segments(const tdb_sorted *sorted, const int64_t *low, co
                                 tdb_columns *out)
 {
     progress p = {sorted->context};
-    return tdb_pile_finish(&p.results, fold_all(&p, low, high), sorted, out);
+    return tdb_entry_buffer_finish(&p.results, fold_all(&p, low, high), sorted, out);
 }
 
 static tdb_status cut_between_results(tdb_stream *stream)

@@ -35,7 +35,7 @@ static tdb_status read_densified(const tdb_stream *stream, const tdb_box *box,
     tdb_fill(box->rank, box->count, stream->size, out, stream->inputs[1]->memory->data);
     tdb_region_whole(&region, box->rank, box->count);
     memcpy(region.start, box->start, (size_t)box->rank * sizeof *box->start);
-    tdb_finger_init(&finger, &((const tdb_held_stream *)stream->inputs[0])->held);
+    tdb_finger_init(&finger, &((const tdb_cached_stream *)stream->inputs[0])->cache);
     for (bool more = tdb_finger_seek(&finger, box->start); more;) {
         tdb_columns_get(&finger.columns, finger.index, cell);
         if (!tdb_region_ceil(&region, cell, position))
@@ -54,11 +54,11 @@ tdb_status tdb_densify(tdb_entry_stream *entries, tdb_expr *fill, tdb_stream **s
     tdb_plan *plan = input->plan;
     if (tdb_cells(input->rank, input->shape) > MOST_DENSIFIED)
         return tdb_refuse_dense(input->dtype, input->rank, input->shape);
-    tdb_held_stream *held;
+    tdb_cached_stream *cache;
     tdb_stream *inputs[2];
     TDB_TRY(tdb_plan_value(plan, fill, &inputs[1]));
-    TDB_TRY(tdb_hold(entries, &held));
-    inputs[0] = &held->entries.base;
+    TDB_TRY(tdb_cache_entries(entries, &cache));
+    inputs[0] = &cache->entries.base;
     plan->densifies = true;
     return (*stream = tdb_stream_create(plan, &class, sizeof **stream, input->node, input->shape, 2,
                                         inputs))

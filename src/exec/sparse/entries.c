@@ -28,12 +28,13 @@ tdb_status tdb_plan_entries_anew(tdb_plan *plan, tdb_expr *node, const tdb_regio
             TDB_TRY(tdb_plan_entries(plan, node, ascending, stream));
             return tdb_flip_entries(region, stream);
         }
+    assert(node->fill);
     TDB_TRY((tdb_is_elementwise(node) ? tdb_plan_elementwise_entries
                                       : planners[node->kind])(plan, node, region, stream));
-    tdb_held_stream *held;
+    tdb_cached_stream *cache;
     if ((*stream)->base.fanout > TDB_MOST_FANOUT) {
-        TDB_TRY(tdb_hold(*stream, &held));
-        *stream = &held->entries;
+        TDB_TRY(tdb_cache_entries(*stream, &cache));
+        *stream = &cache->entries;
     }
     return TDB_OK;
 }
@@ -88,39 +89,39 @@ tdb_status tdb_entry_stream_sorted(tdb_entry_stream *s)
     return tdb_sorter_finish(s->sorter);
 }
 
-static tdb_status fill_held(tdb_stream *stream)
+static tdb_status fill_cache(tdb_stream *stream)
 {
-    tdb_held_stream *s = (tdb_held_stream *)stream;
-    s->entries.sorted = &s->held.sorted;
-    TDB_TRY(tdb_held_create(&s->held, tdb_entry_input(stream, 0)->sorted, stream->plan->job));
-    s->held.sorted.shape = stream->shape; /* the input's goes when it is released */
+    tdb_cached_stream *s = (tdb_cached_stream *)stream;
+    s->entries.sorted = &s->cache.sorted;
+    TDB_TRY(tdb_cache_create(&s->cache, tdb_entry_input(stream, 0)->sorted, stream->plan->job));
+    s->cache.sorted.shape = stream->shape; /* the input's goes when it is released */
     return TDB_OK;
 }
 
-static tdb_footprint held_footprint(const tdb_stream *stream)
+static tdb_footprint cache_footprint(const tdb_stream *stream)
 {
     return (tdb_footprint){
         tdb_times(((const tdb_entry_stream *)stream)->estimate,
                   (int64_t)((size_t)stream->rank * sizeof(int64_t) + stream->size))};
 }
 
-static void release_held(tdb_stream *stream)
+static void release_cache(tdb_stream *stream)
 {
-    tdb_held_free(&((tdb_held_stream *)stream)->held);
+    tdb_cache_free(&((tdb_cached_stream *)stream)->cache);
 }
 
-tdb_status tdb_hold(tdb_entry_stream *stream, tdb_held_stream **held)
+tdb_status tdb_cache_entries(tdb_entry_stream *stream, tdb_cached_stream **cache)
 {
-    static const tdb_stream_class class = {"hold entries", .prepare = fill_held,
-                                           .release = release_held, .footprint = held_footprint};
+    static const tdb_stream_class class = {"cache entries", .prepare = fill_cache,
+                                           .release = release_cache, .footprint = cache_footprint};
     tdb_stream *input = &stream->base;
-    if (!stream->held) {
-        if (!(stream->held = tdb_entry_stream_create(input->plan, &class, sizeof **held,
-                                                     input->node, input->shape, 1, &input)))
+    if (!stream->cache) {
+        if (!(stream->cache = tdb_entry_stream_create(input->plan, &class, sizeof **cache,
+                                                      input->node, input->shape, 1, &input)))
             return TDB_ENOMEM;
-        stream->held->entries.held = stream->held;
-        stream->held->entries.base.fanout = 1;
+        stream->cache->entries.cache = stream->cache;
+        stream->cache->entries.base.fanout = 1;
     }
-    *held = stream->held;
+    *cache = stream->cache;
     return TDB_OK;
 }

@@ -1,6 +1,12 @@
-/* Sparse evaluation. A sparse node becomes an entry stream: sorted entries that are read range by
- * range, on any thread. An entry may happen to hold the fill value. Entry streams are planned,
- * prepared and released along with dense ones, and either kind can be the input of the other. */
+/* Sparse evaluation. A sparse node becomes an entry stream, which is planned, prepared and released
+ * along with dense ones. Either kind can be the input of the other.
+ *
+ *  1. Its entries are in row-major order, without duplicates, and are read range by range, on any
+ *     thread. One may happen to hold the fill value.
+ *  2. Its ranges are known only once it is prepared. Until then there is an estimate of its
+ * entries.
+ *  3. The planner of each kind of node is given a region that ascends and is not empty.
+ *  4. One that has a footprint holds all its entries, and borrows nothing from its inputs. */
 #pragma once
 
 #include "exec/plan/stream.h"
@@ -14,13 +20,13 @@ typedef struct tdb_entry_stream {
     tdb_sorter *sorter;         /* if it has made one */
     int64_t estimate;           /* of its entries, from above where that is known */
     const tdb_summary *summary; /* of all its entries, or NULL */
-    struct tdb_held_stream *held;
+    struct tdb_cached_stream *cache;
 } tdb_entry_stream;
 
-typedef struct tdb_held_stream {
+typedef struct tdb_cached_stream {
     tdb_entry_stream entries;
-    tdb_held held;
-} tdb_held_stream;
+    tdb_cache cache;
+} tdb_cached_stream;
 
 static inline tdb_entry_stream *tdb_entry_input(const tdb_stream *stream, int index)
 {
@@ -40,8 +46,7 @@ void *tdb_entry_stream_create(tdb_plan *plan, const tdb_stream_class *class, siz
                               const tdb_expr *node, const int64_t *shape, int count,
                               tdb_stream *const *inputs);
 
-/* The `footprint` of a class that sorts its entries. An entry stream that has a footprint holds all
- * its entries, and so drains its inputs. */
+/* The `footprint` of a class that sorts its entries. */
 tdb_footprint tdb_sorting_footprint(const tdb_stream *stream);
 
 /* The `release` of a class, or the last step of it. */
@@ -52,12 +57,12 @@ tdb_status tdb_entry_stream_sort(tdb_entry_stream *stream, tdb_duplicates duplic
 tdb_status tdb_entry_stream_sorted(tdb_entry_stream *stream);
 
 /* A copy of the stream for lookups and small reads; made once however often it is asked for. */
-tdb_status tdb_hold(tdb_entry_stream *stream, tdb_held_stream **held);
+tdb_status tdb_cache_entries(tdb_entry_stream *stream, tdb_cached_stream **cache);
 
 /* The part of `stream` on an ascending region, which must live as long as the plan. */
 tdb_status tdb_select_entries(const tdb_region *region, tdb_entry_stream **stream);
 
-/* One for each kind of node. The region is ascending, not empty, and lives as long as the plan. */
+/* One for each kind of node. The region lives as long as the plan. */
 typedef tdb_status tdb_entry_planner(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                                      tdb_entry_stream **stream);
 tdb_entry_planner tdb_plan_stored_entries, tdb_plan_loaded_entries, tdb_plan_view_entries,
@@ -96,7 +101,7 @@ tdb_planner tdb_plan_reduce_of_sparse;
 /* lookup.c: the values of any node at the coordinates of some entries. */
 typedef struct tdb_lookup {
     tdb_stream *stream;     /* of the node, or of what it is a view of */
-    tdb_stream *fill;       /* if that stream is a tdb_held_stream */
+    tdb_stream *fill;       /* if that stream is a tdb_cached_stream */
     int axes[TDB_MAX_RANK]; /* for each axis of the stream: the entries' axis, or -1 */
 } tdb_lookup;
 

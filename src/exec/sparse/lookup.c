@@ -26,11 +26,11 @@ tdb_status tdb_plan_lookup(tdb_plan *plan, tdb_expr *node, const tdb_region *reg
         return small ? tdb_materialize(&lookup->stream) : TDB_OK;
     }
     tdb_entry_stream *stream;
-    tdb_held_stream *held;
+    tdb_cached_stream *cache;
     TDB_TRY(tdb_plan_value(plan, base->fill, &lookup->fill));
     TDB_TRY(tdb_plan_entries(plan, base, &inner, &stream));
-    TDB_TRY(tdb_hold(stream, &held));
-    lookup->stream = &held->entries.base;
+    TDB_TRY(tdb_cache_entries(stream, &cache));
+    lookup->stream = &cache->entries.base;
     return TDB_OK;
 }
 
@@ -74,7 +74,7 @@ tdb_status tdb_look_up(const tdb_lookup *lookup, const tdb_columns *at, char **v
     tdb_box cell = {stream->rank};
     tdb_window out = {*values};
     if (lookup->fill)
-        tdb_finger_init(&finger, &((const tdb_held_stream *)stream)->held);
+        tdb_finger_init(&finger, &((const tdb_cached_stream *)stream)->cache);
     for (size_t i = 0; i < at->count; i++, out.data += stream->size) {
         for (int axis = 0; axis < stream->rank; axis++) {
             cell.start[axis] = lookup->axes[axis] < 0 ? 0 : at->at[lookup->axes[axis]][i];

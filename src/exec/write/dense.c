@@ -46,13 +46,13 @@ static tdb_status choose_groups(tdb_plan *plan, writer *s)
 {
     const tdb_region *region = s->region;
     const int64_t *chunks = s->tensor->schema.chunks;
-    tdb_grain own = {.strict = true};
+    tdb_chunking own = {.strict = true};
     for (int axis = 0; axis < region->rank; axis++)
-        tdb_grain_set(&own, axis, chunks[axis], 0, region->start[axis], region->step[axis],
-                      region->count[axis]);
-    tdb_grain both = own;
-    TDB_TRY(tdb_grain_merge(plan, &both, region->rank, region->count, tdb_all_axes(region->rank), 1,
-                            &s->stream));
+        tdb_chunking_set(&own, axis, chunks[axis], 0, region->start[axis], region->step[axis],
+                         region->count[axis]);
+    tdb_chunking both = own;
+    TDB_TRY(tdb_chunking_merge(plan, &both, region->rank, region->count, tdb_all_axes(region->rank),
+                               1, &s->stream));
     if (16 * tdb_tile_cells(region->rank, region->count, both.size) <=
         plan->tile_cells / s->stream->weight)
         tdb_tile_grow(region->rank, region->count, tdb_all_axes(region->rank), plan->tile_cells / 8,

@@ -4,7 +4,7 @@
 
 typedef struct gather_stream {
     tdb_eager_stream eager;
-    tdb_picks picks;
+    tdb_points points;
     tdb_tiling slab_tiles;
     tdb_slab_list result;
 } gather_stream;
@@ -24,15 +24,15 @@ static tdb_status read_from_memory(const tdb_stream *stream, const tdb_box *box,
 {
     const tdb_placement *place = stream->node->extra;
     const tdb_stream *x = stream->inputs[0];
-    tdb_box picked = {place->rank};
-    memcpy(picked.start, box->start + place->at, (size_t)place->rank * sizeof *box->start);
-    memcpy(picked.count, box->count + place->at, (size_t)place->rank * sizeof *box->count);
-    size_t count = (size_t)tdb_cells(picked.rank, picked.count);
+    tdb_box indexed = {place->rank};
+    memcpy(indexed.start, box->start + place->at, (size_t)place->rank * sizeof *box->start);
+    memcpy(indexed.count, box->count + place->at, (size_t)place->rank * sizeof *box->count);
+    size_t count = (size_t)tdb_cells(indexed.rank, indexed.count);
     int64_t shape[TDB_MAX_RANK], *offsets = tdb_scratch(2 * count * sizeof *offsets);
     if (!offsets)
         return TDB_ENOMEM;
     memset(offsets, 0, count * sizeof *offsets);
-    offsets_in(&picked, out->stride + place->at, offsets + count);
+    offsets_in(&indexed, out->stride + place->at, offsets + count);
 
     tdb_window from = *x->memory;
     tdb_stream *const *index = stream->inputs + 1;
@@ -44,7 +44,7 @@ static tdb_status read_from_memory(const tdb_stream *stream, const tdb_box *box,
             continue;
         }
         char *coordinates;
-        TDB_TRY(tdb_stream_fetch(*index++, &picked, &coordinates));
+        TDB_TRY(tdb_stream_fetch(*index++, &indexed, &coordinates));
         for (size_t i = 0; i < count; i++)
             offsets[i] += ((const int64_t *)coordinates)[i] * stride;
         shape[axis] = 1;
@@ -68,12 +68,12 @@ static tdb_status read_block(void *context, int64_t task)
     tdb_slab_list list = s->result;
     tdb_tiling_tile(&s->slab_tiles, task % s->slab_tiles.grid.pieces, &box, &s->result.window,
                     &list.window);
-    tdb_picks_bounds(&s->picks, group, &box);
+    tdb_points_bounds(&s->points, group, &box);
     TDB_TRY(tdb_stream_fetch(x, &box, &cells.data));
     tdb_window_packed(&cells, cells.data, box.rank, box.count, x->size);
     tdb_region_whole(&whole, x->rank, x->shape);
     tdb_region_part(&whole, &box, &part);
-    tdb_picks_move(&s->picks, group, TDB_MOVE_READ, x->dtype, &part, &cells, &list);
+    tdb_points_move(&s->points, group, TDB_MOVE_READ, x->dtype, &part, &cells, &list);
     return TDB_OK;
 }
 
@@ -90,20 +90,20 @@ static tdb_status read_blocks(tdb_stream *stream)
     for (int axis = 0; axis < x->rank; axis++)
         if (tdb_has_axis(place->axes, axis)) {
             slab.count[axis] = 1;
-            size[axis] = x->grain.strict ? x->grain.size[axis] : size[axis];
+            size[axis] = x->chunking.strict ? x->chunking.size[axis] : size[axis];
         }
-    tdb_tiling_init(&s->slab_tiles, &slab, size, x->grain.phase);
+    tdb_tiling_init(&s->slab_tiles, &slab, size, x->chunking.phase);
     TDB_TRY(tdb_eager_allocate(&s->eager));
     tdb_placement_list(place, x->rank, &s->eager.window, stream->shape, &s->result);
-    TDB_TRY(tdb_picks_read(&s->picks, job, x->rank, place->axes,
-                           tdb_cells(place->rank, stream->shape + place->at), stream->inputs + 1));
-    TDB_TRY(tdb_picks_group(&s->picks, job, x->shape, size, x->grain.phase));
-    int64_t tasks = s->picks.group_count * s->slab_tiles.grid.pieces;
+    TDB_TRY(tdb_points_read(&s->points, job, x->rank, place->axes,
+                            tdb_cells(place->rank, stream->shape + place->at), stream->inputs + 1));
+    TDB_TRY(tdb_points_group(&s->points, job, x->shape, size, x->chunking.phase));
+    int64_t tasks = s->points.group_count * s->slab_tiles.grid.pieces;
     int64_t cells = tdb_tile_cells(x->rank, x->shape, size);
     tdb_status status = tdb_job_run(job, &(tdb_tasks){read_block, s, tasks, "computing",
                                                       tdb_stream_work(x, tdb_times(tasks, cells)),
                                                       tdb_stream_memory(x, cells)});
-    tdb_picks_free(&s->picks);
+    tdb_points_free(&s->points);
     return status;
 }
 
@@ -112,35 +112,35 @@ static tdb_footprint blocks_footprint(const tdb_stream *stream)
     const tdb_placement *place = stream->node->extra;
     return (tdb_footprint){
         tdb_stream_bytes(stream),
-        tdb_picks_bytes(tdb_cells(place->rank, stream->shape + place->at), place->axes)};
+        tdb_points_bytes(tdb_cells(place->rank, stream->shape + place->at), place->axes)};
 }
 
 static void release_blocks(tdb_stream *stream)
 {
-    tdb_picks_free(&((gather_stream *)stream)->picks);
+    tdb_points_free(&((gather_stream *)stream)->points);
     tdb_eager_release(stream);
 }
 
 static tdb_status plan_from_memory(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                                    tdb_stream **inputs, tdb_stream **stream)
 {
-    static const tdb_stream_class class = {"gather", read_from_memory, .picks = true};
+    static const tdb_stream_class class = {"gather", read_from_memory, .gathers = true};
     const tdb_placement *place = node->extra;
     const int64_t *shape = region->count + place->at;
     bool read_again = tdb_cells(node->rank, region->count) > tdb_cells(place->rank, shape);
     for (int i = 0; i < (read_again ? node->count : 1); i++)
         TDB_TRY(tdb_materialize(&inputs[i]));
-    tdb_grain grain = inputs[1]->grain;
-    TDB_TRY(tdb_grain_merge(plan, &grain, place->rank, shape, tdb_all_axes(place->rank),
-                            node->count - 2, inputs + 2));
+    tdb_chunking chunking = inputs[1]->chunking;
+    TDB_TRY(tdb_chunking_merge(plan, &chunking, place->rank, shape, tdb_all_axes(place->rank),
+                               node->count - 2, inputs + 2));
     if (!(*stream = tdb_stream_create(plan, &class, sizeof **stream, node, region->count,
                                       node->count, inputs)))
         return TDB_ENOMEM;
     (*stream)->cell_bytes += 2 * sizeof(int64_t);
-    (*stream)->grain.strict = grain.strict;
+    (*stream)->chunking.strict = chunking.strict;
     for (int axis = 0; axis < place->rank; axis++) {
-        (*stream)->grain.size[place->at + axis] = grain.size[axis];
-        (*stream)->grain.phase[place->at + axis] = grain.phase[axis];
+        (*stream)->chunking.size[place->at + axis] = chunking.size[axis];
+        (*stream)->chunking.phase[place->at + axis] = chunking.phase[axis];
     }
     return TDB_OK;
 }
@@ -153,15 +153,15 @@ static tdb_status plan_gather(tdb_plan *plan, tdb_expr *node, const tdb_region *
                                            read_blocks,
                                            .release = release_blocks,
                                            .footprint = blocks_footprint,
-                                           .picks = true};
+                                           .gathers = true};
     tdb_region regions[2];
     tdb_stream *inputs[TDB_MAX_RANK + 1];
     tdb_placement_split(node->extra, node->operands[0], region, &regions[0], &regions[1]);
     for (int i = 0; i < node->count; i++)
         TDB_TRY(tdb_plan_stream(plan, node->operands[i], &regions[i > 0], &inputs[i]));
     double result = (double)tdb_cells(node->rank, region->count) * (double)inputs[0]->size;
-    double picks = (double)tdb_stream_bytes(inputs[1]) * (node->count + 1);
-    if (inputs[0]->memory || (double)tdb_stream_bytes(inputs[0]) <= result + 2 * picks)
+    double points = (double)tdb_stream_bytes(inputs[1]) * (node->count + 1);
+    if (inputs[0]->memory || (double)tdb_stream_bytes(inputs[0]) <= result + 2 * points)
         return plan_from_memory(plan, node, region, inputs, stream);
     gather_stream *s =
         tdb_stream_create(plan, &class, sizeof *s, node, region->count, node->count, inputs);

@@ -8,7 +8,7 @@
 typedef struct compression {
     tdb_stream *inputs[2]; /* the mask, and the values or NULL for their flat positions */
     tdb_tiling tiles;
-    tdb_grain grain;
+    tdb_chunking chunking;
     int split;        /* tiles cover every axis after this one */
     tdb_spill starts; /* for each run: at first its hits, and then those before it */
     tdb_spill results;
@@ -27,7 +27,7 @@ static void locate_run(const compression *c, run_walk *w)
     for (int axis = 0; axis < c->split; axis++)
         row = row * shape[axis] + w->tile.start[axis] + w->at[axis];
     w->start = (int64_t *)c->starts.data + row * c->tiles.grid.along[c->split] +
-               (first + c->grain.phase[c->split]) / c->grain.size[c->split];
+               (first + c->chunking.phase[c->split]) / c->chunking.size[c->split];
     w->position = (row * shape[c->split] + first) * (w->length / w->tile.count[c->split]);
 }
 
@@ -121,13 +121,13 @@ static tdb_status plan_compression(tdb_plan *plan, compression *c, tdb_expr *mas
     if (x) {
         TDB_TRY(tdb_expr_check(x));
         TDB_TRY(tdb_plan_stream(plan, x, NULL, &c->inputs[1]));
-        TDB_TRY(tdb_grain_merge(plan, &both.grain, rank, mask->shape, tdb_all_axes(rank), 1,
-                                &c->inputs[1]));
+        TDB_TRY(tdb_chunking_merge(plan, &both.chunking, rank, mask->shape, tdb_all_axes(rank), 1,
+                                   &c->inputs[1]));
     }
-    c->grain = both.grain;
-    tdb_stream_tile(&both, c->grain.size);
+    c->chunking = both.chunking;
+    tdb_stream_tile(&both, c->chunking.size);
     tdb_box_whole(&whole, rank, mask->shape);
-    tdb_tiling_init(&c->tiles, &whole, c->grain.size, c->grain.phase);
+    tdb_tiling_init(&c->tiles, &whole, c->chunking.size, c->chunking.phase);
     for (c->split = rank - 1; c->split && c->tiles.grid.along[c->split] == 1;)
         c->split--;
     return TDB_OK;
@@ -140,7 +140,7 @@ static tdb_status compress(tdb_plan *plan, compression *c, tdb_expr *mask, tdb_e
     int64_t runs = tdb_cells(c->split, mask->shape) * c->tiles.grid.along[c->split];
     TDB_TRY(tdb_spill_create(plan->job, tdb_times(runs + 1, sizeof(int64_t)), &c->starts));
     TDB_TRY(tdb_plan_prepare(plan));
-    int64_t cells = tdb_tile_cells(mask->rank, mask->shape, c->grain.size);
+    int64_t cells = tdb_tile_cells(mask->rank, mask->shape, c->chunking.size);
     tdb_tasks tasks = {count_hits,
                        c,
                        c->tiles.grid.pieces,

@@ -1,7 +1,7 @@
 /* A sparse tensor under a mask that is true wherever it has no entry, as in s[~isnan(s)]. The cells
  * that it keeps are too many to list, so it lists those that it drops, and the entries close up. */
 #include "exec/sparse/entries.h"
-#include "ops/index/picks.h"
+#include "ops/index/points.h"
 #include "ops/ops.h"
 
 typedef struct omitting {
@@ -32,15 +32,15 @@ static tdb_status omit_entries(tdb_stream *stream)
 {
     omitting o = {(tdb_entry_stream *)stream, *(const int *)stream->node->extra};
     tdb_job *job = stream->plan->job;
-    tdb_picks picks = {0};
+    tdb_points points = {0};
     TDB_TRY(tdb_entry_stream_sort(o.stream, TDB_DUPLICATES_NONE));
     tdb_status status =
-        tdb_picks_read(&picks, job, 1, 1, stream->inputs[1]->shape[0], stream->inputs + 1);
-    o.dropped = (tdb_columns){1, 0, (size_t)picks.count, {picks.at[0]}};
+        tdb_points_read(&points, job, 1, 1, stream->inputs[1]->shape[0], stream->inputs + 1);
+    o.dropped = (tdb_columns){1, 0, (size_t)points.count, {points.at[0]}};
     if (!status)
         status = tdb_sorted_each_at_once(tdb_entry_input(stream, 0)->sorted, job, "computing",
                                          close_up, &o);
-    tdb_picks_free(&picks);
+    tdb_points_free(&points);
     return status ? status : tdb_entry_stream_sorted(o.stream);
 }
 

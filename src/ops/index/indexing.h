@@ -2,7 +2,7 @@
 #pragma once
 
 #include "exec/sparse/entries.h"
-#include "ops/index/picks.h"
+#include "ops/index/points.h"
 
 /* The selection has the tensor's axes that are not indexed, with those of the indices put among
  * them. */
@@ -61,8 +61,8 @@ tdb_entry_planner tdb_plan_gather_entries, tdb_plan_scatter_entries;
 tdb_status tdb_update_pages(tdb_plan *plan, const tdb_indexing *indexing, tdb_expr *values,
                             tdb_move move);
 
-/* Visit each entry once for each sorted pick that names it: on all threads, unless `in_order`.
+/* Visit each entry once for each sorted point that names it: on all threads, unless `in_order`.
  * The matches are a copy, which `visit` may change. */
-typedef tdb_status tdb_matches_fn(void *context, tdb_columns *matches, const int64_t *picked);
-tdb_status tdb_picks_join(const tdb_picks *picks, const tdb_sorted *entries, tdb_job *job,
-                          bool in_order, tdb_matches_fn *visit, void *context);
+typedef tdb_status tdb_matches_fn(void *context, tdb_columns *matches, const int64_t *indexed);
+tdb_status tdb_points_join(const tdb_points *points, const tdb_sorted *entries, tdb_job *job,
+                           bool in_order, tdb_matches_fn *visit, void *context);

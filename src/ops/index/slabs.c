@@ -1,5 +1,5 @@
 /* Moving slabs, as runs that are as long as both sides allow. */
-#include "ops/index/picks.h"
+#include "ops/index/points.h"
 
 enum { BATCH = 512 };
 
@@ -46,23 +46,23 @@ void tdb_move_slabs(const tdb_slabs *s, bool adds)
     } while (tdb_next_cell(outer, s->shape, at));
 }
 
-void tdb_picks_move(const tdb_picks *picks, int64_t group, tdb_move move, tdb_dtype dtype,
-                    const tdb_region *part, const tdb_window *cells, const tdb_slab_list *list)
+void tdb_points_move(const tdb_points *points, int64_t group, tdb_move move, tdb_dtype dtype,
+                     const tdb_region *part, const tdb_window *cells, const tdb_slab_list *list)
 {
     int64_t shape[TDB_MAX_RANK], in_cells[BATCH], in_list[BATCH];
     bool outside[BATCH];
     memcpy(shape, part->count, (size_t)part->rank * sizeof *shape);
-    const int64_t end = picks->groups[group + 1].first;
-    for (int64_t first = picks->groups[group].first; first < end; first += BATCH) {
-        const int64_t *order = picks->order + first;
+    const int64_t end = points->groups[group + 1].first;
+    for (int64_t first = points->groups[group].first; first < end; first += BATCH) {
+        const int64_t *order = points->order + first;
         size_t count = (size_t)tdb_min(end - first, BATCH), kept = 0;
         memset(in_cells, 0, count * sizeof *in_cells);
         memset(outside, 0, count);
-        for (int k = 0; k < picks->axis_count; k++) {
-            const int axis = picks->axes[k];
+        for (int k = 0; k < points->axis_count; k++) {
+            const int axis = points->axes[k];
             const int64_t start = part->start[axis], step = part->step[axis];
             for (size_t i = 0; i < count; i++) {
-                int64_t distance = picks->at[k][order[i]] - start;
+                int64_t distance = points->at[k][order[i]] - start;
                 int64_t at = step == 1 ? distance : distance % step ? -1 : distance / step;
                 bool inside = (uint64_t)at < (uint64_t)part->count[axis];
                 outside[i] |= !inside;

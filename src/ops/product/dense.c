@@ -266,9 +266,9 @@ static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region 
         choose_parts(s);
         return TDB_OK;
     }
-    base->grain.strict = true;
-    memcpy(base->grain.size, p->size, (size_t)rank * sizeof *p->size);
-    memcpy(base->grain.phase, p->phase, (size_t)rank * sizeof *p->phase);
+    base->chunking.strict = true;
+    memcpy(base->chunking.size, p->size, (size_t)rank * sizeof *p->size);
+    memcpy(base->chunking.phase, p->phase, (size_t)rank * sizeof *p->phase);
     int64_t reads = p->shape[rank] / p->size[rank - 2] + p->shape[rank] / p->size[rank - 1];
     base->weight = tdb_times(base->weight, tdb_max(reads, tdb_min(p->shape[rank] / 16 + 1, 4)));
     base->cell_bytes = 0;

@@ -28,25 +28,25 @@ static int64_t largest_block(const tdb_panels *p, tdb_stream *const *operands)
                    tdb_max(tdb_panel_cells(p, 0, operands[0]), tdb_panel_cells(p, 1, operands[1])));
 }
 
-static void follow_grains(tdb_panels *p, tdb_stream *const *operands)
+static void follow_chunks(tdb_panels *p, tdb_stream *const *operands)
 {
     for (int axis = 0; axis <= p->rank; axis++) {
         p->size[axis] = 1;
         p->phase[axis] = 0;
     }
     for (int side = 0; side < 2; side++) {
-        const tdb_grain *grain = &operands[side]->grain;
-        for (int axis = 0; grain->strict && axis < p->rank; axis++) {
+        const tdb_chunking *chunking = &operands[side]->chunking;
+        for (int axis = 0; chunking->strict && axis < p->rank; axis++) {
             int own = p->axis_of[side][axis];
-            if (grain->size[axis] > p->size[own]) {
-                p->size[own] = grain->size[axis];
-                p->phase[own] = grain->phase[axis];
+            if (chunking->size[axis] > p->size[own]) {
+                p->size[own] = chunking->size[axis];
+                p->phase[own] = chunking->phase[axis];
             }
         }
     }
 }
 
-/* Lengthen one axis by whole grains, into even pieces of at most about `wanted`. */
+/* Lengthen one axis by whole chunks, into even pieces of at most about `wanted`. */
 static void widen(tdb_panels *p, int axis, int64_t wanted)
 {
     int64_t length = p->shape[axis] + p->phase[axis];
@@ -54,12 +54,13 @@ static void widen(tdb_panels *p, int axis, int64_t wanted)
     p->size[axis] *= tdb_ceil_div(even, p->size[axis]);
 }
 
-/* Returns whether the operands' grains allow panels that are both efficient and within `most`. */
+/* Returns whether the operands' chunkings allow panels that are both efficient and within `most`.
+ */
 static bool shape_panels(tdb_panels *p, tdb_stream *const *operands, int64_t most)
 {
     const tdb_plan *plan = operands[0]->plan;
     const int rows = p->rank - 2, depth = p->rank;
-    follow_grains(p, operands);
+    follow_chunks(p, operands);
     int64_t batch = tdb_tile_cells(rows, p->shape, p->size);
     int64_t share = tdb_cells(p->rank, p->shape) / (2 * plan->job->threads);
     int64_t cells = tdb_min(most, tdb_max(share, FAIR_SIDE * FAIR_SIDE));
@@ -80,7 +81,8 @@ static bool shape_panels(tdb_panels *p, tdb_stream *const *operands, int64_t mos
             p->size[axis] *= 2;
 
     for (int i = 0; i < 2; i++)
-        most = tdb_max(most, tdb_tile_cells(p->rank, operands[i]->shape, operands[i]->grain.size));
+        most =
+            tdb_max(most, tdb_tile_cells(p->rank, operands[i]->shape, operands[i]->chunking.size));
     return fair && largest_block(p, operands) <= 2 * most;
 }
 
@@ -92,10 +94,10 @@ static bool is_read_again(const tdb_panels *p, int side, const tdb_stream *opera
     return again;
 }
 
-static int64_t grain_depth(const tdb_panels *p, int side, const tdb_stream *operand)
+static int64_t chunk_depth(const tdb_panels *p, int side, const tdb_stream *operand)
 {
     int axis = p->axis_of[side][p->rank - 1] == p->rank ? p->rank - 1 : p->rank - 2;
-    return operand->grain.strict ? operand->grain.size[axis] : 0;
+    return operand->chunking.strict ? operand->chunking.size[axis] : 0;
 }
 
 tdb_status tdb_panels_choose(tdb_panels *p, tdb_stream **operands)
@@ -105,9 +107,9 @@ tdb_status tdb_panels_choose(tdb_panels *p, tdb_stream **operands)
     int64_t room = tdb_job_share(job, TDB_SHARE_WORKERS) / job->threads;
     int64_t most = tdb_min(tdb_max(room / 3 / (int64_t)operands[0]->size, 1024), 1 << 24);
     while (!shape_panels(p, operands, most) &&
-           (operands[0]->grain.strict || operands[1]->grain.strict))
+           (operands[0]->chunking.strict || operands[1]->chunking.strict))
         TDB_TRY(tdb_materialize(
-            &operands[grain_depth(p, 1, operands[1]) > grain_depth(p, 0, operands[0])]));
+            &operands[chunk_depth(p, 1, operands[1]) > chunk_depth(p, 0, operands[0])]));
     for (int side = 0; side < 2; side++)
         if (is_read_again(p, side, operands[side]) &&
             (operands[side]->weight >= COSTLY ||

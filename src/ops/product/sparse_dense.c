@@ -84,16 +84,16 @@ static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region 
     int64_t height =
         tdb_max(tdb_min(PAGES_PER_TILE * page / per_row, 4 * plan->tile_cells / width), 1);
     bool small_tiles = tdb_min(height, region->count[rows]) * per_row < 2 * page;
-    tdb_held_stream *held = NULL;
+    tdb_cached_stream *cache = NULL;
     if (small_tiles)
-        TDB_TRY(tdb_hold(entries, &held));
-    inputs[0] = held ? &held->entries.base : &entries->base;
+        TDB_TRY(tdb_cache_entries(entries, &cache));
+    inputs[0] = cache ? &cache->entries.base : &entries->base;
     if (!(*stream =
               tdb_stream_create(plan, &class, sizeof **stream, node, region->count, 2, inputs)))
         return TDB_ENOMEM;
-    (*stream)->grain.size[rows] = tdb_min(height, region->count[rows]);
-    (*stream)->grain.size[columns] = width;
-    (*stream)->grain.strict = !small_tiles;
+    (*stream)->chunking.size[rows] = tdb_min(height, region->count[rows]);
+    (*stream)->chunking.size[columns] = width;
+    (*stream)->chunking.strict = !small_tiles;
     (*stream)->weight = per_row;
     return TDB_OK;
 }

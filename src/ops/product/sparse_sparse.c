@@ -22,7 +22,7 @@ typedef struct labels {
 
 typedef struct panel {
     tdb_sparse_product *stream;
-    tdb_pile pile;
+    tdb_entry_buffer buffer;
     labels inner, columns;
     uint32_t *inner_table; /* 1 + the label of each inner key, if there are few enough of those */
     tdb_csr matrix;
@@ -206,7 +206,7 @@ static tdb_status multiply_left(panel *p)
 
 static tdb_status compress_panel(panel *p)
 {
-    const tdb_columns *right = &p->pile.columns;
+    const tdb_columns *right = &p->buffer.columns;
     const tdb_stream *stream = &p->stream->entries.base, *left = stream->inputs[0];
     const size_t count = right->count;
     uint32_t *column_of = tdb_scratch(count * sizeof *column_of),
@@ -239,14 +239,14 @@ static tdb_status compress_panel(panel *p)
 
 static tdb_status use_panel(panel *p)
 {
-    if (p->pile.columns.count == 0)
+    if (p->buffer.columns.count == 0)
         return TDB_OK;
     tdb_arena_mark mark = tdb_scratch_mark();
     tdb_status status = compress_panel(p);
     if (!status)
         status = multiply_left(p);
     tdb_scratch_release(mark);
-    p->pile.columns.count = 0;
+    p->buffer.columns.count = 0;
     return status;
 }
 
@@ -256,9 +256,9 @@ static tdb_status add_to_panel(void *context, const tdb_columns *range)
     const tdb_stream *stream = &p->stream->entries.base;
     tdb_columns right = *range;
     TDB_TRY(drop_zeros(stream->dtype, &right));
-    if ((int64_t)(p->pile.columns.count + right.count) > panel_entries(stream->plan->job))
+    if ((int64_t)(p->buffer.columns.count + right.count) > panel_entries(stream->plan->job))
         TDB_TRY(use_panel(p));
-    return tdb_pile_add(&p->pile, &right);
+    return tdb_entry_buffer_add(&p->buffer, &right);
 }
 
 static int64_t panel_bytes(const tdb_entry_stream *right)
@@ -277,7 +277,7 @@ static tdb_status multiply_by_panels(tdb_sparse_product *s)
     if (!status)
         status = use_panel(&p);
     tdb_job_charge(job, -panel_bytes(right), TDB_IN_MEMORY);
-    tdb_free(p.pile.memory);
+    tdb_free(p.buffer.memory);
     tdb_scratch_trim();
     return status;
 }

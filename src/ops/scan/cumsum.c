@@ -86,7 +86,7 @@ static void locate_before(const cumsum_stream *s, const tdb_box *box, int64_t se
 
 static int64_t segment_of(const cumsum_stream *s, int64_t position)
 {
-    return (position + s->base.inputs[0]->grain.phase[s->axis]) / s->tile[s->axis];
+    return (position + s->base.inputs[0]->chunking.phase[s->axis]) / s->tile[s->axis];
 }
 
 static tdb_status sum_segment(void *context, int64_t index)
@@ -123,8 +123,8 @@ static tdb_status sum_segments(tdb_stream *stream)
     TDB_TRY(tdb_spill_create(stream->plan->job, footprint(stream).kept, &s->spill));
     tdb_window_packed(&s->before, s->spill.data, box.rank, box.count, stream->size);
     s->before.stride[axis] = face;
-    box.count[axis] = (s->segments - 1) * s->tile[axis] - input->grain.phase[axis];
-    tdb_tiling_init(&s->tiles, &box, s->tile, input->grain.phase);
+    box.count[axis] = (s->segments - 1) * s->tile[axis] - input->chunking.phase[axis];
+    tdb_tiling_init(&s->tiles, &box, s->tile, input->chunking.phase);
     TDB_TRY(tdb_job_run(
         stream->plan->job,
         &(tdb_tasks){sum_segment, s, s->tiles.grid.pieces, "computing",
@@ -146,7 +146,7 @@ static tdb_status read_segment(const cumsum_stream *s, const tdb_region *part,
     tdb_window before, totals, values;
     tdb_box_whole(&box, part->rank, part->count);
     memcpy(box.start, part->start, sizeof box.start);
-    box.start[axis] = tdb_max(segment * s->tile[axis] - s->base.inputs[0]->grain.phase[axis], 0);
+    box.start[axis] = tdb_max(segment * s->tile[axis] - s->base.inputs[0]->chunking.phase[axis], 0);
     int64_t skipped = part->start[axis] - box.start[axis];
     box.count[axis] = skipped + (part->count[axis] - 1) * part->step[axis] + 1;
     if (segment)
@@ -169,7 +169,7 @@ static tdb_status read_cumsum(const tdb_stream *stream, const tdb_box *box, cons
     tdb_region_ascend(&wanted, &window);
     shifted = wanted;
     for (int axis = 0; axis < box->rank; axis++)
-        shifted.start[axis] += stream->inputs[0]->grain.phase[axis];
+        shifted.start[axis] += stream->inputs[0]->chunking.phase[axis];
     tdb_grid_init(&grid, &shifted, s->tile);
     for (int64_t index = 0; index < grid.pieces; index++) {
         tdb_box piece;
@@ -194,7 +194,7 @@ static void choose_tile(cumsum_stream *s)
 {
     tdb_stream deep = *s->base.inputs[0];
     const int axis = s->axis;
-    int64_t *size = deep.grain.size, length = deep.shape[axis] + deep.grain.phase[axis];
+    int64_t *size = deep.chunking.size, length = deep.shape[axis] + deep.chunking.phase[axis];
     int64_t unit = size[axis],
             face = tdb_tile_cells(deep.rank, deep.shape, size) / tdb_min(unit, deep.shape[axis]);
     int64_t longest = tdb_min(deep.plan->most_cells, 8 * deep.plan->tile_cells) / face;
@@ -202,10 +202,10 @@ static void choose_tile(cumsum_stream *s)
         length <= longest ? length : tdb_max(tdb_min(longest, LEAST_SEGMENT), 1), unit);
     tdb_stream_tile(&deep, s->tile);
     s->segments = tdb_ceil_div(length, s->tile[axis]);
-    s->base.grain.strict = true;
+    s->base.chunking.strict = true;
     for (int a = 0; a < deep.rank; a++)
-        tdb_grain_set(&s->base.grain, a, s->tile[a], deep.grain.phase[a], s->region.start[a],
-                      s->region.step[a], s->region.count[a]);
+        tdb_chunking_set(&s->base.chunking, a, s->tile[a], deep.chunking.phase[a],
+                         s->region.start[a], s->region.step[a], s->region.count[a]);
 }
 
 static tdb_status plan_cumsum(tdb_plan *plan, tdb_expr *node, const tdb_region *region,

@@ -1,9 +1,9 @@
-/* The positions of the k largest values along an axis. Each lane has its own leaders. Where there
- * are few lanes, the axis is cut into parts whose leaders are merged. */
+/* The positions of the k largest values along an axis. Each lane has its own top. Where there
+ * are few lanes, the axis is cut into parts whose tops are merged. */
 #include "exec/dense/materialize.h"
 #include "exec/sparse/entries.h"
 #include "ops/ops.h"
-#include "ops/scan/candidates.h"
+#include "ops/scan/top.h"
 #include "ops/walk.h"
 #include "sort/keys.h"
 
@@ -15,17 +15,17 @@ typedef struct topk_spec {
 } topk_spec;
 
 typedef struct topk_stream {
-    tdb_eager_stream eager; /* a window onto the indices in the first part's leaders */
+    tdb_eager_stream eager; /* a window onto the indices in the first part's tops */
     int axis;
-    tdb_contest contest;
+    tdb_top_form form;
     int64_t first, step; /* the places in the order that are wanted */
     int64_t tile[TDB_MAX_RANK];
     tdb_tiling lanes;
-    tdb_window leaders; /* of the first part; no stride on the axis */
+    tdb_window top; /* of the first part; no stride on the axis */
     int64_t parts, part_bytes;
 } topk_stream;
 
-static tdb_status offer_tile(const topk_stream *s, const tdb_box *tile, const tdb_window *leaders)
+static tdb_status offer_tile(const topk_stream *s, const tdb_box *tile, const tdb_window *top)
 {
     const int axis = s->axis;
     int64_t face[TDB_MAX_RANK], at[TDB_MAX_RANK] = {0};
@@ -38,11 +38,10 @@ static tdb_status offer_tile(const topk_stream *s, const tdb_box *tile, const td
     const int64_t step = keys.stride[axis] / (int64_t)sizeof(uint64_t), length = tile->count[axis];
     do {
         const uint64_t *lane = (const uint64_t *)tdb_window_at(&keys, tile->rank, at);
-        tdb_candidate *own = (tdb_candidate *)tdb_window_at(leaders, tile->rank, at);
+        tdb_candidate *own = (tdb_candidate *)tdb_window_at(top, tile->rank, at);
         for (int64_t i = 0; i < length; i++)
             if (lane[i * step] >= own->key)
-                tdb_leaders_offer(s->contest, own,
-                                  (tdb_candidate){tile->start[axis] + i, lane[i * step]});
+                tdb_top_offer(s->form, own, (tdb_candidate){tile->start[axis] + i, lane[i * step]});
     } while (tdb_next_cell(tile->rank, face, at));
     return TDB_OK;
 }
@@ -54,20 +53,20 @@ static tdb_status search_part(void *context, int64_t task)
     const int64_t part = task / s->lanes.grid.pieces;
     int64_t at[TDB_MAX_RANK] = {0};
     tdb_box box, tile;
-    tdb_window leaders;
+    tdb_window top;
     tdb_tiling along;
-    tdb_tiling_tile(&s->lanes, task % s->lanes.grid.pieces, &box, &s->leaders, &leaders);
-    leaders.data += part * s->part_bytes;
+    tdb_tiling_tile(&s->lanes, task % s->lanes.grid.pieces, &box, &s->top, &top);
+    top.data += part * s->part_bytes;
     do
-        tdb_leaders_clear(s->contest, (tdb_candidate *)tdb_window_at(&leaders, box.rank, at));
+        tdb_top_clear(s->form, (tdb_candidate *)tdb_window_at(&top, box.rank, at));
     while (tdb_next_cell(box.rank, box.count, at));
     box.count[s->axis] = input->shape[s->axis];
-    tdb_tiling_init(&along, &box, s->tile, input->grain.phase);
+    tdb_tiling_init(&along, &box, s->tile, input->chunking.phase);
     for (int64_t i = along.grid.pieces * part / s->parts;
          i < along.grid.pieces * (part + 1) / s->parts; i++) {
         tdb_tiling_tile(&along, i, &tile, NULL, NULL);
         tdb_arena_mark mark = tdb_scratch_mark();
-        tdb_status status = offer_tile(s, &tile, &leaders);
+        tdb_status status = offer_tile(s, &tile, &top);
         tdb_scratch_release(mark);
         TDB_TRY(status);
     }
@@ -79,22 +78,22 @@ static tdb_status merge_parts(void *context, int64_t task)
     const topk_stream *s = context;
     int64_t at[TDB_MAX_RANK] = {0};
     tdb_box box;
-    tdb_window leaders;
-    tdb_tiling_tile(&s->lanes, task, &box, &s->leaders, &leaders);
+    tdb_window top;
+    tdb_tiling_tile(&s->lanes, task, &box, &s->top, &top);
     do {
-        char *lane = tdb_window_at(&leaders, box.rank, at);
+        char *lane = tdb_window_at(&top, box.rank, at);
         for (int64_t part = 1; part < s->parts; part++) {
             tdb_candidate *others = (tdb_candidate *)(lane + part * s->part_bytes);
-            tdb_leaders_rank(s->contest, others);
-            for (int64_t i = 0; i < s->contest.k; i++)
-                tdb_leaders_offer(s->contest, (tdb_candidate *)lane, others[i]);
+            tdb_top_rank(s->form, others);
+            for (int64_t i = 0; i < s->form.k; i++)
+                tdb_top_offer(s->form, (tdb_candidate *)lane, others[i]);
         }
-        tdb_leaders_rank(s->contest, (tdb_candidate *)lane);
+        tdb_top_rank(s->form, (tdb_candidate *)lane);
     } while (tdb_next_cell(box.rank, box.count, at));
     return TDB_OK;
 }
 
-/* Lay out the leaders, and make the stream's window show the wanted indices in them. */
+/* Lay out the tops, and make the stream's window show the wanted indices in them. */
 static void lay_out(topk_stream *s, int64_t slots)
 {
     tdb_box face;
@@ -104,16 +103,16 @@ static void lay_out(topk_stream *s, int64_t slots)
     s->part_bytes = tdb_times(tdb_cells(face.rank, face.count), lane_bytes);
     if (s->part_bytes == INT64_MAX)
         return; /* there will be no room for them */
-    tdb_window_packed(&s->leaders, NULL, face.rank, face.count, (size_t)lane_bytes);
-    s->leaders.stride[s->axis] = 0;
-    s->eager.window = s->leaders;
+    tdb_window_packed(&s->top, NULL, face.rank, face.count, (size_t)lane_bytes);
+    s->top.stride[s->axis] = 0;
+    s->eager.window = s->top;
     s->eager.window.stride[s->axis] = s->step * (int64_t)sizeof(tdb_candidate);
 }
 
-static tdb_status make_leaders(topk_stream *s)
+static tdb_status make_tops(topk_stream *s)
 {
     TDB_TRY(tdb_eager_allocate(&s->eager));
-    s->leaders.data = s->eager.spill.data;
+    s->top.data = s->eager.spill.data;
     s->eager.window.data += s->first * (int64_t)sizeof(tdb_candidate);
     return TDB_OK;
 }
@@ -133,8 +132,8 @@ static void choose_parts(topk_stream *s)
     tdb_box_whole(&face, input->rank, input->shape);
     face.count[axis] = 1;
     tdb_stream_tile(input, s->tile);
-    tdb_tiling_init(&s->lanes, &face, s->tile, input->grain.phase);
-    int64_t useful = input->shape[axis] / tdb_max(s->tile[axis], tdb_times(s->contest.k, 256));
+    tdb_tiling_init(&s->lanes, &face, s->tile, input->chunking.phase);
+    int64_t useful = input->shape[axis] / tdb_max(s->tile[axis], tdb_times(s->form.k, 256));
     int64_t affordable = tdb_job_share(job, TDB_SHARE_BLOCK) / s->part_bytes;
     s->parts =
         tdb_max(tdb_min(ENOUGH_TASKS / s->lanes.grid.pieces, tdb_min(useful, affordable)), 1);
@@ -145,7 +144,7 @@ static tdb_status search(tdb_stream *stream)
     topk_stream *s = (topk_stream *)stream;
     const tdb_stream *input = stream->inputs[0];
     tdb_job *job = stream->plan->job;
-    TDB_TRY(make_leaders(s));
+    TDB_TRY(make_tops(s));
     TDB_TRY(tdb_job_run(
         job, &(tdb_tasks){
                  search_part, s, s->parts * s->lanes.grid.pieces, "computing",
@@ -161,22 +160,22 @@ static void offer_gap(const topk_stream *s, tdb_candidate *own, int64_t next, in
 {
     tdb_candidate unstored = {next};
     memcpy(&unstored.key, s->eager.base.inputs[1]->memory->data, sizeof unstored.key);
-    while (unstored.index < end && tdb_leaders_offer(s->contest, own, unstored))
+    while (unstored.index < end && tdb_top_offer(s->form, own, unstored))
         unstored.index++;
 }
 
 static tdb_status offer_entries(void *context, const tdb_columns *entries)
 {
     const topk_stream *s = context;
-    const int64_t next = s->contest.slots, *positions = entries->at[s->axis];
+    const int64_t next = s->form.slots, *positions = entries->at[s->axis];
     int64_t *offsets = tdb_scratch(entries->count * sizeof *offsets);
     if (!offsets)
         return TDB_ENOMEM;
-    tdb_columns_offsets(entries, 0, s->leaders.stride, offsets);
+    tdb_columns_offsets(entries, 0, s->top.stride, offsets);
     for (size_t i = 0; i < entries->count; i++) {
-        tdb_candidate *own = (tdb_candidate *)(s->leaders.data + offsets[i]);
-        tdb_leaders_offer(s->contest, own,
-                          (tdb_candidate){positions[i], ((const uint64_t *)entries->values)[i]});
+        tdb_candidate *own = (tdb_candidate *)(s->top.data + offsets[i]);
+        tdb_top_offer(s->form, own,
+                      (tdb_candidate){positions[i], ((const uint64_t *)entries->values)[i]});
         offer_gap(s, own, own[next].index, positions[i]);
         own[next].index = positions[i] + 1;
     }
@@ -188,18 +187,18 @@ static tdb_status search_entries(tdb_stream *stream)
 {
     topk_stream *s = (topk_stream *)stream;
     const tdb_entry_stream *input = tdb_entry_input(stream, 0);
-    const int64_t next = s->contest.slots;
-    TDB_TRY(make_leaders(s));
-    tdb_candidate *first = (tdb_candidate *)s->leaders.data,
-                  *end = (tdb_candidate *)(s->leaders.data + s->part_bytes);
+    const int64_t next = s->form.slots;
+    TDB_TRY(make_tops(s));
+    tdb_candidate *first = (tdb_candidate *)s->top.data,
+                  *end = (tdb_candidate *)(s->top.data + s->part_bytes);
     for (tdb_candidate *own = first; own < end; own += next + 1) {
-        tdb_leaders_clear(s->contest, own);
+        tdb_top_clear(s->form, own);
         own[next].index = 0;
     }
     TDB_TRY(tdb_sorted_each(input->sorted, NULL, NULL, offer_entries, s));
     for (tdb_candidate *own = first; own < end; own += next + 1) {
         offer_gap(s, own, own[next].index, input->base.shape[s->axis]);
-        tdb_leaders_rank(s->contest, own);
+        tdb_top_rank(s->form, own);
     }
     return TDB_OK;
 }
@@ -232,11 +231,11 @@ static tdb_status plan_topk(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     if (!s)
         return TDB_ENOMEM;
     s->axis = spec->axis;
-    s->contest = tdb_contest_among(spec->k, x->shape[spec->axis]);
+    s->form = tdb_top_form_for(spec->k, x->shape[spec->axis]);
     s->first = region->start[spec->axis];
     s->step = region->step[spec->axis];
     tdb_eager_declare(&s->eager);
-    lay_out(s, s->contest.slots + sparse);
+    lay_out(s, s->form.slots + sparse);
     s->parts = 1;
     if (!sparse)
         choose_parts(s);

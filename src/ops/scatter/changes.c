@@ -34,7 +34,7 @@ static bool needs_copy(const tdb_changes *c)
 int64_t tdb_changes_bytes(const tdb_changes *c)
 {
     return tdb_plus(needs_copy(c) ? tdb_stream_bytes(c->inputs[0]) : 0,
-                    tdb_picks_bytes(c->count, c->place.axes));
+                    tdb_points_bytes(c->count, c->place.axes));
 }
 
 tdb_status tdb_changes_read(tdb_changes *c, tdb_job *job, int rank)
@@ -51,11 +51,11 @@ tdb_status tdb_changes_read(tdb_changes *c, tdb_job *job, int rank)
     for (int axis = 0; axis < values->rank; axis++)
         window.stride[axis] *= values->shape[axis] > 1;
     tdb_placement_list(&c->place, rank, &window, values->shape, &c->values);
-    return tdb_picks_read(&c->picks, job, rank, c->place.axes, c->count, c->inputs + 1);
+    return tdb_points_read(&c->points, job, rank, c->place.axes, c->count, c->inputs + 1);
 }
 
 void tdb_changes_free(tdb_changes *c)
 {
-    tdb_picks_free(&c->picks);
+    tdb_points_free(&c->points);
     tdb_spill_free(&c->copy);
 }

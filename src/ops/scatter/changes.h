@@ -1,4 +1,4 @@
-/* What a write by index arrays changes: the picks and the slab for each, at hand in any order. */
+/* What a write by index arrays changes: the points and the slab for each, at hand in any order. */
 #pragma once
 
 #include "ops/index/indexing.h"
@@ -7,7 +7,7 @@ typedef struct tdb_changes {
     tdb_placement place;
     tdb_stream **inputs; /* the values, then the indices */
     int64_t count;
-    tdb_picks picks;
+    tdb_points points;
     tdb_slab_list values;
     tdb_spill copy;
 } tdb_changes;

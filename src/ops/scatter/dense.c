@@ -30,10 +30,10 @@ static tdb_status read_scatter(const tdb_stream *stream, const tdb_box *box, con
         tdb_box piece;
         int64_t cell[TDB_MAX_RANK];
         tdb_grid_piece(&blocks, index, &piece, cell);
-        int64_t group = tdb_picks_find(&s->changes.picks, cell);
+        int64_t group = tdb_points_find(&s->changes.points, cell);
         if (group >= 0)
-            tdb_picks_move(&s->changes.picks, group, TDB_MOVE_ADD, stream->dtype, &part, &cells,
-                           &values);
+            tdb_points_move(&s->changes.points, group, TDB_MOVE_ADD, stream->dtype, &part, &cells,
+                            &values);
     }
     return TDB_OK;
 }
@@ -43,8 +43,8 @@ static tdb_status prepare_scatter(tdb_stream *stream)
     scatter_stream *s = (scatter_stream *)stream;
     tdb_stream_tile(stream->inputs[0], s->block);
     TDB_TRY(tdb_changes_read(&s->changes, stream->plan->job, stream->rank));
-    return tdb_picks_group(&s->changes.picks, stream->plan->job, stream->node->shape, s->block,
-                           NULL);
+    return tdb_points_group(&s->changes.points, stream->plan->job, stream->node->shape, s->block,
+                            NULL);
 }
 
 static tdb_footprint footprint(const tdb_stream *stream)
@@ -82,7 +82,7 @@ static tdb_status plan_scatter(tdb_plan *plan, tdb_expr *node, const tdb_region 
     s->region = *region;
     s->changes = *c;
     s->changes.inputs = s->base.inputs + 1;
-    s->base.grain = inputs[0]->grain;
+    s->base.chunking = inputs[0]->chunking;
     s->base.weight = inputs[0]->weight;
     s->base.cell_bytes = inputs[0]->cell_bytes;
     *stream = &s->base;

@@ -13,7 +13,7 @@ typedef struct update {
 static tdb_status update_chunk(void *context, int64_t task)
 {
     const update *u = context;
-    const tdb_picks *picks = &u->changes.picks;
+    const tdb_points *points = &u->changes.points;
     const int64_t group = task / u->slab_chunks.pieces, *chunks = u->tensor->schema.chunks;
     int64_t cell[TDB_MAX_RANK];
     tdb_box piece;
@@ -21,13 +21,13 @@ static tdb_status update_chunk(void *context, int64_t task)
     tdb_chunk_edit edit;
     tdb_grid_piece(&u->slab_chunks, task % u->slab_chunks.pieces, &piece, cell);
     tdb_region_part(&u->slab, &piece, &part);
-    for (int k = 0; k < picks->axis_count; k++)
-        cell[picks->axes[k]] =
-            picks->at[k][picks->order[picks->groups[group].first]] / chunks[picks->axes[k]];
+    for (int k = 0; k < points->axis_count; k++)
+        cell[points->axes[k]] =
+            points->at[k][points->order[points->groups[group].first]] / chunks[points->axes[k]];
     TDB_TRY(tdb_chunk_edit_begin(&edit, u->tensor, cell));
     TDB_TRY(tdb_chunk_edit_load(&edit));
-    for (int k = 0; k < picks->axis_count; k++)
-        tdb_region_copy_axis(&part, picks->axes[k], &edit.region, picks->axes[k]);
+    for (int k = 0; k < points->axis_count; k++)
+        tdb_region_copy_axis(&part, points->axes[k], &edit.region, points->axes[k]);
     inside = part;
     for (int axis = 0; axis < part.rank; axis++)
         inside.start[axis] -= edit.region.start[axis];
@@ -35,29 +35,29 @@ static tdb_status update_chunk(void *context, int64_t task)
     tdb_slab_list values = u->changes.values;
     tdb_window_select(&edit.values, &inside, &cells);
     tdb_window_shift(&u->changes.values.window, piece.rank, piece.start, &values.window);
-    tdb_picks_move(picks, group, u->move, u->tensor->schema.dtype, &part, &cells, &values);
+    tdb_points_move(points, group, u->move, u->tensor->schema.dtype, &part, &cells, &values);
     return tdb_chunk_edit_end(&edit);
 }
 
 /* Carry the changes from the axes of `view` to those of the tensor that it shows. */
 static void see_through(update *u, const tdb_expr *view)
 {
-    const tdb_picks seen = u->changes.picks;
+    const tdb_points seen = u->changes.points;
     const tdb_window values = u->changes.values.window;
-    tdb_picks *picks = &u->changes.picks;
+    tdb_points *points = &u->changes.points;
     tdb_region whole = u->slab;
     tdb_view_operand_region(view, &whole, &u->slab);
-    picks->rank = u->slab.rank;
-    picks->axis_count = 0;
-    for (int axis = 0; axis < picks->rank; axis++) {
+    points->rank = u->slab.rank;
+    points->axis_count = 0;
+    for (int axis = 0; axis < points->rank; axis++) {
         const tdb_axis_map map = view->map[axis];
         u->changes.values.window.stride[axis] = map.axis < 0 ? 0 : values.stride[map.axis];
         for (int k = 0; k < seen.axis_count; k++)
             if (seen.axes[k] == map.axis) {
                 for (int64_t i = 0; i < seen.count; i++)
                     seen.at[k][i] = map.start + map.step * seen.at[k][i];
-                picks->axes[picks->axis_count] = axis;
-                picks->at[picks->axis_count++] = seen.at[k];
+                points->axes[points->axis_count] = axis;
+                points->at[points->axis_count++] = seen.at[k];
             }
     }
 }
@@ -88,11 +88,11 @@ static tdb_status update_chunks(tdb_plan *plan, update *u, const tdb_indexing *i
     tdb_descriptor next = tensor->now;
     const tdb_schema *schema = &next.stored.schema;
     u->tensor = &next.stored;
-    TDB_TRY(tdb_picks_group(&u->changes.picks, plan->job, schema->shape, schema->chunks, NULL));
+    TDB_TRY(tdb_points_group(&u->changes.points, plan->job, schema->shape, schema->chunks, NULL));
     tdb_grid_init(&u->slab_chunks, &u->slab, schema->chunks);
     tdb_tasks tasks = {update_chunk,
                        u,
-                       u->changes.picks.group_count * u->slab_chunks.pieces,
+                       u->changes.points.group_count * u->slab_chunks.pieces,
                        "writing",
                        tdb_expr_bytes(values),
                        tdb_chunk_edit_memory(schema)};

@@ -11,8 +11,8 @@ typedef struct editing {
     const tdb_expr *view; /* through which the edits go to the sorter, or NULL */
     tdb_sorter *edits;
     bool adds_zeros; /* that are 0.0, and that have no entries */
-    tdb_picks picks;
-    tdb_sorter *addends; /* by cell, and then by pick, which is the order that they add up in */
+    tdb_points points;
+    tdb_sorter *addends; /* by cell, and then by point, which is the order that they add up in */
 } editing;
 
 enum { TENSOR, VALUES, FILL, INDICES };
@@ -39,9 +39,9 @@ static tdb_status add_edits(void *context, const tdb_columns *cells)
     return tdb_sorter_add(e->edits, &out);
 }
 
-/* From the selection's axes to the tensor's. *picked gets each entry's pick. */
+/* From the selection's axes to the tensor's. *indexed gets each entry's point. */
 static tdb_status spread(const editing *e, const tdb_columns *values, tdb_columns *cells,
-                         int64_t **picked)
+                         int64_t **indexed)
 {
     const tdb_placement *place = &e->place;
     const int64_t *shape = e->inputs[VALUES]->shape;
@@ -49,38 +49,38 @@ static tdb_status spread(const editing *e, const tdb_columns *values, tdb_column
     int64_t strides[TDB_MAX_RANK] = {0};
     for (int axis = place->at; axis < place->at + place->rank; axis++)
         strides[axis] = tdb_cells(place->at + place->rank - axis - 1, shape + axis + 1);
-    if (!(*picked = tdb_scratch(count * sizeof **picked)))
+    if (!(*indexed = tdb_scratch(count * sizeof **indexed)))
         return TDB_ENOMEM;
-    tdb_columns_offsets(values, 0, strides, *picked);
-    *cells = (tdb_columns){e->picks.rank, values->size, count, .values = values->values};
+    tdb_columns_offsets(values, 0, strides, *indexed);
+    *cells = (tdb_columns){e->points.rank, values->size, count, .values = values->values};
     for (int axis = 0, k = 0; axis < cells->rank; axis++) {
         if (!tdb_has_axis(place->axes, axis)) {
             cells->at[axis] = values->at[tdb_placed_axis(place, axis)];
             continue;
         }
-        if (!(cells->at[axis] = tdb_scratch(count * sizeof **picked)))
+        if (!(cells->at[axis] = tdb_scratch(count * sizeof **indexed)))
             return TDB_ENOMEM;
         for (size_t i = 0; i < count; i++)
-            cells->at[axis][i] = e->picks.at[k][(*picked)[i]];
+            cells->at[axis][i] = e->points.at[k][(*indexed)[i]];
         k++;
     }
     return TDB_OK;
 }
 
-/* ---- Writing: empty the slabs, then fill each from the last pick that names it ---- */
+/* ---- Writing: empty the slabs, then fill each from the last point that names it ---- */
 
-static tdb_status erase_matches(void *context, tdb_columns *matches, const int64_t *picked)
+static tdb_status erase_matches(void *context, tdb_columns *matches, const int64_t *indexed)
 {
-    (void)picked;
+    (void)indexed;
     tdb_fill_flat(matches->count, matches->size, matches->values,
                   ((const editing *)context)->inputs[FILL]->memory->data);
     return add_edits(context, matches);
 }
 
-/* Leave only the last of equal picks in the sorted list, and mark the others with -1. */
-static void drop_overwritten(tdb_picks *picks)
+/* Leave only the last of equal points in the sorted list, and mark the others with -1. */
+static void drop_overwritten(tdb_points *points)
 {
-    tdb_columns *sorted = &picks->sorted;
+    tdb_columns *sorted = &points->sorted;
     size_t kept = 0;
     for (size_t i = 0; i < sorted->count; i++) {
         bool overwritten = i + 1 < sorted->count;
@@ -89,9 +89,9 @@ static void drop_overwritten(tdb_picks *picks)
             sorted->at[k][kept] = sorted->at[k][i];
         }
         if (overwritten)
-            picks->at[0][picks->order[i]] = -1;
+            points->at[0][points->order[i]] = -1;
         else
-            picks->order[kept++] = picks->order[i];
+            points->order[kept++] = points->order[i];
     }
     sorted->count = kept;
 }
@@ -100,20 +100,20 @@ static tdb_status write_values(void *context, const tdb_columns *values)
 {
     const editing *e = context;
     tdb_columns cells;
-    int64_t *picked;
+    int64_t *indexed;
     uint8_t *keep = tdb_scratch(values->count);
-    TDB_TRY(keep ? spread(e, values, &cells, &picked) : TDB_ENOMEM);
+    TDB_TRY(keep ? spread(e, values, &cells, &indexed) : TDB_ENOMEM);
     for (size_t i = 0; i < cells.count; i++)
-        keep[i] = cells.at[e->picks.axes[0]][i] >= 0;
+        keep[i] = cells.at[e->points.axes[0]][i] >= 0;
     TDB_TRY(tdb_columns_filter(&cells, keep));
     return add_edits(context, &cells);
 }
 
 static tdb_status edit_by_writing(editing *e, tdb_job *job)
 {
-    TDB_TRY(tdb_picks_sort(&e->picks, job, e->inputs[TENSOR]->shape));
-    drop_overwritten(&e->picks);
-    TDB_TRY(tdb_picks_join(&e->picks, entries_of(e, TENSOR), job, true, erase_matches, e));
+    TDB_TRY(tdb_points_sort(&e->points, job, e->inputs[TENSOR]->shape));
+    drop_overwritten(&e->points);
+    TDB_TRY(tdb_points_join(&e->points, entries_of(e, TENSOR), job, true, erase_matches, e));
     return tdb_sorted_each(entries_of(e, VALUES), NULL, NULL, write_values, e);
 }
 
@@ -124,24 +124,24 @@ typedef struct adding {
     int64_t last[TDB_MAX_RANK]; /* the cell that the previous addends ended in, and its sum */
     tdb_scalar sum;
     int64_t range; /* of the tensor's, that `old` holds */
-    tdb_pile old;
+    tdb_entry_buffer old;
 } adding;
 
 static tdb_status sort_addends(void *context, const tdb_columns *values)
 {
     const editing *e = context;
     tdb_columns cells;
-    int64_t *picked;
-    TDB_TRY(spread(e, values, &cells, &picked));
-    cells.at[cells.rank++] = picked;
+    int64_t *indexed;
+    TDB_TRY(spread(e, values, &cells, &indexed));
+    cells.at[cells.rank++] = indexed;
     return tdb_sorter_add(e->addends, &cells);
 }
 
 /* The zeros of sparse addends have no entries, yet they turn -0.0 into 0.0. */
-static tdb_status sort_zeros(void *context, tdb_columns *matches, const int64_t *picked)
+static tdb_status sort_zeros(void *context, tdb_columns *matches, const int64_t *indexed)
 {
     memset(matches->values, 0, matches->count * matches->size);
-    matches->at[matches->rank++] = (int64_t *)picked;
+    matches->at[matches->rank++] = (int64_t *)indexed;
     return tdb_sorter_add(((const editing *)context)->addends, matches);
 }
 
@@ -155,7 +155,8 @@ static tdb_status look_up(adding *a, const int64_t *cell, size_t *hint, const vo
         a->range = tdb_sorted_find(tensor, cell);
         *hint = a->old.columns.count = 0;
         TDB_TRY(tdb_sorted_each(tensor, tdb_sorted_bound(tensor, a->range),
-                                tdb_sorted_bound(tensor, a->range + 1), tdb_pile_add, &a->old));
+                                tdb_sorted_bound(tensor, a->range + 1), tdb_entry_buffer_add,
+                                &a->old));
     }
     const tdb_columns *old = &a->old.columns;
     *value = a->editing->inputs[FILL]->memory->data;
@@ -201,12 +202,12 @@ static tdb_status edit_by_adding(editing *e, tdb_job *job)
     const tdb_stream *x = e->inputs[TENSOR];
     int64_t shape[TDB_MAX_RANK + 1];
     memcpy(shape, x->shape, sizeof x->shape);
-    shape[x->rank] = e->picks.count;
+    shape[x->rank] = e->points.count;
     TDB_TRY(tdb_shape_check(x->rank + 1, shape));
     TDB_TRY(tdb_sorter_create(job, x->dtype, x->rank + 1, shape, TDB_DUPLICATES_LAST, &e->addends));
     if (e->adds_zeros) {
-        TDB_TRY(tdb_picks_sort(&e->picks, job, x->shape));
-        TDB_TRY(tdb_picks_join(&e->picks, entries_of(e, TENSOR), job, true, sort_zeros, e));
+        TDB_TRY(tdb_points_sort(&e->points, job, x->shape));
+        TDB_TRY(tdb_points_join(&e->points, entries_of(e, TENSOR), job, true, sort_zeros, e));
     }
     TDB_TRY(tdb_sorted_each(entries_of(e, VALUES), NULL, NULL, sort_addends, e));
     TDB_TRY(tdb_sorter_finish(e->addends));
@@ -221,12 +222,12 @@ static tdb_status edit_by_adding(editing *e, tdb_job *job)
 static tdb_status make_edits(editing *e, tdb_move move)
 {
     tdb_job *job = e->inputs[TENSOR]->plan->job;
-    tdb_status status = tdb_picks_read(
-        &e->picks, job, e->inputs[TENSOR]->rank, e->place.axes,
+    tdb_status status = tdb_points_read(
+        &e->points, job, e->inputs[TENSOR]->rank, e->place.axes,
         tdb_cells(e->place.rank, e->inputs[VALUES]->shape + e->place.at), e->inputs + INDICES);
     if (!status)
         status = (move == TDB_MOVE_ADD ? edit_by_adding : edit_by_writing)(e, job);
-    tdb_picks_free(&e->picks);
+    tdb_points_free(&e->points);
     tdb_sorter_free(e->addends);
     return status;
 }
@@ -268,20 +269,20 @@ static tdb_status add_to_entries(tdb_stream *stream)
     return tdb_entry_stream_sorted(s);
 }
 
-/* The addends are sorted by cell and then by pick, and each sum is one more edit. */
+/* The addends are sorted by cell and then by point, and each sum is one more edit. */
 static tdb_footprint footprint(const tdb_stream *stream)
 {
     const tdb_placement *place = stream->node->extra;
     const tdb_entry_stream *values = tdb_entry_input(stream, VALUES);
-    const int64_t picks = tdb_cells(place->rank, values->base.shape + place->at);
+    const int64_t points = tdb_cells(place->rank, values->base.shape + place->at);
     const int rank = (int)tdb_min(stream->rank + 1, TDB_MAX_RANK);
     int64_t shape[TDB_MAX_RANK];
     memcpy(shape, stream->shape, sizeof shape);
-    shape[rank - 1] = picks;
+    shape[rank - 1] = points;
     const tdb_sort_cost addends = tdb_sorter_cost(stream->plan->job, stream->dtype, rank, shape,
                                                   ((const tdb_entry_stream *)stream)->estimate);
     tdb_footprint own = tdb_sorting_footprint(stream);
-    own.transient = tdb_plus(addends.runs, tdb_picks_bytes(picks, place->axes));
+    own.transient = tdb_plus(addends.runs, tdb_points_bytes(points, place->axes));
     own.buffers = tdb_plus(own.buffers, addends.adding);
     return own;
 }

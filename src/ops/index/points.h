@@ -1,4 +1,4 @@
-/* Indexing by arrays. A pick gives a coordinate on each indexed axis, and so names a slab: the
+/* Indexing by arrays. A point gives a coordinate on each indexed axis, and so names a slab: the
  * cells along all other axes. Reading and writing both move slabs between a tensor and a list of
  * them. */
 #pragma once
@@ -27,49 +27,49 @@ typedef struct tdb_slab_list {
     int64_t step;
 } tdb_slab_list;
 
-/* The picks that fall in one block are order[first] up to the next group's first. */
-typedef struct tdb_pick_group {
+/* The points that fall in one block are order[first] up to the next group's first. */
+typedef struct tdb_point_group {
     int64_t block, first;
-} tdb_pick_group;
+} tdb_point_group;
 
 /* All zero is empty. */
-typedef struct tdb_picks {
+typedef struct tdb_points {
     int rank;
     int axis_count, axes[TDB_MAX_RANK];
     int64_t count;
-    int64_t *at[TDB_MAX_RANK]; /* for each of `axes`, the coordinate of each pick */
+    int64_t *at[TDB_MAX_RANK]; /* for each of `axes`, the coordinate of each point */
 
     /* Blocks, for each of `axes`: cut where coordinate + phase is a multiple of size. */
     int64_t size[TDB_MAX_RANK], phase[TDB_MAX_RANK], along[TDB_MAX_RANK];
-    int64_t *order; /* the picks by block, and within one as they were given */
-    tdb_pick_group *groups;
+    int64_t *order; /* the points by block, and within one as they were given */
+    tdb_point_group *groups;
     int64_t group_count;
     tdb_columns sorted; /* instead of groups: the coordinates, in that order */
     tdb_spill spills[3];
-} tdb_picks;
+} tdb_points;
 
-/* The most that so many picks hold, whether they are grouped or sorted. */
-int64_t tdb_picks_bytes(int64_t count, tdb_axes axes);
+/* The most that so many points hold, whether they are grouped or sorted. */
+int64_t tdb_points_bytes(int64_t count, tdb_axes axes);
 
 /* Evaluate one prepared stream of coordinates for each of `axes`. Each has `count` cells. */
-tdb_status tdb_picks_read(tdb_picks *picks, tdb_job *job, int rank, tdb_axes axes, int64_t count,
-                          tdb_stream *const *indices);
+tdb_status tdb_points_read(tdb_points *points, tdb_job *job, int rank, tdb_axes axes, int64_t count,
+                           tdb_stream *const *indices);
 
-/* Group the picks by the blocks of a tensor. `phase` may be NULL. */
-tdb_status tdb_picks_group(tdb_picks *picks, tdb_job *job, const int64_t *shape,
-                           const int64_t *size, const int64_t *phase);
+/* Group the points by the blocks of a tensor. `phase` may be NULL. */
+tdb_status tdb_points_group(tdb_points *points, tdb_job *job, const int64_t *shape,
+                            const int64_t *size, const int64_t *phase);
 
 /* Or sort them by coordinates, for a tensor that may have more cells than int64 counts. */
-tdb_status tdb_picks_sort(tdb_picks *picks, tdb_job *job, const int64_t *shape);
-void tdb_picks_free(tdb_picks *picks);
+tdb_status tdb_points_sort(tdb_points *points, tdb_job *job, const int64_t *shape);
+void tdb_points_free(tdb_points *points);
 
 /* The group of the block that is at `cell` on the indexed axes, or -1. */
-int64_t tdb_picks_find(const tdb_picks *picks, const int64_t *cell);
+int64_t tdb_points_find(const tdb_points *points, const int64_t *cell);
 
 /* On the indexed axes, make `box` the smallest around a group. */
-void tdb_picks_bounds(const tdb_picks *picks, int64_t group, tdb_box *box);
+void tdb_points_bounds(const tdb_points *points, int64_t group, tdb_box *box);
 
-/* Move the slabs of those picks of a group that lie in `part`, which ascends on the indexed axes.
+/* Move the slabs of those points of a group that lie in `part`, which ascends on the indexed axes.
  * `cells` shows that part; `list` starts where it does on the other axes. */
-void tdb_picks_move(const tdb_picks *picks, int64_t group, tdb_move move, tdb_dtype dtype,
-                    const tdb_region *part, const tdb_window *cells, const tdb_slab_list *list);
+void tdb_points_move(const tdb_points *points, int64_t group, tdb_move move, tdb_dtype dtype,
+                     const tdb_region *part, const tdb_window *cells, const tdb_slab_list *list);

@@ -1,30 +1,30 @@
-#include "ops/scan/candidates.h"
+#include "ops/scan/top.h"
 
 #include <string.h>
 
 #include "base/shape.h"
 
-/* The slots of leaders that pile up. The second has their count as its index. */
-enum { BAR, COUNT, PILE };
+/* The slots of a top that is buffered. The second has their count as its index. */
+enum { BAR, COUNT, BUFFER };
 
 enum { FEW = 8 }; /* that are sorted by insertion */
 
 static const tdb_candidate nobody = {INT64_MAX, 0};
 
-tdb_contest tdb_contest_among(int64_t k, int64_t length)
+tdb_top_form tdb_top_form_for(int64_t k, int64_t length)
 {
-    return (tdb_contest){k, k <= TDB_MOST_IN_ORDER ? k : PILE + k + tdb_min(k, length - k + 1)};
+    return (tdb_top_form){k, k <= TDB_MOST_IN_ORDER ? k : BUFFER + k + tdb_min(k, length - k + 1)};
 }
 
-void tdb_leaders_clear(tdb_contest contest, tdb_candidate *leaders)
+void tdb_top_clear(tdb_top_form form, tdb_candidate *top)
 {
-    if (contest.k > TDB_MOST_IN_ORDER) {
-        leaders[BAR] = nobody;
-        leaders[COUNT].index = 0;
+    if (form.k > TDB_MOST_IN_ORDER) {
+        top[BAR] = nobody;
+        top[COUNT].index = 0;
         return;
     }
-    for (int64_t i = 0; i < contest.k; i++)
-        leaders[i] = nobody;
+    for (int64_t i = 0; i < form.k; i++)
+        top[i] = nobody;
 }
 
 /* Field by field: a load of both at once would wait for the two stores of the last swap. */
@@ -96,31 +96,31 @@ static void sort_best_first(tdb_candidate *items, int64_t count)
             swap(&items[at], &items[at - 1]);
 }
 
-void tdb_leaders_pile(tdb_contest contest, tdb_candidate *leaders, tdb_candidate fresh)
+void tdb_top_append(tdb_top_form form, tdb_candidate *top, tdb_candidate fresh)
 {
-    tdb_candidate *pile = leaders + PILE;
-    int64_t *count = &leaders[COUNT].index;
-    pile[(*count)++] = fresh;
-    if (PILE + *count < contest.slots)
+    tdb_candidate *buffer = top + BUFFER;
+    int64_t *count = &top[COUNT].index;
+    buffer[(*count)++] = fresh;
+    if (BUFFER + *count < form.slots)
         return;
-    select_best(pile, *count, contest.k);
-    *count = contest.k;
-    leaders[BAR] = pile[contest.k - 1];
+    select_best(buffer, *count, form.k);
+    *count = form.k;
+    top[BAR] = buffer[form.k - 1];
 }
 
-void tdb_leaders_rank(tdb_contest contest, tdb_candidate *leaders)
+void tdb_top_rank(tdb_top_form form, tdb_candidate *top)
 {
-    const int64_t k = contest.k;
+    const int64_t k = form.k;
     if (k <= TDB_MOST_IN_ORDER) {
         for (int64_t i = 0; i < k / 2; i++)
-            swap(&leaders[i], &leaders[k - 1 - i]);
+            swap(&top[i], &top[k - 1 - i]);
         return;
     }
-    const int64_t count = leaders[COUNT].index, winners = tdb_min(count, k);
+    const int64_t count = top[COUNT].index, winners = tdb_min(count, k);
     if (count > k)
-        select_best(leaders + PILE, count, k);
-    memmove(leaders, leaders + PILE, (size_t)winners * sizeof *leaders);
-    sort_best_first(leaders, winners);
+        select_best(top + BUFFER, count, k);
+    memmove(top, top + BUFFER, (size_t)winners * sizeof *top);
+    sort_best_first(top, winners);
     for (int64_t i = winners; i < k; i++)
-        leaders[i] = nobody;
+        top[i] = nobody;
 }
