@@ -272,6 +272,8 @@ static tdb_status compact(copying *c)
 {
     tdb_records *source = c->source;
     const tdb_status status = has_room_for_copy(source) ? replace_with_copy(c) : TDB_EFULL;
+    if (!status)
+        tdb_reserve_fit(source->file, c->done);
     if (status != TDB_EFULL || c->renamed)
         return status;
     close_copy(c);

@@ -177,7 +177,7 @@ static tdb_status attach_with_locks(tdb_file *file, const request *wanted, bool 
     if (file->protection == TDB_BY_LOCK_FILE)
         TDB_TRY(tdb_readers_join(&file->readers, tdb_path_beside(file->path, "", "-lock").text));
     if (alone && !file->unwritable.status)
-        tdb_reserve_fill(file, (uint64_t)facts.st_size);
+        tdb_reserve_fit(file, (uint64_t)facts.st_size);
     tdb_lock_release(file, TDB_LOCK_OPENING);
     return TDB_OK;
 }

@@ -186,7 +186,8 @@ static tdb_status clean_up(tdb_records *records)
     TDB_TRY(look_again(records));
     TDB_TRY(tdb_tidy_urgency(records, &urgency));
     TDB_TRY(tdb_records_tidy(records, urgency));
-    return records->committed ? TDB_OK : give_back_if_due(records, urgency == TDB_TIDY_IS_NEEDED);
+    const bool nothing_failed = records->committed && urgency == TDB_TIDY_CAN_WAIT;
+    return nothing_failed ? TDB_OK : give_back_if_due(records, urgency == TDB_TIDY_IS_NEEDED);
 }
 
 static tdb_status start_writing(tdb_records *records)

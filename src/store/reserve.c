@@ -16,7 +16,7 @@ static off_t reserved(const tdb_readers *lock)
     return fstat(lock->descriptor, &facts) ? 0 : facts.st_blocks * 512 - (off_t)lock->size;
 }
 
-void tdb_reserve_fill(const tdb_file *file, uint64_t size)
+void tdb_reserve_fit(const tdb_file *file, uint64_t size)
 {
     const tdb_readers *lock = &file->readers;
     if (!lock->table)
@@ -24,6 +24,8 @@ void tdb_reserve_fill(const tdb_file *file, uint64_t size)
     const off_t wanted =
         tdb_min(LARGEST_RESERVE, (off_t)(size / SMALLEST_RESERVE + 1) * SMALLEST_RESERVE);
     off_t held = tdb_max(reserved(lock), 0);
+    if (held > 2 * wanted && tdb_reserve_release(file))
+        held = 0;
     for (off_t more = wanted - held; more >= BLOCK; more = tdb_min(more, wanted - held)) {
         if (!fallocate(lock->descriptor, FALLOC_FL_KEEP_SIZE, (off_t)lock->size, held + more))
             held += more;
@@ -45,6 +47,6 @@ tdb_status tdb_reserve_edit(tdb_file *file, tdb_edit_fn *edit, void *context)
     if (status != TDB_EFULL || !tdb_reserve_release(file))
         return status;
     status = tdb_lmdb_edit(file, edit, context);
-    tdb_reserve_fill(file, fstat(file->descriptor, &facts) ? 0 : (uint64_t)facts.st_size);
+    tdb_reserve_fit(file, fstat(file->descriptor, &facts) ? 0 : (uint64_t)facts.st_size);
     return status;
 }

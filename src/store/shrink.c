@@ -11,8 +11,7 @@ enum { SLACK = 8 };
 /* A call that began before a commit is mostly over this soon after it. */
 enum { PAUSE_NS = 1000000, MOST_PAUSES = 200 };
 
-/* Compaction in place slides pages, through a gap of at least so many, if over 1 in WASTE is free.
- */
+/* If over one page in WASTE stays free, compaction slides the others through a gap. */
 enum { WASTE = 32, SMALLEST_GAP = 64 };
 
 typedef struct shrinking {
@@ -108,7 +107,7 @@ tdb_status tdb_give_back(tdb_file *file, const tdb_header *header, const tdb_met
     if (!status && tdb_has_swollen(header, meta) &&
         !(status = move_down(&s, (tdb_move){pages, TDB_NO_PAGE, .least_pages = pages})))
         status = tdb_reserve_edit(file, forget_length, NULL);
-    tdb_reserve_fill(file, s.header.pages * file->page_size);
+    tdb_reserve_fit(file, s.header.pages * file->page_size);
     return status;
 }
 
@@ -190,6 +189,6 @@ tdb_status tdb_compact_in_place(tdb_file *file, const tdb_header *header, tdb_jo
         status = tdb_lmdb_edit(file, forget_length, NULL);
     else
         TDB_QUIETLY(tdb_cut_to_length(file, &s.header));
-    tdb_reserve_fill(file, s.header.pages * file->page_size);
+    tdb_reserve_fit(file, s.header.pages * file->page_size);
     return status;
 }

@@ -6,8 +6,7 @@
  *  2. The file is never cut below the last page of the newer header, and what is cut off is free
  *     under the older one. It gets no holes, so using a free page again takes no room.
  *  3. While unpublished batches may have lengthened the file, the meta says how long it was. So
- *     they are given back whoever cleans up, and a file that commits have lengthened stays as it
- * is.
+ *     whoever cleans up can give that back, and what commits have added stays.
  *  4. A reserve of blocks lies past the end of the lock file. Only an edit that leads to free pages
  *     may draw on it, and what that leaves is taken back at once.
  */
@@ -31,8 +30,8 @@ tdb_status tdb_compact_in_place(tdb_file *file, const tdb_header *header, tdb_jo
 
 /* reserve.c */
 
-/* Top it up for a file of so many bytes, as far as there is room. */
-void tdb_reserve_fill(const tdb_file *file, uint64_t size);
+/* Make it right for a file of so many bytes, as far as there is room. */
+void tdb_reserve_fit(const tdb_file *file, uint64_t size);
 
 /* False if there was nothing in it. */
 bool tdb_reserve_release(const tdb_file *file);
@@ -71,8 +70,7 @@ tdb_status tdb_free_pages_add(tdb_free_pages *f, uint64_t first, uint64_t count)
 /* The least number that the next commit may have, since its lists need that many keys. */
 uint64_t tdb_free_pages_least_commit(const tdb_header *header);
 
-/* Write the free tree of the commit `next`, and set its pages: as few as can be, down to `least`.
- */
+/* Write the free tree of the commit `next`, and give that the fewest pages, down to `least`. */
 tdb_status tdb_free_pages_write(tdb_free_pages *f, uint64_t least, tdb_header *next);
 
 /* relocate.c */
@@ -82,7 +80,7 @@ typedef struct tdb_move {
     uint64_t from, to;
     bool values;   /* large ones too, which takes a look at every leaf */
     bool anywhere; /* and not only down */
-    bool merges;   /* near those leaves, any that fit in one page become one */
+    bool merges;   /* and leaves near those become one if they fit in a page */
     uint64_t least_pages;
     tdb_job *job; /* may be NULL */
 } tdb_move;

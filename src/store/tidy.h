@@ -2,8 +2,8 @@
  *
  *  1. A version is whole while it is published, or has a row in the named or the kept table.
  *  2. The commit that supersedes a version, or deletes its snapshot, gives it a kept row. Only a
- *     later commit takes that away, after it has looked for pins. So a pin is in time if the
- * version is still published, or named, once the lock is taken, and no reader waits for a writer.
+ *     later commit takes that away, after it has looked for pins. So a pin is in time if its
+ *     version is published or named once the lock is taken, and no reader waits for a writer.
  *  3. Every key that a transaction writes is in the journal until its old records have been pruned,
  *     or its unpublished ones rolled back.
  *  4. A superseded record that stays has a note in the held table, under the oldest version that

@@ -124,8 +124,8 @@ static tdb_status stage(tdb_records *records, const tdb_queue *queue, bool publi
     records->staged_since_settle = true;
     records->batches++;
     records->weight += records->settled.weight + queue->weight;
-    tdb_reserve_fill(records->file,
-                     records->first_pages * records->file->page_size + records->weight);
+    tdb_reserve_fit(records->file,
+                    records->first_pages * records->file->page_size + records->weight);
     records->staging_now = true;
     const bool is_large = !publishes && records->job->threads > 2;
     tdb_status status = is_large ? tdb_delegate(write_chains, &s) : write_chains(&s);

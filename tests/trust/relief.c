@@ -25,6 +25,10 @@ static void require_at_most(size_t most, const char *when)
 {
     printf("  %9zu bytes %s\n", room_taken(), when);
     REQUIRE(room_taken() <= most, "that is more than %zu", most);
+    struct stat lock;
+    REQUIRE(!stat(STORE "-lock", &lock) &&
+                (size_t)(lock.st_blocks * 512 - lock.st_size) <= 2 * most + 4UL * SLACK,
+            "the reserve is too large");
 }
 
 /* The text can use `n`, the number of cells. */
