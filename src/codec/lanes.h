@@ -58,7 +58,9 @@ typedef const struct tdb_lane_kernels {
     /* The bits that packing would spend on all but the first `skipped` lanes. */
     size_t (*cost)(const tdb_recipe *recipe, size_t count, size_t skipped, const void *lanes);
     uint8_t *(*pack)(const tdb_recipe *recipe, size_t count, const void *lanes, uint8_t *out);
-    bool (*unpack)(const tdb_recipe *recipe, size_t count, tdb_bytes in, void *lanes);
+    /* Only the first `needed` lanes are restored. */
+    bool (*unpack)(const tdb_recipe *recipe, size_t count, size_t needed, tdb_bytes in,
+                   void *lanes);
     /* Gather byte k of every lane into plane k. With a lag, of its difference from the lane that
      * much earlier, folded so that small differences of either sign are small numbers. */
     void (*split)(size_t count, size_t lag, const void *lanes, uint8_t *planes);

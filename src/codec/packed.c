@@ -213,6 +213,9 @@ bool tdb_packed_decode(size_t count, size_t lane_size, tdb_bytes in, bool checke
     if (!parse(count, lane_size, (tdb_bytes){in.data, in.size - checks}, &l))
         return false;
     const uint64_t of_header = checked ? tdb_checksum(l.header.data, l.header.size, 0) : 0;
+    /* A read that goes on from here decodes its segment again, but only a few times. */
+    enum { QUARTER = TDB_SEGMENT / 4 };
+    wanted->end = tdb_min_size((wanted->end + QUARTER - 1) / QUARTER * QUARTER, count);
     size_t segment = wanted->first / TDB_SEGMENT;
     wanted->first = segment * TDB_SEGMENT;
     tdb_bytes bytes;
@@ -223,13 +226,12 @@ bool tdb_packed_decode(size_t count, size_t lane_size, tdb_bytes in, bool checke
         /* Unpacking is safe on any bytes, and going first it hides the wait for memory. */
         if (!find_segment(&l, segment, &bytes) ||
             !tdb_lane_kernels_for(lane_size)->unpack(
-                &l.recipe, segment_length(count, segment), bytes,
-                (uint8_t *)lanes + segment * TDB_SEGMENT * lane_size))
+                &l.recipe, segment_length(count, segment), segment_length(wanted->end, segment),
+                bytes, (uint8_t *)lanes + segment * TDB_SEGMENT * lane_size))
             return false;
         if (checked && tdb_checksum(bytes.data, bytes.size, 0) + of_header !=
                            tdb_load_le(sums + CHECK * segment, CHECK))
             return false;
     }
-    wanted->end = tdb_min_size(segment * TDB_SEGMENT, count);
     return true;
 }

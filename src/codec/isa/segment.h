@@ -259,7 +259,8 @@ static void NAME(unpack_range)(tdb_predictor predictor, NAME(unpacking) * u, siz
 #undef CASE
 }
 
-static bool NAME(unpack_kept)(tdb_predictor predictor, size_t lag, size_t count, tdb_bytes in, U *x)
+static bool NAME(unpack_kept)(tdb_predictor predictor, size_t lag, size_t count, size_t needed,
+                              tdb_bytes in, U *x)
 {
     const tdb_form form = (tdb_form)tdb_take_le(&in, 1);
     const int scale = (int16_t)tdb_take_le(&in, 2);
@@ -272,6 +273,7 @@ static bool NAME(unpack_kept)(tdb_predictor predictor, size_t lag, size_t count,
         return false;
     NAME(unpacking) u = {packed, widths, widest <= 16, lag, x, mean};
     widths[groups_in(count)] = 0;
+    count = needed < count ? needed : count;
     if (!looks_above(predictor)) {
         NAME(unpack_range)(predictor, &u, 0, count, base);
     } else {
@@ -285,22 +287,23 @@ static bool NAME(unpack_kept)(tdb_predictor predictor, size_t lag, size_t count,
     return NAME(from_form)(count, x, form, scale);
 }
 
-static bool NAME(unpack)(const tdb_recipe *recipe, size_t count, tdb_bytes in, void *lanes)
+static bool NAME(unpack)(const tdb_recipe *recipe, size_t count, size_t needed, tdb_bytes in,
+                         void *lanes)
 {
     coverage mask = (coverage)tdb_take_le(&in, 1);
     if (mask == MASK_NONE)
-        return NAME(unpack_kept)(recipe->predictor, recipe->lag, count, in, lanes);
+        return NAME(unpack_kept)(recipe->predictor, recipe->lag, count, needed, in, lanes);
     if (mask == MASK_ALL) {
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; i < needed; i++)
             ((U *)lanes)[i] = (U)recipe->dominant;
         return true;
     }
     _Alignas(32) U kept[TDB_SEGMENT + TDB_GROUP];
     uint16_t words[GROUPS];
     size_t left = unpack_words(count, &in, words);
-    if (!left ||
-        !NAME(unpack_kept)(predictor_under(mask, recipe->predictor), recipe->lag, left, in, kept))
+    if (!left || !NAME(unpack_kept)(predictor_under(mask, recipe->predictor), recipe->lag, left,
+                                    needed, in, kept))
         return false;
-    NAME(spread)(count, words, kept, (U)recipe->dominant, lanes);
+    NAME(spread)(needed, words, kept, (U)recipe->dominant, lanes);
     return true;
 }
