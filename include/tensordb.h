@@ -213,7 +213,13 @@ TDB_API TDB_NODISCARD tdb_status tdb_poll(tdb_db *db, uint64_t *version);
 
 /* ---- Transactions --------------------------------------------------------------------------- */
 
-typedef enum tdb_access { TDB_READ = 0, TDB_WRITE = 1 } tdb_access;
+typedef enum tdb_access {
+    TDB_READ = 0,
+    TDB_WRITE = 1,
+    /* A reader that begins and ends without a system call. Until it ends, no space that others free
+     * is used again, and no other transaction can take up its state. */
+    TDB_READ_BRIEFLY = 2
+} tdb_access;
 
 /* A reader sees the store as it is now until it ends, and never waits. A writer waits for its turn
  * and reads its own writes; a second one on the same thread is TDB_EMISUSE, and one that runs out

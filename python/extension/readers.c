@@ -81,7 +81,7 @@ FUNCTION(txn_of)
 static tdb_status look_up(store_object *store, const char *name, uint64_t *version)
 {
     tdb_txn *txn;
-    tdb_status status = tdb_begin(store->db, TDB_READ, &txn);
+    tdb_status status = tdb_begin(store->db, TDB_READ_BRIEFLY, &txn);
     if (!status) {
         *version = tdb_txn_version(txn);
         status = tdb_expr_status(tdb_ref(txn, name));

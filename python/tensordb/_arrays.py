@@ -19,6 +19,7 @@ Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 Box: TypeAlias = tuple[slice, ...]
+Cell: TypeAlias = tuple[bytes, int]  # one value, and the code of its dtype
 
 _NAMES = list(itertools.takewhile(bool, map(_core.dtype_name, itertools.count(1))))
 _PHYSICAL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
@@ -59,6 +60,10 @@ def lengths(values: ShapeLike) -> Shape:
 
 def optional_lengths(values: ShapeLike | None) -> Shape | None:
     return None if values is None else lengths(values)
+
+
+def of_cell(cell: Cell) -> Array:
+    return np.ndarray((), dtype_of(cell[1]), bytearray(cell[0]))
 
 
 def wrap(txn: _core.Txn, array: Array) -> _core.Node:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, SupportsIndex
 from numpy.typing import DTypeLike
 
 from . import _arrays, _core, _files, _functions, _storing
-from ._arrays import Array, ShapeLike
+from ._arrays import Cell, ShapeLike
 from ._attributes import Attributes
 from ._lazy import Owner
 from ._tensor import Tensor
@@ -29,7 +29,7 @@ class Fate(NamedTuple):
     """What became of the tensor of a handle."""
 
     handle: Tensor
-    outcome: str | Value | Array  # its name now or, if it has none, its last value
+    outcome: str | Value | Cell  # its name now or, if it has none, its last value
     attrs: Mapping[str, Any]
 
 

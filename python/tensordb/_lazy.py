@@ -13,10 +13,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from . import _arrays, _core, _values
-from ._arrays import Array, Shape
+from ._arrays import Cell, Shape
 from ._errors import StaleError
 from ._values import Builder, Value
 
@@ -28,6 +26,9 @@ class Owner(ABC):
     _is_transaction: bool
     _store: Owner | None = None  # of a transaction
     _writes = 0  # how often a transaction has been asked to write
+
+    @abstractmethod
+    def _native(self) -> _core.Txn | _core.Handle: ...
 
     @abstractmethod
     def _txn(self) -> _core.Txn:
@@ -81,7 +82,7 @@ class Lazy:
         self,
         owner: Owner,
         name: str | None,
-        content: Value | Array | None = None,
+        content: Value | Cell | None = None,
         view: View | None = None,
     ) -> None:
         self._owner = owner
@@ -90,7 +91,7 @@ class Lazy:
         self._view = view
         self._update: tuple[Any, ...] | None = None  # see _augmented.py
 
-    def _lose_name(self, value: Value | Array, attrs: Mapping[str, Any]) -> None:
+    def _lose_name(self, value: Value | Cell, attrs: Mapping[str, Any]) -> None:
         """For a handle whose tensor has been replaced or deleted."""
         self._name, self._content, self._last_attrs = None, value, attrs
 
@@ -100,7 +101,7 @@ class Lazy:
         if not isinstance(content, Value):
             txn = owner._txn()
             if content is not None:
-                return txn, _arrays.wrap(txn, content)
+                return txn, _arrays.wrap(txn, _arrays.of_cell(content))
             assert self._name is not None
             return txn, _core.ref(txn, self._name)
         if (
@@ -119,13 +120,13 @@ class Lazy:
 
     def _form(self) -> tuple[Shape, int, bool]:
         content = self._content
-        if type(content) is np.ndarray:
-            return (), _arrays.code_of(content.dtype), False
+        if isinstance(content, tuple):
+            return (), content[1], False
         if isinstance(content, Value) and content.node and _core.txn_of(content.node):
             return _core.form(content.node)
         return _core.form(self._node())
 
-    def _fixed(self) -> Value | Array:
+    def _fixed(self) -> Value | Cell:
         """What it holds now."""
         if self._content is not None:
             return self._content

@@ -36,7 +36,7 @@ def _txn_for(owner: Owner, args: tuple[Any, ...]) -> _core.Txn:
     readers = set()
     for tensor in tensors_in(args):
         content = tensor._content
-        if tensor._owner is owner and not isinstance(content, np.ndarray):
+        if tensor._owner is owner and not isinstance(content, tuple):
             readers.add(content and content.node and _core.txn_at_hand(content.node))
     return (len(readers) == 1 and readers.pop()) or owner._txn()
 
@@ -46,11 +46,12 @@ def capture(owner: Owner, txn: _core.Txn, value: Any, copy: bool) -> Any:
     if type(value) in PLAIN or isinstance(value, np.generic):
         return value
     if isinstance(value, tuple | list):
-        return tuple([capture(owner, txn, item, copy) for item in value])
+        return tuple([x if type(x) in PLAIN else capture(owner, txn, x, copy) for x in value])
     if is_buildable(owner, value):
         if value._name is not None and value._owner is owner:
             return owner._stored(txn, value._name)
-        return value._fixed()
+        fixed = value._fixed()
+        return _arrays.of_cell(fixed) if isinstance(fixed, tuple) else fixed
     if isinstance(value, int | float | complex | str):
         return value
     return capture_data(owner, _sources.unwrap(value), copy)
@@ -65,6 +66,8 @@ def capture_data(owner: Owner, value: Any, copy: bool) -> Any:
 
 def as_operand(owner: Owner, txn: _core.Txn, value: Any) -> Any:
     """A node or a number, for a value that is to be written at once."""
+    if type(value) in PLAIN:
+        return value
     captured = capture(owner, txn, value, copy=False)
     if isinstance(captured, Value) and captured.builder and captured.steps > LONGEST_REBUILT:
         captured.shorten()
@@ -90,7 +93,8 @@ def as_node(
 
 
 def as_key(owner: Owner, txn: _core.Txn, key: Any) -> Key:
-    return _values.lower(txn, capture(owner, txn, subscript(key)[0], copy=False))
+    items, is_plain = subscript(key)
+    return items if is_plain else _values.lower(txn, capture(owner, txn, items, copy=False))
 
 
 def subscript(key: Any) -> tuple[Key, bool]:

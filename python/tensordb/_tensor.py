@@ -22,9 +22,10 @@ from . import (
     _numpy,
     _operands,
     _sparse,
+    _values,
     _writes,
 )
-from ._arrays import Array, Box, Shape, ShapeLike
+from ._arrays import Array, Box, Cell, Shape, ShapeLike
 from ._attributes import Attributes
 from ._errors import DTypeError, Error, InvalidError, NotFoundError, ShapeError
 from ._lazy import Owner, View
@@ -128,19 +129,32 @@ class Tensor(Operators):
     # Indexing and writing
 
     def __getitem__(self, key: Any) -> Tensor:
-        owner, name, items = self._owner, self._name, _core.plain_key(key)
-        if name is not None and items is not None:
-            txn = owner._txn()
-            # A cell is read at once: that costs less than keeping its version.
-            if cell := _core.read_cell(txn, name, items):
-                return Tensor(owner, None, np.ndarray((), _arrays.dtype_of(cell[0]), cell[1]))
-        items, is_view = (items, True) if items is not None else _operands.subscript(key)
-        part = Tensor(owner, None, _operands.build(owner, _core.select, self, items))
-        if is_view and (view := _functions.view_of(self)):
-            if ... not in items and not part.shape:
-                return Tensor(owner, None, np.asarray(part))
-            part._view = view.then(_core.select, items)
-        return part
+        items = _core.plain_key(key)
+        if items is None:
+            items, is_plain = _operands.subscript(key)
+            if not is_plain:
+                return self._select(items)
+        owner, name, view = self._owner, self._name, self._view
+        # A cell is read at once: that costs less than keeping its version.
+        if name is not None and (cell := _core.read_cell(owner._native(), name, items)):
+            return Tensor(owner, None, cell)
+        if name is None and view is None:
+            return self._select(items)
+        txn, whole = (owner._txn(), name) if name is not None else self._open()
+        part, form = _core.part(txn, whole, items)
+        if view and len(items) == len(form) and all(type(item) is int for item in items):
+            return Tensor(owner, None, (_arrays.read(part).tobytes(), _core.form(part)[1]))
+        steps = ((_core.select, (items,)),)
+        if view is None:
+            value = Value(part, _values.part_in, (name, _core.state(txn), items))
+            view = View(self, form, owner._writes, steps)
+        else:
+            value = Value(part, _core.select, (self._content, items))
+            view = View(view.handle, view.shape, view.writes, view.steps + steps)
+        return Tensor(owner, None, Value(part) if owner._is_transaction else value, view)
+
+    def _select(self, items: tuple[Any, ...]) -> Tensor:
+        return Tensor(self._owner, None, _operands.build(self._owner, _core.select, self, items))
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if isinstance(value, Tensor) and (update := value._update) is not None:
@@ -213,8 +227,8 @@ class Tensor(Operators):
 
         With `out`, which has this shape and any strides, they are converted as by storing.
         """
-        if out is None and type(cell := self._content) is np.ndarray:
-            return cell.copy()
+        if out is None and isinstance(cell := self._content, tuple):
+            return _arrays.of_cell(cell)
         txn, node = self._open()
         if out is not None:
             if not out.dtype.isnative:
@@ -230,7 +244,7 @@ class Tensor(Operators):
         if copy is False:
             raise InvalidError("a tensor cannot be seen as an array without making one")
         cell = self._content
-        array = cell.copy() if type(cell) is np.ndarray else _arrays.read(self._node())
+        array = _arrays.of_cell(cell) if isinstance(cell, tuple) else _arrays.read(self._node())
         return array if dtype is None else array.astype(dtype, copy=False)
 
     def persist(self) -> Tensor:
@@ -280,8 +294,8 @@ class Tensor(Operators):
 
     def item(self) -> Any:
         """The value of a tensor of one cell, as a Python number."""
-        if type(cell := self._content) is np.ndarray:
-            return cell.item()
+        if isinstance(cell := self._content, tuple):
+            return np.ndarray((), _arrays.dtype_of(cell[1]), cell[0]).item()
         node = self._node()
         if math.prod(shape := _core.form(node)[0]) != 1:
             raise ShapeError(
@@ -328,7 +342,7 @@ class Tensor(Operators):
     def __repr__(self) -> str:
         """Shows the values only where that is sure to be cheap."""
         base = self._view.handle._name if self._view else None
-        is_cell = type(self._content) is np.ndarray
+        is_cell = isinstance(self._content, tuple)
         kind = (
             repr(self.name)
             if self.name
@@ -369,7 +383,7 @@ class Tensor(Operators):
         return _numpy.array_function(func, args, kwargs)
 
 
-def _unpickle(owner: Owner, content: Value | Array, view: View | None) -> Tensor:
+def _unpickle(owner: Owner, content: Value | Cell, view: View | None) -> Tensor:
     tensor = Tensor(owner, None, content, view)
     with contextlib.suppress(Error):  # which is raised again when it is used
         tensor._open()

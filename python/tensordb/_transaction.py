@@ -105,6 +105,8 @@ class Transaction(Catalog):
     def _txn(self) -> _core.Txn:
         return self._own
 
+    _native = _txn
+
     def _check_name(self, name: str) -> None:
         _core.ref(self._own, name)
 

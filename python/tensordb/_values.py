@@ -71,6 +71,10 @@ def stored(txn: _core.Txn, name: str) -> Value:
     return Value(_core.ref(txn, name), _core.ref_in, (name, _core.state(txn)))
 
 
+def part_in(txn: _core.Txn, name: str, state: tuple[int, int], key: tuple[Any, ...]) -> _core.Node:
+    return _core.select(txn, _core.ref_in(txn, name, state), key)
+
+
 def with_recipe(txn: _core.Txn, builder: Builder, args: tuple[Any, ...]) -> Value:
     node = builder(txn, *lower(txn, args))
     steps = max([operand.steps for operand in _values_in(args)], default=0)

@@ -6,9 +6,9 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from . import _core, _operands, _values
+from . import _core, _operands
 from ._errors import Error, InvalidError
-from ._lazy import Lazy, Owner
+from ._lazy import Lazy, Owner, View
 from ._values import Value
 
 
@@ -41,7 +41,7 @@ def _target(txn: _core.Txn, tensor: Lazy) -> _core.Node:
         raise _refuse(tensor)
     node = _core.ref(txn, name)
     for builder, args in view.steps_from(_core.form(node)[0]) if view else ():
-        node = builder(txn, node, *_values.lower(txn, args))
+        node = builder(txn, node, *args)
     return node
 
 
@@ -51,27 +51,40 @@ def refresh(tensor: Lazy) -> None:
     if view is None or view.handle._name is None:
         return
     txn = owner._txn()
+    if owner._is_transaction:
+        _show(tensor, _target(txn, tensor))
+        return
     value = owner._stored(txn, view.handle._name)
-    node = value.node_in(txn) if isinstance(value, Value) else value
-    for builder, args in view.steps_from(_core.form(node)[0]):
-        value = owner._value(txn, builder, (value, *args))
     assert isinstance(value, Value)
-    tensor._content, tensor._view = value, view._replace(writes=owner._writes)
+    for builder, args in view.steps_from(_core.form(value.node_in(txn))[0]):
+        value = owner._value(txn, builder, (value, *args))
+    tensor._content = value
 
 
-def _write(tensor: Lazy, write: Callable[..., None], *args: Any) -> None:
+def _show(tensor: Lazy, target: _core.Node) -> None:
+    assert tensor._view
+    handle, shape, _, steps = tensor._view
+    tensor._content = Value(_core.fix(target))
+    tensor._view = View(handle, shape, tensor._owner._writes, steps)
+
+
+def _write(tensor: Lazy, write: Callable[..., None], target: _core.Node, *args: Any) -> None:
     """In a transaction, a view that shows the present lets go of it first. Keeping it would take a
-    version for each write, and it is about to be refreshed anyway."""
-    owner = tensor._owner
-    if not (tensor._view and owner._is_transaction and tensor._view.writes == owner._writes - 1):
-        return write(*args)
-    tensor._content = Value(args[0])  # the target, which follows writes
+    version for each write, and it is about to show the result anyway."""
+    owner, view = tensor._owner, tensor._view
+    if not (view and owner._is_transaction):
+        return write(target, *args)
+    is_current = view.writes == owner._writes - 1
+    if is_current:
+        tensor._content = Value(target)
     try:
-        write(*args)
+        write(target, *args)
     except BaseException:
-        with contextlib.suppress(Error):  # a transaction that is broken says so at its next use
-            refresh(tensor)
+        if is_current:
+            with contextlib.suppress(Error):  # a transaction that is broken says so at its next use
+                _show(tensor, target)
         raise
+    _show(tensor, target)
 
 
 def assign(tensor: Lazy, key: Any, value: Any) -> None:
@@ -83,7 +96,7 @@ def assign(tensor: Lazy, key: Any, value: Any) -> None:
         target, items = _target(txn, tensor), _operands.as_key(tx, txn, key)
         node = _operands.as_node(tx, txn, value, _core.form(target)[1])
         _write(tensor, _core.assign, target, items, node)
-    refresh(tensor)
+    _after_commit(tensor)
 
 
 def add_at(tensor: Lazy, key: Any, value: Any) -> None:
@@ -91,7 +104,7 @@ def add_at(tensor: Lazy, key: Any, value: Any) -> None:
         txn = tx._txn()
         target, items = _target(txn, tensor), _operands.as_key(tx, txn, key)
         _write(tensor, _core.add_at, target, items, _operands.as_node(tx, txn, value))
-    refresh(tensor)
+    _after_commit(tensor)
 
 
 def modify(tensor: Lazy, key: Any, function: str, other: Any) -> None:
@@ -101,4 +114,9 @@ def modify(tensor: Lazy, key: Any, function: str, other: Any) -> None:
         target, items = _target(txn, tensor), _operands.as_key(tx, txn, key)
         operands = _core.select(txn, target, items), _operands.as_operand(tx, txn, other)
         _write(tensor, _core.assign, target, items, _core.call(txn, function, (), operands))
-    refresh(tensor)
+    _after_commit(tensor)
+
+
+def _after_commit(tensor: Lazy) -> None:
+    if not tensor._owner._is_transaction:
+        refresh(tensor)

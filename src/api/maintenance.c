@@ -1,17 +1,10 @@
 /* Calls on a store as a whole. */
 #include "txn/verify.h"
 
-/* A reader that holds the last commit until it ends. */
-static tdb_status begin_inspecting(tdb_db *db, tdb_txn **txn)
-{
-    TDB_TRY(tdb_begin(db, TDB_READ, txn));
-    return tdb_records_enter((*txn)->records);
-}
-
 tdb_status tdb_describe_db(tdb_db *db, tdb_db_info *info)
 {
     tdb_txn *txn;
-    tdb_status status = begin_inspecting(db, &txn);
+    tdb_status status = tdb_begin(db, TDB_READ_BRIEFLY, &txn);
     if (!status)
         status = tdb_records_describe(txn->records, info);
     tdb_abort(txn);
@@ -22,7 +15,7 @@ tdb_status tdb_verify(tdb_db *db, tdb_text_fn *report, void *context)
 {
     tdb_txn *txn;
     tdb_faults faults = {report, context};
-    tdb_status status = begin_inspecting(db, &txn);
+    tdb_status status = tdb_begin(db, TDB_READ_BRIEFLY, &txn);
     if (!status)
         status = tdb_txn_verify(txn, &faults);
     tdb_abort(txn);
@@ -35,7 +28,7 @@ tdb_status tdb_backup(tdb_db *db, const char *path, bool sealed)
     tdb_txn *txn;
     if (!path || !*path)
         return TDB_FAIL(TDB_EINVAL, "a backup needs a path");
-    tdb_status status = begin_inspecting(db, &txn);
+    tdb_status status = tdb_begin(db, TDB_READ_BRIEFLY, &txn);
     if (!status)
         status = tdb_records_copy(txn->records, path, sealed);
     tdb_abort(txn);

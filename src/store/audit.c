@@ -139,7 +139,6 @@ tdb_status tdb_records_describe(tdb_records *records, tdb_db_info *info)
     const tdb_meta *meta = &records->meta;
     *info = (tdb_db_info){meta->format ? meta->format : TDB_FORMAT_VERSION, meta->sealed,
                           meta->published, bytes, bytes > used ? bytes - used : 0};
-    tdb_records_unpin_all(records); /* so as not to count itself */
     tdb_readers_describe(&file->readers, info);
     return TDB_OK;
 }

@@ -273,8 +273,6 @@ void tdb_pin_drop(tdb_file *file, uint64_t version);
 bool tdb_is_pinned(tdb_file *file, uint64_t version, size_t ignored);
 
 /* records.c */
-void tdb_records_unpin_all(tdb_records *records);
-
 /* Until it next enters, the writer holds no commit. */
 void tdb_records_let_go(tdb_records *records);
 

@@ -97,7 +97,7 @@ static void unpin(tdb_records *records, uint64_t version)
         tdb_pin_drop(records->file, version);
 }
 
-void tdb_records_unpin_all(tdb_records *records)
+static void unpin_all(tdb_records *records)
 {
     while (records->pins.count)
         unpin(records, records->pins.items[records->pins.count - 1]);
@@ -121,7 +121,7 @@ static tdb_status check_new_pin(tdb_records *records, uint64_t version, bool *ke
 tdb_status tdb_records_pin(tdb_records *records, uint64_t version, bool *kept)
 {
     assert(records->holding);
-    *kept = tdb_numbers_count(&records->pins, version) > 0;
+    *kept = version == records->base || tdb_numbers_count(&records->pins, version) > 0;
     if (*kept || version > records->meta.published)
         return TDB_OK;
     TDB_TRY(add_pin(records, version));
@@ -143,7 +143,7 @@ void tdb_records_rebase(tdb_records *records, uint64_t version)
 static tdb_status start_reading(tdb_records *records)
 {
     for (bool in_time = false; !in_time;) {
-        tdb_records_unpin_all(records);
+        unpin_all(records);
         TDB_TRY(hold(records, &records->meta));
         records->base = records->meta.published;
         records->pins_checked_in = records->lmdb.header.commit;
@@ -158,6 +158,14 @@ static tdb_status look_again(tdb_records *records)
 {
     tdb_records_let_go(records);
     return hold(records, &records->meta);
+}
+
+/* Pages that are held throughout need no pin. */
+static tdb_status start_reading_briefly(tdb_records *records)
+{
+    TDB_TRY(tdb_records_enter(records));
+    records->base = records->meta.published;
+    return TDB_OK;
 }
 
 tdb_status tdb_records_tidy(tdb_records *records, tdb_urgency urgency)
@@ -220,7 +228,9 @@ tdb_status tdb_records_begin(tdb_file *file, tdb_access access, tdb_job *job, do
                               .writer = access == TDB_WRITE,
                               .putting = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                               .staging = PTHREAD_MUTEX_INITIALIZER};
-    tdb_status status = access == TDB_WRITE ? start_writing(*records) : start_reading(*records);
+    tdb_status status = access == TDB_WRITE          ? start_writing(*records)
+                        : access == TDB_READ_BRIEFLY ? start_reading_briefly(*records)
+                                                     : start_reading(*records);
     if (status) {
         tdb_records_end(*records);
         *records = NULL;
@@ -236,7 +246,7 @@ void tdb_records_end(tdb_records *records)
     tdb_batch_free(&records->settled);
     tdb_batch_free(&records->snapshots);
     records->frozen.count = 0;
-    tdb_records_unpin_all(records);
+    unpin_all(records);
     /* Whether it committed or not, the file says what is to be deleted. A failure here loses
      * nothing, since the next writer starts with the same step. */
     if (records->batches && records->file->descriptor >= 0)

@@ -135,7 +135,7 @@ tdb_status tdb_snapshots_list(tdb_records *records, tdb_snapshot_fn *visit, void
 /* Keep the version of a snapshot until the transaction ends. */
 tdb_status tdb_snapshots_pin(tdb_records *records, const char *name, uint64_t *version);
 
-/* Maintenance. Each of these wants a reader that has entered, and looks at the last commit. */
+/* Maintenance. Each of these wants a reader that was begun with TDB_READ_BRIEFLY. */
 
 uint64_t tdb_records_published(const tdb_records *records);
 
