@@ -564,6 +564,11 @@ TDB_API tdb_expr *tdb_query_in(tdb_txn *txn, const char *text, tdb_state state);
 /* Run statements. Those before a failing one keep their effect, so abort to undo them. */
 TDB_API TDB_NODISCARD tdb_status tdb_exec(tdb_txn *txn, const char *text);
 
+/* Without running them: visit each name that statements may take from its tensor, for a caller that
+ * keeps handles. "" stands for every name. */
+TDB_API TDB_NODISCARD tdb_status tdb_exec_unbinds(const char *text, tdb_text_fn *visit,
+                                                  void *context);
+
 /* For a prompt: a scope keeps `let` names from one text to the next. Close it, which accepts NULL,
  * before the transaction ends. It stays usable after a text fails. */
 TDB_API TDB_NODISCARD tdb_status tdb_scope_open(tdb_txn *txn, tdb_scope **scope);

@@ -29,4 +29,13 @@ FUNCTION(fate)
     return text;
 }
 
-PyMethodDef handle_functions[] = {ENTRY(follow), ENTRY(fate), {0}};
+FUNCTION(unbinds)
+{
+    const char *text;
+    if (!PyArg_ParseTuple(args, "s", &text))
+        return NULL;
+    PyObject *names = PyList_New(0);
+    return only_if(names && succeeded(tdb_exec_unbinds(text, collect_text, names)), names);
+}
+
+PyMethodDef handle_functions[] = {ENTRY(unbinds), ENTRY(follow), ENTRY(fate), {0}};

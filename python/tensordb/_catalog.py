@@ -79,6 +79,9 @@ class Catalog(Owner, Mapping[str, Tensor]):
     def __contains__(self, name: object) -> bool:
         return isinstance(name, str) and _core.exists(self._txn(), name)
 
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._handle(name) if name in self else default
+
     def __iter__(self) -> Iterator[str]:
         return iter(_core.names(self._txn()))
 
@@ -118,7 +121,8 @@ class Catalog(Owner, Mapping[str, Tensor]):
 
     def exec(self, statements: str) -> None:
         """Run statements of the language."""
-        with self._writing() as tx, tx._rebinding(None):
+        names = set(_core.unbinds(statements))
+        with self._writing() as tx, tx._rebinding(None if "" in names else names):
             _core.execute(tx._txn(), statements)
 
     def store(

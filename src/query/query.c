@@ -33,6 +33,31 @@ tdb_status tdb_exec(tdb_txn *txn, const char *text)
     return finish(&in, run_script(&in));
 }
 
+static tdb_status visit_unbound(const tdb_syntax *statement, tdb_text_fn *visit, void *context)
+{
+    const tdb_syntax *first = statement->first;
+    if (statement->kind == TDB_SYNTAX_CALL) /* whose argument may be any text */
+        return first->text && !strcmp(first->text, "rename") ? tdb_emit(visit, context, "")
+                                                             : TDB_OK;
+    if (statement->kind == TDB_SYNTAX_ASSIGN && !*statement->text && tdb_syntax_is_name(first))
+        return tdb_emit(visit, context, first->text);
+    for (; statement->kind == TDB_SYNTAX_DEL && first; first = first->next)
+        if (tdb_syntax_is_name(first))
+            TDB_TRY(tdb_emit(visit, context, first->text));
+    return TDB_OK;
+}
+
+tdb_status tdb_exec_unbinds(const char *text, tdb_text_fn *visit, void *context)
+{
+    tdb_arena arena = {0};
+    tdb_syntax *script;
+    tdb_status status = tdb_parse_script(text, &arena, &script);
+    for (const tdb_syntax *node = status ? NULL : script->first; node && !status; node = node->next)
+        status = visit_unbound(node, visit, context);
+    tdb_arena_free(&arena);
+    return status;
+}
+
 tdb_status tdb_run_query(tdb_interpreter *in, tdb_arg *value)
 {
     tdb_syntax *script;

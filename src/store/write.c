@@ -47,10 +47,12 @@ static tdb_status put_journal(staging *s, tdb_lmdb *lmdb)
 
 static tdb_status put_chain(staging *s, tdb_lmdb *lmdb, const tdb_batch_entry *entry)
 {
-    for (; entry; entry = entry->next[0]) {
+    for (const tdb_batch_entry *last = NULL; entry; last = entry, entry = entry->next[0]) {
         tdb_file_key room;
         TDB_TRY(tdb_lmdb_put(lmdb, tdb_record_key(&room, entry->key, entry->version),
                              &(MDB_val){entry->stored.size, (void *)entry->stored.data}, 0));
+        if (last && tdb_bytes_compare(last->key, entry->key) == 0)
+            continue; /* one mention has all of a key's versions pruned */
         if (s->journal_size + 2 + entry->key.size > sizeof s->journal)
             TDB_TRY(put_journal(s, lmdb));
         tdb_put(tdb_put_le(s->journal + s->journal_size, entry->key.size, 2), entry->key.data,

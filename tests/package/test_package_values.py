@@ -146,7 +146,7 @@ def test_a_value_outlasts_other_threads_and_processes(db, python):
     assert_array_equal(v[1:] - kept[1:], np.full((7, 3), 3))
 
 
-@pytest.mark.parametrize("how", ["assign", "delete", "script", "import", "blocks"])
+@pytest.mark.parametrize("how", ["assign", "delete", "script", "renames", "import", "blocks"])
 def test_a_handle_keeps_a_tensor_that_loses_its_name(place, how, tmp_path):
     np.save(tmp_path / "v.npy", np.zeros(2))
     old = place.store("v", ROWS, dims=("y", "x"), attrs={"units": "K"})
@@ -154,7 +154,8 @@ def test_a_handle_keeps_a_tensor_that_loses_its_name(place, how, tmp_path):
     {
         "assign": lambda: place.__setitem__("v", np.zeros(2)),
         "delete": lambda: (place.__delitem__("v"), place.create("v", 2)),
-        "script": lambda: place.exec("rechunk(v, (1, 1)); rename(v, 'w'); del w; v = zeros(2)"),
+        "script": lambda: place.exec("b = 1; del b, v; `v` = zeros(2)"),
+        "renames": lambda: place.exec("rechunk(v, (1, 1)); rename(v, 'w'); del w; v = zeros(2)"),
         "import": lambda: place.import_file(tmp_path / "v.npy", if_exists="replace"),
         "blocks": lambda: place.store("v", np.zeros(2), fill=1),
     }[how]()
