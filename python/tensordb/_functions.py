@@ -11,6 +11,7 @@ import numpy as np
 from . import _arrays, _core, _operands
 from ._errors import DTypeError
 from ._lazy import Lazy, Owner, View, tensors_in
+from ._values import PLAIN
 
 T = TypeVar("T", bound=Lazy)
 
@@ -64,6 +65,26 @@ def view_of(tensor: Lazy) -> View | None:
     if tensor._name is None:
         return tensor._view
     return View(tensor, tensor._form()[0], tensor._owner._writes, ())
+
+
+def view_at(tensor: Lazy, items: _operands.Key) -> View | None:
+    """A tensor that is one integer, such as an `argmax()`, gives a view as a NumPy scalar does."""
+    if not all(type(x) in PLAIN or _is_integer(x) for x in items) or not (view := view_of(tensor)):
+        return None
+    key = [x.copy() if _operands.is_buildable(tensor._owner, x) else _numbers(x) for x in items]
+    return view.then(_select_at, key)
+
+
+def _is_integer(item: Any) -> bool:
+    if not isinstance(item, Lazy):
+        return False
+    shape, code, _ = item._form()
+    return not shape and _arrays.dtype_of(code).kind in "iu"
+
+
+def _select_at(txn: _core.Txn, x: _core.Node, key: list[Any]) -> _core.Node:
+    """Its integers are computed only now that the view is written to."""
+    return _core.select(txn, x, _numbers(key))
 
 
 def apply(kind: type[T], owner: Owner, name: str, args: Any, kwargs: dict[str, Any]) -> T:

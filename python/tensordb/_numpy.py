@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._errors import DTypeError, InvalidError, NoFunctionError
+from ._errors import DTypeError, InvalidError, NoFunctionError, ShapeError
 from ._functions import call
 from ._lazy import Lazy, tensors_in
 
@@ -55,9 +55,11 @@ def _in_numpy(name: str, run: Callable[..., Any], args: Any, kwargs: Any) -> Any
     return run(*_replace_tensors(args, load), **_replace_tensors(kwargs, load))
 
 
-def _deliver(result: Any, out: Any) -> Any:
+def _deliver(result: Any, out: Any, may_broadcast: bool = False) -> Any:
     if out is None:
         return result
+    if not may_broadcast and np.shape(result) != out.shape:
+        raise ShapeError(f"`out` has shape {out.shape}, and the result {np.shape(result)}")
     if isinstance(out, Lazy):
         out[...] = result  # type: ignore[index]
     else:
@@ -65,16 +67,29 @@ def _deliver(result: Any, out: Any) -> Any:
     return out
 
 
+def _deliver_where(mask: Any, result: Any, out: Any) -> Any:
+    mask = np.broadcast_to(mask, out.shape)
+    out[mask] = np.broadcast_to(result, out.shape)[mask]
+    return out
+
+
 def ufunc(which: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     name = which.__name__
     if method == "at" and isinstance(inputs[0], Lazy):
-        return inputs[0].add_at(*inputs[1:]) if which is np.add else NotImplemented  # type: ignore[attr-defined]
+        if which is not np.add:
+            raise DTypeError(f"np.{name}.at cannot write to a tensor; only np.add.at can")
+        return inputs[0].add_at(*inputs[1:])  # type: ignore[attr-defined]
     given = {key: value for key, value in kwargs.items() if key != "dtype" or value is not None}
     out, *more_outs = given.pop("out", (None,))
+    is_cellwise = method == "__call__" and which.signature is None
+    if is_cellwise and not more_outs and "where" in given and isinstance(out, Lazy):
+        mask = given.pop("where")
+        with np.errstate(all="ignore"):  # the cells that would warn are often those left out
+            return _deliver_where(mask, which(*inputs, **given), out)
     if not more_outs and list(tensors_in(inputs)):
         try:
             if method == "__call__" and not given:
-                return _deliver(call(name, *inputs), out)
+                return _deliver(call(name, *inputs), out, is_cellwise)
             if (name, method) in _REDUCTIONS and given.keys() <= {"axis", "dtype", "keepdims"}:
                 return _deliver(
                     call(_REDUCTIONS[name, method], *inputs, **{"axis": 0, **given}), out
@@ -82,7 +97,7 @@ def ufunc(which: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[st
         except NoFunctionError:
             pass
     if isinstance(out, Lazy) and not more_outs and "where" not in given:
-        return _deliver(_in_numpy(name, getattr(which, method), inputs, given), out)
+        return _deliver(_in_numpy(name, getattr(which, method), inputs, given), out, is_cellwise)
     return _in_numpy(name, getattr(which, method), inputs, kwargs)
 
 

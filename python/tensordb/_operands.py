@@ -98,7 +98,7 @@ def as_key(owner: Owner, txn: _core.Txn, key: Any) -> Key:
 
 
 def subscript(key: Any) -> tuple[Key, bool]:
-    """The items of a key, and whether they are all of the kinds that give a view."""
+    """The items of a key, and whether they are all integers, slices, `...` or None."""
     if (items := _core.plain_key(key)) is not None:
         return items, True
     items = tuple([_index(item) for item in (key if isinstance(key, tuple) else (key,))])

@@ -133,7 +133,9 @@ class Tensor(Operators):
         if items is None:
             items, is_plain = _operands.subscript(key)
             if not is_plain:
-                return self._select(items)
+                picked = self._select(items)
+                picked._view = _functions.view_at(self, items) if picked.shape else None
+                return picked
         owner, name, view = self._owner, self._name, self._view
         # A cell is read at once: that costs less than keeping its version.
         if name is not None and (cell := _core.read_cell(owner._native(), name, items)):
@@ -177,6 +179,8 @@ class Tensor(Operators):
             _writes.modify(self, ..., function, other)
             self._update = _augmented.WRITTEN if self._view else None
             return self
+        if isinstance(other, Tensor) and other._name is None:
+            other = other.copy()  # without its own note, or each would keep all before it alive
         result: Tensor = _functions.call(function, self, other)
         if shape:
             if result.shape != shape:

@@ -17,6 +17,7 @@ from . import _arrays, _core
 from ._entries import Entries
 
 Builder: TypeAlias = Callable[..., _core.Node]
+Recipe: TypeAlias = tuple["Value", Builder, tuple[Any, ...]]
 
 PLAIN = frozenset([int, float, bool, complex, str, slice, type(None), type(...)])
 
@@ -44,7 +45,13 @@ class Value:
         self.steps = steps
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Value, (None, self.builder, self.args, self.steps)
+        """A flat list, since pickle would recurse once for each step of a chain."""
+        places: dict[Value, _Place] = {}
+        recipes = []
+        for value, builder, args in _recipes(self, lambda _: False):
+            recipes.append((builder, _replace(args, places.__getitem__, Value), value.steps))
+            places[value] = _Place(len(places))
+        return _from_recipes, (recipes,)
 
     def is_in(self, txn: _core.Txn) -> bool:
         """One without a recipe is nowhere else, and the library says so if it is taken there."""
@@ -92,19 +99,43 @@ def _values_in(args: tuple[Any, ...]) -> Iterator[Value]:
             yield from _values_in(arg)
 
 
-def _rebuild(txn: _core.Txn, root: Value) -> _core.Node:
-    """Follow each recipe under `root` once, without recursion, since chains can be long."""
-    built: dict[Value, _core.Node] = {}
+def _recipes(root: Value, is_known: Callable[[Value], bool]) -> Iterator[Recipe]:
+    """Each recipe under `root` once, operands first. Chains are too long for recursion."""
+    done: set[Value] = set()
     pending = [root]
     while pending:
         value = pending[-1]
         builder, args = value.builder, value.args
         assert builder
-        missing = [x for x in _values_in(args) if x not in built and not x.is_in(txn)]
+        missing = [x for x in _values_in(args) if x not in done and not is_known(x)]
         pending += missing
-        if not missing and pending.pop() not in built:
-            built[value] = builder(txn, *lower(txn, args, built))
+        if not missing and pending.pop() not in done:
+            done.add(value)
+            yield value, builder, args
+
+
+def _rebuild(txn: _core.Txn, root: Value) -> _core.Node:
+    built: dict[Value, _core.Node] = {}
+    for value, builder, args in _recipes(root, lambda x: x.is_in(txn)):
+        built[value] = builder(txn, *lower(txn, args, built))
     return built[root]
+
+
+class _Place(int):
+    """An operand in a pickle: its position in the list of recipes."""
+
+
+def _replace(arg: Any, replace: Callable[[Any], Any], kind: type) -> Any:
+    if type(arg) is tuple:
+        return tuple([_replace(item, replace, kind) for item in arg])
+    return replace(arg) if type(arg) is kind else arg
+
+
+def _from_recipes(recipes: list[tuple[Builder, tuple[Any, ...], int]]) -> Value:
+    values: list[Value] = []
+    for builder, args, steps in recipes:
+        values.append(Value(None, builder, _replace(args, values.__getitem__, _Place), steps))
+    return values[-1]
 
 
 def lower(

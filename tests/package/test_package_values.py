@@ -6,6 +6,7 @@ import random
 import shutil
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -385,3 +386,58 @@ def test_a_copy_outlasts_writes_to_its_source(place):
         a[2:] *= 2
         a[7] = whole[3]
     assert_array_equal(place["a"], expected)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_an_integer_from_a_tensor_gives_a_view_as_a_numpy_scalar_does(place, sparse):
+    def run(m, order, one):
+        first, best = m[order[0]], m[order.argmax()]
+        column = m.T[one if isinstance(one, tensordb.Tensor) else one[()], 1:]
+        order[:] = one[()] = 0
+        first *= 2
+        best[1] = 0
+        column += 100
+        cell, picked = m[order[0], 0], m[order[:1]]
+        cell += 1
+        picked += 1
+        return column, cell, picked
+
+    expected = ROWS.copy()
+    m = place.store("m", ROWS, sparse=sparse)
+    results = run(m, place.store("order", [4, 2, 7]), place.store("one", 1))
+    for result, right in zip(results, run(expected, np.array([4, 2, 7]), np.array(1))):
+        assert_array_equal(result, right)
+    assert_array_equal(m, expected)
+
+
+def test_out_takes_a_mask_and_refuses_a_result_of_another_shape(place):
+    def run(x):
+        np.divide(12, x, out=x, where=x != 0)
+        np.add(x[0], 1, out=x[1:], where=[True, False, True])
+        np.sqrt(np.arange(3), out=x, where=x > 5)
+        np.negative(x[0, 1], out=x[0])
+        for reduce in np.sum, np.add.reduce:
+            with pytest.raises(ValueError):
+                reduce(x, axis=0, out=x)
+        return x
+
+    assert_array_equal(run(place.store("x", ROWS - 1.0)), run(ROWS - 1.0))
+
+
+def test_an_operator_does_not_keep_every_earlier_operand(place):
+    v = place.store("v", [1, 2, 3])
+    total = v * 0
+    first = weakref.ref(total)
+    for _ in range(3):
+        term = v * 1
+        term += total
+        total = term
+    assert first() is None
+    assert total.tolist() == [3, 6, 9]
+
+
+def test_a_long_chain_of_large_values_can_be_pickled(db):
+    x = db.create("x", 1 << 20, "int64").copy()
+    for _ in range(400):
+        x += 1
+    assert pickle.loads(pickle.dumps(x + x))[5] == 800
