@@ -192,7 +192,10 @@ static tdb_status give_tiles(task *t, int64_t index)
     tdb_tiling_init(&tiles, &box, sink->tile, sink->phase);
     for (int64_t tile = 0; tile < tiles.grid.pieces; tile++) {
         tdb_tiling_tile(&tiles, tile, &box, NULL, NULL);
-        TDB_TRY_IN_SCRATCH(tdb_with_shared_tiles(&t->pass->sharing, &box, give_tile, t));
+        if (t->pass->sharing.first)
+            TDB_TRY_IN_SCRATCH(tdb_with_shared_tiles(&t->pass->sharing, &box, give_tile, t));
+        else
+            TDB_TRY(give_tile(t, &box));
     }
     return TDB_OK;
 }

@@ -8,6 +8,7 @@
  *     remember  give small results to the nodes that were copied             remember.c
  *
  *  1. Streams see only the plan's copies, so no later change to the graph reaches an open plan.
+ *     A plain slice that is read within one call needs none.
  *  2. No two copies compute the same thing from the same operands.
  *  3. A copy borrows its shape and parameters from its original, which the plan retains.
  *  4. A rule changes no dtype, shape or fill, so the copies above it stay as they were laid out.

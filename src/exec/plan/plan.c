@@ -196,9 +196,20 @@ static tdb_status plan_once(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     return TDB_OK;
 }
 
+tdb_status tdb_plan_only(tdb_plan *plan, tdb_expr *node, tdb_stream **stream)
+{
+    const tdb_expr *base = node->kind == TDB_NODE_VIEW ? node->operands[0] : node;
+    tdb_region whole;
+    tdb_region_whole(&whole, node->rank, node->shape);
+    plan->is_slice = base->kind == TDB_NODE_STORED && !base->fill && !base->tensor->patches.count;
+    return tdb_plan_stream(plan, node, &whole, stream);
+}
+
 tdb_status tdb_plan_stream(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                            tdb_stream **stream)
 {
+    if (plan->is_slice)
+        return plan_dense_anew(plan, node, region, stream);
     return plan_once(plan, node, region, false, stream);
 }
 

@@ -9,10 +9,9 @@ enum { LEAST_ROOM = 256 << 10 };
 static tdb_eager_stream *holder_of(const tdb_original *original)
 {
     tdb_stream *stream = original->copy->whole;
-    if (!stream || original->node->fill || !tdb_can_remember(original->node))
-        return NULL;
-    stream = stream->materialized ? stream->materialized : stream;
-    if (!stream->memory || !stream->drains || !tdb_stream_bytes(stream))
+    stream = stream && stream->materialized ? stream->materialized : stream;
+    if (!stream || !stream->memory || !stream->drains || original->node->fill ||
+        !tdb_can_remember(original->node) || !tdb_stream_bytes(stream))
         return NULL;
     tdb_window strides = *stream->memory;
     strides.data = NULL;

@@ -128,6 +128,7 @@ struct tdb_plan {
         bool consumed;  /* by a costly step above it */
         double rereads; /* how often the overlapping views above it read each cell */
     } above;
+    bool is_slice;       /* of one dense tensor, which leaves nothing to share or rewrite */
     bool densifies;      /* some sparse operand */
     bool reads_in_order; /* for the sake of an outside source, which may not seek well */
 };
@@ -143,6 +144,9 @@ tdb_status tdb_plan_resume(tdb_plan *plan);
 /* The stream for `region` of `node`, or for all of it if that is NULL. */
 tdb_status tdb_plan_stream(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                            tdb_stream **stream);
+
+/* The same for all of a node that is the plan's only one, and that the caller keeps. */
+tdb_status tdb_plan_only(tdb_plan *plan, tdb_expr *node, tdb_stream **stream);
 
 /* schedule.c. Each ends planning. The first only settles what would run when; the second does that,
  * and runs what the streams must do before they are read. */

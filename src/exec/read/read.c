@@ -7,8 +7,8 @@ static tdb_status evaluate(tdb_expr *x, const tdb_window *out)
     tdb_plan plan;
     tdb_stream *stream;
     tdb_status status;
-    if (!(status = tdb_plan_open(&plan, x)) &&
-        !(status = tdb_plan_stream(&plan, x, NULL, &stream)) && !(status = tdb_plan_prepare(&plan)))
+    if (!(status = tdb_plan_open(&plan, x)) && !(status = tdb_plan_only(&plan, x, &stream)) &&
+        !(status = tdb_plan_prepare(&plan)))
         status = tdb_stream_evaluate(stream, NULL, out);
     tdb_plan_close(&plan);
     return status;

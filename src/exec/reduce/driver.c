@@ -45,12 +45,12 @@ static int64_t outputs_of(const reduce_stream *s, const int64_t *count)
 
 /* ---- Adding ---- */
 
-static tdb_status try_summary(const reduce_stream *s, const tdb_box *tile, tdb_summary *summary,
-                              bool *serves)
+static tdb_status try_summary(const reduce_stream *s, const tdb_box *tile, int64_t outputs,
+                              tdb_summary *summary, bool *serves)
 {
     const tdb_reducer *r = &s->reducer;
     tdb_knowledge known = TDB_KNOWN_NOTHING;
-    if (r->folding.spec.fold->summary && outputs_of(s, tile->count) == 1)
+    if (r->folding.spec.fold->summary && outputs == 1)
         TDB_TRY(tdb_stream_summarize(r->operand, tile, summary, &known));
     *serves = known == TDB_KNOWN_EXACTLY && tdb_summary_serves(&r->folding, summary);
     return TDB_OK;
@@ -59,7 +59,7 @@ static tdb_status try_summary(const reduce_stream *s, const tdb_box *tile, tdb_s
 static tdb_status is_answered(const tdb_stream *stream, const tdb_box *tile, bool *answered)
 {
     tdb_summary summary;
-    return try_summary(own(stream), tile, &summary, answered);
+    return try_summary(own(stream), tile, outputs_of(own(stream), tile->count), &summary, answered);
 }
 
 /* `partial` has just the outputs that the tile reaches. */
@@ -68,7 +68,7 @@ static tdb_status add_tile(const reduce_stream *s, const tdb_partial *partial, c
     const tdb_reducer *r = &s->reducer;
     tdb_summary summary;
     bool serves;
-    TDB_TRY(try_summary(s, tile, &summary, &serves));
+    TDB_TRY(try_summary(s, tile, partial->outputs, &summary, &serves));
     if (serves) {
         tdb_partial_add_summary(r, partial, &summary);
         return TDB_OK;
@@ -81,7 +81,7 @@ static tdb_status take_tile(const tdb_stream *stream, void *state, const tdb_box
 {
     const reduce_stream *s = own(stream);
     const tdb_partial *partial = state;
-    if (outputs_of(s, tile->count) == partial->outputs)
+    if (partial->outputs == 1 || outputs_of(s, tile->count) == partial->outputs)
         return add_tile(s, partial, tile);
     tdb_box reach = *tile;
     span(s, stream->shape, &reach);
