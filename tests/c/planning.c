@@ -210,8 +210,8 @@ static void check_forecast(const struct kind *kind, size_t memory)
         const tdb_plan_step *step = &forecast.steps[i];
         has_stream |= !strcmp(step->stream->class->name, kind->stream);
         if (step->region && !tdb_stream_is_sparse(step->stream)) {
-            reads_known &=
-                !step->indexed && tdb_cells(step->stream->rank, step->stream->shape) == CELLS;
+            reads_known &= !step->demand.indexed &&
+                           tdb_cells(step->stream->rank, step->stream->shape) == CELLS;
             chunks += step->blocks.read;
         }
     }

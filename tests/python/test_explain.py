@@ -79,6 +79,11 @@ def test_results_that_share_a_pass_count_it_once(path):
     assert tool("explain", path, text).stdout.count("one of 2 in a pass") == 2
 
 
+def test_a_step_with_very_many_ways_to_it_is_counted_at_once(path):
+    text = "let x = a; " + "let x = concatenate([x + 1, x + 2]); " * 25 + "sum(x)"
+    assert counts(path, text) == (32 * 2**25, 0, 0)
+
+
 def test_every_kind_of_stream_has_its_forecast_checked():
     """By tests/c/planning.c, against the counters of a run."""
     sources = "".join(path.read_text() for path in (ROOT / "src").rglob("*.c"))

@@ -94,11 +94,11 @@ static void add_reading(explanation *e, const tdb_plan_step *step)
     tdb_block_counts *total = &e->totals[node->fill != NULL];
     tdb_text_collect(&e->line, "read ");
     add_region(&e->line, node, step->region);
-    if (step->passes > 1)
-        tdb_text_format(&e->line, " %" PRId64 " times", step->passes);
+    if (step->demand.passes > 1)
+        tdb_text_format(&e->line, " %" PRId64 " times", step->demand.passes);
     tdb_text_collect(&e->line, "; ");
-    add_counts(&e->line, node->fill, &step->blocks, step->indexed);
-    e->at_most |= step->indexed;
+    add_counts(&e->line, node->fill, &step->blocks, step->demand.indexed);
+    e->at_most |= step->demand.indexed;
     total->read = tdb_plus(total->read, step->blocks.read);
     total->summarized += step->blocks.summarized;
     total->skipped = tdb_plus(total->skipped, step->blocks.skipped);

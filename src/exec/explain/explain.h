@@ -8,14 +8,18 @@ typedef struct tdb_block_counts {
     int64_t read, summarized, skipped;
 } tdb_block_counts;
 
+typedef struct tdb_demand {
+    int64_t passes;
+    int64_t spared; /* blocks that summaries above answer for, over all passes */
+    bool indexed;   /* by indices that only a run knows, so that less may be read */
+} tdb_demand;
+
 typedef struct tdb_plan_step {
     const tdb_stream *stream;
     int count; /* of the inputs whose values it reads */
     int users;
-    int64_t passes;   /* that they make over it */
-    int64_t answered; /* blocks below it that its own summaries spare in one pass; -1 until known */
-    int64_t spared;   /* blocks that summaries above it answer for, over all passes */
-    bool indexed;     /* by indices that only a run knows, so it may read less */
+    tdb_demand demand; /* of its users; a tilewise one passes it on to its sources */
+    int64_t answered;  /* blocks below it that its own summaries spare in one pass */
 
     const tdb_region *region; /* if it reads a stored tensor, */
     tdb_block_counts blocks;  /* and then its chunks or pages */

@@ -26,10 +26,8 @@ static tdb_status survey_tile(void *context, int64_t index)
 static tdb_status count_answered(tdb_plan_step *step)
 {
     const tdb_stream *stream = step->stream;
-    if (step->answered >= 0)
-        return TDB_OK;
     step->answered = stream->class->reads_no_values ? INT64_MAX : 0;
-    if (!stream->class->is_answered || (stream->sink && !stream->inputs[0]->class->summarize))
+    if (!stream->class->is_answered || !stream->inputs[stream->count - 1]->class->summarize)
         return TDB_OK;
     const tdb_stream *input = stream->inputs[0];
     survey s = {stream};
@@ -46,82 +44,78 @@ static tdb_status count_answered(tdb_plan_step *step)
     return TDB_OK;
 }
 
-typedef struct reading {
+typedef struct source {
     tdb_plan_step *step;
-    int64_t spared;
-    bool indexed;
-} reading;
+    tdb_demand demand;
+} source;
 
-typedef TDB_LIST(reading) reading_list;
+typedef TDB_LIST(source) source_list;
 
-/* List what lies under the tilewise streams from `r` down. Each is read once however many ways lead
- * to it, and is spared only what all of them spare. */
-static tdb_status find_sources(const tdb_forecast *f, reading r, reading_list *sources)
+static void add_demand(tdb_plan_step *step, tdb_demand more)
 {
-    for (size_t i = 0; i < sources->count; i++)
-        if (sources->items[i].step == r.step) {
-            sources->items[i].spared = tdb_min(sources->items[i].spared, r.spared);
+    step->demand.passes = tdb_plus(step->demand.passes, more.passes);
+    step->demand.spared = tdb_plus(step->demand.spared, more.spared);
+    step->demand.indexed |= more.indexed;
+}
+
+/* What a step asks of its inputs when `demand` is asked of it. */
+static tdb_demand passed_down(const tdb_plan_step *step, tdb_demand demand)
+{
+    demand = step->stream->drains ? (tdb_demand){1} : demand;
+    demand.spared = tdb_max(demand.spared, tdb_times(step->answered, demand.passes));
+    return demand;
+}
+
+/* List what lies under the tilewise streams from `step` down. Each is read once however many ways
+ * lead to it, and is spared only what all of them spare. */
+static tdb_status find_sources(const tdb_forecast *f, tdb_plan_step *step, tdb_demand demand,
+                               source_list *sources)
+{
+    for (source *s = sources->items; sources->count && s < sources->items + sources->count; s++)
+        if (s->step == step) {
+            s->demand.spared = tdb_min(s->demand.spared, demand.spared);
             return TDB_OK;
         }
-    if (!r.step->stream->tilewise)
-        return TDB_LIST_PUSH(sources, r) ? TDB_OK : TDB_ENOMEM;
-    r.step->passes++;
-    TDB_TRY(count_answered(r.step));
-    for (int i = 0; i < r.step->count; i++)
-        TDB_TRY(find_sources(
-            f,
-            (reading){tdb_step_input(f, r.step, i), tdb_max(r.spared, r.step->answered), r.indexed},
-            sources));
+    if (!step->stream->tilewise)
+        return TDB_LIST_PUSH(sources, ((source){step, demand})) ? TDB_OK : TDB_ENOMEM;
+    for (int i = 0; i < step->count; i++)
+        TDB_TRY(find_sources(f, tdb_step_input(f, step, i), passed_down(step, demand), sources));
     return TDB_OK;
 }
 
-static tdb_status read_together(const tdb_forecast *f, int count, const reading *readings);
-
-static tdb_status read_pass(const tdb_forecast *f, const tdb_pass *pass)
+/* For a tilewise step, or the first sink of a pass. */
+static tdb_status read_together(const tdb_forecast *f, tdb_plan_step *step, const tdb_pass *pass)
 {
-    reading readings[TDB_MOST_SINKS];
-    for (int i = 0; i < pass->count; i++) {
-        tdb_plan_step *sink = &f->steps[pass->sinks[i]->place];
-        TDB_TRY(count_answered(sink));
-        readings[i] = (reading){tdb_step_input(f, sink, 0), sink->answered};
+    source_list sources = {0};
+    tdb_status status = pass ? TDB_OK : find_sources(f, step, step->demand, &sources);
+    for (int i = 0; pass && i < pass->count && !status; i++) {
+        const tdb_plan_step *sink = &f->steps[pass->sinks[i]->place];
+        status =
+            find_sources(f, tdb_step_input(f, sink, 0), passed_down(sink, sink->demand), &sources);
     }
-    return read_together(f, pass->count, readings);
-}
-
-static tdb_status read_step(const tdb_forecast *f, reading r)
-{
-    tdb_plan_step *step = r.step;
-    const tdb_stream *stream = step->stream;
-    const tdb_pass *pass = stream->sink ? stream->sink->pass : NULL;
-    const bool pass_is_counted = pass && step->answered >= 0;
-    step->spared = tdb_plus(step->spared, r.spared);
-    step->indexed |= r.indexed;
-    if (step->passes++ && stream->drains)
-        return TDB_OK;
-    if (stream->looks_ahead && step->passes == 1)
-        TDB_TRY(read_together(f, 1, &(reading){tdb_step_input(f, step, 0), .indexed = true}));
-    if (pass && !pass_is_counted)
-        TDB_TRY(read_pass(f, pass));
-    TDB_TRY(count_answered(step));
-    for (int i = pass ? 1 : 0; i < step->count; i++) {
-        const reading input = {
-            tdb_step_input(f, step, i), tdb_max(stream->drains ? 0 : r.spared, step->answered),
-            (r.indexed && !stream->drains) || (i == 0 && stream->class->gathers)};
-        TDB_TRY(read_together(f, 1, &input));
-    }
-    return TDB_OK;
-}
-
-static tdb_status read_together(const tdb_forecast *f, int count, const reading *readings)
-{
-    reading_list sources = {0};
-    tdb_status status = TDB_OK;
-    for (int i = 0; i < count && !status; i++)
-        status = find_sources(f, readings[i], &sources);
-    for (size_t i = 0; i < sources.count && !status; i++)
-        status = read_step(f, sources.items[i]);
+    for (size_t i = 0; i < sources.count; i++)
+        add_demand(sources.items[i].step, sources.items[i].demand);
     tdb_free(sources.items);
     return status;
+}
+
+/* Its users have been seen to. */
+static tdb_status pass_down(const tdb_forecast *f, tdb_plan_step *step)
+{
+    const tdb_stream *stream = step->stream;
+    const tdb_pass *pass = stream->sink ? stream->sink->pass : NULL;
+    if (pass ? pass->sinks[0] == stream : stream->tilewise && step->demand.passes)
+        TDB_TRY(read_together(f, step, pass));
+    if (stream->looks_ahead)
+        add_demand(tdb_step_input(f, step, 0), (tdb_demand){1, .indexed = true});
+    for (int i = 0; i < step->count; i++) {
+        tdb_demand demand = passed_down(step, step->demand);
+        demand.indexed |= i == 0 && stream->class->gathers;
+        tdb_step_input(f, step, i)->users++;
+        if (!stream->tilewise && !(pass && i == 0))
+            add_demand(tdb_step_input(f, step, i), demand);
+    }
+    return TDB_OK;
 }
 
 static void count_blocks(tdb_plan_step *step)
@@ -139,8 +133,8 @@ static void count_blocks(tdb_plan_step *step)
         tdb_grid_init(&touched, &region, stored->schema.chunks);
         tdb_grid_init(&all, &whole, stored->schema.chunks);
     }
-    int64_t visits = tdb_times(touched.pieces, step->passes),
-            spared = tdb_min(step->spared, visits);
+    int64_t visits = tdb_times(touched.pieces, step->demand.passes),
+            spared = tdb_min(step->demand.spared, visits);
     step->blocks = (tdb_block_counts){visits - spared, spared, all.pieces - touched.pieces};
 }
 
@@ -200,10 +194,11 @@ static void add_up_holdings(tdb_forecast *f)
     }
 }
 
-static void describe_step(tdb_plan_step *step, const tdb_stream *stream)
+static tdb_status describe_step(tdb_plan_step *step, const tdb_stream *stream)
 {
     *step = (tdb_plan_step){stream, stream->tilewise ? stream->tilewise : stream->count,
-                            .answered = -1, .footprint = tdb_stream_footprint(stream)};
+                            .footprint = tdb_stream_footprint(stream)};
+    return count_answered(step);
 }
 
 tdb_status tdb_forecast_open(tdb_forecast *f, tdb_expr *x)
@@ -219,12 +214,13 @@ tdb_status tdb_forecast_open(tdb_forecast *f, tdb_expr *x)
     if (!(f->steps = tdb_arena_alloc(&f->plan.arena, count * sizeof *f->steps)))
         return TDB_ENOMEM;
     for (size_t place = 0; place < count; place++)
-        describe_step(&f->steps[place], f->plan.streams.items[place]);
+        TDB_TRY(describe_step(&f->steps[place], f->plan.streams.items[place]));
     f->root = &f->steps[(x->fill ? &sparse->base : dense)->place];
-    TDB_TRY(read_together(f, 1, &(reading){f->root}));
-    for (tdb_plan_step *step = f->steps; step < f->steps + count; step++) {
-        for (int i = 0; step->passes && i < step->count; i++)
-            tdb_step_input(f, step, i)->users++;
+    f->root->demand.passes = 1;
+    for (size_t place = count; place--;) {
+        tdb_plan_step *step = &f->steps[place];
+        if (step->users || step == f->root || step->stream->sink)
+            TDB_TRY(pass_down(f, step));
         count_blocks(step);
     }
     add_up_holdings(f);

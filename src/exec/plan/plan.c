@@ -78,6 +78,11 @@ static bool is_same(const void *item, const void *key)
            tdb_region_equal(&a->region, &b->region);
 }
 
+static bool has_patches(const tdb_expr *node)
+{
+    return node->kind == TDB_NODE_STORED && tdb_tensor_source(node->tensor)->patches.count;
+}
+
 static tdb_status plan_dense_anew(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                                   tdb_stream **stream)
 {
@@ -87,8 +92,7 @@ static tdb_status plan_dense_anew(tdb_plan *plan, tdb_expr *node, const tdb_regi
         return tdb_refuse_dense(node->dtype, region->rank, region->count);
     if (cells == 0)
         return tdb_plan_constant(plan, node, region, stream);
-    if (cells == 1 && node->kind == TDB_NODE_STORED &&
-        tdb_tensor_source(node->tensor)->patches.count) {
+    if (cells == 1 && has_patches(node)) {
         tdb_scalar value;
         TDB_TRY(tdb_tensor_get(node->tensor, region, &value));
         tdb_expr *cell = tdb_broadcast_to(tdb_constant(node->txn, node->dtype, &value), node->rank,
@@ -127,6 +131,9 @@ static bool is_reread(const tdb_plan *plan, tdb_copy_node *copy, const tdb_regio
     enum { MOST_REREADS = 8, CELLS_PER_STREAM = 256 /* that take as long as planning one */ };
     if (plan->above.rereads <= MOST_REREADS || !copy->node.count || copy->node.fill)
         return false;
+    if (plan->above.rereads <= TDB_MOST_FANOUT &&
+        tdb_expr_bytes(&copy->node) > tdb_job_share(plan->job, TDB_SHARE_SPILLS))
+        return false; /* a temporary file takes more to pay for */
     copy->asked =
         tdb_plus(copy->asked, tdb_plus(tdb_cells(region->rank, region->count), CELLS_PER_STREAM));
     return copy->asked >= tdb_expr_cells(&copy->node) / 2;
@@ -201,7 +208,7 @@ tdb_status tdb_plan_only(tdb_plan *plan, tdb_expr *node, tdb_stream **stream)
     const tdb_expr *base = node->kind == TDB_NODE_VIEW ? node->operands[0] : node;
     tdb_region whole;
     tdb_region_whole(&whole, node->rank, node->shape);
-    plan->is_slice = base->kind == TDB_NODE_STORED && !base->fill && !base->tensor->patches.count;
+    plan->is_slice = base->kind == TDB_NODE_STORED && !base->fill && !has_patches(base);
     return tdb_plan_stream(plan, node, &whole, stream);
 }
 

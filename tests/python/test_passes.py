@@ -1,0 +1,50 @@
+"""Random reductions in one pass: NumPy's answers, with the same bits on any threads."""
+
+import random
+import warnings
+
+import numpy as np
+import pytest
+from harness import Store, same_bits
+
+FOLDS = "sum nansum mean nanmean var nanstd min nanmax argmax count_nonzero".split()
+OPERANDS = ["x", "x", "x * x", "x * y", "x + y", "where(x > 3, x, y)"]
+
+
+def random_fold(r, rank):
+    name = r.choice(FOLDS)
+    axes = tuple(r.sample(range(rank), r.randint(1, rank)))
+    return f"{name}({r.choice(OPERANDS)}, axis={axes[0] if name == 'argmax' else axes})"
+
+
+@pytest.mark.parametrize(
+    ("sparse", "memory"),
+    [(False, 0), (False, 1 << 14), (False, 1 << 18), (True, 0), (True, 1 << 20)],
+)
+def test_folds_that_share_a_pass(tmp_path, memory, sparse):
+    r, rng = random.Random(memory), np.random.default_rng(memory)
+    with (
+        Store(tmp_path / "1.tdb", threads=1, memory=memory) as one,
+        Store(tmp_path / "3.tdb", threads=3, memory=memory) as three,
+    ):
+        for _ in range(12):
+            shape = r.choice([(300, 170), (40, 1, 90), (33, 20, 50), (9, 12, 7, 20)])
+            chunks = [r.randint(1 + n // 8, n) for n in shape]
+            x, y = rng.random((2, *shape)) * 9 * (rng.random((2, *shape)) < 0.6)
+            x[rng.random(shape) < r.choice([0, 0.01])] = np.nan
+            part = r.choice(["", "[3:, ..., 1:]", "[::-1]"])
+            folds = [random_fold(r, len(shape)) for _ in range(r.randint(2, 6))]
+            lets = f"let x = a{part}; let y = b{part}; "
+            script = lets + "; ".join(f"r{i} = todense({fold})" for i, fold in enumerate(folds))
+            for store in one, three:
+                store.put("a", x, chunks, sparse)
+                store.put("b", np.where(np.isnan(x), 1, y), chunks, sparse)
+                store.run(script)
+            names = {**vars(np), "a": x, "b": np.where(np.isnan(x), 1, y)}
+            names |= {"x": eval(f"a{part}", names), "y": eval(f"b{part}", names)}
+            for i, fold in enumerate(folds):
+                with warnings.catch_warnings(action="ignore"):
+                    expected = eval(fold, names)
+                got = one.query(f"r{i}")
+                np.testing.assert_allclose(got, expected, 1e-11, 1e-11, err_msg=script)
+                assert same_bits(got, three.query(f"r{i}")), script
