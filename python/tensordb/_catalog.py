@@ -68,7 +68,8 @@ class Catalog(Owner, Mapping[str, Tensor]):
             self._handles.pop(fate.handle._name or "", None)
         for handle, outcome, attrs in fates:
             if isinstance(outcome, str):
-                self._handles[outcome], handle._name = weakref.ref(handle), outcome
+                handle._take_name(outcome)
+                self._handles[outcome] = weakref.ref(handle)
             else:
                 handle._lose_name(outcome, attrs)
 

@@ -87,6 +87,11 @@ def _select_at(txn: _core.Txn, x: _core.Node, key: list[Any]) -> _core.Node:
     return _core.select(txn, x, _numbers(key))
 
 
+def is_plain(view: View) -> bool:
+    """Whether its cells are found without computing anything."""
+    return all(builder is not _select_at for builder, _ in view.steps)
+
+
 def apply(kind: type[T], owner: Owner, name: str, args: Any, kwargs: dict[str, Any]) -> T:
     _respell(name, args := list(args), kwargs)
     value = _operands.build(owner, _core.call, name, tuple(kwargs), (*args, *kwargs.values()))

@@ -3,6 +3,8 @@
 1. A handle is a name. It is looked up at each use, so it shows every write.
 2. Anything else is a value, or a single cell that has been read. It never changes by itself.
 3. A view is a value that also knows the way from a handle to its cells, and so can be written to.
+4. A store's handle loses its name just before the commit that takes it. So whoever has a
+   transaction first, and then still finds the name, has the right tensor in that transaction.
 """
 
 from __future__ import annotations
@@ -95,6 +97,9 @@ class Lazy:
         """For a handle whose tensor has been replaced or deleted."""
         self._name, self._content, self._last_attrs = None, value, attrs
 
+    def _take_name(self, name: str) -> None:
+        self._name, self._content = name, None
+
     def _open(self) -> tuple[_core.Txn, _core.Node]:
         """Its node in a transaction that this thread can use. A handle's follows later writes."""
         content, owner = self._content, self._owner
@@ -102,8 +107,7 @@ class Lazy:
             txn = owner._txn()
             if content is not None:
                 return txn, _arrays.wrap(txn, _arrays.of_cell(content))
-            assert self._name is not None
-            return txn, _core.ref(txn, self._name)
+            return (txn, _core.ref(txn, name)) if (name := self._name) else self._open()
         if (
             not owner._is_transaction
             and content.node
@@ -130,8 +134,10 @@ class Lazy:
         """What it holds now."""
         if self._content is not None:
             return self._content
-        assert self._name is not None
-        stored = self._owner._stored(self._owner._txn(), self._name)
+        txn = self._owner._txn()
+        if (name := self._name) is None:
+            return self._fixed()
+        stored = self._owner._stored(txn, name)
         return stored if isinstance(stored, Value) else Value(_core.fix(stored))
 
 

@@ -80,14 +80,14 @@ class Tensor(Operators):
 
     @dims.setter
     def dims(self, names: Iterable[str | None]) -> None:
-        name = self._stored("dimension names to set")
         with self._owner._writing() as tx:
+            name = self._stored("dimension names to set")
             _core.set_dims(tx._txn(), name, (names,) if isinstance(names, str) else tuple(names))
 
     @property
     def attrs(self) -> Any:
         """The `Attributes` of a stored tensor. Once it has lost its name they cannot be changed."""
-        if hasattr(self, "_last_attrs"):
+        if self._name is None and hasattr(self, "_last_attrs"):
             return types.MappingProxyType(self._last_attrs)
         return Attributes(self._owner, self._stored("attributes"))
 
@@ -139,16 +139,18 @@ class Tensor(Operators):
         owner, name, view = self._owner, self._name, self._view
         # A cell is read at once: that costs less than keeping its version.
         if name is not None and (cell := _core.read_cell(owner._native(), name, items)):
-            return Tensor(owner, None, cell)
+            return Tensor(owner, None, cell) if self._name else self._select(items)
         if name is None and view is None:
             return self._select(items)
-        txn, whole = (owner._txn(), name) if name is not None else self._open()
+        txn, whole = self._open() if view else (owner._txn(), self._name)
+        if whole is None:
+            return self._select(items)
         part, form = _core.part(txn, whole, items)
         if view and len(items) == len(form) and all(type(item) is int for item in items):
             return Tensor(owner, None, (_arrays.read(part).tobytes(), _core.form(part)[1]))
         steps = ((_core.select, (items,)),)
         if view is None:
-            value = Value(part, _values.part_in, (name, _core.state(txn), items))
+            value = Value(part, _values.part_in, (whole, _core.state(txn), items))
             view = View(self, form, owner._writes, steps)
         else:
             value = Value(part, _core.select, (self._content, items))
@@ -203,8 +205,8 @@ class Tensor(Operators):
 
     def append(self, values: Any, axis: SupportsIndex | str = 0) -> None:
         """Grow a stored tensor by `values`, which may also be a single slice."""
-        name = self._stored("append()")
         with self._owner._writing() as tx:
+            name = self._stored("append()")
             target = _core.ref(txn := tx._txn(), name)
             dims, given = _core.dims(target), getattr(values, "dims", ())
             if given and None not in given and len(set(given) & set(dims)) == len(given):
@@ -345,7 +347,7 @@ class Tensor(Operators):
 
     def __repr__(self) -> str:
         """Shows the values only where that is sure to be cheap."""
-        base = self._view.handle._name if self._view else None
+        base = self._view.handle._name if self._view and _functions.is_plain(self._view) else None
         is_cell = isinstance(self._content, tuple)
         kind = (
             repr(self.name)

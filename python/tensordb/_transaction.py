@@ -51,9 +51,18 @@ class Transaction(Catalog):
     def commit(self) -> None:
         """Make every write durable and visible, all or none, and end the transaction."""
         self._ended = True
-        fates = self._fates_in_store() if self._followed else []
-        _core.end(self._own, True)
-        self._store._rebind(fates)
+        if not self._followed:
+            return _core.end(self._own, True)
+        fates = self._fates_in_store()
+        lost = [fate for fate in fates if not isinstance(fate.outcome, str)]
+        undone = [Fate(fate.handle, fate.handle._name or "", {}) for fate in lost]
+        self._store._rebind(lost)  # first, so that no thread sees another tensor through them
+        try:
+            _core.end(self._own, True)
+        except BaseException:
+            self._store._rebind(undone)
+            raise
+        self._store._rebind([fate for fate in fates if isinstance(fate.outcome, str)])
 
     def _fates_in_store(self) -> list[Fate]:
         fates = []

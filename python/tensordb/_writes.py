@@ -48,13 +48,15 @@ def _target(txn: _core.Txn, tensor: Lazy) -> _core.Node:
 def refresh(tensor: Lazy) -> None:
     """Have a view show the tensor as it is now."""
     owner, view = tensor._owner, tensor._view
-    if view is None or view.handle._name is None:
+    if view is None:
         return
     txn = owner._txn()
+    if (name := view.handle._name) is None:
+        return
     if owner._is_transaction:
         _show(tensor, _target(txn, tensor))
         return
-    value = owner._stored(txn, view.handle._name)
+    value = owner._stored(txn, name)
     assert isinstance(value, Value)
     for builder, args in view.steps_from(_core.form(value.node_in(txn))[0]):
         value = owner._value(txn, builder, (value, *args))
@@ -88,9 +90,8 @@ def _write(tensor: Lazy, write: Callable[..., None], target: _core.Node, *args: 
 
 
 def assign(tensor: Lazy, key: Any, value: Any) -> None:
-    name = tensor._name
     with _writer_for(tensor)._writing() as tx:
-        txn = tx._txn()
+        txn, name = tx._txn(), tensor._name
         if name is not None and _core.write_cell(txn, name, _core.plain_key(key), value):
             return
         target, items = _target(txn, tensor), _operands.as_key(tx, txn, key)

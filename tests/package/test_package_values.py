@@ -1,6 +1,8 @@
 """A handle shows writes. Everything made from one is a value, fixed when it is made."""
 
 import copy
+import itertools
+import os
 import pickle
 import random
 import shutil
@@ -441,3 +443,35 @@ def test_a_long_chain_of_large_values_can_be_pickled(db):
     for _ in range(400):
         x += 1
     assert pickle.loads(pickle.dumps(x + x))[5] == 800
+
+
+@pytest.mark.parametrize(
+    "read", [np.asarray, copy.copy, lambda x: x[1], lambda x: x[:1], lambda x: x + 0]
+)
+def test_a_handle_keeps_its_tensor_when_another_thread_replaces_it_during_a_read(db, read):
+    """The replacement comes at each call of the read in turn."""
+
+    def replace_in_time(frame, event, argument):
+        if event in ("call", "c_return") and next(calls) == moment:
+            pool.submit(db.store, "v", [7, 8]).result()
+
+    with ThreadPoolExecutor(1) as pool:
+        for moment in itertools.count():
+            v, calls = db.store("v", [1, 2]), itertools.count()
+            sys.setprofile(replace_in_time)
+            try:
+                result = read(v)
+            finally:
+                sys.setprofile(None)
+            assert_array_equal(result, read(np.array([1, 2])))
+            if next(calls) <= moment:
+                break
+
+
+def test_a_handle_keeps_its_name_if_the_commit_fails(db):
+    v = db.store("v", [1, 2])
+    with pytest.raises(tensordb.Error), db.write() as tx:
+        tx["v"] = [7, 8]
+        os.remove(db.path)
+    assert v is db["v"]
+    assert (v.name, v.tolist()) == ("v", [1, 2])
