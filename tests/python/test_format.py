@@ -207,3 +207,16 @@ def test_a_newer_format_is_refused_and_left_alone(fixture):
     for words in (["ls", fixture], ["exec", fixture, "x = arange(3)"], ["compact", fixture]):
         assert "format 3, and this tensordb reads up to format 2" in tool(*words, status=1).stderr
     assert fixture.read_bytes() == image and list(fixture.parent.iterdir()) == [fixture]
+
+
+def test_a_tensor_of_a_later_release_does_not_hide_the_others(tmp_path):
+    path = tmp_path / "x.tdb"
+    tool("exec", path, "known = arange(3); later = arange(4)")
+    key, value = next(item for item in Reader(path).entries.items() if b"Tlater" in item[0])
+    newer = value[:8] + bytes([99]) + value[9:]
+    old, new = (xxh3(key, xxh3(one)).to_bytes(8, "little") + one for one in (value, newer))
+    path.write_bytes(path.read_bytes().replace(old, new))
+    listed = tool("ls", path)
+    assert listed.stdout.split()[0] == "known" and "later" not in listed.stdout
+    assert "'later' has dtype 99" in listed.stderr
+    assert "'later' has dtype 99" in tool("query", path, "later", status=1).stderr

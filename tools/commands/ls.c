@@ -76,9 +76,25 @@ static tdb_status fill_table(tdb_txn *txn, const names *chosen, names *cells)
     return fits ? TDB_OK : out_of_memory();
 }
 
+/* A tensor that only a later release can read is no reason to hide the others. */
+static tdb_status choose_readable(tdb_txn *txn, const invocation *call, names *chosen)
+{
+    names all = {0};
+    tdb_status status = chosen_tensors(txn, call, 0, NULL, &all);
+    for (size_t i = 0; i < all.count && !status; i++) {
+        tdb_info info;
+        if (tdb_describe(txn, all.items[i], &info) == TDB_EFORMAT)
+            note("%s", tdb_errmsg());
+        else if (!names_add(chosen, all.items[i]))
+            status = out_of_memory();
+    }
+    names_free(&all);
+    return status;
+}
+
 static tdb_status list(tdb_txn *txn, const invocation *call, void *chosen)
 {
-    TRY(chosen_tensors(txn, call, 0, NULL, chosen));
+    TRY(choose_readable(txn, call, chosen));
     if (option_value(call, "--json"))
         return list_as_json(txn, chosen);
     names cells = {0};
