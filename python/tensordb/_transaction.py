@@ -129,8 +129,9 @@ class Transaction(Catalog):
         return _core.ref(txn, name)
 
     def _value(self, txn: _core.Txn, builder: Builder, args: tuple[Any, ...]) -> Value:
-        node = builder(txn, *_values.lower(txn, args))
-        return Value(_core.fix(node) if self.writable else node, steps=1)
+        if self.writable:
+            return _values.in_writer(txn, builder, args)
+        return Value(builder(txn, *_values.lower(txn, args)), steps=1)
 
     def _follow(self, handles: list[Tensor]) -> Iterator[tuple[Tensor, _core.Node]]:
         for handle in handles:

@@ -21,8 +21,8 @@ Recipe: TypeAlias = tuple["Value", Builder, tuple[Any, ...]]
 
 PLAIN = frozenset([int, float, bool, complex, str, slice, type(None), type(...)])
 
-# A recipe keeps its operands, their versions and their arrays. So in a long chain of small values,
-# one now and then takes its result as its recipe.
+# A value keeps its operands, their versions and their arrays. So in a long chain of small values,
+# one now and then keeps its result instead.
 SMALL_BYTES = 4 << 20
 LONGEST_CHAIN = 64
 
@@ -84,11 +84,22 @@ def part_in(txn: _core.Txn, name: str, state: tuple[int, int], key: tuple[Any, .
 
 def with_recipe(txn: _core.Txn, builder: Builder, args: tuple[Any, ...]) -> Value:
     node = builder(txn, *lower(txn, args))
-    steps = max([operand.steps for operand in _values_in(args)], default=0)
-    value = Value(node, builder, args, steps + 1 if not steps or _is_small(node) else steps)
+    value = Value(node, builder, args, _steps(node, args))
     if value.steps > LONGEST_CHAIN:
         value.shorten()
     return value
+
+
+def in_writer(txn: _core.Txn, builder: Builder, args: tuple[Any, ...]) -> Value:
+    node = builder(txn, *lower(txn, args))
+    if (steps := _steps(node, args)) > LONGEST_CHAIN:
+        return Value(_core.persist(node), steps=1)
+    return Value(_core.fix(node), steps=steps)
+
+
+def _steps(node: _core.Node, args: tuple[Any, ...]) -> int:
+    steps = max([operand.steps for operand in _values_in(args)], default=0)
+    return steps + 1 if not steps or _is_small(node) else steps
 
 
 def _values_in(args: tuple[Any, ...]) -> Iterator[Value]:

@@ -475,3 +475,16 @@ def test_a_handle_keeps_its_name_if_the_commit_fails(db):
         os.remove(db.path)
     assert v is db["v"]
     assert (v.name, v.tolist()) == ("v", [1, 2])
+
+
+def test_a_running_total_does_not_keep_every_version_of_its_transaction(db):
+    values = np.random.default_rng(0).random((400, 20))
+    with tensordb.open(db.path, memory=1 << 20) as tight, tight.write() as tx:
+        a = tx.store("a", values, dims=("y", "x"))
+        total = a[0] * 0
+        for i in range(len(a)):
+            a[i] *= 2
+            total += a[i]
+        assert_allclose(total, 2 * values.sum(axis=0))
+        assert total.dims == ("x",)
+    assert db.info().bytes < 100 * values.nbytes
