@@ -111,7 +111,7 @@ def hold(value: Any, store_path: str, copy: bool) -> Array:
         return _spool(source, store_path) if source.is_large else unmask(source.whole())
     array = unmask(np.asanyarray(value))
     _arrays.code_of(array.dtype)
-    if isinstance(value, np.memmap):
+    if isinstance(value, np.memmap) and value.offset is not None:  # its copies have no file
         return value
     return _private_copy(array) if copy else array
 

@@ -488,3 +488,10 @@ def test_a_running_total_does_not_keep_every_version_of_its_transaction(db):
         assert_allclose(total, 2 * values.sum(axis=0))
         assert total.dims == ("x",)
     assert db.info().bytes < 100 * values.nbytes
+
+
+def test_an_operand_that_was_copied_from_a_memmap_is_fixed_like_any_array(place, tmp_path):
+    array = np.memmap(tmp_path / "zeros", "int32", "w+", shape=3).astype("int64")
+    value = place.store("v", [1, 2, 3]) + array
+    array[:] = 7
+    assert value.tolist() == [1, 2, 3]
