@@ -126,6 +126,11 @@ def function(name: str) -> Callable[..., Any]:
     def lazy(*args: Any, **kwargs: Any) -> Any:
         return call(name, *args, **kwargs)
 
+    return described(lazy, name)
+
+
+def described(lazy: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """`lazy`, with the name and the signature of that function of the language."""
     lazy.__name__ = lazy.__qualname__ = name
     lazy.__module__ = "tensordb"
     lazy.__doc__ = f"{name}{SIGNATURES.get(name, '')}, as a lazy tensor."

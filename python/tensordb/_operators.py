@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ._functions import SIGNATURES, call, function
+from ._functions import SIGNATURES, call, described, function
 from ._lazy import Lazy
 
 Binary: TypeAlias = Callable[[Any, Any], Any]
@@ -37,9 +37,7 @@ def _method(name: str) -> Callable[..., Any]:
                 kwargs.pop(key, None)
         return call(name, self, *args, **kwargs)
 
-    method.__name__ = name
-    method.__doc__ = function(name).__doc__
-    return method
+    return described(method, name)
 
 
 class Operators(Lazy):

@@ -24,6 +24,9 @@ def test_functions_show_their_signatures(name, like):
 def test_a_method_leaves_out_its_tensor(db):
     db["a"] = np.ones(3)
     assert str(inspect.signature(db["a"].softmax)) == "(axis=-1)"
+    assert str(inspect.signature(db["a"].sum)) == "(axis=None, dtype=None, keepdims=False)"
+    for name, method in inspect.getmembers(tensordb.Tensor, inspect.isfunction):
+        assert name.startswith("_") or "args" not in inspect.signature(method).parameters, name
 
 
 @pytest.mark.parametrize(
