@@ -40,15 +40,21 @@ def store(tx: Owner, name: str, value: Any, layout: Layout) -> None:
 
 
 def store_all(tx: Owner, values: dict[str, Any]) -> None:
-    """Tensors go together and first, so that each is computed from the store as it was."""
+    """What is at hand goes first and in one call: all or none, and from the store as it was."""
     txn = tx._txn()
-    lazy = {name: x for name, x in values.items() if _operands.is_buildable(tx, x)}
-    _core.store_many(
-        txn, tuple(lazy), tuple([_operands.as_node(tx, txn, x) for x in lazy.values()])
-    )
+    nodes = {name: _operands.as_node(tx, txn, x) for name, x in values.items() if _at_hand(tx, x)}
+    _core.store_many(txn, tuple(nodes), tuple(nodes.values()))
     for name, value in values.items():
-        if name not in lazy:
+        if name not in nodes:
             store(tx, name, value, Layout(None, None, None, None))
+
+
+def _at_hand(tx: Owner, value: Any) -> bool:
+    """Whether `value` is stored as one node, with nothing to do afterwards."""
+    if _operands.is_buildable(tx, value):
+        return True
+    is_whole = _sparse.is_sparse(value) or not _sources.is_sliceable(value)
+    return is_whole and not _sources.dims_of(value)
 
 
 def _store_whole(tx: Owner, name: str, value: Any, layout: Layout) -> None:

@@ -49,3 +49,31 @@ def test_an_update_that_fails_stores_nothing(db):
     with pytest.raises(tensordb.InvalidError, match="negative power"):
         db.update({"v": v + 1, "w": 2**v})
     assert list(db) == ["v"] and db["v"].tolist() == [1, -1]
+
+
+@pytest.mark.parametrize("bad", [{"": 1}, {"w": "text"}, {"w": [[1], [2, 3]]}, {"w": object()}])
+def test_nor_does_it_in_a_transaction_that_goes_on(db, bad):
+    with db.write() as tx:
+        v = tx.store("v", [1, -1])
+        with pytest.raises(tensordb.Error):
+            tx.update({"v": v + 1, "plain": A, "s": S} | bad)
+    assert list(db) == ["v"] and db["v"].tolist() == [1, -1]
+
+
+def test_update_reads_handles_in_a_list_as_they_were(db):
+    v = np.array([1, 2])
+    with db.write() as tx:
+        handle = tx.store("v", v)
+        tx.update(v=handle * 9, pair=[handle, handle])
+    np.testing.assert_array_equal(db["pair"], np.array([v, v]))
+
+
+def test_update_takes_what_store_takes(db, tmp_path):
+    masked = np.ma.array([1.0, 2.0], mask=[False, True])
+    with tensordb.open(tmp_path / "other.tdb") as other:
+        db.update(m=masked, s=S, n=3, o=other.store("s", S, dims=("row", "column")))
+    np.testing.assert_array_equal(db["m"], masked.filled(np.nan))
+    for name in "so":
+        assert db[name].sparse
+        np.testing.assert_array_equal(db[name], S.toarray())
+    assert db["n"].item() == 3 and db["o"].dims == ("row", "column")
