@@ -69,6 +69,7 @@ struct tdb_expr {
     bool follows_writes;     /* reads a tensor that the transaction may write */
     bool foreign;            /* reads memory or runs code of the caller's that may change */
     bool varies;             /* may give other values at its next evaluation */
+    bool planned;            /* is, or is built on, a copy that belongs to a plan */
     int count;
     tdb_expr **operands;
     void *extra; /* as many bytes as the builder asked for */

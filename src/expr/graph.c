@@ -153,6 +153,7 @@ void tdb_node_inherit(tdb_expr *node)
         const tdb_expr *part = i < node->count ? node->operands[i] : node->fill;
         node->follows_writes |= part->follows_writes;
         node->varies |= part->varies;
+        node->planned |= part->planned;
     }
     node->depth = tdb_depth_of(node);
 }
@@ -166,6 +167,14 @@ int tdb_depth_of(const tdb_expr *node)
     return depth;
 }
 
+/* Well before the limit, since only some steps of a loop may be small. Plans remember no sparse
+ * result, so a loop of those computes its whole chain at each evaluation, which must stay short. */
+static bool is_long_chain(const tdb_expr *x)
+{
+    enum { LONGEST_SPARSE = 128 };
+    return !x->planned && x->depth > (x->fill ? LONGEST_SPARSE : TDB_MAX_DEPTH / 2);
+}
+
 tdb_expr *tdb_node(const tdb_expr *model, size_t extra)
 {
     for (int i = 0; i < model->count; i++) {
@@ -173,8 +182,7 @@ tdb_expr *tdb_node(const tdb_expr *model, size_t extra)
         if (model->operands[i]->txn != model->txn)
             return TDB_REFUSE(model->txn, TDB_EMISUSE,
                               "the operands belong to different transactions");
-        /* Well before the limit, since only some steps of a loop may be small. */
-        if (model->operands[i]->depth > TDB_MAX_DEPTH / 2)
+        if (is_long_chain(model->operands[i]))
             TDB_BUILD(model->txn, tdb_cut_chain(model->operands[i]));
     }
     if (!model->txn)

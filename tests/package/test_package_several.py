@@ -77,3 +77,21 @@ def test_update_takes_what_store_takes(db, tmp_path):
         assert db[name].sparse
         np.testing.assert_array_equal(db[name], S.toarray())
     assert db["n"].item() == 3 and db["o"].dims == ("row", "column")
+
+
+def test_an_iteration_on_a_sparse_vector_keeps_a_short_plan(db):
+    matrix = S.toarray()[:, :50]
+    s = db.store("s", matrix, sparse=True)
+    x, want = s.sum(axis=0), matrix.sum(axis=0)
+    for _ in range(60):
+        x, want = np.tanh(s @ x), np.tanh(matrix @ want)
+    assert x.sparse and x.explain().count("tanh") < 15
+    np.testing.assert_allclose(x, want)
+
+
+def test_a_rule_may_build_on_a_long_chain_that_is_too_large_to_remember(tmp_path):
+    with tensordb.open(tmp_path / "small.tdb", memory=1 << 18) as db:
+        x = db.store("s", S)
+        for _ in range(200):
+            x = -x
+        np.testing.assert_allclose(x.T @ np.ones(50), S.T @ np.ones(50))

@@ -109,6 +109,7 @@ static tdb_status make_copy(tdb_plan *plan, uint64_t walk, const tdb_expr *origi
     *copy = (tdb_copy_node){*original};
     tdb_expr *node = *made = &copy->node;
     node->copy = node;
+    node->planned = true;
     node->references = 1; /* the arena's, so that what is built on it never frees it */
     node->operands = memcpy(copy + 1, original->operands, list);
     for (int i = 0; i < node->count; i++)
