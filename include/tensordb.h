@@ -581,6 +581,11 @@ TDB_API tdb_expr *tdb_scope_query(tdb_scope *scope, const char *text);
 TDB_API TDB_NODISCARD tdb_status tdb_scope_exec(tdb_scope *scope, const char *text,
                                                 tdb_text_fn *write, void *context);
 
+/* Give the scope the `let` names of a text that ran in an earlier transaction, which began from
+ * `state`. Nothing else of it runs. A name that came after a write fails when it is used. */
+TDB_API TDB_NODISCARD tdb_status tdb_scope_recall(tdb_scope *scope, const char *text,
+                                                  tdb_state state);
+
 typedef enum tdb_arg_kind {
     TDB_ARG_NONE = 0,
     TDB_ARG_BOOL = 1, /* in `integer` */

@@ -94,7 +94,7 @@ class Source:
                 sink(box, self.read(box))
 
 
-def _spool(source: Source, store_path: str) -> Array:
+def _copy_to_file(source: Source, store_path: str) -> Array:
     """A copy in an unlinked file, beside the store if that is allowed."""
     folder = os.path.dirname(store_path)
     with tempfile.TemporaryFile(dir=folder if os.access(folder, os.W_OK) else None) as file:
@@ -108,7 +108,7 @@ def hold(value: Any, store_path: str, copy: bool) -> Array:
     """The values of anything dense, as an array that the library can read from any thread."""
     if is_sliceable(value):
         source = Source(value)
-        return _spool(source, store_path) if source.is_large else unmask(source.whole())
+        return _copy_to_file(source, store_path) if source.is_large else unmask(source.whole())
     array = unmask(np.asanyarray(value))
     _arrays.code_of(array.dtype)
     if isinstance(value, np.memmap) and value.offset is not None:  # its copies have no file

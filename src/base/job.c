@@ -95,8 +95,11 @@ static tdb_status tell(tdb_job *job, tdb_progress progress)
 void tdb_job_charge(tdb_job *job, int64_t bytes, tdb_medium medium)
 {
     struct tdb_counters *counters = &job->counters;
-    const int64_t in_memory = (int64_t)(job->held += medium == TDB_IN_MEMORY ? (size_t)bytes : 0),
-                  on_disk = counters->on_disk += medium == TDB_ON_DISK ? bytes : 0;
+    if (medium == TDB_IN_MEMORY)
+        job->held += (size_t)bytes;
+    else
+        counters->on_disk += bytes;
+    const int64_t in_memory = (int64_t)job->held, on_disk = counters->on_disk;
     counters->most_on_disk = tdb_max(counters->most_on_disk, on_disk);
     counters->most_held = tdb_max(counters->most_held, in_memory + on_disk);
 }

@@ -34,7 +34,7 @@ tdb_binding *tdb_binding_find(const tdb_interpreter *in, const char *name)
 
 static tdb_status fix(tdb_interpreter *in, tdb_arg *value)
 {
-    if (value->kind == TDB_ARG_EXPR)
+    if (value->kind == TDB_ARG_EXPR && !tdb_failed(value->expr))
         return tdb_expr_status(value->expr = tdb_fix(value->expr));
     if (value->kind != TDB_ARG_LIST)
         return TDB_OK;

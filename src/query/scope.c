@@ -78,3 +78,36 @@ tdb_status tdb_scope_exec(tdb_scope *scope, const char *text, tdb_text_fn *write
         TDB_TRY(tdb_locate_failure(in, run(in, node, write, context)));
     return TDB_OK;
 }
+
+static tdb_status bind_as_lost(tdb_interpreter *in, const char *name)
+{
+    tdb_expr *lost = TDB_REFUSE(in->txn, TDB_ESTALE,
+                                "'%s' was named after a write, and ended with that transaction; "
+                                "name it again",
+                                name);
+    return tdb_binding_set(in, name, tdb_arg_of_expr(lost));
+}
+
+static tdb_status recall(tdb_interpreter *in)
+{
+    tdb_syntax *script;
+    bool written = false;
+    TDB_TRY(tdb_parse_script(in->source, &in->arena, &script));
+    for (const tdb_syntax *node = script->first; node; node = node->next) {
+        written |= writes(in, node);
+        if (node->kind == TDB_SYNTAX_LET)
+            TDB_TRY(written ? bind_as_lost(in, node->text) : tdb_run_statement(in, node));
+    }
+    return TDB_OK;
+}
+
+tdb_status tdb_scope_recall(tdb_scope *scope, const char *text, tdb_state state)
+{
+    tdb_interpreter *in = start(scope, text);
+    tdb_past past;
+    TDB_TRY(tdb_past_of(in->txn, state, &past));
+    in->past = &past;
+    const tdb_status status = tdb_locate_failure(in, recall(in));
+    in->past = NULL;
+    return status;
+}

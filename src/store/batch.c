@@ -77,6 +77,28 @@ void tdb_batch_absorb(tdb_batch *batch, tdb_queue *queue, uint64_t frozen)
     *queue = (tdb_queue){0};
 }
 
+void tdb_batch_sift(tdb_batch *batch, const tdb_numbers *frozen)
+{
+    tdb_batch_entry **links[TDB_BATCH_LEVELS];
+    for (int level = 0; level < TDB_BATCH_LEVELS; level++)
+        links[level] = &batch->head[level];
+    for (tdb_batch_entry *newer = NULL, *entry; (entry = *links[0]);) {
+        const bool hidden = newer && tdb_bytes_compare(newer->key, entry->key) == 0 &&
+                            tdb_numbers_from(frozen, entry->version) >= newer->version;
+        for (int level = 0; level < entry->levels; level++)
+            if (hidden)
+                *links[level] = entry->next[level];
+            else
+                links[level] = &entry->next[level];
+        if (hidden) {
+            batch->weight -= weight_of(entry);
+            tdb_free(entry);
+        } else {
+            newer = entry;
+        }
+    }
+}
+
 static bool precedes(const tdb_batch_entry *entry, tdb_bytes key, uint64_t version)
 {
     const int order = tdb_bytes_compare(entry->key, key);

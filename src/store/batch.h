@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "store/numbers.h"
 
 enum { TDB_BATCH_LEVELS = 12 };
 
@@ -36,6 +37,9 @@ typedef struct tdb_batch {
 /* Empty `queue`, whose entries are no older than any of the batch, into it. An entry replaces the
  * newest one of its key, unless the version `frozen` sees that. */
 void tdb_batch_absorb(tdb_batch *batch, tdb_queue *queue, uint64_t frozen);
+
+/* Drop the entries that a newer one hides from all of the `frozen` versions. */
+void tdb_batch_sift(tdb_batch *batch, const tdb_numbers *frozen);
 
 /* The first entry at or after `key` as of `version`, and the last one before it. */
 void tdb_batch_find(const tdb_batch *batch, tdb_bytes key, uint64_t version,

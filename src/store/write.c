@@ -178,12 +178,19 @@ tdb_status tdb_records_erase(tdb_records *records, tdb_bytes key)
     return tdb_records_put(records, key, (tdb_bytes){0}, NULL);
 }
 
+static bool is_above(const tdb_records *records, size_t weight)
+{
+    return records->settled.weight + records->pending.weight > weight;
+}
+
 tdb_status tdb_records_settle(tdb_records *records)
 {
     records->version_used |= records->pending.first || records->staged_since_settle;
-    if (!records->staged_since_settle &&
-        records->settled.weight + records->pending.weight > batch_limit(records))
-        TDB_TRY(stage(records, &(tdb_queue){0}, false));
+    if (!records->staged_since_settle && is_above(records, batch_limit(records))) {
+        tdb_batch_sift(&records->settled, &records->frozen);
+        if (is_above(records, batch_limit(records) / 2)) /* or it would soon be sifted again */
+            TDB_TRY(stage(records, &(tdb_queue){0}, false));
+    }
     if (records->staged_since_settle) {
         TDB_TRY(tdb_records_refresh(records));
         tdb_batch_free(&records->settled);
@@ -226,6 +233,9 @@ tdb_status tdb_records_commit(tdb_records *records)
         return TDB_FAIL(TDB_EIO,
                         "%s was deleted or replaced while it was open, so a commit would be lost",
                         records->file->path);
+    /* Values end with the transaction, and only its snapshots go on. */
+    tdb_batch_sift(&records->settled,
+                   records->snapshots.head[0] ? &records->frozen : &(tdb_numbers){0});
     TDB_TRY(stage(records, &(tdb_queue){0}, true));
     records->committed = true;
     return TDB_OK;

@@ -490,6 +490,17 @@ def test_a_running_total_does_not_keep_every_version_of_its_transaction(db):
     assert db.info().bytes < 100 * values.nbytes
 
 
+def test_versions_that_a_transaction_is_done_with_stay_out_of_the_file(db):
+    values = np.random.default_rng(0).random((400, 20))
+    with db.write() as tx:
+        a, recent = tx.store("a", values), []
+        for i in range(len(a)):
+            recent = [*recent[-2:], a[i]]
+            a[i] *= 2
+    assert_array_equal(db["a"], 2 * values)
+    assert db.info().bytes < 2 * values.nbytes
+
+
 def test_an_operand_that_was_copied_from_a_memmap_is_fixed_like_any_array(place, tmp_path):
     array = np.memmap(tmp_path / "zeros", "int32", "w+", shape=3).astype("int64")
     value = place.store("v", [1, 2, 3]) + array

@@ -103,10 +103,23 @@ def test_writing_calls_run_once_and_not_in_a_reader():
     assert "begin read cannot write" in shell("begin read", "del a", status=1).stderr
 
 
-def test_let_names_do_not_make_a_failed_line_commit():
-    done = shell("let old = a", "a += 1", "a[0] = 9; assert False", "a[1] = 9", status=1)
-    assert "rolled back" in done.stderr
-    assert stored("a") == "[0. 1. 2. 3.]"
+def test_let_names_leave_each_line_a_transaction_of_its_own():
+    shell("let old = a", "a += 1", "a[0] = 9; assert False", "a[1] = 9", status=1)
+    assert stored("a") == "[1. 2. 3. 4.]"
+
+
+def test_let_names_outlast_an_import_and_the_writes_of_their_own_line():
+    np.save("a.npy", np.ones(2))
+    done = shell(
+        "let doubled = a * 2; let late = 0",
+        "let first = a[1]; a += 5; let late = a[1]",
+        "import a.npy --replace",
+        "(sum(doubled), first, sum(a))",
+        "late",
+        status=1,
+    )
+    assert done.stdout == "(12.0, 1.0, 2.0)\n"
+    assert "'late' was named after a write" in done.stderr
 
 
 def test_a_script_as_windows_saves_it():

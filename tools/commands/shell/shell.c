@@ -1,11 +1,9 @@
-/* tensordb shell. Between lines it is in one of four states:
+/* tensordb shell. Between lines it is in one of three states:
  *
- *  NONE     No transaction. Each line gets its own, in which earlier let lines are run again; they
- *           are lazy, so that costs next to nothing.
+ *  NONE     No transaction. Each line gets its own, which recalls the let names of earlier lines
+ *           from the versions that those saw; they are lazy, so that costs next to nothing.
  *  READING  After `begin read`.
- *  WRITING  After `begin`. Leaving rolls back.
- *  HOLDING  A line wrote while there were let names. Only an open transaction can keep the values
- *           that they had, so it stays open; since nobody asked for it, leaving commits. */
+ *  WRITING  After `begin`. Leaving rolls back. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,16 +11,23 @@
 
 #include "shell.h"
 
+static void forget_lets(shell *s)
+{
+    for (let_line *line; (line = s->lets); free(line)) {
+        s->lets = line->next;
+        tdb_abort(line->reader);
+    }
+    names_free(&s->let_names);
+}
+
 tdb_status end_transaction(shell *s, bool keep)
 {
     tdb_txn *txn = s->call.txn;
     tdb_scope_close(s->call.scope);
     s->call.scope = NULL;
     s->call.txn = NULL;
-    if (s->state) {
-        names_free(&s->lets);
-        names_free(&s->let_names);
-    }
+    if (s->state)
+        forget_lets(s);
     s->state = NONE;
     if (keep && txn)
         return tdb_commit(txn);
@@ -34,13 +39,12 @@ tdb_status start_transaction(shell *s, tdb_access access)
 {
     TRY(tdb_begin(s->call.db, access, &s->call.txn));
     tdb_status status = tdb_scope_open(s->call.txn, &s->call.scope);
-    for (size_t i = 0; !status && i < s->lets.count; i++)
-        if ((status = tdb_scope_exec(s->call.scope, s->lets.items[i], NULL, NULL))) {
-            tdb_fail(status, "the let names are forgotten, as one no longer holds: %s",
-                     tdb_errmsg());
-            names_free(&s->lets);
-            names_free(&s->let_names);
-        }
+    for (const let_line *line = s->lets; line && !status; line = line->next)
+        status = tdb_scope_recall(s->call.scope, line->text, tdb_txn_state(line->reader));
+    if (status && s->call.scope) {
+        tdb_fail(status, "the let names are forgotten, as one no longer holds: %s", tdb_errmsg());
+        forget_lets(s);
+    }
     if (status)
         end_transaction(s, false);
     return status;
@@ -69,18 +73,31 @@ static tdb_status run_code(shell *s, char *text)
     return tdb_scope_exec(s->call.scope, text, print_result, NULL);
 }
 
-static tdb_status write_alone(shell *s, char *text)
+/* While the line's own transaction is open, so that its state is still there. */
+static tdb_status pin_line(const shell *s, const char *text, let_line **line)
 {
-    TRY(start_transaction(s, TDB_WRITE));
+    if (!(*line = calloc(1, sizeof **line + strlen(text) + 1)))
+        return out_of_memory();
+    memcpy((*line)->text, text, strlen(text));
+    return tdb_begin_in(s->call.db, tdb_txn_state(s->call.txn), &(*line)->reader);
+}
+
+static tdb_status run_alone(shell *s, tdb_access access, char *text)
+{
+    let_line *line = NULL, **end = &s->lets;
+    TRY(start_transaction(s, access));
     tdb_status status = run_code(s, text);
-    if (status || (status = check_interrupt()) || !s->lets.count) {
-        tdb_status ending = end_transaction(s, !status);
+    if (!status && !(status = check_interrupt()) && note_lets(s, text))
+        status = pin_line(s, text, &line);
+    const tdb_status ending = end_transaction(s, !status);
+    if (status || ending) {
+        tdb_abort(line ? line->reader : NULL);
+        free(line);
         return status ? status : ending;
     }
-    s->state = HOLDING;
-    note_lets(s, text);
-    if (s->interactive)
-        note("this began a transaction, in which the let names keep their values; commit ends it");
+    while (*end)
+        end = &(*end)->next;
+    *end = line;
     return TDB_OK;
 }
 
@@ -94,12 +111,8 @@ static tdb_status run_statements(shell *s, char *text)
             note_lets(s, text);
         return status;
     }
-    TRY(start_transaction(s, TDB_READ));
-    tdb_status status = run_code(s, text);
-    end_transaction(s, false);
-    if (!status && note_lets(s, text) && !names_add(&s->lets, text))
-        return out_of_memory();
-    return status == TDB_EREADONLY ? write_alone(s, text) : status;
+    const tdb_status status = run_alone(s, TDB_READ, text);
+    return status == TDB_EREADONLY ? run_alone(s, TDB_WRITE, text) : status;
 }
 
 /* A failure may be a slip for one of the shell's commands, or a habit from outside it. */
@@ -148,15 +161,12 @@ static void recover(shell *s, tdb_status status)
         note("interrupted");
     else
         complain();
-    bool broken = s->state && tdb_txn_status(s->call.txn);
-    bool half_a_line_would_commit = s->state == HOLDING && !s->interactive;
-    bool lost = broken || half_a_line_would_commit;
-    if (lost) {
+    const bool broken = s->state && tdb_txn_status(s->call.txn);
+    if (broken) {
         end_transaction(s, false);
-        note(broken ? "that write was partly done, so the whole transaction is rolled back"
-                    : "the writes since the first let are rolled back");
+        note("that write was partly done, so the whole transaction is rolled back");
     }
-    s->ended |= !s->interactive && (lost || status == TDB_EASSERT);
+    s->ended |= !s->interactive && (broken || status == TDB_EASSERT);
 }
 
 static tdb_status converse(shell *s)
@@ -202,11 +212,10 @@ static tdb_status run(const invocation *call)
     prompt_open(&s);
     tdb_status status = converse(&s);
     prompt_close(&s);
-    tdb_status ending = end_transaction(&s, s.state == HOLDING && !caught_signal());
-    names_free(&s.lets);
-    names_free(&s.let_names);
+    end_transaction(&s, false);
+    forget_lets(&s);
     (status || s.interactive ? tdb_close_unused : tdb_close)(s.call.db);
-    return ending ? ending : status;
+    return status;
 }
 
 const command shell_command = {

@@ -3,12 +3,19 @@
 
 #include "tool.h"
 
+/* A line that made let names outside a transaction, and a reader that pins what it saw. */
+typedef struct let_line {
+    struct let_line *next;
+    tdb_txn *reader;
+    char text[];
+} let_line;
+
 typedef struct shell {
     invocation call; /* its db is open throughout; txn and scope last for a line or until commit */
     bool interactive, ended;
-    enum { NONE, READING, HOLDING, WRITING } state; /* see shell.c */
-    bool warned;                                    /* that leaving would roll back */
-    names lets;      /* the lines that made let names outside a transaction */
+    enum { NONE, READING, WRITING } state; /* see shell.c */
+    bool warned;                           /* that leaving would roll back */
+    let_line *lets;
     names let_names; /* for completion */
 } shell;
 

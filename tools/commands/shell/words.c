@@ -18,8 +18,6 @@ static tdb_status begin(shell *s, char *rest)
 {
     bool reads = !strcasecmp(rest, "read");
     TRY(reads ? TDB_OK : check_bare("begin", rest));
-    if (s->state == HOLDING)
-        TRY(end_transaction(s, true));
     if (s->state)
         return tdb_fail(WRONG_USAGE, "a transaction is open already; commit or rollback ends it");
     tdb_status status = start_transaction(s, reads ? TDB_READ : TDB_WRITE);
