@@ -54,3 +54,14 @@ class Entries(NamedTuple):
         )
         fill = _arrays.scalar_bytes(txn, self.fill, self.code)
         return _core.load(txn, (self.code, self.shape, None, True, fill), batches)
+
+
+def stream_of(node: _core.Node) -> Entries:
+    """These can be loaded only once."""
+    shape, code, _ = _core.form(node)
+    return Entries(shape, code, fill_of(node, code), batches_of(node))
+
+
+def copy_of(node: _core.Node) -> Entries:
+    entries = stream_of(node)
+    return entries._replace(batches=list(entries.batches))

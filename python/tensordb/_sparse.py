@@ -60,10 +60,7 @@ def to_pydata(node: _core.Node) -> Any:
 def entries_of(value: Any, copy: bool) -> Entries:
     """Without `copy`, the result can be loaded only once."""
     if isinstance(value, Lazy):
-        node = value._node()
-        stream = _entries.batches_of(node)
-        shape, code, _ = _core.form(node)
-        return Entries(shape, code, _entries.fill_of(node, code), list(stream) if copy else stream)
+        return (_entries.copy_of if copy else _entries.stream_of)(value._node())
     coo = value.tocoo() if _is_scipy(value) else value.asformat("coo")
     columns = [column.copy() if copy else column for column in (*coo.coords, coo.data)]
     fill = getattr(coo, "fill_value", 0)

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _arrays, _core
+from . import _arrays, _core, _entries
 from ._entries import Entries
 
 Builder: TypeAlias = Callable[..., _core.Node]
@@ -63,14 +63,16 @@ class Value:
     def shorten(self) -> None:
         """Make its result its recipe, if that is small."""
         if self.node and (txn := _core.txn_at_hand(self.node)) and _is_small(self.node):
-            self.args = _arrays.read(self.node), tuple(_core.dims(self.node))
+            read = _entries.copy_of if _core.form(self.node)[2] else _arrays.read
+            self.args = read(self.node), tuple(_core.dims(self.node))
             self.builder, self.steps = _core.with_dims, 1
             self.node = self.builder(txn, *lower(txn, self.args))
 
 
 def _is_small(node: _core.Node) -> bool:
     shape, code, sparse = _core.form(node)
-    return not sparse and math.prod(shape) * _arrays.dtype_of(code).itemsize <= SMALL_BYTES
+    coordinate_bytes = 8 * len(shape) if sparse else 0
+    return math.prod(shape) * (_arrays.dtype_of(code).itemsize + coordinate_bytes) <= SMALL_BYTES
 
 
 def stored(txn: _core.Txn, name: str) -> Value:

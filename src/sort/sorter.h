@@ -5,11 +5,10 @@
  *     and reading changes nothing but scratch memory.
  *  2. The ranges ascend, and hold each key once. So records that may tie are either combined, or
  *     told apart by a last key, such as their position.
- *  3. Where the ranges are cut depends on the keys and the budget, and not on the order of adding
- * or the number of threads. Only the rounding of a sum of duplicates does.
+ *  3. Where the ranges are cut depends on the keys and the budget, and not on the order of
+ *     adding or the number of threads. Only the rounding of a sum of duplicates does.
  *  4. Memory and temporary space stay within tdb_record_sorter_cost(), on any number of threads.
- *     The cuts come from a sample of the keys, so the size of a range is bounded only
- * statistically.
+ *     The cuts come from a sample of the keys, so a range's size has only a statistical bound.
  */
 #pragma once
 

@@ -2,8 +2,8 @@
  *
  *  1. Every page of a sound file is in exactly one of three places: the main tree, the tree that
  *     lists free pages, or those lists.
- *  2. So their tdb_page_sum()s add up to that of the file. The meta keeps the sum of the main
- * tree's large values, and with it the rule can be checked without reading a leaf of that tree.
+ *  2. So their tdb_page_sum()s add up to that of the file. The meta keeps the sum of the
+ *     main tree's large values, so the rule can be checked without reading a leaf of that tree.
  *  3. A process checks the rule before its first commit, and so vouches for its commits. Only the
  *     first commit that a reader meets can be one that nobody has vouched for.
  */

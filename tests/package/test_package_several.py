@@ -1,5 +1,7 @@
 """Several results from one pass."""
 
+import sys
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -87,6 +89,18 @@ def test_an_iteration_on_a_sparse_vector_keeps_a_short_plan(db):
         x, want = np.tanh(s @ x), np.tanh(matrix @ want)
     assert x.sparse and x.explain().count("tanh") < 15
     np.testing.assert_allclose(x, want)
+
+
+def test_a_long_chain_of_sparse_values_lets_go_of_its_steps(place):
+    want = S.toarray()
+    x = place.store("s", S, dims=("row", "column"))
+    for step in range(500):
+        x, want = 1 - x, 1 - want
+        if step == 200:
+            blocks = sys.getallocatedblocks()
+    assert sys.getallocatedblocks() - blocks < 600
+    assert x.sparse and x.dims == ("row", "column")
+    np.testing.assert_allclose(x.todense(), want)
 
 
 def test_a_rule_may_build_on_a_long_chain_that_is_too_large_to_remember(tmp_path):

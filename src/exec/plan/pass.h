@@ -3,8 +3,8 @@
  *
  *  1. No sink of a pass depends on another, and the inputs of all are prepared before it runs.
  *  2. The dense sinks of a pass have one shape and one tiling. Sparse ones have one input.
- *  3. A pass is cut into tasks: boxes of tiles, or runs of ranges. The cuts depend on shapes and
- * the budget, never on the number of threads.
+ *  3. A pass is cut into tasks: boxes of tiles, or runs of ranges. The cuts depend on shapes
+ *     and the budget, never on the number of threads.
  *  4. A task gives each tile or range to every sink before it goes on to the next. */
 #pragma once
 

@@ -2,7 +2,7 @@
  *
  *  1. Ours is a private copy, so the program's own keeps its threads, buffers and settings.
  *  2. OpenBLAS waits for ever for a buffer that it cannot map. So its buffers are mapped
- * beforehand, where there is room, and no more calls run at once than there are buffers.
+ *     beforehand, where there is room, and no more calls run at once than there are buffers.
  */
 #pragma once
 
