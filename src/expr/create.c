@@ -94,8 +94,9 @@ tdb_expr *tdb_arange(tdb_expr *start, tdb_expr *stop, tdb_expr *step, tdb_dtype 
         second = tdb_astype(second, dtype);
     }
     stride = TDB_DO(subtract, second, first);
-    tdb_expr *values = line(
-        first, stride, tdb_astype(tdb_positions(start->txn, 1, 0, length), tdb_expr_dtype(stride)));
+    TDB_PASS(stride);
+    tdb_expr *positions = tdb_astype(tdb_positions(start->txn, 1, 0, length), stride->dtype);
+    tdb_expr *values = line(first, stride, positions);
     return dtype ? tdb_astype(values, dtype) : values;
 }
 
