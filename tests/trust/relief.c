@@ -106,7 +106,7 @@ static void finish(size_t most, const char *when)
     MUST(tdb_compact(STORE, &options));
     require_at_most(most, when);
     require_sound("sum(small) == 5050");
-    change("more = sin(arange(n // 16))");
+    change("more = sin(arange(40000))");
 }
 
 static void die_after(const char *text)
