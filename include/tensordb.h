@@ -479,6 +479,14 @@ TDB_API tdb_expr *tdb_stack(int count, tdb_expr *const *parts, int axis);
 /* The values of `x` with a name, or NULL, for each axis. */
 TDB_API tdb_expr *tdb_with_dims(tdb_expr *x, int rank, const char *const *dims);
 
+/* ---- Expressions: labels -------------------------------------------------------------------- */
+
+/* A dimension's coordinate is the stored vector of that name, in the tensor's group or the nearest
+ * one above it. Its values label the axis, and follow it through any expression. */
+
+/* The values of `x`, with the vector `labels` on `axis`, which takes `name` unless that is NULL. */
+TDB_API tdb_expr *tdb_with_labels(tdb_expr *x, int axis, const char *name, tdb_expr *labels);
+
 /* ---- Expressions: sparse tensors ------------------------------------------------------------ */
 
 /* Change the layout. `fill` is a single number, or NULL for 0. */
@@ -615,8 +623,9 @@ TDB_API tdb_expr *tdb_call(tdb_txn *txn, const char *function, size_t count, con
 typedef struct tdb_parameter {
     const char *name;
     bool optional;
-    bool gathers;     /* the remaining positional arguments, as Python's *name does */
-    tdb_arg fallback; /* of an optional one: None, a bool or a number */
+    bool gathers;          /* the remaining positional arguments, as Python's *name does */
+    bool gathers_keywords; /* those that no other takes, as Python's **name does */
+    tdb_arg fallback;      /* of an optional one: None, a bool or a number */
     uint64_t reserved[2];
 } tdb_parameter;
 

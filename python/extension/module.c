@@ -63,7 +63,8 @@ static PyObject *parameter_tuple(const tdb_parameter *p)
                          : arg->kind == TDB_ARG_INT   ? PyLong_FromLongLong(arg->integer)
                          : arg->kind == TDB_ARG_FLOAT ? PyFloat_FromDouble(arg->real)
                                                       : Py_NewRef(Py_None);
-    return Py_BuildValue("siiN", p->name, p->gathers, p->optional, fallback);
+    return Py_BuildValue("siiN", p->name, p->gathers_keywords ? 2 : p->gathers, p->optional,
+                         fallback);
 }
 
 static bool collect_signature(void *functions, const tdb_signature *signature)

@@ -20,7 +20,7 @@ def _signature(parameters: list[tuple[str, int, int, object]]) -> Signature:
     made, gathered = [], False
     for name, gathers, optional, default in parameters:
         plain = Parameter.KEYWORD_ONLY if gathered else Parameter.POSITIONAL_OR_KEYWORD
-        kind = Parameter.VAR_POSITIONAL if gathers else plain
+        kind = (plain, Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)[gathers]
         made.append(Parameter(name, kind, default=default if optional else Parameter.empty))
         gathered |= bool(gathers)
     return Signature(made)

@@ -76,9 +76,10 @@ tdb_expr *tdb_reshape(tdb_expr *x, int rank, const int64_t *shape)
                               0);
     int common = (int)tdb_min(node->rank, x->rank);
     for (int axis = 0; axis < common && resolved[axis] == x->shape[axis]; axis++)
-        node->dims[axis] = x->dims[axis];
+        tdb_inherit_axis(node, axis, x, axis);
     for (int back = 1; back <= common && resolved[rank - back] == x->shape[x->rank - back]; back++)
-        node->dims[rank - back] = x->dims[x->rank - back];
+        tdb_inherit_axis(node, rank - back, x, x->rank - back);
+    tdb_inherit_origin(node, x);
     return node;
 }
 
@@ -100,6 +101,16 @@ static tdb_status joined_shape(int count, tdb_expr *const *parts, int axis, int6
     return TDB_OK;
 }
 
+static bool share_origin(int count, tdb_expr *const *parts)
+{
+    const tdb_expr *first = parts[0]->origin;
+    for (int i = 1; first && i < count; i++)
+        if (!parts[i]->origin ||
+            parts[i]->origin->tensor->now.stored.id != first->tensor->now.stored.id)
+            return false;
+    return first;
+}
+
 static tdb_expr *join(int count, tdb_expr **parts, int axis)
 {
     for (int i = 0; i < count; i++)
@@ -107,6 +118,8 @@ static tdb_expr *join(int count, tdb_expr **parts, int axis)
     tdb_txn *txn = parts[0]->txn;
     int64_t shape[TDB_MAX_RANK];
     TDB_BUILD(txn, tdb_axis_resolve(parts[0]->rank, &axis));
+    for (int i = 1; i < count && !parts[i]->planned; i++)
+        TDB_BUILD(txn, tdb_check_names_meet(parts[0], parts[i]));
     TDB_BUILD(txn, joined_shape(count, parts, axis, shape));
     tdb_dtype dtype = tdb_result_dtype(count, parts);
     int rank = parts[0]->rank;
@@ -120,8 +133,9 @@ static tdb_expr *join(int count, tdb_expr **parts, int axis)
     tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_CONCAT, txn, dtype, rank, shape, .count = count,
                                           .operands = parts, .axis = axis},
                               0);
-    for (int i = 0; i < count; i++)
-        tdb_inherit_dims(node, parts[i]);
+    tdb_inherit_from_operands(node, axis);
+    if (share_origin(count, parts))
+        tdb_inherit_origin(node, parts[0]);
     return node;
 }
 

@@ -11,6 +11,12 @@ static tdb_expr *cast_node(tdb_expr *x, tdb_dtype dtype)
         &(tdb_expr){TDB_NODE_CAST, .dtype = dtype, .count = 1, .operands = &x});
 }
 
+tdb_expr *tdb_same_values(tdb_expr *x)
+{
+    TDB_PASS(x);
+    return cast_node(x, x->dtype);
+}
+
 tdb_expr *tdb_computed(tdb_expr *x)
 {
     TDB_PASS(x);
@@ -25,6 +31,9 @@ tdb_expr *tdb_with_dims(tdb_expr *x, int rank, const char *const *dims)
     tdb_expr *named = cast_node(x, x->dtype);
     TDB_PASS(named);
     TDB_BUILD(x->txn, tdb_dims_copy(x->txn, rank, dims, named->dims));
+    for (int axis = 0; axis < rank; axis++)
+        if (!dims[axis] || !named->labels[axis].source)
+            tdb_labels_set(named, axis, (tdb_labels){0});
     return named;
 }
 

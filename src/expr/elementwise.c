@@ -80,24 +80,44 @@ static tdb_expr *compute_then_repeat(const tdb_expr *model, tdb_axes repeated)
     return tdb_broadcast_to(tdb_elementwise_node(&once), model->rank, model->shape);
 }
 
+/* A plan's nodes were lined up when they were first built. */
+static tdb_status line_up(int count, tdb_expr *const *given, tdb_expr **operands)
+{
+    const tdb_expr *widest = given[0];
+    bool planned = false;
+    for (int i = 0; i < count; i++) {
+        widest = given[i]->rank > widest->rank ? given[i] : widest;
+        planned |= (operands[i] = given[i])->planned;
+    }
+    for (int i = 0; i < count && !planned; i++) {
+        TDB_TRY(tdb_expr_status(operands[i] = tdb_line_up(given[i], widest)));
+        for (int earlier = 0; earlier < i; earlier++)
+            TDB_TRY(tdb_check_names_meet(operands[earlier], operands[i]));
+    }
+    return TDB_OK;
+}
+
 tdb_expr *tdb_elementwise_node(const tdb_expr *model)
 {
     int64_t shape[TDB_MAX_RANK];
     tdb_expr *operands[3], full = *model;
     bool constant = model->kind != TDB_NODE_FUNCTION && model->kind != TDB_NODE_REQUIRE;
     for (int i = 0; i < model->count; i++) {
-        const tdb_expr *x = model->operands[i];
         TDB_PASS(model->operands[i]);
-        full.txn = model->operands[0]->txn;
-        TDB_BUILD(full.txn, tdb_shape_broadcast(&full.rank, shape, x->rank, x->shape));
-        constant &= x->kind == TDB_NODE_CONSTANT;
+        constant &= model->operands[i]->kind == TDB_NODE_CONSTANT;
     }
+    full.txn = model->operands[0]->txn;
     if (constant)
         return fold_constants(&full);
+    TDB_BUILD(full.txn, line_up(model->count, model->operands, operands));
     for (int i = 0; i < model->count; i++)
-        operands[i] = model->operands[i]->rank
-                          ? tdb_broadcast_to(model->operands[i], full.rank, shape)
-                          : model->operands[i];
+        TDB_BUILD(full.txn,
+                  tdb_shape_broadcast(&full.rank, shape, operands[i]->rank, operands[i]->shape));
+    for (int i = 0; i < model->count; i++) {
+        operands[i] =
+            operands[i]->rank ? tdb_broadcast_to(operands[i], full.rank, shape) : operands[i];
+        TDB_PASS(operands[i]);
+    }
     full.shape = shape;
     full.operands = operands;
     const tdb_axes repeated = sparse_repeats(&full);
@@ -108,8 +128,10 @@ tdb_expr *tdb_elementwise_node(const tdb_expr *model)
     TDB_PASS(node);
     if (extra)
         node->complaint = memcpy(node->extra, model->complaint, extra);
-    for (int i = 0; i < model->count; i++)
-        tdb_inherit_dims(node, operands[i]);
+    tdb_inherit_from_operands(node, -1);
+    if (model->kind == TDB_NODE_REQUIRE ||
+        (model->kind == TDB_NODE_CAST && node->dtype != TDB_BOOL))
+        tdb_inherit_origin(node, operands[0]);
     return node;
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/spill.h"
 #include "expr/folds.h"
+#include "expr/labels.h"
 #include "sparse/sort.h"
 #include "txn/txn.h"
 
@@ -60,13 +61,15 @@ struct tdb_expr {
     int rank;
     int64_t *shape;
     const char **dims;
-    bool weak;      /* a number that takes the dtype of what it meets */
-    tdb_expr *fill; /* of rank 0 if the node is sparse, else NULL */
+    tdb_labels *labels; /* for each axis; only one with a name has any */
+    tdb_expr *origin;   /* the stored node, maybe this one, whose attributes describe its values */
+    bool weak;          /* a number that takes the dtype of what it meets */
+    tdb_expr *fill;     /* of rank 0 if the node is sparse, else NULL */
     /* Sets of operands of a sparse element-wise node: those whose entries together are its own,
      * and those whose zeros give zero even against NaN. */
     uint8_t drivers, zeros_win;
     tdb_axes broadcast_axes; /* that a view added or a reduction kept, of any length */
-    bool follows_writes;     /* reads a tensor that the transaction may write */
+    bool follows_writes;     /* it or its labels read a tensor that the transaction may write */
     bool foreign;            /* reads memory or runs code of the caller's that may change */
     bool varies;             /* may give other values at its next evaluation */
     bool planned;            /* is, or is built on, a copy that belongs to a plan */
@@ -159,6 +162,8 @@ typedef struct tdb_rule {
 /* What the layers above lend to a graph. */
 typedef struct tdb_engine {
     tdb_expr *(*compute)(tdb_expr *x);
+    tdb_status (*read)(tdb_expr *x, void *out, size_t size);
+    tdb_expr *(*take)(tdb_expr *x, tdb_expr *indices, int axis);
     const tdb_rule *rules; /* up to one without a name */
 } tdb_engine;
 
@@ -175,7 +180,7 @@ tdb_expr *tdb_expr_error(tdb_txn *txn, tdb_status status);
 tdb_expr *tdb_failure_of(tdb_expr *failed);
 
 /* A node like `model`, from which it takes kind, txn, dtype, rank, shape, count, operands and the
- * union. It has no dimension names yet. A failed operand is returned instead. */
+ * union. It has no dimension names or labels yet. A failed operand is returned instead. */
 tdb_expr *tdb_node(const tdb_expr *model, size_t extra);
 
 /* A node like `model` that `runner` evaluates, with a copy of its parameters in `extra`. */
@@ -194,9 +199,6 @@ uint64_t tdb_walk_begin(tdb_txn *txn);
 /* Have the graph hold `x` as if it had just been built. */
 tdb_expr *tdb_keep(tdb_expr *x);
 
-/* Name the axes of `node` that have no name yet after those of `from`, which has the same rank. */
-void tdb_inherit_dims(tdb_expr *node, const tdb_expr *from);
-
 /* The node that `x` is a view of, or `x` itself. */
 const tdb_expr *tdb_view_base(const tdb_expr *x);
 
@@ -214,6 +216,9 @@ void tdb_remember(tdb_expr *x, tdb_expr *result);
 
 /* Evaluate `x`, or what it is a view of, if that can be remembered. */
 tdb_status tdb_cut_chain(tdb_expr *x);
+
+/* fix.c: make the labels and origin of a new node as safe from changes as its values are. */
+void tdb_fix_labels(tdb_expr *node);
 
 /* stale.c */
 
@@ -245,6 +250,7 @@ tdb_expr *tdb_entries_node(tdb_expr *fill, int rank, const int64_t *shape, tdb_s
 
 /* leaf.c */
 tdb_expr *tdb_stored_node(tdb_tensor *tensor);
+tdb_expr *tdb_bare_node(tdb_tensor *tensor); /* the same without labels */
 tdb_expr *tdb_past_node(tdb_txn *txn, const tdb_past *past, const char *name);
 tdb_expr *tdb_number(tdb_txn *txn, tdb_dtype dtype, double value);
 
@@ -298,6 +304,9 @@ tdb_expr *tdb_elementwise_node(const tdb_expr *model);
 
 /* tdb_astype(), but `x` itself if it has that dtype, and a weak integer must fit. */
 tdb_expr *tdb_cast(tdb_expr *x, tdb_dtype dtype);
+
+/* A new node with the values, names and labels of `x`, for a builder that changes the last two. */
+tdb_expr *tdb_same_values(tdb_expr *x);
 
 /* `x` as a computed value, which goes stale where a view would follow later writes. */
 tdb_expr *tdb_computed(tdb_expr *x);

@@ -6,10 +6,12 @@ static tdb_expr *fixed_leaf(const tdb_expr *leaf)
 {
     tdb_tensor *tensor;
     TDB_BUILD(leaf->txn, tdb_tensor_fix(leaf->tensor, &tensor));
-    tdb_expr *node = tdb_stored_node(tensor);
+    tdb_expr *node = tdb_bare_node(tensor);
     tdb_tensor_release(tensor);
+    TDB_PASS(node);
     for (int axis = 0; axis < node->rank; axis++)
-        node->dims[axis] = leaf->dims[axis];
+        tdb_inherit_axis(node, axis, leaf, axis);
+    node->follows_writes = false;
     return node;
 }
 
@@ -42,9 +44,37 @@ static tdb_expr *fix(tdb_expr *x, uint64_t walk)
     return x->copy;
 }
 
+static tdb_expr *fixed_part(tdb_expr *part, bool outlives_caller)
+{
+    if (!part)
+        return NULL;
+    part = tdb_fix(part);
+    return outlives_caller && part->varies ? tdb_engine_of(part->txn)->compute(part) : part;
+}
+
+/* Only the labels of the result are ever asked for, so those of its operands are left alone. */
+void tdb_fix_labels(tdb_expr *node)
+{
+    if (tdb_failed(node))
+        return;
+    for (int axis = 0; axis < node->rank; axis++) {
+        tdb_labels labels = node->labels[axis];
+        labels.source = fixed_part(labels.source, !node->varies);
+        labels.picks = fixed_part(labels.picks, !node->varies);
+        labels.agreed = fixed_part(labels.agreed, !node->varies);
+        tdb_labels_set(node, axis, labels);
+    }
+    if (node->origin && node->origin != node)
+        tdb_inherit_origin(node, tdb_fix(node->origin));
+    node->follows_writes = false;
+}
+
 tdb_expr *tdb_fix(tdb_expr *x)
 {
     TDB_PASS(x);
     TDB_BUILD(x->txn, tdb_expr_check(x));
-    return fix(x, tdb_walk_begin(x->txn));
+    tdb_expr *fixed = fix(x, tdb_walk_begin(x->txn));
+    if (fixed != x)
+        tdb_fix_labels(fixed);
+    return fixed;
 }

@@ -71,6 +71,7 @@ void tdb_release(tdb_expr *x)
     for (int i = 0; i < x->count; i++)
         tdb_release(x->operands[i]);
     tdb_release(x->fill);
+    tdb_labels_release(x);
     *(x->previous ? &x->previous->next : &x->txn->graph->nodes) = x->next;
     if (x->next)
         x->next->previous = x->previous;
@@ -97,20 +98,23 @@ static tdb_expr *allocate(const tdb_expr *model, size_t extra)
 {
     tdb_graph *graph = model->txn->graph;
     size_t rank = (size_t)model->rank, count = (size_t)model->count;
-    size_t size =
-        sizeof *model + rank * (sizeof(int64_t) + sizeof(char *)) + count * sizeof(tdb_expr *);
+    size_t size = sizeof *model + rank * (sizeof(int64_t) + sizeof(char *) + sizeof(tdb_labels)) +
+                  count * sizeof(tdb_expr *);
     tdb_expr *node = TDB_LIST_RESERVE(&graph->held, 1) ? tdb_alloc(size + extra) : NULL;
     if (!node)
         return &out_of_memory;
     *node = *model;
     node->shape = (int64_t *)(node + 1);
     node->dims = (const char **)(node->shape + rank);
-    node->operands = (tdb_expr **)(node->dims + rank);
+    node->labels = (tdb_labels *)(node->dims + rank);
+    node->operands = (tdb_expr **)(node->labels + rank);
+    node->origin = node->kind == TDB_NODE_STORED ? node : NULL;
     node->extra = node->operands + count;
     node->extra_size = extra;
     for (size_t axis = 0; axis < rank; axis++) {
         node->shape[axis] = model->shape[axis];
         node->dims[axis] = NULL;
+        node->labels[axis] = (tdb_labels){0};
     }
     for (size_t i = 0; i < count; i++)
         node->operands[i] = tdb_retain(model->operands[i]);
@@ -206,7 +210,8 @@ tdb_expr *tdb_node_copy(const tdb_expr *x)
     tdb_expr *copy = allocate(x, x->extra_size);
     TDB_PASS(copy);
     memcpy(copy->extra, x->extra, x->extra_size);
-    tdb_inherit_dims(copy, x);
+    tdb_inherit_labels(copy, x, 0);
+    tdb_inherit_origin(copy, x);
     if (x->kind == TDB_NODE_VIEW)
         copy->map = copy->extra;
     if (x->kind == TDB_NODE_REQUIRE)
@@ -224,13 +229,6 @@ tdb_expr *tdb_operator_node(const struct tdb_operator *runner, tdb_expr model,
     if (size && !tdb_failed(node))
         memcpy(node->extra, parameters, size);
     return node;
-}
-
-void tdb_inherit_dims(tdb_expr *node, const tdb_expr *from)
-{
-    for (int axis = 0; axis < node->rank && from->rank == node->rank; axis++)
-        if (!node->dims[axis])
-            node->dims[axis] = from->dims[axis];
 }
 
 const tdb_expr *tdb_view_base(const tdb_expr *x)

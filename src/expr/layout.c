@@ -278,7 +278,8 @@ static tdb_expr *relaid(tdb_expr *x, tdb_expr *fill)
     tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_LAYOUT, x->txn, x->dtype, x->rank, x->shape,
                                           .fill = fill, .count = 1, .operands = &x},
                               0);
-    tdb_inherit_dims(node, x);
+    tdb_inherit_labels(node, x, 0);
+    tdb_inherit_origin(node, x);
     return node;
 }
 

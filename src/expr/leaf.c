@@ -1,7 +1,7 @@
 /* Nodes without operands: stored tensors, numbers, and data held elsewhere. */
 #include "expr/expr.h"
 
-tdb_expr *tdb_stored_node(tdb_tensor *tensor)
+tdb_expr *tdb_bare_node(tdb_tensor *tensor)
 {
     tdb_schema *schema = &tensor->now.stored.schema;
     tdb_expr *node = tdb_node(
@@ -12,6 +12,37 @@ tdb_expr *tdb_stored_node(tdb_tensor *tensor)
         0);
     for (int axis = 0; axis < node->rank; axis++)
         node->dims[axis] = tensor->now.dims[axis];
+    return node;
+}
+
+/* A copy that has lost its name is labelled as the name was, unless that has changed since. */
+static tdb_status find_labels(const tdb_expr *node, int axis, tdb_labels *labels)
+{
+    const tdb_tensor *tensor = node->tensor;
+    const tdb_view view = tensor->users ? node->txn->view : tensor->now.stored.view;
+    tdb_tensor *coordinate;
+    TDB_TRY(tdb_coordinate_find(node->txn, view, tensor->now.stored.name, node->dims[axis],
+                                node->shape[axis], &coordinate));
+    *labels = (tdb_labels){0};
+    if (!coordinate)
+        return TDB_OK;
+    labels->lost = coordinate->now.stored.schema.shape[0] != node->shape[axis] ||
+                   (tensor->users && coordinate->written_at > tensor->written_at);
+    if (!labels->lost)
+        *labels = (tdb_labels){tdb_bare_node(coordinate), .step = 1};
+    return labels->source ? tdb_expr_status(labels->source) : TDB_OK;
+}
+
+tdb_expr *tdb_stored_node(tdb_tensor *tensor)
+{
+    tdb_expr *node = tdb_bare_node(tensor);
+    for (int axis = 0; axis < node->rank; axis++) {
+        tdb_labels labels;
+        if (!node->dims[axis])
+            continue;
+        TDB_BUILD(node->txn, find_labels(node, axis, &labels));
+        tdb_labels_set(node, axis, labels);
+    }
     return node;
 }
 

@@ -15,7 +15,9 @@ tdb_expr *tdb_fold_node(tdb_expr *x, tdb_fold_spec spec)
     tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_REDUCE, x->txn, dtype, x->rank, shape,
                                           .count = 1, .operands = &x, .reduce = spec},
                               0);
-    tdb_inherit_dims(node, x);
+    tdb_inherit_labels(node, x, 0); /* an axis that was reduced has another length */
+    if (spec.fold->selects && !spec.fold->has_index)
+        tdb_inherit_origin(node, x);
     return node;
 }
 

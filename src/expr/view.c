@@ -56,7 +56,8 @@ tdb_expr *tdb_view_node(tdb_expr *x, int rank, const int64_t *shape, const tdb_a
     node->map = memcpy(node->extra, composed, size);
     for (int axis = 0; axis < x->rank; axis++)
         if (map[axis].axis >= 0)
-            node->dims[map[axis].axis] = x->dims[axis];
+            tdb_inherit_slice(node, map[axis].axis, x, axis, map[axis].start, map[axis].step);
+    tdb_inherit_origin(node, x);
     return node;
 }
 

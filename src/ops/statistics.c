@@ -4,12 +4,20 @@
 #include <math.h>
 
 /* Give the weights the rank of `x`. They have its shape, or its lengths along the reduced axes. */
-static tdb_expr *aligned_weights(const tdb_expr *x, tdb_expr *weights, const tdb_reduction *how)
+static tdb_expr *aligned_weights(const tdb_expr *x, tdb_expr *weights, const tdb_reduction *how,
+                                 tdb_axes axes)
 {
     TDB_PASS(weights);
     if (weights->rank == x->rank && tdb_shape_equal(x->rank, x->shape, weights->shape))
         return weights;
     int64_t shape[TDB_MAX_RANK];
+    tdb_expr *by_name = tdb_line_up(weights, x);
+    TDB_PASS(by_name);
+    if (by_name != weights) {
+        for (int axis = 0; axis < x->rank; axis++)
+            shape[axis] = (tdb_has_axis(axes, axis) ? x : by_name)->shape[axis];
+        return tdb_broadcast_to(by_name, x->rank, shape);
+    }
     tdb_axis_map map[TDB_MAX_RANK];
     bool fits = how->axes && weights->rank == how->count;
     for (int axis = 0; axis < x->rank; axis++)
@@ -139,7 +147,7 @@ tdb_expr *tdb_average(tdb_expr *x, tdb_expr *weights, const tdb_reduction *how, 
         return tdb_reduce(skip_nan ? "nanmean" : "mean", x, how);
     tdb_axes axes;
     TDB_BUILD(x->txn, tdb_axes_resolve(x->rank, how->count, how->axes, &axes));
-    weights = aligned_weights(x, weights, how);
+    weights = aligned_weights(x, weights, how, axes);
     TDB_PASS(weights);
     tdb_dtype dtype = tdb_promote(x->dtype, weights->dtype);
     dtype = tdb_is_inexact(x->dtype) ? dtype : tdb_promote(dtype, TDB_FLOAT64);

@@ -121,7 +121,10 @@ void tdb_signature_write(const char *name, const tdb_parameter *parameters, tdb_
 {
     tdb_text_format(out, "%s(", name);
     for (const tdb_parameter *p = parameters; p->name; p++) {
-        tdb_text_format(out, "%s%s%s%s", p == parameters ? "" : ", ", p->gathers ? "*" : "",
+        tdb_text_format(out, "%s%s%s%s", p == parameters ? "" : ", ",
+                        p->gathers            ? "*"
+                        : p->gathers_keywords ? "**"
+                                              : "",
                         p->name, p->optional ? "=" : "");
         if (p->optional)
             tdb_value_write(&p->fallback, TDB_STYLE_TEXT, out);

@@ -12,6 +12,7 @@ typedef struct tdb_invocation tdb_invocation;
 /* clang-format off */
 #define TAKES(...) (const tdb_parameter[]){__VA_ARGS__, {NULL}}
 #define GATHERING(name) {name, .gathers = true}
+#define KEYWORDS(name) {name, .gathers_keywords = true} /* last; a dict, which may be empty */
 #define OR_NONE(name) {name, .optional = true}
 #define OR_BOOL(name, value) {name, .optional = true, .fallback = {TDB_ARG_BOOL, .integer = (value)}}
 #define OR_INT(name, value) {name, .optional = true, .fallback = {TDB_ARG_INT, .integer = (value)}}

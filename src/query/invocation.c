@@ -1,13 +1,31 @@
 /* Binding arguments to a signature as Python does, and making the call. */
 #include "query/function.h"
 
+/* Then a keyword that is the name of its first parameter means a dimension, as in sel(a, x=3). */
+static bool takes_keywords(const tdb_parameter *list)
+{
+    while (list->name && !list->gathers_keywords)
+        list++;
+    return list->name;
+}
+
+static tdb_status gather_keyword(tdb_arg *dict, const tdb_arg *arg)
+{
+    if (tdb_value_find(dict, arg->keyword))
+        return TDB_FAIL(TDB_ETYPE, "'%s' is given twice", arg->keyword);
+    ((tdb_arg *)dict->items)[dict->count++] = *arg;
+    return TDB_OK;
+}
+
 static tdb_status bind_keyword(tdb_invocation *call, bool *bound, const tdb_arg *arg)
 {
     const tdb_parameter *list = call->row.parameters;
     if (!arg->keyword)
         return TDB_FAIL(TDB_ETYPE, "an argument without a name cannot follow one with a name");
     for (int i = 0; list[i].name; i++) {
-        if (strcmp(arg->keyword, list[i].name) != 0)
+        if (list[i].gathers_keywords)
+            return gather_keyword(&call->args[i], arg);
+        if (strcmp(arg->keyword, list[i].name) != 0 || (bound[i] && i == 0 && takes_keywords(list)))
             continue;
         if (bound[i])
             return TDB_FAIL(TDB_ETYPE, "'%s' is given twice", arg->keyword);
@@ -25,7 +43,13 @@ static tdb_status bind(tdb_invocation *call, size_t count, const tdb_arg *args)
     size_t positional = 0, used = 0;
     while (positional < count && !args[positional].keyword)
         positional++;
-    for (int i = 0; list[i].name && used < positional; i++) {
+    for (int i = 0; list[i].name; i++)
+        if ((bound[i] = list[i].gathers_keywords)) {
+            tdb_arg *room;
+            TDB_TRY(tdb_value_list(call->arena, TDB_FORM_DICT, count, &call->args[i], &room));
+            call->args[i].count = 0;
+        }
+    for (int i = 0; list[i].name && !bound[i] && used < positional; i++) {
         size_t taken = list[i].gathers ? positional - used : 1;
         call->args[i] =
             taken == 1 ? args[used] : tdb_arg_of_list(TDB_FORM_ARGUMENTS, taken, args + used);

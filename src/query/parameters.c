@@ -101,9 +101,9 @@ static int axis_of(tdb_invocation *call, int index, const tdb_arg *value, const 
         tensor = tensor->items;
     if (value->kind != TDB_ARG_TEXT || tensor->kind != TDB_ARG_EXPR)
         return (int)tdb_max(tdb_min(int_of(call, index, value), INT32_MAX), -INT32_MAX);
-    for (int axis = 0; axis < tdb_expr_rank(tensor->expr); axis++)
-        if (tensor->expr->dims[axis] && !strcmp(tensor->expr->dims[axis], value->text))
-            return axis;
+    const int axis = tdb_failed(tensor->expr) ? -1 : tdb_axis_named(tensor->expr, value->text);
+    if (axis >= 0)
+        return axis;
     tdb_invocation_note(call, index,
                         tdb_fail(TDB_ENOTFOUND, "the tensor has no dimension '%s'", value->text));
     return 0;

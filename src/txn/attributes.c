@@ -61,6 +61,10 @@ tdb_status tdb_attr_set(tdb_txn *txn, const char *owner, const char *key, const 
     TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
     TDB_TRY(attribute_key(txn, txn->view, owner, key, &full));
     TDB_TRY(json ? check_json(key, json) : find(txn->view, owner, key, &full, &record));
+    tdb_tensor *tensor;
+    TDB_TRY(tdb_tensor_in_group(txn, txn->view, "", 0, owner, &tensor));
+    if (tensor)
+        TDB_TRY(tdb_tensor_will_be_described(tensor));
     tdb_bytes value = {(const uint8_t *)json, json ? strlen(json) : 0};
     return tdb_statement_end(txn, tdb_records_put(txn->records, tdb_key_bytes(&full), value, NULL));
 }

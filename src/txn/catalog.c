@@ -329,6 +329,7 @@ tdb_status tdb_set_dims(tdb_txn *txn, const char *name, int rank, const char *co
 {
     tdb_tensor *tensor;
     TDB_TRY(find_with_rank(txn, name, rank, &tensor));
+    TDB_TRY(tdb_tensor_will_be_described(tensor));
     tdb_descriptor next = tensor->now;
     TDB_TRY(tdb_dims_copy(txn, rank, dims, next.dims));
     TDB_TRY(tdb_statement_end(txn, tdb_descriptor_put(&next, txn->records)));

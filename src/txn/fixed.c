@@ -44,7 +44,8 @@ tdb_status tdb_tensor_fix(tdb_tensor *tensor, tdb_tensor **fixed)
     }
     if (!(*fixed = tdb_alloc(sizeof **fixed)))
         return TDB_ENOMEM;
-    **fixed = (tdb_tensor){tensor->txn, tensor->now, .users = 1, .partner = tensor};
+    **fixed =
+        (tdb_tensor){tensor->txn, tensor->now, tensor->txn->clock, .users = 1, .partner = tensor};
     tensor->partner = *fixed;
     const tdb_status status = tensor->patches.count ? TDB_OK : tdb_fixed_freeze(tensor);
     if (status)
@@ -74,13 +75,25 @@ tdb_status tdb_tensor_will_change(tdb_tensor *tensor)
     return awaits_patches(tensor->partner) ? tdb_patches_flush(tensor) : TDB_OK;
 }
 
-void tdb_tensor_changed(tdb_tensor *tensor)
+static void part_from_copy(tdb_tensor *tensor)
 {
     assert(!awaits_patches(tensor->partner));
     if (tensor->partner)
         tensor->partner->partner = NULL;
     tensor->partner = NULL;
+}
+
+void tdb_tensor_changed(tdb_tensor *tensor)
+{
+    part_from_copy(tensor);
     tensor->written_at = ++tensor->txn->clock;
+}
+
+tdb_status tdb_tensor_will_be_described(tdb_tensor *tensor)
+{
+    TDB_TRY(tdb_tensor_will_change(tensor));
+    part_from_copy(tensor);
+    return TDB_OK;
 }
 
 tdb_status tdb_tensor_will_go(tdb_tensor *tensor)

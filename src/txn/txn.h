@@ -24,7 +24,7 @@ typedef struct tdb_descriptor {
 typedef struct tdb_tensor {
     tdb_txn *txn;
     tdb_descriptor now;
-    uint64_t written_at; /* on the transaction's clock */
+    uint64_t written_at; /* on the transaction's clock; of a copy, when it was made */
     TDB_LIST(uint8_t) patches;
     size_t patch_weight;
     tdb_table patched_cells;    /* 1 + the offset of a patch of each cell, */
@@ -105,6 +105,20 @@ tdb_status tdb_descriptor_reshape(tdb_descriptor *descriptor, const int64_t *sha
  * the old one's records and patches are dropped. */
 tdb_status tdb_tensor_update(tdb_tensor *tensor, const tdb_descriptor *next, tdb_status status);
 
+/* coordinates.c. A group is a number of bytes at the start of a member's name, up to a '/'. */
+
+/* The member's own group, and the parent of one that is not the whole store, which is 0. */
+size_t tdb_group_length(const char *name);
+size_t tdb_group_above(const char *member, size_t group);
+
+/* These give NULL if there is none. */
+tdb_status tdb_tensor_in_group(tdb_txn *txn, tdb_view view, const char *member, size_t group,
+                               const char *name, tdb_tensor **tensor);
+
+/* For an axis of this name and length in a tensor named `member`. Its own length may differ. */
+tdb_status tdb_coordinate_find(tdb_txn *txn, tdb_view view, const char *member, const char *dim,
+                               int64_t length, tdb_tensor **coordinate);
+
 /* states.c */
 
 /* A committed state, as a transaction can read it. */
@@ -130,6 +144,9 @@ void tdb_tensor_release(tdb_tensor *tensor);
 
 /* The tensor whose patches this one shows: itself, or the one that it is a copy of. */
 tdb_tensor *tdb_tensor_source(tdb_tensor *tensor);
+
+/* Before a change to its attributes or its axes' names, which fixed copies must not show. */
+tdb_status tdb_tensor_will_be_described(tdb_tensor *tensor);
 
 /* Before a write that does not merge the patches first, or one that takes the name away. */
 tdb_status tdb_tensor_will_change(tdb_tensor *tensor);

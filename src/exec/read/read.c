@@ -141,7 +141,9 @@ static tdb_expr *leaf_of(const tdb_expr *x, holder *h)
                                                 x->shape, h->entries)
                              : tdb_spilled_node(x->txn, x->dtype, x->rank, x->shape, &h->cells);
     h->entries = NULL;
-    tdb_inherit_dims(leaf, x);
+    tdb_inherit_labels(leaf, x, 0);
+    tdb_inherit_origin(leaf, x);
+    tdb_fix_labels(leaf);
     return leaf;
 }
 

@@ -121,6 +121,8 @@ tdb_status tdb_assign_view(tdb_expr *target, tdb_expr *x)
     tdb_tensor *tensor;
     tdb_region region;
     TDB_TRY(tdb_target_tensor(target, &tensor));
+    TDB_TRY(tdb_expr_status(x = tdb_line_up(x, target)));
+    TDB_TRY(tdb_check_names_meet(target, x));
     x = tdb_fit_to(tdb_convert(x, target->dtype), target->rank, target->shape);
     TDB_TRY(tdb_expr_status(x));
     if (x->txn != target->txn)

@@ -81,6 +81,6 @@ tdb_expr *tdb_omit(tdb_expr *x, tdb_expr *mask, int axis)
                       .count = 2,
                       .operands = operands};
     tdb_expr *node = tdb_operator_node(&omit, model, &axis, sizeof axis);
-    tdb_inherit_dims(node, operands[0]);
+    tdb_inherit_labels(node, operands[0], 0);
     return node;
 }

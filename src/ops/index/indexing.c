@@ -82,6 +82,15 @@ void tdb_placement_list(const tdb_placement *place, int rank, const tdb_window *
         list->step = shape[axis] > 1 ? selection->stride[axis] : list->step;
 }
 
+/* A vector of indices that lies along another dimension gives the selection that one. */
+static bool picks_along(const tdb_indexing *indexing, int axis)
+{
+    if (indexing->count != 1 || indexing->place.rank != 1)
+        return false;
+    const char *own = indexing->indices[0]->dims[0];
+    return !own || tdb_axis_named(indexing->x, own) == axis;
+}
+
 tdb_expr *tdb_selection_node(const tdb_indexing *indexing, const tdb_operator *reader, int indices)
 {
     const tdb_placement *place = &indexing->place;
@@ -95,11 +104,13 @@ tdb_expr *tdb_selection_node(const tdb_indexing *indexing, const tdb_operator *r
                       .operands = operands};
     tdb_expr *node = tdb_operator_node(reader, model, place, sizeof *place);
     TDB_PASS(node);
-    memcpy(node->dims + place->at, operands[1]->dims, (size_t)place->rank * sizeof *node->dims);
+    for (int axis = 0; axis < place->rank; axis++)
+        tdb_inherit_axis(node, place->at + axis, operands[1], axis);
     for (int axis = 0; axis < x->rank; axis++)
         if (!tdb_has_axis(place->axes, axis))
-            node->dims[tdb_placed_axis(place, axis)] = x->dims[axis];
-        else if (indexing->count == 1 && place->rank == 1 && !node->dims[place->at])
-            node->dims[place->at] = x->dims[axis];
+            tdb_inherit_axis(node, tdb_placed_axis(place, axis), x, axis);
+        else if (picks_along(indexing, axis))
+            tdb_inherit_picks(node, place->at, x, axis, operands[1]);
+    tdb_inherit_origin(node, x);
     return node;
 }

@@ -133,9 +133,11 @@ tdb_expr *tdb_select(tdb_expr *x, int count, const tdb_index *index)
     TDB_BUILD(x->txn, take_apart(x, count, index, &s));
     bool nearly_all;
     TDB_BUILD(x->txn, keeps_unstored(&s, &nearly_all));
-    if (nearly_all && x->fill)
+    /* Labels follow the positions that a mask picks, so those are needed after all. */
+    const bool picks_labels = s.arrays[0]->rank == 1 && s.view->labels[s.axes[0]].source;
+    if (nearly_all && x->fill && !picks_labels)
         return tdb_moveaxis(tdb_omit(s.view, s.arrays[0], s.axes[0]), s.axes[0], s.at);
-    if (whole_mask(&s) && !x->fill && (nearly_all || !whole_mask(&s)->fill))
+    if (whole_mask(&s) && !x->fill && (nearly_all || !whole_mask(&s)->fill) && !picks_labels)
         return tdb_compress(s.view, whole_mask(&s));
     TDB_BUILD(x->txn, lower(&s, &indexing));
     return tdb_gather_node(&indexing);

@@ -52,7 +52,7 @@ tdb_expr *tdb_take_along_axis(tdb_expr *x, tdb_expr *indices, int axis)
     tdb_indexing indexing;
     TDB_BUILD(x->txn, index_each_cell(&indexing, x, indices, axis, x->shape));
     tdb_expr *taken = tdb_gather_node(&indexing);
-    tdb_inherit_dims(taken, x);
+    tdb_inherit_labels(taken, x, (tdb_axes)1 << (axis < 0 ? axis + x->rank : axis));
     return taken;
 }
 

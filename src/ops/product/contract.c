@@ -135,6 +135,15 @@ static tdb_expr *as_matrices(const contraction *c, const tdb_labelled *term,
     return tdb_reshape(arranged(term, &order), batch + 2, shape);
 }
 
+/* The subscripts have said which axes meet, whatever their names. */
+static tdb_expr *multiply_in_place(tdb_expr *a, tdb_expr *b)
+{
+    TDB_PASS(a);
+    TDB_PASS(b);
+    const char *const unnamed[TDB_MAX_RANK] = {0};
+    return TDB_DO(multiply, a, tdb_check_names_meet(a, b) ? tdb_with_dims(b, b->rank, unnamed) : b);
+}
+
 static tdb_status multiply_pair(contraction *c, int i, int j)
 {
     tdb_labelled *a = &c->terms[i], *b = &c->terms[j], roles[ROLES] = {{0}}, order = *a;
@@ -156,7 +165,7 @@ static tdb_status multiply_pair(contraction *c, int i, int j)
         (rank == 0 && (a->rank > 1 || (a->x->fill && b->x->fill)))) {
         for (int axis = 0; axis < roles[COLUMNS].rank; axis++)
             order.labels[order.rank++] = roles[COLUMNS].labels[axis];
-        order.x = TDB_DO(multiply, arranged(a, &order), arranged(b, &order));
+        order.x = multiply_in_place(arranged(a, &order), arranged(b, &order));
     } else {
         int64_t shape[TDB_MAX_RANK];
         order = in_order(roles, ROWS, COLUMNS);

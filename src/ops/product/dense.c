@@ -302,9 +302,8 @@ tdb_expr *tdb_dense_matmul(tdb_expr *a, tdb_expr *b, int64_t *shape)
     tdb_expr *node = tdb_operator_node(&matmul, model, NULL, 0);
     TDB_PASS(node);
     for (int axis = 0; axis < rank; axis++)
-        node->dims[axis] = axis < rank - 2 && !a->dims[axis]
-                               ? b->dims[axis]
-                               : (axis < rank - 1 ? a : b)->dims[axis];
+        tdb_inherit_axis(node, axis,
+                         axis == rank - 1 || (axis < rank - 2 && !a->dims[axis]) ? b : a, axis);
     bool wraps = tdb_dtype_kind(a->dtype) == TDB_KIND_INT && working == TDB_FLOAT64;
     return tdb_cast(wraps ? tdb_cast(node, TDB_INT64) : node, a->dtype);
 }

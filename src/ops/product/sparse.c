@@ -34,7 +34,7 @@ static tdb_expr *product_node(const tdb_operator *runner, tdb_dtype factors, tdb
                       .operands = operands};
     tdb_expr *node = tdb_operator_node(runner, model, NULL, 0);
     for (int axis = 0; axis < node->rank; axis++)
-        node->dims[axis] = operands[axis == node->rank - 1]->dims[axis];
+        tdb_inherit_axis(node, axis, operands[axis == node->rank - 1], axis);
     return tdb_cast(node, a->dtype);
 }
 

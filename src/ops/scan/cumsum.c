@@ -246,6 +246,6 @@ tdb_expr *tdb_cumsum(tdb_expr *x, int axis, tdb_dtype dtype)
     tdb_expr model = {
         .dtype = wide->dtype, .rank = x->rank, .shape = x->shape, .count = 1, .operands = &wide};
     tdb_expr *node = tdb_operator_node(&cumsum, model, &axis, sizeof axis);
-    tdb_inherit_dims(node, x);
+    tdb_inherit_labels(node, x, 0);
     return tdb_cast(node, dtype);
 }

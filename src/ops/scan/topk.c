@@ -274,7 +274,7 @@ tdb_expr *tdb_argtopk(tdb_expr *x, int64_t k, int axis)
     tdb_expr model = {
         .dtype = TDB_INT64, .rank = x->rank, .shape = shape, .count = 1, .operands = &keys};
     tdb_expr *node = tdb_operator_node(&topk, model, &(topk_spec){axis, k}, sizeof(topk_spec));
-    tdb_inherit_dims(node, x);
+    tdb_inherit_labels(node, x, (tdb_axes)1 << axis);
     return node;
 }
 

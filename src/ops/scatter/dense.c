@@ -109,6 +109,6 @@ tdb_expr *tdb_scatter_node(const tdb_indexing *indexing, tdb_expr *values)
                       .count = indexing->count + 2,
                       .operands = operands};
     tdb_expr *node = tdb_operator_node(&scatter, model, &indexing->place, sizeof indexing->place);
-    tdb_inherit_dims(node, x);
+    tdb_inherit_labels(node, x, 0);
     return node;
 }
