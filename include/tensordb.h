@@ -549,7 +549,9 @@ typedef struct tdb_reduction {
     bool keepdims;
     tdb_dtype dtype;
     double ddof;
-    uint64_t reserved[4];
+    tdb_expr *q;        /* of a quantile or percentile of groups: a number or a vector */
+    const char *method; /* likewise, as NumPy names it; default "linear" */
+    uint64_t reserved[2];
 } tdb_reduction;
 
 /* A reduction by its NumPy name: "sum", "nanmean", "argmax". `how` may be NULL. */
@@ -559,6 +561,39 @@ TDB_API tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *h
 TDB_API tdb_expr *tdb_matmul(tdb_expr *a, tdb_expr *b);
 TDB_API tdb_expr *tdb_einsum(const char *subscripts, int count, tdb_expr *const *operands);
 TDB_API tdb_expr *tdb_take(tdb_expr *x, tdb_expr *indices, int axis);
+
+/* ---- Expressions: groups and windows -------------------------------------------------------- */
+
+/* These builders give groups of the cells of `x`, which are not yet a tensor. Pass them to
+ * tdb_reduce(), which then also takes "median", "quantile", "percentile" and their nan forms, and
+ * whose `axes` are others to reduce as well. Any other use is TDB_ETYPE, but that tdb_binary()
+ * pairs each cell of a groupby or a resample with what the other operand has for its group. */
+TDB_API bool tdb_expr_grouped(const tdb_expr *x);
+
+/* One way to group. Zero is the default for every field. */
+typedef struct tdb_group_by {
+    tdb_expr *labels; /* a vector or a raster; default: tdb_coord(x, name) */
+    const char *name; /* the result's dimension is named after it */
+    const int *axes;  /* of `x`, one for each of the labels'; default: by their names or shape */
+    uint64_t reserved[3];
+} tdb_group_by;
+
+/* The result has an axis for each of `by`, with the groups in the order of their labels. A missing
+ * label is in no group. Reads the labels. */
+TDB_API tdb_expr *tdb_groupby(tdb_expr *x, int count, const tdb_group_by *by);
+
+/* Groups of the times that label `axis`, by a frequency of pandas': "6h", "MS", "QS-DEC". */
+TDB_API tdb_expr *tdb_resample(tdb_expr *x, int axis, const char *frequency);
+
+typedef enum tdb_boundary {
+    TDB_BOUNDARY_EXACT = 0, /* a length that does not divide its axis is an error */
+    TDB_BOUNDARY_TRIM = 1,  /* the cells that are left over are dropped */
+    TDB_BOUNDARY_PAD = 2    /* they form a last, smaller block */
+} tdb_boundary;
+
+/* Blocks of neighbours, with a length along each of `count` axes. */
+TDB_API tdb_expr *tdb_coarsen(tdb_expr *x, int count, const int *axes, const int64_t *lengths,
+                              tdb_boundary boundary);
 
 /* ---- Expressions: the language -------------------------------------------------------------- */
 

@@ -1,7 +1,7 @@
 /* What an expression is, and its values. */
 #include "binding.h"
 
-/* These two read what never changes, so they do not wait for the transaction's user. */
+/* These three read what never changes, so they do not wait for the transaction's user. */
 FUNCTION(form)
 {
     node_object *node;
@@ -10,6 +10,14 @@ FUNCTION(form)
     const tdb_expr *x = node->expr;
     return Py_BuildValue("NiO", from_lengths(tdb_expr_rank(x), tdb_expr_shape(x)),
                          tdb_expr_dtype(x), tdb_expr_sparse(x) ? Py_True : Py_False);
+}
+
+FUNCTION(grouped)
+{
+    node_object *node;
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !check_live(node->txn))
+        return NULL;
+    return PyBool_FromLong(tdb_expr_grouped(node->expr));
 }
 
 FUNCTION(dims)
@@ -136,6 +144,6 @@ FUNCTION(next_block)
     return result;
 }
 
-PyMethodDef read_functions[] = {ENTRY(form),   ENTRY(dims),       ENTRY(operands),
-                                ENTRY(read),   ENTRY(show),       ENTRY(explain),
-                                ENTRY(blocks), ENTRY(next_block), {0}};
+PyMethodDef read_functions[] = {
+    ENTRY(form), ENTRY(grouped), ENTRY(dims),   ENTRY(operands),   ENTRY(read),
+    ENTRY(show), ENTRY(explain), ENTRY(blocks), ENTRY(next_block), {0}};

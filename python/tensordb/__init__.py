@@ -37,6 +37,7 @@ from ._errors import (
     StaleError,
     StorageError,
 )
+from ._groups import Groups
 from ._several import compute
 from ._store import Store, StoreInfo, compact, open
 from ._tensor import Tensor
@@ -54,6 +55,7 @@ __all__ = [
     "Error",
     "ExistsError",
     "FormatError",
+    "Groups",
     "InvalidError",
     "LimitError",
     "MissingFileError",

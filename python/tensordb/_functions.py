@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from inspect import Parameter, Signature
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from . import _arrays, _core, _operands
 from ._errors import DTypeError
+from ._groups import Groups
 from ._lazy import Lazy, Owner, View, tensors_in
 from ._values import PLAIN
 
@@ -95,6 +96,8 @@ def is_plain(view: View) -> bool:
 def apply(kind: type[T], owner: Owner, name: str, args: Any, kwargs: dict[str, Any]) -> T:
     _respell(name, args := list(args), kwargs)
     value = _operands.build(owner, _core.call, name, tuple(kwargs), (*args, *kwargs.values()))
+    if value.node and _core.grouped(value.node):
+        return cast(T, Groups(owner, value, kind))
     is_view = name in _VIEWS and args and isinstance(args[0], Lazy) and args[0]._owner is owner
     if not (is_view and (view := view_of(args[0]))):
         return kind(owner, None, value)
@@ -119,7 +122,8 @@ def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
         raise DTypeError(
             f'{name} needs a tensor among its arguments; without one, use db.call("{name}", ...)'
         )
-    return apply(type(lead), lead._owner, name, args, kwargs)
+    kind = lead._result_type if isinstance(lead, Groups) else type(lead)
+    return apply(kind, lead._owner, name, args, kwargs)
 
 
 def function(name: str) -> Callable[..., Any]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._functions import SIGNATURES, call, described, function
+from ._groups import METHODS, Groups
 from ._lazy import Lazy
 
 Binary: TypeAlias = Callable[[Any, Any], Any]
@@ -132,3 +133,5 @@ class Operators(Lazy):
 # A real __getattr__ would slow down every access to an attribute.
 for _name in SIGNATURES.keys() - vars(Operators).keys():
     setattr(Operators, _name, function(_name))
+for _name in METHODS & vars(Operators).keys():
+    setattr(Groups, _name, vars(Operators)[_name])

@@ -70,6 +70,8 @@ class Value:
 
 
 def _is_small(node: _core.Node) -> bool:
+    if _core.grouped(node):
+        return False
     shape, code, sparse = _core.form(node)
     coordinate_bytes = 8 * len(shape) if sparse else 0
     return math.prod(shape) * (_arrays.dtype_of(code).itemsize + coordinate_bytes) <= SMALL_BYTES

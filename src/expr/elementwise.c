@@ -1,6 +1,6 @@
 /* Element-wise operations: NumPy's dtype rules, read off the table in kernel/ops.h. */
 #include "base/text.h"
-#include "expr/expr.h"
+#include "expr/groups.h"
 
 #define OP_ROW(name, spellings, arity, rule, ...) {#name, spellings, arity, TDB_RULE_##rule},
 static const struct op_row {
@@ -258,6 +258,8 @@ tdb_expr *tdb_apply(tdb_op op, tdb_expr *x, tdb_expr *y)
     TDB_PASS(x);
     if (ops[op].arity == 2) {
         TDB_PASS(y);
+        if (x->kind == TDB_NODE_GROUPS || y->kind == TDB_NODE_GROUPS)
+            return tdb_apply_to_groups(op, x, y);
         if (ops[op].rule == TDB_RULE_TEST && tdb_dtype_kind(x->dtype) == TDB_KIND_INT &&
             tdb_dtype_kind(y->dtype) == TDB_KIND_INT)
             return compare_integers(op, x, y);

@@ -30,6 +30,7 @@ typedef enum tdb_node_kind {
     TDB_NODE_REDUCE,   /* keeps reduced axes, with length 1 */
     TDB_NODE_LAYOUT,   /* its operand, made sparse if it has a fill and otherwise dense */
     TDB_NODE_OPERATOR, /* defined in a file of src/ops */
+    TDB_NODE_GROUPS,   /* has no values: see groups.h */
     TDB_NODE_RESULT,   /* was of another kind; its operand is a leaf that holds its values */
     TDB_NODE_OP,
     TDB_NODE_CAST,
@@ -97,6 +98,7 @@ struct tdb_expr {
         int axis;                            /* CONCAT */
         tdb_fold_spec reduce;                /* REDUCE */
         const struct tdb_operator *operator; /* OPERATOR; its parameters are `extra` */
+        const struct tdb_grouper *grouper;   /* GROUPS; likewise */
         tdb_op op;                           /* OP */
         tdb_mapper function;                 /* FUNCTION */
         tdb_complaint *complaint;            /* REQUIRE */
@@ -325,6 +327,9 @@ typedef enum tdb_reduction_options {
     TDB_TAKES_DTYPE, /* and axes */
     TDB_TAKES_DDOF   /* and axes and a dtype */
 } tdb_reduction_options;
+
+/* Whether there is such a reduction, and it takes these options. */
+tdb_status tdb_reduction_check(const char *op, const tdb_reduction *how);
 
 /* Reduction `index`; false past the last. */
 bool tdb_reduction_describe(size_t index, const char **name, tdb_reduction_options *options);

@@ -1,7 +1,7 @@
 /* The life of nodes. */
 #include <assert.h>
 
-#include "expr/expr.h"
+#include "expr/groups.h"
 
 typedef struct tdb_graph {
     tdb_expr *nodes;
@@ -186,6 +186,8 @@ tdb_expr *tdb_node(const tdb_expr *model, size_t extra)
         if (model->operands[i]->txn != model->txn)
             return TDB_REFUSE(model->txn, TDB_EMISUSE,
                               "the operands belong to different transactions");
+        if (model->operands[i]->kind == TDB_NODE_GROUPS)
+            return tdb_expr_error(model->txn, tdb_refuse_groups(model->operands[i]));
         if (is_long_chain(model->operands[i]))
             TDB_BUILD(model->txn, tdb_cut_chain(model->operands[i]));
     }

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "expr/expr.h"
+#include "expr/groups.h"
 
 tdb_expr *tdb_fold_node(tdb_expr *x, tdb_fold_spec spec)
 {
@@ -125,6 +125,11 @@ static tdb_expr *truth(const request *r)
     return fold(r, nonzero(r), r->fold);
 }
 
+static tdb_expr *present(const request *r)
+{
+    return fold(r, TDB_DO1(logical_not, TDB_DO1(isnan, r->x)), r->fold);
+}
+
 static const struct reduction {
     const char *name;
     tdb_expr *(*lower)(const request *);
@@ -153,6 +158,7 @@ static const struct reduction {
     {"any", truth, TDB_TAKES_AXES, &tdb_fold_max},
     {"all", truth, TDB_TAKES_AXES, &tdb_fold_min},
     {"count_nonzero", truth, TDB_TAKES_AXES, &tdb_fold_sum},
+    {"count", present, TDB_TAKES_AXES, &tdb_fold_sum},
 };
 
 bool tdb_reduction_describe(size_t index, const char **name, tdb_reduction_options *options)
@@ -183,7 +189,16 @@ static tdb_status check_options(const struct reduction *reduction, const tdb_red
         return TDB_FAIL(TDB_ETYPE, "%s takes no dtype", reduction->name);
     if (how->ddof != 0 && reduction->options != TDB_TAKES_DDOF)
         return TDB_FAIL(TDB_ETYPE, "%s takes no ddof", reduction->name);
+    if (how->q || how->method)
+        return TDB_FAIL(TDB_ETYPE, "%s takes no q or method", reduction->name);
     return how->dtype ? tdb_dtype_check(how->dtype) : TDB_OK;
+}
+
+tdb_status tdb_reduction_check(const char *op, const tdb_reduction *how)
+{
+    const struct reduction *reduction;
+    TDB_TRY(find_reduction(op, &reduction));
+    return check_options(reduction, how);
 }
 
 tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *how)
@@ -192,6 +207,8 @@ tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *how)
     const struct reduction *reduction;
     const tdb_reduction defaults = {0};
     how = how ? how : &defaults;
+    if (x->kind == TDB_NODE_GROUPS)
+        return tdb_reduce_groups(op, x, how);
     TDB_BUILD(x->txn, find_reduction(op, &reduction));
     TDB_BUILD(x->txn, check_options(reduction, how));
     const bool skips_nan = reduction->skipping_nan && tdb_is_inexact(x->dtype);

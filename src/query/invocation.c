@@ -1,5 +1,5 @@
 /* Binding arguments to a signature as Python does, and making the call. */
-#include "query/function.h"
+#include "query/groups.h"
 
 /* Then a keyword that is the name of its first parameter means a dimension, as in sel(a, x=3). */
 static bool takes_keywords(const tdb_parameter *list)
@@ -106,7 +106,8 @@ tdb_status tdb_invocation_run(tdb_invocation *call, tdb_arg *result)
     *result = (tdb_arg){TDB_ARG_NONE};
     tdb_status status;
     if (row->build) {
-        *result = tdb_arg_of_expr(row->build(call));
+        *result = tdb_arg_of_expr(tdb_is_reduction_of_groups(call) ? tdb_invoke_on_groups(call)
+                                                                   : row->build(call));
         status = tdb_expr_status(result->expr);
     } else {
         status = row->answer ? row->answer(call, result) : row->write(call);

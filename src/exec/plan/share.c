@@ -1,5 +1,6 @@
 /* The plan's own copy of a graph, in which equal nodes are one. */
 #include "exec/plan/passes.h"
+#include "expr/groups.h"
 
 /* A loop that evaluates at every step computes about half of this many steps again. */
 enum { CHECKPOINT_DEPTH = 64 };
@@ -45,6 +46,7 @@ static bool same_parameters(const tdb_expr *a, const tdb_expr *b)
     case TDB_NODE_CAST:
     case TDB_NODE_WHERE: return true;
     case TDB_NODE_ERROR:
+    case TDB_NODE_GROUPS:
     case TDB_NODE_RESULT:
     case TDB_NODE_KIND_COUNT: break;
     }
@@ -125,6 +127,8 @@ static tdb_status make_copy(tdb_plan *plan, uint64_t walk, const tdb_expr *origi
 static tdb_status find_or_make_copy(tdb_plan *plan, uint64_t walk, tdb_expr *original,
                                     tdb_expr **result)
 {
+    if (original->kind == TDB_NODE_GROUPS)
+        return tdb_refuse_groups(original);
     if (original->kind == TDB_NODE_RESULT) {
         *result = original->operands[0];
         return share(plan, walk, result);

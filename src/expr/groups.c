@@ -1,0 +1,95 @@
+#include "expr/groups.h"
+
+/* Each of these is a quantile. */
+static const struct statistic {
+    const char *name, *quantile;
+    double whole; /* the `q` of the largest value; 0 if it takes none */
+} statistics[] = {
+    {"median", "quantile"},          {"nanmedian", "nanquantile"},
+    {"quantile", "quantile", 1},     {"nanquantile", "nanquantile", 1},
+    {"percentile", "quantile", 100}, {"nanpercentile", "nanquantile", 100},
+};
+
+static const struct statistic *find_statistic(const char *name)
+{
+    for (size_t i = 0; i < TDB_COUNT_OF(statistics); i++)
+        if (!strcmp(name, statistics[i].name))
+            return &statistics[i];
+    return NULL;
+}
+
+tdb_expr *tdb_groups_node(const tdb_grouper *grouper, int count, tdb_expr **operands,
+                          const void *parameters, size_t size)
+{
+    const tdb_expr *x = operands[0];
+    TDB_PASS(operands[0]);
+    tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_GROUPS, x->txn, x->dtype, x->rank, x->shape,
+                                          .count = count, .operands = operands, .grouper = grouper},
+                              size);
+    TDB_PASS(node);
+    memcpy(node->extra, parameters, size);
+    tdb_inherit_dims(node, x);
+    return node;
+}
+
+bool tdb_expr_grouped(const tdb_expr *x)
+{
+    return x && x->kind == TDB_NODE_GROUPS;
+}
+
+tdb_status tdb_refuse_groups(const tdb_expr *groups)
+{
+    const char *name = groups->grouper->name;
+    return tdb_fail(TDB_ETYPE, "%s gives no tensor until it is reduced, as in x.%s(...).mean()",
+                    name, name);
+}
+
+bool tdb_reduces_groups(const char *name)
+{
+    const char *reduction;
+    tdb_reduction_options options;
+    for (size_t i = 0; tdb_reduction_describe(i, &reduction, &options); i++)
+        if (!strcmp(name, reduction))
+            return true;
+    return find_statistic(name);
+}
+
+static tdb_expr *reduce_to_quantile(const struct statistic *statistic, tdb_expr *groups,
+                                    tdb_reduction how)
+{
+    tdb_txn *txn = groups->txn;
+    if (how.dtype || how.ddof != 0)
+        return TDB_REFUSE(txn, TDB_ETYPE, "%s takes no dtype or ddof", statistic->name);
+    if (!how.q != !statistic->whole)
+        return TDB_REFUSE(txn, TDB_ETYPE, "%s %s q", statistic->name, how.q ? "takes no" : "needs");
+    if (!how.q)
+        how.q = tdb_float(txn, 0.5);
+    else if (statistic->whole != 1)
+        how.q = TDB_DO(divide, how.q, tdb_float(txn, statistic->whole));
+    TDB_PASS(how.q);
+    return groups->grouper->reduce(groups, statistic->quantile, &how);
+}
+
+tdb_expr *tdb_reduce_groups(const char *op, tdb_expr *groups, const tdb_reduction *how)
+{
+    const struct statistic *statistic = find_statistic(op);
+    TDB_BUILD(groups->txn, tdb_expr_check(groups));
+    if (how->keepdims)
+        return TDB_REFUSE(groups->txn, TDB_EINVAL, "a reduction after %s takes no keepdims",
+                          groups->grouper->name);
+    if (statistic)
+        return reduce_to_quantile(statistic, groups, *how);
+    TDB_BUILD(groups->txn, tdb_reduction_check(op, how));
+    return groups->grouper->reduce(groups, op, how);
+}
+
+tdb_expr *tdb_apply_to_groups(tdb_op op, tdb_expr *x, tdb_expr *y)
+{
+    tdb_expr *groups = tdb_expr_grouped(x) ? x : y, *values = groups == x ? y : x;
+    if (!groups->grouper->spread || tdb_expr_grouped(values))
+        return tdb_expr_error(groups->txn, tdb_refuse_groups(groups));
+    TDB_BUILD(groups->txn, tdb_expr_check(groups));
+    values = groups->grouper->spread(groups, values);
+    return groups == x ? tdb_apply(op, groups->operands[0], values)
+                       : tdb_apply(op, values, groups->operands[0]);
+}
