@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/host.h"
+#include "exec/exec.h"
 #include "format/subprocess/subprocess.h"
 #include "ops/rules/rules.h"
 
@@ -113,7 +114,9 @@ tdb_status tdb_begin_in(tdb_db *db, tdb_state state, tdb_txn **txn)
 
 tdb_status tdb_commit(tdb_txn *txn)
 {
-    tdb_status status = tdb_txn_commit(txn);
+    tdb_status status = tdb_check_commit_rule(txn);
+    if (!status)
+        status = tdb_txn_commit(txn);
     tdb_abort(txn);
     return status;
 }

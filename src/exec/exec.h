@@ -16,6 +16,9 @@ tdb_status tdb_target_tensor(tdb_expr *target, tdb_tensor **tensor);
 /* target[...] = x, where `target` is a stored tensor or a view of one. */
 tdb_status tdb_assign_view(tdb_expr *target, tdb_expr *x);
 
+/* Refuse to commit a tensor under a coordinate that does not fit it: see write/coordinates.h. */
+tdb_status tdb_check_commit_rule(tdb_txn *txn);
+
 /* Statements free the nodes that they build, so that a loop of them needs no marks. */
 #define TDB_RETURN_REWOUND(txn, call)        \
     do {                                     \

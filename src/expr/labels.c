@@ -280,6 +280,31 @@ tdb_status tdb_labels_of(const tdb_expr *x, int axis, tdb_expr **values)
     return tdb_expr_status(*values);
 }
 
+tdb_status tdb_labels_neighbour(const tdb_labels *labels, const char *name, tdb_expr **stored)
+{
+    const tdb_expr *origin = labels->source ? labels->source->origin : NULL;
+    tdb_tensor *found = NULL;
+    if (origin)
+        TDB_TRY(tdb_tensor_nearest(origin->txn, tdb_view_around(origin->tensor),
+                                   origin->tensor->now.stored.name, name, &found));
+    *stored = found ? tdb_stored_node(found) : NULL;
+    return found ? tdb_expr_status(*stored) : TDB_OK;
+}
+
+tdb_status tdb_labels_companion(const tdb_labels *labels, const char *dim, int64_t length,
+                                const char *name, tdb_expr **companion)
+{
+    tdb_expr *stored;
+    *companion = NULL;
+    TDB_TRY(tdb_labels_neighbour(labels, name, &stored));
+    for (int axis = 0; stored && axis < stored->rank; axis++)
+        if (tdb_labels_same(&stored->labels[axis], &(tdb_labels){labels->source, .step = 1}))
+            return tdb_expr_status(
+                *companion =
+                    labelled(tdb_labels_select(labels, length, stored, axis), axis, dim, *labels));
+    return TDB_OK;
+}
+
 tdb_expr *tdb_unlabelled(tdb_expr *x)
 {
     TDB_PASS(x);

@@ -53,6 +53,13 @@ tdb_expr *tdb_labels_positions(const tdb_labels *labels, int64_t length);
 /* Of `along`, whose `axis` is as long as the source, the slices that go with the labels. */
 tdb_expr *tdb_labels_select(const tdb_labels *labels, int64_t length, tdb_expr *along, int axis);
 
+/* The stored tensor `name` of the source's group or the nearest above it; NULL if there is none. */
+tdb_status tdb_labels_neighbour(const tdb_labels *labels, const char *name, tdb_expr **stored);
+
+/* If that lies along the source, as its bounds do: its slices for the labels, on an axis `dim`. */
+tdb_status tdb_labels_companion(const tdb_labels *labels, const char *dim, int64_t length,
+                                const char *name, tdb_expr **companion);
+
 /* Whether they are the same labels, going by how they were made. */
 bool tdb_labels_same(const tdb_labels *a, const tdb_labels *b);
 

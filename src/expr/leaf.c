@@ -19,10 +19,9 @@ tdb_expr *tdb_bare_node(tdb_tensor *tensor)
 static tdb_status find_labels(const tdb_expr *node, int axis, tdb_labels *labels)
 {
     const tdb_tensor *tensor = node->tensor;
-    const tdb_view view = tensor->users ? node->txn->view : tensor->now.stored.view;
     tdb_tensor *coordinate;
-    TDB_TRY(tdb_coordinate_find(node->txn, view, tensor->now.stored.name, node->dims[axis],
-                                node->shape[axis], &coordinate));
+    TDB_TRY(tdb_coordinate_find(node->txn, tdb_view_around(tensor), tensor->now.stored.name,
+                                node->dims[axis], node->shape[axis], &coordinate));
     *labels = (tdb_labels){0};
     if (!coordinate)
         return TDB_OK;

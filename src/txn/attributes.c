@@ -126,20 +126,54 @@ tdb_status tdb_attr_list(tdb_txn *txn, const char *owner, tdb_text_fn *visit, vo
     return tdb_attribute_list_in(txn, txn->view, owner, visit, context);
 }
 
-tdb_status tdb_attributes_move(tdb_txn *txn, const char *from, const char *to)
+/* `to` may be NULL. */
+static tdb_status transfer(tdb_txn *txn, tdb_view view, const char *from, const char *to,
+                           bool erases)
 {
     tdb_key key, moved;
     owner_key(from, &key);
     for (size_t prefix = key.size;;) {
         tdb_record record;
-        TDB_TRY(next(txn->view, &key, prefix, &record));
+        TDB_TRY(next(view, &key, prefix, &record));
         if (!record.found)
             return TDB_OK;
-        TDB_TRY(tdb_records_erase(txn->records, tdb_key_bytes(&key)));
+        if (erases)
+            TDB_TRY(tdb_records_erase(txn->records, tdb_key_bytes(&key)));
         if (!to)
             continue;
         owner_key(to, &moved);
         tdb_key_add_name(&moved, (const char *)key.data + prefix);
         TDB_TRY(tdb_records_put(txn->records, tdb_key_bytes(&moved), record.value, NULL));
     }
+}
+
+tdb_status tdb_attributes_move(tdb_txn *txn, const char *from, const char *to)
+{
+    return transfer(txn, txn->view, from, to, true);
+}
+
+tdb_status tdb_attributes_copy(const tdb_tensor *from, const char *to)
+{
+    const tdb_stored *stored = &from->now.stored;
+    return tdb_statement_end(from->txn, transfer(from->txn, stored->view, stored->name, to, false));
+}
+
+tdb_status tdb_attribute_text(const tdb_tensor *tensor, const char *key, char *text, size_t size)
+{
+    tdb_records *records = tensor->txn->records;
+    tdb_key full;
+    tdb_record record;
+    json_t *value = NULL;
+    owner_key(tensor->now.stored.name, &full);
+    tdb_key_add_name(&full, key);
+    TDB_TRY(tdb_records_enter(records));
+    tdb_status status = tdb_view_get(tensor->now.stored.view, tdb_key_bytes(&full), &record);
+    if (!status && record.found && *record.value.data == '"' &&
+        !(value = json_loadb((const char *)record.value.data, record.value.size,
+                             JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, NULL)))
+        status = tdb_fail(TDB_ENOMEM, "out of memory");
+    const bool fits = value && json_string_length(value) < size;
+    snprintf(text, size, "%s", fits ? json_string_value(value) : "");
+    json_decref(value);
+    return tdb_records_leave(records, status);
 }

@@ -63,13 +63,16 @@ tdb_status tdb_tensor_slot(tdb_txn *txn, tdb_view view, const char *name, tdb_te
 }
 
 /* The key is copied at each step, since `visit` may settle patches. */
-static tdb_status list_names(tdb_view view, tdb_text_fn *visit, void *context)
+static tdb_status list_names(tdb_view view, const char *member, size_t length, tdb_text_fn *visit,
+                             void *context)
 {
     tdb_key key;
-    tdb_key_start(&key, TDB_CATALOG_ID, TDB_KEY_TENSOR);
+    tdb_descriptor_key(member, &key);
+    key.size = TDB_KEY_KIND_SIZE + length;
     for (tdb_seek seek = TDB_SEEK_FROM;; seek = TDB_SEEK_AFTER) {
         tdb_record record;
-        TDB_TRY(tdb_view_seek(view, tdb_key_bytes(&key), TDB_KEY_KIND_SIZE, seek, &record));
+        TDB_TRY(
+            tdb_view_seek(view, tdb_key_bytes(&key), TDB_KEY_KIND_SIZE + length, seek, &record));
         if (!record.found)
             return TDB_OK;
         tdb_key_set(&key, record.key);
@@ -78,11 +81,17 @@ static tdb_status list_names(tdb_view view, tdb_text_fn *visit, void *context)
     }
 }
 
+tdb_status tdb_list_group(tdb_view view, const char *member, size_t length, tdb_text_fn *visit,
+                          void *context)
+{
+    TDB_TRY(tdb_records_enter(view.records));
+    return tdb_records_leave(view.records, list_names(view, member, length, visit, context));
+}
+
 tdb_status tdb_list(tdb_txn *txn, tdb_text_fn *visit, void *context)
 {
     TDB_TRY(tdb_txn_check(txn, TDB_READ));
-    TDB_TRY(tdb_records_enter(txn->records));
-    return tdb_records_leave(txn->records, list_names(txn->view, visit, context));
+    return tdb_list_group(txn->view, "", 0, visit, context);
 }
 
 static tdb_status offer_names(tdb_view view, const tdb_key *key, size_t prefix, tdb_seek seek,
@@ -193,8 +202,24 @@ tdb_status tdb_descriptor_reshape(tdb_descriptor *descriptor, const int64_t *sha
     return schema->sparse ? TDB_OK : tdb_dense_check(schema);
 }
 
+static void note_reformed(tdb_tensor *tensor)
+{
+    tdb_txn *txn = tensor->txn;
+    tensor->was_coordinate |= tdb_is_named_coordinate(&tensor->now);
+    if (tensor->next_reformed)
+        return;
+    tensor->next_reformed = txn->reformed ? txn->reformed : tensor;
+    txn->reformed = tensor;
+}
+
 static void take_descriptor(tdb_tensor *tensor, const tdb_descriptor *next)
 {
+    const tdb_stored *was = &tensor->now.stored;
+    if (next->stored.id != was->id)
+        tensor->moved_from = NULL;
+    if (next->stored.id != was->id ||
+        !tdb_shape_equal(was->schema.rank, was->schema.shape, next->stored.schema.shape))
+        note_reformed(tensor);
     tensor->now = *next;
     tdb_tensor_changed(tensor);
 }
@@ -271,6 +296,7 @@ tdb_status tdb_rename(tdb_txn *txn, const char *name, const char *new_name)
     if (!status)
         status = tdb_descriptor_put(&none, txn->records);
     TDB_TRY(tdb_tensor_update(to, &moved, status));
+    to->moved_from = from->moved_from ? from->moved_from : from->now.stored.name;
     take_descriptor(from, &none);
     tdb_handles_move(from, to);
     return TDB_OK;
@@ -333,6 +359,8 @@ tdb_status tdb_set_dims(tdb_txn *txn, const char *name, int rank, const char *co
     tdb_descriptor next = tensor->now;
     TDB_TRY(tdb_dims_copy(txn, rank, dims, next.dims));
     TDB_TRY(tdb_statement_end(txn, tdb_descriptor_put(&next, txn->records)));
+    note_reformed(tensor);
+    tensor->moved_from = NULL;
     tensor->now = next;
     return TDB_OK;
 }

@@ -32,6 +32,12 @@ typedef struct tdb_tensor {
     int users;                  /* of a copy; 0 for a name */
     struct tdb_tensor *partner; /* a name and its copy point at each other while they are equal */
     tdb_handle *handles;
+
+    /* For the commit rule, if the transaction has changed its shape, its axes' names or what it is.
+     */
+    struct tdb_tensor *next_reformed; /* the last of the list has itself */
+    const char *moved_from;           /* its name before tdb_rename() */
+    bool was_coordinate;
 } tdb_tensor;
 
 struct tdb_txn {
@@ -43,6 +49,7 @@ struct tdb_txn {
     uint64_t clock; /* counts writes */
     tdb_arena arena;
     tdb_table tensors;
+    tdb_tensor *reformed;
     size_t patch_weight;
     tdb_view view;
     struct tdb_graph *graph;           /* its expressions */
@@ -60,6 +67,12 @@ static inline bool tdb_tensor_is_current(const tdb_tensor *tensor)
 static inline bool tdb_tensor_is_fixed(const tdb_tensor *tensor)
 {
     return !tensor->txn->writer || !tdb_tensor_is_current(tensor);
+}
+
+/* Where the tensors around it are found. A copy keeps no version of theirs. */
+static inline tdb_view tdb_view_around(const tdb_tensor *tensor)
+{
+    return tensor->users ? tensor->txn->view : tensor->now.stored.view;
 }
 
 /* txn.c */
@@ -88,6 +101,10 @@ tdb_status tdb_tensor_find_in(tdb_txn *txn, tdb_view view, const char *name, tdb
 
 tdb_status tdb_tensor_exists(tdb_txn *txn, tdb_view view, const char *name, bool *exists);
 
+/* tdb_list() for the names that share the first `length` bytes of `member`. */
+tdb_status tdb_list_group(tdb_view view, const char *member, size_t length, tdb_text_fn *visit,
+                          void *context);
+
 /* Offer the names nearest to `key` in order, among those that share its first `prefix` bytes. */
 tdb_status tdb_suggest_nearby(tdb_view view, const tdb_key *key, size_t prefix,
                               tdb_suggestion *suggestion);
@@ -115,9 +132,24 @@ size_t tdb_group_above(const char *member, size_t group);
 tdb_status tdb_tensor_in_group(tdb_txn *txn, tdb_view view, const char *member, size_t group,
                                const char *name, tdb_tensor **tensor);
 
+tdb_status tdb_tensor_nearest(tdb_txn *txn, tdb_view view, const char *member, const char *name,
+                              tdb_tensor **tensor); /* in the member's group, or above it */
+
 /* For an axis of this name and length in a tensor named `member`. Its own length may differ. */
 tdb_status tdb_coordinate_find(tdb_txn *txn, tdb_view view, const char *member, const char *dim,
                                int64_t length, tdb_tensor **coordinate);
+
+/* Whether it is a vector that has the name of its own axis. */
+bool tdb_is_named_coordinate(const tdb_descriptor *tensor);
+
+/* Visit each axis that a coordinate for `dim` in the member's `group` labels, or would. */
+typedef tdb_status tdb_axis_fn(void *context, tdb_tensor *tensor, int axis);
+tdb_status tdb_dimension_users(tdb_txn *txn, const char *member, size_t group, const char *dim,
+                               tdb_axis_fn *visit, void *context);
+
+/* The name of a coordinate's cell bounds, and the attribute that gives it: NULL if none does. */
+tdb_status tdb_bounds_name(const tdb_tensor *coordinate, const char **key,
+                           char name[TDB_MAX_NAME + 1]);
 
 /* states.c */
 
@@ -170,6 +202,12 @@ tdb_status tdb_attribute_get_in(tdb_txn *txn, tdb_view view, const char *owner, 
                                 tdb_text_fn *receive, void *context);
 tdb_status tdb_attribute_list_in(tdb_txn *txn, tdb_view view, const char *owner, tdb_text_fn *visit,
                                  void *context);
+
+/* A tensor's attribute if it is a string that fits, and otherwise "". */
+tdb_status tdb_attribute_text(const tdb_tensor *tensor, const char *key, char *text, size_t size);
+
+/* A statement that gives `to` the attributes of a tensor, which may be a past or fixed one. */
+tdb_status tdb_attributes_copy(const tdb_tensor *from, const char *to);
 
 /* Move an owner's attributes to another, or drop them if `to` is NULL. */
 tdb_status tdb_attributes_move(tdb_txn *txn, const char *from, const char *to);

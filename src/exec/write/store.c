@@ -1,14 +1,19 @@
 /* Storing values as new tensors. */
 #include "exec/exec.h"
+#include "exec/write/coordinates.h"
 #include "exec/write/write.h"
 
-static void name_axes(tdb_descriptor *made, const tdb_descriptor *old, const tdb_expr *x)
+/* A coordinate stays one at any length, so that the commit rule sees it. */
+static void name_axes(tdb_descriptor *made, const tdb_descriptor *old, const tdb_new_tensor *asked)
 {
     const tdb_schema *was = &old->stored.schema;
+    const tdb_expr *x = asked->value;
     bool same_axes =
-        old->exists && was->rank == x->rank && tdb_shape_equal(x->rank, was->shape, x->shape);
+        old->exists && was->rank == x->rank &&
+        (tdb_shape_equal(x->rank, was->shape, x->shape) || tdb_is_named_coordinate(old));
     for (int axis = 0; axis < x->rank; axis++)
-        made->dims[axis] = x->dims[axis] ? x->dims[axis] : same_axes ? old->dims[axis] : NULL;
+        if (!tdb_has_axis(asked->unnamed, axis))
+            made->dims[axis] = x->dims[axis] ? x->dims[axis] : same_axes ? old->dims[axis] : NULL;
 }
 
 /* A dense tensor's fill marks its missing cells, so it outlives new values of the same kind. */
@@ -28,13 +33,12 @@ typedef struct new_tensor {
     tdb_region whole;
 } new_tensor;
 
-static tdb_status describe_store(const char *name, tdb_expr *x, const int64_t *chunks,
-                                 new_tensor *made, tdb_write *write)
+static tdb_status describe_store(const tdb_new_tensor *asked, new_tensor *made, tdb_write *write)
 {
+    tdb_expr *x = asked->value;
+    const int64_t *chunks = asked->chunks;
     tdb_tensor *slot;
-    TDB_TRY(tdb_expr_status(x));
-    TDB_TRY(tdb_txn_check(x->txn, TDB_WRITE));
-    TDB_TRY(tdb_tensor_slot(x->txn, x->txn->view, name, &slot));
+    TDB_TRY(tdb_tensor_slot(x->txn, x->txn->view, asked->name, &slot));
     tdb_schema schema = {x->dtype, x->rank, .sparse = x->fill != NULL};
     if (x->fill)
         TDB_TRY(tdb_read(x->fill, &schema.fill, tdb_dtype_size(x->dtype)));
@@ -45,7 +49,7 @@ static tdb_status describe_store(const char *name, tdb_expr *x, const int64_t *c
         schema.chunks[axis] = chunks ? chunks[axis] : 0;
     }
     TDB_TRY(tdb_descriptor_create(slot, &schema, &made->descriptor));
-    name_axes(&made->descriptor, &slot->now, x);
+    name_axes(&made->descriptor, &slot->now, asked);
     tdb_region_whole(&made->whole, x->rank, x->shape);
     /* A constant that is the fill needs no block, however large it is. */
     const tdb_expr *base = tdb_view_base(x);
@@ -55,38 +59,14 @@ static tdb_status describe_store(const char *name, tdb_expr *x, const int64_t *c
     return TDB_OK;
 }
 
-static tdb_status store_like(const char *name, tdb_expr *x, const int64_t *chunks)
+static tdb_status write_statement(const tdb_new_tensors *statement)
 {
-    new_tensor made;
-    tdb_write write;
-    TDB_TRY(describe_store(name, x, chunks, &made, &write));
-    return tdb_run_writes(1, &write);
-}
-
-tdb_status tdb_store(const char *name, tdb_expr *x, const int64_t *chunks)
-{
-    TDB_TRY(tdb_expr_status(x));
-    TDB_RETURN_REWOUND(x->txn, store_like(name, x, chunks));
-}
-
-static tdb_status describe_stores(size_t count, const char *const *names, tdb_expr *const *values,
-                                  new_tensor *made, tdb_write *writes)
-{
-    for (size_t i = 0; i < count; i++) {
-        TDB_TRY(describe_store(names[i], values[i], NULL, &made[i], &writes[i]));
-        for (size_t earlier = 0; earlier < i; earlier++)
-            if (writes[earlier].tensor == writes[i].tensor)
-                return TDB_FAIL(TDB_EINVAL, "the name '%s' is given twice", names[i]);
-    }
-    return TDB_OK;
-}
-
-static tdb_status store_many(size_t count, const char *const *names, tdb_expr *const *values)
-{
+    const size_t count = statement->count;
     new_tensor *made = tdb_alloc(count * sizeof *made);
     tdb_write *writes = tdb_alloc(count * sizeof *writes);
-    tdb_status status =
-        made && writes ? describe_stores(count, names, values, made, writes) : TDB_ENOMEM;
+    tdb_status status = made && writes ? TDB_OK : TDB_ENOMEM;
+    for (size_t i = 0; i < count && !status; i++)
+        status = describe_store(&statement->items[i], &made[i], &writes[i]);
     if (!status)
         status = tdb_run_writes(count, writes);
     tdb_free(made);
@@ -94,12 +74,48 @@ static tdb_status store_many(size_t count, const char *const *names, tdb_expr *c
     return status;
 }
 
+static tdb_status gather_statement(size_t count, const char *const *names, tdb_expr *const *values,
+                                   const int64_t *chunks, tdb_new_tensors *statement)
+{
+    tdb_txn *txn = values[0]->txn;
+    TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
+    for (size_t i = 0; i < count; i++) {
+        tdb_tensor *slot;
+        TDB_TRY(tdb_tensor_slot(txn, txn->view, names[i], &slot));
+        const tdb_new_tensor asked = {slot->now.stored.name, values[i], chunks};
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (statement->items[earlier].name == asked.name)
+                return TDB_FAIL(TDB_EINVAL, "the name '%s' is given twice", names[i]);
+        if (!TDB_LIST_PUSH(statement, asked))
+            return TDB_ENOMEM;
+    }
+    return tdb_coordinates_bring(txn, statement);
+}
+
+static tdb_status store_all(size_t count, const char *const *names, tdb_expr *const *values,
+                            const int64_t *chunks)
+{
+    tdb_txn *txn = values[0]->txn;
+    tdb_new_tensors statement = {0};
+    tdb_status status = gather_statement(count, names, values, chunks, &statement);
+    if (!status && !(status = write_statement(&statement)))
+        status = tdb_txn_poison(txn, tdb_coordinates_describe(txn, &statement));
+    tdb_free(statement.items);
+    return status;
+}
+
+tdb_status tdb_store(const char *name, tdb_expr *x, const int64_t *chunks)
+{
+    TDB_TRY(tdb_expr_status(x));
+    TDB_RETURN_REWOUND(x->txn, store_all(1, &name, &x, chunks));
+}
+
 tdb_status tdb_store_many(size_t count, const char *const *names, tdb_expr *const *values)
 {
     if (!count)
         return TDB_OK;
     TDB_TRY(tdb_check_results(count, values));
-    TDB_RETURN_REWOUND(values[0]->txn, store_many(count, names, values));
+    TDB_RETURN_REWOUND(values[0]->txn, store_all(count, names, values, NULL));
 }
 
 static tdb_status rechunk(tdb_tensor *tensor, int rank, const int64_t *chunks)
@@ -112,7 +128,12 @@ static tdb_status rechunk(tdb_tensor *tensor, int rank, const int64_t *chunks)
                         stored->schema.rank, tdb_shape_format(rank, chunks).text);
     tdb_handle *handles = tensor->handles; /* to them it stays the same tensor */
     tensor->handles = NULL;
-    const tdb_status status = store_like(stored->name, tdb_stored_node(tensor), chunks);
+    const char *const moved_from = tensor->moved_from;
+    tdb_new_tensor same = {stored->name, tdb_bare_node(tensor), chunks};
+    tdb_status status = tdb_expr_status(same.value);
+    if (!status)
+        status = write_statement(&(tdb_new_tensors){&same, 1});
+    tensor->moved_from = moved_from;
     tensor->handles = handles;
     return status;
 }

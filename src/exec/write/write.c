@@ -2,6 +2,7 @@
  * becomes a patch, and any other streams. */
 #include "exec/write/write.h"
 #include "exec/exec.h"
+#include "exec/write/coordinates.h"
 
 static tdb_status plan_writes(tdb_plan *plan, size_t count, tdb_write *writes)
 {
@@ -127,24 +128,12 @@ tdb_status tdb_assign_view(tdb_expr *target, tdb_expr *x)
     TDB_TRY(tdb_expr_status(x));
     if (x->txn != target->txn)
         return TDB_FAIL(TDB_EMISUSE, "the target and the value belong to different transactions");
+    TDB_TRY(tdb_check_labels_meet(target, x, tdb_all_axes(x->rank)));
     if (tdb_expr_cells(target) == 0)
         return TDB_OK;
     tdb_region_whole(&region, target->rank, target->shape);
     return write_existing(tensor, NULL, &region,
                           target->kind == TDB_NODE_VIEW ? undo_view(target, x, &region) : x);
-}
-
-static tdb_status check_axis_order(const tdb_descriptor *tensor, const tdb_expr *x)
-{
-    for (int own = 0; own < x->rank; own++)
-        for (int other = 0; x->dims[own] && other < x->rank; other++) {
-            const char *here = tensor->dims[own], *there = tensor->dims[other];
-            if (there && !strcmp(there, x->dims[own]) && !(here && !strcmp(here, there)))
-                return TDB_FAIL(TDB_ESHAPE,
-                                "'%s' is axis %d of '%s' but axis %d of the values; transpose them",
-                                there, other, tensor->stored.name, own);
-        }
-    return TDB_OK;
 }
 
 static tdb_status append(tdb_tensor *tensor, tdb_expr *x, int axis)
@@ -160,7 +149,10 @@ static tdb_status append(tdb_tensor *tensor, tdb_expr *x, int axis)
         return TDB_FAIL(TDB_ESHAPE, "cannot append %s to '%s' of shape %s along axis %d",
                         tdb_shape_format(x->rank, x->shape).text, tensor->now.stored.name,
                         tdb_shape_format(schema->rank, schema->shape).text, axis);
-    TDB_TRY(check_axis_order(&tensor->now, slices));
+    const tdb_expr *stored = tdb_stored_node(tensor);
+    TDB_TRY(tdb_expr_status(stored));
+    TDB_TRY(tdb_check_names_meet(stored, slices));
+    TDB_TRY(tdb_check_labels_meet(stored, slices, ~((tdb_axes)1 << axis)));
     int64_t shape[TDB_MAX_RANK];
     tdb_region region;
     tdb_region_whole(&region, slices->rank, slices->shape);
