@@ -1,7 +1,7 @@
 /* What a writer is given: the values, their names and their attributes. */
 #pragma once
 
-#include "format/attributes.h"
+#include "dataset/attributes.h"
 
 typedef struct tdb_exported {
     size_t count;

@@ -139,26 +139,76 @@ static tdb_expr *as_asked(const tdb_import_options *options, tdb_expr *x)
     return options->dtype ? tdb_convert(x, options->dtype) : x;
 }
 
+static tdb_status blame(const tdb_item *item, tdb_status status)
+{
+    return status && status != TDB_ECANCELED && status != TDB_EEXIST && item->name
+               ? tdb_error_prefix(status, "'%s': ", item->name)
+               : status;
+}
+
+static bool keep_text(tdb_importer *importer, const char **text)
+{
+    return !*text || (*text = tdb_arena_text(&importer->arena, *text, strlen(*text)));
+}
+
 tdb_status tdb_importer_store(tdb_importer *importer, const tdb_item *item)
 {
     const tdb_import_options *options = importer->options;
-    const char *name;
-    tdb_item ready = *item;
+    tdb_item kept = *item;
     if (options->name && importer->stored)
         return tdb_detailed(TDB_DETAIL_NEEDS_ONLY,
                             tdb_fail(TDB_EINVAL,
                                      "it holds several arrays, which cannot share one name; take "
                                      "only one, or give them a prefix"));
-    tdb_status status = tdb_expr_status(ready.value = as_asked(options, item->value));
-    if (!status)
-        status = tdb_importer_name(importer, item->name, &name);
-    if (!status)
-        status = store_as(importer, name, &ready);
-    if (status && status != TDB_ECANCELED && status != TDB_EEXIST && item->name)
-        return tdb_error_prefix(status, "'%s': ", item->name);
-    TDB_TRY(status);
+    TDB_TRY(blame(item, tdb_expr_status(kept.value = as_asked(options, item->value))));
+    bool copied = keep_text(importer, &kept.name);
+    for (int axis = 0; axis < kept.value->rank; axis++)
+        copied &= keep_text(importer, &kept.dims[axis]);
+    if (!copied || !TDB_LIST_PUSH(&importer->waiting, kept))
+        return TDB_ENOMEM;
+    tdb_retain(kept.value);
     importer->stored++;
-    return options->stored ? tdb_emit(options->stored, options->context, name) : TDB_OK;
+    return TDB_OK;
+}
+
+static void forget_waiting(tdb_importer *importer)
+{
+    while (importer->waiting.count)
+        tdb_release(importer->waiting.items[--importer->waiting.count].value);
+}
+
+static void link_bounds(tdb_importer *importer, const tdb_item *coordinate)
+{
+    const char *name = tdb_attributes_text(&coordinate->attributes, "bounds");
+    name = name ? name : tdb_attributes_text(&coordinate->attributes, "climatology");
+    for (size_t i = 0; name && i < importer->waiting.count; i++) {
+        tdb_item *item = &importer->waiting.items[i];
+        const size_t group = (size_t)(basename(coordinate->name) - coordinate->name);
+        if (!strncmp(item->name, coordinate->name, group) && !strcmp(item->name + group, name))
+            item->bounded = coordinate;
+    }
+}
+
+tdb_status tdb_importer_flush(tdb_importer *importer)
+{
+    const tdb_import_options *options = importer->options;
+    const tdb_item *const first = importer->waiting.items, *const end =
+                                                               first + importer->waiting.count;
+    for (const tdb_item *item = first; item < end; item++) {
+        if (item->name)
+            link_bounds(importer, item);
+        if (item->value->rank)
+            tdb_append_consider(importer, item, item->value->rank, item->value->shape);
+    }
+    for (const tdb_item *item = first; item < end; item++) {
+        const char *name;
+        TDB_TRY(blame(item, tdb_importer_name(importer, item->name, &name)));
+        TDB_TRY(blame(item, store_as(importer, name, item)));
+        if (options->stored)
+            TDB_TRY(tdb_emit(options->stored, options->context, name));
+    }
+    forget_waiting(importer);
+    return TDB_OK;
 }
 
 static tdb_status check_options(const tdb_import_options *options, const tdb_format *format)
@@ -215,9 +265,13 @@ tdb_status tdb_import(tdb_txn *txn, const char *path, const tdb_import_options *
     tdb_status status =
         importer.input.bytes.size ? format->read(&importer) : TDB_FAIL(TDB_EFORMAT, "it is empty");
     if (!status)
+        status = tdb_importer_flush(&importer);
+    if (!status)
         status = check_outcome(&importer);
     if (!status)
         status = tdb_append_finish(&importer);
+    forget_waiting(&importer);
+    tdb_free(importer.waiting.items);
     tdb_rewind(txn, mark);
     tdb_arena_free(&importer.arena);
     tdb_input_close(&importer.input);

@@ -1,8 +1,10 @@
-/* What a reader is given, and hands the arrays of its file to. */
+/* What a reader is given, and hands the arrays of its file to. They are only collected at first, so
+ * that the file is judged as a whole. So a value must stay readable until the reader returns or
+ * calls tdb_importer_flush(); it may be rewound. */
 #pragma once
 
+#include "dataset/attributes.h"
 #include "expr/expr.h"
-#include "format/attributes.h"
 #include "format/input.h"
 #include "format/slabs.h"
 
@@ -11,7 +13,8 @@ typedef struct tdb_importer {
     const tdb_import_options *options;
     tdb_input input;
     tdb_arena arena; /* for whatever the reader needs until the import ends */
-    size_t stored;
+    size_t stored;   /* arrays that were handed over */
+    TDB_LIST(struct tdb_item) waiting;
     bool chunks_used;
     tdb_suggestion near;       /* to the name that options->only asks for */
     struct tdb_growth *growth; /* see append.h */
@@ -25,7 +28,7 @@ typedef struct tdb_item {
     tdb_axes unlimited;
     tdb_attributes attributes;
     tdb_written written;
-    const struct tdb_item *bounded; /* the coordinate whose cell bounds, and units, these are */
+    const struct tdb_item *bounded; /* set by the importer */
 } tdb_item;
 
 /* Whether the array of this name should be read. A reader of several asks before it does. */
@@ -37,8 +40,12 @@ tdb_status tdb_importer_name(tdb_importer *importer, const char *name, const cha
 /* The chunks that were asked for, if they suit `x`; else NULL. */
 const int64_t *tdb_importer_chunks(tdb_importer *importer, const tdb_expr *x);
 
-/* Store an array as the options say. */
+/* Have an array stored as the options say. The item and its names are copied; its attributes and
+ * `written` must be in the importer's arena. */
 tdb_status tdb_importer_store(tdb_importer *importer, const tdb_item *item);
+
+/* Store the arrays so far, for a reader that is about to free what they read. */
+tdb_status tdb_importer_flush(tdb_importer *importer);
 
 /* Keep the attributes of a group, named "like/this/", or of the file, named "". */
 tdb_status tdb_importer_annotate(tdb_importer *importer, const char *group,

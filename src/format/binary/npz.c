@@ -131,6 +131,13 @@ static bool find_sparse(tdb_zip *zip, const char *folder, int length, sparse_arr
     return known;
 }
 
+/* Each array is stored before the next is unpacked, to bound the temporary space. */
+static tdb_status store_now(tdb_importer *importer, const char *name, tdb_expr *x)
+{
+    TDB_TRY(tdb_importer_store(importer, &(tdb_item){name, x}));
+    return tdb_importer_flush(importer);
+}
+
 static tdb_status read_sparse(tdb_importer *importer, tdb_zip *zip, const char *name,
                               sparse_array *s)
 {
@@ -139,7 +146,7 @@ static tdb_status read_sparse(tdb_importer *importer, tdb_zip *zip, const char *
         status = describe(s);
     tdb_expr *x = status ? tdb_expr_error(s->txn, status)
                          : tdb_entry_arrays_load(&s->arrays, importer->options->dtype);
-    status = tdb_importer_store(importer, &(tdb_item){name, x});
+    status = store_now(importer, name, x);
     for (int role = 0; role < ROLES; role++)
         tdb_spill_free(&s->members[role].spill);
     return status;
@@ -150,7 +157,7 @@ static tdb_status read_dense(tdb_importer *importer, const char *name, tdb_bytes
     tdb_expr *x = tdb_npy_parse(importer->txn, bytes, importer->options->dtype);
     return tdb_expr_status(x) == TDB_ETYPE
                ? tdb_importer_skip(importer, "'%s': %s", name, tdb_errmsg())
-               : tdb_importer_store(importer, &(tdb_item){name, x});
+               : store_now(importer, name, x);
 }
 
 static tdb_status read_member(tdb_importer *importer, tdb_zip *zip, int64_t index)

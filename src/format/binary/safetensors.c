@@ -91,9 +91,11 @@ static tdb_status read_tensor(tdb_importer *importer, const char *name, json_t *
             return tdb_importer_store(importer,
                                       &(tdb_item){name, locate(importer->txn, entry, dtype, data)});
     for (size_t i = 0; i < TDB_COUNT_OF(small_floats); i++) {
-        float table[256];
         if (strcmp(type, small_floats[i].name) != 0)
             continue;
+        float *table = tdb_arena_alloc(&importer->arena, 256 * sizeof *table);
+        if (!table)
+            return TDB_ENOMEM;
         for (int byte = 0; byte < 256; byte++)
             table[byte] = small_float_value(&small_floats[i], byte);
         tdb_expr *x = tdb_map(&(tdb_mapper){TDB_UINT8, TDB_FLOAT32, look_up, table},

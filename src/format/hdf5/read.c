@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "format/append.h"
 #include "format/entry_arrays.h"
 
 static bool has_attribute(const tdb_member *m, const char *name)
@@ -154,8 +153,6 @@ tdb_status tdb_h5_import(tdb_outline *outline)
     for (const tdb_member *m = first; m < end; m++)
         if (m->facts.is_group)
             find_sparse(m, (tdb_member *[ROLES]){0});
-        else if (!m->taken && !m->fault && m->facts.rank)
-            tdb_append_consider(importer, &m->item, (int)m->facts.rank, m->facts.shape);
     const size_t mark = tdb_mark(importer->txn);
     tdb_status status = TDB_OK;
     for (tdb_member *m = first; !status && m < end; m++) {

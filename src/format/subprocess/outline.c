@@ -124,6 +124,8 @@ tdb_status tdb_with_outline(tdb_importer *importer, tdb_question question,
     tdb_text_free(&answer);
     if (!status)
         status = import(&outline);
+    if (!status)
+        status = tdb_importer_flush(importer);
     tdb_free(outline.members.items);
     return tdb_conversation_end(&outline.conversation, status);
 }

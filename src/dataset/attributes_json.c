@@ -2,7 +2,7 @@
 #include "base/dtype.h"
 #include "base/error.h"
 #include "base/json.h"
-#include "format/attributes.h"
+#include "dataset/attributes.h"
 #include "print/print.h"
 
 /* The length of the UTF-8 character at `at`, or 0 if there is none. */

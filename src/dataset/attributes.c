@@ -1,4 +1,4 @@
-#include "format/attributes.h"
+#include "dataset/attributes.h"
 
 #include <math.h>
 #include <string.h>
