@@ -655,6 +655,18 @@ typedef struct tdb_arg {
  * take is TDB_ETYPE. */
 TDB_API tdb_expr *tdb_call(tdb_txn *txn, const char *function, size_t count, const tdb_arg *args);
 
+typedef struct tdb_results {
+    size_t count;
+    bool tuple; /* false if the function gave one tensor, and not a tuple of one */
+    tdb_expr *items[TDB_MAX_RANK];
+    uint64_t reserved[2];
+} tdb_results;
+
+/* tdb_call() for a function that may give a tuple of tensors, such as "svd". Those are fixed, as by
+ * tdb_fix(), and come from one computation when they are evaluated together. */
+TDB_API TDB_NODISCARD tdb_status tdb_call_many(tdb_txn *txn, const char *function, size_t count,
+                                               const tdb_arg *args, tdb_results *results);
+
 typedef struct tdb_parameter {
     const char *name;
     bool optional;
@@ -670,6 +682,7 @@ typedef struct tdb_signature {
     bool gives_tensor; /* so tdb_call() takes it; the others give a shape, say, or write */
     size_t count;
     const tdb_parameter *parameters;
+    bool gives_tuple; /* of tensors, at least for some arguments; tdb_call_many() takes it */
 } tdb_signature;
 
 typedef bool tdb_signature_fn(void *context, const tdb_signature *signature);

@@ -158,6 +158,9 @@ PyObject *leave_with(txn_object *txn, tdb_expr *x, PyObject *memory);
 /* Leave with a node that owns what is `lent`, or with the exception of `status`. */
 PyObject *leave_with_loan(txn_object *txn, loan lent, PyObject *memory, tdb_status status);
 
+/* A node for `x`, in a transaction that has been entered and stays so. */
+PyObject *node_of(txn_object *txn, tdb_expr *x, PyObject *memory);
+
 /* readers.c */
 void unshare_reader(txn_object *txn);
 

@@ -109,6 +109,20 @@ static PyObject *finish(operands *all, tdb_expr *x)
     return node;
 }
 
+/* A node, or a tuple of them. */
+static PyObject *nodes_of(const operands *all, const tdb_results *results)
+{
+    if (!results->tuple)
+        return node_of(all->txn, results->items[0], all->memory);
+    PyObject *nodes = PyTuple_New((Py_ssize_t)results->count);
+    for (size_t i = 0; nodes && i < results->count; i++) {
+        PyObject *node = node_of(all->txn, results->items[i], all->memory);
+        if (!node || PyTuple_SetItem(nodes, (Py_ssize_t)i, node))
+            Py_CLEAR(nodes);
+    }
+    return nodes;
+}
+
 FUNCTION(call)
 {
     operands all = {0};
@@ -119,11 +133,18 @@ FUNCTION(call)
         !enter(all.txn))
         return NULL;
     tdb_arg list = {0};
-    tdb_expr *x = NULL;
-    if (args_of(&all, values, &list) && name_last_args(&list, keywords))
-        WITHOUT_GIL(x = tdb_call(all.txn->txn, function, list.count, list.items));
+    PyObject *nodes = NULL;
+    if (args_of(&all, values, &list) && name_last_args(&list, keywords)) {
+        tdb_results results;
+        tdb_status status;
+        WITHOUT_GIL(status =
+                        tdb_call_many(all.txn->txn, function, list.count, list.items, &results));
+        nodes = succeeded(status) ? nodes_of(&all, &results) : NULL;
+    }
     free_args(&list);
-    return finish(&all, x);
+    leave(all.txn);
+    Py_XDECREF(all.memory);
+    return nodes;
 }
 
 FUNCTION(select)

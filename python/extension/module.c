@@ -69,15 +69,17 @@ static PyObject *parameter_tuple(const tdb_parameter *p)
 
 static bool collect_signature(void *functions, const tdb_signature *signature)
 {
-    if (!signature->gives_tensor)
+    if (!signature->gives_tensor && !signature->gives_tuple)
         return true;
     PyObject *parameters = PyList_New((Py_ssize_t)signature->count);
-    bool ok = parameters && !PyDict_SetItemString(functions, signature->name, parameters);
+    PyObject *row = parameters ? Py_BuildValue("Oi", parameters, signature->gives_tuple) : NULL;
+    bool ok = row && !PyDict_SetItemString(functions, signature->name, row);
     for (size_t i = 0; ok && i < signature->count; i++) {
         PyObject *item = parameter_tuple(&signature->parameters[i]);
         ok = item && !PyList_SetItem(parameters, (Py_ssize_t)i, item);
     }
     Py_XDECREF(parameters);
+    Py_XDECREF(row);
     return ok;
 }
 

@@ -91,7 +91,7 @@ void leave(txn_object *txn)
     end_turn(txn);
 }
 
-PyObject *leave_with(txn_object *txn, tdb_expr *x, PyObject *memory)
+PyObject *node_of(txn_object *txn, tdb_expr *x, PyObject *memory)
 {
     node_object *node =
         succeeded(tdb_expr_status(x)) ? (node_object *)PyType_GenericAlloc(node_type, 0) : NULL;
@@ -100,8 +100,14 @@ PyObject *leave_with(txn_object *txn, tdb_expr *x, PyObject *memory)
         node->expr = tdb_retain(x);
         node->memory = Py_XNewRef(memory);
     }
-    leave(txn);
     return (PyObject *)node;
+}
+
+PyObject *leave_with(txn_object *txn, tdb_expr *x, PyObject *memory)
+{
+    PyObject *node = node_of(txn, x, memory);
+    leave(txn);
+    return node;
 }
 
 PyObject *leave_with_loan(txn_object *txn, loan lent, PyObject *memory, tdb_status status)

@@ -116,7 +116,7 @@ class Catalog(Owner, Mapping[str, Tensor]):
     def query(self, text: str) -> Tensor:
         """The lazy value of an expression in the language."""
 
-    def call(self, function: str, /, *args: Any, **kwargs: Any) -> Tensor:
+    def call(self, function: str, /, *args: Any, **kwargs: Any) -> Any:
         """The lazy value of any function of the language, such as `call("arange", 10)`."""
         return _functions.apply(Tensor, self, function, args, kwargs)
 

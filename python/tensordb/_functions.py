@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from inspect import Parameter, Signature
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from ._errors import DTypeError
 from ._groups import Groups
 from ._lazy import Lazy, Owner, View, tensors_in
 from ._values import PLAIN
-
-T = TypeVar("T", bound=Lazy)
 
 
 def _signature(parameters: list[tuple[str, int, int, object]]) -> Signature:
@@ -27,7 +25,9 @@ def _signature(parameters: list[tuple[str, int, int, object]]) -> Signature:
     return Signature(made)
 
 
-SIGNATURES = {name: _signature(parameters) for name, parameters in _core.signatures().items()}
+_ROWS = _core.signatures()
+SIGNATURES = {name: _signature(parameters) for name, (parameters, _) in _ROWS.items()}
+_GIVE_TUPLES = frozenset(name for name, (_, gives_tuple) in _ROWS.items() if gives_tuple)
 
 _DTYPE_POSITIONS = {
     name: list(signature.parameters).index("dtype")
@@ -93,11 +93,17 @@ def is_plain(view: View) -> bool:
     return all(builder is not _select_at for builder, _ in view.steps)
 
 
-def apply(kind: type[T], owner: Owner, name: str, args: Any, kwargs: dict[str, Any]) -> T:
+def apply(kind: type[Lazy], owner: Owner, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
+    """A tensor of this kind, or a tuple of them."""
     _respell(name, args := list(args), kwargs)
+    if name in _GIVE_TUPLES:
+        made = _operands.build_several(owner, name, tuple(kwargs), (*args, *kwargs.values()))
+        if isinstance(made, tuple):
+            return tuple(kind(owner, None, item) for item in made)
+        return kind(owner, None, made)
     value = _operands.build(owner, _core.call, name, tuple(kwargs), (*args, *kwargs.values()))
     if value.node and _core.grouped(value.node):
-        return cast(T, Groups(owner, value, kind))
+        return Groups(owner, value, kind)
     is_view = name in _VIEWS and args and isinstance(args[0], Lazy) and args[0]._owner is owner
     if not (is_view and (view := view_of(args[0]))):
         return kind(owner, None, value)
@@ -137,6 +143,7 @@ def described(lazy: Callable[..., Any], name: str) -> Callable[..., Any]:
     """`lazy`, with the name and the signature of that function of the language."""
     lazy.__name__ = lazy.__qualname__ = name
     lazy.__module__ = "tensordb"
-    lazy.__doc__ = f"{name}{SIGNATURES.get(name, '')}, as a lazy tensor."
+    result = "lazy tensors" if name in _GIVE_TUPLES else "a lazy tensor"
+    lazy.__doc__ = f"{name}{SIGNATURES.get(name, '')}, as {result}."
     lazy.__signature__ = SIGNATURES.get(name)  # type: ignore[attr-defined]
     return lazy

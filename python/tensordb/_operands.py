@@ -29,6 +29,12 @@ def build(owner: Owner, builder: Builder, *args: Any) -> Value:
     return owner._value(txn, builder, capture(owner, txn, args, copy=True))
 
 
+def build_several(owner: Owner, *args: Any) -> Value | tuple[Value, ...]:
+    """`build()` with `_core.call`, for a function that may give a tuple."""
+    txn = _txn_for(owner, args)
+    return _values.of_call(txn, capture(owner, txn, args, copy=True), not owner._is_transaction)
+
+
 def _txn_for(owner: Owner, args: tuple[Any, ...]) -> _core.Txn:
     """On a store: the reader that has all the operands already, if there is one."""
     if owner._is_transaction:

@@ -105,10 +105,6 @@ class Operators(Lazy):
     def __round__(self, decimals: int | None = None) -> Any | int:
         return int(call("round", self)) if decimals is None else call("round", self, decimals)
 
-    def nonzero(self) -> tuple[Any, ...]:
-        positions = call("argwhere", self)
-        return tuple(positions[:, axis] for axis in range(positions.shape[1]))
-
     @property
     def T(self) -> Any:
         return call("transpose", self)

@@ -101,6 +101,22 @@ def in_writer(txn: _core.Txn, builder: Builder, args: tuple[Any, ...]) -> Value:
     return Value(_core.fix(node), steps=steps)
 
 
+def of_call(txn: _core.Txn, args: tuple[Any, ...], recipes: bool) -> Value | tuple[Value, ...]:
+    """What a function gives that may give a tuple. The library has fixed its results."""
+    nodes = _core.call(txn, *lower(txn, args))
+    if not isinstance(nodes, tuple):
+        return Value(nodes, _core.call if recipes else None, args * recipes, _steps(nodes, args))
+    return tuple(
+        Value(node, _result_of if recipes else None, (place, *args) * recipes, _steps(node, args))
+        for place, node in enumerate(nodes)
+    )
+
+
+def _result_of(txn: _core.Txn, place: int, *call: Any) -> _core.Node:
+    node: _core.Node = _core.call(txn, *call)[place]
+    return node
+
+
 def _steps(node: _core.Node, args: tuple[Any, ...]) -> int:
     steps = max([operand.steps for operand in _values_in(args)], default=0)
     return steps + 1 if not steps or _is_small(node) else steps

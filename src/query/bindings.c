@@ -32,25 +32,9 @@ tdb_binding *tdb_binding_find(const tdb_interpreter *in, const char *name)
     return tdb_table_find(&in->bindings, hash_of(name), has_name, name);
 }
 
-static tdb_status fix(tdb_interpreter *in, tdb_arg *value)
-{
-    if (value->kind == TDB_ARG_EXPR && !tdb_failed(value->expr))
-        return tdb_expr_status(value->expr = tdb_fix(value->expr));
-    if (value->kind != TDB_ARG_LIST)
-        return TDB_OK;
-    /* Copied, since other values may share the items. */
-    tdb_arg *items = tdb_arena_copy(&in->arena, value->items, value->count * sizeof *items);
-    if (!items)
-        return TDB_ENOMEM;
-    value->items = items;
-    for (size_t i = 0; i < value->count; i++)
-        TDB_TRY(fix(in, &items[i]));
-    return TDB_OK;
-}
-
 tdb_status tdb_binding_set(tdb_interpreter *in, const char *name, tdb_arg value)
 {
-    TDB_TRY(fix(in, &value));
+    TDB_TRY(tdb_value_fix(&in->arena, &value));
     tdb_binding *binding = tdb_binding_find(in, name);
     if (!binding &&
         (!(binding = tdb_arena_copy(&in->arena, &(tdb_binding){name}, sizeof *binding)) ||

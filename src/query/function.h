@@ -19,13 +19,16 @@ typedef struct tdb_invocation tdb_invocation;
 #define OR_FLOAT(name, value) {name, .optional = true, .fallback = {TDB_ARG_FLOAT, .real = (value)}}
 /* clang-format on */
 
-/* Exactly one of the three functions is set. */
+/* Exactly one of the functions is set, except that `several` may have `build` beside it. */
 typedef struct tdb_function_row {
     const char *name;
     const tdb_parameter *parameters; /* ends with an empty one */
     tdb_expr *(*build)(tdb_invocation *call);
     tdb_status (*answer)(tdb_invocation *call, tdb_arg *result); /* not a tensor */
     tdb_status (*write)(tdb_invocation *call);                   /* to its first argument */
+    /* A tuple: sets up to TDB_MAX_RANK results and returns how many. If any has failed, so has the
+     * call. Where the row also has `build`, 0 says that these arguments ask for that instead. */
+    int (*several)(tdb_invocation *call, tdb_expr **results);
 } tdb_function_row;
 
 struct tdb_invocation {

@@ -106,15 +106,13 @@ static tdb_expr *flatnonzero(tdb_invocation *call)
     return tdb_flatten(tdb_argwhere(tdb_flatten(tdb_param_expr(call, 0))));
 }
 
-static tdb_status nonzero(tdb_invocation *call, tdb_arg *result)
+static int nonzero(tdb_invocation *call, tdb_expr **results)
 {
-    tdb_expr *x = tdb_param_expr(call, 0), *coordinates[TDB_MAX_RANK];
-    tdb_arg *items;
-    TDB_TRY(tdb_nonzero(x, coordinates));
-    TDB_TRY(tdb_value_list(call->arena, TDB_FORM_TUPLE, (size_t)x->rank, result, &items));
-    for (int axis = 0; axis < x->rank; axis++)
-        items[axis] = tdb_arg_of_expr(coordinates[axis]);
-    return TDB_OK;
+    tdb_expr *x = tdb_param_expr(call, 0);
+    const tdb_status status = tdb_nonzero(x, results);
+    if (status)
+        results[0] = tdb_expr_error(call->txn, status);
+    return status ? 1 : x->rank;
 }
 
 static tdb_expr *cumsum(tdb_invocation *call)
@@ -153,7 +151,7 @@ const tdb_function_row tdb_array_functions[] = {
     {"scatter_add", TAKES({"x"}, {"index"}, {"src"}, OR_INT("axis", 0)), scatter_add},
     {"argwhere", TAKES({"x"}), argwhere},
     {"flatnonzero", TAKES({"x"}), flatnonzero},
-    {"nonzero", TAKES({"x"}), .answer = nonzero},
+    {"nonzero", TAKES({"x"}), .several = nonzero},
     {"cumsum", TAKES({"x"}, OR_NONE("axis"), OR_NONE("dtype")), cumsum},
     {"topk", TAKES({"x"}, {"k"}, OR_INT("axis", -1)), topk},
     {"argtopk", TAKES({"x"}, {"k"}, OR_INT("axis", -1)), argtopk},

@@ -100,17 +100,38 @@ tdb_status tdb_invocation_status(const tdb_invocation *call)
     return call->failure ? tdb_expr_status(call->failure) : TDB_OK;
 }
 
+static tdb_status build_one(tdb_invocation *call, tdb_arg *result)
+{
+    *result = tdb_arg_of_expr(tdb_is_reduction_of_groups(call) ? tdb_invoke_on_groups(call)
+                                                               : call->row.build(call));
+    return tdb_expr_status(result->expr);
+}
+
+/* Fixing each result later would copy the steps that they share, which none could then remember. */
+static tdb_status build_several(tdb_invocation *call, tdb_arg *result)
+{
+    for (int i = 0; call->row.parameters[i].name; i++)
+        TDB_TRY(tdb_value_fix(call->arena, &call->args[i]));
+    tdb_expr *results[TDB_MAX_RANK];
+    const int count = call->row.several(call, results);
+    if (!count && call->row.build)
+        return build_one(call, result);
+    tdb_arg *items;
+    TDB_TRY(tdb_value_list(call->arena, TDB_FORM_TUPLE, (size_t)count, result, &items));
+    for (int i = 0; i < count; i++) {
+        TDB_TRY(tdb_expr_status(results[i]));
+        items[i] = tdb_arg_of_expr(results[i]);
+    }
+    return TDB_OK;
+}
+
 tdb_status tdb_invocation_run(tdb_invocation *call, tdb_arg *result)
 {
     const tdb_function_row *row = &call->row;
     *result = (tdb_arg){TDB_ARG_NONE};
-    tdb_status status;
-    if (row->build) {
-        *result = tdb_arg_of_expr(tdb_is_reduction_of_groups(call) ? tdb_invoke_on_groups(call)
-                                                                   : row->build(call));
-        status = tdb_expr_status(result->expr);
-    } else {
-        status = row->answer ? row->answer(call, result) : row->write(call);
-    }
+    const tdb_status status = row->several  ? build_several(call, result)
+                              : row->build  ? build_one(call, result)
+                              : row->answer ? row->answer(call, result)
+                                            : row->write(call);
     return call->failure ? tdb_invocation_status(call) : status;
 }

@@ -129,7 +129,7 @@ static tdb_syntax *one_or_tuple(parser *p, tdb_syntax *(*item)(parser *))
     if (!sees(p, ","))
         return first;
     tdb_syntax *tuple = add(p, make(p, TDB_SYNTAX_TUPLE), first);
-    while (accept(p, ",") && !ends_statement(&p->lexer) && !sees(p, "]"))
+    while (accept(p, ",") && !ends_statement(&p->lexer) && !sees(p, "]") && !sees(p, "="))
         tuple = add(p, tuple, item(p));
     return tuple;
 }
@@ -298,13 +298,18 @@ static tdb_syntax *assignment(parser *p, tdb_syntax *target)
     return add(p, node, values(p));
 }
 
+static tdb_syntax *name(parser *p)
+{
+    const bool named = p->lexer.kind == TDB_TOKEN_NAME || p->lexer.kind == TDB_TOKEN_QUOTED_NAME;
+    return named ? atom(p) : refuse(p, TDB_ESYNTAX, "expected a name");
+}
+
 static tdb_syntax *statement(parser *p)
 {
     if (sees_statement(p, "let")) {
         advance(p);
-        bool named = p->lexer.kind == TDB_TOKEN_NAME || p->lexer.kind == TDB_TOKEN_QUOTED_NAME;
-        tdb_syntax *node =
-            named ? take(p, TDB_SYNTAX_LET) : refuse(p, TDB_ESYNTAX, "expected a name");
+        tdb_syntax *node = make(p, TDB_SYNTAX_LET);
+        node = add(p, node, one_or_tuple(p, name));
         return accept(p, "=") ? add(p, node, values(p)) : refuse(p, TDB_ESYNTAX, "expected '='");
     }
     bool deletes = sees_statement(p, "del");

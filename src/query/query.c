@@ -39,11 +39,13 @@ static tdb_status visit_unbound(const tdb_syntax *statement, tdb_text_fn *visit,
     if (statement->kind == TDB_SYNTAX_CALL) /* whose argument may be any text */
         return first->text && !strcmp(first->text, "rename") ? tdb_emit(visit, context, "")
                                                              : TDB_OK;
-    if (statement->kind == TDB_SYNTAX_ASSIGN && !*statement->text && tdb_syntax_is_name(first))
-        return tdb_emit(visit, context, first->text);
-    for (; statement->kind == TDB_SYNTAX_DEL && first; first = first->next)
-        if (tdb_syntax_is_name(first))
-            TDB_TRY(tdb_emit(visit, context, first->text));
+    const bool stores = statement->kind == TDB_SYNTAX_ASSIGN && !*statement->text;
+    if (!stores && statement->kind != TDB_SYNTAX_DEL)
+        return TDB_OK;
+    const tdb_syntax *end = stores ? tdb_targets_end(statement) : NULL;
+    for (const tdb_syntax *at = stores ? tdb_targets(statement) : first; at != end; at = at->next)
+        if (tdb_syntax_is_name(at))
+            TDB_TRY(tdb_emit(visit, context, at->text));
     return TDB_OK;
 }
 
@@ -153,7 +155,7 @@ static tdb_status call_for_tensor(tdb_invocation *call, const char *function, si
 {
     TDB_TRY(tdb_txn_status(call->txn));
     TDB_TRY(tdb_invocation_bind(call, function, count, args));
-    return call->row.build
+    return call->row.build || call->row.several
                ? tdb_invocation_run(call, result)
                : tdb_detailed(
                      TDB_DETAIL_NO_FUNCTION,
@@ -166,6 +168,26 @@ tdb_expr *tdb_call(tdb_txn *txn, const char *function, size_t count, const tdb_a
     tdb_invocation call = {txn, &arena};
     tdb_arg result;
     tdb_status status = call_for_tensor(&call, function, count, args, &result);
+    if (!status && result.kind == TDB_ARG_LIST)
+        status = tdb_fail(TDB_ETYPE, "%s gives a tuple of tensors; use tdb_call_many()", function);
     tdb_arena_free(&arena);
     return status ? tdb_expr_error(txn, status) : result.expr;
+}
+
+tdb_status tdb_call_many(tdb_txn *txn, const char *function, size_t count, const tdb_arg *args,
+                         tdb_results *results)
+{
+    tdb_arena arena = {0};
+    tdb_invocation call = {txn, &arena};
+    tdb_arg result;
+    *results = (tdb_results){0};
+    const tdb_status status = call_for_tensor(&call, function, count, args, &result);
+    if (!status) {
+        results->tuple = result.kind == TDB_ARG_LIST;
+        results->count = results->tuple ? result.count : 1;
+        for (size_t i = 0; i < results->count; i++)
+            results->items[i] = results->tuple ? result.items[i].expr : result.expr;
+    }
+    tdb_arena_free(&arena);
+    return status;
 }

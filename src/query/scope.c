@@ -79,13 +79,18 @@ tdb_status tdb_scope_exec(tdb_scope *scope, const char *text, tdb_text_fn *write
     return TDB_OK;
 }
 
-static tdb_status bind_as_lost(tdb_interpreter *in, const char *name)
+static tdb_status bind_as_lost(tdb_interpreter *in, const tdb_syntax *let)
 {
-    tdb_expr *lost = TDB_REFUSE(in->txn, TDB_ESTALE,
-                                "'%s' was named after a write, and ended with that transaction; "
-                                "name it again",
-                                name);
-    return tdb_binding_set(in, name, tdb_arg_of_expr(lost));
+    for (const tdb_syntax *name = tdb_targets(let); name != tdb_targets_end(let);
+         name = name->next) {
+        tdb_expr *lost =
+            TDB_REFUSE(in->txn, TDB_ESTALE,
+                       "'%s' was named after a write, and ended with that transaction; "
+                       "name it again",
+                       name->text);
+        TDB_TRY(tdb_binding_set(in, name->text, tdb_arg_of_expr(lost)));
+    }
+    return TDB_OK;
 }
 
 static tdb_status recall(tdb_interpreter *in)
@@ -96,7 +101,7 @@ static tdb_status recall(tdb_interpreter *in)
     for (const tdb_syntax *node = script->first; node; node = node->next) {
         written |= writes(in, node);
         if (node->kind == TDB_SYNTAX_LET)
-            TDB_TRY(written ? bind_as_lost(in, node->text) : tdb_run_statement(in, node));
+            TDB_TRY(written ? bind_as_lost(in, node) : tdb_run_statement(in, node));
     }
     return TDB_OK;
 }

@@ -2,13 +2,24 @@
 #include "exec/exec.h"
 #include "query/interpreter.h"
 
+static tdb_status bind(tdb_interpreter *in, const char *name, tdb_arg value)
+{
+    if (value.kind == TDB_ARG_EXPR && !value.expr->weak) /* a value, not a way to write */
+        TDB_TRY(tdb_expr_status(value.expr = tdb_computed(value.expr)));
+    return tdb_binding_set(in, name, value);
+}
+
 static tdb_status let(tdb_interpreter *in, const tdb_syntax *node)
 {
     tdb_arg value;
-    TDB_TRY(tdb_eval(in, node->first, &value));
-    if (value.kind == TDB_ARG_EXPR && !value.expr->weak) /* a value, not a way to write */
-        TDB_TRY(tdb_expr_status(value.expr = tdb_computed(value.expr)));
-    return tdb_binding_set(in, node->text, value);
+    const tdb_arg *item = &value;
+    TDB_TRY(tdb_eval(in, node->last, &value));
+    if (node->first->kind == TDB_SYNTAX_TUPLE)
+        TDB_TRY(tdb_value_unpack(&in->arena, &value, node->first->count, &item));
+    for (const tdb_syntax *name = tdb_targets(node); name != tdb_targets_end(node);
+         name = name->next)
+        TDB_TRY(bind(in, name->text, *item++));
+    return TDB_OK;
 }
 
 static tdb_status check_not_bound(tdb_interpreter *in, const tdb_syntax *node)
@@ -66,9 +77,38 @@ static tdb_status assign_cells(tdb_interpreter *in, const tdb_syntax *target, co
     return tdb_assign(whole, count, indices, x);
 }
 
+/* `a, b = ...`, where `_` stands for a value that is not wanted. */
+static tdb_status store_several(tdb_interpreter *in, const tdb_syntax *node)
+{
+    const size_t most = node->first->count;
+    const char **names = tdb_arena_alloc(&in->arena, most * sizeof *names);
+    tdb_expr **values = tdb_arena_alloc(&in->arena, most * sizeof(tdb_expr *));
+    if (!names || !values)
+        return TDB_ENOMEM;
+    tdb_arg value;
+    const tdb_arg *item;
+    TDB_TRY(tdb_eval(in, node->last, &value));
+    TDB_TRY(tdb_value_unpack(&in->arena, &value, most, &item));
+    size_t count = 0;
+    for (const tdb_syntax *name = tdb_targets(node); name; name = name->next, item++) {
+        if (*node->text || !tdb_syntax_is_name(name))
+            return TDB_FAIL(TDB_ESYNTAX,
+                            "several values can only be stored whole, as in a, b = ...");
+        if (name->kind == TDB_SYNTAX_NAME && !strcmp(name->text, "_"))
+            continue;
+        TDB_TRY(check_not_bound(in, name));
+        names[count] = name->text;
+        values[count] = tdb_value_expr(in->txn, item, TDB_AUTO);
+        TDB_TRY(tdb_blame(in, name, tdb_expr_status(values[count++])));
+    }
+    return tdb_store_many(count, names, values);
+}
+
 static tdb_status assign(tdb_interpreter *in, const tdb_syntax *node)
 {
     const tdb_syntax *target = node->first;
+    if (target->kind == TDB_SYNTAX_TUPLE)
+        return store_several(in, node);
     tdb_arg value;
     TDB_TRY(check_not_bound(in, target));
     TDB_TRY(assigned_value(in, node, &value));

@@ -48,7 +48,7 @@ typedef enum tdb_syntax_kind {
     TDB_SYNTAX_KEYWORD,   /* value; text is the name */
 
     TDB_SYNTAX_ASSIGN, /* target, value; text is the operator of `+=` and the like, or "" */
-    TDB_SYNTAX_LET,    /* value; text is the name */
+    TDB_SYNTAX_LET,    /* a name or a tuple of them, value */
     TDB_SYNTAX_DEL,    /* targets */
     TDB_SYNTAX_ASSERT, /* condition, and perhaps a message */
     TDB_SYNTAX_SCRIPT  /* statements */
@@ -65,6 +65,18 @@ typedef struct tdb_syntax {
 static inline bool tdb_syntax_is_name(const tdb_syntax *node)
 {
     return node->kind == TDB_SYNTAX_NAME || node->kind == TDB_SYNTAX_QUOTED_NAME;
+}
+
+/* The first target of a let or an assignment. The others follow it, up to tdb_targets_end(). */
+static inline const tdb_syntax *tdb_targets(const tdb_syntax *statement)
+{
+    const tdb_syntax *left = statement->first;
+    return left->kind == TDB_SYNTAX_TUPLE ? left->first : left;
+}
+
+static inline const tdb_syntax *tdb_targets_end(const tdb_syntax *statement)
+{
+    return statement->first->kind == TDB_SYNTAX_TUPLE ? NULL : statement->last;
 }
 
 tdb_status tdb_parse_script(const char *source, tdb_arena *arena, tdb_syntax **script);

@@ -38,6 +38,47 @@ const tdb_arg *tdb_value_find(const tdb_arg *dict, const char *key)
     return NULL;
 }
 
+tdb_status tdb_value_fix(tdb_arena *arena, tdb_arg *value)
+{
+    if (value->kind == TDB_ARG_EXPR && !tdb_failed(value->expr))
+        return tdb_expr_status(value->expr = tdb_fix(value->expr));
+    if (value->kind != TDB_ARG_LIST)
+        return TDB_OK;
+    /* Copied, since other values may share the items. */
+    tdb_arg *items = tdb_arena_copy(arena, value->items, value->count * sizeof *items);
+    if (!items)
+        return TDB_ENOMEM;
+    value->items = items;
+    for (size_t i = 0; i < value->count; i++)
+        TDB_TRY(tdb_value_fix(arena, &items[i]));
+    return TDB_OK;
+}
+
+tdb_status tdb_value_unpack(tdb_arena *arena, const tdb_arg *value, size_t count,
+                            const tdb_arg **items)
+{
+    const bool has_rows = value->kind == TDB_ARG_EXPR && value->expr->rank;
+    if (!has_rows && !tdb_value_is_sequence(value))
+        return TDB_FAIL(TDB_ETYPE, "%s cannot be unpacked into %zu names",
+                        value->kind == TDB_ARG_EXPR ? "a single value" : tdb_value_kind(value),
+                        count);
+    const size_t length = has_rows ? (size_t)value->expr->shape[0] : value->count;
+    if (length != count)
+        return TDB_FAIL(TDB_ESHAPE, "%zu values cannot be unpacked into %zu names", length, count);
+    *items = value->items;
+    if (!has_rows)
+        return TDB_OK;
+    tdb_arg list, *rows;
+    TDB_TRY(tdb_value_list(arena, TDB_FORM_TUPLE, count, &list, &rows));
+    tdb_expr *whole = tdb_fix(value->expr);
+    for (size_t i = 0; i < count; i++) {
+        rows[i] = tdb_arg_of_expr(tdb_select(whole, 1, &(tdb_index){TDB_INDEX_AT, (int64_t)i}));
+        TDB_TRY(tdb_expr_status(rows[i].expr));
+    }
+    *items = rows;
+    return TDB_OK;
+}
+
 static tdb_status single(tdb_expr *x, tdb_dtype dtype, void *out)
 {
     TDB_TRY(tdb_expr_status(x));

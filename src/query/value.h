@@ -67,6 +67,13 @@ tdb_status tdb_value_of_shape(tdb_arena *arena, int rank, const int64_t *shape, 
 /* The item of a dict, or NULL. */
 const tdb_arg *tdb_value_find(const tdb_arg *dict, const char *key);
 
+/* tdb_fix() for each tensor in it. */
+tdb_status tdb_value_fix(tdb_arena *arena, tdb_arg *value);
+
+/* The `count` items of a list, or slices of a tensor along its first axis. */
+tdb_status tdb_value_unpack(tdb_arena *arena, const tdb_arg *value, size_t count,
+                            const tdb_arg **items);
+
 /* These evaluate a tensor of one element. */
 tdb_status tdb_value_int(const tdb_arg *value, int64_t *integer);
 tdb_status tdb_value_real(const tdb_arg *value, double *real);

@@ -77,6 +77,21 @@ Test(operations, the_callers_own_function)
     tdb_abort(txn);
 }
 
+Test(operations, a_function_gives_a_tuple)
+{
+    tdb_txn *txn = with_matrix();
+    const tdb_arg mask = {TDB_ARG_EXPR, .expr = tdb_query(txn, "a > 1")};
+    tdb_results found;
+    MUST_FAIL(tdb_expr_status(tdb_call(txn, "nonzero", 1, &mask)), TDB_ETYPE);
+    MUST(tdb_call_many(txn, "nonzero", 1, &mask, &found));
+    cr_assert(found.tuple && found.count == 2);
+    ASSERT_READS(found.items[1], 1, 0, 1);
+    MUST(tdb_call_many(txn, "sum", 1, &mask, &found));
+    cr_assert(!found.tuple && found.count == 1);
+    ASSERT_READS(found.items[0], 3);
+    tdb_abort(txn);
+}
+
 enum { ROWS = 1 << 16, WIDTH = 64, CHUNK_ROWS = 256 };
 
 /* Each cell holds its row. */

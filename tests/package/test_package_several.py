@@ -1,5 +1,6 @@
 """Several results from one pass."""
 
+import pickle
 import sys
 
 import numpy as np
@@ -109,3 +110,18 @@ def test_a_rule_may_build_on_a_long_chain_that_is_too_large_to_remember(tmp_path
         for _ in range(200):
             x = -x
         np.testing.assert_allclose(x.T @ np.ones(50), S.T @ np.ones(50))
+
+
+def test_a_function_gives_a_tuple_of_values_that_pickle(db):
+    a = db.store("a", A)
+    found = tensordb.nonzero(a > 0.9)
+    a[...] = 0
+    with db.write() as tx:
+        tx["last"] = found[2]
+        assert [x.size for x in tx["a"].nonzero()] == [0, 0, 0]
+    for got, expected in zip(pickle.loads(pickle.dumps(found)), np.nonzero(A > 0.9), strict=True):
+        np.testing.assert_array_equal(got, expected)
+    np.testing.assert_array_equal(db["last"], np.nonzero(A > 0.9)[2])
+    last = db["last"]
+    db.exec("a, last = 1, 2")
+    assert last.shape == found[2].shape and db["last"] == 2

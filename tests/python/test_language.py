@@ -186,6 +186,17 @@ def test_a_let_can_be_written_to_the_tensor_that_it_reads(store, write):
     assert_matches(store.query("b"), A * 2)
 
 
+def test_tuples_and_first_axes_are_unpacked(store):
+    store.run("let i, j = nonzero(a > 8); let n, m = a.shape; i2, j2 = i * n, j * m")
+    i, j = np.nonzero(A > 8)
+    assert_matches(store.query("stack([i2, j2])"), np.stack([i * 3, j * 4]))
+    store.run("top, _, a = a; top, a = a, top; only, = nonzero(top)")
+    assert_matches(store.query("stack([a, top])"), A[::2])
+    assert_matches(store.query("only"), np.flatnonzero(A[2]))
+    with pytest.raises(Error, match="no tensor"):
+        store.query("_")
+
+
 def test_a_let_can_hold_the_coordinates_of_a_mask(store):
     store.run("let hits = nonzero(a > 8); a *= -1; a[hits] = 0")
     assert_matches(store.query("a"), np.where(A > 8, 0, -A))
@@ -195,6 +206,10 @@ def test_a_let_can_hold_the_coordinates_of_a_mask(store):
     ("text", "complaint"),
     [
         ("a + 1", "not used"),
+        ("let i, j, k = nonzero(a)", "2 values cannot be unpacked into 3 names"),
+        ("i, j = sum(a)", "a single value cannot be unpacked"),
+        ("a[0], j = 1, 2", "stored whole"),
+        ("let i, 2 = 1, 2", "expected a name"),
         ("sum(a)", "not used"),
         ("let m = a; m[0] = 1", "let name"),
         ("(a + 1)[0] = 1", "only a stored tensor"),

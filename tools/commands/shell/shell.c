@@ -57,11 +57,16 @@ static bool note_lets(shell *s, char *text)
     for (char *at = text; *at; at += *at != '\0') {
         at += strspn(at, " \t\r");
         if (name_length(at) == 3 && !strncmp(at, "let", 3) && strchr(" \t", at[3])) {
-            char name[TDB_MAX_NAME + 1];
-            at += 3 + strspn(at + 3, " \t");
-            snprintf(name, sizeof name, "%.*s", (int)name_length(at), at);
-            if (*name || *at == '`')
-                names_add(&s->let_names, name);
+            at += 3;
+            do {
+                char name[TDB_MAX_NAME + 1];
+                at += strspn(at, ", \t");
+                snprintf(name, sizeof name, "%.*s", (int)name_length(at), at);
+                if (*name || *at == '`')
+                    names_add(&s->let_names, name);
+                at += name_length(at);
+                at += strspn(at, " \t");
+            } while (*at == ',');
         }
         at = statement_end(at, NULL);
     }
