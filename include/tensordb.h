@@ -357,6 +357,13 @@ TDB_API TDB_NODISCARD tdb_status tdb_attr_set(tdb_txn *txn, const char *owner, c
 TDB_API TDB_NODISCARD tdb_status tdb_attr_get(tdb_txn *txn, const char *owner, const char *key,
                                               tdb_text_fn *receive, void *context);
 
+/* For a number or a flat list of them, which a file gave this dtype and an export is to give it
+ * again. Numbers that the dtype cannot hold are TDB_ERANGE. TDB_AUTO stands for none. */
+TDB_API TDB_NODISCARD tdb_status tdb_attr_set_as(tdb_txn *txn, const char *owner, const char *key,
+                                                 const char *json, tdb_dtype dtype);
+TDB_API TDB_NODISCARD tdb_status tdb_attr_dtype(tdb_txn *txn, const char *owner, const char *key,
+                                                tdb_dtype *dtype);
+
 /* Visit the keys in byte order. `visit` may read through `txn`, but not write. */
 TDB_API TDB_NODISCARD tdb_status tdb_attr_list(tdb_txn *txn, const char *owner, tdb_text_fn *visit,
                                                void *context);
@@ -595,6 +602,23 @@ typedef enum tdb_boundary {
 TDB_API tdb_expr *tdb_coarsen(tdb_expr *x, int count, const int *axes, const int64_t *lengths,
                               tdb_boundary boundary);
 
+/* ---- Expressions: dates --------------------------------------------------------------------- */
+
+/* Dates are the numbers of a tensor with `units` such as "days since 1850-01-01", and perhaps a
+ * `calendar`, as in the CF conventions; or a selection of those. Given anything else, these are
+ * TDB_ETYPE, and given units that are unclear, TDB_EINVAL. */
+
+/* "year", "month", "day", "hour", "minute", "second", "dayofyear" or "dayofweek" (Monday is 0), as
+ * int64; or "season" or "date", as text. Reads `x`: if a date is missing, numbers are float64. */
+TDB_API tdb_expr *tdb_time_field(tdb_expr *x, const char *field);
+
+/* x < date, and so on. A date is as long as its last field, so all of June equals "2005-06". */
+TDB_API tdb_expr *tdb_compare_dates(const char *op, tdb_expr *x, const char *date);
+
+/* Visit each date in row-major order, as "2005-06-03T12:00" or "NaT". All have the fields that any
+ * of them needs. */
+TDB_API TDB_NODISCARD tdb_status tdb_read_dates(tdb_expr *x, tdb_text_fn *visit, void *context);
+
 /* ---- Expressions: the language -------------------------------------------------------------- */
 
 /* The value of an expression in the language, which `let` statements may precede. Reads what a
@@ -704,6 +728,10 @@ TDB_API int tdb_expr_rank(const tdb_expr *x);
 TDB_API const int64_t *tdb_expr_shape(const tdb_expr *x);
 TDB_API const char *tdb_expr_dim(const tdb_expr *x, int axis); /* NULL if it has no name */
 TDB_API bool tdb_expr_sparse(const tdb_expr *x);
+
+/* tdb_attr_get() of the stored tensor that `x` is, or is a selection of. */
+TDB_API TDB_NODISCARD tdb_status tdb_expr_attr(const tdb_expr *x, const char *key,
+                                               tdb_text_fn *receive, void *context);
 
 typedef bool tdb_operand_fn(void *context, const char *name, tdb_state state);
 

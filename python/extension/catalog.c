@@ -105,9 +105,22 @@ FUNCTION(attr_set)
 {
     txn_object *txn;
     const char *owner, *key, *json;
-    if (!PyArg_ParseTuple(args, "O!ssz", txn_type, &txn, &owner, &key, &json))
+    int dtype = TDB_AUTO;
+    if (!PyArg_ParseTuple(args, "O!ssz|i", txn_type, &txn, &owner, &key, &json, &dtype))
         return NULL;
-    RETURN_RUN(NONE, txn, tdb_attr_set(txn->txn, owner, key, json));
+    RETURN_RUN(NONE, txn, tdb_attr_set_as(txn->txn, owner, key, json, (tdb_dtype)dtype));
+}
+
+FUNCTION(attr_dtype)
+{
+    txn_object *txn;
+    const char *owner, *key;
+    tdb_dtype dtype;
+    bool ok;
+    if (!PyArg_ParseTuple(args, "O!ss", txn_type, &txn, &owner, &key))
+        return NULL;
+    RUN(ok, txn, tdb_attr_dtype(txn->txn, owner, key, &dtype));
+    return ok ? PyLong_FromLong(dtype) : NULL;
 }
 
 FUNCTION(attr_get)
@@ -160,6 +173,7 @@ PyMethodDef catalog_functions[] = {ENTRY(names),
                                    ENTRY(set_dims),
                                    ENTRY(attr_set),
                                    ENTRY(attr_get),
+                                   ENTRY(attr_dtype),
                                    ENTRY(attr_list),
                                    ENTRY(snapshot_create),
                                    ENTRY(snapshot_list),

@@ -1,4 +1,4 @@
-"""Attributes, which are kept as JSON."""
+"""Attributes, which are kept as JSON and the dtype of its numbers."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._arrays import code_of, dtype_of
 from ._errors import DTypeError
 from ._lazy import Owner
 
@@ -21,6 +22,31 @@ def _plain(value: object) -> object:
     raise DTypeError(f"an attribute is kept as JSON, which has no {type(value).__name__}")
 
 
+def encode(value: object) -> tuple[str, int]:
+    """The JSON of a value, and the code of its dtype if it is NumPy's numbers, or else 0."""
+    text = json.dumps(value, default=_plain, ensure_ascii=False)
+    items = value if isinstance(value, list | tuple) else [value]
+    rank = 0 if items is value else 1
+    dtypes = {
+        item.dtype if isinstance(item, np.ndarray | np.generic) and item.ndim <= rank else None
+        for item in items
+    }
+    if len(dtypes) != 1 or (dtype := dtypes.pop()) is None or dtype.kind not in "iuf":
+        return text, 0
+    return text, code_of(np.promote_types(dtype, np.float32) if dtype.kind == "f" else dtype)
+
+
+def decode(text: str, code: int) -> Any:
+    """Numbers that Python's own would not stand for are NumPy's, and a list stays a list."""
+    value = json.loads(text)
+    if not code:
+        return value
+    numbers = np.array(value, dtype_of(code))
+    if numbers.dtype in (np.int64, np.float64):
+        return numbers.tolist()
+    return list(numbers) if numbers.ndim else numbers[()]
+
+
 class Attributes(MutableMapping[str, Any]):
     """The attributes of a tensor, a group or a store. A value that is read is a copy."""
 
@@ -29,7 +55,9 @@ class Attributes(MutableMapping[str, Any]):
         self._owner = owner
 
     def __getitem__(self, key: str) -> Any:
-        return json.loads("".join(_core.attr_get(self._catalog._txn(), self._owner, key)))
+        txn = self._catalog._txn()
+        text = "".join(_core.attr_get(txn, self._owner, key))
+        return decode(text, _core.attr_dtype(txn, self._owner, key))
 
     def __setitem__(self, key: str, value: Any) -> None:
         self.update({key: value})
@@ -49,13 +77,10 @@ class Attributes(MutableMapping[str, Any]):
 
     def update(self, values: Any = (), /, **more: Any) -> None:
         """Set several attributes in one transaction."""
-        texts = {
-            key: json.dumps(value, default=_plain, ensure_ascii=False)
-            for key, value in dict(values, **more).items()
-        }
+        encoded = {key: encode(value) for key, value in dict(values, **more).items()}
         with self._catalog._writing() as tx:
-            for key, text in texts.items():
-                _core.attr_set(tx._txn(), self._owner, key, text)
+            for key, (text, code) in encoded.items():
+                _core.attr_set(tx._txn(), self._owner, key, text, code)
 
     def clear(self) -> None:
         """Delete them all in one transaction."""

@@ -27,6 +27,7 @@ from . import (
 )
 from ._arrays import Array, Box, Cell, Shape, ShapeLike
 from ._attributes import Attributes
+from ._dates import DateFields
 from ._errors import DTypeError, Error, InvalidError, NotFoundError, ShapeError
 from ._lazy import Owner, View
 from ._operators import Operators
@@ -90,6 +91,11 @@ class Tensor(Operators):
         if self._name is None and hasattr(self, "_last_attrs"):
             return types.MappingProxyType(self._last_attrs)
         return Attributes(self._owner, self._stored("attributes"))
+
+    @property
+    def dt(self) -> DateFields:
+        """The parts of dates, as in `time.dt.month`."""
+        return DateFields(self)
 
     @property
     def chunks(self) -> Shape | None:

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "base/text.h"
+#include "txn/txn.h"
 
 typedef struct tdb_attribute {
     const char *name;
     tdb_dtype dtype; /* TDB_AUTO for strings */
     bool list;       /* else one value */
+    bool untyped;    /* its dtype is only what its JSON suggests */
     size_t count;
     union {
         void *values;
@@ -50,6 +52,13 @@ bool tdb_attributes_agree(const tdb_attribute *a, const tdb_attribute *b);
 void tdb_attribute_json(const tdb_attribute *a, tdb_text *out);
 tdb_status tdb_attribute_store(tdb_txn *txn, const char *owner, const tdb_attribute *a);
 
-/* Add the stored attributes to the list. Numbers come as bool, int64, uint64 or float64.
- * What files have no form for, such as an object, comes as a string that holds its JSON. */
+/* Add one as tdb_attr_set_as() takes it. */
+tdb_status tdb_attributes_add_json(tdb_attributes *list, const char *name, const char *json,
+                                   tdb_dtype dtype);
+
+/* Add the stored attributes to the list. Numbers that have no dtype come as bool, int64, uint64 or
+ * float64. What files have no form for, such as an object, comes as a string that holds its JSON.
+ */
 tdb_status tdb_attributes_load(tdb_txn *txn, const char *owner, tdb_attributes *list);
+tdb_status tdb_attributes_load_in(tdb_txn *txn, tdb_view view, const char *owner,
+                                  tdb_attributes *list);

@@ -66,7 +66,10 @@ tdb_status tdb_attribute_store(tdb_txn *txn, const char *owner, const tdb_attrib
     tdb_text text = {0};
     tdb_attribute_json(a, &text);
     const char *json = tdb_text_string(&text);
-    tdb_status status = json ? tdb_attr_set(txn, owner, a->name, json) : TDB_ENOMEM;
+    const tdb_dtype dtype = tdb_working_dtype(a->dtype);
+    const bool typed = !a->untyped && tdb_attribute_can_be(dtype);
+    tdb_status status =
+        json ? tdb_attr_set_as(txn, owner, a->name, json, typed ? dtype : TDB_AUTO) : TDB_ENOMEM;
     tdb_text_free(&text);
     return status;
 }
@@ -113,6 +116,7 @@ static tdb_status add_json(tdb_attributes *list, const char *name, const char *t
     if (!a)
         return TDB_ENOMEM;
     a->list = json_is_array(json->root);
+    a->untyped = true;
     for (size_t i = 0; i < count; i++) {
         const json_t *item = item_of(json->root, i);
         const tdb_numeral n = tdb_json_number(json, item);
@@ -127,22 +131,33 @@ static tdb_status add_json(tdb_attributes *list, const char *name, const char *t
     return TDB_OK;
 }
 
-static tdb_status load_attribute(tdb_txn *txn, const char *owner, const char *name,
+tdb_status tdb_attributes_add_json(tdb_attributes *list, const char *name, const char *text,
+                                   tdb_dtype dtype)
+{
+    tdb_json json = {0};
+    const tdb_status status = add_json(list, name, text, &json);
+    tdb_json_free(&json);
+    if (status || !dtype || !list->last->dtype)
+        return status;
+    list->last->untyped = false;
+    return tdb_attribute_narrow(list, list->last, dtype, true);
+}
+
+static tdb_status load_attribute(tdb_txn *txn, tdb_view view, const char *owner, const char *name,
                                  tdb_attributes *list)
 {
     tdb_text text = {0};
-    tdb_json json = {0};
-    tdb_status status = tdb_attr_get(txn, owner, name, tdb_text_collect, &text);
+    tdb_dtype dtype;
+    tdb_status status = tdb_attribute_read_in(txn, view, owner, name, &text, &dtype);
     if (!status)
-        status = tdb_text_string(&text) ? add_json(list, name, tdb_text_string(&text), &json)
-                                        : TDB_ENOMEM;
-    tdb_json_free(&json);
+        status = tdb_attributes_add_json(list, name, tdb_text_string(&text), dtype);
     tdb_text_free(&text);
     return status;
 }
 
 typedef struct loading {
     tdb_txn *txn;
+    tdb_view view;
     const char *owner;
     tdb_attributes *list;
     tdb_error error;
@@ -151,15 +166,22 @@ typedef struct loading {
 static bool load_one(void *context, const char *name)
 {
     loading *l = context;
-    tdb_status status = load_attribute(l->txn, l->owner, name, l->list);
+    tdb_status status = load_attribute(l->txn, l->view, l->owner, name, l->list);
     if (status)
         tdb_error_save(&l->error, status);
     return !status;
 }
 
+tdb_status tdb_attributes_load_in(tdb_txn *txn, tdb_view view, const char *owner,
+                                  tdb_attributes *list)
+{
+    loading l = {txn, view, owner, list};
+    tdb_status status = tdb_attribute_list_in(txn, view, owner, load_one, &l);
+    return l.error.status ? tdb_error_raise(&l.error) : status;
+}
+
 tdb_status tdb_attributes_load(tdb_txn *txn, const char *owner, tdb_attributes *list)
 {
-    loading l = {txn, owner, list};
-    tdb_status status = tdb_attr_list(txn, owner, load_one, &l);
-    return l.error.status ? tdb_error_raise(&l.error) : status;
+    TDB_TRY(tdb_txn_check(txn, TDB_READ));
+    return tdb_attributes_load_in(txn, txn->view, owner, list);
 }

@@ -198,6 +198,10 @@ void tdb_node_inherit(tdb_expr *node);
 /* A number that no node's `visited` has yet. Walks do not nest. */
 uint64_t tdb_walk_begin(tdb_txn *txn);
 
+/* A copy that lasts as long as the transaction, and is the same for the same bytes: the context of
+ * a tdb_mapper. NULL if memory ran out. */
+void *tdb_intern(tdb_txn *txn, const void *data, size_t size);
+
 /* Have the graph hold `x` as if it had just been built. */
 tdb_expr *tdb_keep(tdb_expr *x);
 

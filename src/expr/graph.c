@@ -8,6 +8,7 @@ typedef struct tdb_graph {
     TDB_LIST(tdb_expr *) held; /* the graph's own references, in order of building */
     uint64_t walks;
     const tdb_engine *engine;
+    tdb_table interned;
 } tdb_graph;
 
 static tdb_expr out_of_memory = {TDB_NODE_ERROR, .extra = "out of memory", .status = TDB_ENOMEM};
@@ -32,6 +33,23 @@ uint64_t tdb_walk_begin(tdb_txn *txn)
     return ++txn->graph->walks;
 }
 
+static bool same_bytes(const void *item, const void *key)
+{
+    return !tdb_bytes_compare(*(const tdb_bytes *)item, *(const tdb_bytes *)key);
+}
+
+void *tdb_intern(tdb_txn *txn, const void *data, size_t size)
+{
+    tdb_bytes wanted = {data, size};
+    const uint64_t hash = tdb_hash(data, size, 0);
+    tdb_bytes *kept = tdb_table_find(&txn->graph->interned, hash, same_bytes, &wanted);
+    if (!kept && (!(wanted.data = tdb_arena_copy(&txn->arena, data, size)) ||
+                  !(kept = tdb_arena_copy(&txn->arena, &wanted, sizeof wanted)) ||
+                  !tdb_table_add(&txn->graph->interned, hash, kept)))
+        return NULL;
+    return (void *)kept->data;
+}
+
 static void destroy(tdb_expr *node)
 {
     if (node->kind == TDB_NODE_STORED)
@@ -54,6 +72,7 @@ void tdb_graph_destroy(tdb_txn *txn)
         destroy(node);
     }
     tdb_free(txn->graph->held.items);
+    tdb_table_free(&txn->graph->interned);
     tdb_free(txn->graph);
 }
 

@@ -115,8 +115,8 @@ tdb_status tdb_cf_decode(tdb_importer *importer, tdb_item *item)
     return TDB_OK;
 }
 
-/* JSON keeps no dtypes. Readers need a fill value in the variable's own, and unpack in that of the
- * scale, which was float32 if it is exactly one and yet has many digits. */
+/* Readers need a fill value in the variable's own dtype, and unpack in that of the scale. One that
+ * was stored without a dtype was float32 if it is exactly one and yet has many digits. */
 tdb_status tdb_cf_retype(tdb_attributes *attributes, tdb_dtype dtype)
 {
     static const char *const own[] = {"_FillValue", "missing_value", "valid_range", "valid_min",
@@ -125,10 +125,11 @@ tdb_status tdb_cf_retype(tdb_attributes *attributes, tdb_dtype dtype)
     tdb_attribute *packing[] = {numeric(&item, "scale_factor"), numeric(&item, "add_offset")};
     bool single = true, long_winded = false;
     for (size_t i = 0; i < TDB_COUNT_OF(own); i++)
-        TDB_TRY(tdb_attribute_narrow(attributes, numeric(&item, own[i]), dtype, i < 2));
+        if (numeric(&item, own[i]) && (!i || numeric(&item, own[i])->untyped))
+            TDB_TRY(tdb_attribute_narrow(attributes, numeric(&item, own[i]), dtype, i < 2));
     for (size_t i = 0; i < TDB_COUNT_OF(packing); i++) {
         double value = packing[i] ? tdb_attribute_element(packing[i], 0, TDB_FLOAT64).f64 : 0;
-        single &= value == (float)value;
+        single &= value == (float)value && (!packing[i] || packing[i]->untyped);
         long_winded |= tdb_digits_shortest(TDB_FLOAT64, isfinite(value) ? value : 0).count > 9;
     }
     for (size_t i = 0; single && long_winded && i < TDB_COUNT_OF(packing); i++)

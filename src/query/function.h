@@ -42,7 +42,7 @@ struct tdb_invocation {
 
 /* functions_*.c: each ends with an empty row. */
 extern const tdb_function_row tdb_creation_functions[], tdb_shape_functions[], tdb_math_functions[],
-    tdb_array_functions[], tdb_statement_functions[];
+    tdb_array_functions[], tdb_time_functions[], tdb_statement_functions[];
 
 /* function.c: if *name is an alias, it becomes the function's own name. */
 tdb_status tdb_function_find(const char **name, tdb_function_row *row);

@@ -98,6 +98,11 @@ tdb_status tdb_eval_property(tdb_interpreter *in, const tdb_syntax *node, tdb_ar
         return find_constant(node->text, value)
                    ? TDB_OK
                    : TDB_FAIL(TDB_ENOTFOUND, "there is no constant or dtype '%s'", node->text);
+    if (node->first->kind == TDB_SYNTAX_ATTRIBUTE && !strcmp(node->first->text, "dt")) {
+        TDB_TRY(tdb_eval_expr(in, node->first->first, &x));
+        *value = tdb_arg_of_expr(tdb_time_field(x, node->text));
+        return TDB_OK;
+    }
     TDB_TRY(tdb_eval_expr(in, node->first, &x));
     return tdb_value_property(&in->arena, x, node->text, value);
 }

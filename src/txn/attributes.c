@@ -1,5 +1,7 @@
-/* Attributes: one catalog record each, keyed by the owner's name to outlast replacement. */
+/* Attributes: one catalog record each, keyed by the owner's name to outlast replacement. It
+ * holds JSON, and perhaps after a NUL the dtype of its numbers. */
 #include "base/json.h"
+#include "kernel/kernel.h"
 #include "txn/txn.h"
 
 enum { LONGEST_KEY = 200, LONGEST_VALUE = 32 << 20 };
@@ -30,12 +32,38 @@ static tdb_status attribute_key(tdb_txn *txn, tdb_view view, const char *owner, 
     return TDB_OK;
 }
 
-static tdb_status check_json(const char *name, const char *json)
+static bool holds_number(tdb_numeral n, tdb_dtype dtype)
+{
+    if (tdb_is_inexact(dtype))
+        return dtype == TDB_FLOAT64 || isinf((float)n.real) == isinf(n.real);
+    const tdb_dtype wide = tdb_widest_dtype(dtype);
+    tdb_scalar value;
+    if (!tdb_numeral_store(&n, wide, true, &value))
+        return false;
+    const tdb_scalar narrow = tdb_scalar_cast(dtype, wide, &value);
+    return tdb_scalar_cast(wide, dtype, &narrow).u64 == value.u64;
+}
+
+static bool holds_numbers(const tdb_json *json, tdb_dtype dtype)
+{
+    const bool list = json_is_array(json->root);
+    for (size_t i = 0; i < (list ? json_array_size(json->root) : 1); i++) {
+        const json_t *item = list ? json_array_get(json->root, i) : json->root;
+        if (!json_is_number(item) || !holds_number(tdb_json_number(json, item), dtype))
+            return false;
+    }
+    return true;
+}
+
+static tdb_status check_json(const char *name, const char *json, tdb_dtype dtype)
 {
     if (strlen(json) > LONGEST_VALUE)
         return TDB_FAIL(TDB_ELIMIT, "attribute '%s' is over 32 MiB; store it as a tensor", name);
     tdb_json parsed;
     tdb_status status = tdb_json_read(json, &parsed);
+    if (!status && dtype && !holds_numbers(&parsed, dtype))
+        status = TDB_FAIL(TDB_ERANGE, "attribute '%s' is not numbers that fit %s", name,
+                          tdb_dtype_name(dtype));
     tdb_json_free(&parsed);
     return status == TDB_EINVAL ? tdb_error_prefix(status, "attribute '%s' is not JSON: ", name)
                                 : status;
@@ -54,36 +82,83 @@ static tdb_status find(tdb_view view, const char *owner, const char *name, const
     return TDB_ENOTFOUND;
 }
 
-tdb_status tdb_attr_set(tdb_txn *txn, const char *owner, const char *key, const char *json)
+static tdb_status put(tdb_txn *txn, const tdb_key *key, const char *json, tdb_dtype dtype)
+{
+    tdb_text value = {0};
+    tdb_text_collect(&value, json ? json : "");
+    if (json && dtype)
+        tdb_text_add(&value, (char[]){'\0', (char)dtype}, 2);
+    const tdb_bytes bytes = {json ? (const uint8_t *)tdb_text_string(&value) : NULL,
+                             value.chars.count};
+    const tdb_status status =
+        value.failed ? TDB_ENOMEM : tdb_records_put(txn->records, tdb_key_bytes(key), bytes, NULL);
+    tdb_text_free(&value);
+    return status;
+}
+
+tdb_status tdb_attr_set_as(tdb_txn *txn, const char *owner, const char *key, const char *json,
+                           tdb_dtype dtype)
 {
     tdb_key full;
     tdb_record record;
     TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
     TDB_TRY(attribute_key(txn, txn->view, owner, key, &full));
-    TDB_TRY(json ? check_json(key, json) : find(txn->view, owner, key, &full, &record));
+    if (dtype && !tdb_attribute_can_be(dtype))
+        return TDB_FAIL(TDB_ETYPE, "an attribute's dtype is an integer, float32 or float64");
+    TDB_TRY(json ? check_json(key, json, dtype) : find(txn->view, owner, key, &full, &record));
     tdb_tensor *tensor;
     TDB_TRY(tdb_tensor_in_group(txn, txn->view, "", 0, owner, &tensor));
     if (tensor)
         TDB_TRY(tdb_tensor_will_be_described(tensor));
-    tdb_bytes value = {(const uint8_t *)json, json ? strlen(json) : 0};
-    return tdb_statement_end(txn, tdb_records_put(txn->records, tdb_key_bytes(&full), value, NULL));
+    return tdb_statement_end(txn, put(txn, &full, json, dtype));
+}
+
+tdb_status tdb_attr_set(tdb_txn *txn, const char *owner, const char *key, const char *json)
+{
+    return tdb_attr_set_as(txn, owner, key, json, TDB_AUTO);
+}
+
+static tdb_status split_record(tdb_bytes *value, tdb_dtype *dtype)
+{
+    const bool typed = value->size > 2 && !value->data[value->size - 2];
+    *dtype = typed ? value->data[value->size - 1] : TDB_AUTO;
+    value->size -= typed ? 2 : 0;
+    return typed && !tdb_attribute_can_be(*dtype)
+               ? TDB_FAIL(TDB_EFORMAT, "an attribute has the unknown dtype %d", (int)*dtype)
+               : TDB_OK;
+}
+
+tdb_status tdb_attribute_read_in(tdb_txn *txn, tdb_view view, const char *owner, const char *key,
+                                 tdb_text *json, tdb_dtype *dtype)
+{
+    tdb_key full;
+    tdb_record record;
+    TDB_TRY(attribute_key(txn, view, owner, key, &full));
+    TDB_TRY(tdb_records_enter(txn->records));
+    tdb_status status = find(view, owner, key, &full, &record);
+    if (!status)
+        status = split_record(&record.value, dtype);
+    if (!status && json)
+        tdb_text_add(json, (const char *)record.value.data, record.value.size);
+    return tdb_records_leave(txn->records, !status && json && json->failed ? TDB_ENOMEM : status);
 }
 
 tdb_status tdb_attribute_get_in(tdb_txn *txn, tdb_view view, const char *owner, const char *key,
                                 tdb_text_fn *receive, void *context)
 {
-    tdb_key full;
-    tdb_record record;
     tdb_text text = {0};
-    TDB_TRY(attribute_key(txn, view, owner, key, &full));
-    TDB_TRY(tdb_records_enter(txn->records));
-    tdb_status status = find(view, owner, key, &full, &record);
+    tdb_dtype unused;
+    tdb_status status = tdb_attribute_read_in(txn, view, owner, key, &text, &unused);
     if (!status)
-        tdb_text_add(&text, (const char *)record.value.data, record.value.size);
-    if (!tdb_records_leave(txn->records, status))
         status = tdb_text_flush(&text, receive, context);
     tdb_text_free(&text);
     return status;
+}
+
+tdb_status tdb_attr_dtype(tdb_txn *txn, const char *owner, const char *key, tdb_dtype *dtype)
+{
+    TDB_TRY(tdb_txn_check(txn, TDB_READ));
+    return tdb_attribute_read_in(txn, txn->view, owner, key, NULL, dtype);
 }
 
 tdb_status tdb_attr_get(tdb_txn *txn, const char *owner, const char *key, tdb_text_fn *receive,

@@ -209,6 +209,16 @@ tdb_status tdb_attribute_text(const tdb_tensor *tensor, const char *key, char *t
 /* A statement that gives `to` the attributes of a tensor, which may be a past or fixed one. */
 tdb_status tdb_attributes_copy(const tdb_tensor *from, const char *to);
 
+/* The first of them with the attribute's dtype. `json` is added to, unless it is NULL. */
+tdb_status tdb_attribute_read_in(tdb_txn *txn, tdb_view view, const char *owner, const char *key,
+                                 tdb_text *json, tdb_dtype *dtype);
+
+static inline bool tdb_attribute_can_be(tdb_dtype dtype)
+{
+    return (dtype >= TDB_INT8 && dtype <= TDB_UINT64) || dtype == TDB_FLOAT32 ||
+           dtype == TDB_FLOAT64;
+}
+
 /* Move an owner's attributes to another, or drop them if `to` is NULL. */
 tdb_status tdb_attributes_move(tdb_txn *txn, const char *from, const char *to);
 

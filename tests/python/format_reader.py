@@ -133,7 +133,10 @@ class Reader:
 
     def attributes(self, snapshot=None):
         found = self.records(bytes(8) + b"A", snapshot)
-        return {tuple(key.decode().split("\0")[:2]): value.decode() for key, value in found.items()}
+        return {
+            tuple(key.decode().split("\0")[:2]): value.split(b"\0")[0].decode()
+            for key, value in found.items()
+        }
 
     def tensors(self, snapshot=None):
         """An array for each dense tensor, and (coordinates, values, fill) for each sparse one."""

@@ -1,0 +1,50 @@
+/* Expressions whose numbers are times. base/time_units.h says how a number stands for an instant,
+ * and base/calendar.h has the arithmetic of dates. tensordb.h has tdb_time_field() and
+ * tdb_compare_dates(). */
+#pragma once
+
+#include "base/time_units.h"
+#include "expr/expr.h"
+
+/* origin.c */
+
+/* The units of x->origin, or of the coordinate whose bounds it is. Fails as tdb_time_units_parse()
+ * does, so TDB_ETYPE means that they are no times. The second takes only dates. */
+tdb_status tdb_time_units_of(const tdb_expr *x, tdb_time_units *units);
+tdb_status tdb_date_units_of(const tdb_expr *x, tdb_time_units *units);
+
+/* times.c */
+
+/* Whether each time is missing. */
+tdb_expr *tdb_time_missing(tdb_expr *x, const tdb_time_units *units);
+
+/* TDB_EINVAL unless numbers in the one can be converted to the other. The standard and the
+ * proleptic calendar can, for dates that they spell alike. */
+tdb_status tdb_time_units_meet(const tdb_time_units *from, const tdb_time_units *to);
+
+/* The same instants in other units and any real dtype. A missing one becomes NaN or the least
+ * int64. Evaluating it is TDB_ERANGE where the second is false: where no such number is exact. */
+tdb_expr *tdb_time_convert(tdb_expr *x, const tdb_time_units *from, const tdb_time_units *to,
+                           tdb_dtype dtype);
+tdb_expr *tdb_time_fits(tdb_expr *x, const tdb_time_units *from, const tdb_time_units *to,
+                        tdb_dtype dtype);
+
+/* The nearest float64 in other units, for comparing and interpolating. */
+tdb_expr *tdb_time_rescale(tdb_expr *x, const tdb_time_units *from, const tdb_time_units *to);
+
+/* tdb_time_threshold() as a constant that compares rightly with `x`. */
+tdb_expr *tdb_time_bound(const tdb_expr *x, const tdb_time_units *units, tdb_instant t);
+
+/* A single number in the units of the dates `like`, as near to the start of `date` as can be. */
+tdb_expr *tdb_time_nearest(const tdb_expr *like, const char *date);
+
+/* time_fields.c */
+
+/* Whether tdb_time_field() takes this name. */
+bool tdb_is_time_field(const char *name);
+
+/* For each date, as int64: the number of its month, as tdb_month_of() gives it; and how many whole
+ * `length`s it lies after `start`. A missing date gives the least int64. */
+tdb_expr *tdb_time_months(tdb_expr *x, const tdb_time_units *units);
+tdb_expr *tdb_time_steps(tdb_expr *x, const tdb_time_units *units, tdb_instant start,
+                         int64_t length);

@@ -1,0 +1,149 @@
+"""CF times against cftime and pandas, and the dtypes of attributes."""
+
+import cftime
+import numpy as np
+import pandas as pd
+import pytest
+import tensordb
+
+CALENDARS = "standard Gregorian proleptic_gregorian julian noleap 365_day all_leap 360_day".split()
+FIELDS = {name: name for name in "year month day hour minute second".split()} | {
+    "dayofyear": "dayofyr",
+    "dayofweek": "dayofwk",
+}
+pytestmark = pytest.mark.filterwarnings("ignore::cftime.CFWarning")
+
+
+def times(place, values, units, calendar=None):
+    place["t"] = values
+    place["t"].attrs.update({"units": units} | ({"calendar": calendar} if calendar else {}))
+    return place["t"]
+
+
+def fields(t):
+    return [np.asarray(getattr(t.dt, name)).tolist() for name in FIELDS]
+
+
+def expected_fields(dates):
+    return [[getattr(date, name) for date in dates] for name in FIELDS.values()]
+
+
+@pytest.mark.parametrize("calendar", CALENDARS)
+def test_fields_are_cftime_s(db, calendar):
+    random = np.random.default_rng(0)
+    with db.write() as tx:
+        for units, values in [
+            ("days since 1582-01-01", np.arange(-3, 1200, dtype=np.int16)),
+            ("days since 1-1-1 0:0:0.0", random.integers(-2000, 900_000, 600)),
+            ("days since 1850-01-01", 60_000 + np.arange(200) / 24),
+            ("days since 0001-01-01", 730_000 + np.arange(200) / 24),
+            ("hours since 1900-02-28 06:30", random.uniform(-1e6, 1e6, 200).astype(np.float32)),
+            ("seconds since 2000-02-28 23:00:00 -03:30", random.integers(0, 2**32, 200, np.uint32)),
+        ]:
+            dates = cftime.num2date(values, units, calendar.lower())
+            assert fields(times(tx, values, units, calendar)) == expected_fields(dates), units
+
+
+def test_nanoseconds_are_exact_and_missing_times_have_no_fields(db):
+    dates = pd.to_datetime(
+        ["2001-12-31T23:59:59.999999999", "1677-09-22", "NaT", "2262-04-11"], format="ISO8601"
+    )
+    t = times(db, dates.values.view("i8"), "nanoseconds since 1970-01-01", "proleptic_gregorian")
+    for name in [*FIELDS, "quarter", "days_in_month"]:
+        np.testing.assert_array_equal(getattr(t.dt, name), getattr(dates, name))
+    assert t[:2].dt.year.dtype == np.int64
+
+
+@pytest.mark.parametrize(
+    ("units", "date"),
+    [
+        ("days since 20240601", "2024-06-02"),
+        ("seconds since 2024-06-01T123000", "2024-06-01T12:30:01"),
+        ("s since 20240601T1230Z", "2024-06-01T12:30:01"),
+        ("Hours Since 2024-6-1 0:0:0.0 utc", "2024-06-01T01"),
+        ("  MINUTES  since 2024-06-01_12:30:00+05:30 ", "2024-06-01T07:01"),
+        ("min since 2024-06-01 12:30:00 -600", "2024-06-01T18:31"),
+        ("seconds since 1970-1-1 0:00:00 0:00", "1970-01-01T00:00:01"),
+        ("day since 2024-06", "2024-06-02"),
+        ("d since 2024/06/01", "2024-06-02"),
+        ("weeks since 2024", "2024-01-08"),
+        ("msec since 2024-06-01 23:59:59.999", "2024-06-02"),
+    ],
+)
+def test_reference_dates_as_people_write_them(db, units, date):
+    want = pd.Timestamp(date)
+    assert fields(times(db, [1], units)) == [[getattr(want, name)] for name in FIELDS]
+
+
+@pytest.mark.parametrize(
+    "units",
+    [
+        "days since 240601",
+        "days since 2024060",
+        "days since 01-06-2024",
+        "days since 6/1/24",
+        "days since 2024-06-01T123",
+        "days since 2024-06-01 12:30 CET",
+        "days since 2024-06-01 12:30 3",
+        "days since 2024-06-01 -6:00",
+        "days since 2024-06-01 12:30:00 pm",
+        "days since 2023-02-29",
+        "days since 1582-10-10",
+        "days since 0000-01-01",
+        "days since 2024-13-01",
+        "days since launch",
+        "days since",
+        "months since 1960-01-01",
+        "years since 1960-01-01",
+    ],
+)
+def test_unclear_units_are_refused(db, units):
+    with pytest.raises(tensordb.InvalidError, match=f"in the units '{units}'"):
+        times(db, [1], units).dt.year  # noqa: B018
+
+
+def test_what_holds_no_dates_says_so(db):
+    with pytest.raises(tensordb.DTypeError, match="'K' are not of time"):
+        times(db, [1], "K").dt.year  # noqa: B018
+    with pytest.raises(tensordb.DTypeError, match="lengths of time"):
+        times(db, [1], "days").dt.year  # noqa: B018
+    with pytest.raises(tensordb.DTypeError, match="computed"):
+        (times(db, [1], "days since 2000-1-1") * 2).dt.year  # noqa: B018
+    with pytest.raises(AttributeError, match="did you mean 'month'"):
+        db["t"].dt.mont  # noqa: B018
+    with pytest.raises(tensordb.InvalidError, match="calendar 'lunar'"):
+        times(db, [1], "days since 2000-1-1", "lunar").dt.year  # noqa: B018
+
+
+def test_months_are_thirty_days_in_the_calendar_that_has_such(db):
+    dates = cftime.num2date([0.5, 13], "months since 1960-01-01", "360_day")
+    t = times(db, [0.5, 13], "months since 1960-01-01", "360_day")
+    assert fields(t) == expected_fields(dates)
+
+
+def test_bounds_have_the_units_of_their_coordinate(db):
+    with db.write() as tx:
+        attrs = {"units": "days since 2000-01-01", "calendar": "360_day", "bounds": "edges"}
+        tx.store("g/time", np.array([15, 45]), dims=["time"], attrs=attrs)
+        tx.store("g/edges", np.array([[0, 30], [30, 60]]), dims=["time", "two"])
+    assert np.asarray(db.query("`g/edges`[:, 1].dt.month")).tolist() == [2, 3]
+
+
+def test_attributes_keep_their_dtypes(db):
+    db["a"] = [1]
+    given = {
+        "scale": np.float32(0.1),
+        "flags": np.array([1, -2], np.int8),
+        "big": np.uint64(2**64 - 1),
+        "nan": np.array([np.nan], np.float32),
+        "plain": [1, 2.5],
+    }
+    db["a"].attrs.update(given)
+    db["b"] = [2]
+    db["b"].attrs.update(db["a"].attrs)
+    for key, value in given.items():
+        np.testing.assert_array_equal(db["b"].attrs[key], value, strict=True)
+    assert db["b"].attrs["flags"] == [1, -2]
+    db["b"].attrs["scale"] = 0.1
+    assert type(db["b"].attrs["scale"]) is float
+    db.verify()
