@@ -49,6 +49,7 @@ typedef struct tdb_handle tdb_handle;
 typedef struct tdb_cursor tdb_cursor;
 typedef struct tdb_loader tdb_loader;
 typedef struct tdb_scope tdb_scope;
+typedef struct tdb_text_loader tdb_text_loader;
 
 /* ---- Errors --------------------------------------------------------------------------------- */
 
@@ -88,6 +89,7 @@ typedef enum tdb_detail {
     TDB_DETAIL_NO_FUNCTION = 4, /* none of that name can be called here */
     TDB_DETAIL_NO_OPERATOR = 5, /* text goes on after a whole statement */
     TDB_DETAIL_BAD_AXIS = 6,    /* an axis number is out of range */
+    TDB_DETAIL_IS_TEXT = 30,    /* text stands where only numbers can */
 
     /* The option of an import or export that would settle it. */
     TDB_DETAIL_NEEDS_FORMAT = 7,
@@ -134,7 +136,8 @@ typedef enum tdb_dtype {
     TDB_FLOAT32 = 12,
     TDB_FLOAT64 = 13,
     TDB_COMPLEX64 = 14,
-    TDB_COMPLEX128 = 15
+    TDB_COMPLEX128 = 15,
+    TDB_STR = 16 /* see "Expressions: text" */
 } tdb_dtype;
 
 /* NumPy's name (a static string) and the bytes of one element; NULL and 0 for no dtype. */
@@ -317,12 +320,20 @@ typedef struct tdb_schema {
     uint64_t reserved[4];
 } tdb_schema;
 
+typedef enum tdb_text_kind {
+    TDB_TEXT_PLAIN = 0,      /* sorts by code point; also stands for any other dtype */
+    TDB_TEXT_CATEGORIES = 1, /* keeps every word of its dictionary, and sorts in their order */
+    TDB_TEXT_ORDERED = 2     /* the same, and that order also decides <, min and max */
+} tdb_text_kind;
+
 typedef struct tdb_info {
     tdb_schema schema;
     uint64_t blocks;       /* stored chunks, or pages of entries */
     uint64_t entries;      /* cells that those hold */
-    uint64_t stored_bytes; /* their encoded size */
-    uint64_t reserved[8];
+    uint64_t stored_bytes; /* their encoded size, and that of a dictionary */
+    uint32_t words;        /* in the dictionary of a text */
+    tdb_text_kind text_kind;
+    uint64_t reserved[7];
 } tdb_info;
 
 /* Make a tensor that holds its fill value everywhere. TDB_EEXIST if the name is taken. */
@@ -522,6 +533,38 @@ TDB_API TDB_NODISCARD tdb_status tdb_loader_add(tdb_loader *loader, const tdb_en
 /* Finish sorting and free the loader, once no call is adding to it. The result carries the first
  * failure of any batch. Store it to keep it. */
 TDB_API tdb_expr *tdb_loader_end(tdb_loader *loader);
+
+/* ---- Expressions: text ---------------------------------------------------------------------- */
+
+/* A cell of dtype TDB_STR is UTF-8 without NUL, or is missing, as is every cell not yet written. It
+ * is held as a code into a dictionary of distinct words. Text can be moved, stored and compared;
+ * `isnan` finds what is missing. Arithmetic is TDB_ETYPE, and so is any call that passes elements,
+ * such as tdb_read(), tdb_get(), tdb_wrap() or a cursor. A builder that joins or compares texts
+ * reads their dictionaries, and may evaluate an operand that has few cells. */
+
+/* Cells in row-major order, of which NULL is missing. */
+TDB_API tdb_expr *tdb_texts(tdb_txn *txn, int rank, const int64_t *shape, const char *const *texts);
+
+/* The same from any number of batches, in bounded memory. With `sizes`, which may be NULL, texts
+ * need not end in a NUL. The caller ends *loader, before the transaction ends. The result carries
+ * the first failure of any batch. One length of `shape` may be -1. */
+TDB_API TDB_NODISCARD tdb_status tdb_text_loader_begin(tdb_txn *txn, tdb_text_loader **loader);
+TDB_API TDB_NODISCARD tdb_status tdb_text_loader_add(tdb_text_loader *loader, size_t count,
+                                                     const char *const *texts, const size_t *sizes);
+TDB_API tdb_expr *tdb_text_loader_end(tdb_text_loader *loader, int rank, const int64_t *shape);
+
+/* Visit every cell in row-major order, with NULL for one that is missing. */
+TDB_API TDB_NODISCARD tdb_status tdb_read_texts(tdb_expr *x, tdb_text_fn *visit, void *context);
+
+/* categories[codes], where -1 is missing. `categories` is a vector of distinct texts, and is read.
+ * tdb_astype() to TDB_STR makes plain text of the result. */
+TDB_API tdb_expr *tdb_categorical(tdb_expr *codes, tdb_expr *categories, bool ordered);
+TDB_API tdb_text_kind tdb_expr_text_kind(const tdb_expr *x);
+
+/* The codes of `x` as int32, with -1 for missing; and the vector of words that they index, which
+ * may have some that no cell does. */
+TDB_API tdb_expr *tdb_text_codes(tdb_expr *x);
+TDB_API tdb_expr *tdb_text_words(tdb_expr *x);
 
 /* ---- Expressions: arithmetic ---------------------------------------------------------------- */
 

@@ -40,7 +40,7 @@ static bool take_number(PyObject *value, cell *c)
 static tdb_status write_if_cell(tdb_txn *txn, cell *c)
 {
     const tdb_expr *x = tdb_ref(txn, c->name);
-    c->found = tdb_expr_dtype(x) && tdb_expr_rank(x) == c->rank;
+    c->found = tdb_expr_dtype(x) && tdb_expr_dtype(x) != TDB_STR && tdb_expr_rank(x) == c->rank;
     return c->found ? tdb_set(txn, c->name, c->index, c->dtype, &c->value) : tdb_expr_status(x);
 }
 
@@ -48,7 +48,7 @@ static tdb_status read_if_cell(tdb_txn *txn, cell *c)
 {
     const tdb_expr *x = tdb_ref(txn, c->name);
     c->dtype = tdb_expr_dtype(x);
-    c->found = c->dtype && tdb_expr_rank(x) == c->rank;
+    c->found = c->dtype && c->dtype != TDB_STR && tdb_expr_rank(x) == c->rank;
     return c->found ? tdb_get(txn, c->name, c->index, c->dtype, &c->value) : tdb_expr_status(x);
 }
 
@@ -62,7 +62,7 @@ static tdb_status read_from_store(tdb_db *db, cell *c)
     return status;
 }
 
-/* The bytes and dtype of the cell that the items of a key pick, or None for any other key. */
+/* The bytes and dtype of the number that the items of a key pick, or None for any other key. */
 FUNCTION(read_cell)
 {
     cell c;

@@ -6,6 +6,7 @@ import itertools
 import math
 import operator
 import os
+import sys
 from collections.abc import Iterable
 from typing import Any, SupportsIndex, TypeAlias
 
@@ -22,6 +23,8 @@ Box: TypeAlias = tuple[slice, ...]
 Cell: TypeAlias = tuple[bytes, int]  # one value, and the code of its dtype
 
 _NAMES = list(itertools.takewhile(bool, map(_core.dtype_name, itertools.count(1))))
+STR = _NAMES.index("str") + 1
+_TEXTS_AT_ONCE = 1 << 14
 _PHYSICAL_MEMORY = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
@@ -31,6 +34,8 @@ def name_of(code: int) -> str:
 
 @functools.cache
 def dtype_of(code: int) -> np.dtype[Any]:
+    if code == STR:
+        return np.dtypes.StringDType(na_object=None)
     if name_of(code) == "bfloat16":
         importlib.import_module("ml_dtypes")  # which teaches NumPy the name
     return np.dtype(name_of(code))
@@ -39,14 +44,15 @@ def dtype_of(code: int) -> np.dtype[Any]:
 def code_of(dtype: DTypeLike) -> int:
     if isinstance(dtype, str) and dtype in _NAMES:
         return _NAMES.index(dtype) + 1
-    return _code_of(np.dtype(dtype))
+    dtype = np.dtype(dtype)
+    return STR if dtype.kind in "USTO" else _code_of(dtype)
 
 
 @functools.cache
 def _code_of(dtype: np.dtype[Any]) -> int:
     name = dtype.name
     if name not in _NAMES:
-        raise DTypeError(f"a tensor holds numbers or booleans, and cannot have the dtype {name}")
+        raise DTypeError(f"a tensor holds numbers or text, and cannot have the dtype {name}")
     return _NAMES.index(name) + 1
 
 
@@ -66,8 +72,33 @@ def of_cell(cell: Cell) -> Array:
     return np.ndarray((), dtype_of(cell[1]), bytearray(cell[0]))
 
 
+def _load_texts(txn: _core.Txn, array: Array) -> _core.Node:
+    flat = array.reshape(-1)
+    lists = (flat[at : at + _TEXTS_AT_ONCE].tolist() for at in range(0, flat.size, _TEXTS_AT_ONCE))
+    missing = getattr(array.dtype, "na_object", getattr(sys.modules.get("pandas"), "NA", None))
+    return _core.load_texts(txn, array.shape, lists, missing)
+
+
+def _read_texts(node: _core.Node, out: Array) -> None:
+    """Words that repeat are fetched once, and copied by NumPy."""
+    words = _core.text_words(node) if out.size > _TEXTS_AT_ONCE else None
+    if words and _core.form(words)[0][0] < out.size // 2:
+        known = np.concatenate([read(words), np.array([None], out.dtype)])
+        out[...] = known[read(_core.text_codes(node))]
+        return
+    flat, done = out.reshape(-1), 0
+
+    def receive(texts: list[str | None]) -> None:
+        nonlocal done
+        flat[done : (done := done + len(texts))] = texts
+
+    _core.read_texts(node, receive)
+
+
 def wrap(txn: _core.Txn, array: Array) -> _core.Node:
     """Only a memmap is an operand for longer than one call without having been copied."""
+    if array.dtype.kind in "USTO":
+        return _load_texts(txn, array)
     is_fixed = not isinstance(array, np.memmap)
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
@@ -87,7 +118,8 @@ def room_for(node: _core.Node) -> Array:
 
 
 def read(node: _core.Node) -> Array:
-    _core.read(node, out := room_for(node))
+    out = room_for(node)
+    (_read_texts if out.dtype.kind == "T" else _core.read)(node, out)
     return out
 
 
@@ -99,4 +131,8 @@ def scalar(txn: _core.Txn, value: object, code: int) -> _core.Node:
 
 
 def scalar_bytes(txn: _core.Txn, value: object, code: int) -> bytes:
-    return read(scalar(txn, value, code)).tobytes()
+    if code != STR:
+        return read(scalar(txn, value, code)).tobytes()
+    if value not in (0, None):
+        raise DTypeError(f"the fill value of text is the missing one, so it cannot be {value!r}")
+    return np.int32(-1).tobytes()

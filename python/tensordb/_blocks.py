@@ -16,6 +16,7 @@ from ._errors import ShapeError
 Sink: TypeAlias = Callable[[Box, Any], None]
 
 BLOCK_BYTES = 32 << 20
+BLOCK_TEXTS = 1 << 19
 
 
 def chunks_of(value: Any) -> Shape | None:
@@ -56,7 +57,12 @@ def boxes(shape: Shape, block: Shape) -> Iterator[Box]:
 
 
 def blocks_of(node: _core.Node) -> Iterator[tuple[Box, Array]]:
-    dtype = _arrays.dtype_of(_core.form(node)[1])
+    shape, code, _ = _core.form(node)
+    dtype = _arrays.dtype_of(code)
+    if code == _arrays.STR and (txn := _core.txn_of(node := _core.persist(node))):
+        for box in boxes(shape, block_shape(shape, BLOCK_TEXTS, None, None)):
+            yield box, _arrays.read(_core.select(txn, node, box))
+        return
     cursor = _core.blocks(node)
     while block := _core.next_block(cursor):
         start, shape, data = block

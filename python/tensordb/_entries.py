@@ -7,12 +7,15 @@ import numpy as np
 
 from . import _arrays, _core
 from ._arrays import Array, Shape
+from ._errors import DTypeError
 
 BATCH = 1 << 20  # entries whose coordinates are widened to int64 at a time
 
 
 def fill_of(node: _core.Node, code: int) -> Any:
     """The value of the cells that have no entry."""
+    if code == _arrays.STR:
+        raise DTypeError("text has no entries; take its blocks(), or compare it to get a mask")
     return np.frombuffer(_core.fill(node), _arrays.dtype_of(code))[0]
 
 

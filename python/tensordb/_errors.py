@@ -84,6 +84,10 @@ class CorruptError(Error, OSError):
     """The store is damaged."""
 
 
+class NoArithmeticError(DTypeError):
+    """Text was given where only numbers will do."""
+
+
 class OutOfMemoryError(Error, MemoryError):
     """There is not enough memory."""
 
@@ -115,7 +119,7 @@ BY_STATUS = (
     StorageError,
     StorageError,
 )
-BY_DETAIL = {4: NoFunctionError, 6: AxisError}
+BY_DETAIL = {4: NoFunctionError, 6: AxisError, 30: NoArithmeticError}
 
 
 def exception_for(status: int, detail: int, message: bytes) -> Error:

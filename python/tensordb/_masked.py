@@ -1,4 +1,4 @@
-"""Masked arrays, whose masked cells become NaN or a fill value."""
+"""Masked arrays, whose masked cells become NaN, missing text or a fill value."""
 
 from typing import Any
 
@@ -18,6 +18,8 @@ def _refuse_mask(dtype: np.dtype[Any]) -> RangeError:
 def unmask(array: Array) -> Array:
     if not np.ma.is_masked(array):
         return np.asarray(array)
+    if array.dtype.kind in "USTO":
+        return np.where(np.ma.getmaskarray(array), np.array(None), np.asarray(array, object))
     if array.dtype.kind in "biu":
         raise _refuse_mask(array.dtype)
     return np.asarray(np.ma.filled(array, np.nan))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._errors import DTypeError, InvalidError, NoFunctionError, ShapeError
+from ._errors import DTypeError, InvalidError, NoArithmeticError, NoFunctionError, ShapeError
 from ._functions import call
 from ._lazy import Lazy, tensors_in
 
@@ -142,6 +142,8 @@ def array_function(func: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         out = optional.pop("out", None)
         try:
             result = call(name, *required, **optional)
+        except NoArithmeticError:
+            raise
         except (NoFunctionError, DTypeError, InvalidError):
             pass  # the language lacks it, or these arguments
         else:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _arrays, _core, _masked, _sources, _sparse, _values
+from . import _arrays, _core, _masked, _sources, _sparse, _text, _values
 from ._errors import BoundsError, NotFoundError, StaleError
 from ._lazy import Lazy, Owner, tensors_in
 from ._values import PLAIN, Builder, Value
@@ -65,6 +65,11 @@ def capture(owner: Owner, txn: _core.Txn, value: Any, copy: bool) -> Any:
 
 def capture_data(owner: Owner, value: Any, copy: bool) -> Any:
     """The entries or the array of anything, read now."""
+    if _text.is_pandas_categorical(value):
+        return _text.from_pandas(value)
+    if isinstance(value, Lazy) and value._form()[1] == _arrays.STR:
+        node = value._node()
+        return _text.copy_of(node) if _core.text_kind(node) else _arrays.read(node)
     if _sparse.is_sparse(value):
         return _sparse.entries_of(value, copy)
     return _sources.hold(value, owner.path, copy)
@@ -90,7 +95,11 @@ def as_node(
     owner: Owner, txn: _core.Txn, value: Any, code: int | None = None, fill: object = None
 ) -> _core.Node:
     """The same as a node, converted to the dtype `code`."""
-    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+    if (
+        isinstance(value, np.ma.MaskedArray)
+        and np.ma.is_masked(value)
+        and value.dtype.kind not in "USTO"
+    ):
         return _masked.unmasked_node(txn, value, code or _arrays.code_of(value.dtype), fill)
     node = as_operand(owner, txn, value)
     if not isinstance(node, _core.Node):

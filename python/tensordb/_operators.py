@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from ._arrays import STR
 from ._functions import SIGNATURES, call, described, function
 from ._groups import METHODS, Groups
 from ._lazy import Lazy
@@ -12,18 +13,22 @@ from ._lazy import Lazy
 Binary: TypeAlias = Callable[[Any, Any], Any]
 
 
-def _is_operand(value: object) -> bool:
-    return not isinstance(value, str | bytes | dict | None) and type(value) is not object
+def _is_operand(value: object, beside: Lazy) -> bool:
+    if isinstance(value, str | bytes | None):
+        return beside._form()[1] == STR
+    return not isinstance(value, dict) and type(value) is not object
 
 
 def _forward(name: str) -> Binary:
-    return lambda self, other: call(name, self, other) if _is_operand(other) else NotImplemented
+    return lambda self, other: (
+        call(name, self, other) if _is_operand(other, self) else NotImplemented
+    )
 
 
 def _arithmetic(name: str) -> tuple[Binary, Binary, Binary]:
     return (
         _forward(name),
-        lambda self, other: call(name, other, self) if _is_operand(other) else NotImplemented,
+        lambda self, other: call(name, other, self) if _is_operand(other, self) else NotImplemented,
         lambda self, other: self._in_place(name, other),
     )
 

@@ -21,7 +21,7 @@ def compute(*tensors: Tensor) -> tuple[Any, ...]:
     results: dict[int, Any] = {}
     for txn, group in by_txn.items():
         nodes = tuple(group.values())
-        if any(_core.form(node)[2] for node in nodes):
+        if any(sparse or code == _arrays.STR for _, code, sparse in map(_core.form, nodes)):
             for place, node in zip(group, _core.persist_many(txn, nodes)):
                 results[place] = Tensor(tensors[place]._owner, None, Value(node)).compute()
         else:

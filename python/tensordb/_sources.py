@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _blocks, _cluster, _sparse
+from . import _arrays, _blocks, _cluster, _core, _sparse, _text
 from ._arrays import Array, Box, Shape
 from ._errors import ShapeError
 from ._lazy import Lazy
@@ -42,6 +42,10 @@ def is_sliceable(value: Any) -> bool:
         return value.nbytes > _blocks.BLOCK_BYTES and (
             np.ma.isMaskedArray(value) or not value.dtype.isnative
         )
+    if _text.is_pandas_categorical(value) or (
+        isinstance(value, Lazy) and _core.text_kind(value._node())
+    ):
+        return False
     if isinstance(value, np.generic | memoryview) or hasattr(value, "iloc"):
         return False
     return hasattr(value, "shape") and hasattr(value, "__getitem__")
@@ -108,7 +112,8 @@ def hold(value: Any, store_path: str, copy: bool) -> Array:
     """The values of anything dense, as an array that the library can read from any thread."""
     if is_sliceable(value):
         source = Source(value)
-        return _copy_to_file(source, store_path) if source.is_large else unmask(source.whole())
+        needs_file = source.is_large and source.dtype.kind != "T"
+        return _copy_to_file(source, store_path) if needs_file else unmask(source.whole())
     array = unmask(np.asanyarray(value))
     _arrays.code_of(array.dtype)
     if isinstance(value, np.memmap) and value.offset is not None:  # its copies have no file

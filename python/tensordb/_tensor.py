@@ -22,6 +22,7 @@ from . import (
     _numpy,
     _operands,
     _sparse,
+    _text,
     _values,
     _writes,
 )
@@ -105,10 +106,28 @@ class Tensor(Operators):
     @property
     def fill(self) -> Any:
         """What a cell of a stored or sparse tensor holds until it is written."""
+        if self._form()[1] == _arrays.STR:
+            return None
         if self.name is not None:
             return np.frombuffer(self._describe("fill")[1], self.dtype)[0]
         node = self._node()
         return _entries.fill_of(node, _core.form(node)[1])
+
+    @property
+    def categories(self) -> Array | None:
+        """Those of a categorical, in their order; None for any other tensor."""
+        node = self._node()
+        return _arrays.read(_core.text_words(node)) if _core.text_kind(node) else None
+
+    @property
+    def ordered(self) -> bool:
+        """Whether it is a categorical whose order also decides `<`, `min` and `max`."""
+        return _core.text_kind(self._node()) == _text.ORDERED
+
+    @property
+    def codes(self) -> Any:
+        """The place of each cell of a categorical among its categories, or -1 if it is missing."""
+        return _functions.call("codes", self)
 
     @property
     def stored_cells(self) -> int:
@@ -152,8 +171,9 @@ class Tensor(Operators):
         if whole is None:
             return self._select(items)
         part, form = _core.part(txn, whole, items)
-        if view and len(items) == len(form) and all(type(item) is int for item in items):
-            return Tensor(owner, None, (_arrays.read(part).tobytes(), _core.form(part)[1]))
+        is_cell = view and len(items) == len(form) and all(type(item) is int for item in items)
+        if is_cell and (code := _core.form(part)[1]) != _arrays.STR:
+            return Tensor(owner, None, (_arrays.read(part).tobytes(), code))
         steps = ((_core.select, (items,)),)
         if view is None:
             value = Value(part, _values.part_in, (whole, _core.state(txn), items))
@@ -242,13 +262,16 @@ class Tensor(Operators):
         if out is None and isinstance(cell := self._content, tuple):
             return _arrays.of_cell(cell)
         txn, node = self._open()
+        if out is not None and out.dtype.kind in "TO":
+            np.copyto(out, _arrays.read(_core.convert(txn, node, _arrays.STR)))
+            return out
         if out is not None:
             if not out.dtype.isnative:
                 raise DTypeError("`out` must have the byte order of this machine")
             _core.read(_core.convert(txn, node, _arrays.code_of(out.dtype)), out)
             return out
         shape, code, sparse = _core.form(node)
-        if sparse and shape and not _entries.fill_of(node, code):
+        if sparse and shape and code != _arrays.STR and not _entries.fill_of(node, code):
             return _sparse.to_scipy(node, shape, code)
         return _arrays.read(node)
 
@@ -305,7 +328,7 @@ class Tensor(Operators):
         return _blocks.rows_of(*fixed._open(), is_computed)
 
     def item(self) -> Any:
-        """The value of a tensor of one cell, as a Python number."""
+        """The value of a tensor of one cell, as a Python number, str or None."""
         if isinstance(cell := self._content, tuple):
             return np.ndarray((), _arrays.dtype_of(cell[1]), cell[0]).item()
         node = self._node()

@@ -10,7 +10,7 @@ static const struct {
     uint8_t size;
     uint8_t digits; /* binary digits of magnitude that it holds exactly */
     tdb_kind kind;
-} dtypes[TDB_DTYPE_COUNT] = {
+} dtypes[] = {
     [TDB_BOOL] = {"bool", "bool_", "b1", 1, 1, TDB_KIND_BOOL},
     [TDB_INT8] = {"int8", "byte", "i1", 1, 7, TDB_KIND_INT},
     [TDB_INT16] = {"int16", "short", "i2", 2, 15, TDB_KIND_INT},
@@ -26,16 +26,17 @@ static const struct {
     [TDB_FLOAT64] = {"float64", "float", "f8", 8, 53, TDB_KIND_FLOAT},
     [TDB_COMPLEX64] = {"complex64", "csingle", "c8", 8, 24, TDB_KIND_COMPLEX},
     [TDB_COMPLEX128] = {"complex128", "complex", "c16", 16, 53, TDB_KIND_COMPLEX},
+    [TDB_STR] = {"str", "str_", "str", 4, 0, TDB_KIND_TEXT},
 };
 
 const char *tdb_dtype_name(tdb_dtype dtype)
 {
-    return (unsigned)dtype < TDB_DTYPE_COUNT ? dtypes[dtype].name : NULL;
+    return (unsigned)dtype < TDB_COUNT_OF(dtypes) ? dtypes[dtype].name : NULL;
 }
 
 size_t tdb_dtype_size(tdb_dtype dtype)
 {
-    return (unsigned)dtype < TDB_DTYPE_COUNT ? dtypes[dtype].size : 0;
+    return (unsigned)dtype < TDB_COUNT_OF(dtypes) ? dtypes[dtype].size : 0;
 }
 
 tdb_status tdb_dtype_parse(const char *name, tdb_dtype *dtype)
@@ -48,18 +49,25 @@ tdb_status tdb_dtype_parse(const char *name, tdb_dtype *dtype)
         }
     return TDB_FAIL(TDB_ETYPE,
                     "'%s' is not a dtype; use bool, int8 to int64, uint8 to uint64, float16, "
-                    "bfloat16, float32, float64, complex64 or complex128",
+                    "bfloat16, float32, float64, complex64, complex128 or str",
                     name);
 }
 
 tdb_status tdb_dtype_check(tdb_dtype dtype)
 {
+    if (dtype == TDB_STR)
+        return TDB_FAIL(TDB_ETYPE, "the dtype must be one of numbers, not str");
     return tdb_dtype_size(dtype) ? TDB_OK : TDB_FAIL(TDB_ETYPE, "%d is not a dtype", (int)dtype);
 }
 
 tdb_kind tdb_dtype_kind(tdb_dtype dtype)
 {
     return dtypes[dtype].kind;
+}
+
+tdb_dtype tdb_cell_dtype(tdb_dtype dtype)
+{
+    return dtype == TDB_STR ? TDB_INT32 : dtype;
 }
 
 tdb_dtype tdb_widest_dtype(tdb_dtype dtype)
@@ -93,6 +101,8 @@ tdb_dtype tdb_inexact_dtype(tdb_dtype dtype)
 
 bool tdb_dtype_holds(tdb_dtype to, tdb_dtype from)
 {
+    if (to == TDB_STR || from == TDB_STR)
+        return to == from;
     if (to == from || from == TDB_BOOL)
         return true;
     if (dtypes[to].kind < dtypes[from].kind || (tdb_is_half(to) && tdb_is_half(from)))
@@ -105,6 +115,8 @@ bool tdb_dtype_holds(tdb_dtype to, tdb_dtype from)
 tdb_dtype tdb_promote(tdb_dtype a, tdb_dtype b)
 {
     static const tdb_dtype widening[] = {TDB_INT16, TDB_INT32, TDB_INT64, TDB_FLOAT32, TDB_FLOAT64};
+    if (a == TDB_STR || b == TDB_STR)
+        return TDB_STR; /* to which no number can be cast */
     if (tdb_dtype_holds(a, b))
         return a;
     if (tdb_dtype_holds(b, a))

@@ -3,13 +3,24 @@
 
 #include "tensordb.h"
 
+/* Of numbers, which have kernels. Text comes after them. */
 enum { TDB_DTYPE_COUNT = TDB_COMPLEX128 + 1 };
 
 /* In the order of promotion. */
-typedef enum tdb_kind { TDB_KIND_BOOL, TDB_KIND_INT, TDB_KIND_FLOAT, TDB_KIND_COMPLEX } tdb_kind;
+typedef enum tdb_kind {
+    TDB_KIND_BOOL,
+    TDB_KIND_INT,
+    TDB_KIND_FLOAT,
+    TDB_KIND_COMPLEX,
+    TDB_KIND_TEXT
+} tdb_kind;
 
+/* Whether it is a dtype of numbers. So text is refused wherever nobody has thought of it. */
 tdb_status tdb_dtype_check(tdb_dtype dtype);
 tdb_kind tdb_dtype_kind(tdb_dtype dtype);
+
+/* What its cells are held as: text is int32 codes. */
+tdb_dtype tdb_cell_dtype(tdb_dtype dtype);
 
 static inline bool tdb_is_unsigned(tdb_dtype dtype)
 {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -50,6 +51,20 @@ tdb_status tdb_spill_create(tdb_job *job, int64_t size, tdb_spill *spill)
     spill->size = (size_t)size;
     spill->job = job;
     tdb_job_charge(job, size, spill->medium);
+    return TDB_OK;
+}
+
+tdb_status tdb_spill_reserve(tdb_job *job, tdb_spill *spill, size_t used, size_t size)
+{
+    tdb_spill grown;
+    if (size <= spill->size)
+        return TDB_OK;
+    TDB_TRY(
+        tdb_spill_create(job, (int64_t)(size > 2 * spill->size ? size : 2 * spill->size), &grown));
+    if (used)
+        memcpy(grown.data, spill->data, used);
+    tdb_spill_free(spill);
+    *spill = grown;
     return TDB_OK;
 }
 

@@ -15,4 +15,7 @@ typedef struct tdb_spill {
 bool tdb_spill_fits(const tdb_job *job, int64_t pending, int64_t size);
 
 tdb_status tdb_spill_create(tdb_job *job, int64_t size, tdb_spill *spill);
+
+/* Have it hold at least `size` bytes, keeping the first `used`. It moves, and doubles at least. */
+tdb_status tdb_spill_reserve(tdb_job *job, tdb_spill *spill, size_t used, size_t size);
 void tdb_spill_free(tdb_spill *spill);

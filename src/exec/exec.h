@@ -7,6 +7,9 @@ tdb_status tdb_convert_element(tdb_txn *txn, tdb_dtype to, void *out, tdb_dtype 
                                const void *value);
 tdb_status tdb_element_region(const tdb_schema *schema, const int64_t *index, tdb_region *region);
 
+/* What a call that hands out elements does first, since those of text would be codes. */
+tdb_status tdb_check_numbers(const tdb_expr *x);
+
 /* What an entry point for several expressions does first. */
 tdb_status tdb_check_results(size_t count, tdb_expr *const *values);
 

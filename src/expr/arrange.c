@@ -1,5 +1,5 @@
 /* Rearrangements that are no index map: reshaping, joining and tiling. */
-#include "expr/expr.h"
+#include "expr/text.h"
 
 /* Products of lengths are compared by cancelling factors, since they can pass 2^64. Leaves in
  * `rest` what is left of a's product once b's is divided out, or returns false. */
@@ -121,6 +121,7 @@ static tdb_expr *join(int count, tdb_expr **parts, int axis)
     for (int i = 1; i < count && !parts[i]->planned; i++)
         TDB_BUILD(txn, tdb_check_names_meet(parts[0], parts[i]));
     TDB_BUILD(txn, joined_shape(count, parts, axis, shape));
+    TDB_BUILD(txn, tdb_text_unify(count, parts));
     tdb_dtype dtype = tdb_result_dtype(count, parts);
     int rank = parts[0]->rank;
     for (int i = 0; i < count; i++) {

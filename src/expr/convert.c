@@ -2,11 +2,16 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "expr/expr.h"
+#include "expr/text.h"
 #include "kernel/digits.h"
 
 static tdb_expr *cast_node(tdb_expr *x, tdb_dtype dtype)
 {
+    if (x->dtype != dtype && (x->words || dtype == TDB_STR))
+        return tdb_expr_error(
+            x->txn, tdb_detailed(x->words ? TDB_DETAIL_IS_TEXT : TDB_DETAIL_NONE,
+                                 TDB_FAIL(TDB_ETYPE, "%s cannot be converted to %s",
+                                          tdb_dtype_name(x->dtype), tdb_dtype_name(dtype))));
     return tdb_elementwise_node(
         &(tdb_expr){TDB_NODE_CAST, .dtype = dtype, .count = 1, .operands = &x});
 }
@@ -40,8 +45,8 @@ tdb_expr *tdb_with_dims(tdb_expr *x, int rank, const char *const *dims)
 tdb_expr *tdb_astype(tdb_expr *x, tdb_dtype dtype)
 {
     TDB_PASS(x);
-    TDB_BUILD(x->txn, tdb_dtype_check(dtype));
-    return x->dtype == dtype ? tdb_computed(x) : cast_node(x, dtype);
+    TDB_BUILD(x->txn, tdb_dtype_check(tdb_cell_dtype(dtype)));
+    return x->dtype == dtype ? tdb_computed(tdb_text_plain(x)) : cast_node(x, dtype);
 }
 
 tdb_expr *tdb_cast(tdb_expr *x, tdb_dtype dtype)
@@ -78,8 +83,9 @@ tdb_expr *tdb_require(tdb_expr *value, tdb_expr *condition, tdb_expr *culprit, t
         return tdb_expr_error(value->txn,
                               tdb_complain(&complaint, culprit->dtype, &culprit->value));
     tdb_expr *operands[] = {value, condition, culprit};
-    return tdb_elementwise_node(&(tdb_expr){TDB_NODE_REQUIRE, .dtype = value->dtype, .count = 3,
-                                            .operands = operands, .complaint = &complaint});
+    return tdb_elementwise_node(&(tdb_expr){TDB_NODE_REQUIRE, .dtype = value->dtype,
+                                            .words = value->words, .count = 3, .operands = operands,
+                                            .complaint = &complaint});
 }
 
 static tdb_expr *both(tdb_expr *a, tdb_expr *b)
@@ -124,7 +130,7 @@ static tdb_expr *part(tdb_op which, tdb_expr *x)
 tdb_expr *tdb_convert(tdb_expr *x, tdb_dtype dtype)
 {
     TDB_PASS(x);
-    TDB_BUILD(x->txn, tdb_dtype_check(dtype));
+    TDB_BUILD(x->txn, tdb_dtype_check(tdb_cell_dtype(dtype)));
     x = x->weak ? tdb_computed(x) : x;
     tdb_expr *stored = tdb_cast(x, dtype);
     TDB_PASS(stored);

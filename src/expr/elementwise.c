@@ -1,6 +1,7 @@
 /* Element-wise operations: NumPy's dtype rules, read off the table in kernel/ops.h. */
 #include "base/text.h"
 #include "expr/groups.h"
+#include "expr/text.h"
 
 #define OP_ROW(name, spellings, arity, rule, ...) {#name, spellings, arity, TDB_RULE_##rule},
 static const struct op_row {
@@ -46,13 +47,17 @@ static tdb_expr *fold_constants(const tdb_expr *model)
 {
     const tdb_expr *x = model->operands[0], *y = model->operands[model->count - 1];
     tdb_scalar out = {{0}};
+    tdb_expr admitted = *model;
+    TDB_BUILD(model->txn, tdb_text_admit(&admitted));
     if (model->kind == TDB_NODE_OP)
         tdb_op_kernel(model->op, x->dtype)(1, &out, &x->value, &y->value);
     else if (model->kind == TDB_NODE_CAST)
         out = tdb_scalar_cast(model->dtype, x->dtype, &x->value);
     else
         out = model->operands[x->value.b ? 1 : 2]->value;
-    return tdb_constant(model->txn, model->dtype, &out);
+    return tdb_node(&(tdb_expr){TDB_NODE_CONSTANT, model->txn, model->dtype,
+                                .words = admitted.words, .value = out},
+                    0);
 }
 
 /* The axes along which every operand repeats, if one of them is sparse. */
@@ -256,8 +261,12 @@ static tdb_expr *power(tdb_dtype loop, tdb_expr *x, tdb_expr *y)
 tdb_expr *tdb_apply(tdb_op op, tdb_expr *x, tdb_expr *y)
 {
     TDB_PASS(x);
+    if (x->words && ops[op].arity == 1)
+        return tdb_text_apply(op, x, NULL);
     if (ops[op].arity == 2) {
         TDB_PASS(y);
+        if (x->words || y->words)
+            return tdb_text_apply(op, x, y);
         if (x->kind == TDB_NODE_GROUPS || y->kind == TDB_NODE_GROUPS)
             return tdb_apply_to_groups(op, x, y);
         if (ops[op].rule == TDB_RULE_TEST && tdb_dtype_kind(x->dtype) == TDB_KIND_INT &&
@@ -298,8 +307,11 @@ tdb_expr *tdb_where(tdb_expr *condition, tdb_expr *x, tdb_expr *y)
     TDB_PASS(condition);
     TDB_PASS(x);
     TDB_PASS(y);
-    tdb_dtype dtype = tdb_result_dtype(2, (tdb_expr *[]){x, y});
-    tdb_expr *operands[] = {tdb_cast(condition, TDB_BOOL), tdb_cast(x, dtype), tdb_cast(y, dtype)};
+    tdb_expr *operands[] = {tdb_cast(condition, TDB_BOOL), x, y};
+    TDB_BUILD(x->txn, tdb_text_unify(2, operands + 1));
+    tdb_dtype dtype = tdb_result_dtype(2, operands + 1);
+    for (int side = 1; side < 3; side++)
+        operands[side] = tdb_cast(operands[side], dtype);
     return tdb_elementwise_node(
         &(tdb_expr){TDB_NODE_WHERE, .dtype = dtype, .count = 3, .operands = operands});
 }

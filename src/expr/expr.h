@@ -66,6 +66,7 @@ struct tdb_expr {
     tdb_expr *origin;   /* the stored node, maybe this one, whose attributes describe its values */
     bool weak;          /* a number that takes the dtype of what it meets */
     tdb_expr *fill;     /* of rank 0 if the node is sparse, else NULL */
+    struct tdb_dictionary *words; /* of text, and otherwise NULL; see text.h */
     /* Sets of operands of a sparse element-wise node: those whose entries together are its own,
      * and those whose zeros give zero even against NaN. */
     uint8_t drivers, zeros_win;
@@ -242,6 +243,9 @@ bool tdb_has_zero_fill(const tdb_expr *x);
 
 /* The axes along which `x` is a view that shows the same cells more than once. */
 tdb_axes tdb_repeated_axes(const tdb_expr *x);
+
+/* `x` cut down to length 1 along those. */
+tdb_expr *tdb_without_repeats(tdb_expr *x);
 
 static inline bool tdb_repeats(const tdb_expr *x)
 {

@@ -1,6 +1,6 @@
 /* Values: the same graph over tensors that no write changes. Only the nodes that follow writes are
  * copied, so fixing each step of a chain costs that step alone. */
-#include "expr/expr.h"
+#include "expr/text.h"
 
 static tdb_expr *fixed_leaf(const tdb_expr *leaf)
 {
@@ -29,6 +29,7 @@ static tdb_expr *fixed_copy(const tdb_expr *x, uint64_t walk)
         tdb_release(*part);
         *part = fixed;
     }
+    TDB_BUILD(x->txn, tdb_dictionary_fix(&copy->words));
     tdb_node_inherit(copy);
     return copy;
 }

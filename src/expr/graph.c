@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "expr/groups.h"
+#include "expr/text.h"
 
 typedef struct tdb_graph {
     tdb_expr *nodes;
@@ -60,6 +61,7 @@ static void destroy(tdb_expr *node)
         tdb_sorter_free(node->sorter);
     if (node->kind == TDB_NODE_SOURCE && node->source.calls.close)
         node->source.calls.close(node->source.calls.context);
+    tdb_dictionary_release(node->words);
     tdb_free(node);
 }
 
@@ -138,6 +140,7 @@ static tdb_expr *allocate(const tdb_expr *model, size_t extra)
     for (size_t i = 0; i < count; i++)
         node->operands[i] = tdb_retain(model->operands[i]);
     tdb_retain(node->fill);
+    node->words = node->dtype == TDB_STR ? tdb_dictionary_retain(node->words) : NULL;
     if (node->kind == TDB_NODE_STORED)
         tdb_tensor_retain(node->tensor);
     node->born = model->txn->clock;
@@ -218,6 +221,7 @@ tdb_expr *tdb_node(const tdb_expr *model, size_t extra)
             "the expression is nested too deeply; store or compute a part of it first");
     TDB_BUILD(model->txn, tdb_shape_check(model->rank, model->shape));
     tdb_expr laid_out = *model;
+    TDB_BUILD(model->txn, tdb_text_admit(&laid_out));
     tdb_lay_out(&laid_out);
     if (laid_out.fill)
         TDB_PASS(laid_out.fill);

@@ -1,6 +1,6 @@
 /* Which nodes are sparse: those whose cells, but for some entries, all have one value. That fill
  * value is itself an expression, and is folded to a constant wherever it can be. */
-#include "expr/expr.h"
+#include "expr/text.h"
 
 /* The axes of a view that come from none of its operand's. */
 static tdb_axes added_axes(const tdb_expr *view)
@@ -23,6 +23,15 @@ static tdb_axes long_axes(const tdb_expr *x)
 tdb_axes tdb_repeated_axes(const tdb_expr *x)
 {
     return x->kind == TDB_NODE_VIEW ? added_axes(x) & long_axes(x) : 0;
+}
+
+tdb_expr *tdb_without_repeats(tdb_expr *x)
+{
+    const tdb_axes repeated = tdb_repeated_axes(x);
+    for (int axis = 0; axis < x->rank; axis++)
+        if (tdb_has_axis(repeated, axis))
+            x = tdb_narrow(x, axis, 0, 1);
+    return x;
 }
 
 static tdb_axes broadcast_axes_of(const tdb_expr *model)
@@ -289,9 +298,21 @@ tdb_expr *tdb_todense(tdb_expr *x)
     return x->fill ? relaid(x, NULL) : x;
 }
 
+static tdb_expr *sparse_text(tdb_expr *x, tdb_expr *fill)
+{
+    tdb_expr *both[] = {x, fill};
+    TDB_BUILD(x->txn, tdb_text_unify(2, both));
+    if (has_fill(both[0], both[1]))
+        return both[0];
+    return tdb_text_node(tdb_tosparse(tdb_text_codes(both[0]), tdb_text_codes(both[1])),
+                         both[tdb_is_missing_text(both[0])]->words);
+}
+
 tdb_expr *tdb_tosparse(tdb_expr *x, tdb_expr *fill)
 {
     TDB_PASS(x);
+    if (x->words)
+        return sparse_text(x, fill ? fill : tdb_text_constant(x->txn, NULL));
     fill = tdb_convert(fill ? fill : tdb_int(x->txn, 0), x->dtype);
     TDB_PASS(fill);
     if (fill->rank)

@@ -1,15 +1,20 @@
 /* Nodes without operands: stored tensors, numbers, and data held elsewhere. */
-#include "expr/expr.h"
+#include "expr/text.h"
 
 tdb_expr *tdb_bare_node(tdb_tensor *tensor)
 {
     tdb_schema *schema = &tensor->now.stored.schema;
-    tdb_expr *node = tdb_node(
-        &(tdb_expr){TDB_NODE_STORED, tensor->txn, schema->dtype, schema->rank, schema->shape,
-                    .fill = schema->sparse ? tdb_constant(tensor->txn, schema->dtype, &schema->fill)
-                                           : NULL,
-                    .tensor = tensor},
-        0);
+    tdb_dictionary *words = NULL;
+    if (schema->dtype == TDB_STR && !(words = tdb_dictionary_of(tensor)))
+        return tdb_expr_error(tensor->txn, TDB_ENOMEM);
+    tdb_expr *fill = !schema->sparse ? NULL
+                     : words         ? tdb_text_constant(tensor->txn, NULL)
+                                     : tdb_constant(tensor->txn, schema->dtype, &schema->fill);
+    tdb_expr *node =
+        tdb_node(&(tdb_expr){TDB_NODE_STORED, tensor->txn, schema->dtype, schema->rank,
+                             schema->shape, .fill = fill, .words = words, .tensor = tensor},
+                 0);
+    tdb_dictionary_release(words);
     for (int axis = 0; axis < node->rank; axis++)
         node->dims[axis] = tensor->now.dims[axis];
     return node;

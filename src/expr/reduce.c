@@ -3,10 +3,13 @@
 
 #include "base/text.h"
 #include "expr/groups.h"
+#include "expr/text.h"
 
 tdb_expr *tdb_fold_node(tdb_expr *x, tdb_fold_spec spec)
 {
     TDB_PASS(x);
+    if (x->words)
+        return tdb_expr_error(x->txn, tdb_refuse_text("a reduction"));
     int64_t shape[TDB_MAX_RANK];
     for (int axis = 0; axis < x->rank; axis++)
         shape[axis] = tdb_has_axis(spec.axes, axis) ? 1 : x->shape[axis];
@@ -211,6 +214,8 @@ tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *how)
         return tdb_reduce_groups(op, x, how);
     TDB_BUILD(x->txn, find_reduction(op, &reduction));
     TDB_BUILD(x->txn, check_options(reduction, how));
+    if (x->words)
+        return tdb_text_reduce(op, x, how);
     const bool skips_nan = reduction->skipping_nan && tdb_is_inexact(x->dtype);
     request r = {op,
                  tdb_cast(x, tdb_working_dtype(x->dtype)),

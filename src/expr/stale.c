@@ -1,6 +1,6 @@
 /* What writes do to expressions. A stored tensor and its views follow them, for as long as its form
  * stays; anything computed from it is stale after one, unless it was fixed (fix.c). */
-#include "expr/expr.h"
+#include "expr/text.h"
 
 static bool has_changed_form(const tdb_expr *leaf)
 {
@@ -8,7 +8,7 @@ static bool has_changed_form(const tdb_expr *leaf)
     const tdb_schema *schema = &now->stored.schema;
     return !now->exists || schema->dtype != leaf->dtype || schema->rank != leaf->rank ||
            !tdb_shape_equal(leaf->rank, leaf->shape, schema->shape) ||
-           schema->sparse != !!leaf->fill ||
+           schema->sparse != !!leaf->fill || now->words.kind != tdb_expr_text_kind(leaf) ||
            (leaf->fill &&
             memcmp(leaf->fill->value.bytes, schema->fill.bytes, sizeof schema->fill) != 0);
 }

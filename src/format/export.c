@@ -113,6 +113,9 @@ tdb_status tdb_export(const char *path, const char *format_name, size_t count,
                         format->name, count);
     for (size_t i = 0; i < count; i++) {
         TDB_TRY(tdb_expr_check(values[i]));
+        if (values[i]->words && !(format->traits & TDB_HOLDS_TEXT))
+            return TDB_FAIL(TDB_ETYPE, "the format %s cannot hold text, which '%s' is",
+                            format->name, names && names[i] ? names[i] : "the value");
         if (values[i]->txn != values[0]->txn)
             return TDB_FAIL(TDB_EMISUSE, "the values belong to different transactions");
     }

@@ -24,12 +24,12 @@ const char *tdb_isa(void)
 
 tdb_map_kernel *tdb_op_kernel(tdb_op op, tdb_dtype dtype)
 {
-    return (*TDB_ISA_PICK(tdb_ops))[op][dtype];
+    return (*TDB_ISA_PICK(tdb_ops))[op][tdb_cell_dtype(dtype)];
 }
 
 tdb_map_kernel *tdb_cast_kernel(tdb_dtype to, tdb_dtype from)
 {
-    return (*TDB_ISA_PICK(tdb_casts))[to][from];
+    return (*TDB_ISA_PICK(tdb_casts))[tdb_cell_dtype(to)][tdb_cell_dtype(from)];
 }
 
 tdb_where_kernel *tdb_where_kernel_for(tdb_dtype dtype)
@@ -39,7 +39,7 @@ tdb_where_kernel *tdb_where_kernel_for(tdb_dtype dtype)
 
 const tdb_fold_kernels *tdb_fold_kernels_for(tdb_fold fold, tdb_dtype dtype)
 {
-    return &(*TDB_ISA_PICK(tdb_folds))[fold][dtype];
+    return &(*TDB_ISA_PICK(tdb_folds))[fold][tdb_cell_dtype(dtype)];
 }
 
 void tdb_gather(size_t count, size_t size, void *out, const void *base, const int64_t *offsets)

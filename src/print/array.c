@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "exec/exec.h"
+#include "expr/text.h"
 #include "kernel/digits.h"
 #include "print/print.h"
 
@@ -24,6 +25,8 @@ typedef struct table {
     int width; /* of integers */
     tdb_text *out;
     size_t line_start;
+    size_t line_length; /* in characters */
+    tdb_text word;
 } table;
 
 static double part_of(const table *t, int64_t index, int part)
@@ -118,16 +121,36 @@ static void new_line(table *t, size_t count, size_t indent)
         out->chars.count--;
     tdb_text_repeat(out, '\n', count);
     t->line_start = out->chars.count;
+    t->line_length = indent;
     tdb_text_repeat(out, ' ', indent);
 }
 
 static void write_word(table *t, const char *word, bool first)
 {
-    size_t rank = (size_t)t->shown->rank;
+    const size_t rank = (size_t)t->shown->rank;
+    const size_t length = tdb_word_characters((tdb_bytes){(const uint8_t *)word, strlen(word)});
     tdb_text_repeat(t->out, ' ', !first);
-    if (!first && t->out->chars.count - t->line_start + strlen(word) + rank > LINE)
+    t->line_length = first ? rank : t->line_length + 1;
+    if (!first && t->line_length + length + rank > LINE)
         new_line(t, 1, rank);
     tdb_text_collect(t->out, word);
+    t->line_length += length;
+}
+
+static void write_cell(table *t, int64_t index, bool first)
+{
+    char number[160];
+    if (!t->shown->words) {
+        format_cell(t, index, number, sizeof number);
+        write_word(t, number, first);
+        return;
+    }
+    t->word.chars.count = 0;
+    tdb_word_write(&t->word,
+                   tdb_words_at(&t->shown->words->words, ((const int32_t *)t->values)[index]),
+                   TDB_STYLE_TEXT);
+    t->out->failed |= t->word.failed;
+    write_word(t, t->word.failed ? "" : t->word.chars.items, first);
 }
 
 static void write_axis(table *t, int axis, int64_t first)
@@ -139,17 +162,17 @@ static void write_axis(table *t, int axis, int64_t first)
     for (int64_t place = 0; place < length + cut; place++) {
         bool gap = cut && place == EDGE;
         int64_t index = first * length + place - (cut && place > EDGE);
-        char word[160] = "...";
         if (axis == rank - 1) {
-            if (!gap)
-                format_cell(t, index, word, sizeof word);
-            write_word(t, word, place == 0);
+            if (gap)
+                write_word(t, "...", false);
+            else
+                write_cell(t, index, place == 0);
             continue;
         }
         if (place)
             new_line(t, (size_t)(rank - axis - 1), (size_t)axis + 1);
         if (gap)
-            tdb_text_collect(t->out, word);
+            tdb_text_collect(t->out, "...");
         else
             write_axis(t, axis + 1, index);
     }
@@ -169,7 +192,20 @@ static tdb_expr *corners(tdb_expr *x)
             x->txn, TDB_ELIMIT,
             "even the corners of a tensor of rank %d are too many to print; print a slice",
             x->rank);
-    return tdb_compute(tdb_todense(x));
+    return tdb_compute(tdb_todense(x->words ? tdb_text_in_memory(x, false) : x));
+}
+
+static void measure_numbers(table *t)
+{
+    const tdb_dtype dtype = t->shown->dtype;
+    for (int part = 0; part < (int)tdb_dtype_kind(dtype) - TDB_KIND_INT; part++)
+        t->parts[part] = measure_floats(t, part);
+    t->width = dtype == TDB_BOOL ? (int)strlen("False") : 0;
+    for (int64_t i = 0; !tdb_is_inexact(dtype) && i < tdb_expr_cells(t->shown); i++) {
+        char word[64];
+        format_cell(t, i, word, sizeof word);
+        t->width = (int)strlen(word);
+    }
 }
 
 tdb_status tdb_print_array(tdb_expr *x, tdb_text *out)
@@ -181,14 +217,9 @@ tdb_status tdb_print_array(tdb_expr *x, tdb_text *out)
     table t = {x, corners(x), .out = out};
     TDB_TRY(tdb_expr_status(t.shown));
     t.values = t.shown->array.data;
-    for (int part = 0; part < (int)tdb_dtype_kind(x->dtype) - TDB_KIND_INT; part++)
-        t.parts[part] = measure_floats(&t, part);
-    t.width = x->dtype == TDB_BOOL ? (int)strlen("False") : 0;
-    for (int64_t i = 0; !tdb_is_inexact(x->dtype) && i < tdb_expr_cells(t.shown); i++) {
-        char word[64];
-        format_cell(&t, i, word, sizeof word);
-        t.width = (int)strlen(word);
-    }
+    if (!x->words)
+        measure_numbers(&t);
     write_axis(&t, 0, 0);
+    tdb_text_free(&t.word);
     return TDB_OK;
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "exec/exec.h"
+#include "expr/text.h"
 #include "kernel/digits.h"
 
 enum { PIECE = 2048, MOST_PIECES = 64 }; /* items that a thread writes at a time, and a round */
@@ -56,7 +57,10 @@ static tdb_status write_piece(void *context, int64_t index)
     for (int64_t i = index * PIECE; i < tdb_min((index + 1) * PIECE, n->count); i++) {
         tdb_text_collect(&out, n->done + i ? ", " : "");
         tdb_text_repeat(&out, '[', lists_at(n, n->done + i));
-        if (n->values)
+        if (n->values && n->x->words)
+            tdb_word_write(&out, tdb_words_at(&n->x->words->words, ((const int32_t *)n->values)[i]),
+                           TDB_STYLE_JSON);
+        else if (n->values)
             tdb_element_write(&out, dtype, n->values + (size_t)i * tdb_dtype_size(dtype),
                               TDB_STYLE_JSON);
         else
@@ -103,7 +107,7 @@ static tdb_status print_json(tdb_expr *x, tdb_text_fn *write, void *context)
     tdb_status status;
     if (n.rank < x->rank)
         status = write_items(&n, NULL, tdb_cells(n.rank, x->shape));
-    else if (!(status = tdb_cursor_blocks(x, TDB_ORDER_ROW_MAJOR, &cursor)))
+    else if (!(status = tdb_cursor_blocks(tdb_cells_of(x), TDB_ORDER_ROW_MAJOR, &cursor)))
         status = write_blocks(&n, cursor);
     tdb_cursor_close(cursor);
     for (int i = 0; i < MOST_PIECES; i++)
@@ -115,10 +119,19 @@ static tdb_status print(tdb_expr *x, tdb_style style, tdb_text *out, tdb_text_fn
                         void *context)
 {
     tdb_scalar value;
+    if (x->words && (!x->rank || style == TDB_STYLE_JSON))
+        TDB_TRY(tdb_expr_status(x = tdb_text_in_memory(x, false)));
     if (x->rank && style == TDB_STYLE_JSON)
         return print_json(x, write, context);
     if (x->rank) {
         TDB_TRY(tdb_print_array(x, out));
+    } else if (x->words) {
+        TDB_TRY(tdb_read(tdb_text_codes(x), &value, sizeof value.i32));
+        const char *word = tdb_words_at(&x->words->words, value.i32);
+        if (word && style == TDB_STYLE_TEXT)
+            tdb_word_show(out, word);
+        else
+            tdb_word_write(out, word, style);
     } else {
         TDB_TRY(tdb_read(x, &value, tdb_dtype_size(x->dtype)));
         tdb_element_write(out, x->dtype, &value, style);

@@ -44,6 +44,8 @@ struct tdb_invocation {
 extern const tdb_function_row tdb_creation_functions[], tdb_shape_functions[], tdb_math_functions[],
     tdb_array_functions[], tdb_time_functions[], tdb_statement_functions[];
 
+extern const tdb_function_row tdb_text_functions[];
+
 /* function.c: if *name is an alias, it becomes the function's own name. */
 tdb_status tdb_function_find(const char **name, tdb_function_row *row);
 
@@ -59,6 +61,9 @@ tdb_status tdb_invocation_run(tdb_invocation *call, tdb_arg *result);
 
 /* Blame a parameter for `status`, if it is the first failure. Returns whether it is success. */
 bool tdb_invocation_note(tdb_invocation *call, int index, tdb_status status);
+
+/* Whether any argument holds text. */
+bool tdb_invocation_has_text(const tdb_invocation *call);
 
 /* TDB_OK unless a failure was noted. */
 tdb_status tdb_invocation_status(const tdb_invocation *call);

@@ -1,4 +1,5 @@
 /* Binding arguments to a signature as Python does, and making the call. */
+#include "expr/text.h"
 #include "query/groups.h"
 
 /* Then a keyword that is the name of its first parameter means a dimension, as in sel(a, x=3). */
@@ -125,6 +126,27 @@ static tdb_status build_several(tdb_invocation *call, tdb_arg *result)
     return TDB_OK;
 }
 
+bool tdb_invocation_has_text(const tdb_invocation *call)
+{
+    bool found = false;
+    for (int i = 0; !found && call->row.parameters[i].name; i++)
+        found = tdb_value_holds_text(&call->args[i]);
+    return found;
+}
+
+/* Whichever step of it met the text, the caller knows only the function. */
+static tdb_status refuse_text(const tdb_invocation *call, tdb_arg *result)
+{
+    tdb_op op;
+    const tdb_status status =
+        tdb_op_find(call->name, 0, &op) ? TDB_ETYPE : tdb_refuse_text(call->name);
+    if (call->args[0].kind == TDB_ARG_TEXT)
+        tdb_error_suffix(status, "; write a tensor's name bare or in `backticks`");
+    if (result->kind == TDB_ARG_EXPR)
+        result->expr = tdb_expr_error(call->txn, status);
+    return status;
+}
+
 tdb_status tdb_invocation_run(tdb_invocation *call, tdb_arg *result)
 {
     const tdb_function_row *row = &call->row;
@@ -133,5 +155,8 @@ tdb_status tdb_invocation_run(tdb_invocation *call, tdb_arg *result)
                               : row->build  ? build_one(call, result)
                               : row->answer ? row->answer(call, result)
                                             : row->write(call);
-    return call->failure ? tdb_invocation_status(call) : status;
+    if (call->failure)
+        return tdb_invocation_status(call);
+    const bool met_text = status == TDB_ETYPE && tdb_errdetail() == TDB_DETAIL_IS_TEXT;
+    return met_text && tdb_invocation_has_text(call) ? refuse_text(call, result) : status;
 }

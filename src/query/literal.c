@@ -1,5 +1,7 @@
-/* Numbers and nested lists as tensors. */
-#include "base/bytes.h"
+/* Numbers, strings and nested lists as tensors. */
+#include <math.h>
+
+#include "expr/text.h"
 #include "query/value.h"
 
 static tdb_expr *scalar_expr(tdb_txn *txn, const tdb_arg *value)
@@ -9,18 +11,34 @@ static tdb_expr *scalar_expr(tdb_txn *txn, const tdb_arg *value)
     case TDB_ARG_INT: return tdb_int(txn, value->integer);
     case TDB_ARG_FLOAT: return tdb_float(txn, value->real);
     case TDB_ARG_EXPR: return value->expr;
-    case TDB_ARG_TEXT:
-        return TDB_REFUSE(txn, TDB_ETYPE,
-                          "expected a tensor or a number, not the string \"%s\"; write a "
-                          "tensor's name bare or in `backticks`",
-                          value->text);
+    case TDB_ARG_TEXT: return tdb_text_constant(txn, value->text);
     default:
         return TDB_REFUSE(txn, TDB_ETYPE, "expected a tensor or a number, not %s",
                           tdb_value_kind(value));
     }
 }
 
-/* Nested lists of plain numbers. */
+static bool stands_for_missing(const tdb_arg *value)
+{
+    return value->kind == TDB_ARG_NONE || (value->kind == TDB_ARG_FLOAT && isnan(value->real));
+}
+
+static bool holds_text(const tdb_arg *value, int depth)
+{
+    bool found = value->kind == TDB_ARG_TEXT ||
+                 (value->kind == TDB_ARG_EXPR && tdb_expr_dtype(value->expr) == TDB_STR);
+    for (size_t i = 0;
+         tdb_value_is_sequence(value) && depth < TDB_MAX_RANK && !found && i < value->count; i++)
+        found = holds_text(&value->items[i], depth + 1);
+    return found;
+}
+
+bool tdb_value_holds_text(const tdb_arg *value)
+{
+    return holds_text(value, 0);
+}
+
+/* Nested lists of plain numbers or strings. */
 typedef struct literal {
     tdb_txn *txn;
     int rank;
@@ -33,7 +51,7 @@ typedef struct literal {
 static tdb_status survey(literal *l, const tdb_arg *value, int depth)
 {
     if (value->kind == TDB_ARG_EXPR &&
-        (tdb_failed(value->expr) || value->expr->kind != TDB_NODE_CONSTANT))
+        (tdb_failed(value->expr) || value->expr->kind != TDB_NODE_CONSTANT || value->expr->words))
         l->has_tensor = true;
     if (l->has_tensor)
         return TDB_OK;
@@ -68,6 +86,29 @@ static tdb_status pour(literal *l, const tdb_arg *value, bool checked)
     return status;
 }
 
+static tdb_status pour_texts(tdb_text_loader *loader, const tdb_arg *value)
+{
+    if (value->kind == TDB_ARG_TEXT || stands_for_missing(value))
+        return tdb_text_loader_add(
+            loader, 1, &(const char *){value->kind == TDB_ARG_TEXT ? value->text : NULL}, NULL);
+    if (!tdb_value_is_sequence(value))
+        return TDB_FAIL(TDB_ETYPE, "a list of text holds strings and None, not %s",
+                        tdb_value_kind(value));
+    for (size_t i = 0; i < value->count; i++)
+        TDB_TRY(pour_texts(loader, &value->items[i]));
+    return TDB_OK;
+}
+
+static tdb_expr *text_list(const literal *l, const tdb_arg *list)
+{
+    tdb_text_loader *loader;
+    TDB_BUILD(l->txn, tdb_text_loader_begin(l->txn, &loader));
+    const tdb_status status = pour_texts(loader, list);
+    tdb_expr *failure = status ? tdb_expr_error(l->txn, status) : NULL;
+    tdb_expr *x = tdb_text_loader_end(loader, l->rank, l->shape);
+    return status ? failure : x;
+}
+
 static tdb_expr *list_expr(tdb_txn *txn, const tdb_arg *list, tdb_dtype dtype, int depth);
 
 static tdb_expr *stack_items(tdb_txn *txn, const tdb_arg *list, tdb_dtype dtype, int depth)
@@ -85,6 +126,8 @@ static tdb_expr *stack_items(tdb_txn *txn, const tdb_arg *list, tdb_dtype dtype,
 
 static tdb_expr *list_expr(tdb_txn *txn, const tdb_arg *list, tdb_dtype dtype, int depth)
 {
+    if (dtype == TDB_STR && stands_for_missing(list))
+        return tdb_text_constant(txn, NULL);
     if (!tdb_value_is_sequence(list))
         return dtype ? tdb_convert(scalar_expr(txn, list), dtype) : scalar_expr(txn, list);
     literal l = {txn};
@@ -97,6 +140,8 @@ static tdb_expr *list_expr(tdb_txn *txn, const tdb_arg *list, tdb_dtype dtype, i
     TDB_BUILD(txn, survey(&l, list, 0));
     if (l.has_tensor)
         return stack_items(txn, list, dtype, depth);
+    if (dtype == TDB_STR)
+        return text_list(&l, list);
     l.dtype = dtype ? dtype : l.dtype ? l.dtype : TDB_FLOAT64;
     tdb_spill values;
     TDB_BUILD(txn, tdb_spill_create(&txn->job,
@@ -112,5 +157,5 @@ static tdb_expr *list_expr(tdb_txn *txn, const tdb_arg *list, tdb_dtype dtype, i
 
 tdb_expr *tdb_value_expr(tdb_txn *txn, const tdb_arg *value, tdb_dtype dtype)
 {
-    return list_expr(txn, value, dtype, 0);
+    return list_expr(txn, value, !dtype && tdb_value_holds_text(value) ? TDB_STR : dtype, 0);
 }

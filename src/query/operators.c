@@ -67,6 +67,12 @@ static tdb_status operate_on_plain(tdb_txn *txn, tdb_arena *arena, tdb_op op, co
                     has_list ? "; make a list a tensor with array()" : "");
 }
 
+static tdb_expr *operand(tdb_txn *txn, const tdb_arg *value, const tdb_arg *other)
+{
+    const bool is_missing = value->kind == TDB_ARG_NONE && other && tdb_value_holds_text(other);
+    return tdb_value_expr(txn, value, is_missing ? TDB_STR : TDB_AUTO);
+}
+
 tdb_status tdb_value_operate(tdb_txn *txn, tdb_arena *arena, const char *symbol,
                              const tdb_arg *left, const tdb_arg *right, tdb_arg *result)
 {
@@ -76,8 +82,7 @@ tdb_status tdb_value_operate(tdb_txn *txn, tdb_arena *arena, const char *symbol,
         return tdb_number_apply(txn, op, left, right, result);
     if (elementwise && right && left->kind != TDB_ARG_EXPR && right->kind != TDB_ARG_EXPR)
         return operate_on_plain(txn, arena, op, left, right, result);
-    tdb_expr *x = tdb_value_expr(txn, left, TDB_AUTO);
-    tdb_expr *y = right ? tdb_value_expr(txn, right, TDB_AUTO) : NULL;
+    tdb_expr *x = operand(txn, left, right), *y = right ? operand(txn, right, left) : NULL;
     *result = tdb_arg_of_expr(elementwise ? tdb_apply(op, x, y) : tdb_matmul(x, y));
     return tdb_expr_status(result->expr);
 }

@@ -3,7 +3,8 @@
 
 static tdb_expr *expr_of(tdb_invocation *call, int index, const tdb_arg *value)
 {
-    tdb_expr *x = tdb_value_expr(call->txn, value, TDB_AUTO);
+    const bool is_missing = value->kind == TDB_ARG_NONE && tdb_invocation_has_text(call);
+    tdb_expr *x = tdb_value_expr(call->txn, value, is_missing ? TDB_STR : TDB_AUTO);
     if (value->kind != TDB_ARG_EXPR)
         tdb_invocation_note(call, index, tdb_expr_status(x));
     return tdb_failure_of(x);

@@ -82,6 +82,9 @@ tdb_status tdb_value_truth(const tdb_arg *value, bool *truth);
 /* literal.c: a value as a tensor. Lists become arrays; `dtype` may be TDB_AUTO. */
 tdb_expr *tdb_value_expr(tdb_txn *txn, const tdb_arg *value, tdb_dtype dtype);
 
+/* Whether it is a string, a tensor of text, or a list with either. Beside one, None is missing. */
+bool tdb_value_holds_text(const tdb_arg *value);
+
 /* operators.c: `right` is NULL for a unary operator. */
 tdb_status tdb_value_operate(tdb_txn *txn, tdb_arena *arena, const char *symbol,
                              const tdb_arg *left, const tdb_arg *right, tdb_arg *result);

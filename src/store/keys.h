@@ -12,7 +12,9 @@ typedef enum tdb_key_kind {
     TDB_KEY_DROPPED = 'D',   /* catalog: the id of a tensor whose blocks are yet to be deleted */
     TDB_KEY_TENSOR = 'T',    /* catalog: name */
     TDB_KEY_PAYLOAD = 'P',   /* a block's coordinates */
-    TDB_KEY_SUMMARY = 'S'
+    TDB_KEY_SUMMARY = 'S',
+    TDB_KEY_WORDS = 'W',     /* the code of a page's first word */
+    TDB_KEY_WORD_INDEX = 'X' /* the first code of a run, and a bucket */
 } tdb_key_kind;
 
 typedef struct tdb_key {

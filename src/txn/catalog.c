@@ -1,7 +1,7 @@
 /* Names to tensors, and the changes that touch only descriptions. */
 #include "dense/dense.h"
 #include "sparse/sparse.h"
-#include "txn/txn.h"
+#include "txn/words.h"
 
 typedef struct slot_key {
     const char *name;
@@ -156,12 +156,14 @@ tdb_status tdb_exists(tdb_txn *txn, const char *name, bool *exists)
 
 tdb_status tdb_descriptor_create(tdb_tensor *slot, const tdb_schema *schema, tdb_descriptor *made)
 {
-    TDB_TRY(tdb_dtype_check(schema->dtype));
+    TDB_TRY(tdb_dtype_check(tdb_cell_dtype(schema->dtype)));
     TDB_TRY(tdb_shape_check(schema->rank, schema->shape));
     *made = (tdb_descriptor){.stored = {slot->txn->view, slot->now.stored.name}, .exists = true};
     tdb_schema *own = &made->stored.schema;
     *own = (tdb_schema){schema->dtype, schema->rank, .sparse = schema->sparse && schema->rank};
     own->fill = tdb_scalar_cast(schema->dtype, tdb_received_dtype(schema->dtype), &schema->fill);
+    if (own->dtype == TDB_STR)
+        own->fill.i32 = TDB_MISSING_TEXT;
     memcpy(own->shape, schema->shape, (size_t)own->rank * sizeof *own->shape);
     bool chunks_given = !tdb_shape_equal(own->rank, schema->chunks, own->chunks);
     if (own->sparse && chunks_given)
@@ -265,8 +267,13 @@ tdb_status tdb_describe(tdb_txn *txn, const char *name, tdb_info *info)
     TDB_TRY(tdb_tensor_find(txn, TDB_READ, name, &tensor));
     TDB_TRY(tdb_patches_flush(tensor));
     const tdb_stored *stored = &tensor->now.stored;
-    *info = (tdb_info){stored->schema, (uint64_t)stored->blocks, (uint64_t)stored->entries,
-                       (uint64_t)stored->bytes};
+    const tdb_stored_words *words = &tensor->now.words;
+    *info = (tdb_info){stored->schema,
+                       (uint64_t)stored->blocks,
+                       (uint64_t)stored->entries,
+                       (uint64_t)(stored->bytes + tdb_stored_words_size(words)),
+                       (uint32_t)words->count,
+                       words->kind};
     return TDB_OK;
 }
 

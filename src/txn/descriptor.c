@@ -1,15 +1,40 @@
 /* The bytes of a tensor's record in the catalog. */
 #include "dense/dense.h"
-#include "txn/txn.h"
+#include "txn/words.h"
 
 enum { SPARSE = 1, CHOSEN_CHUNKS = 2 };
-enum { LARGEST = 8 + 3 + 16 + 3 * 8 + TDB_MAX_RANK * (8 + 8 + 1 + TDB_MAX_NAME) };
+enum { LARGEST_WORDS = 2 + 2 * 8 + 4 * TDB_MOST_RUNS };
+enum { LARGEST = LARGEST_WORDS + 8 + 3 + 16 + 3 * 8 + TDB_MAX_RANK * (8 + 8 + 1 + TDB_MAX_NAME) };
 
 tdb_bytes tdb_descriptor_key(const char *name, tdb_key *key)
 {
     tdb_key_start(key, TDB_CATALOG_ID, TDB_KEY_TENSOR);
     tdb_key_add_name(key, name);
     return tdb_key_bytes(key);
+}
+
+static uint8_t *put_words(uint8_t *at, const tdb_stored_words *words)
+{
+    *at++ = (uint8_t)words->kind;
+    at = tdb_put_le(tdb_put_le(at, (uint64_t)words->bytes, 8), words->digest, 8);
+    *at++ = (uint8_t)words->runs;
+    return tdb_put(at, words->run_ends, (size_t)words->runs * sizeof *words->run_ends);
+}
+
+/* Returns whether they are well formed. */
+static bool take_words(tdb_bytes *in, tdb_stored_words *words)
+{
+    *words = (tdb_stored_words){(tdb_text_kind)tdb_take_le(in, 1)};
+    words->bytes = (int64_t)tdb_take_le(in, 8);
+    words->digest = tdb_take_le(in, 8);
+    words->runs = (int)tdb_take_le(in, 1);
+    for (int run = 0; run < words->runs; run++) {
+        const int32_t end = (int32_t)tdb_take_le(in, 4);
+        if (run == TDB_MOST_RUNS || end <= words->count)
+            return false;
+        words->count = words->run_ends[run] = end;
+    }
+    return words->kind <= TDB_TEXT_ORDERED && words->bytes >= words->count;
 }
 
 tdb_status tdb_descriptor_put(const tdb_descriptor *descriptor, tdb_records *records)
@@ -33,6 +58,8 @@ tdb_status tdb_descriptor_put(const tdb_descriptor *descriptor, tdb_records *rec
         at = tdb_put(tdb_put(at, &schema->shape[axis], 8), &schema->chunks[axis], 8);
         at = tdb_put(tdb_put_le(at, strlen(dim), 1), dim, strlen(dim));
     }
+    if (schema->dtype == TDB_STR)
+        at = put_words(at, &descriptor->words);
     return tdb_records_put(records, tdb_descriptor_key(stored->name, &key),
                            (tdb_bytes){bytes, (size_t)(at - bytes)}, NULL);
 }
@@ -46,7 +73,7 @@ tdb_status tdb_descriptor_decode(tdb_bytes in, tdb_arena *arena, tdb_descriptor 
     schema->rank = (int)tdb_take_le(&in, 1);
     uint64_t flags = tdb_take_le(&in, 1);
     /* The record's checksum holds, so these are a later release's and not damage. */
-    if (in.data && (flags & ~(uint64_t)(SPARSE | CHOSEN_CHUNKS) || tdb_dtype_check(schema->dtype)))
+    if (in.data && (flags & ~(uint64_t)(SPARSE | CHOSEN_CHUNKS) || !tdb_dtype_size(schema->dtype)))
         return TDB_FAIL(TDB_EFORMAT,
                         "'%s' has %s %u, which this tensordb does not know; upgrade tensordb to "
                         "read it",
@@ -66,7 +93,9 @@ tdb_status tdb_descriptor_decode(tdb_bytes in, tdb_arena *arena, tdb_descriptor 
         if (dim && length && !(descriptor->dims[axis] = tdb_arena_text(arena, dim, length)))
             return TDB_ENOMEM;
     }
-    if (!in.data || tdb_shape_check(schema->rank, schema->shape) ||
+    const bool words_fit = schema->dtype != TDB_STR || (take_words(&in, &descriptor->words) &&
+                                                        schema->fill.i32 == TDB_MISSING_TEXT);
+    if (!in.data || !words_fit || tdb_shape_check(schema->rank, schema->shape) ||
         (!schema->sparse && tdb_dense_check(schema)))
         return TDB_DAMAGED("the description of '%s' is malformed", stored->name);
     schema->fill = tdb_scalar_cast(schema->dtype, tdb_received_dtype(schema->dtype), &schema->fill);

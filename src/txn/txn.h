@@ -11,9 +11,22 @@
 #include "base/text.h"
 #include "store/blocks.h"
 
+enum { TDB_MOST_RUNS = 16 };
+
+/* The dictionary of a text tensor; see words.h. */
+typedef struct tdb_stored_words {
+    tdb_text_kind kind;
+    int32_t count;
+    int64_t bytes; /* of the words and their NULs */
+    uint64_t digest;
+    int runs;
+    int32_t run_ends[TDB_MOST_RUNS];
+} tdb_stored_words;
+
 /* What the catalog records of a tensor. */
 typedef struct tdb_descriptor {
     tdb_stored stored;
+    tdb_stored_words words;
     bool exists;
     bool chosen_chunks;             /* by us, so they may change as the tensor grows */
     const char *dims[TDB_MAX_RANK]; /* NULL, or living as long as the transaction */

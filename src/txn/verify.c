@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "txn/words.h"
+
 typedef struct verification {
     tdb_txn *txn;
     tdb_faults *faults; /* which says in what snapshot each one lies, and passes it on to: */
@@ -43,9 +45,11 @@ static tdb_status check_tensor(verification *v, tdb_bytes key, const char *name)
     if (!TDB_LIST_PUSH(&v->ids, id))
         return TDB_ENOMEM;
     /* Whatever changes a block also writes the description. */
-    return record.version > v->checked
-               ? tdb_blocks_verify(&descriptor.stored, v->checked, &v->txn->job, v->faults)
-               : TDB_OK;
+    if (record.version <= v->checked)
+        return TDB_OK;
+    if (descriptor.stored.schema.dtype == TDB_STR)
+        TDB_TRY(tdb_fault(v->faults, tdb_words_verify(&descriptor, &v->txn->job)));
+    return tdb_blocks_verify(&descriptor, v->checked, &v->txn->job, v->faults);
 }
 
 static tdb_status check_attribute(verification *v, const tdb_record *listed, const char *owner)

@@ -7,5 +7,5 @@
 tdb_status tdb_txn_verify(tdb_txn *txn, tdb_faults *faults);
 
 /* Check a tensor's blocks, but decode only those written after version `checked`. */
-tdb_status tdb_blocks_verify(const tdb_stored *tensor, uint64_t checked, tdb_job *job,
+tdb_status tdb_blocks_verify(const tdb_descriptor *tensor, uint64_t checked, tdb_job *job,
                              tdb_faults *faults);

@@ -18,6 +18,7 @@ typedef struct block {
 
 typedef struct scan {
     const tdb_stored *tensor;
+    int32_t words;
     uint64_t checked;
     tdb_job *job;
     tdb_faults *faults;
@@ -134,10 +135,21 @@ static tdb_status check_block(const tdb_stored *tensor, block *b)
     return tensor->schema.sparse ? check_page(tensor, b) : check_chunk(tensor, head);
 }
 
+static tdb_status check_codes(const scan *s, const tdb_head *head)
+{
+    const tdb_summary *summary = &head->summary;
+    return s->tensor->schema.dtype != TDB_STR || !head->found ||
+                   (summary->min.i32 >= -1 && summary->max.i32 < s->words)
+               ? TDB_OK
+               : tdb_block_blame(s->tensor, head->at, TDB_DAMAGED("a code is no word's"));
+}
+
 static tdb_status run_block(void *context, int64_t index)
 {
     const scan *s = context;
     tdb_status status = check_block(s->tensor, &s->blocks[index]);
+    if (!status)
+        status = check_codes(s, &s->blocks[index].head);
     tdb_error_save(&s->blocks[index].fault, status);
     return status == TDB_ECORRUPT ? TDB_OK : status;
 }
@@ -254,10 +266,12 @@ static tdb_status check_all(scan *s)
                : TDB_DAMAGED("the sizes of '%s' do not add up", tensor->name);
 }
 
-tdb_status tdb_blocks_verify(const tdb_stored *tensor, uint64_t checked, tdb_job *job,
+tdb_status tdb_blocks_verify(const tdb_descriptor *tensor, uint64_t checked, tdb_job *job,
                              tdb_faults *faults)
 {
-    scan s = {tensor, checked, job, faults, tdb_alloc(BLOCKS_AT_ONCE * sizeof(block))};
+    scan s = {&tensor->stored, tensor->words.count,
+              checked,         job,
+              faults,          tdb_alloc(BLOCKS_AT_ONCE * sizeof(block))};
     tdb_status status = s.blocks ? check_all(&s) : TDB_ENOMEM;
     tdb_free(s.blocks);
     return status;

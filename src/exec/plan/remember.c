@@ -42,8 +42,8 @@ static tdb_status hand_over(tdb_eager_stream *holder, tdb_expr *node)
     if (!holder->result && holder->window.data != holder->spill.data)
         return TDB_OK;
     if (!holder->result)
-        holder->result =
-            tdb_spilled_node(node->txn, node->dtype, node->rank, node->shape, &holder->spill);
+        holder->result = tdb_spilled_node(node->txn, tdb_cell_dtype(node->dtype), node->rank,
+                                          node->shape, &holder->spill);
     TDB_TRY(tdb_expr_status(holder->result));
     tdb_remember(node, holder->result);
     return TDB_OK;

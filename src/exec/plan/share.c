@@ -110,6 +110,8 @@ static tdb_status make_copy(tdb_plan *plan, uint64_t walk, const tdb_expr *origi
         return TDB_ENOMEM;
     *copy = (tdb_copy_node){*original};
     tdb_expr *node = *made = &copy->node;
+    node->dtype = tdb_cell_dtype(node->dtype);
+    node->words = NULL;
     node->copy = node;
     node->planned = true;
     node->references = 1; /* the arena's, so that what is built on it never frees it */
@@ -129,7 +131,9 @@ static tdb_status find_or_make_copy(tdb_plan *plan, uint64_t walk, tdb_expr *ori
 {
     if (original->kind == TDB_NODE_GROUPS)
         return tdb_refuse_groups(original);
-    if (original->kind == TDB_NODE_RESULT) {
+    const bool only_relabels =
+        original->kind == TDB_NODE_CAST && (original->words || original->operands[0]->words);
+    if (original->kind == TDB_NODE_RESULT || only_relabels) {
         *result = original->operands[0];
         return share(plan, walk, result);
     }

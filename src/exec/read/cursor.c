@@ -1,9 +1,13 @@
 #include "exec/read/cursor.h"
 
+#include "exec/exec.h"
+
 tdb_status tdb_cursor_open(tdb_expr *x, size_t bytes, void (*release)(tdb_cursor *),
                            tdb_status (*start)(tdb_cursor *, const void *), const void *context,
                            tdb_cursor **cursor)
 {
+    *cursor = NULL;
+    TDB_TRY(tdb_check_numbers(x));
     tdb_cursor *made = *cursor = tdb_alloc_zero(bytes);
     if (!made)
         return TDB_ENOMEM;

@@ -1,6 +1,15 @@
 /* Evaluating into memory. */
 #include "exec/exec.h"
 #include "exec/plan/pass.h"
+#include "expr/text.h"
+
+tdb_status tdb_check_numbers(const tdb_expr *x)
+{
+    TDB_TRY(tdb_expr_status(x));
+    return x->words ? tdb_detailed(TDB_DETAIL_IS_TEXT,
+                                   TDB_FAIL(TDB_ETYPE, "text cannot be read as numbers"))
+                    : TDB_OK;
+}
 
 static tdb_status evaluate(tdb_expr *x, const tdb_window *out)
 {
@@ -16,7 +25,7 @@ static tdb_status evaluate(tdb_expr *x, const tdb_window *out)
 
 static tdb_status buffer_window(const tdb_expr *x, void *out, size_t size, tdb_window *window)
 {
-    TDB_TRY(tdb_expr_status(x));
+    TDB_TRY(tdb_check_numbers(x));
     if ((uint64_t)tdb_expr_bytes(x) != size)
         return TDB_FAIL(TDB_ESHAPE, "%s of shape %s takes %lld bytes, but the buffer has %zu",
                         tdb_dtype_name(x->dtype), tdb_shape_format(x->rank, x->shape).text,
@@ -34,7 +43,7 @@ tdb_status tdb_read(tdb_expr *x, void *out, size_t size)
 
 tdb_status tdb_read_strided(tdb_expr *x, void *out, const int64_t *strides)
 {
-    TDB_TRY(tdb_expr_status(x));
+    TDB_TRY(tdb_check_numbers(x));
     tdb_window window = {out};
     for (int axis = 0; axis < x->rank; axis++)
         window.stride[axis] = strides[axis];
@@ -120,6 +129,7 @@ typedef struct holder {
 
 static tdb_status plan_holder(tdb_plan *plan, tdb_expr *x, holder *h)
 {
+    TDB_TRY(tdb_expr_status(x = tdb_cells_of(x)));
     const size_t size = tdb_dtype_size(x->dtype);
     if (x->fill) {
         TDB_TRY(tdb_sorter_create(plan->job, x->dtype, x->rank, x->shape, TDB_DUPLICATES_NONE,
@@ -135,16 +145,17 @@ static tdb_status plan_holder(tdb_plan *plan, tdb_expr *x, holder *h)
 /* Takes over what the holder has. */
 static tdb_expr *leaf_of(const tdb_expr *x, holder *h)
 {
+    const tdb_dtype dtype = tdb_cell_dtype(x->dtype);
     if (x->rank == 0)
-        return tdb_constant(x->txn, x->dtype, &h->value);
-    tdb_expr *leaf = x->fill ? tdb_entries_node(tdb_constant(x->txn, x->dtype, &h->value), x->rank,
+        return tdb_text_leaf(tdb_constant(x->txn, dtype, &h->value), x);
+    tdb_expr *leaf = x->fill ? tdb_entries_node(tdb_constant(x->txn, dtype, &h->value), x->rank,
                                                 x->shape, h->entries)
-                             : tdb_spilled_node(x->txn, x->dtype, x->rank, x->shape, &h->cells);
+                             : tdb_spilled_node(x->txn, dtype, x->rank, x->shape, &h->cells);
     h->entries = NULL;
     tdb_inherit_labels(leaf, x, 0);
     tdb_inherit_origin(leaf, x);
     tdb_fix_labels(leaf);
-    return leaf;
+    return tdb_text_leaf(leaf, x);
 }
 
 static tdb_status fill_holders(size_t count, tdb_expr *const *values, holder *holders)
@@ -220,6 +231,8 @@ tdb_status tdb_get(tdb_txn *txn, const char *name, const int64_t *index, tdb_dty
     tdb_scalar element;
     TDB_TRY(tdb_tensor_find(txn, TDB_READ, name, &tensor));
     const tdb_stored *stored = &tensor->now.stored;
+    if (stored->schema.dtype == TDB_STR)
+        return TDB_FAIL(TDB_ETYPE, "'%s' is text, which tdb_read_texts() reads", name);
     TDB_TRY(tdb_element_region(&stored->schema, index, &region));
     TDB_TRY(tdb_tensor_get(tensor, &region, &element));
     return tdb_convert_element(txn, dtype, value, stored->schema.dtype, &element);

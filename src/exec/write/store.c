@@ -1,5 +1,6 @@
 /* Storing values as new tensors. */
 #include "exec/exec.h"
+#include "exec/text.h"
 #include "exec/write/coordinates.h"
 #include "exec/write/write.h"
 
@@ -33,14 +34,28 @@ typedef struct new_tensor {
     tdb_region whole;
 } new_tensor;
 
+/* Stored text has just the words that it needs, and only missing cells can be left out of it. */
+static tdb_status prepare_text(tdb_expr **x)
+{
+    int32_t fill = TDB_MISSING_TEXT;
+    if (!(*x)->words)
+        return TDB_OK;
+    if ((*x)->fill)
+        TDB_TRY(tdb_read(tdb_text_codes((*x)->fill), &fill, sizeof fill));
+    return tdb_expr_status(*x = tdb_text_trim(fill == TDB_MISSING_TEXT ? *x : tdb_todense(*x)));
+}
+
 static tdb_status describe_store(const tdb_new_tensor *asked, new_tensor *made, tdb_write *write)
 {
     tdb_expr *x = asked->value;
     const int64_t *chunks = asked->chunks;
     tdb_tensor *slot;
     TDB_TRY(tdb_tensor_slot(x->txn, x->txn->view, asked->name, &slot));
+    TDB_TRY(prepare_text(&x));
     tdb_schema schema = {x->dtype, x->rank, .sparse = x->fill != NULL};
-    if (x->fill)
+    if (x->words)
+        schema.fill.i32 = TDB_MISSING_TEXT;
+    else if (x->fill)
         TDB_TRY(tdb_read(x->fill, &schema.fill, tdb_dtype_size(x->dtype)));
     else
         schema.fill = inherited_fill(&slot->now, x->dtype);
@@ -55,8 +70,10 @@ static tdb_status describe_store(const tdb_new_tensor *asked, new_tensor *made, 
     const tdb_expr *base = tdb_view_base(x);
     const bool all_fill = base->kind == TDB_NODE_CONSTANT &&
                           !memcmp(base->value.bytes, schema.fill.bytes, sizeof schema.fill);
-    *write = (tdb_write){slot, &made->descriptor, &made->whole, all_fill ? NULL : x};
-    return TDB_OK;
+    *write = (tdb_write){slot, &made->descriptor, &made->whole, all_fill ? NULL : tdb_cells_of(x),
+                         x->words ? &x->words->words : NULL};
+    made->descriptor.words.kind = tdb_expr_text_kind(x);
+    return all_fill ? TDB_OK : tdb_expr_status(write->values);
 }
 
 static tdb_status write_statement(const tdb_new_tensors *statement)

@@ -2,7 +2,9 @@
  * becomes a patch, and any other streams. */
 #include "exec/write/write.h"
 #include "exec/exec.h"
+#include "exec/text.h"
 #include "exec/write/coordinates.h"
+#include "txn/words.h"
 
 static tdb_status plan_writes(tdb_plan *plan, size_t count, tdb_write *writes)
 {
@@ -23,6 +25,9 @@ static tdb_status put_blocks(tdb_plan *plan, size_t count, const tdb_write *writ
     for (size_t i = 0; i < count; i++)
         if (writes[i].finish)
             TDB_TRY(writes[i].finish(&writes[i]));
+    for (size_t i = 0; i < count; i++)
+        if (writes[i].words)
+            TDB_TRY(tdb_words_put(writes[i].next, writes[i].words));
     return TDB_OK;
 }
 
@@ -62,11 +67,9 @@ static tdb_status write_patch(tdb_tensor *tensor, const int64_t *shape, const td
     return status;
 }
 
-/* `shape`, unless NULL, is a larger one that the tensor takes on. */
-static tdb_status write_existing(tdb_tensor *tensor, const int64_t *shape, const tdb_region *region,
-                                 tdb_expr *x)
+static tdb_status write_cells(tdb_tensor *tensor, const int64_t *shape, const tdb_region *region,
+                              tdb_expr *x)
 {
-    x = tdb_convert(x, tensor->now.stored.schema.dtype);
     TDB_TRY(tdb_expr_check(x));
     if (tdb_expr_cells(x) == 0)
         return shape ? tdb_resize(tensor->txn, tensor->now.stored.name, region->rank, shape)
@@ -78,6 +81,17 @@ static tdb_status write_existing(tdb_tensor *tensor, const int64_t *shape, const
     if (shape)
         TDB_TRY(tdb_descriptor_reshape(&next, shape));
     return tdb_run_writes(1, &(tdb_write){tensor, &next, region, x});
+}
+
+/* `shape`, unless NULL, is a larger one that the tensor takes on. */
+static tdb_status write_existing(tdb_tensor *tensor, const int64_t *shape, const tdb_region *region,
+                                 tdb_expr *x)
+{
+    tdb_incoming incoming;
+    tdb_status status = tdb_incoming_begin(&incoming, tensor, x);
+    if (!status)
+        status = write_cells(tensor, shape, region, tdb_cells_of(incoming.values));
+    return tdb_incoming_end(&incoming, status);
 }
 
 /* Turn `x`, which has the view's shape, to lie as the view's cells do in an ascending region of the

@@ -2,6 +2,7 @@
  * reads the tensors as they were, and puts every block before any descriptor changes. */
 #pragma once
 
+#include "base/words.h"
 #include "exec/plan/pass.h"
 
 typedef struct tdb_write {
@@ -9,6 +10,7 @@ typedef struct tdb_write {
     tdb_descriptor *next;
     const tdb_region *region; /* ascending */
     tdb_expr *values;         /* of the region's shape and the tensor's dtype; NULL for none */
+    const tdb_words *words;   /* of a new tensor of text, whose values are their codes */
 
     /* Set by planning: what is left to do once the plan is prepared, unless NULL. */
     tdb_status (*finish)(const struct tdb_write *write);

@@ -2,6 +2,7 @@
  * some runs of that order. One pass counts the hits in each run, which tells where its results
  * go; another writes them. */
 #include "exec/plan/stream.h"
+#include "expr/text.h"
 #include "ops/ops.h"
 #include "ops/walk.h"
 
@@ -165,6 +166,8 @@ static tdb_status compress(tdb_plan *plan, compression *c, tdb_expr *mask, tdb_e
 tdb_expr *tdb_compress(tdb_expr *x, tdb_expr *mask)
 {
     TDB_PASS(mask);
+    if (x && x->words)
+        return tdb_text_from_codes(tdb_compress(tdb_text_codes(x), mask), x);
     tdb_plan plan;
     compression c = {0};
     int64_t hits = 0;

@@ -78,6 +78,7 @@ tdb_expr *tdb_omit(tdb_expr *x, tdb_expr *mask, int axis)
                       .rank = rank,
                       .shape = shape,
                       .fill = x->fill,
+                      .words = x->words,
                       .count = 2,
                       .operands = operands};
     tdb_expr *node = tdb_operator_node(&omit, model, &axis, sizeof axis);

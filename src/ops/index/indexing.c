@@ -100,6 +100,7 @@ tdb_expr *tdb_selection_node(const tdb_indexing *indexing, const tdb_operator *r
                       .rank = indexing->rank,
                       .shape = (int64_t *)indexing->shape,
                       .fill = x->fill,
+                      .words = x->words,
                       .count = indices + 1,
                       .operands = operands};
     tdb_expr *node = tdb_operator_node(reader, model, place, sizeof *place);

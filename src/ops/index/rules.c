@@ -1,5 +1,6 @@
 /* NumPy's rules for an index that holds arrays, for reading and for writing. */
 #include "exec/exec.h"
+#include "exec/text.h"
 #include "ops/index/indexing.h"
 #include "ops/ops.h"
 
@@ -146,13 +147,8 @@ tdb_expr *tdb_select(tdb_expr *x, int count, const tdb_index *index)
 static tdb_status write_by_arrays(tdb_expr *target, int count, const tdb_index *index, tdb_expr *x,
                                   tdb_move move)
 {
-    tdb_tensor *tensor;
     selection s;
     tdb_indexing indexing;
-    TDB_TRY(tdb_target_tensor(target, &tensor));
-    TDB_TRY(tdb_expr_status(x = tdb_convert(x, target->dtype)));
-    if (x->txn != target->txn)
-        return TDB_FAIL(TDB_EMISUSE, "the target and the value belong to different transactions");
     TDB_TRY(take_apart(target, count, index, &s));
     /* One value under a mask streams, unless the mask's entries say which few chunks to touch. */
     if (whole_mask(&s) && tdb_expr_cells(x) == 1 &&
@@ -168,14 +164,23 @@ static tdb_status write_by_arrays(tdb_expr *target, int count, const tdb_index *
         return TDB_OK;
     if (tdb_repeats(s.view))
         return TDB_FAIL(TDB_EINVAL, "cannot assign to a broadcast view, whose cells repeat");
-    return tdb_scatter_in_place(&indexing, x, move);
+    return tdb_scatter_in_place(&indexing, tdb_cells_of(x), move);
 }
 
 static tdb_status write_selection(tdb_expr *target, int count, const tdb_index *index, tdb_expr *x,
                                   tdb_move move)
 {
-    if (has_array(count, index))
-        return write_by_arrays(target, count, index, x, move);
+    if (target->words && move == TDB_MOVE_ADD)
+        return tdb_refuse_text("add");
+    if (has_array(count, index)) {
+        tdb_tensor *tensor;
+        tdb_incoming incoming;
+        TDB_TRY(tdb_target_tensor(target, &tensor));
+        tdb_status status = tdb_incoming_begin(&incoming, tensor, x);
+        if (!status)
+            status = write_by_arrays(target, count, index, incoming.values, move);
+        return tdb_incoming_end(&incoming, status);
+    }
     tdb_expr *view = tdb_select_basic(target, count, index);
     return tdb_assign_view(
         view, move == TDB_MOVE_ADD ? TDB_DO(add, view, tdb_convert(x, target->dtype)) : x);

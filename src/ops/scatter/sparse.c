@@ -3,6 +3,7 @@
 #include "sparse/sparse.h"
 #include "exec/exec.h"
 #include "exec/sparse/entries.h"
+#include "expr/text.h"
 #include "ops/index/indexing.h"
 
 typedef struct editing {
@@ -248,7 +249,7 @@ static tdb_status plan_inputs(tdb_plan *plan, tdb_expr *x, tdb_expr *values, tdb
                  ? values
                  : tdb_tosparse(values, move == TDB_MOVE_ADD
                                             ? tdb_astype(tdb_complex(x->txn, -0.0, -0.0), x->dtype)
-                                            : x->fill);
+                                            : tdb_cells_of(x->fill));
     TDB_TRY(tdb_plan_entries(plan, x, NULL, &entries[TENSOR]));
     TDB_TRY(tdb_plan_entries(plan, values, NULL, &entries[VALUES]));
     inputs[TENSOR] = &entries[TENSOR]->base;
