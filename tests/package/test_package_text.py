@@ -241,7 +241,7 @@ def test_random_writes(tmp_path, sparse):
                     elif step < 6:
                         keys = [(n - 1, 2), np.s_[::3, 1:], rng.permutation(n)[:4], model == "w1"]
                         key = keys[step - 2]
-                        t[key] = model[key] = draw(*np.shape(model[key]) * (step < 5))
+                        t[key] = model[key] = draw(*np.shape(model[key]) * int(step < 5))
                     elif step == 6:
                         t[1:] = t[:-1]
                         model[1:] = model[:-1].copy()

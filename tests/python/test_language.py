@@ -107,7 +107,7 @@ def test_tensors_are_those_of_numpy(store, text):
         ("sum(a, axes=0)", "ETYPE", "no parameter 'axes'; use sum(x, axis=None", 1),
         ("sum(a, 0, axis=0)", "ETYPE", "given twice", 1),
         ("sin()", "ETYPE", "'x' is missing", 1),
-        ("sin('a')", "ETYPE", "not the string", 1),
+        ("sin('a')", "ETYPE", "write a tensor's name bare", 1),
         ("sum(a, axis=0.5)", "ETYPE", "'axis' of sum", 1),
         ("a ^ 2", "ETYPE", "for a power write **", 3),
         ("a > 0 & a", "ETYPE", "put comparisons in brackets", 7),
