@@ -84,7 +84,7 @@ static bool find_sparse(const tdb_member *group, tdb_member **parts)
 }
 
 /* Entries are read a few at a time, which must not decode a large chunk again and again. */
-static tdb_expr *column_of(const tdb_member *part)
+static tdb_expr *column_of(tdb_member *part)
 {
     tdb_expr *x = tdb_member_value(part);
     return !part->fault && tdb_member_has_large_chunks(part) ? tdb_compute(x) : x;

@@ -31,6 +31,7 @@ hid_t tdb_h5_type(tdb_h5_scope *scope, tdb_dtype dtype)
     hid_t type;
     switch (dtype) {
     case TDB_AUTO:
+    case TDB_STR:
         type = tdb_h5_keep(scope, tdb_h5.H5Tcopy(*tdb_h5.string));
         tdb_h5.H5Tset_size(type, H5T_VARIABLE);
         tdb_h5.H5Tset_cset(type, H5T_CSET_UTF8);

@@ -124,20 +124,84 @@ static tdb_status read_deflated(void *member, const int64_t *start, const int64_
     return TDB_OK;
 }
 
-tdb_expr *tdb_member_value(const tdb_member *array)
+static tdb_status read_in_place(void *member, const int64_t *start, const int64_t *count, void *out)
+{
+    const tdb_member *m = member;
+    const uint8_t *file = m->outline->importer->input.bytes.data;
+    const int64_t size = (int64_t)tdb_dtype_size(m->facts.dtype), chunk = m->facts.chunks[0];
+    for (int64_t at = *start, end = at + *count, run; at < end; at += run) {
+        run = tdb_min(end - at, chunk - at % chunk);
+        out = mempcpy(out, file + m->offsets[at / chunk] + at % chunk * size, (size_t)(run * size));
+    }
+    return TDB_OK;
+}
+
+static tdb_status take_offsets(tdb_member *m, const tdb_text *answer)
+{
+    tdb_importer *importer = m->outline->importer;
+    const size_t count = (size_t)tdb_ceil_div(m->facts.shape[0], m->facts.chunks[0]),
+                 size = bytes_of(m, m->facts.chunks), file_size = importer->input.bytes.size;
+    if (!count || answer->chars.count / sizeof *m->offsets != count)
+        return TDB_OK;
+    const uint64_t *offsets =
+        tdb_arena_copy(&importer->arena, answer->chars.items, answer->chars.count);
+    if (!offsets)
+        return TDB_ENOMEM;
+    for (size_t i = 0; i < count; i++)
+        if (offsets[i] > file_size || size > file_size - offsets[i])
+            return TDB_FAIL(TDB_EFORMAT, "the file is cut off before its end");
+    m->offsets = offsets;
+    return TDB_OK;
+}
+
+static tdb_status find_offsets(tdb_member *m)
+{
+    const tdb_request request = request_about(m, TDB_ASK_OFFSETS, NULL, NULL);
+    tdb_text answer = {0};
+    tdb_status status = tdb_ask(&m->outline->conversation, &request, &answer);
+    if (!status)
+        status = take_offsets(m, &answer);
+    tdb_text_free(&answer);
+    return status;
+}
+
+static tdb_expr *read_whole(tdb_member *m)
+{
+    static const int64_t origin[TDB_MAX_RANK];
+    const tdb_member_facts *f = &m->facts;
+    tdb_txn *txn = m->outline->importer->txn;
+    tdb_spill spill;
+    TDB_BUILD(txn, tdb_spill_create(&txn->job, (int64_t)bytes_of(m, f->shape), &spill));
+    tdb_expr *x = tdb_spilled_node(txn, f->dtype, (int)f->rank, f->shape, &spill);
+    TDB_PASS(x);
+    if (tdb_expr_cells(x))
+        TDB_BUILD(txn, read_by_library(m, origin, f->shape, x->array.data));
+    return x;
+}
+
+tdb_expr *tdb_member_value(tdb_member *array)
 {
     const tdb_importer *importer = array->outline->importer;
     const tdb_member_facts *f = &array->facts;
+    const bool deflated = f->storage == TDB_STORAGE_DEFLATED || f->storage == TDB_STORAGE_SHUFFLED;
     if (array->fault)
         return TDB_REFUSE(importer->txn, array->fault, "%s", array->message);
+    if (f->dtype == TDB_STR)
+        return tdb_member_texts(array);
+    if (f->storage == TDB_STORAGE_FIELD)
+        return read_whole(array);
+    if (f->storage == TDB_STORAGE_CHUNKED && f->rank == 1 && !array->offsets)
+        TDB_BUILD(importer->txn, find_offsets(array));
+    if (array->offsets)
+        return tdb_from_source(importer->txn, &(tdb_source){f->dtype, 1, f->shape, NULL, true,
+                                                            read_in_place, .context = array});
     if (f->storage == TDB_STORAGE_PLAIN)
         return tdb_wrap(importer->txn, &(tdb_array){importer->input.bytes.data + f->offset,
                                                     f->dtype, (int)f->rank, f->shape});
     return tdb_from_source(
         importer->txn,
         &(tdb_source){f->dtype, (int)f->rank, f->shape, f->chunks, true,
-                      f->storage == TDB_STORAGE_OPAQUE ? read_by_library : read_deflated,
-                      .context = (void *)array});
+                      deflated ? read_deflated : read_by_library, .context = array});
 }
 
 static tdb_status take_written(tdb_member *m, const tdb_text *answer)
@@ -159,7 +223,7 @@ static tdb_status take_written(tdb_member *m, const tdb_text *answer)
 tdb_status tdb_member_find_written(tdb_member *array)
 {
     const tdb_member_facts *f = &array->facts;
-    if (array->fault || f->storage == TDB_STORAGE_PLAIN ||
+    if (array->fault || f->storage == TDB_STORAGE_PLAIN || f->storage == TDB_STORAGE_FIELD || f->dtype == TDB_STR ||
         bytes_of(array, f->shape) <= bytes_of(array, f->chunks))
         return TDB_OK;
     const tdb_request request = request_about(array, TDB_ASK_WRITTEN, NULL, NULL);

@@ -10,9 +10,6 @@
 
 enum { PATIENCE_MS = 50 }; /* between looks at whether the caller wants to stop */
 
-/* Receives each part of an answer. */
-typedef tdb_status taker(void *context, const char *part, size_t size);
-
 tdb_status tdb_garbled(void)
 {
     return TDB_FAIL(TDB_EFORMAT, "it is damaged, and the library that reads it gave nonsense");
@@ -75,7 +72,7 @@ static tdb_status await_reply(tdb_conversation *c, tdb_reply *reply)
 }
 
 /* Without `take`, the answer is dropped, even if it is a failure. */
-static tdb_status receive(tdb_conversation *c, taker *take, void *context)
+static tdb_status receive(tdb_conversation *c, tdb_part_fn *take, void *context)
 {
     tdb_reply reply;
     do {
@@ -92,7 +89,7 @@ static tdb_status receive(tdb_conversation *c, taker *take, void *context)
                : TDB_OK;
 }
 
-static tdb_status ask(tdb_conversation *c, const tdb_request *request, taker *take, void *context)
+tdb_status tdb_ask_in_parts(tdb_conversation *c, const tdb_request *request, tdb_part_fn *take, void *context)
 {
     TDB_TRY(take_turn(c));
     tdb_status status = c->owes_reply ? receive(c, NULL, NULL) : TDB_OK;
@@ -113,7 +110,7 @@ static tdb_status take_any(void *context, const char *part, size_t size)
 
 tdb_status tdb_ask(tdb_conversation *c, const tdb_request *request, tdb_text *answer)
 {
-    return ask(c, request, take_any, answer);
+    return tdb_ask_in_parts(c, request, take_any, answer);
 }
 
 typedef struct room {
@@ -133,7 +130,7 @@ static tdb_status take_what_fits(void *context, const char *part, size_t size)
 tdb_status tdb_ask_exactly(tdb_conversation *c, const tdb_request *request, void *out, size_t size)
 {
     room r = {out, size};
-    TDB_TRY(ask(c, request, take_what_fits, &r));
+    TDB_TRY(tdb_ask_in_parts(c, request, take_what_fits, &r));
     return r.left ? tdb_garbled() : TDB_OK;
 }
 

@@ -12,6 +12,7 @@ typedef struct tdb_member {
     tdb_status fault;
     const char *message; /* of the fault */
     bool taken;          /* as a part of a sparse tensor, or as a mere dimension */
+    const uint64_t *offsets; /* of its chunks in the file, once they are known */
 } tdb_member;
 
 typedef struct tdb_outline {
@@ -34,11 +35,14 @@ tdb_status tdb_member_store(tdb_member *array, tdb_expr *value);
 
 /* array.c */
 
-/* Carries the member's fault, if it has one. */
-tdb_expr *tdb_member_value(const tdb_member *array);
+/* Carries the member's fault, if it has one. Text, and a field of records, is read at once. */
+tdb_expr *tdb_member_value(tdb_member *array);
 
 /* Whether each read of a part of a chunk is very costly. For an array without a fault. */
 bool tdb_member_has_large_chunks(const tdb_member *array);
 
 /* Set array->item.written, if few of its chunks are. */
 tdb_status tdb_member_find_written(tdb_member *array);
+
+/* texts.c: for an array of text without a fault. TDB_ETYPE if it is not UTF-8. */
+tdb_expr *tdb_member_texts(tdb_member *array);

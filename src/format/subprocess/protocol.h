@@ -17,6 +17,8 @@ enum {
     TDB_WINDOW_SIZE = TDB_LARGE_CHUNK + (1 << 20) /* deflate may lengthen a chunk */
 };
 
+#define TDB_ABSENT UINT64_MAX
+
 typedef enum tdb_question {
     /* One of these comes first, with descriptors of the file and the window. Answer: records. */
     TDB_ASK_HDF5_OUTLINE,
@@ -24,6 +26,9 @@ typedef enum tdb_question {
 
     /* The cells of `box`, in row-major order. */
     TDB_ASK_CELLS,
+    /* Every cell of an array of text, in row-major order: a uint64 size and as many bytes, or
+     * TDB_ABSENT for one that is missing. It comes in small parts, of whole cells if they fit. */
+    TDB_ASK_TEXTS,
     /* For `count` of the chunks that `box` meets, from number `first`: a uint64 size and as many
      * stored bytes. Those of a chunk that is absent or in any way unusual do not inflate. */
     TDB_ASK_CHUNKS,
@@ -32,6 +37,8 @@ typedef enum tdb_question {
     /* If few chunks were ever written: the corner of one that was not, then those of all that were,
      * in row-major order. Otherwise nothing. */
     TDB_ASK_WRITTEN,
+    /* For a vector in unfiltered chunks: the uint64 offset of each in the file, or nothing. */
+    TDB_ASK_OFFSETS,
 
     TDB_ASK_NEXT_PART, /* of an answer that is longer than the window */
     TDB_ASK_TO_CLOSE   /* the file */
@@ -69,12 +76,14 @@ typedef enum tdb_storage {
     TDB_STORAGE_OPAQUE, /* only the library can read it */
     TDB_STORAGE_PLAIN,  /* row-major elements at `offset` */
     TDB_STORAGE_DEFLATED,
-    TDB_STORAGE_SHUFFLED /* into a plane for each byte of an element, then deflated */
+    TDB_STORAGE_SHUFFLED, /* into a plane for each byte of an element, then deflated */
+    TDB_STORAGE_CHUNKED,  /* a vector, in chunks of plain elements */
+    TDB_STORAGE_FIELD     /* of records, which are a group; it can only be asked for whole */
 } tdb_storage;
 
 /* A group, or an array. Any bytes are a value of these types. */
 typedef struct tdb_member_facts {
-    uint32_t is_group, dtype, storage;
+    uint32_t is_group, is_records, dtype, storage;
     tdb_axes unlimited;
     int64_t rank;
     uint64_t offset;

@@ -27,6 +27,11 @@ tdb_status tdb_conversation_end(tdb_conversation *c, tdb_status status);
 tdb_status tdb_ask(tdb_conversation *c, const tdb_request *request, tdb_text *answer);
 tdb_status tdb_ask_exactly(tdb_conversation *c, const tdb_request *request, void *out, size_t size);
 
+/* For one that is handed over in parts. Each lies in the window, so copy it before checking it. */
+typedef tdb_status tdb_part_fn(void *context, const char *part, size_t size);
+tdb_status tdb_ask_in_parts(tdb_conversation *c, const tdb_request *request, tdb_part_fn *take,
+                            void *context);
+
 /* The failure for an answer that makes no sense. */
 tdb_status tdb_garbled(void);
 

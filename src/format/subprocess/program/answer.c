@@ -24,12 +24,16 @@ static void reply(tdb_status status, bool continues)
     used = 0;
 }
 
+void send_part(void)
+{
+    reply(TDB_OK, true);
+    next_request();
+}
+
 void *answer_room(size_t size)
 {
-    if (size > TDB_WINDOW_SIZE - used) {
-        reply(TDB_OK, true);
-        next_request();
-    }
+    if (size > TDB_WINDOW_SIZE - used)
+        send_part();
     used += size;
     return window + used - size;
 }

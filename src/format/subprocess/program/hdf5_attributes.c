@@ -1,22 +1,6 @@
 /* The attributes of HDF5 objects. One of several axes is read as a flat list. */
 #include "format/subprocess/program/program.h"
 
-static void put_strings(hid_t type, size_t count, const char *values)
-{
-    const bool varying = tdb_h5.H5Tis_variable_str(type) > 0;
-    const bool padded = !varying && tdb_h5.H5Tget_strpad(type) == H5T_STR_SPACEPAD;
-    const size_t size = tdb_h5.H5Tget_size(type);
-    for (size_t i = 0; i < count; i++) {
-        const char *text = varying ? ((char *const *)values)[i] : values + i * size;
-        size_t length = !text ? 0 : varying ? strlen(text) : strnlen(text, size);
-        while (padded && length && text[length - 1] == ' ')
-            length--;
-        put_text(text, length);
-        if (varying)
-            tdb_h5.H5free_memory((char *)text);
-    }
-}
-
 static tdb_status read_attribute(hid_t object, const char *name, tdb_h5_scope *scope)
 {
     const char *what;
@@ -42,7 +26,7 @@ static tdb_status read_attribute(hid_t object, const char *name, tdb_h5_scope *s
     if (read && dtype)
         put_bytes(values, size);
     else if (read)
-        put_strings(type, (size_t)count, values);
+        hdf5_put_strings(type, (size_t)count, values);
     tdb_free(values);
     return read ? TDB_OK : TDB_FAIL(TDB_EFORMAT, "attribute '%s' is damaged", name);
 }

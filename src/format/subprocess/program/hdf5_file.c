@@ -5,13 +5,16 @@
 
 #include "format/subprocess/program/program.h"
 
-/* ELSEWHERE is a link or a dataset that points away: never open it. */
-typedef enum object_kind { GROUP, DATASET, ELSEWHERE, OTHER } object_kind;
+/* ELSEWHERE is a link or a dataset that points away: never read it. A dataset of RECORDS is shown as
+ * a group, with an array for each FIELD. */
+typedef enum object_kind { GROUP, DATASET, RECORDS, FIELD, ELSEWHERE, OTHER } object_kind;
 
 typedef struct object {
     const char *name;
     uint64_t address;
     object_kind kind;
+    const char *records; /* that a field belongs to */
+    int64_t cells;       /* of a dataset that points away */
 } object;
 
 hid_t hdf5_file;
@@ -67,17 +70,24 @@ static tdb_status open_image(void)
     return TDB_OK;
 }
 
-static tdb_status add_object(const char *name, uint64_t address, object_kind kind)
+static tdb_status add_object(object found)
 {
-    if (strlen(name) > TDB_MAX_NAME)
-        return TDB_FAIL(TDB_ELIMIT, "the name '%.60s...' is over %d bytes", name, TDB_MAX_NAME);
-    const object found = {tdb_arena_text(&names, name, strlen(name)), address, kind};
+    if (strlen(found.name) > TDB_MAX_NAME)
+        return TDB_FAIL(TDB_ELIMIT, "the name '%.60s...' is over %d bytes", found.name, TDB_MAX_NAME);
+    found.name = tdb_arena_text(&names, found.name, strlen(found.name));
     return found.name && TDB_LIST_PUSH(&objects, found) ? TDB_OK : TDB_ENOMEM;
 }
 
 static hid_t open_object(tdb_h5_scope *scope, const char *name)
 {
     return tdb_h5_keep(scope, tdb_h5.H5Oopen(hdf5_file, *name ? name : "/", H5P_DEFAULT));
+}
+
+static bool holds_records(hid_t handle, tdb_h5_scope *scope)
+{
+    const hid_t type = tdb_h5_keep(scope, tdb_h5.H5Dget_type(handle));
+    return tdb_h5.H5Tget_class(type) == H5T_COMPOUND &&
+           !tdb_h5_dtype(scope, type, &(hid_t){0}, &(const char *){NULL});
 }
 
 static tdb_status add_linked(const char *name, uint64_t address, tdb_h5_scope *scope)
@@ -87,11 +97,18 @@ static tdb_status add_linked(const char *name, uint64_t address, tdb_h5_scope *s
         return tdb_h5_explain(tdb_fail(TDB_EFORMAT, "'%s' is damaged", name));
     const H5I_type_t type = tdb_h5.H5Iget_type(handle);
     if (type != H5I_DATASET)
-        return add_object(name, address, type == H5I_GROUP ? GROUP : OTHER);
+        return add_object((object){name, address, type == H5I_GROUP ? GROUP : OTHER});
     const hid_t creation = tdb_h5_keep(scope, tdb_h5.H5Dget_create_plist(handle));
     const bool inside = tdb_h5.H5Pget_external_count(creation) == 0 &&
                         tdb_h5.H5Pget_layout(creation) != H5D_VIRTUAL;
-    return add_object(name, address, inside ? DATASET : ELSEWHERE);
+    if (inside)
+        return add_object((object){name, address, holds_records(handle, scope) ? RECORDS : DATASET});
+    /* Asking a virtual dataset for its extent may open its sources, so its first part stands in. */
+    const hid_t space = tdb_h5.H5Pget_layout(creation) == H5D_VIRTUAL
+                            ? tdb_h5.H5Pget_virtual_vspace(creation, 0)
+                            : tdb_h5.H5Dget_space(handle);
+    const hssize_t cells = tdb_h5.H5Sget_simple_extent_npoints(tdb_h5_keep(scope, space));
+    return add_object((object){name, address, ELSEWHERE, .cells = tdb_max(cells, 0)});
 }
 
 /* A positive result stops the visit and is returned from it. */
@@ -100,7 +117,7 @@ static herr_t visit_link(hid_t group, const char *name, const H5L_info_t *link, 
     tdb_h5_scope scope = {0};
     (void)group, (void)unused;
     if (link->type != H5L_TYPE_HARD)
-        return (herr_t)add_object(name, 0, ELSEWHERE);
+        return (herr_t)add_object((object){name, 0, ELSEWHERE});
     return (herr_t)tdb_h5_release(&scope, add_linked(name, tdb_load_le(&link->u, 8), &scope));
 }
 
@@ -114,7 +131,7 @@ tdb_status hdf5_open(void)
     hobj_ref_t root = 0;
     TDB_TRY(open_image());
     tdb_h5.H5Rcreate(&root, hdf5_file, "/", H5R_OBJECT, -1);
-    TDB_TRY(add_object("", root, GROUP));
+    TDB_TRY(add_object((object){"", root, GROUP}));
     const herr_t result =
         tdb_h5.H5Lvisit(hdf5_file, H5_INDEX_NAME, H5_ITER_NATIVE, visit_link, NULL);
     if (result < 0)
@@ -174,24 +191,68 @@ static void put_scales(hid_t handle, int rank, tdb_h5_scope *scope)
         return;
     for (int axis = 0; axis < rank; axis++)
         for (size_t i = 1; scales[axis].len && i < objects.count; i++)
-            if (objects.items[i].address == tdb_load_le(scales[axis].p, 8)) {
+            if (objects.items[i].kind == DATASET && objects.items[i].address == tdb_load_le(scales[axis].p, 8)) {
                 put_dim(axis, basename(objects.items[i].name));
                 break;
             }
 }
 
+static hid_t open_type(tdb_h5_scope *scope, const char *name)
+{
+    return tdb_h5_keep(scope, tdb_h5.H5Dget_type(open_object(scope, name)));
+}
+
+static tdb_status add_fields(const char *records, tdb_h5_scope *scope)
+{
+    const hid_t type = open_type(scope, records);
+    for (int i = 0, count = tdb_h5.H5Tget_nmembers(type); i < count; i++) {
+        char name[2 * TDB_MAX_NAME], *field = tdb_h5.H5Tget_member_name(type, (unsigned)i);
+        snprintf(name, sizeof name, "%s/%s", records, field ? field : "");
+        tdb_h5.H5free_memory(field);
+        TDB_TRY(add_object((object){name, 0, FIELD, records}));
+    }
+    return TDB_OK;
+}
+
+/* Under the name that AnnData has for that of a data frame. */
+static void put_field_order(const char *records, tdb_h5_scope *scope)
+{
+    const hid_t type = open_type(scope, records);
+    const size_t count = (size_t)tdb_max(tdb_h5.H5Tget_nmembers(type), 0);
+    put_attribute("column-order", TDB_AUTO, true, count);
+    for (size_t i = 0; i < count; i++) {
+        char *field = tdb_h5.H5Tget_member_name(type, (unsigned)i);
+        put_text(field, field ? strlen(field) : 0);
+        tdb_h5.H5free_memory(field);
+    }
+}
+
+static tdb_status describe(const object *o, member *m)
+{
+    *m = (member){{o->kind == GROUP || o->kind == RECORDS, o->kind == RECORDS},
+                  .address = o->address};
+    if (o->kind == ELSEWHERE) {
+        m->facts.shape[m->facts.rank++] = o->cells;
+        return TDB_FAIL(TDB_ETYPE, "only points to data elsewhere");
+    }
+    if (m->facts.is_group)
+        return TDB_OK;
+    m->dataset = o->records ? o->records : o->name;
+    m->field = o->records ? o->name + strlen(o->records) + 1 : NULL;
+    return hdf5_examine(m);
+}
+
 static tdb_status put_object(const object *o, tdb_h5_scope *scope)
 {
-    member m = {.facts.is_group = o->kind == GROUP, .dataset = o->kind == DATASET ? o->name : NULL};
-    const tdb_status fault = o->kind == ELSEWHERE
-                                 ? TDB_FAIL(TDB_ETYPE, "only points to data elsewhere")
-                             : m.dataset ? hdf5_examine(&m)
-                                         : TDB_OK;
+    member m;
+    const tdb_status fault = describe(o, &m);
     TDB_TRY(put_member(&m, o->name));
     put_fault(fault);
-    if (fault)
+    if (fault || o->kind == FIELD)
         return TDB_OK;
     const hid_t handle = open_object(scope, o->name);
+    if (o->kind == RECORDS)
+        put_field_order(o->name, scope);
     put_scales(handle, (int)m.facts.rank, scope);
     put_fault(hdf5_put_attributes(handle, o->name));
     return TDB_OK;
@@ -200,6 +261,10 @@ static tdb_status put_object(const object *o, tdb_h5_scope *scope)
 tdb_status hdf5_outline(void)
 {
     tdb_h5_scope scope = {0};
+    for (size_t i = 0, count = objects.count; i < count; i++)
+        if (objects.items[i].kind == RECORDS)
+            TDB_TRY(tdb_h5_release(&scope, add_fields(objects.items[i].name, &scope)));
+    qsort(objects.items, objects.count, sizeof(object), compare_names);
     for (const object *o = objects.items; o < objects.items + objects.count; o++)
         if (o->kind != OTHER)
             TDB_TRY(tdb_h5_release(&scope, put_object(o, &scope)));

@@ -16,6 +16,7 @@
 tdb_bytes input;
 
 enum { INPUT, WINDOW, DESCRIPTORS };
+enum { TEXTS_AT_ONCE = 1024 };
 
 static tdb_status load_libraries(tdb_question question)
 {
@@ -39,13 +40,14 @@ static tdb_status put_outline(tdb_question question, int descriptor)
     return hdf5_outline();
 }
 
-static tdb_status put_cells(const member *m, const tdb_box *box)
+typedef tdb_status run_fn(const member *m, const tdb_box *run);
+
+static tdb_status put_in_runs(const member *m, const tdb_box *box, int64_t cells, run_fn *put)
 {
-    const size_t size = tdb_dtype_size(m->facts.dtype);
     int64_t run[TDB_MAX_RANK];
     tdb_region whole;
     tdb_grid runs;
-    tdb_row_major_runs(box->rank, box->count, (int64_t)(TDB_LARGE_CHUNK / size), run);
+    tdb_row_major_runs(box->rank, box->count, cells, run);
     tdb_region_whole(&whole, box->rank, box->count);
     tdb_grid_init(&runs, &whole, run);
     for (int64_t i = 0; i < runs.pieces; i++) {
@@ -53,10 +55,38 @@ static tdb_status put_cells(const member *m, const tdb_box *box)
         tdb_grid_piece(&runs, i, &part, NULL);
         for (int axis = 0; axis < box->rank; axis++)
             part.start[axis] += box->start[axis];
-        void *out = answer_room((size_t)tdb_cells(part.rank, part.count) * size);
-        TDB_TRY(m->by_netcdf ? netcdf_read(m, &part, out) : hdf5_read(m, &part, out));
+        TDB_TRY(put(m, &part));
     }
     return TDB_OK;
+}
+
+static tdb_status put_number_run(const member *m, const tdb_box *run)
+{
+    void *out = answer_room((size_t)tdb_cells(run->rank, run->count) * tdb_dtype_size(m->facts.dtype));
+    return m->by_netcdf ? netcdf_read(m, run, out) : hdf5_read(m, run, out);
+}
+
+static tdb_status put_cells(const member *m, const tdb_box *box)
+{
+    return put_in_runs(m, box, (int64_t)(TDB_LARGE_CHUNK / tdb_dtype_size(m->facts.dtype)),
+                       put_number_run);
+}
+
+static tdb_status put_text_run(const member *m, const tdb_box *run)
+{
+    TDB_TRY(hdf5_put_texts(m, run));
+    send_part();
+    return TDB_OK;
+}
+
+/* A run has whole records. */
+static tdb_status put_texts(const member *m)
+{
+    const tdb_member_facts *f = &m->facts;
+    tdb_box whole = {(int)f->rank};
+    memcpy(whole.count, f->shape, sizeof f->shape);
+    const int64_t least = m->field && f->rank > 1 ? f->shape[f->rank - 1] : 1;
+    return put_in_runs(m, &whole, tdb_max(TEXTS_AT_ONCE, least), put_text_run);
 }
 
 static tdb_status answer(const tdb_request *request)
@@ -64,6 +94,8 @@ static tdb_status answer(const tdb_request *request)
     const member *m = member_at(request->member);
     switch (request->question) {
     case TDB_ASK_CELLS: return put_cells(m, &request->box);
+    case TDB_ASK_TEXTS: return put_texts(m);
+    case TDB_ASK_OFFSETS: return hdf5_put_offsets(m);
     case TDB_ASK_CHUNKS: hdf5_put_chunks(m, request); return TDB_OK;
     case TDB_ASK_EXTENT: hdf5_put_extent(m, request->box.start); return TDB_OK;
     default: return m->dataset ? hdf5_put_written(m) : TDB_OK;

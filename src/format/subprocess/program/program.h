@@ -12,6 +12,9 @@ enum { LARGEST_ATTRIBUTE = 32 << 20 };
 typedef struct member {
     tdb_member_facts facts;
     const char *dataset; /* its path in the HDF5 file, or NULL */
+    const char *field;   /* of that dataset's records, or NULL */
+    uint64_t address;    /* of its header, or 0 */
+    int64_t stored_size; /* of an element of that dataset, at most */
     bool chunked, filtered;
     bool by_netcdf; /* its cells are read as those of this variable: */
     int group, id;
@@ -29,6 +32,9 @@ void *answer_room(size_t size);
 void put_bytes(const void *bytes, size_t size);
 void put_number(uint64_t number);
 void put_text(const char *text, size_t length);
+
+/* Send what there is of an answer that goes on. */
+void send_part(void);
 
 /* Send the rest of the answer, or else the failure. */
 void finish_answer(tdb_status status);
@@ -59,12 +65,24 @@ bool hdf5_is_tree(void);
 /* The path that these two make, until the file closes, if it is a dataset's; else NULL. */
 const char *hdf5_find_dataset(const char *start, const char *rest);
 
+/* hdf5_texts.c */
+
+/* Put the texts that were read into `values` as a type of strings, and free them. */
+void hdf5_put_strings(hid_t type, size_t count, const char *values);
+tdb_status hdf5_put_texts(const member *m, const tdb_box *box);
+
+/* hdf5_lzf.c: give the library the filter that h5py has built in. */
+enum { LZF_FILTER = 32000 };
+tdb_status hdf5_add_lzf(void);
+
 /* hdf5_attributes.c */
 tdb_status hdf5_put_attributes(hid_t object, const char *owner);
 
 /* hdf5_dataset.c */
 typedef struct dataset {
     hid_t handle, space, memory; /* the last is the type to read it as */
+    hid_t element;               /* within that; a field may have a vector of them in each record */
+    int rank;                    /* without the axis of such vectors */
 } dataset;
 
 /* Fill in the facts from m->dataset. TDB_ETYPE if it cannot be held. */
@@ -79,6 +97,9 @@ tdb_status hdf5_read(const member *m, const tdb_box *box, void *out);
 void hdf5_put_chunks(const member *m, const tdb_request *request);
 void hdf5_put_extent(const member *m, const int64_t *corner);
 tdb_status hdf5_put_written(const member *m);
+
+/* hdf5_offsets.c */
+tdb_status hdf5_put_offsets(const member *m);
 
 /* netcdf.c */
 tdb_status netcdf_outline(void);
