@@ -181,7 +181,7 @@ tdb_expr *tdb_entry_arrays_load(tdb_entry_arrays *arrays, tdb_dtype asked)
         TDB_BUILD(txn, read_pointers(arrays, &l.total));
     if (arrays->pointers && arrays->major == 0 && !arrays->block_height) {
         tdb_expr *x =
-            tdb_csr_if_sorted(arrays->shape, arrays->pointers, &arrays->indices[1], values);
+            tdb_csr_matrix(arrays->shape, l.dtype, arrays->pointers, &arrays->indices[1], values);
         if (x)
             return x;
     }
