@@ -100,7 +100,9 @@ typedef enum tdb_detail {
     TDB_DETAIL_NEEDS_HEADER = 12,
     TDB_DETAIL_NEEDS_DELIMITER = 13, /* or a header */
     TDB_DETAIL_NEEDS_DECIMAL = 14,
-    TDB_DETAIL_NEEDS_COMMA = 15 /* as either the delimiter or the decimal mark */
+    TDB_DETAIL_NEEDS_COMMA = 15, /* as either the delimiter or the decimal mark */
+    TDB_DETAIL_NEEDS_NAMES = 24, /* of the arrays to take, in `only` */
+    TDB_DETAIL_NEEDS_SAMPLE = 25
 } tdb_detail;
 
 /* The detail of the failure that tdb_errmsg() describes. */
@@ -920,7 +922,7 @@ typedef enum tdb_layout {
 typedef struct tdb_import_options {
     const char *format; /* "npy", ...; default: from the extension */
     const char *name;   /* for the file's one array; default: its own name, or the file's */
-    const char *only;   /* take just this array of the file */
+    const char *only;   /* take just these arrays or groups, as in "a,b,g/", with their coordinates */
     const char *prefix; /* put before every name */
     tdb_if_exists if_exists;
     const char *append_dim; /* a dimension's name or an axis number; default: axis 0 */
@@ -936,7 +938,8 @@ typedef struct tdb_import_options {
     tdb_text_fn *stored;  /* told the name of each tensor that was written */
     tdb_text_fn *skipped; /* told of each part that cannot be held; without it, that is an error */
     void *context;
-    uint64_t reserved[8];
+    const char *sample; /* AnnData, 10x: put "-" and this after the name of each cell */
+    uint64_t reserved[7];
 } tdb_import_options;
 
 /* Store the arrays of a file; "-" is standard input and `options` may be NULL. If it fails after

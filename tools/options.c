@@ -23,6 +23,22 @@ const char *option_value(const invocation *call, const char *name)
     return NULL;
 }
 
+tdb_status option_list(const invocation *call, const char *name, char **list)
+{
+    *list = NULL;
+    for (int i = 0; i < call->given_count; i++) {
+        char *before = *list;
+        if (strcmp(call->given[i].option->name, name) != 0)
+            continue;
+        if (asprintf(list, "%s%s%s", before ? before : "", before ? "," : "", call->given[i].value) < 0)
+            *list = NULL;
+        free(before);
+        if (!*list)
+            return out_of_memory();
+    }
+    return TDB_OK;
+}
+
 static const option *find_among(const option *options, const char *arg)
 {
     size_t length = strcspn(arg, "=");
@@ -49,7 +65,9 @@ static tdb_status take_option(invocation *call, const option *o, char ***next, c
             return tdb_fail(WRONG_USAGE, "%s needs a value: %s %s", o->name, o->name, o->value);
         value = **next;
     }
-    if (option_value(call, o->name))
+    if (call->given_count == MOST_OPTIONS)
+        return tdb_fail(WRONG_USAGE, "there are too many options; put commas between names");
+    if (option_value(call, o->name) && !(o->value && strstr(o->value, ",...")))
         return tdb_fail(WRONG_USAGE, "%s is given twice", o->name);
     call->given[call->given_count].option = o;
     call->given[call->given_count++].value = value;

@@ -23,8 +23,8 @@ FUNCTION(import_file)
     lengths chunks;
     import_lists lists;
     tdb_import_options how = {.stored = on_stored, .context = &lists};
-    if (!PyArg_ParseTuple(args, "O!y(zzzzz)(iii)O&(ppcci)O", txn_type, &txn, &path, &how.format,
-                          &how.name, &how.only, &how.prefix, &how.append_dim, &if_exists, &dtype,
+    if (!PyArg_ParseTuple(args, "O!y(zzzzzz)(iii)O&(ppcci)O", txn_type, &txn, &path, &how.format,
+                          &how.name, &how.only, &how.prefix, &how.append_dim, &how.sample, &if_exists, &dtype,
                           &layout, to_lengths, &chunks, &raw, &coordinates, &how.delimiter,
                           &how.decimal, &how.header, &lists.skipped))
         return NULL;

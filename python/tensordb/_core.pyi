@@ -117,7 +117,7 @@ def next_entries(cursor: Node, columns: list[bytearray], /) -> bool: ...
 def import_file(
     txn: Txn,
     path: bytes,
-    texts: tuple[str | None, str | None, str | None, str | None, str | None],
+    texts: tuple[str | None, str | None, str | None, str | None, str | None, str | None],
     codes: tuple[int, int, int],
     chunks: _Lengths | None,
     table: tuple[bool, bool, bytes, bytes, int],

@@ -37,7 +37,7 @@ def import_file(
     name: str | None = None,
     *,
     format: str | None = None,
-    only: str | None = None,
+    only: str | Iterable[str] | None = None,
     prefix: str | None = None,
     if_exists: Literal["refuse", "replace", "append"] = "refuse",
     append_dim: str | int | None = None,
@@ -49,6 +49,7 @@ def import_file(
     delimiter: str | None = None,
     decimal: str | None = None,
     header: int | None = None,
+    sample: str | None = None,
     on_skipped: Callable[[str], object] | None = None,
 ) -> list[str]:
     """Store the arrays of a file, as `tensordb import` does, and return their names.
@@ -57,7 +58,8 @@ def import_file(
     """
     if if_exists not in _IF_EXISTS:
         raise InvalidError(f"if_exists is one of {_IF_EXISTS}, not {if_exists!r}")
-    texts = format, name, only, prefix, None if append_dim is None else str(append_dim)
+    only = only if only is None or isinstance(only, str) else ",".join(only)
+    texts = format, name, only, prefix, None if append_dim is None else str(append_dim), sample
     code = 0 if dtype is None else _arrays.code_of(dtype)
     codes = _IF_EXISTS.index(if_exists), code, _LAYOUTS[sparse]
     marks = (delimiter or "\0").encode(), (decimal or "\0").encode()

@@ -4,14 +4,6 @@
 #include "format/append.h"
 #include "format/format.h"
 
-bool tdb_importer_wants(tdb_importer *importer, const char *name)
-{
-    const char *only = importer->near.wanted;
-    if (only)
-        tdb_suggestion_offer(&importer->near, name);
-    return !only || !strcmp(only, name);
-}
-
 tdb_status tdb_importer_skip(tdb_importer *importer, const char *format, ...)
 {
     const tdb_import_options *options = importer->options;
@@ -37,6 +29,11 @@ static tdb_status prefixed(tdb_importer *importer, const char *name, size_t leng
         return TDB_ENOMEM;
     snprintf(text, size, "%s%s", prefix, name);
     return TDB_OK;
+}
+
+tdb_status tdb_importer_own_name(tdb_importer *importer, const char *name, const char **full)
+{
+    return prefixed(importer, name, strlen(name), full);
 }
 
 tdb_status tdb_importer_name(tdb_importer *importer, const char *name, const char **full)
@@ -132,6 +129,8 @@ const int64_t *tdb_importer_chunks(tdb_importer *importer, const tdb_expr *x)
 static tdb_expr *as_asked(const tdb_import_options *options, tdb_expr *x)
 {
     TDB_PASS(x);
+    if (x->dtype == TDB_STR)
+        return x;
     if (options->layout == TDB_LAYOUT_SPARSE && !x->fill)
         x = tdb_tosparse(x, NULL);
     else if (options->layout == TDB_LAYOUT_DENSE && x->fill)
@@ -155,12 +154,16 @@ tdb_status tdb_importer_store(tdb_importer *importer, const tdb_item *item)
 {
     const tdb_import_options *options = importer->options;
     tdb_item kept = *item;
-    if (options->name && importer->stored)
+    kept.auxiliary |= item->name && !tdb_importer_was_asked(importer, item->name);
+    if (options->name && !kept.auxiliary && importer->name_used)
         return tdb_detailed(TDB_DETAIL_NEEDS_ONLY,
                             tdb_fail(TDB_EINVAL,
                                      "it holds several arrays, which cannot share one name; take "
                                      "only one, or give them a prefix"));
-    TDB_TRY(blame(item, tdb_expr_status(kept.value = as_asked(options, item->value))));
+    importer->name_used |= !kept.auxiliary;
+    kept.value = kept.auxiliary ? item->value : as_asked(options, item->value);
+    TDB_TRY(blame(item, tdb_expr_status(kept.value)));
+    importer->choice.most_taken = tdb_max(importer->choice.most_taken, tdb_expr_bytes(item->value));
     bool copied = keep_text(importer, &kept.name);
     for (int axis = 0; axis < kept.value->rank; axis++)
         copied &= keep_text(importer, &kept.dims[axis]);
@@ -202,7 +205,7 @@ tdb_status tdb_importer_flush(tdb_importer *importer)
     }
     for (const tdb_item *item = first; item < end; item++) {
         const char *name;
-        TDB_TRY(blame(item, tdb_importer_name(importer, item->name, &name)));
+        TDB_TRY(blame(item, (item->auxiliary ? tdb_importer_own_name : tdb_importer_name)(importer, item->name, &name)));
         TDB_TRY(blame(item, store_as(importer, name, item)));
         if (options->stored)
             TDB_TRY(tdb_emit(options->stored, options->context, name));
@@ -232,11 +235,6 @@ static tdb_status check_options(const tdb_import_options *options, const tdb_for
 static tdb_status check_outcome(const tdb_importer *importer)
 {
     const tdb_import_options *options = importer->options;
-    if (!importer->stored && options->only) {
-        tdb_fail(TDB_ENOTFOUND, "it has no array of numbers named '%s'", options->only);
-        return importer->near.distance ? tdb_suggestion_add(&importer->near, TDB_ENOTFOUND)
-                                       : TDB_ENOTFOUND;
-    }
     if (!importer->stored)
         return TDB_FAIL(TDB_EFORMAT, "it holds no array of numbers");
     if (options->if_exists == TDB_IF_EXISTS_APPEND && !importer->growth->grew)
@@ -255,15 +253,17 @@ tdb_status tdb_import(tdb_txn *txn, const char *path, const tdb_import_options *
     const tdb_format *format;
     tdb_importer importer = {txn, options = options ? options : &defaults,
                              .growth = &(tdb_growth){0}};
-    importer.near.wanted = options->only ? options->only + (*options->only == '/') : NULL;
     TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
     TDB_TRY(tdb_format_find(path, options->format, &format));
     TDB_TRY(check_options(options, format));
     TDB_TRY(tdb_input_open(&txn->job, path, &importer.input));
     size_t mark = tdb_mark(txn);
     const uint64_t clock = txn->clock;
-    tdb_status status =
-        importer.input.bytes.size ? format->read(&importer) : TDB_FAIL(TDB_EFORMAT, "it is empty");
+    tdb_status status = tdb_choice_begin(&importer);
+    if (!status)
+        status = importer.input.bytes.size ? format->read(&importer) : TDB_FAIL(TDB_EFORMAT, "it is empty");
+    if (!status)
+        status = tdb_choice_check(&importer);
     if (!status)
         status = tdb_importer_flush(&importer);
     if (!status)

@@ -5,10 +5,11 @@
 
 #include "dataset/attributes.h"
 #include "expr/expr.h"
+#include "format/choice.h"
 #include "format/input.h"
 #include "format/slabs.h"
 
-typedef struct tdb_importer {
+struct tdb_importer {
     tdb_txn *txn;
     const tdb_import_options *options;
     tdb_input input;
@@ -16,9 +17,10 @@ typedef struct tdb_importer {
     size_t stored;   /* arrays that were handed over */
     TDB_LIST(struct tdb_item) waiting;
     bool chunks_used;
-    tdb_suggestion near;       /* to the name that options->only asks for */
+    bool name_used;
+    tdb_choice choice;
     struct tdb_growth *growth; /* see append.h */
-} tdb_importer;
+};
 
 /* One of a file's arrays. All but `value` is optional. */
 typedef struct tdb_item {
@@ -28,14 +30,15 @@ typedef struct tdb_item {
     tdb_axes unlimited;
     tdb_attributes attributes;
     tdb_written written;
+    bool auxiliary; /* it describes other arrays, so it keeps its name, dtype and layout */
     const struct tdb_item *bounded; /* set by the importer */
 } tdb_item;
 
-/* Whether the array of this name should be read. A reader of several asks before it does. */
-bool tdb_importer_wants(tdb_importer *importer, const char *name);
-
 /* The tensor that the array `name` goes to. */
 tdb_status tdb_importer_name(tdb_importer *importer, const char *name, const char **full);
+
+/* The same for an auxiliary one. */
+tdb_status tdb_importer_own_name(tdb_importer *importer, const char *name, const char **full);
 
 /* The chunks that were asked for, if they suit `x`; else NULL. */
 const int64_t *tdb_importer_chunks(tdb_importer *importer, const tdb_expr *x);

@@ -11,6 +11,7 @@ typedef struct importing {
     tdb_import_options options;
     int64_t chunks[TDB_MAX_RANK];
     const char *file;
+    char *only, *samples;
     names stored;
     size_t earlier;       /* how many of those came from the files before this one */
     const char *replaced; /* one of the earlier ones that this file has too */
@@ -63,6 +64,18 @@ static tdb_status read_table_options(const invocation *call, tdb_import_options 
     return read_character(call, "--decimal", &options->decimal);
 }
 
+static tdb_status read_samples(const invocation *call, importing *job)
+{
+    int count = 1;
+    TRY(option_list(call, "--sample", &job->samples));
+    for (const char *at = job->samples; at && *at; at++)
+        count += *at == ',';
+    return !job->samples || count == call->count
+               ? TDB_OK
+               : tdb_fail(WRONG_USAGE, "--sample takes a name for each of the %d files, not %d",
+                          call->count, count);
+}
+
 static tdb_status read_options(const invocation *call, importing *job)
 {
     const char *append = option_value(call, "--append"), *chunks = option_value(call, "--chunks");
@@ -70,9 +83,11 @@ static tdb_status read_options(const invocation *call, importing *job)
     const bool replace = option_value(call, "--replace");
     const bool sparse = option_value(call, "--sparse"), dense = option_value(call, "--dense");
     tdb_import_options *options = &job->options;
+    TRY(option_list(call, "--only", &job->only));
+    TRY(read_samples(call, job));
     *options = (tdb_import_options){.format = option_value(call, "--format"),
                                     .name = option_value(call, "--as"),
-                                    .only = option_value(call, "--only"),
+                                    .only = job->only,
                                     .prefix = option_value(call, "--prefix"),
                                     .if_exists = append    ? TDB_IF_EXISTS_APPEND
                                                  : replace ? TDB_IF_EXISTS_REPLACE
@@ -106,6 +121,8 @@ static const char *hint_on(tdb_status status, const tdb_import_options *options)
     case TDB_DETAIL_NEEDS_FORMAT: return "--format F";
     case TDB_DETAIL_NEEDS_NAME: return "--as NAME";
     case TDB_DETAIL_NEEDS_ONLY: return "--only NAME, --prefix P";
+    case TDB_DETAIL_NEEDS_NAMES: return "--only NAME,...";
+    case TDB_DETAIL_NEEDS_SAMPLE: return "--sample NAME,...";
     case TDB_DETAIL_NEEDS_DTYPE: return "--dtype T";
     case TDB_DETAIL_NEEDS_RAW: return "--raw";
     case TDB_DETAIL_NEEDS_HEADER: return "--header N";
@@ -131,7 +148,9 @@ static tdb_status import_file(tdb_txn *txn, importing *job)
 static tdb_status import_files(tdb_txn *txn, const invocation *call, void *context)
 {
     importing *job = context;
+    char *samples = job->samples;
     for (int i = 0; i < call->count; i++) {
+        job->options.sample = strsep(&samples, ",");
         job->earlier = job->stored.count;
         job->file = call->args[i];
         TRY(import_file(txn, job));
@@ -161,17 +180,20 @@ static void tell_what_was_stored(const importing *job)
 static tdb_status run(const invocation *call)
 {
     importing job = {0};
-    TRY(read_options(call, &job));
-    tdb_status status = with_writer(call, true, import_files, &job);
+    tdb_status status = read_options(call, &job);
+    if (!status)
+        status = with_writer(call, true, import_files, &job);
     if (!status && isatty(STDERR_FILENO))
         tell_what_was_stored(&job);
     names_free(&job.stored);
+    free(job.only);
+    free(job.samples);
     return status;
 }
 
 static const option options[] = {
     {"--as", NULL, "NAME", "store under this name (default: the array's, or the file's)"},
-    {"--only", NULL, "NAME", "take just this array of the file"},
+    {"--only", NULL, "NAME,...", "take just these arrays or groups, with their coordinates"},
     {"--prefix", NULL, "P", "put P before every name"},
     {"--replace", NULL, NULL, "replace a tensor of the same name"},
     {"--append", NULL, "[=DIM]",
@@ -181,6 +203,7 @@ static const option options[] = {
     {"--sparse", NULL, NULL, "store only what is not zero (default: as in the file)"},
     {"--dense", NULL, NULL, "store every cell"},
     {"--raw", NULL, NULL, "NetCDF, HDF5: apply no fill value, scale or offset"},
+    {"--sample", NULL, "NAME,...", "AnnData, 10x: add -NAME to the cells of each file"},
     {"--coordinates", NULL, NULL, "CSV: each row is an entry: indices from 0, then a value"},
     {"--delimiter", NULL, "C", "CSV: a character, 'tab' or 'space' (default: detected)"},
     {"--decimal", NULL, "C", "CSV: the decimal mark, '.' or ',' (default: detected)"},
@@ -194,8 +217,8 @@ const command import_command = {
     .arguments = "FILE...",
     .summary = "Store the arrays of files, in one transaction",
     .details = "A file's one array is named after the file, and several keep their own names. A "
-               "name that exists is refused. What cannot be held, such as text, is named on "
-               "standard error. Any file may be gzipped, and - is standard input.",
+               "name that exists is refused. What cannot be held is named on "
+               "standard error, or fails the import if it is the main array. Any file may be gzipped, and - is standard input.",
     .examples = "  tensordb import x.tdb cube.npy --as a\n"
                 "  tensordb import x.tdb model.safetensors --prefix gpt2/\n"
                 "  tensordb import x.tdb sst-*.nc --append\n"

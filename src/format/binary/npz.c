@@ -152,12 +152,15 @@ static tdb_status read_sparse(tdb_importer *importer, tdb_zip *zip, const char *
     return status;
 }
 
+enum { USUAL_HEADER = 128 }; /* bytes before the elements of a member */
+
 static tdb_status read_dense(tdb_importer *importer, const char *name, tdb_bytes bytes)
 {
     tdb_expr *x = tdb_npy_parse(importer->txn, bytes, importer->options->dtype);
-    return tdb_expr_status(x) == TDB_ETYPE
-               ? tdb_importer_skip(importer, "'%s': %s", name, tdb_errmsg())
-               : store_now(importer, name, x);
+    if (tdb_expr_status(x) != TDB_ETYPE)
+        return store_now(importer, name, x);
+    tdb_error_prefix(TDB_ETYPE, "cannot be read: ");
+    return tdb_importer_lose(importer, name, tdb_max((int64_t)bytes.size - USUAL_HEADER, 0));
 }
 
 static tdb_status read_member(tdb_importer *importer, tdb_zip *zip, int64_t index)

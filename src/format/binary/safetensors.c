@@ -102,8 +102,10 @@ static tdb_status read_tensor(tdb_importer *importer, const char *name, json_t *
                               locate(importer->txn, entry, TDB_UINT8, data), NULL);
         return tdb_importer_store(importer, &(tdb_item){name, x});
     }
-    return tdb_importer_skip(importer, "'%s' has the dtype %.20s, which tensordb lacks", name,
-                             type);
+    json_int_t start = 0, end = 0;
+    json_unpack(entry, "{s:[II!]}", "data_offsets", &start, &end);
+    tdb_fail(TDB_ETYPE, "has the dtype %.20s, which tensordb lacks", type);
+    return tdb_importer_lose(importer, name, start >= 0 && end > start ? end - start : 0);
 }
 
 static tdb_status read_metadata(tdb_importer *importer, json_t *metadata)

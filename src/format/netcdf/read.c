@@ -21,6 +21,7 @@ static tdb_status import(tdb_outline *outline)
     tdb_member *const first = outline->members.items, *const end = first + outline->members.count;
     if (!outline->is_netcdf)
         return tdb_h5_import(outline);
+    TDB_TRY(tdb_outline_bring_companions(outline));
     const size_t mark = tdb_mark(importer->txn);
     tdb_status status = TDB_OK;
     for (tdb_member *m = first; !status && m < end; m++) {

@@ -125,6 +125,8 @@ tdb_status tdb_with_outline(tdb_importer *importer, tdb_question question,
     if (!status)
         status = import(&outline);
     if (!status)
+        status = tdb_choice_check(importer);
+    if (!status)
         status = tdb_importer_flush(importer);
     tdb_free(outline.members.items);
     return tdb_conversation_end(&outline.conversation, status);
@@ -152,14 +154,21 @@ tdb_status tdb_member_annotate(const tdb_member *group)
     return tdb_importer_annotate(importer, owner, &group->item.attributes);
 }
 
+tdb_status tdb_member_lose(const tdb_member *array)
+{
+    return tdb_importer_lose(array->outline->importer, array->item.name,
+                             array->facts.bytes);
+}
+
 tdb_status tdb_member_store(tdb_member *array, tdb_expr *value)
 {
     tdb_importer *importer = array->outline->importer;
     tdb_item *item = &array->item;
     if (tdb_expr_status(item->value = value) == TDB_ETYPE)
-        return tdb_importer_skip(importer, "'%s' %s", item->name, tdb_errmsg());
+        return tdb_member_lose(array);
     TDB_TRY(tdb_member_name_left_out(array));
     TDB_TRY(tdb_member_find_written(array));
-    TDB_TRY(tdb_cf_decode(importer, item));
+    if (value->dtype != TDB_STR)
+        TDB_TRY(tdb_cf_decode(importer, item));
     return tdb_importer_store(importer, item);
 }

@@ -33,6 +33,12 @@ tdb_status tdb_member_name_left_out(const tdb_member *member);
 tdb_status tdb_member_annotate(const tdb_member *group);
 tdb_status tdb_member_store(tdb_member *array, tdb_expr *value);
 
+/* Tell it that the array cannot be held, for the reason in the current message. */
+tdb_status tdb_member_lose(const tdb_member *array);
+
+/* companions.c: with the arrays that were asked for, bring their coordinates and the like. */
+tdb_status tdb_outline_bring_companions(tdb_outline *outline);
+
 /* array.c */
 
 /* Carries the member's fault, if it has one. Text, and a field of records, is read at once. */

@@ -87,6 +87,7 @@ typedef struct tdb_member_facts {
     tdb_axes unlimited;
     int64_t rank;
     uint64_t offset;
+    int64_t bytes; /* of its elements, roughly; known even if they cannot be held */
     int64_t shape[TDB_MAX_RANK];
     int64_t chunks[TDB_MAX_RANK]; /* boxes that are cheap to read */
 } tdb_member_facts;

@@ -96,6 +96,7 @@ static tdb_status examine(member *m, tdb_h5_scope *scope)
     f->rank = rank;
     tdb_h5.H5Sget_simple_extent_dims(space, (hsize_t *)f->shape, most);
     TDB_TRY(tdb_shape_check(rank, f->shape));
+    f->bytes = tdb_times(tdb_cells(rank, f->shape), m->field ? 1 : (int64_t)tdb_h5.H5Tget_size(type));
     TDB_TRY(find_types(m, scope, &d, &dtype, &width));
     f->dtype = dtype;
     m->stored_size = (int64_t)tdb_h5.H5Tget_size(type);

@@ -14,7 +14,7 @@ typedef struct object {
     uint64_t address;
     object_kind kind;
     const char *records; /* that a field belongs to */
-    int64_t cells;       /* of a dataset that points away */
+    int64_t bytes;       /* of a dataset that points away */
 } object;
 
 hid_t hdf5_file;
@@ -108,7 +108,8 @@ static tdb_status add_linked(const char *name, uint64_t address, tdb_h5_scope *s
                             ? tdb_h5.H5Pget_virtual_vspace(creation, 0)
                             : tdb_h5.H5Dget_space(handle);
     const hssize_t cells = tdb_h5.H5Sget_simple_extent_npoints(tdb_h5_keep(scope, space));
-    return add_object((object){name, address, ELSEWHERE, .cells = tdb_max(cells, 0)});
+    const size_t size = tdb_h5.H5Tget_size(tdb_h5_keep(scope, tdb_h5.H5Dget_type(handle)));
+    return add_object((object){name, address, ELSEWHERE, .bytes = tdb_times(tdb_max(cells, 0), (int64_t)size)});
 }
 
 /* A positive result stops the visit and is returned from it. */
@@ -232,7 +233,7 @@ static tdb_status describe(const object *o, member *m)
     *m = (member){{o->kind == GROUP || o->kind == RECORDS, o->kind == RECORDS},
                   .address = o->address};
     if (o->kind == ELSEWHERE) {
-        m->facts.shape[m->facts.rank++] = o->cells;
+        m->facts.bytes = o->bytes;
         return TDB_FAIL(TDB_ETYPE, "only points to data elsewhere");
     }
     if (m->facts.is_group)

@@ -139,6 +139,7 @@ static tdb_status put_variable(int group, int id, const char *path)
             checked(tdb_nc.nc_inq_dim(group, dims[axis], NULL, (size_t *)&m.facts.shape[axis])));
     TDB_TRY(tdb_shape_check(rank, m.facts.shape));
     TDB_TRY(find_unlimited(group, dims, &m.facts));
+    m.facts.bytes = tdb_times(tdb_cells(rank, m.facts.shape), sizeof(float));
     const tdb_status fault =
         (m.facts.dtype = dtype_of(group, type))
             ? find_storage(&m, path, name)
