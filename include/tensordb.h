@@ -922,7 +922,7 @@ typedef enum tdb_layout {
 typedef struct tdb_import_options {
     const char *format; /* "npy", ...; default: from the extension */
     const char *name;   /* for the file's one array; default: its own name, or the file's */
-    const char *only;   /* take just these arrays or groups, as in "a,b,g/", with their coordinates */
+    const char *only; /* take just these arrays or groups, as in "a,b,g/", with their coordinates */
     const char *prefix; /* put before every name */
     tdb_if_exists if_exists;
     const char *append_dim; /* a dimension's name or an axis number; default: axis 0 */

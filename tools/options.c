@@ -30,7 +30,8 @@ tdb_status option_list(const invocation *call, const char *name, char **list)
         char *before = *list;
         if (strcmp(call->given[i].option->name, name) != 0)
             continue;
-        if (asprintf(list, "%s%s%s", before ? before : "", before ? "," : "", call->given[i].value) < 0)
+        if (asprintf(list, "%s%s%s", before ? before : "", before ? "," : "",
+                     call->given[i].value) < 0)
             *list = NULL;
         free(before);
         if (!*list)

@@ -106,8 +106,8 @@ const option *find_option(const command *c, const char *arg);
 /* The option's value, "" if it has none, or NULL if it was not given. */
 const char *option_value(const invocation *call, const char *name);
 
-/* For one whose value ends in ",...", which may be repeated: all its values, with commas between, or
- * NULL. The caller frees it. */
+/* For one whose value ends in ",...", which may be repeated: all its values, with commas between,
+ * or NULL. The caller frees it. */
 tdb_status option_list(const invocation *call, const char *name, char **list);
 
 tdb_status parse_lengths(const char *name, const char *text, int *count, int64_t *lengths);

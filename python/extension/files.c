@@ -24,9 +24,9 @@ FUNCTION(import_file)
     import_lists lists;
     tdb_import_options how = {.stored = on_stored, .context = &lists};
     if (!PyArg_ParseTuple(args, "O!y(zzzzzz)(iii)O&(ppcci)O", txn_type, &txn, &path, &how.format,
-                          &how.name, &how.only, &how.prefix, &how.append_dim, &how.sample, &if_exists, &dtype,
-                          &layout, to_lengths, &chunks, &raw, &coordinates, &how.delimiter,
-                          &how.decimal, &how.header, &lists.skipped))
+                          &how.name, &how.only, &how.prefix, &how.append_dim, &how.sample,
+                          &if_exists, &dtype, &layout, to_lengths, &chunks, &raw, &coordinates,
+                          &how.delimiter, &how.decimal, &how.header, &lists.skipped))
         return NULL;
     how.if_exists = if_exists;
     how.dtype = dtype;

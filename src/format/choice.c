@@ -49,8 +49,9 @@ static bool meet_by_name(const tdb_choice *c, request *r, const char *name)
 static bool meet_by_group(const tdb_importer *importer, request *r, const char *name)
 {
     const size_t length = strlen(r->near.wanted);
-    const bool inside = length && !strncmp(name, r->near.wanted, length) &&
-                        (name[length - 1] == '/' || (name[length] == '/' && !importer->options->name));
+    const bool inside =
+        length && !strncmp(name, r->near.wanted, length) &&
+        (name[length - 1] == '/' || (name[length] == '/' && !importer->options->name));
     r->met |= inside;
     return inside;
 }

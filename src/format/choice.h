@@ -28,6 +28,6 @@ tdb_status tdb_importer_bring(tdb_importer *importer, const char *name);
 /* Whether either is so. A reader of several asks before it reads one. */
 bool tdb_importer_wants(tdb_importer *importer, const char *name);
 
-/* Tell of a wanted array of about `bytes` that cannot be held. The current message says why, in words
- * to follow its name. */
+/* Tell of a wanted array of about `bytes` that cannot be held. The current message says why, in
+ * words to follow its name. */
 tdb_status tdb_importer_lose(tdb_importer *importer, const char *name, int64_t bytes);

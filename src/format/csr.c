@@ -90,7 +90,8 @@ static tdb_status read_values(const matrix *m, int64_t first, int64_t count, tdb
     return TDB_OK;
 }
 
-/* The number of the first entry at or after `cell`; or within a short row, of one at an end of it. */
+/* The number of the first entry at or after `cell`; or within a short row, of one at an end of it.
+ */
 static tdb_status find_entry(const matrix *m, const int64_t *cell, bool rounds_up, int64_t *entry)
 {
     const int64_t row = tdb_min(cell[0], m->shape[0]);
@@ -123,9 +124,13 @@ static size_t falls_between_rows(const matrix *m, int64_t first, const tdb_colum
 
 static tdb_status put_in_order(const matrix *m, tdb_dtype dtype, tdb_columns *entries)
 {
-    const tdb_record_type type = {2, {{TDB_SORT_INDEX, m->shape[0]}, {TDB_SORT_INDEX, m->shape[1]}},
-                                  entries->size, TDB_DUPLICATES_CHECKED, dtype};
-    tdb_record_columns columns = {entries->count, {entries->at[0], entries->at[1]}, entries->values};
+    const tdb_record_type type = {2,
+                                  {{TDB_SORT_INDEX, m->shape[0]}, {TDB_SORT_INDEX, m->shape[1]}},
+                                  entries->size,
+                                  TDB_DUPLICATES_CHECKED,
+                                  dtype};
+    tdb_record_columns columns = {
+        entries->count, {entries->at[0], entries->at[1]}, entries->values};
     tdb_record_layout layout;
     tdb_record_layout_init(&layout, &type);
     char *records = tdb_scratch(columns.count * layout.form.size);
@@ -208,8 +213,9 @@ static tdb_status check_long_rows(void *context, int64_t index)
                   bottom = row_of(m->starts, m->shape[0], end - 1);
     if (!c->failed && is_long(m, top))
         TDB_TRY(check_stretch(c, first, tdb_min(m->starts[top + 1], end)));
-    return !c->failed && bottom > top && is_long(m, bottom) ? check_stretch(c, m->starts[bottom], end)
-                                                            : TDB_OK;
+    return !c->failed && bottom > top && is_long(m, bottom)
+               ? check_stretch(c, m->starts[bottom], end)
+               : TDB_OK;
 }
 
 static tdb_expr *at_hand(tdb_expr *x)

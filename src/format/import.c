@@ -205,7 +205,8 @@ tdb_status tdb_importer_flush(tdb_importer *importer)
     }
     for (const tdb_item *item = first; item < end; item++) {
         const char *name;
-        TDB_TRY(blame(item, (item->auxiliary ? tdb_importer_own_name : tdb_importer_name)(importer, item->name, &name)));
+        TDB_TRY(blame(item, (item->auxiliary ? tdb_importer_own_name
+                                             : tdb_importer_name)(importer, item->name, &name)));
         TDB_TRY(blame(item, store_as(importer, name, item)));
         if (options->stored)
             TDB_TRY(tdb_emit(options->stored, options->context, name));
@@ -261,7 +262,8 @@ tdb_status tdb_import(tdb_txn *txn, const char *path, const tdb_import_options *
     const uint64_t clock = txn->clock;
     tdb_status status = tdb_choice_begin(&importer);
     if (!status)
-        status = importer.input.bytes.size ? format->read(&importer) : TDB_FAIL(TDB_EFORMAT, "it is empty");
+        status = importer.input.bytes.size ? format->read(&importer)
+                                           : TDB_FAIL(TDB_EFORMAT, "it is empty");
     if (!status)
         status = tdb_choice_check(&importer);
     if (!status)

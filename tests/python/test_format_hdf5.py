@@ -159,14 +159,12 @@ def test_a_path_that_looks_like_an_address_is_a_path(tmp_path):
 
 def test_what_cannot_be_held_is_named_and_the_libraries_stay_quiet(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
-        file.update(ok=[1], words=["a"], rows=np.zeros(1, "i4,f4,f4"), void=h5py.Empty("f4"))
-        file.create_dataset("packed", data=np.zeros(99), compression="lzf")
+        file.update(ok=[1], latin=[b"caf\xe9"], void=h5py.Empty("f4"))
+        file.create_dataset("lists", (2,), h5py.vlen_dtype("i4"))
+        file.create_dataset("packed", (99,), "f8", compression=399, allow_unknown_filter=True)
         file.create_dataset("holes", (99, 99), "f4", chunks=(4, 4), compression=1)
-    xr.Dataset({"fine": 1, "names": ("n", ["a", "bc"])}).to_netcdf(tmp_path / "a.nc")
-    lines = tool(
-        "import", tmp_path / "x.tdb", tmp_path / "a.h5", tmp_path / "a.nc"
-    ).stderr.splitlines()
-    assert [line.split("'")[1] for line in lines] == ["packed", "rows", "void", "words", "names"]
+    lines = tool("import", tmp_path / "x.tdb", tmp_path / "a.h5").stderr.splitlines()
+    assert [line.split("'")[1] for line in lines] == ["latin", "lists", "packed", "void"]
 
 
 def test_sparse_groups_of_anndata_and_10x(store, tmp_path):

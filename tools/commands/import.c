@@ -218,7 +218,8 @@ const command import_command = {
     .summary = "Store the arrays of files, in one transaction",
     .details = "A file's one array is named after the file, and several keep their own names. A "
                "name that exists is refused. What cannot be held is named on "
-               "standard error, or fails the import if it is the main array. Any file may be gzipped, and - is standard input.",
+               "standard error, or fails the import if it is the main array. Any file may be "
+               "gzipped, and - is standard input.",
     .examples = "  tensordb import x.tdb cube.npy --as a\n"
                 "  tensordb import x.tdb model.safetensors --prefix gpt2/\n"
                 "  tensordb import x.tdb sst-*.nc --append\n"

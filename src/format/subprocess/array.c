@@ -199,9 +199,8 @@ tdb_expr *tdb_member_value(tdb_member *array)
         return tdb_wrap(importer->txn, &(tdb_array){importer->input.bytes.data + f->offset,
                                                     f->dtype, (int)f->rank, f->shape});
     return tdb_from_source(
-        importer->txn,
-        &(tdb_source){f->dtype, (int)f->rank, f->shape, f->chunks, true,
-                      deflated ? read_deflated : read_by_library, .context = array});
+        importer->txn, &(tdb_source){f->dtype, (int)f->rank, f->shape, f->chunks, true,
+                                     deflated ? read_deflated : read_by_library, .context = array});
 }
 
 static tdb_status take_written(tdb_member *m, const tdb_text *answer)
@@ -223,8 +222,8 @@ static tdb_status take_written(tdb_member *m, const tdb_text *answer)
 tdb_status tdb_member_find_written(tdb_member *array)
 {
     const tdb_member_facts *f = &array->facts;
-    if (array->fault || f->storage == TDB_STORAGE_PLAIN || f->storage == TDB_STORAGE_FIELD || f->dtype == TDB_STR ||
-        bytes_of(array, f->shape) <= bytes_of(array, f->chunks))
+    if (array->fault || f->storage == TDB_STORAGE_PLAIN || f->storage == TDB_STORAGE_FIELD ||
+        f->dtype == TDB_STR || bytes_of(array, f->shape) <= bytes_of(array, f->chunks))
         return TDB_OK;
     const tdb_request request = request_about(array, TDB_ASK_WRITTEN, NULL, NULL);
     tdb_text answer = {0};

@@ -42,8 +42,8 @@ static tdb_status bring_for(const tdb_member *m)
     for (int axis = 0; axis < TDB_MAX_RANK; axis++) {
         const char *dim = m->item.dims[axis];
         const tdb_member *vector = dim ? find_near(m, dim, strlen(dim)) : NULL;
-        if (vector && (vector->item.dims[0] ? !strcmp(vector->item.dims[0], dim)
-                                            : vector->facts.rank == 1))
+        if (vector &&
+            (vector->item.dims[0] ? !strcmp(vector->item.dims[0], dim) : vector->facts.rank == 1))
             TDB_TRY(bring(vector));
     }
     for (size_t i = 0; i < TDB_COUNT_OF(keys); i++)

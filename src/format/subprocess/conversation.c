@@ -89,7 +89,8 @@ static tdb_status receive(tdb_conversation *c, tdb_part_fn *take, void *context)
                : TDB_OK;
 }
 
-tdb_status tdb_ask_in_parts(tdb_conversation *c, const tdb_request *request, tdb_part_fn *take, void *context)
+tdb_status tdb_ask_in_parts(tdb_conversation *c, const tdb_request *request, tdb_part_fn *take,
+                            void *context)
 {
     TDB_TRY(take_turn(c));
     tdb_status status = c->owes_reply ? receive(c, NULL, NULL) : TDB_OK;

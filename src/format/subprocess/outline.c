@@ -156,8 +156,7 @@ tdb_status tdb_member_annotate(const tdb_member *group)
 
 tdb_status tdb_member_lose(const tdb_member *array)
 {
-    return tdb_importer_lose(array->outline->importer, array->item.name,
-                             array->facts.bytes);
+    return tdb_importer_lose(array->outline->importer, array->item.name, array->facts.bytes);
 }
 
 tdb_status tdb_member_store(tdb_member *array, tdb_expr *value)

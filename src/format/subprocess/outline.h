@@ -10,8 +10,8 @@ typedef struct tdb_member {
     tdb_item item;           /* but for its value; the root's name is "" */
     tdb_attributes left_out; /* those that cannot be held, with the reason as their value */
     tdb_status fault;
-    const char *message; /* of the fault */
-    bool taken;          /* as a part of a sparse tensor, or as a mere dimension */
+    const char *message;     /* of the fault */
+    bool taken;              /* as a part of a sparse tensor, or as a mere dimension */
     const uint64_t *offsets; /* of its chunks in the file, once they are known */
 } tdb_member;
 

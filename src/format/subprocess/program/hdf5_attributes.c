@@ -26,7 +26,7 @@ static tdb_status read_attribute(hid_t object, const char *name, tdb_h5_scope *s
     if (read && dtype)
         put_bytes(values, size);
     else if (read)
-        hdf5_put_strings(type, (size_t)count, values);
+        hdf5_put_strings(type, (size_t)count, values, false);
     tdb_free(values);
     return read ? TDB_OK : TDB_FAIL(TDB_EFORMAT, "attribute '%s' is damaged", name);
 }

@@ -57,7 +57,8 @@ static tdb_status find_types(const member *m, tdb_h5_scope *scope, dataset *d, t
         type = tdb_h5_keep(scope, tdb_h5.H5Tget_member_type(
                                       type, (unsigned)tdb_h5.H5Tget_member_index(type, m->field)));
     *width = 0;
-    if (m->field && tdb_h5.H5Tget_class(type) == H5T_ARRAY && tdb_h5.H5Tget_array_ndims(type) == 1) {
+    if (m->field && tdb_h5.H5Tget_class(type) == H5T_ARRAY &&
+        tdb_h5.H5Tget_array_ndims(type) == 1) {
         tdb_h5.H5Tget_array_dims2(type, width);
         type = tdb_h5_keep(scope, tdb_h5.H5Tget_super(type));
     }
@@ -71,7 +72,8 @@ static tdb_status find_types(const member *m, tdb_h5_scope *scope, dataset *d, t
         return TDB_FAIL(TDB_ETYPE, "has elements over 64 KiB");
     d->memory = d->element;
     if (m->field) {
-        type = *width ? tdb_h5_keep(scope, tdb_h5.H5Tarray_create2(d->element, 1, width)) : d->element;
+        type =
+            *width ? tdb_h5_keep(scope, tdb_h5.H5Tarray_create2(d->element, 1, width)) : d->element;
         d->memory = tdb_h5_keep(scope, tdb_h5.H5Tcreate(H5T_COMPOUND, tdb_h5.H5Tget_size(type)));
         tdb_h5.H5Tinsert(d->memory, m->field, 0, type);
     }
@@ -96,7 +98,8 @@ static tdb_status examine(member *m, tdb_h5_scope *scope)
     f->rank = rank;
     tdb_h5.H5Sget_simple_extent_dims(space, (hsize_t *)f->shape, most);
     TDB_TRY(tdb_shape_check(rank, f->shape));
-    f->bytes = tdb_times(tdb_cells(rank, f->shape), m->field ? 1 : (int64_t)tdb_h5.H5Tget_size(type));
+    f->bytes =
+        tdb_times(tdb_cells(rank, f->shape), m->field ? 1 : (int64_t)tdb_h5.H5Tget_size(type));
     TDB_TRY(find_types(m, scope, &d, &dtype, &width));
     f->dtype = dtype;
     m->stored_size = (int64_t)tdb_h5.H5Tget_size(type);
@@ -105,8 +108,9 @@ static tdb_status examine(member *m, tdb_h5_scope *scope)
     for (int axis = 0; axis < rank; axis++)
         f->unlimited |= (tdb_axes)(most[axis] == H5S_UNLIMITED) << axis;
     const bool native = dtype != TDB_STR && tdb_h5.H5Tequal(type, d.memory) > 0;
-    TDB_TRY(tdb_h5.H5Pget_layout(creation) == H5D_CHUNKED ? examine_chunks(m, creation, native)
-                                                          : examine_contiguous(f, d.handle, native));
+    TDB_TRY(tdb_h5.H5Pget_layout(creation) == H5D_CHUNKED
+                ? examine_chunks(m, creation, native)
+                : examine_contiguous(f, d.handle, native));
     if (m->field)
         f->storage = TDB_STORAGE_FIELD;
     if (width) {

@@ -5,8 +5,8 @@
 
 #include "format/subprocess/program/program.h"
 
-/* ELSEWHERE is a link or a dataset that points away: never read it. A dataset of RECORDS is shown as
- * a group, with an array for each FIELD. */
+/* ELSEWHERE is a link or a dataset that points away: never read it. A dataset of RECORDS is shown
+ * as a group, with an array for each FIELD. */
 typedef enum object_kind { GROUP, DATASET, RECORDS, FIELD, ELSEWHERE, OTHER } object_kind;
 
 typedef struct object {
@@ -73,7 +73,8 @@ static tdb_status open_image(void)
 static tdb_status add_object(object found)
 {
     if (strlen(found.name) > TDB_MAX_NAME)
-        return TDB_FAIL(TDB_ELIMIT, "the name '%.60s...' is over %d bytes", found.name, TDB_MAX_NAME);
+        return TDB_FAIL(TDB_ELIMIT, "the name '%.60s...' is over %d bytes", found.name,
+                        TDB_MAX_NAME);
     found.name = tdb_arena_text(&names, found.name, strlen(found.name));
     return found.name && TDB_LIST_PUSH(&objects, found) ? TDB_OK : TDB_ENOMEM;
 }
@@ -102,14 +103,16 @@ static tdb_status add_linked(const char *name, uint64_t address, tdb_h5_scope *s
     const bool inside = tdb_h5.H5Pget_external_count(creation) == 0 &&
                         tdb_h5.H5Pget_layout(creation) != H5D_VIRTUAL;
     if (inside)
-        return add_object((object){name, address, holds_records(handle, scope) ? RECORDS : DATASET});
+        return add_object(
+            (object){name, address, holds_records(handle, scope) ? RECORDS : DATASET});
     /* Asking a virtual dataset for its extent may open its sources, so its first part stands in. */
     const hid_t space = tdb_h5.H5Pget_layout(creation) == H5D_VIRTUAL
                             ? tdb_h5.H5Pget_virtual_vspace(creation, 0)
                             : tdb_h5.H5Dget_space(handle);
     const hssize_t cells = tdb_h5.H5Sget_simple_extent_npoints(tdb_h5_keep(scope, space));
     const size_t size = tdb_h5.H5Tget_size(tdb_h5_keep(scope, tdb_h5.H5Dget_type(handle)));
-    return add_object((object){name, address, ELSEWHERE, .bytes = tdb_times(tdb_max(cells, 0), (int64_t)size)});
+    return add_object(
+        (object){name, address, ELSEWHERE, .bytes = tdb_times(tdb_max(cells, 0), (int64_t)size)});
 }
 
 /* A positive result stops the visit and is returned from it. */
@@ -192,7 +195,8 @@ static void put_scales(hid_t handle, int rank, tdb_h5_scope *scope)
         return;
     for (int axis = 0; axis < rank; axis++)
         for (size_t i = 1; scales[axis].len && i < objects.count; i++)
-            if (objects.items[i].kind == DATASET && objects.items[i].address == tdb_load_le(scales[axis].p, 8)) {
+            if (objects.items[i].kind == DATASET &&
+                objects.items[i].address == tdb_load_le(scales[axis].p, 8)) {
                 put_dim(axis, basename(objects.items[i].name));
                 break;
             }

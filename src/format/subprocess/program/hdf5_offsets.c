@@ -1,6 +1,6 @@
-/* Where the chunks of a vector lie. libhdf5 1.10 tells that only of one chunk at a time, walking its
- * index from the start for each. So the index that h5py writes by default, the version 1 B-tree of
- * the file format specification, is walked here. Any other gives no answer. */
+/* Where the chunks of a vector lie. libhdf5 1.10 tells that only of one chunk at a time, walking
+ * its index from the start for each. So the index that h5py writes by default, the version 1 B-tree
+ * of the file format specification, is walked here. Any other gives no answer. */
 #include "format/subprocess/program/program.h"
 
 enum { LAYOUT_MESSAGE = 8, CHUNKED_LAYOUT = 2, CHUNK_NODE = 1, DEEPEST = 16 };

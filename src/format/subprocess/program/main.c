@@ -62,7 +62,8 @@ static tdb_status put_in_runs(const member *m, const tdb_box *box, int64_t cells
 
 static tdb_status put_number_run(const member *m, const tdb_box *run)
 {
-    void *out = answer_room((size_t)tdb_cells(run->rank, run->count) * tdb_dtype_size(m->facts.dtype));
+    void *out =
+        answer_room((size_t)tdb_cells(run->rank, run->count) * tdb_dtype_size(m->facts.dtype));
     return m->by_netcdf ? netcdf_read(m, run, out) : hdf5_read(m, run, out);
 }
 

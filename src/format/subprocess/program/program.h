@@ -68,7 +68,7 @@ const char *hdf5_find_dataset(const char *start, const char *rest);
 /* hdf5_texts.c */
 
 /* Put the texts that were read into `values` as a type of strings, and free them. */
-void hdf5_put_strings(hid_t type, size_t count, const char *values);
+void hdf5_put_strings(hid_t type, size_t count, const char *values, bool may_be_absent);
 tdb_status hdf5_put_texts(const member *m, const tdb_box *box);
 
 /* hdf5_lzf.c: give the library the filter that h5py has built in. */
