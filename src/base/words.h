@@ -33,6 +33,18 @@ static inline const char *tdb_words_at(const tdb_words *words, int32_t code)
     return code >= 0 && code < words->count ? (const char *)tdb_word(words, code).data : NULL;
 }
 
+/* Take the next character of valid UTF-8. */
+static inline uint32_t tdb_take_character(const char **text)
+{
+    const uint8_t *at = (const uint8_t *)*text;
+    const int more = *at < 0x80 ? 0 : *at < 0xe0 ? 1 : *at < 0xf0 ? 2 : 3;
+    uint32_t point = *at++ & (more ? 0x3f >> more : 0x7f);
+    for (int i = 0; i < more && *at; i++)
+        point = point << 6 | (*at++ & 0x3f);
+    *text = (const char *)at;
+    return point;
+}
+
 size_t tdb_word_characters(tdb_bytes word);
 uint64_t tdb_word_hash(tdb_bytes word);
 uint64_t tdb_word_digest(tdb_bytes word, int32_t code);

@@ -1,20 +1,7 @@
 /* Words, in forms that no terminal obeys: as Python's repr() writes them, as JSON, or bare. */
-#include <string.h>
-
 #include "base/shown.h"
+#include "base/words.h"
 #include "print/print.h"
-
-/* Take the next character of valid UTF-8. */
-static uint32_t take_character(const char **text)
-{
-    const uint8_t *at = (const uint8_t *)*text;
-    const int more = *at < 0x80 ? 0 : *at < 0xe0 ? 1 : *at < 0xf0 ? 2 : 3;
-    uint32_t point = *at++ & (more ? 0x3f >> more : 0x7f);
-    for (int i = 0; i < more && *at; i++)
-        point = point << 6 | (*at++ & 0x3f);
-    *text = (const char *)at;
-    return point;
-}
 
 /* Controls, and what reorders text, breaks its line or cannot be seen. */
 static bool is_hidden(uint32_t point)
@@ -30,7 +17,7 @@ static void write_quoted(tdb_text *out, const char *word, char quote, tdb_style 
     const char *plain = word;
     while (*word) {
         const char *start = word;
-        const uint32_t point = take_character(&word);
+        const uint32_t point = tdb_take_character(&word);
         if (!is_hidden(point) && point != '\\' && point != (uint32_t)quote)
             continue;
         tdb_text_add(out, plain, (size_t)(start - plain));

@@ -3,7 +3,8 @@
 import ctypes
 import ctypes.util
 import os
-from itertools import accumulate
+from collections import namedtuple
+from itertools import accumulate, pairwise
 
 import ml_dtypes
 import numpy as np
@@ -23,6 +24,8 @@ DTYPES = [
     "c8",
     "c16",
 ]
+STR = 16
+Text = namedtuple("Text", "codes words kind runs")
 
 
 def xxh3(data, seed=0):
@@ -139,7 +142,9 @@ class Reader:
         }
 
     def tensors(self, snapshot=None):
-        """An array for each dense tensor, and (coordinates, values, fill) for each sparse one."""
+        """An array for each dense tensor, and (coordinates, values, fill) for each sparse one.
+
+        Text has either as its codes."""
         found = self.records(bytes(8) + b"T", snapshot)
         return {
             key[:-1].decode(): self.tensor(Bytes(value), snapshot) for key, value in found.items()
@@ -147,11 +152,8 @@ class Reader:
 
     def tensor(self, descriptor, snapshot):
         number = descriptor.take(8)[::-1]
-        dtype, rank, sparse = (
-            np.dtype(DTYPES[descriptor.int(1)]),
-            descriptor.int(1),
-            descriptor.int(1) & 1,
-        )
+        code, rank, sparse = descriptor.int(1), descriptor.int(1), descriptor.int(1) & 1
+        dtype = np.dtype("i4" if code == STR else DTYPES[code])
         fill = descriptor.element(dtype)
         blocks, _, _ = (descriptor.int(8) for _ in range(3))
         axes = [
@@ -178,7 +180,30 @@ class Reader:
                 slice(start, start + length) for start, length in zip(corner, extent, strict=True)
             )
             dense[region] = self.decode(Bytes(payload), dtype, cells).reshape(extent)
-        return (*map(np.concatenate, zip(*pages, strict=True)), fill) if sparse else dense
+        cells = (*map(np.concatenate, zip(*pages, strict=True)), fill) if sparse else dense
+        return Text(cells, *self.dictionary(descriptor, number, snapshot)) if code == STR else cells
+
+    def dictionary(self, descriptor, number, snapshot):
+        kind, size, digest = descriptor.int(1), descriptor.int(8), descriptor.int(8)
+        ends, words = [descriptor.int(4) for _ in range(descriptor.int(1))], []
+        for key, value in self.records(number + b"W", snapshot).items():
+            assert int.from_bytes(key, "big") == len(words)
+            page = Bytes(value)
+            stops = [page.int(4) for _ in range(page.int(4))]
+            words += [page.rest[start : stop - 1] for start, stop in pairwise([0, *stops])]
+        assert len(words) == max(ends, default=0) and size == sum(len(word) + 1 for word in words)
+        assert digest == sum(xxh3(word, code) for code, word in enumerate(words)) % 2**64
+        index = {}
+        for first, end in pairwise([0, *ends]):
+            buckets = [[] for _ in range(first, end, 440)]
+            for code in range(first, end):
+                high, low = divmod(xxh3(words[code]), 2**32)
+                buckets[high * len(buckets) >> 32] += low, code
+            for place, bucket in enumerate(buckets):
+                key = np.array([first, place], ">u8").tobytes()
+                index[key] = np.array([len(bucket) // 2, *bucket], "<u4").tobytes()
+        assert index == self.records(number + b"X", snapshot)
+        return [word.decode() for word in words], kind, ends
 
     def page(self, data, dtype, count, box):
         def column(dtype):

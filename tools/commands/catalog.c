@@ -8,8 +8,15 @@ double compression_ratio(const tdb_info *info)
 {
     size_t each = tdb_dtype_size(info->schema.dtype) +
                   (info->schema.sparse ? (size_t)info->schema.rank * sizeof(int64_t) : 0);
-    return info->stored_bytes ? (double)info->entries * (double)each / (double)info->stored_bytes
-                              : 0;
+    return info->stored_bytes && info->schema.dtype != TDB_STR
+               ? (double)info->entries * (double)each / (double)info->stored_bytes
+               : 0;
+}
+
+tdb_expr *fill_of(tdb_txn *txn, const tdb_schema *schema)
+{
+    return schema->dtype == TDB_STR ? tdb_texts(txn, 0, NULL, &(const char *){NULL})
+                                    : tdb_constant(txn, schema->dtype, &schema->fill);
 }
 
 void put_json_string(const char *text)
@@ -43,13 +50,16 @@ tdb_status put_json_schema(tdb_txn *txn, const char *name, const tdb_info *info)
     else
         put_json_lengths("chunks", schema->rank, schema->chunks);
     printf(", \"stored_bytes\": %" PRIu64 ", \"ratio\": ", info->stored_bytes);
-    printf(info->stored_bytes ? "%.4g" : "null", compression_ratio(info));
+    printf(compression_ratio(info) > 0 ? "%.4g" : "null", compression_ratio(info));
+    if (schema->dtype == TDB_STR)
+        printf(", \"words\": %" PRIu32 ", \"categorical\": %s, \"ordered\": %s", info->words,
+               info->text_kind != TDB_TEXT_PLAIN ? "true" : "false",
+               info->text_kind == TDB_TEXT_ORDERED ? "true" : "false");
     fputs(", \"dims\": [", stdout);
     for (int axis = 0; axis < schema->rank; axis++) {
         fputs(axis ? ", " : "", stdout);
         put_json_string(tdb_expr_dim(x, axis));
     }
     fputs("], \"fill\": ", stdout);
-    return tdb_print(tdb_constant(txn, schema->dtype, &schema->fill), TDB_STYLE_JSON, print_result,
-                     NULL);
+    return tdb_print(fill_of(txn, schema), TDB_STYLE_JSON, print_result, NULL);
 }

@@ -3,8 +3,11 @@
 
 #include "tool.h"
 
-/* Plain bytes for each stored one, or 0 if none is stored. A plain entry has int64 indices. */
+/* Plain bytes for each stored one, or 0 if none is stored or it is text, which has no plain size. A
+ * plain entry has int64 indices. */
 double compression_ratio(const tdb_info *info);
+
+tdb_expr *fill_of(tdb_txn *txn, const tdb_schema *schema);
 
 void put_json_string(const char *text); /* null for NULL */
 

@@ -76,7 +76,7 @@ static tdb_status find_range(tdb_txn *txn, const char *name, const tdb_info *inf
     }
     *r = (range){0};
     bool vast = chunks > (double)info->blocks + MOST_ABSENT_CHUNKS;
-    if (cells == 0 || is_complex(schema->dtype))
+    if (cells == 0 || is_complex(schema->dtype) || schema->dtype == TDB_STR)
         return TDB_OK;
     tdb_expr *x = tdb_ref(txn, name), *least = tdb_compute(tdb_reduce("nanmin", x, NULL));
     bool all_nan;
@@ -105,8 +105,19 @@ static void put_layout(const tdb_info *info)
                shape_words(schema->rank, schema->chunks).text);
     printf("\n  stored   %s in %" PRIu64 " %s%s", size_words((double)info->stored_bytes).text,
            info->blocks, schema->sparse ? "page" : "chunk", info->blocks == 1 ? "" : "s");
-    if (info->stored_bytes)
+    if (compression_ratio(info) > 0)
         printf(", ratio %.2f", compression_ratio(info));
+}
+
+static tdb_status put_dictionary(tdb_expr *x, const tdb_info *info)
+{
+    enum { MOST_SHOWN = 8 };
+    static const char *const kinds[] = {"distinct", "categories", "ordered categories"};
+    printf("\n  words    %" PRIu32 " %s", info->words, kinds[info->text_kind]);
+    tdb_expr *first = tdb_slice(tdb_text_words(x), ":%d", MOST_SHOWN);
+    TRY(put_number(": ", first, TDB_STYLE_JSON));
+    fputs(info->words > MOST_SHOWN ? " ..." : "", stdout);
+    return TDB_OK;
 }
 
 static tdb_status put_facts(tdb_txn *txn, const char *name, const tdb_info *info, const range *r)
@@ -124,8 +135,9 @@ static tdb_status put_facts(tdb_txn *txn, const char *name, const tdb_info *info
     }
     printf("\n  dtype    %s", tdb_dtype_name(schema->dtype));
     put_layout(info);
-    TRY(put_number("\n  fill     ", tdb_constant(txn, schema->dtype, &schema->fill),
-                   TDB_STYLE_TEXT));
+    TRY(put_number("\n  fill     ", fill_of(txn, schema), TDB_STYLE_TEXT));
+    if (schema->dtype == TDB_STR)
+        TRY(put_dictionary(x, info));
     if (r->least) {
         TRY(put_number("\n  range    ", r->least, TDB_STYLE_TEXT));
         TRY(put_number(" to ", r->most, TDB_STYLE_TEXT));

@@ -23,7 +23,7 @@ static bool add_row(names *cells, const char *name, const tdb_info *info)
 {
     const tdb_schema *schema = &info->schema;
     char ratio[32] = "-", blocks[sizeof(words) + 32];
-    if (info->stored_bytes)
+    if (compression_ratio(info) > 0)
         snprintf(ratio, sizeof ratio, "%.2fx", compression_ratio(info));
     if (schema->sparse)
         snprintf(blocks, sizeof blocks, "%" PRIu64 " entries", info->entries);

@@ -10,6 +10,7 @@ enum { MAGIC_SIZE = sizeof magic - 1, LONGEST_HEADER = 1 << 20, ALIGNMENT = 64 }
 typedef struct header {
     tdb_dtype dtype;
     bool swapped, fortran;
+    tdb_npy_text text; /* if that is its dtype */
     int rank;
     int64_t shape[TDB_MAX_RANK];
 } header;
@@ -42,14 +43,17 @@ static tdb_status parse_descr(const char *text, tdb_dtype wanted, header *h)
     char *end;
     unsigned long size = *code ? strtoul(code + 1, &end, 10) : 0;
     h->swapped = *text == '>';
-    for (h->dtype = TDB_BOOL; size && *end == quote && tdb_dtype_size(h->dtype); h->dtype++)
+    h->text = (tdb_npy_text){size, *code == 'U', h->swapped};
+    h->dtype = TDB_STR;
+    if ((*code == 'U' || *code == 'S') && *end == quote && size <= INT32_MAX)
+        return TDB_OK;
+    for (h->dtype = TDB_BOOL; size && *end == quote && h->dtype != TDB_STR; h->dtype++)
         /* NumPy saves bfloat16 as two opaque bytes, so the user must say that it is. */
         if (size == tdb_dtype_size(h->dtype) &&
             (h->dtype == TDB_BFLOAT16 ? *code == 'V' && wanted == TDB_BFLOAT16
                                       : *code == kind_letter(h->dtype)))
             return TDB_OK;
-    const char *what = *code == 'O'                   ? "Python objects"
-                       : *code == 'U' || *code == 'S' ? "text"
+    const char *what = *code == 'O' ? "Python objects; if they are text, save it with astype('U')"
                        : *code == 'M' || *code == 'm'
                            ? "dates or durations; view them as int64 and save again"
                        : *code == 'V' ? "opaque bytes; if they are bfloat16, give that as the dtype"
@@ -140,7 +144,8 @@ tdb_expr *tdb_npy_parse(tdb_txn *txn, tdb_bytes bytes, tdb_dtype dtype)
 {
     header h;
     TDB_BUILD(txn, parse_header(&bytes, dtype, &h));
-    size_t size = (size_t)tdb_times(tdb_cells(h.rank, h.shape), (int64_t)tdb_dtype_size(h.dtype));
+    const size_t each = h.dtype == TDB_STR ? tdb_npy_text_size(h.text) : tdb_dtype_size(h.dtype);
+    size_t size = (size_t)tdb_times(tdb_cells(h.rank, h.shape), (int64_t)each);
     if (bytes.size < size)
         return TDB_REFUSE(
             txn, TDB_EFORMAT, "it is cut off: %s of shape %s takes %zu bytes, and %zu are there",
@@ -151,8 +156,10 @@ tdb_expr *tdb_npy_parse(tdb_txn *txn, tdb_bytes bytes, tdb_dtype dtype)
     int64_t shape[TDB_MAX_RANK];
     for (int axis = 0; axis < h.rank; axis++)
         shape[axis] = h.shape[h.fortran ? h.rank - 1 - axis : axis];
-    tdb_expr *x = tdb_wrap(txn, &(tdb_array){bytes.data, h.dtype, h.rank, shape});
-    x = h.swapped ? byte_swapped(x) : x;
+    tdb_expr *x = h.dtype == TDB_STR
+                      ? tdb_npy_text_load(txn, bytes.data, h.text, h.rank, shape)
+                      : tdb_wrap(txn, &(tdb_array){bytes.data, h.dtype, h.rank, shape});
+    x = h.swapped && h.dtype != TDB_STR ? byte_swapped(x) : x;
     return h.fortran ? tdb_transpose(x, 0, NULL) : x;
 }
 
@@ -162,11 +169,6 @@ static tdb_status read_npy(tdb_importer *importer)
     tdb_status status = tdb_expr_status(x);
     return status ? (status == TDB_ETYPE ? TDB_EFORMAT : status)
                   : tdb_importer_store(importer, &(tdb_item){.value = x});
-}
-
-tdb_expr *tdb_npy_storable(tdb_expr *x)
-{
-    return x->dtype == TDB_BFLOAT16 ? tdb_cast(x, TDB_FLOAT32) : x;
 }
 
 size_t tdb_npy_format_header(char *out, const char *descr, int rank, const int64_t *shape)
@@ -184,21 +186,32 @@ size_t tdb_npy_format_header(char *out, const char *descr, int rank, const int64
     return total;
 }
 
-size_t tdb_npy_header_of(char *out, const tdb_expr *x)
+tdb_expr *tdb_npy_encode(tdb_expr *x, char *head, size_t *size)
 {
+    TDB_PASS(x);
     char descr[24];
-    size_t size = tdb_dtype_size(x->dtype);
-    snprintf(descr, sizeof descr, "%c%c%zu", size > 1 ? '<' : '|', kind_letter(x->dtype), size);
-    return tdb_npy_format_header(out, descr, x->rank, x->shape);
+    tdb_expr *cells = x->words                   ? tdb_npy_text_cells(x)
+                      : x->dtype == TDB_BFLOAT16 ? tdb_cast(x, TDB_FLOAT32)
+                                                 : x;
+    TDB_PASS(cells);
+    const size_t each = tdb_dtype_size(cells->dtype);
+    if (x->words)
+        snprintf(descr, sizeof descr, "<U%lld", (long long)cells->shape[1]);
+    else
+        snprintf(descr, sizeof descr, "%c%c%zu", each > 1 ? '<' : '|', kind_letter(cells->dtype),
+                 each);
+    *size = tdb_npy_format_header(head, descr, x->rank, x->shape);
+    return cells;
 }
 
 static tdb_status write_npy(tdb_output *output, const tdb_exported *exported)
 {
     char bytes[TDB_NPY_HEADER_ROOM];
-    tdb_expr *x = tdb_npy_storable(exported->values[0]);
+    size_t size = 0;
+    tdb_expr *x = tdb_npy_encode(exported->values[0], bytes, &size);
     TDB_TRY(tdb_expr_status(x));
-    TDB_TRY(tdb_output_write(output, bytes, tdb_npy_header_of(bytes, x)));
+    TDB_TRY(tdb_output_write(output, bytes, size));
     return tdb_output_elements(output, x);
 }
 
-const tdb_format tdb_npy_format = {"npy", ".npy", read_npy, write_npy};
+const tdb_format tdb_npy_format = {"npy", ".npy", read_npy, write_npy, TDB_HOLDS_TEXT};

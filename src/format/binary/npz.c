@@ -228,8 +228,9 @@ static tdb_status add_bytes(archive *a, const char *folder, const char *name, co
 static tdb_status add_array(archive *a, const char *folder, const char *name, tdb_expr *x)
 {
     char head[TDB_NPY_HEADER_ROOM];
-    TDB_TRY(tdb_expr_status(x));
-    return add_bytes(a, folder, name, head, tdb_npy_header_of(head, x), x);
+    size_t size = 0;
+    TDB_TRY(tdb_expr_status(x = tdb_npy_encode(x, head, &size)));
+    return add_bytes(a, folder, name, head, size, x);
 }
 
 /* As COO, which has any rank and any length of axis. SciPy has no 16-bit floats. */
@@ -264,10 +265,12 @@ static tdb_status write_npz(tdb_output *output, const tdb_exported *exported)
     for (size_t i = 0; !status && i < exported->count; i++) {
         tdb_expr *x = exported->values[i];
         const char *name = exported->names[i];
-        if (x->fill && x->rank)
+        if (x->fill && !x->words)
             status = add_sparse(&a, exported->count > 1 ? name : "", x);
         else
-            status = add_array(&a, "", name, tdb_npy_storable(x->fill ? tdb_todense(x) : x));
+            status = add_array(&a, "", name, x);
+        if (status == TDB_ERANGE)
+            tdb_error_prefix(status, "'%s': ", name);
     }
     if (!status)
         status = tdb_zip_write(output, a.parts.count, a.parts.items);
@@ -275,4 +278,5 @@ static tdb_status write_npz(tdb_output *output, const tdb_exported *exported)
     return status;
 }
 
-const tdb_format tdb_npz_format = {"npz", ".npz", read_npz, write_npz, TDB_IS_CONTAINER};
+const tdb_format tdb_npz_format = {"npz", ".npz", read_npz, write_npz,
+                                   TDB_IS_CONTAINER | TDB_HOLDS_TEXT};

@@ -2,6 +2,7 @@
  * suit, the group has the coordinates, a row for each axis. */
 #include <stdio.h>
 
+#include "expr/text.h"
 #include "format/cf.h"
 #include "format/entry_arrays.h"
 #include "format/hdf5/hdf5.h"
@@ -14,6 +15,7 @@ typedef struct writer {
     const tdb_exported *exported;
     hid_t file, links;
     hid_t dataset, type; /* being written */
+    const tdb_words *words;
 } writer;
 
 static tdb_status cannot_write(const writer *w)
@@ -59,12 +61,42 @@ static tdb_status write_block(void *context, const tdb_block *block)
     return tdb_h5_leave(tdb_h5_release(&scope, failed ? cannot_write(w) : TDB_OK));
 }
 
+/* A missing text is HDF5's null string. The others go in heaps, which may be half empty. */
+static tdb_status write_texts(void *context, const tdb_block *codes)
+{
+    enum { HEADER = 32 };
+    const writer *w = context;
+    const size_t count = tdb_block_bytes(codes) / sizeof(int32_t);
+    const char **texts = tdb_alloc(count * sizeof *texts);
+    size_t size = 0;
+    for (size_t i = 0; texts && i < count; i++) {
+        texts[i] = tdb_words_at(w->words, ((const int32_t *)codes->array.data)[i]);
+        size += HEADER + (texts[i] ? 2 * strlen(texts[i]) : 0);
+    }
+    tdb_block block = *codes;
+    block.array.data = texts;
+    tdb_status status = texts ? tdb_output_reserve(w->output, (int64_t)size) : TDB_ENOMEM;
+    if (!status)
+        status = write_block(context, &block);
+    tdb_free(texts);
+    return status;
+}
+
+static tdb_status write_cells(writer *w, tdb_expr *x)
+{
+    if (!x->words)
+        return tdb_output_blocks(w->output, x, write_block, w);
+    TDB_TRY(tdb_expr_status(x = tdb_text_in_memory(x, false)));
+    w->words = &x->words->words;
+    return tdb_output_blocks(w->output, tdb_text_codes(x), write_texts, w);
+}
+
 /* h5py cannot read bfloat16, so that is widened, exactly, to float32. */
 static tdb_status write_dataset(writer *w, hid_t parent, const char *name, tdb_expr *x,
                                 tdb_h5_scope *scope)
 {
     TDB_TRY(tdb_expr_status(x = x->dtype == TDB_BFLOAT16 ? tdb_cast(x, TDB_FLOAT32) : x));
-    TDB_TRY(tdb_output_reserve(w->output, tdb_expr_bytes(x)));
+    TDB_TRY(tdb_output_reserve(w->output, tdb_times(tdb_expr_bytes(x), x->words ? 4 : 1)));
     hid_t space =
         tdb_h5_keep(scope, tdb_h5.H5Screate_simple(x->rank, (const hsize_t *)x->shape, NULL));
     w->type = tdb_h5_type(scope, x->dtype);
@@ -73,7 +105,7 @@ static tdb_status write_dataset(writer *w, hid_t parent, const char *name, tdb_e
     if (w->dataset < 0)
         return cannot_write(w);
     tdb_h5_pause();
-    const tdb_status status = tdb_output_blocks(w->output, x, write_block, w);
+    const tdb_status status = write_cells(w, x);
     tdb_h5_resume();
     return status;
 }
@@ -169,7 +201,7 @@ static tdb_status write_tensor(writer *w, size_t index, tdb_h5_scope *scope)
     hid_t object;
     for (const char *slash = name; (slash = strchr(slash + 1, '/'));)
         TDB_TRY(tdb_h5_release(scope, make_group(w, index, (size_t)(slash - name), scope)));
-    if (x->fill && x->rank) {
+    if (x->fill && !x->words) {
         object = tdb_h5_keep(scope,
                              tdb_h5.H5Gcreate2(w->file, name, w->links, H5P_DEFAULT, H5P_DEFAULT));
         TDB_TRY(object < 0 ? cannot_write(w) : write_sparse(w, object, x, scope));
@@ -179,7 +211,8 @@ static tdb_status write_tensor(writer *w, size_t index, tdb_h5_scope *scope)
     }
     TDB_TRY(write_labels(w, object, x));
     TDB_TRY(tdb_exported_attributes(w->exported, index, &attributes));
-    TDB_TRY(tdb_cf_retype(&attributes, x->dtype == TDB_BFLOAT16 ? TDB_FLOAT32 : x->dtype));
+    if (!x->words)
+        TDB_TRY(tdb_cf_retype(&attributes, x->dtype == TDB_BFLOAT16 ? TDB_FLOAT32 : x->dtype));
     return write_attributes(object, &attributes);
 }
 
@@ -215,4 +248,4 @@ static tdb_status write_hdf5(tdb_output *output, const tdb_exported *exported)
 }
 
 const tdb_format tdb_hdf5_format = {"hdf5", ".h5 .hdf5 .hdf .he5 .h5ad .loom", tdb_hdf5_read,
-                                    write_hdf5, TDB_IS_CONTAINER};
+                                    write_hdf5, TDB_IS_CONTAINER | TDB_HOLDS_TEXT};

@@ -51,6 +51,8 @@ static tdb_status check_plottable(tdb_expr *x)
             shape.text, zeros);
     if (tdb_expr_shape(x)[0] == 0 || tdb_expr_shape(x)[rank - 1] == 0)
         return tdb_fail(TDB_ESHAPE, "there is nothing to plot in shape %s", shape.text);
+    if (tdb_expr_dtype(x) == TDB_STR)
+        return tdb_fail(TDB_ETYPE, "this is text; plot a comparison, or codes(categorical(x))");
     if (is_complex(tdb_expr_dtype(x)))
         return tdb_fail(TDB_ETYPE, "these values are complex; plot their abs, angle, real or imag");
     return TDB_OK;
