@@ -77,6 +77,8 @@ static inline bool tdb_param_given(const tdb_invocation *call, int index)
 }
 
 tdb_expr *tdb_param_expr(tdb_invocation *call, int index);
+tdb_expr *tdb_param_fill(tdb_invocation *call, int index,
+                         tdb_dtype dtype);                     /* 0 of text is missing */
 tdb_expr *tdb_param_optional(tdb_invocation *call, int index); /* NULL for None */
 int64_t tdb_param_int(tdb_invocation *call, int index);
 double tdb_param_real(tdb_invocation *call, int index);

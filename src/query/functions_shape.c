@@ -86,7 +86,8 @@ static tdb_expr *todense(tdb_invocation *call)
 
 static tdb_expr *tosparse(tdb_invocation *call)
 {
-    return tdb_computed(tdb_tosparse(tdb_param_expr(call, 0), tdb_param_expr(call, 1)));
+    tdb_expr *x = tdb_param_expr(call, 0);
+    return tdb_computed(tdb_tosparse(x, tdb_param_fill(call, 1, x->dtype)));
 }
 
 static tdb_status len(tdb_invocation *call, tdb_arg *result)

@@ -1,4 +1,5 @@
 /* Functions that change the store, and are statements. */
+#include "expr/text.h"
 #include "query/function.h"
 
 static tdb_status create(tdb_invocation *call)
@@ -8,7 +9,7 @@ static tdb_status create(tdb_invocation *call)
     tdb_dtype dtype = tdb_param_dtype(call, 2);
     tdb_schema schema = {dtype ? dtype : TDB_FLOAT64, shape.count,
                          .sparse = tdb_param_bool(call, 5)};
-    tdb_expr *fill = tdb_convert(tdb_param_expr(call, 4), schema.dtype);
+    tdb_expr *fill = tdb_convert(tdb_param_fill(call, 4, schema.dtype), schema.dtype);
     TDB_TRY(tdb_invocation_status(call));
     if (chunks.given && chunks.count != shape.count)
         return TDB_FAIL(TDB_ESHAPE, "chunks %s do not fit shape %s",
@@ -16,7 +17,9 @@ static tdb_status create(tdb_invocation *call)
                         tdb_shape_format(shape.count, shape.items).text);
     if (tdb_expr_rank(fill))
         return TDB_FAIL(TDB_ESHAPE, "the fill value must be a single number");
-    TDB_TRY(tdb_read(fill, &schema.fill, tdb_dtype_size(schema.dtype)));
+    if (fill->words && !tdb_is_missing_text(fill))
+        return TDB_FAIL(TDB_ETYPE, "the fill value of text is the missing one");
+    TDB_TRY(tdb_read(tdb_cells_of(fill), &schema.fill, tdb_dtype_size(schema.dtype)));
     memcpy(schema.shape, shape.items, sizeof schema.shape);
     memcpy(schema.chunks, chunks.items, sizeof schema.chunks);
     return tdb_create(call->txn, name, &schema);

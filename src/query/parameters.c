@@ -15,6 +15,14 @@ tdb_expr *tdb_param_expr(tdb_invocation *call, int index)
     return expr_of(call, index, &call->args[index]);
 }
 
+tdb_expr *tdb_param_fill(tdb_invocation *call, int index, tdb_dtype dtype)
+{
+    const tdb_arg *value = &call->args[index];
+    if (dtype == TDB_STR && value->kind == TDB_ARG_INT && value->integer == 0)
+        return tdb_value_expr(call->txn, &(tdb_arg){TDB_ARG_NONE}, dtype);
+    return tdb_param_expr(call, index);
+}
+
 tdb_expr *tdb_param_optional(tdb_invocation *call, int index)
 {
     return tdb_param_given(call, index) ? tdb_param_expr(call, index) : NULL;

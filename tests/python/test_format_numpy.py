@@ -75,7 +75,7 @@ def test_bfloat16_is_read_on_request_and_written_as_float32(store, tmp_path):
 @pytest.mark.parametrize(
     ("array", "cause"),
     [
-        (np.array(["a"]), "text"),
+        (np.array([b"\xe9"]), "UTF-8"),
         (np.array([None]), "Python objects"),
         (np.zeros(1, "i4,f4"), "named fields"),
         (np.zeros(1, "M8[s]"), "dates"),
@@ -107,7 +107,7 @@ def test_public_npy_files_round_trip(store, tmp_path, data):
 def test_npz_of_dense_arrays(store, tmp_path, savez):
     arrays = {str(dtype): random_bits(dtype, (3, 4)).T for dtype in NUMPY_DTYPES}
     arrays |= {"a/b": np.array(2.5), "none": np.zeros((0, 2)), "large": np.arange(1_200_000.0)}
-    savez(tmp_path / "a.npz", **arrays, words=np.array(["a"]))
+    savez(tmp_path / "a.npz", **arrays, words=np.array(["a"], object))
     skipped = []
     assert load(store, tmp_path / "a.npz", skipped=skipped) == list(arrays)
     assert len(skipped) == 1 and "'words'" in skipped[0]

@@ -76,9 +76,7 @@ def test_numpy_files(path, dtype):
     np.save(path.with_name("f.npy"), np.asfortranarray(given.reshape(3, 3)))
     np.savez(path.with_name("z.npz"), one=given[0], none=given[:0], n=[1, 2], bad=[b"\xff"])
     tool("import", path, path.with_name("f.npy"))
-    assert (
-        "'bad': cell 0: text must be UTF-8" in tool("import", path, path.with_name("z.npz")).stderr
-    )
+    assert "cell 0: text must be UTF-8" in tool("import", path, path.with_name("z.npz")).stderr
     assert value(path, "f") == expected.tolist()
     tool("export", path, path.with_name("out.npy"), "f")
     tool("export", path, path.with_name("out.npz"))

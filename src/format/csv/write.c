@@ -9,20 +9,24 @@ enum { MOST_SPELLED = 1 << 20 }; /* columns; the row is held in memory */
 
 enum { TEXT_AT_ONCE = 1 << 16 };
 
-/* A sign, alone or before nothing but a number, is no formula. */
+static bool starts_formula(const char *text)
+{
+    return *text && strchr("=+-@\t\r", *text);
+}
+
+/* A sign alone, or before a number, is data that no spreadsheet runs. */
 static bool is_formula(const char *text)
 {
-    if (*text == '+' || *text == '-')
-        return text[1 + strspn(text + 1, "0123456789.")];
-    return *text && strchr("=@\t\r", *text);
+    const bool has_sign = *text == '+' || *text == '-';
+    return has_sign ? text[1 + strspn(text + 1, "0123456789.")] : starts_formula(text);
 }
 
 /* A spreadsheet would run a text such as =cmd() as a formula; an apostrophe keeps it text. A
  * terminal would obey its control characters, so those may be `spelled` out. */
-static tdb_status add_text(tdb_text *line, const char *word, bool spelled, char after)
+static tdb_status add_text(tdb_text *line, const char *word, bool guarded, bool spelled, char after)
 {
     tdb_text plain = {0};
-    tdb_text_collect(&plain, is_formula(word) ? "'" : "");
+    tdb_text_collect(&plain, guarded ? "'" : "");
     while (spelled && *word)
         tdb_text_collect(&plain, tdb_show_next(&word).text);
     tdb_text_collect(&plain, word);
@@ -37,7 +41,7 @@ static tdb_status add_text(tdb_text *line, const char *word, bool spelled, char 
 
 static tdb_status add_name(tdb_text *line, const char *name, char after)
 {
-    return add_text(line, name, true, after);
+    return add_text(line, name, starts_formula(name), true, after);
 }
 
 typedef struct text_rows {
@@ -62,7 +66,7 @@ static bool write_text(void *context, const char *text)
     const char after = (char)(++t->done % t->columns ? t->delimiter : '\n');
     tdb_status status = TDB_OK;
     if (text)
-        status = add_text(&t->lines, text, !t->output->temporary, after);
+        status = add_text(&t->lines, text, is_formula(text), !t->output->temporary, after);
     else
         tdb_text_format(&t->lines, "%s%c", t->columns == 1 ? "NA" : "", after);
     if (!status && t->lines.chars.count >= TEXT_AT_ONCE)
