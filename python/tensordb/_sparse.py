@@ -3,6 +3,7 @@
 import functools
 import sys
 from copy import copy as shallow_copy
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,17 @@ from ._lazy import Lazy
 def _is_scipy(value: object) -> bool:
     module = sys.modules.get("scipy.sparse")
     return module is not None and bool(module.issparse(value))
+
+
+def is_scipy_product() -> bool:
+    """For `__array__`: whether `scipy_matrix @ tensor` is asking. SciPy has no protocol for leaving
+    a product to its other operand. It does so only for one that converts to a single object."""
+    frame: FrameType | None = sys._getframe(1).f_back
+    while frame and frame.f_globals.get("__name__", "").startswith("scipy.sparse."):
+        if frame.f_code.co_name != "_matmul_dispatch":
+            return frame.f_code.co_name == "__matmul__"
+        frame = frame.f_back
+    return False
 
 
 def is_sparse(value: Any) -> bool:

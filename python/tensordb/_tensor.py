@@ -278,6 +278,8 @@ class Tensor(Operators):
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         if copy is False:
             raise InvalidError("a tensor cannot be seen as an array without making one")
+        if _sparse.is_scipy_product():
+            return np.empty((), object)
         cell = self._content
         array = _arrays.of_cell(cell) if isinstance(cell, tuple) else _arrays.read(self._node())
         return array if dtype is None else array.astype(dtype, copy=False)

@@ -231,7 +231,8 @@ tdb_expr *tdb_node(const tdb_expr *model, size_t extra)
 
 tdb_expr *tdb_node_copy(const tdb_expr *x)
 {
-    assert(x->count); /* a leaf may own what it points to */
+    /* A leaf may own what it points to. One without entries is only its fill. */
+    assert(x->count || (x->kind == TDB_NODE_ENTRIES && !x->sorter));
     tdb_expr *copy = allocate(x, x->extra_size);
     TDB_PASS(copy);
     memcpy(copy->extra, x->extra, x->extra_size);

@@ -28,6 +28,8 @@ CASES = {
     ],
     "scatter_transposed_factor": [
         ("s.T @ v", S.T @ V, "sort entries"),
+        ("s.T @ s[:, :37].todense()", S.T @ S[:, :37], "sort entries"),
+        ("(v * ones((9, 1)) @ s)[::-2, 3:]", np.tile(V @ S, (5, 1))[:, 3:], "sort entries"),
         ("s[:, 5:].T @ arange(40)", S[:, 5:].T @ np.arange(40), "sort entries"),
     ],
     "multiply_out_power": [("a ** 3", A**3, "power"), ("a ** 4.0", A**4, "power")],

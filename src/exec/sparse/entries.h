@@ -5,7 +5,7 @@
  *     thread. One may happen to hold the fill value.
  *  2. Its ranges are known only once it is prepared. Until then its entries are estimated.
  *  3. The planner of each kind of node is given a region that ascends and is not empty.
- *  4. One that has a footprint holds all its entries, and borrows nothing from its inputs. */
+ *  4. One that drains holds all its entries, and borrows nothing from its inputs. */
 #pragma once
 
 #include "exec/plan/stream.h"

@@ -1,5 +1,7 @@
-/* Reading a sparse tensor by index arrays: a join of its entries with the sorted points. */
+/* Reading a sparse tensor by index arrays: a join of its entries with the sorted points, or for
+ * one vector of them, a table. */
 #include "exec/sparse/entries.h"
+#include "ops/gather/picks.h"
 #include "ops/index/indexing.h"
 
 enum { BATCH = 4096, LARGEST_SIEVE = 1 << 20 };
@@ -127,39 +129,108 @@ static tdb_status place_matches(void *context, tdb_columns *matches, const int64
     return tdb_sorter_add(s->sorter, &out);
 }
 
+typedef struct gather_stream {
+    tdb_entry_stream entries;
+    int64_t table_bytes; /* if a table of picks serves */
+    bool may_stream;     /* if those turn out to ascend */
+    tdb_points points;
+    tdb_picks picks;
+} gather_stream;
+
+static int64_t point_count(const tdb_stream *stream)
+{
+    const tdb_placement *place = stream->node->extra;
+    return tdb_cells(place->rank, stream->shape + place->at);
+}
+
+static tdb_status sort_picked(void *context, const tdb_columns *entries)
+{
+    const gather_stream *s = context;
+    tdb_columns kept = *entries;
+    TDB_TRY(tdb_picks_keep(&s->picks, &kept));
+    return tdb_sorter_add(s->entries.sorter, &kept);
+}
+
+/* Along the first axis a join skips the ranges that hold nothing wanted, which beats the table. */
+static tdb_status sort_matches(gather_stream *s)
+{
+    const tdb_entry_stream *x = tdb_entry_input(&s->entries.base, 0);
+    tdb_job *job = x->base.plan->job;
+    TDB_TRY(tdb_entry_stream_sort(&s->entries, TDB_DUPLICATES_NONE));
+    if (s->picks.distinct && (s->picks.axis || s->may_stream))
+        return tdb_sorted_each_at_once(x->sorted, job, "computing", sort_picked, s);
+    TDB_TRY(tdb_points_sort(&s->points, job, x->base.shape));
+    return tdb_points_join(&s->points, x->sorted, job, false, place_matches, &s->entries);
+}
+
+static void forget_points(gather_stream *s)
+{
+    tdb_picks_close(&s->picks);
+    tdb_points_free(&s->points);
+    s->points = (tdb_points){0};
+}
+
 static tdb_status gather_entries(tdb_stream *stream)
 {
-    tdb_entry_stream *s = (tdb_entry_stream *)stream;
+    gather_stream *s = (gather_stream *)stream;
     const tdb_entry_stream *x = tdb_entry_input(stream, 0);
     const tdb_placement *place = stream->node->extra;
     tdb_job *job = stream->plan->job;
-    tdb_points points = {0};
-    tdb_status status;
-    if (!(status = tdb_points_read(&points, job, x->base.rank, place->axes,
-                                   tdb_cells(place->rank, stream->shape + place->at),
-                                   stream->inputs + 1)) &&
-        !(status = tdb_points_sort(&points, job, x->base.shape)) &&
-        !(status = tdb_entry_stream_sort(s, TDB_DUPLICATES_NONE)))
-        status = tdb_points_join(&points, x->sorted, job, false, place_matches, s);
-    tdb_points_free(&points);
-    return status ? status : tdb_entry_stream_sorted(s);
+    TDB_TRY(tdb_points_read(&s->points, job, x->base.rank, place->axes, point_count(stream),
+                            stream->inputs + 1));
+    if (s->table_bytes)
+        TDB_TRY(
+            tdb_picks_open(&s->picks, job, x->sorted, place->at, stream->shape, s->points.at[0]));
+    if (s->may_stream && s->picks.ascending) {
+        s->entries.sorted = &s->picks.sorted;
+        return TDB_OK;
+    }
+    TDB_TRY(sort_matches(s));
+    forget_points(s);
+    return tdb_entry_stream_sorted(&s->entries);
+}
+
+static void release(tdb_stream *stream)
+{
+    forget_points((gather_stream *)stream);
+    tdb_entry_stream_release(stream);
 }
 
 static tdb_footprint footprint(const tdb_stream *stream)
 {
+    const gather_stream *s = (const gather_stream *)stream;
     const tdb_placement *place = stream->node->extra;
-    tdb_footprint own = tdb_sorting_footprint(stream);
-    own.transient =
-        tdb_points_bytes(tdb_cells(place->rank, stream->shape + place->at), place->axes);
+    tdb_footprint own =
+        s->may_stream && place->ascends ? (tdb_footprint){0} : tdb_sorting_footprint(stream);
+    int64_t *part = s->may_stream ? &own.kept : &own.transient;
+    *part = tdb_plus(*part,
+                     tdb_plus(tdb_points_bytes(point_count(stream), place->axes), s->table_bytes));
     return own;
+}
+
+/* A thin selection is kept, as each user of a stream would read all of the operand again. */
+static void choose_way(gather_stream *s, const tdb_entry_stream *x)
+{
+    enum { MOST_THINNING = 4 };
+    tdb_stream *stream = &s->entries.base;
+    const tdb_placement *place = stream->node->extra;
+    if (place->rank == 1 && place->axes == (tdb_axes)1 << place->at) {
+        const int64_t length = x->base.shape[place->at];
+        s->may_stream = point_count(stream) >= length / MOST_THINNING;
+        if (s->may_stream || place->at)
+            s->table_bytes = tdb_picks_bytes(stream->plan->job, length, x->estimate);
+        s->may_stream &= s->table_bytes > 0;
+    }
+    stream->drains = !s->may_stream;
+    stream->fanout = s->may_stream ? x->base.fanout + 1 : 1;
 }
 
 tdb_status tdb_plan_gather_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                                    tdb_entry_stream **stream)
 {
     static const tdb_stream_class class = {"gather entries", .prepare = gather_entries,
-                                           .release = tdb_entry_stream_release,
-                                           .footprint = footprint, .gathers = true};
+                                           .release = release, .footprint = footprint,
+                                           .gathers = true};
     const tdb_placement *place = node->extra;
     tdb_region of_tensor, of_indices;
     tdb_stream *inputs[TDB_MAX_RANK + 1];
@@ -169,9 +240,11 @@ tdb_status tdb_plan_gather_entries(tdb_plan *plan, tdb_expr *node, const tdb_reg
     inputs[0] = &x->base;
     for (int i = 1; i < node->count; i++)
         TDB_TRY(tdb_plan_stream(plan, node->operands[i], &of_indices, &inputs[i]));
-    if (!(*stream = tdb_entry_stream_create(plan, &class, sizeof **stream, node, region->count,
-                                            node->count, inputs)))
+    gather_stream *s =
+        tdb_entry_stream_create(plan, &class, sizeof *s, node, region->count, node->count, inputs);
+    if (!s)
         return TDB_ENOMEM;
-    (*stream)->base.fanout = 1;
+    choose_way(s, x);
+    *stream = &s->entries;
     return TDB_OK;
 }

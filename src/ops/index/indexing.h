@@ -9,6 +9,7 @@
 typedef struct tdb_placement {
     tdb_axes axes; /* of the tensor, that are indexed */
     int at, rank;  /* of the indices' axes in the selection */
+    int ascends;   /* they come from one mask; no bool, as nodes compare these bytes */
 } tdb_placement;
 
 /* The selection's axis for one of the tensor's that is not indexed. */

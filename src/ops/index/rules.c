@@ -103,7 +103,8 @@ static tdb_expr *whole_mask(const selection *s)
 
 static tdb_status lower(const selection *s, tdb_indexing *indexing)
 {
-    *indexing = (tdb_indexing){s->view, {.at = s->at}};
+    *indexing = (tdb_indexing){
+        s->view, {.at = s->at, .ascends = s->count == 1 && s->arrays[0]->dtype == TDB_BOOL}};
     for (int i = 0; i < s->count; i++) {
         tdb_expr *indices[TDB_MAX_RANK] = {s->arrays[i]};
         bool is_mask = s->arrays[i]->dtype == TDB_BOOL;
@@ -136,7 +137,11 @@ tdb_expr *tdb_select(tdb_expr *x, int count, const tdb_index *index)
     TDB_BUILD(x->txn, keeps_unstored(&s, &nearly_all));
     /* Labels follow the positions that a mask picks, so those are needed after all. */
     const bool picks_labels = s.arrays[0]->rank == 1 && s.view->labels[s.axes[0]].source;
-    if (nearly_all && x->fill && !picks_labels)
+    /* A list of the positions along one axis, where it is short enough, saves a sort. */
+    const bool lists = picks_labels || (s.arrays[0]->rank == 1 &&
+                                        tdb_expr_cells(s.arrays[0]) <=
+                                            tdb_job_share(&x->txn->job, TDB_SHARE_BLOCK) / 8);
+    if (nearly_all && x->fill && !lists)
         return tdb_moveaxis(tdb_omit(s.view, s.arrays[0], s.axes[0]), s.axes[0], s.at);
     if (whole_mask(&s) && !x->fill && (nearly_all || !whole_mask(&s)->fill) && !picks_labels)
         return tdb_compress(s.view, whole_mask(&s));

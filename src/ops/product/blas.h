@@ -1,4 +1,4 @@
-/* OpenBLAS, on the thread that calls it.
+/* OpenBLAS and its LAPACK, on the thread that calls it.
  *
  *  1. Ours is a private copy, so the program's own keeps its threads, buffers and settings.
  *  2. OpenBLAS waits for ever for a buffer that it cannot map. So its buffers are mapped
@@ -19,3 +19,11 @@ bool tdb_blas_suits(tdb_dtype dtype, int64_t rows, int64_t columns, int64_t dept
 
 /* Of each operand's two distances one is 1; the other is at least its length, and fits an int. */
 void tdb_gemm(const tdb_product *product, tdb_dtype dtype, void *c, const void *a, const void *b);
+
+/* c += a @ a.T in float64, but only its upper triangle. The product's `b` is not looked at. */
+void tdb_syrk(const tdb_product *product, double *c, const double *a);
+
+/* The `count` largest eigenvalues of a symmetric matrix, largest first, and their vectors, which
+ * lie `distance` apart. Reads the upper triangle, and uses it up. `values` has room for `side`. */
+tdb_status tdb_largest_eigenpairs(int64_t side, double *matrix, int64_t count, double *values,
+                                  double *vectors, int64_t distance);

@@ -2,13 +2,13 @@
 #include "ops/ops.h"
 #include "ops/product/sparse.h"
 
-/* Only zeros can be left out of a product. */
+/* Only zeros can be left out of a product, unless the factor is too large to be made dense. */
 static tdb_expr *as_factor(tdb_expr *x, int rank, tdb_dtype dtype)
 {
     while (!tdb_failed(x) && x->rank < rank)
         x = tdb_expand_dims(x, 1, (int[]){0});
     x = tdb_cast(x, dtype);
-    return tdb_has_zero_fill(x) ? x : tdb_todense(x);
+    return tdb_has_zero_fill(x) || tdb_is_filled_factor(x) ? x : tdb_todense(x);
 }
 
 static tdb_status product_shape(const tdb_expr *a, const tdb_expr *b, int *rank, int64_t *shape)
@@ -45,7 +45,8 @@ tdb_expr *tdb_matmul(tdb_expr *a, tdb_expr *b)
     b = as_factor(b->rank == 1 ? tdb_expand_dims(b, 1, (int[]){1}) : b, rank, dtype);
     TDB_PASS(a);
     TDB_PASS(b);
-    tdb_expr *product =
-        a->fill || b->fill ? tdb_sparse_matmul(a, b, shape) : tdb_dense_matmul(a, b, shape);
+    tdb_expr *product = tdb_is_filled_factor(a) || tdb_is_filled_factor(b) ? tdb_filled_matmul(a, b)
+                        : a->fill || b->fill ? tdb_sparse_matmul(a, b, shape)
+                                             : tdb_dense_matmul(a, b, shape);
     return tdb_drop_axes(product, added);
 }

@@ -1,7 +1,5 @@
 #include "ops/product/sparse.h"
 
-enum { LONGEST_HELD_VECTOR = 1 << 27 };
-
 void tdb_factor_regions(const tdb_expr *node, const tdb_region *region, tdb_region *left,
                         tdb_region *right)
 {
@@ -53,7 +51,7 @@ tdb_expr *tdb_sparse_matmul(tdb_expr *a, tdb_expr *b, const int64_t *shape)
     tdb_dtype wide = tdb_widest_dtype(a->dtype);
     if (a->fill && b->fill)
         return product_node(&tdb_sparse_times_sparse, wide, a, b, shape);
-    if (a->fill && shape[rank - 1] == 1 && b->shape[rank - 2] > LONGEST_HELD_VECTOR)
+    if (a->fill && shape[rank - 1] == 1 && b->shape[rank - 2] > TDB_LONGEST_HELD_VECTOR)
         return tdb_weighted_sum(a, b, -1);
     if (a->fill)
         return product_node(&tdb_sparse_times_dense,

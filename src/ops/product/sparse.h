@@ -4,9 +4,16 @@
 
 #include "exec/sparse/entries.h"
 
+/* A longer dense factor is read only where there are entries. */
+enum { TDB_LONGEST_HELD_VECTOR = 1 << 27 };
+
 /* The operands have the result's dtype and rank, which is at least 2, and any fill value is zero.
  * Their batch axes broadcast to those of `shape`. The result is sparse if both are. */
 tdb_expr *tdb_sparse_matmul(tdb_expr *a, tdb_expr *b, const int64_t *shape);
+
+/* filled.c: the same where either operand is a large sparse one with another fill value. */
+bool tdb_is_filled_factor(const tdb_expr *x);
+tdb_expr *tdb_filled_matmul(tdb_expr *a, tdb_expr *b);
 
 /* vector @ x along axis -2, or x @ vector along axis -1, as a sum. It takes the entries in their
  * stored order, with no sort, and reads the vector only where they are. */
@@ -54,3 +61,20 @@ typedef void tdb_row_sums_kernel(const tdb_row_sums *to, size_t count, const int
                                  const int64_t *columns, const void *values);
 typedef tdb_row_sums_kernel *const tdb_row_sums_table[TDB_DTYPE_COUNT];
 TDB_ISA_DECLARE(tdb_row_sums_table, tdb_row_sums_kernels);
+
+/* The same for `columns` that ascend and `rows` that do not; or with sums of float32. */
+typedef struct tdb_scatter_kernels {
+    tdb_row_sums_kernel *widening[TDB_DTYPE_COUNT], *of_floats;
+} tdb_scatter_kernels;
+TDB_ISA_DECLARE(const tdb_scatter_kernels, tdb_scatter_sums_kernels);
+
+/* sparse_dense.c: a dense stream that will lie in memory, in row-major order without gaps. */
+tdb_status tdb_plan_packed(tdb_plan *plan, tdb_expr *x, const tdb_region *region,
+                           tdb_stream **stream);
+
+/* transposed.c: sparse.T @ dense, for two matrices of one dtype that those loops take. */
+tdb_expr *tdb_transposed_product(tdb_expr *sparse, tdb_expr *dense);
+
+/* The same now: set the sums, which have a row for each column of the entries. */
+tdb_status tdb_multiply_transposed(const tdb_entry_stream *entries, const tdb_row_sums *to);
+int64_t tdb_transposed_bytes(const tdb_entry_stream *entries, int64_t width); /* that it holds */

@@ -56,12 +56,12 @@ static tdb_status read_product(const tdb_stream *stream, const tdb_box *box, con
     return TDB_OK;
 }
 
-static tdb_status plan_dense_factor(tdb_plan *plan, tdb_expr *x, const tdb_region *region,
-                                    tdb_stream **stream)
+tdb_status tdb_plan_packed(tdb_plan *plan, tdb_expr *x, const tdb_region *region,
+                           tdb_stream **stream)
 {
     TDB_TRY(tdb_plan_stream(plan, x, region, stream));
     const tdb_window *memory = (*stream)->memory;
-    if (memory && !tdb_window_is_packed(memory, region->rank, region->count, (*stream)->size))
+    if (memory && !tdb_window_is_packed(memory, x->rank, (*stream)->shape, (*stream)->size))
         TDB_TRY(tdb_plan_stream(plan, tdb_apply(TDB_OP_positive, x, NULL), region, stream));
     return tdb_materialize(stream);
 }
@@ -76,7 +76,7 @@ static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region 
     tdb_stream *inputs[2];
     tdb_factor_regions(node, region, &left, &right);
     TDB_TRY(tdb_plan_entries(plan, node->operands[0], &left, &entries));
-    TDB_TRY(plan_dense_factor(plan, node->operands[1], &right, &inputs[1]));
+    TDB_TRY(tdb_plan_packed(plan, node->operands[1], &right, &inputs[1]));
 
     int64_t per_row = tdb_max(entries->estimate / tdb_cells(rows + 1, region->count), 1),
             page = tdb_page_entries(plan->job);

@@ -92,10 +92,11 @@ static tdb_expr *fold_before_transpose(tdb_expr *node)
     return tdb_failed(folded) ? NULL : tdb_view_node(folded, node->rank, node->shape, map);
 }
 
-/* s.T @ vector adds each entry of `s` to its column's sum, and so needs no sort. */
+/* s.T @ dense adds each entry of `s` to the sums of its column, and so needs no sort. Those are hit
+ * at random, so a result that is far larger than the budget is better off with one. */
 static tdb_expr *scatter_transposed_factor(tdb_expr *node)
 {
-    if (node->operator!= & tdb_sparse_times_dense || node->shape[node->rank - 1] != 1)
+    if (node->operator!= & tdb_sparse_times_dense || !tdb_expr_cells(node->operands[0]))
         return NULL;
     tdb_expr *factor = node->operands[0];
     tdb_expr *view = factor->kind == TDB_NODE_CAST ? factor->operands[0] : factor;
@@ -103,6 +104,11 @@ static tdb_expr *scatter_transposed_factor(tdb_expr *node)
         return NULL;
     tdb_expr *stored = tdb_swapaxes(view, -1, -2);
     if (tdb_failed(stored) || transposes(stored))
+        return NULL;
+    if (node->rank == 2 && tdb_expr_bytes(node) <= (int64_t)node->txn->job.memory &&
+        stored->shape[0] <= TDB_LONGEST_HELD_VECTOR)
+        return tdb_transposed_product(tdb_cast(stored, factor->dtype), node->operands[1]);
+    if (node->shape[node->rank - 1] != 1)
         return NULL;
     tdb_expr *matrix = tdb_cast(tdb_cast(stored, factor->dtype), node->dtype);
     tdb_expr *row = tdb_swapaxes(node->operands[1], -1, -2);

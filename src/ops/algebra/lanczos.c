@@ -1,0 +1,270 @@
+#include "ops/algebra/lanczos.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "ops/product/blas.h"
+
+/* Much work is so many steps, or a few that have read so many cells. An entry counts as several. */
+enum { FEW_STEPS = 3, MANY_STEPS = 200, MOST_STEPS = 1000, CELLS_PER_ENTRY = 8 };
+#define MANY_CELLS 0x1p34
+
+/* A singular value that is no larger a part of the first is zero. */
+#define NEGLIGIBLE 1e-13
+
+typedef struct solver {
+    tdb_matrix matrix;
+    tdb_job *job;
+    tdb_accuracy accuracy;
+    int64_t k, near, far; /* the lengths of the shorter side and of the longer */
+    int64_t block, capacity;
+
+    /* The vectors that are `found`, then `size` that are being worked on, then the next block. */
+    tdb_plane basis;
+    int64_t found, size;
+    tdb_plane projected;   /* the upper triangle of the Gram matrix in those `size` */
+    double *values, *ritz; /* its largest eigenvalues, and their vectors */
+    double *near_block, *far_block, *work;
+
+    double unit;    /* that the matrix is divided by, so that its square stays in range */
+    double largest; /* singular value in that unit, once one is found */
+    int steps;
+} solver;
+
+/* Returns the bytes of its arrays, which it places at `memory` unless that is NULL. */
+static int64_t lay_out(solver *s, const tdb_matrix *matrix, int64_t k, double *memory)
+{
+    enum { LANES = 8, LEAST_BLOCKS = 4, USUAL_CAPACITY = 512 };
+    *s = (solver){*matrix, tdb_matrix_job(matrix), .k = k,
+                  .near = tdb_min(matrix->rows, matrix->columns),
+                  .far = tdb_max(matrix->rows, matrix->columns)};
+    s->block = tdb_min(tdb_ceil_div(k + tdb_max(k / 8, 4), LANES) * LANES, s->near);
+    const int64_t affordable =
+        tdb_job_share(s->job, TDB_SHARE_BLOCK) / (int64_t)sizeof(double) / s->near;
+    s->capacity =
+        tdb_min(tdb_max(tdb_min(affordable, USUAL_CAPACITY), LEAST_BLOCKS * s->block), s->near);
+    s->basis = tdb_plane_of(NULL, k + s->capacity + s->block, s->near);
+    s->projected = tdb_plane_of(NULL, s->capacity, s->capacity);
+    double **const arrays[] = {&s->basis.at,   &s->projected.at, &s->values, &s->ritz,
+                               &s->near_block, &s->far_block,    &s->work};
+    const int64_t cells[] = {
+        s->basis.rows * s->near,        s->capacity * s->capacity, s->capacity,
+        s->capacity * s->capacity,      s->near * s->block,        s->far * s->block,
+        (k + s->capacity) * s->capacity};
+    int64_t total = 0;
+    for (size_t i = 0; i < TDB_COUNT_OF(arrays); total = tdb_plus(total, cells[i++]))
+        *arrays[i] = memory ? memory + total : NULL;
+    return tdb_times(total, sizeof(double));
+}
+
+int64_t tdb_lanczos_bytes(const tdb_matrix *matrix, int64_t k)
+{
+    solver s;
+    const int64_t own = lay_out(&s, matrix, k, NULL);
+    return tdb_plus(own, tdb_matrix_multiply_bytes(matrix, s.block));
+}
+
+static tdb_status check_finite(const solver *s, double size)
+{
+    if (isfinite(size))
+        return TDB_OK;
+    return TDB_FAIL(
+        TDB_EINVAL,
+        s->matrix.centred
+            ? "pca met NaN or infinity in a column that is not all NaN; fill the gaps first, "
+              "as in where(isnan(x), nanmean(x, axis=0), x)"
+            : "svd met NaN or infinity; fill the gaps first, as in where(isnan(x), 0, x)");
+}
+
+/* out = the Gram matrix times each of `vectors`. */
+static tdb_status apply(solver *s, tdb_plane vectors, tdb_plane out)
+{
+    const bool wide = s->matrix.rows < s->matrix.columns;
+    const tdb_plane near = tdb_plane_of(s->near_block, s->near, vectors.rows),
+                    far = tdb_plane_of(s->far_block, s->far, vectors.rows);
+    tdb_plane_copy(near, tdb_plane_turned(vectors));
+    TDB_TRY(tdb_matrix_multiply(&s->matrix, wide, near, far));
+    if (s->unit == 0) {
+        s->unit = tdb_plane_max(far);
+        s->unit = s->unit == 0 ? 1 : s->unit;
+    }
+    tdb_plane_divide(far, s->unit);
+    TDB_TRY(tdb_matrix_multiply(&s->matrix, !wide, far, near));
+    tdb_plane_divide(near, s->unit);
+    tdb_plane_copy(out, tdb_plane_turned(near));
+    s->steps++;
+    return check_finite(s, tdb_plane_max(near));
+}
+
+/* Take the next `count` vectors into the basis, and leave after them what their images add to it.
+ */
+static tdb_status step(solver *s, int64_t count)
+{
+    const int64_t first = s->found + s->size, end = first + count;
+    const tdb_plane images = tdb_plane_rows(s->basis, end, count),
+                    parts = tdb_plane_of(s->work, end, count);
+    TDB_TRY(apply(s, tdb_plane_rows(s->basis, first, count), images));
+    TDB_TRY(tdb_remove_parts(s->job, tdb_plane_rows(s->basis, 0, end), images, parts));
+    tdb_plane_divide(parts, -1);
+    tdb_plane_copy(
+        tdb_plane_columns(tdb_plane_rows(s->projected, 0, s->size + count), s->size, count),
+        tdb_plane_rows(parts, s->found, s->size + count));
+    s->size += count;
+    return TDB_OK;
+}
+
+static tdb_status find_ritz_pairs(solver *s, int64_t count)
+{
+    const tdb_plane used = tdb_plane_columns(tdb_plane_rows(s->projected, 0, s->size), 0, s->size);
+    tdb_plane_copy(tdb_plane_of(s->work, s->size, s->size), used);
+    return tdb_largest_eigenpairs(s->size, s->work, count, s->values, s->ritz, s->size);
+}
+
+/* Replace the vectors that are being worked on with the first `count` Ritz vectors. */
+static tdb_status rotate(solver *s, int64_t count)
+{
+    const int64_t width = s->near * s->block / count; /* so that a strip fits `near_block` */
+    for (int64_t first = 0; first < s->near; first += width) {
+        const tdb_plane strip = tdb_plane_columns(tdb_plane_rows(s->basis, s->found, s->size),
+                                                  first, tdb_min(width, s->near - first));
+        const tdb_plane rotated = tdb_plane_of(s->near_block, count, strip.columns);
+        TDB_TRY(tdb_plane_multiply(s->job, rotated, tdb_plane_of(s->ritz, count, s->size), strip,
+                                   false));
+        tdb_plane_copy(tdb_plane_rows(strip, 0, count), rotated);
+    }
+    return TDB_OK;
+}
+
+static tdb_status restart(solver *s, int64_t next)
+{
+    const int64_t kept = s->capacity / 2;
+    TDB_TRY(find_ritz_pairs(s, kept));
+    TDB_TRY(rotate(s, kept));
+    memmove(tdb_plane_cell(s->basis, s->found + kept, 0),
+            tdb_plane_cell(s->basis, s->found + s->size, 0),
+            (size_t)(next * s->near) * sizeof(double));
+    memset(s->projected.at, 0, (size_t)(s->capacity * s->capacity) * sizeof(double));
+    for (int64_t i = 0; i < kept; i++)
+        *tdb_plane_cell(s->projected, i, i) = s->values[i];
+    s->size = kept;
+    return TDB_OK;
+}
+
+/* How many of the Ritz values can be trusted; at least the first. */
+static int64_t count_in_range(const solver *s)
+{
+    const double range = s->matrix.single ? TDB_SINGLE_SPECTRUM_RANGE : TDB_SPECTRUM_RANGE;
+    int64_t count = 1;
+    while (count < s->k - s->found && s->values[count] >= range * range * s->values[0])
+        count++;
+    return count;
+}
+
+static bool has_worked_much(const solver *s)
+{
+    const tdb_stream *cells = s->matrix.cells;
+    const double each = tdb_stream_is_sparse(cells)
+                            ? (double)((const tdb_entry_stream *)cells)->estimate * CELLS_PER_ENTRY
+                            : (double)s->near * (double)s->far;
+    return s->steps >= MANY_STEPS || (s->steps >= FEW_STEPS && 2 * s->steps * each >= MANY_CELLS);
+}
+
+static double negligible(const solver *s)
+{
+    return NEGLIGIBLE * s->largest * NEGLIGIBLE * s->largest;
+}
+
+/* Only the images of the last `count` vectors reach out of the basis, so they make the residuals.
+ */
+static tdb_status check_convergence(const solver *s, int64_t count, bool *converged)
+{
+    const int64_t trusted = count_in_range(s);
+    const tdb_plane residuals = tdb_plane_of(s->near_block, trusted, s->near);
+    TDB_TRY(tdb_plane_multiply(
+        s->job, residuals,
+        tdb_plane_columns(tdb_plane_of(s->ritz, trusted, s->size), s->size - count, count),
+        tdb_plane_rows(s->basis, s->found + s->size, count), false));
+    const double top = sqrt(fabs(s->values[0]));
+    const double rounding =
+        (s->matrix.single ? 2 * FLT_EPSILON : 16 * DBL_EPSILON) * fmax(s->largest, top) * top;
+    /* An error in a vector that is put aside would pass for a small value in the next round. */
+    const bool goes_on = trusted < s->k - s->found && !s->matrix.single;
+    const double tolerance = has_worked_much(s) ? s->accuracy.limit : goes_on ? 0 : s->accuracy.aim;
+    *converged = true;
+    for (int64_t i = 0; i < trusted; i++) {
+        const double residual = tdb_plane_norm(tdb_plane_rows(residuals, i, 1));
+        *converged &= residual <= fmax(tolerance * s->values[i], rounding) ||
+                      s->values[0] + residual <= negligible(s);
+    }
+    return TDB_OK;
+}
+
+/* Leave the Ritz vectors of all values that are still wanted after those that are found. */
+static tdb_status run_round(solver *s, int64_t guessed)
+{
+    const int64_t room = s->near - s->found;
+    int64_t count = tdb_min(s->block, room);
+    tdb_plane_randomize(tdb_plane_rows(s->basis, guessed, s->found + count - guessed),
+                        (uint64_t)s->steps);
+    for (s->size = 0;; count = tdb_min(count, room - s->size)) {
+        TDB_TRY(tdb_orthonormalize(s->job, tdb_plane_rows(s->basis, 0, s->found + s->size + count),
+                                   s->found + s->size));
+        if (s->size + count > s->capacity)
+            TDB_TRY(restart(s, count));
+        TDB_TRY(step(s, count));
+        TDB_TRY(find_ritz_pairs(s, s->k - s->found));
+        bool converged = s->size == room;
+        if (!converged)
+            TDB_TRY(check_convergence(s, count, &converged));
+        if (converged)
+            return rotate(s, s->k - s->found);
+        if (s->steps >= MOST_STEPS)
+            return TDB_FAIL(TDB_ELIMIT,
+                            "%d steps have not reached a tolerance of %g; give a larger one",
+                            s->steps, s->accuracy.limit);
+    }
+}
+
+static tdb_status solve(solver *s, tdb_plane values, int64_t guessed)
+{
+    for (; s->found < s->k; guessed = s->k) {
+        TDB_TRY(run_round(s, guessed));
+        const bool nothing_left = s->values[0] <= negligible(s);
+        const int64_t count = nothing_left ? s->k - s->found : count_in_range(s);
+        if (s->matrix.single && count < s->k) {
+            s->matrix.single = false;
+            continue;
+        }
+        for (int64_t i = 0; i < count; i++) {
+            const double value = s->values[i] > negligible(s) ? sqrt(s->values[i]) * s->unit : 0;
+            /* Two rounds may disagree on the order of values that are equal but for rounding. */
+            const double above = s->found ? *tdb_plane_cell(values, s->found - 1, 0) : value;
+            *tdb_plane_cell(values, s->found++, 0) = fmin(value, above);
+        }
+        s->largest = values.at[0] / s->unit;
+    }
+    return TDB_OK;
+}
+
+tdb_status tdb_lanczos(const tdb_matrix *matrix, tdb_accuracy accuracy, tdb_plane spectrum,
+                       int64_t found, int64_t guessed)
+{
+    solver s;
+    tdb_spill room;
+    const int64_t k = spectrum.rows, bytes = lay_out(&s, matrix, k, NULL);
+    TDB_TRY(tdb_spill_create(s.job, bytes, &room));
+    lay_out(&s, matrix, k, (double *)room.data);
+    const tdb_plane vectors = tdb_plane_columns(spectrum, 0, s.near),
+                    values = tdb_plane_columns(spectrum, s.near, 1);
+    s.accuracy = accuracy;
+    s.found = found;
+    s.unit = found ? values.at[0] : 0;
+    s.largest = found > 0;
+    memset(s.projected.at, 0, (size_t)(s.capacity * s.capacity) * sizeof(double));
+    tdb_plane_copy(tdb_plane_rows(s.basis, 0, guessed), vectors);
+    const tdb_status status = solve(&s, values, guessed);
+    if (!status)
+        tdb_plane_copy(vectors, s.basis);
+    tdb_spill_free(&room);
+    return status;
+}

@@ -1,0 +1,30 @@
+/* The largest singular values of a matrix, and their vectors on its shorter side, by block Lanczos
+ * steps on its Gram matrix, which is never formed: a step multiplies by the matrix and by its
+ * transpose.
+ *
+ *  1. The basis is orthonormal to rounding. When it is full, it starts again from its best vectors.
+ *  2. Squaring buries small values in the rounding errors of large ones. So a round accepts only
+ *     values within TDB_SPECTRUM_RANGE of its largest, and the next works in what is orthogonal to
+ *     their vectors, where those errors are gone.
+ *  3. A block is wider than the values wanted, so a repeated one is found as often as it occurs. */
+#pragma once
+
+#include "ops/algebra/matrix.h"
+
+/* Of a singular value to the largest, in float64 and in float32. */
+#define TDB_SPECTRUM_RANGE 3e-4
+#define TDB_SINGLE_SPECTRUM_RANGE 1e-2
+
+/* What is asked of the residual of each eigenvalue of the Gram matrix, as a part of that value. */
+typedef struct tdb_accuracy {
+    double aim;
+    double limit; /* will do once much work has been done */
+} tdb_accuracy;
+
+/* Each row of `spectrum` is a vector and then its value. The first `found` rows are final, and
+ * those up to `guessed` hold vectors to start from. */
+tdb_status tdb_lanczos(const tdb_matrix *matrix, tdb_accuracy accuracy, tdb_plane spectrum,
+                       int64_t found, int64_t guessed);
+
+/* That it holds for `k` values. */
+int64_t tdb_lanczos_bytes(const tdb_matrix *matrix, int64_t k);

@@ -1,0 +1,197 @@
+#include "ops/algebra/spectrum.h"
+
+#include <math.h>
+
+#include "ops/product/blas.h"
+
+static const tdb_decomposition *how_of(const tdb_stream *stream)
+{
+    return stream->node->extra;
+}
+
+static tdb_matrix matrix_of(const tdb_stream *stream)
+{
+    tdb_matrix matrix = tdb_matrix_of(stream);
+    matrix.centred = how_of(stream)->centred;
+    matrix.single = how_of(stream)->single;
+    return matrix;
+}
+
+static const tdb_stream *last_input(const tdb_stream *stream)
+{
+    return stream->inputs[stream->count - 1];
+}
+
+/* Evaluate the last input into room of its own, with so many doubles to spare. */
+static tdb_status read_last_input(const tdb_stream *stream, int64_t spare, tdb_spill *room)
+{
+    const tdb_stream *input = last_input(stream);
+    tdb_window window;
+    TDB_TRY(tdb_spill_create(stream->plan->job,
+                             tdb_stream_bytes(input) + spare * (int64_t)sizeof(double), room));
+    tdb_window_packed(&window, room->data, input->rank, input->shape, input->size);
+    return tdb_stream_evaluate(input, NULL, &window);
+}
+
+/* How many of the values, from the first on, are over that part of it. */
+static int64_t count_in_range(tdb_plane spectrum, double range)
+{
+    const tdb_plane values = tdb_plane_columns(spectrum, spectrum.columns - 1, 1);
+    int64_t count = 0;
+    while (count<values.rows && * tdb_plane_cell(values, count, 0)> range * values.at[0])
+        count++;
+    return count;
+}
+
+/* ---- By iteration ---- */
+
+static tdb_status iterate(tdb_stream *stream)
+{
+    const tdb_matrix matrix = matrix_of(stream);
+    tdb_plane spectrum;
+    TDB_TRY(tdb_matrix_node_start(stream, &spectrum));
+    return tdb_lanczos(&matrix, how_of(stream)->accuracy, spectrum, 0, 0);
+}
+
+static tdb_footprint iteration_footprint(const tdb_stream *stream)
+{
+    const tdb_matrix matrix = matrix_of(stream);
+    return (tdb_footprint){tdb_stream_bytes(stream), tdb_lanczos_bytes(&matrix, stream->shape[0])};
+}
+
+static tdb_status plan_iteration(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                 tdb_stream **stream)
+{
+    static const tdb_stream_class class = {
+        "iterate, with these reads twice in each step", tdb_eager_read, iterate,
+        .release = tdb_matrix_node_release, .footprint = iteration_footprint};
+    return tdb_plan_matrix_node(plan, node, region, &class, stream);
+}
+
+/* ---- From a Gram matrix ---- */
+
+/* It is not `solved` if it holds NaN, or its squares have overflowed or may have vanished. */
+static tdb_status solve_gram(tdb_plane gram, tdb_plane spectrum, bool *solved)
+{
+    const double size = tdb_plane_max(gram);
+    double *values = tdb_plane_cell(gram, gram.rows, 0);
+    if (!(*solved = size > 1e-250 && size < 1e250))
+        return TDB_OK;
+    TDB_TRY(tdb_largest_eigenpairs(gram.rows, gram.at, spectrum.rows, values, spectrum.at,
+                                   spectrum.row));
+    for (int64_t i = 0; i < spectrum.rows; i++)
+        *tdb_plane_cell(spectrum, i, gram.rows) = sqrt(fmax(values[i], 0));
+    return TDB_OK;
+}
+
+/* Values that are too small for the Gram matrix to show are found by iteration. */
+static tdb_status decompose_gram(tdb_stream *stream)
+{
+    const int64_t k = stream->shape[0], side = stream->shape[1] - 1;
+    tdb_plane spectrum;
+    tdb_spill room = {0};
+    bool solved = false;
+    TDB_TRY(tdb_matrix_node_start(stream, &spectrum));
+    tdb_status status = read_last_input(stream, side, &room);
+    if (!status)
+        status = solve_gram(tdb_plane_of(room.data, side, side), spectrum, &solved);
+    tdb_spill_free(&room);
+    TDB_TRY(status);
+    const int64_t found = solved ? count_in_range(spectrum, TDB_SPECTRUM_RANGE) : 0;
+    const tdb_matrix matrix = matrix_of(stream);
+    return found == k
+               ? TDB_OK
+               : tdb_lanczos(&matrix, how_of(stream)->accuracy, spectrum, found, solved ? k : 0);
+}
+
+static tdb_footprint gram_footprint(const tdb_stream *stream)
+{
+    tdb_footprint own = iteration_footprint(stream);
+    own.transient = tdb_max(own.transient, tdb_stream_bytes(last_input(stream)) +
+                                               stream->shape[1] * (int64_t)sizeof(double));
+    return own;
+}
+
+static tdb_status plan_from_gram(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                 tdb_stream **stream)
+{
+    static const tdb_stream_class class = {"eigenvectors",
+                                           tdb_eager_read,
+                                           decompose_gram,
+                                           .release = tdb_matrix_node_release,
+                                           .footprint = gram_footprint,
+                                           .gathers = true};
+    return tdb_plan_matrix_node(plan, node, region, &class, stream);
+}
+
+tdb_expr *tdb_spectrum(const tdb_shifted *matrix, const tdb_decomposition *how, int64_t k,
+                       tdb_expr *gram)
+{
+    static const tdb_operator from_gram = {"eigenvectors", plan_from_gram},
+                              by_iteration = {"iterate", plan_iteration};
+    return tdb_matrix_node(gram ? &from_gram : &by_iteration, matrix, gram, k,
+                           tdb_min(matrix->rows, matrix->columns) + 1, how, sizeof *how);
+}
+
+/* ---- The longer side ---- */
+
+/* Dividing by a small value magnifies errors, and a zero one leaves its vector open. So those
+ * vectors are made orthonormal afterwards. */
+static tdb_status project(const tdb_stream *stream, tdb_plane spectrum, tdb_plane out)
+{
+    const int64_t k = spectrum.rows, side = spectrum.columns - 1;
+    const tdb_plane in = tdb_plane_of(tdb_plane_cell(spectrum, k, 0), side, k);
+    tdb_matrix matrix = matrix_of(stream);
+    matrix.single &= count_in_range(spectrum, TDB_SINGLE_SPECTRUM_RANGE) == k;
+    tdb_plane_copy(in, tdb_plane_turned(tdb_plane_columns(spectrum, 0, side)));
+    TDB_TRY(tdb_matrix_multiply(&matrix, matrix.rows < matrix.columns, in, out));
+    double *values = in.at;
+    for (int64_t j = 0; j < k; j++)
+        values[j] = *tdb_plane_cell(spectrum, j, side) > 0 ? *tdb_plane_cell(spectrum, j, side)
+                                                           : (double)INFINITY;
+    for (int64_t i = 0; i < out.rows; i++)
+        for (int64_t j = 0; j < k; j++)
+            out.at[i * k + j] /= values[j];
+    return tdb_orthonormalize(stream->plan->job, tdb_plane_turned(out),
+                              count_in_range(spectrum, TDB_SPECTRUM_RANGE));
+}
+
+static tdb_status find_long_vectors(tdb_stream *stream)
+{
+    const int64_t *shape = last_input(stream)->shape;
+    tdb_plane out;
+    tdb_spill room = {0};
+    TDB_TRY(tdb_matrix_node_start(stream, &out));
+    tdb_status status = read_last_input(stream, shape[0] * shape[1], &room);
+    if (!status)
+        status = project(stream, tdb_plane_of(room.data, shape[0], shape[1]), out);
+    tdb_spill_free(&room);
+    return status;
+}
+
+static tdb_footprint long_footprint(const tdb_stream *stream)
+{
+    const tdb_matrix matrix = matrix_of(stream);
+    const int64_t sums =
+        matrix.rows < matrix.columns ? tdb_matrix_multiply_bytes(&matrix, stream->shape[1]) : 0;
+    return (tdb_footprint){tdb_stream_bytes(stream),
+                           2 * tdb_stream_bytes(last_input(stream)) + sums};
+}
+
+static tdb_status plan_long_vectors(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                    tdb_stream **stream)
+{
+    static const tdb_stream_class class = {"project", tdb_eager_read, find_long_vectors,
+                                           .release = tdb_matrix_node_release,
+                                           .footprint = long_footprint};
+    return tdb_plan_matrix_node(plan, node, region, &class, stream);
+}
+
+tdb_expr *tdb_long_vectors(const tdb_shifted *matrix, const tdb_decomposition *how,
+                           tdb_expr *spectrum)
+{
+    static const tdb_operator runner = {"project", plan_long_vectors};
+    TDB_PASS(spectrum);
+    return tdb_matrix_node(&runner, matrix, spectrum, tdb_max(matrix->rows, matrix->columns),
+                           spectrum->shape[0], how, sizeof *how);
+}

@@ -1,0 +1,249 @@
+"""cov, corrcoef, svd and pca against NumPy, by each method."""
+
+import pickle
+
+import numpy as np
+import pytest
+import scipy.sparse
+import tensordb
+from numpy.testing import assert_allclose, assert_array_equal
+
+# Under the small budget no Gram matrix of these tests fits, so svd and pca iterate.
+BUDGETS = [None, 1 << 16]
+LAYOUTS = ["dense", "sparse"]
+
+
+@pytest.fixture(params=BUDGETS, ids=["gram", "iterating"])
+def db(request, tmp_path):
+    with tensordb.open(tmp_path / "test.tdb", memory=request.param, threads=3) as opened:
+        yield opened
+
+
+def put(db, values, layout="dense", name="x"):
+    return db.store(name, scipy.sparse.coo_array(values) if layout == "sparse" else values)
+
+
+def counts(shape, seed=0):
+    """A third full, with a few patterns above the noise."""
+    rng = np.random.default_rng(seed)
+    rates = rng.gamma(0.5, 1, (shape[0], 4)) @ rng.gamma(0.5, 1, (4, shape[1]))
+    return rng.poisson(rates / 2).astype(float)
+
+
+def with_spectrum(shape, values):
+    rng = np.random.default_rng(1)
+    u, v = (np.linalg.qr(rng.standard_normal((n, len(values))))[0] for n in shape)
+    return u * values @ v.T
+
+
+def reference(x, k):
+    u, s, vt = np.linalg.svd(x.astype(float), full_matrices=False)
+    signs = np.sign(np.take_along_axis(vt, np.abs(vt).argmax(axis=1)[:, None], axis=1))
+    return (u * signs.T)[:, :k], s[:k], (vt * signs)[:k]
+
+
+def reference_pca(x, k, scale=False):
+    centred = x - x.mean(axis=0, dtype=float)
+    if scale:
+        deviations = centred.std(axis=0, ddof=1)
+        centred /= np.where(deviations, deviations, 1)
+    u, s, vt = reference(centred, k)
+    return u * s, vt, s**2 / (len(x) - 1)
+
+
+def assert_all_close(got, expected, tolerance):
+    for a, b in zip(tensordb.compute(*got), expected, strict=True):
+        assert a.shape == b.shape
+        assert_allclose(a, b, rtol=0, atol=tolerance * np.nanmax(np.abs(b)))
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(300, 70), (70, 300)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("f8", 1e-8), ("f4", 2e-4), ("u2", 1e-8)])
+def test_svd_and_pca(db, layout, shape, dtype, tolerance):
+    values = counts(shape).astype(dtype)
+    values[:, 5], values[:, 6] = 0, 3
+    x = put(db, values, layout)
+    assert_all_close(x.svd(5), reference(values, 5), tolerance)
+    assert_all_close(tensordb.pca(x, 5), reference_pca(values, 5), tolerance)
+    assert_all_close(x.pca(5, scale=True), reference_pca(values, 5, True), tolerance)
+    assert {part.dtype for part in x.pca(5)} == {np.dtype("f4" if dtype == "f4" else "f8")}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(200, 90), (90, 200)])
+def test_small_and_repeated_values_and_a_low_rank(db, layout, shape):
+    values = np.array([1, 1, 1, 1e-2, 1e-5, 1e-7, 1e-9, 0, 0])
+    matrix = with_spectrum(shape, values)
+    u, s, vt = tensordb.compute(*put(db, matrix, layout).svd(9))
+    assert_allclose(s, values, rtol=1e-6, atol=1e-13)
+    assert_allclose(u.T @ u, np.eye(9), atol=1e-9)
+    assert_allclose(vt @ vt.T, np.eye(9), atol=1e-9)
+    assert_allclose(u * s @ vt, matrix, atol=1e-11)
+
+
+def test_float32_keeps_small_values_beside_a_large_mean(db):
+    values = (280 + with_spectrum((300, 200), [8, 4, 2, 1, 0.5])).astype("f4")
+    assert_allclose(put(db, values).svd(5)[1], reference(values, 5)[1], rtol=1e-5)
+
+
+@pytest.mark.parametrize("size", [1e-200, 1e200, 0])
+def test_values_whose_squares_are_out_of_range(db, size):
+    values = counts((100, 80))
+    u, s, _ = tensordb.compute(*put(db, values * size).svd(3))
+    assert_allclose(s, reference(values, 3)[1] * size)
+    assert_allclose(u.T @ u, np.eye(3), atol=1e-12)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(150, 60), (60, 150)])
+def test_a_large_mean_does_not_cost_a_small_spread(db, layout, shape):
+    small = counts(shape) / 1024
+    x = put(db, small + np.resize([0, 1e9, -1e11], shape[1]), layout)
+    assert_allclose(np.cov(x, rowvar=False), np.cov(small, rowvar=False), atol=1e-17)
+    assert_all_close(x.pca(3), reference_pca(small, 3), 1e-8)
+    assert_all_close(x.pca(3, True), reference_pca(small, 3, True), 1e-7)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize("shape", [(150, 60), (60, 150)])
+def test_columns_of_nan_are_left_out_and_gaps_are_refused(db, layout, scale, shape):
+    values, sea = counts(shape), np.arange(shape[1]) % 7 > 0
+    scores, part, variances = reference_pca(values[:, sea], 3, scale)
+    components = np.full((3, shape[1]), np.nan)
+    components[:, sea], values[:, ~sea] = part, np.nan
+    x = put(db, values, layout)
+    assert_all_close(x.pca(3, scale), (scores, components, variances), 1e-8)
+    with pytest.raises(tensordb.InvalidError, match="svd met NaN"):
+        x.svd(3)[1].compute()
+    for cell, value in ((0, 1), np.nan), ((50, 1), np.inf), ((50, 0), 1), ((50, 0), 0):
+        x[cell] = value
+        with pytest.raises(tensordb.InvalidError, match="not all NaN"):
+            x.pca(3, scale)[2].compute()
+        x[cell] = values[cell]
+
+
+@pytest.mark.parametrize("chunks", [(8, 4, 5), (1, 9, 13), (70, 1, 1)])
+def test_a_cube_has_maps_for_components(db, chunks):
+    values = counts((70, 9 * 13)).astype("f4")
+    cube = db.store("cube", values.reshape(70, 9, 13), chunks=chunks)
+    scores, components, variances = reference_pca(values, 4)
+    assert_all_close(cube.pca(4), (scores, components.reshape(4, 9, 13), variances), 2e-4)
+    assert_all_close(cube[3:].reshape(67, -1).pca(4), reference_pca(values[3:], 4), 2e-4)
+
+
+def test_results_keep_labels_and_pickle(db):
+    values = counts((40, 12))
+    put(db, values)
+    db.exec("""obs = arange(40) * 2; var = arange(12) + 100
+               x.dims = ("obs", "var"); obs.dims = "obs"; var.dims = "var"
+               `p/scores`, `p/components`, _ = pca(x[5:, ::2], 3)""")
+    assert (db["p/scores"].dims, db["p/components"].dims) == (("obs", None), (None, "var"))
+    assert_array_equal(db["p/obs"], np.arange(5, 40) * 2)
+    assert_array_equal(db["p/var"], np.arange(100, 112, 2))
+    assert np.cov(db["x"].T).dims == ("var", None)
+    assert_all_close(pickle.loads(pickle.dumps(db["x"].svd())), reference(values, 12), 1e-9)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(500, 90), (90, 500)])
+def test_threads_do_not_change_the_bits(tmp_path, layout, shape):
+    values, seen = counts(shape) / 3, set()
+    for threads in 1, 3:
+        for memory in 1 << 17, 1 << 20:
+            with tensordb.open(tmp_path / "x.tdb", threads=threads, memory=memory) as db:
+                parts = tensordb.compute(*put(db, values, layout).pca(3))
+                seen.add((memory, b"".join(part.tobytes() for part in parts)))
+    assert len(seen) == 2
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_cov_and_corrcoef(db, layout):
+    values = counts((400, 140))
+    values[:, 3], values[7, 4], values[:, 5], values[9, 6] = 2, np.nan, np.nan, np.inf
+    cases = [
+        lambda x: np.cov(x, rowvar=False),
+        lambda x: np.cov(x[:30, 7:], x[30:33, 7:], bias=True),
+        lambda x: np.cov(x[:, 0], x[:, 1], ddof=3),
+        lambda x: np.cov(x[:, 0]),
+        lambda x: np.cov(x[:4, :0]),
+        lambda x: np.cov(x[:9, 10:] + 1j * x[9:18, 10:]),
+        lambda x: np.cov(x.T + 1)[::-3, 2],
+        lambda x: np.corrcoef(x.T),
+        lambda x: np.corrcoef(x[:, 0], x[:, 1]),
+    ]
+    x = put(db, values, layout)
+    for case in cases:
+        got, expected = case(x), case(values)
+        assert isinstance(got, tensordb.Tensor) and got.shape == expected.shape
+        assert_allclose(np.asarray(got), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("svd(x, 0)", "'k' of svd must be from 1"),
+        ("pca(x, 5)", "6 rows by 4 columns, not 5"),
+        ("svd(x, 1.5)", "'k' of svd"),
+        ("svd(x[0], 1)", "takes a matrix"),
+        ("svd(x[:0])", "'k' of svd"),
+        ("pca(x[:1], 1)", "two or more rows"),
+        ("pca(x * 1j, 1)", "real numbers, not complex128"),
+        ("pca(x, 1, tolerance=-1)", "'tolerance' of pca"),
+        ("cov(x[None])", "'m' of cov"),
+        ("cov(x, x.T)", "'y' of cov has 6 observations"),
+        ("corrcoef(array(['a', 'b']))", "expected numbers"),
+    ],
+)
+def test_bad_arguments_are_named(db, text, complaint):
+    put(db, counts((6, 4)))
+    with pytest.raises(tensordb.Error, match=complaint):
+        db.query(text)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "c16"])
+def test_products_with_a_transposed_or_a_scipy_matrix(db, dtype):
+    values = counts((900, 50)).astype(dtype)
+    x, other = put(db, values, "sparse"), counts((900, 77), 1).astype(dtype)
+    for width in 1, 7, 77:
+        product = x.T @ other[:, :width]
+        assert "sort" not in product.explain() or width > 1
+        assert_array_equal(product, values.T @ other[:, :width])
+    for kind in scipy.sparse.csr_array, scipy.sparse.csc_matrix, scipy.sparse.coo_array:
+        left, right = kind(other.T) @ x, x @ kind(values[:50])
+        assert left.sparse and right.sparse
+        assert_array_equal(np.asarray(left), other.T @ values)
+        assert_array_equal(np.asarray(right), values @ values[:50])
+        assert_array_equal(np.asarray(kind(other.T) @ x.todense()), other.T @ values)
+    assert_array_equal(scipy.sparse.csr_matrix(other.T) * x.todense(), other.T @ values)
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_masks_and_takes_of_a_sparse_tensor(db, axis):
+    values = counts((40 * 30, 50)).reshape(40, 30, 50)
+    x = db.store("x", db.call("tosparse", values))
+    rng, length = np.random.default_rng(axis), values.shape[axis]
+    masks = [rng.random(length) < part for part in (0.1, 0.5, 1)] + [np.arange(length) % 25 < 9]
+    for index in *masks, np.flatnonzero(masks[1]), rng.permutation(length)[:20], [3, 3, 4] * 5:
+        key = (slice(None),) * axis + (index,)
+        assert_array_equal(np.asarray(x[key]), values[key])
+        assert_array_equal(
+            np.asarray((x[key] + x[::-1][key])[1:]), (values + values[::-1])[key][1:]
+        )
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_factor_with_another_fill_value_costs_its_entries(db):
+    values, other = counts((120, 90)), counts((90, 6), 1) - 1
+    values[3, 4], other[4, 1], other[5:7, 2], other[8, 3] = np.inf, np.inf, -np.inf, np.nan
+    x = put(db, values, "sparse")
+    expected = ((1 - values)[..., None] * other).sum(axis=1)
+    assert_array_equal((1 - x) @ other, expected)
+    assert_array_equal(other.T @ (1 - x).T, expected.T)
+    assert_array_equal(
+        (x == 0) @ (x > 1).T.astype("i4"), (values == 0) @ (values > 1).T.astype("i4")
+    )
+    db.create("huge", (10**6, 10**7), "f8", sparse=True)[5, 7] = np.pi
+    assert_array_equal(np.asarray((db["huge"].cos() @ db.call("ones", 10**7))[4:6]), [1e7, 1e7 - 2])
