@@ -601,12 +601,12 @@ typedef struct tdb_reduction {
     bool keepdims;
     tdb_dtype dtype;
     double ddof;
-    tdb_expr *q;        /* of a quantile or percentile of groups: a number or a vector */
+    tdb_expr *q;        /* of a quantile or percentile: a number or a vector */
     const char *method; /* likewise, as NumPy names it; default "linear" */
     uint64_t reserved[2];
 } tdb_reduction;
 
-/* A reduction by its NumPy name: "sum", "nanmean", "argmax". `how` may be NULL. */
+/* A reduction by its NumPy name: "sum", "nanmean", "argmax", "median". `how` may be NULL. */
 TDB_API tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *how);
 
 /* As NumPy's. tdb_call() reaches these and every other function of the language. */
@@ -617,9 +617,9 @@ TDB_API tdb_expr *tdb_take(tdb_expr *x, tdb_expr *indices, int axis);
 /* ---- Expressions: groups and windows -------------------------------------------------------- */
 
 /* These builders give groups of the cells of `x`, which are not yet a tensor. Pass them to
- * tdb_reduce(), which then also takes "median", "quantile", "percentile" and their nan forms, and
- * whose `axes` are others to reduce as well. Any other use is TDB_ETYPE, but that tdb_binary()
- * pairs each cell of a groupby or a resample with what the other operand has for its group. */
+ * tdb_reduce(), whose `axes` are others to reduce as well. Any other use is TDB_ETYPE, but that
+ * tdb_binary() pairs each cell of a groupby or a resample with what the other operand has for its
+ * group. */
 TDB_API bool tdb_expr_grouped(const tdb_expr *x);
 
 /* One way to group. Zero is the default for every field. */

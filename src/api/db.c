@@ -4,6 +4,7 @@
 #include "base/host.h"
 #include "exec/exec.h"
 #include "format/subprocess/subprocess.h"
+#include "ops/order/order.h"
 #include "ops/rules/rules.h"
 
 struct tdb_db {
@@ -70,7 +71,8 @@ tdb_status tdb_begin(tdb_db *db, tdb_access access, tdb_txn **txn)
         return TDB_ENOMEM;
     made->db = db;
     db->users++;
-    static const tdb_engine engine = {tdb_compute, tdb_read, tdb_take, tdb_rules};
+    static const tdb_engine engine = {tdb_compute, tdb_read, tdb_take, tdb_reduce_quantile,
+                                      tdb_rules};
     tdb_status status = tdb_graph_create(made, &engine);
     if (!status)
         status = tdb_txn_open(made, db->file, &db->options, access);

@@ -167,6 +167,7 @@ typedef struct tdb_engine {
     tdb_expr *(*compute)(tdb_expr *x);
     tdb_status (*read)(tdb_expr *x, void *out, size_t size);
     tdb_expr *(*take)(tdb_expr *x, tdb_expr *indices, int axis);
+    tdb_expr *(*quantile)(const char *op, tdb_expr *x, const tdb_reduction *how);
     const tdb_rule *rules; /* up to one without a name */
 } tdb_engine;
 

@@ -44,6 +44,11 @@ tdb_status tdb_refuse_groups(const tdb_expr *groups)
                     name, name);
 }
 
+bool tdb_is_quantile(const char *name)
+{
+    return find_statistic(name);
+}
+
 bool tdb_reduces_groups(const char *name)
 {
     const char *reduction;

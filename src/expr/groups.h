@@ -28,6 +28,9 @@ tdb_expr *tdb_groups_node(const tdb_grouper *grouper, int count, tdb_expr **oper
 /* TDB_ETYPE, for groups where a tensor is needed. */
 tdb_status tdb_refuse_groups(const tdb_expr *groups);
 
+/* Whether it names a median, a quantile or a percentile. */
+bool tdb_is_quantile(const char *name);
+
 /* Whether groups take the function of this name as a reduction. */
 bool tdb_reduces_groups(const char *name);
 

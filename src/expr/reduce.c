@@ -212,6 +212,8 @@ tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *how)
     how = how ? how : &defaults;
     if (x->kind == TDB_NODE_GROUPS)
         return tdb_reduce_groups(op, x, how);
+    if (tdb_is_quantile(op))
+        return tdb_engine_of(x->txn)->quantile(op, x, how);
     TDB_BUILD(x->txn, find_reduction(op, &reduction));
     TDB_BUILD(x->txn, check_options(reduction, how));
     if (x->words)

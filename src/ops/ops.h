@@ -33,6 +33,7 @@ tdb_expr *tdb_omit(tdb_expr *x, tdb_expr *mask, int axis);
 /* cumsum.c */
 tdb_expr *tdb_cumsum(tdb_expr *x, int axis, tdb_dtype dtype);
 
-/* topk.c: largest first. NaN is larger than any number, and ties go to the lowest index. */
-tdb_expr *tdb_topk(tdb_expr *x, int64_t k, int axis);
-tdb_expr *tdb_argtopk(tdb_expr *x, int64_t k, int axis);
+/* topk.c: the largest or the smallest first. NaN is larger than any number, and ties go to the
+ * lowest index. */
+tdb_expr *tdb_topk(tdb_expr *x, int64_t k, int axis, bool largest);
+tdb_expr *tdb_argtopk(tdb_expr *x, int64_t k, int axis, bool largest);

@@ -45,6 +45,7 @@ extern const tdb_function_row tdb_creation_functions[], tdb_shape_functions[], t
     tdb_array_functions[], tdb_algebra_functions[], tdb_time_functions[], tdb_statement_functions[];
 
 extern const tdb_function_row tdb_text_functions[];
+extern const tdb_function_row tdb_order_functions[];
 
 /* function.c: if *name is an alias, it becomes the function's own name. */
 tdb_status tdb_function_find(const char **name, tdb_function_row *row);
@@ -116,7 +117,11 @@ tdb_length_list tdb_param_lengths(tdb_invocation *call, int index);
 int tdb_param_axis(tdb_invocation *call, int index);
 tdb_axis_list tdb_param_axes(tdb_invocation *call, int index);
 
-/* The same for a `part` of argument `index`, where the dimensions are those of `tensor`. */
+/* The first argument and the axis at `index`, where None means the flattened tensor. */
+tdb_expr *tdb_param_along(tdb_invocation *call, int index, int *axis);
+
+/* Lengths and axes from a `part` of argument `index`, where the dimensions are those of `tensor`.
+ */
 tdb_length_list tdb_part_lengths(tdb_invocation *call, int index, const tdb_arg *part);
 tdb_axis_list tdb_part_axes(tdb_invocation *call, int index, const tdb_arg *part,
                             const tdb_arg *tensor);

@@ -61,26 +61,17 @@ static tdb_expr *trace(tdb_invocation *call)
     return tdb_reduce("sum", diagonal(call), &(tdb_reduction){1, (int[]){-1}});
 }
 
-/* The first argument and the axis at `index`, where None means the flattened tensor. */
-static tdb_expr *along(tdb_invocation *call, int index, int *axis)
-{
-    bool given = tdb_param_given(call, index);
-    *axis = given ? tdb_param_axis(call, index) : 0;
-    tdb_expr *x = tdb_param_expr(call, 0);
-    return given && tdb_expr_rank(x) ? x : tdb_flatten(x);
-}
-
 static tdb_expr *take(tdb_invocation *call)
 {
     int axis;
-    tdb_expr *x = along(call, 2, &axis);
+    tdb_expr *x = tdb_param_along(call, 2, &axis);
     return tdb_take(x, tdb_param_expr(call, 1), axis);
 }
 
 static tdb_expr *take_along_axis(tdb_invocation *call)
 {
     int axis;
-    tdb_expr *x = along(call, 2, &axis);
+    tdb_expr *x = tdb_param_along(call, 2, &axis);
     return tdb_take_along_axis(x, tdb_param_expr(call, 1), axis);
 }
 
@@ -118,22 +109,22 @@ static int nonzero(tdb_invocation *call, tdb_expr **results)
 static tdb_expr *cumsum(tdb_invocation *call)
 {
     int axis;
-    tdb_expr *x = along(call, 1, &axis);
+    tdb_expr *x = tdb_param_along(call, 1, &axis);
     return tdb_cumsum(x, axis, tdb_param_dtype(call, 2));
 }
 
 static tdb_expr *topk(tdb_invocation *call)
 {
     int axis;
-    tdb_expr *x = along(call, 2, &axis);
-    return tdb_topk(x, tdb_param_int(call, 1), axis);
+    tdb_expr *x = tdb_param_along(call, 2, &axis);
+    return tdb_topk(x, tdb_param_int(call, 1), axis, tdb_param_bool(call, 3));
 }
 
 static tdb_expr *argtopk(tdb_invocation *call)
 {
     int axis;
-    tdb_expr *x = along(call, 2, &axis);
-    return tdb_argtopk(x, tdb_param_int(call, 1), axis);
+    tdb_expr *x = tdb_param_along(call, 2, &axis);
+    return tdb_argtopk(x, tdb_param_int(call, 1), axis, tdb_param_bool(call, 3));
 }
 
 const tdb_function_row tdb_array_functions[] = {
@@ -153,7 +144,7 @@ const tdb_function_row tdb_array_functions[] = {
     {"flatnonzero", TAKES({"x"}), flatnonzero},
     {"nonzero", TAKES({"x"}), .several = nonzero},
     {"cumsum", TAKES({"x"}, OR_NONE("axis"), OR_NONE("dtype")), cumsum},
-    {"topk", TAKES({"x"}, {"k"}, OR_INT("axis", -1)), topk},
-    {"argtopk", TAKES({"x"}, {"k"}, OR_INT("axis", -1)), argtopk},
+    {"topk", TAKES({"x"}, {"k"}, OR_INT("axis", -1), OR_BOOL("largest", true)), topk},
+    {"argtopk", TAKES({"x"}, {"k"}, OR_INT("axis", -1), OR_BOOL("largest", true)), argtopk},
     {NULL},
 };

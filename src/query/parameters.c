@@ -166,3 +166,11 @@ const char *tdb_param_name(tdb_invocation *call, int index)
     tdb_invocation_note(call, index, tdb_fail(TDB_ETYPE, "expected the name of a stored tensor"));
     return "";
 }
+
+tdb_expr *tdb_param_along(tdb_invocation *call, int index, int *axis)
+{
+    bool given = tdb_param_given(call, index);
+    *axis = given ? tdb_param_axis(call, index) : 0;
+    tdb_expr *x = tdb_param_expr(call, 0);
+    return given && tdb_expr_rank(x) ? x : tdb_flatten(x);
+}

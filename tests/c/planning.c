@@ -53,6 +53,9 @@ Test(planning, a_tensor_is_decoded_once_for_all_that_one_pass_can_serve)
         {"mean(a * a, axis=0) + mean(b * b, axis=0) + mean(a * b, axis=0)", 2},
         {"std(a[1:].T) + max(sin(a[1:].T) + a[1:].T)", 31.0 / 32},
         {"max(a) - min(a) + std(b)", 1},
+        {"percentile(a, 90, axis=0)", 1},
+        {"topk(a, 3, axis=0) + argtopk(a, 3, axis=0)", 1},
+        {"let q = quantile(a, [0.25, 0.75], axis=(0, 2)); q[1] - q[0]", 1},
         {"sum((a - mean(a, axis=0)) ** 2) + max(a * b)", 3},
     };
     for (size_t i = 0; i < TDB_COUNT_OF(cases); i++) {
@@ -172,6 +175,13 @@ static const struct kind {
     {"reduce", "todense(var(s, axis=0))", true},
     {"reduce", "sum(s)"},
     {"cumsum", "cumsum(a.reshape(-1, 4096), axis=0)"},
+    {"order lanes", "sort(a, axis=0)"},
+    {"order panels of lanes", "median(concatenate([a, b, -a]))"},
+    {"order lanes", "rankdata(a[:16])"},
+    {"sort lanes", "median(s)"},
+    {"sort lanes of entries", "sort(s, axis=0)"},
+    {"search", "searchsorted(cumsum(m[0]), a)"},
+    {"search entries", "searchsorted(cumsum(m[0]), s)"},
     {"top k", "argtopk(m, 50, axis=0)"},
     {"top k of entries", "argtopk(s, 50, axis=0)"},
     {"matmul", "m @ m"},

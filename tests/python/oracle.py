@@ -80,8 +80,10 @@ def can_store(x, dtype):
     return np.array_equal(widest(x).astype(np.clongdouble), widest(stored).astype(np.clongdouble))
 
 
-def argtopk(x, k, axis):
-    """Largest first, NaN above all, and ties to the lowest index."""
+def argtopk(x, k, axis, largest=True):
+    """Best first, NaN above all, and ties to the lowest index."""
+    if not largest:
+        return np.take(np.argsort(widest(x), axis, kind="stable"), np.arange(k), axis)
     backwards = np.argsort(np.flip(widest(x), axis), axis, kind="stable")
     return np.take(x.shape[axis] - 1 - np.flip(backwards, axis), np.arange(k), axis)
 

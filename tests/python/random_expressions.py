@@ -390,11 +390,13 @@ class Builder:
         need(kind(x.value.dtype) != "c")
         axis = self.axis(x)
         k = self.r.randint(0, min(x.value.shape[axis], self.r.choice([2, 99])))
-        order = oracle.argtopk(x.value, k, axis)
+        largest = self.r.random() < 0.5
+        order = oracle.argtopk(x.value, k, axis, largest)
+        text = f"topk({x.text}, {k}, {axis}, {largest})"
         if self.r.random() < 0.5:
-            return Term(f"argtopk({x.text}, {k}, {axis})", order)
-        text = f"topk({x.text}, {k}, {axis})"
-        return Term(text, np.take_along_axis(x.value, order, axis), x.sparse)
+            return Term("arg" + text, order)
+        values = Term(text, np.take_along_axis(x.value, order, axis), x.sparse)
+        return with_plain_zeros(values) if x.sparse else values
 
     def product(self, form, function, x, y):
         result = term(

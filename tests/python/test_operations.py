@@ -6,6 +6,7 @@ import numpy as np
 import oracle
 import pytest
 import scipy.special
+import scipy.stats
 from harness import ROOT, Error, Store, assert_matches
 from reference import signatures
 from test_elementwise import EXACT, ROUNDED
@@ -51,6 +52,7 @@ NUMPY = {
     "norm": np.linalg.norm,
     "added": added,
     "argtopk": oracle.argtopk,
+    "rankdata": scipy.stats.rankdata,
 }
 
 REDUCTIONS = "sum prod mean var std min max argmin argmax".split()
@@ -95,6 +97,19 @@ CASES = [
     cumsum(c, 1)
     cumsum(t, 1, float32)
     cumsum(a > 0, 1)[:, ::-2]
+    sort(n, 0)
+    argsort(k, 1, stable=True)
+    median(t, (0, 2))
+    nanmedian(n, 1)
+    quantile(a, [0.25, 1], 0)
+    nanquantile(n, 0.5, 0, method="higher")
+    percentile(k, 30)
+    nanpercentile(n, [75], 1, keepdims=True)
+    rankdata(a, axis=0)
+    searchsorted(sort(v), a, side="right")
+    digitize(a, [2, 0, -1])
+    unique(n)
+    isin(a, v)
     argtopk(n, 4, 1)
     argtopk(k, 7, 0)
     argtopk(a, 3, None) | argtopk(a.ravel(), 3, 0)

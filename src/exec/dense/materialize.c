@@ -95,13 +95,14 @@ static tdb_status compute_once(tdb_stream *stream)
     return tdb_stream_evaluate(stream->inputs[0], NULL, &eager->window);
 }
 
-tdb_status tdb_materialize(tdb_stream **stream)
+/* Replace *stream with one that holds a copy of its values. */
+static tdb_status hold(tdb_stream **stream)
 {
     static const tdb_stream_class class = {"compute once", tdb_eager_read, compute_once,
                                            .release = tdb_eager_release,
                                            .footprint = tdb_eager_footprint};
     tdb_stream *input = *stream;
-    if (!input->memory && !input->materialized) {
+    if (!input->materialized) {
         tdb_eager_stream *s =
             tdb_stream_create(input->plan, &class, sizeof *s, input->node, input->shape, 1, &input);
         if (!s)
@@ -110,9 +111,26 @@ tdb_status tdb_materialize(tdb_stream **stream)
         tdb_eager_favour_lines(s);
         input->materialized = &s->base;
     }
-    *stream = input->memory ? input : input->materialized;
-    (*stream)->lasts |= !input->plan->above.nesting;
+    *stream = input->materialized;
     return TDB_OK;
+}
+
+tdb_status tdb_materialize(tdb_stream **stream)
+{
+    if (!(*stream)->memory)
+        TDB_TRY(hold(stream));
+    (*stream)->lasts |= !(*stream)->plan->above.nesting;
+    return TDB_OK;
+}
+
+tdb_status tdb_plan_packed(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                           tdb_stream **stream)
+{
+    TDB_TRY(tdb_plan_stream(plan, node, region, stream));
+    const tdb_stream *s = *stream;
+    if (s->memory && !tdb_window_is_packed(s->memory, s->rank, s->shape, s->size))
+        TDB_TRY(hold(stream));
+    return tdb_materialize(stream);
 }
 
 typedef struct part_stream {

@@ -21,6 +21,10 @@ void tdb_eager_favour_lines(tdb_eager_stream *eager);
 /* In `prepare`: make a spill of the bytes that it keeps, and point the window at its start. */
 tdb_status tdb_eager_allocate(tdb_eager_stream *eager);
 
+/* As tdb_plan_stream(), for one that will lie in memory, in row-major order without gaps. */
+tdb_status tdb_plan_packed(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                           tdb_stream **stream);
+
 /* For the stream's class. */
 tdb_status tdb_eager_read(const tdb_stream *stream, const tdb_box *box, const tdb_window *out);
 tdb_footprint tdb_eager_footprint(const tdb_stream *stream); /* its values alone */

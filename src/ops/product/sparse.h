@@ -68,10 +68,6 @@ typedef struct tdb_scatter_kernels {
 } tdb_scatter_kernels;
 TDB_ISA_DECLARE(const tdb_scatter_kernels, tdb_scatter_sums_kernels);
 
-/* sparse_dense.c: a dense stream that will lie in memory, in row-major order without gaps. */
-tdb_status tdb_plan_packed(tdb_plan *plan, tdb_expr *x, const tdb_region *region,
-                           tdb_stream **stream);
-
 /* transposed.c: sparse.T @ dense, for two matrices of one dtype that those loops take. */
 tdb_expr *tdb_transposed_product(tdb_expr *sparse, tdb_expr *dense);
 

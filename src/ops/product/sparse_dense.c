@@ -1,4 +1,5 @@
 /* Sparse times dense, as one pass over the entries. */
+#include "exec/dense/materialize.h"
 #include "ops/product/sparse.h"
 
 /* Pages at the two ends of a tile are decoded by its neighbours too. */
@@ -54,16 +55,6 @@ static tdb_status read_product(const tdb_stream *stream, const tdb_box *box, con
         TDB_TRY(multiply_matrix(stream, box, batch, sums.data + (size_t)batch * matrix));
     tdb_copy(box->rank, box->count, stream->size, out, &sums);
     return TDB_OK;
-}
-
-tdb_status tdb_plan_packed(tdb_plan *plan, tdb_expr *x, const tdb_region *region,
-                           tdb_stream **stream)
-{
-    TDB_TRY(tdb_plan_stream(plan, x, region, stream));
-    const tdb_window *memory = (*stream)->memory;
-    if (memory && !tdb_window_is_packed(memory, x->rank, (*stream)->shape, (*stream)->size))
-        TDB_TRY(tdb_plan_stream(plan, tdb_apply(TDB_OP_positive, x, NULL), region, stream));
-    return tdb_materialize(stream);
 }
 
 static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region *region,

@@ -9,7 +9,7 @@ enum { BAR, COUNT, BUFFER };
 
 enum { FEW = 8 }; /* that are sorted by insertion */
 
-static const tdb_candidate nobody = {INT64_MAX, 0};
+static const tdb_candidate nobody = {INT64_MAX, INT64_MIN};
 
 tdb_top_form tdb_top_form_for(int64_t k, int64_t length)
 {
@@ -33,7 +33,7 @@ static void swap(tdb_candidate *a, tdb_candidate *b)
     const int64_t index = a->index;
     a->index = b->index;
     b->index = index;
-    const uint64_t key = a->key;
+    const int64_t key = a->key;
     a->key = b->key;
     b->key = key;
 }

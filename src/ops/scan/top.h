@@ -12,7 +12,7 @@ enum { TDB_MOST_IN_ORDER = 24 };
 
 typedef struct tdb_candidate {
     int64_t index; /* the lower wins a tie */
-    uint64_t key;
+    int64_t key;
 } tdb_candidate;
 
 typedef struct tdb_top_form {

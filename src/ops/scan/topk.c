@@ -1,29 +1,60 @@
-/* The positions of the k largest values along an axis. Each lane has its own top. Where there
- * are few lanes, the axis is cut into parts whose tops are merged. */
+/* The k largest keys along an axis, and their positions. One node has both, alternating along the
+ * axis, so they cost one scan. Each lane has its own top. Where there are few lanes, the axis is
+ * cut into parts whose tops are merged. */
 #include "exec/dense/materialize.h"
 #include "exec/sparse/entries.h"
 #include "ops/ops.h"
+#include "ops/order/keys.h"
+#include "ops/order/order.h"
+#include "ops/order/regions.h"
 #include "ops/scan/top.h"
 #include "ops/walk.h"
-#include "sort/keys.h"
 
 enum { ENOUGH_TASKS = 64 };
 
 typedef struct topk_spec {
-    int axis;
     int64_t k;
+    int axis;
+    int has_two_zeros; /* as floats do */
 } topk_spec;
 
 typedef struct topk_stream {
-    tdb_eager_stream eager; /* a window onto the indices in the first part's tops */
+    tdb_eager_stream eager; /* a window onto the first part's tops */
     int axis;
     tdb_top_form form;
-    int64_t first, step; /* the places in the order that are wanted */
+    bool has_two_zeros;
     int64_t tile[TDB_MAX_RANK];
     tdb_tiling lanes;
     tdb_window top; /* of the first part; no stride on the axis */
     int64_t parts, part_bytes;
+    int64_t fill; /* the key of unstored cells */
 } topk_stream;
+
+/* The two zeros of a float have the keys -1 and 0, but must tie. So both compete as 0, and the
+ * lowest bit of the index tells which it was. */
+static inline tdb_candidate candidate_of(const topk_stream *s, int64_t position, int64_t key)
+{
+    const bool lifted = s->has_two_zeros & (key == -1);
+    return (tdb_candidate){2 * position + lifted, key + lifted};
+}
+
+static void finish_top(const topk_stream *s, tdb_candidate *top)
+{
+    tdb_top_rank(s->form, top);
+    for (int64_t i = 0; i < s->form.k; i++)
+        top[i] = (tdb_candidate){top[i].index / 2, top[i].key - top[i].index % 2};
+}
+
+static inline void offer_lane(const topk_stream *s, tdb_candidate *own, size_t size,
+                              const char *keys, int64_t step, int64_t start, int64_t length)
+{
+    int64_t bar = own->key - (own->key == 0);
+    for (int64_t i = 0; i < length; i++) {
+        const int64_t key = tdb_key_at(keys, size, i * step);
+        if (key >= bar && tdb_top_offer(s->form, own, candidate_of(s, start + i, key)))
+            bar = own->key - (own->key == 0);
+    }
+}
 
 static tdb_status offer_tile(const topk_stream *s, const tdb_box *tile, const tdb_window *top)
 {
@@ -32,16 +63,14 @@ static tdb_status offer_tile(const topk_stream *s, const tdb_box *tile, const td
     tdb_window keys;
     TDB_TRY(tdb_job_poll());
     TDB_TRY(tdb_stream_fetch(s->eager.base.inputs[0], tile, &keys.data));
-    tdb_window_packed(&keys, keys.data, tile->rank, tile->count, sizeof(uint64_t));
+    const size_t size = s->eager.base.inputs[0]->size;
+    tdb_window_packed(&keys, keys.data, tile->rank, tile->count, size);
     memcpy(face, tile->count, sizeof face);
     face[axis] = 1;
-    const int64_t step = keys.stride[axis] / (int64_t)sizeof(uint64_t), length = tile->count[axis];
     do {
-        const uint64_t *lane = (const uint64_t *)tdb_window_at(&keys, tile->rank, at);
-        tdb_candidate *own = (tdb_candidate *)tdb_window_at(top, tile->rank, at);
-        for (int64_t i = 0; i < length; i++)
-            if (lane[i * step] >= own->key)
-                tdb_top_offer(s->form, own, (tdb_candidate){tile->start[axis] + i, lane[i * step]});
+        offer_lane(s, (tdb_candidate *)tdb_window_at(top, tile->rank, at), size,
+                   tdb_window_at(&keys, tile->rank, at), keys.stride[axis] / (int64_t)size,
+                   tile->start[axis], tile->count[axis]);
     } while (tdb_next_cell(tile->rank, face, at));
     return TDB_OK;
 }
@@ -88,12 +117,12 @@ static tdb_status merge_parts(void *context, int64_t task)
             for (int64_t i = 0; i < s->form.k; i++)
                 tdb_top_offer(s->form, (tdb_candidate *)lane, others[i]);
         }
-        tdb_top_rank(s->form, (tdb_candidate *)lane);
+        finish_top(s, (tdb_candidate *)lane);
     } while (tdb_next_cell(box.rank, box.count, at));
     return TDB_OK;
 }
 
-/* Lay out the tops, and make the stream's window show the wanted indices in them. */
+/* Lay out the tops, and make the stream's window show their winners. */
 static void lay_out(topk_stream *s, int64_t slots)
 {
     tdb_box face;
@@ -106,14 +135,13 @@ static void lay_out(topk_stream *s, int64_t slots)
     tdb_window_packed(&s->top, NULL, face.rank, face.count, (size_t)lane_bytes);
     s->top.stride[s->axis] = 0;
     s->eager.window = s->top;
-    s->eager.window.stride[s->axis] = s->step * (int64_t)sizeof(tdb_candidate);
+    s->eager.window.stride[s->axis] = sizeof(int64_t);
 }
 
 static tdb_status make_tops(topk_stream *s)
 {
     TDB_TRY(tdb_eager_allocate(&s->eager));
     s->top.data = s->eager.spill.data;
-    s->eager.window.data += s->first * (int64_t)sizeof(tdb_candidate);
     return TDB_OK;
 }
 
@@ -158,10 +186,8 @@ static tdb_status search(tdb_stream *stream)
  * first position that has not been offered. */
 static void offer_gap(const topk_stream *s, tdb_candidate *own, int64_t next, int64_t end)
 {
-    tdb_candidate unstored = {next};
-    memcpy(&unstored.key, s->eager.base.inputs[1]->memory->data, sizeof unstored.key);
-    while (unstored.index < end && tdb_top_offer(s->form, own, unstored))
-        unstored.index++;
+    while (next < end && tdb_top_offer(s->form, own, candidate_of(s, next, s->fill)))
+        next++;
 }
 
 static tdb_status offer_entries(void *context, const tdb_columns *entries)
@@ -174,8 +200,9 @@ static tdb_status offer_entries(void *context, const tdb_columns *entries)
     tdb_columns_offsets(entries, 0, s->top.stride, offsets);
     for (size_t i = 0; i < entries->count; i++) {
         tdb_candidate *own = (tdb_candidate *)(s->top.data + offsets[i]);
-        tdb_top_offer(s->form, own,
-                      (tdb_candidate){positions[i], ((const uint64_t *)entries->values)[i]});
+        tdb_top_offer(
+            s->form, own,
+            candidate_of(s, positions[i], tdb_key_at(entries->values, entries->size, (int64_t)i)));
         offer_gap(s, own, own[next].index, positions[i]);
         own[next].index = positions[i] + 1;
     }
@@ -189,6 +216,7 @@ static tdb_status search_entries(tdb_stream *stream)
     const tdb_entry_stream *input = tdb_entry_input(stream, 0);
     const int64_t next = s->form.slots;
     TDB_TRY(make_tops(s));
+    s->fill = tdb_key_at(stream->inputs[1]->memory->data, input->base.size, 0);
     tdb_candidate *first = (tdb_candidate *)s->top.data,
                   *end = (tdb_candidate *)(s->top.data + s->part_bytes);
     for (tdb_candidate *own = first; own < end; own += next + 1) {
@@ -198,7 +226,7 @@ static tdb_status search_entries(tdb_stream *stream)
     TDB_TRY(tdb_sorted_each(input->sorted, NULL, NULL, offer_entries, s));
     for (tdb_candidate *own = first; own < end; own += next + 1) {
         offer_gap(s, own, own[next].index, input->base.shape[s->axis]);
-        tdb_top_rank(s->form, own);
+        finish_top(s, own);
     }
     return TDB_OK;
 }
@@ -211,12 +239,13 @@ static tdb_status plan_topk(tdb_plan *plan, tdb_expr *node, const tdb_region *re
         {"top k of entries", tdb_eager_read, search_entries, .release = tdb_eager_release,
          .footprint = footprint}};
     const topk_spec *spec = node->extra;
-    tdb_region inner = *region;
+    const tdb_axes axes = (tdb_axes)1 << spec->axis;
+    if (!tdb_region_spans(region, node, axes))
+        return tdb_plan_part_of_lanes(plan, node, region, axes, stream);
+    tdb_region inner;
     tdb_expr *x = node->operands[0];
     tdb_stream *inputs[2];
-    inner.start[spec->axis] = 0;
-    inner.count[spec->axis] = x->shape[spec->axis];
-    inner.step[spec->axis] = 1;
+    tdb_region_widen(region, x, axes, &inner);
     const bool sparse = x->fill;
     if (sparse) {
         tdb_entry_stream *entries;
@@ -232,8 +261,7 @@ static tdb_status plan_topk(tdb_plan *plan, tdb_expr *node, const tdb_region *re
         return TDB_ENOMEM;
     s->axis = spec->axis;
     s->form = tdb_top_form_for(spec->k, x->shape[spec->axis]);
-    s->first = region->start[spec->axis];
-    s->step = region->step[spec->axis];
+    s->has_two_zeros = spec->has_two_zeros;
     tdb_eager_declare(&s->eager);
     lay_out(s, s->form.slots + sparse);
     s->parts = 1;
@@ -243,42 +271,102 @@ static tdb_status plan_topk(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     return TDB_OK;
 }
 
-static void make_keys(void *dtype, size_t count, void *out, const void *x, const void *y)
+/* Values that are sparse have two forms, which are its operands after the keys: by a top for each
+ * lane, and by sorting the entries. The second is for lanes that are mostly empty. */
+static tdb_status plan_cheaper(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                               tdb_entry_stream **stream)
 {
-    (void)y;
-    tdb_sort_keys_of((tdb_dtype)(uintptr_t)dtype, count, out, x);
+    const topk_spec *spec = node->extra;
+    tdb_region inner;
+    tdb_region_widen(region, node->operands[0], (tdb_axes)1 << spec->axis, &inner);
+    TDB_TRY(tdb_plan_entries(plan, node->operands[0], &inner, stream));
+    inner.count[spec->axis] = spec->k;
+    const bool by_tops = tdb_cells(inner.rank, inner.count) <= (*stream)->estimate;
+    return tdb_plan_entries(plan, node->operands[by_tops ? 1 : 2], region, stream);
 }
 
-static tdb_expr *keys_of(tdb_expr *x)
-{
-    const tdb_dtype dtype = tdb_working_dtype(x->dtype);
-    return tdb_map_pure(&(tdb_mapper){dtype, TDB_UINT64, make_keys, (void *)(uintptr_t)dtype}, x,
-                        NULL);
-}
+typedef struct request {
+    tdb_expr *keys; /* the best is the largest */
+    topk_spec spec;
+} request;
 
-tdb_expr *tdb_argtopk(tdb_expr *x, int64_t k, int axis)
+static tdb_status prepare_request(tdb_expr *x, int64_t k, int axis, bool largest, request *r)
 {
-    static const tdb_operator topk = {"top k", plan_topk};
-    TDB_PASS(x);
-    TDB_BUILD(x->txn, tdb_axis_resolve(x->rank, &axis));
-    if (tdb_dtype_kind(x->dtype) == TDB_KIND_COMPLEX)
-        return TDB_REFUSE(x->txn, TDB_ETYPE,
-                          "complex numbers have no largest; rank their abs or real");
+    TDB_TRY(tdb_axis_resolve(x->rank, &axis));
     if (k < 0 || k > x->shape[axis])
-        return TDB_REFUSE(x->txn, TDB_EINVAL, "cannot take the largest %lld of %lld values",
-                          (long long)k, (long long)x->shape[axis]);
+        return TDB_FAIL(TDB_EINVAL, "cannot take the %s %lld of %lld values",
+                        largest ? "largest" : "smallest", (long long)k, (long long)x->shape[axis]);
+    tdb_expr *keys = tdb_keys_of(x, TDB_KEYS_SIGNED_ZEROS, "topk");
+    *r = (request){largest ? keys : TDB_DO1(invert, keys), {k, axis, tdb_is_inexact(x->dtype)}};
+    return tdb_expr_status(r->keys);
+}
+
+static tdb_expr *operator_along(const tdb_operator *runner, const request *r, tdb_expr model,
+                                int64_t length)
+{
     int64_t shape[TDB_MAX_RANK];
-    memcpy(shape, x->shape, (size_t)x->rank * sizeof *shape);
-    shape[axis] = k;
-    tdb_expr *keys = keys_of(x);
-    tdb_expr model = {
-        .dtype = TDB_INT64, .rank = x->rank, .shape = shape, .count = 1, .operands = &keys};
-    tdb_expr *node = tdb_operator_node(&topk, model, &(topk_spec){axis, k}, sizeof(topk_spec));
-    tdb_inherit_labels(node, x, (tdb_axes)1 << axis);
+    model.rank = r->keys->rank;
+    model.shape = memcpy(shape, r->keys->shape, (size_t)model.rank * sizeof *shape);
+    shape[r->spec.axis] = length;
+    tdb_expr *node = tdb_operator_node(runner, model, &r->spec, sizeof r->spec);
+    tdb_inherit_labels(node, r->keys, (tdb_axes)1 << r->spec.axis);
     return node;
 }
 
-tdb_expr *tdb_topk(tdb_expr *x, int64_t k, int axis)
+typedef enum field { POSITIONS, KEYS } field;
+
+static tdb_expr *field_of_tops(request *r, field which)
 {
-    return tdb_take_along_axis(x, tdb_argtopk(x, k, axis), axis);
+    static const tdb_operator topk = {"top k", plan_topk};
+    tdb_expr *tops =
+        operator_along(&topk, r, (tdb_expr){.dtype = TDB_INT64, .count = 1, .operands = &r->keys},
+                       tdb_times(2, r->spec.k));
+    tdb_index index[TDB_MAX_RANK];
+    for (int axis = 0; axis < r->spec.axis; axis++)
+        index[axis] = (tdb_index){TDB_INDEX_SLICE, 0, TDB_OMITTED, 1};
+    index[r->spec.axis] = (tdb_index){TDB_INDEX_SLICE, which, TDB_OMITTED, 2};
+    return tdb_select_basic(tops, r->spec.axis + 1, index);
+}
+
+static tdb_expr *best_keys(request *r)
+{
+    static const tdb_operator cheaper = {"top k of entries", .plan_sparse = plan_cheaper};
+    tdb_expr *keys = r->keys, *by_tops = tdb_astype(field_of_tops(r, KEYS), keys->dtype);
+    if (!keys->fill || tdb_failed(by_tops))
+        return by_tops;
+    const int axis = r->spec.axis;
+    tdb_expr *forms[] = {keys, tdb_tosparse(by_tops, keys->fill),
+                         tdb_narrow(tdb_sort(keys, axis, true), axis, 0, r->spec.k)};
+    return operator_along(
+        &cheaper, r,
+        (tdb_expr){.dtype = keys->dtype, .fill = keys->fill, .count = 3, .operands = forms},
+        r->spec.k);
+}
+
+/* The winners of a vector keep their labels. */
+static tdb_expr *labelled(tdb_expr *winners, const tdb_expr *x, request *r)
+{
+    winners = tdb_same_values(winners);
+    if (x->rank == 1 && x->labels[0].source)
+        tdb_inherit_picks(winners, 0, x, 0, field_of_tops(r, POSITIONS));
+    return winners;
+}
+
+tdb_expr *tdb_argtopk(tdb_expr *x, int64_t k, int axis, bool largest)
+{
+    TDB_PASS(x);
+    request r;
+    TDB_BUILD(x->txn, prepare_request(x, k, axis, largest, &r));
+    return labelled(field_of_tops(&r, POSITIONS), x, &r);
+}
+
+tdb_expr *tdb_topk(tdb_expr *x, int64_t k, int axis, bool largest)
+{
+    TDB_PASS(x);
+    request r;
+    TDB_BUILD(x->txn, prepare_request(x, k, axis, largest, &r));
+    tdb_expr *keys = largest ? best_keys(&r) : TDB_DO1(invert, best_keys(&r));
+    tdb_expr *values = labelled(tdb_values_of_keys(keys, TDB_KEYS_SIGNED_ZEROS, x), x, &r);
+    tdb_inherit_origin(values, x);
+    return values;
 }

@@ -1,0 +1,50 @@
+/* Loops over keys: int32 or int64 that compare as some values sort. keys.h makes them. */
+#pragma once
+
+#include "kernel/kernel.h"
+
+/* How values become keys. */
+typedef enum tdb_key_options {
+    TDB_KEYS_DESCEND = 1,     /* but for NaN, which is the last key either way */
+    TDB_KEYS_SIGNED_ZEROS = 2 /* -0.0 comes before 0.0, and so comes back */
+} tdb_key_options;
+
+typedef struct tdb_key_kernels {
+    int64_t last; /* the largest key */
+
+    /* The `apply` of mappers between floats and keys of one size. The context is the options. */
+    void (*encode)(void *options, size_t count, void *keys, const void *values, const void *unused);
+    void (*decode)(void *options, size_t count, void *values, const void *keys, const void *unused);
+
+    int64_t (*count_last)(const void *keys, int64_t count);
+
+    /* These two work in place. The second settles only the keys at some ascending places. */
+    void (*sort)(void *keys, int64_t count);
+    void (*select)(void *keys, int64_t count, const int64_t *places, int64_t place_count);
+
+    /* places[i] = how many of the `length` sorted keys are below keys[i], or if `right`, not above
+     * it. */
+    void (*search)(const void *sorted, int64_t length, bool right, int64_t count, const void *keys,
+                   int64_t *places);
+} tdb_key_kernels;
+
+TDB_ISA_DECLARE(const tdb_key_kernels, tdb_key_kernels32);
+TDB_ISA_DECLARE(const tdb_key_kernels, tdb_key_kernels64);
+
+static inline const tdb_key_kernels *tdb_key_kernels_for(size_t size)
+{
+    return size == 4 ? TDB_ISA_PICK(tdb_key_kernels32) : TDB_ISA_PICK(tdb_key_kernels64);
+}
+
+static inline int64_t tdb_key_at(const void *keys, size_t size, int64_t index)
+{
+    return size == 4 ? ((const int32_t *)keys)[index] : ((const int64_t *)keys)[index];
+}
+
+static inline void tdb_key_put(void *keys, size_t size, int64_t index, int64_t value)
+{
+    if (size == 4)
+        ((int32_t *)keys)[index] = (int32_t)value;
+    else
+        ((int64_t *)keys)[index] = value;
+}

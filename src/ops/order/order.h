@@ -1,0 +1,67 @@
+/* Sorting, quantiles, ranks and sets. Real numbers and text have an order, in which NaN and missing
+ * text come last; complex numbers are refused. An optional operand may be NULL. */
+#pragma once
+
+#include "expr/expr.h"
+
+/* lanes.c: the index of `given` among `names`, which end with NULL; for NULL, the first. */
+tdb_status tdb_option_find(const char *option, const char *const *names, const char *given,
+                           int *index);
+
+/* sort.c. Equal values keep their order, and NaN is last in both directions. */
+tdb_expr *tdb_sort(tdb_expr *x, int axis, bool descending);
+tdb_expr *tdb_argsort(tdb_expr *x, int axis, bool descending);
+
+/* rank.c: SciPy's, where NULL is the default of either option. */
+tdb_expr *tdb_rankdata(tdb_expr *x, int axis, const char *method, const char *nan_policy);
+
+/* quantile.c */
+
+typedef struct tdb_quantiles {
+    tdb_expr *q;        /* a number or a vector, which is evaluated; NULL for the median */
+    bool percent;       /* whether q goes up to 100 */
+    const char *method; /* NumPy's; NULL is "linear" */
+    bool skips_nan;
+} tdb_quantiles;
+
+/* A vector of q adds a first axis, "quantile", in all of these. */
+tdb_expr *tdb_quantile(tdb_expr *x, const tdb_quantiles *what, tdb_axes axes, bool keepdims);
+
+/* tdb_reduce() for "median", "quantile", "percentile" and their nan forms. */
+tdb_expr *tdb_reduce_quantile(const char *op, tdb_expr *x, const tdb_reduction *how);
+
+/* `codes` is a vector of integers that puts each slice along `axis` in one of `groups`, or if
+ * negative in none. The groups take the place of the axis, without labels. The result is dense and
+ * floating, and NaN for an empty group. */
+tdb_expr *tdb_grouped_quantile(tdb_expr *x, const tdb_quantiles *what, int axis, tdb_expr *codes,
+                               int64_t groups);
+
+/* unique.c. This evaluates `x`. */
+
+typedef struct tdb_distinct {
+    tdb_expr *values; /* ascending; all NaNs are one value, and so is all missing text */
+    tdb_expr *counts;
+    tdb_expr *inverse; /* lazy: for each cell of `x`, the position of its value, as int64 */
+    bool has_missing;  /* whether the last value is NaN or missing text */
+} tdb_distinct;
+
+tdb_status tdb_unique(tdb_expr *x, tdb_distinct *distinct);
+
+/* search.c: as NumPy's. */
+tdb_expr *tdb_searchsorted(tdb_expr *sorted, tdb_expr *values, bool right);
+tdb_expr *tdb_digitize(tdb_expr *x, tdb_expr *bins, bool right); /* evaluates `bins` */
+tdb_expr *tdb_isin(tdb_expr *x, tdb_expr *set);
+
+/* positions.c. These evaluate `wanted`, and the chunks of `labels` whose range has any of it. */
+
+/* For each cell of `wanted`, its first position in the vector `labels` as int64, or -1. Numbers of
+ * any dtypes are compared exactly. NaN finds NaN, and missing text finds missing text. */
+tdb_expr *tdb_label_positions(tdb_expr *labels, tdb_expr *wanted);
+
+typedef struct tdb_matches {
+    tdb_expr *positions; /* as above */
+    tdb_expr *counts;    /* of the labels that equal each cell of `wanted` */
+    int64_t repeated;    /* the position of a label that was found more than once, or -1 */
+} tdb_matches;
+
+tdb_status tdb_label_matches(tdb_expr *labels, tdb_expr *wanted, tdb_matches *matches);

@@ -1,0 +1,52 @@
+/* sort and argsort. */
+#include "ops/order/lanes.h"
+#include "ops/order/order.h"
+
+static void put_keys(const tdb_lanes *lanes, const tdb_lane_part *part, tdb_lane_results *results)
+{
+    (void)lanes;
+    for (int64_t i = 0; i < part->count; i++)
+        tdb_put_integer(results, tdb_place_in_lane(part, i), part->keys[i]);
+}
+
+static void sort_whole(const tdb_lanes *lanes, char *keys, int64_t length, int64_t *spare,
+                       tdb_lane_results *results)
+{
+    (void)spare;
+    lanes->kernels->sort(keys, length);
+    memcpy(results->data, keys, (size_t)length * lanes->size);
+}
+
+static void put_positions(const tdb_lanes *lanes, const tdb_lane_part *part,
+                          tdb_lane_results *results)
+{
+    (void)lanes;
+    for (int64_t i = 0; i < part->count; i++)
+        tdb_put_integer(results, part->before.all + i, part->positions[i]);
+}
+
+tdb_expr *tdb_sort(tdb_expr *x, int axis, bool descending)
+{
+    static const tdb_lane_class sorting = {put_keys, sort_whole};
+    const tdb_key_options options = TDB_KEYS_SIGNED_ZEROS | (descending ? TDB_KEYS_DESCEND : 0);
+    tdb_expr *keys = tdb_keys_of(x, options, "sort");
+    TDB_PASS(keys);
+    TDB_BUILD(x->txn, tdb_axis_resolve(x->rank, &axis));
+    const tdb_lane_spec spec = {&sorting, x->shape[axis], 0, (tdb_axes)1 << axis, x->dtype};
+    tdb_expr *sorted = tdb_values_of_keys(
+        tdb_lanes_node(&(tdb_lane_request){spec, keys, .dtype = keys->dtype, .fill = keys->fill}),
+        options, x);
+    tdb_inherit_origin(sorted, x);
+    return sorted;
+}
+
+/* A permutation has no fill value, so its cost is that of the cells in any case. */
+tdb_expr *tdb_argsort(tdb_expr *x, int axis, bool descending)
+{
+    static const tdb_lane_class arranging = {put_positions};
+    tdb_expr *keys = tdb_keys_of(x, descending ? TDB_KEYS_DESCEND : 0, "argsort");
+    TDB_PASS(keys);
+    TDB_BUILD(x->txn, tdb_axis_resolve(x->rank, &axis));
+    const tdb_lane_spec spec = {&arranging, x->shape[axis], 0, (tdb_axes)1 << axis, x->dtype};
+    return tdb_lanes_node(&(tdb_lane_request){spec, tdb_todense(keys), .dtype = TDB_INT64});
+}
