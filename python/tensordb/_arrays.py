@@ -84,7 +84,7 @@ def _read_texts(node: _core.Node, out: Array) -> None:
     words = _core.text_words(node) if out.size > _TEXTS_AT_ONCE else None
     if words and _core.form(words)[0][0] < out.size // 2:
         known = np.concatenate([read(words), np.array([None], out.dtype)])
-        out[...] = known[read(_core.text_codes(node))]
+        np.take(known, read(_core.text_codes(node)), out=out, mode="wrap")
         return
     flat, done = out.reshape(-1), 0
 

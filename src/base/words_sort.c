@@ -9,7 +9,7 @@ enum { FEW = 16, WORTH_REPORTING = 1 << 20 };
 
 typedef struct item {
     uint64_t key;
-    int32_t code;
+    int64_t code;
 } item;
 
 /* Items whose words agree in their first `depth` bytes. */
@@ -20,7 +20,7 @@ typedef struct range {
 
 static tdb_bytes rest_of(const tdb_words *words, const item *i, size_t depth)
 {
-    tdb_bytes word = tdb_word(words, i->code);
+    tdb_bytes word = tdb_word(words, (int32_t)i->code);
     tdb_take_bytes(&word, tdb_min_size(depth, word.size));
     return word;
 }
@@ -66,7 +66,8 @@ static size_t partition(item *items, size_t count, uint64_t limit)
     return below;
 }
 
-/* Only the smaller parts recurse. No UTF-8 has the byte 0xff, so pivot + 1 cannot wrap. */
+/* Keys that equal a pivot are set apart only once they are the least. No UTF-8 has the byte 0xff,
+ * so pivot + 1 cannot wrap. Only the smaller parts recurse. */
 static tdb_status sort(const tdb_words *words, range r)
 {
     while (r.count > FEW) {
@@ -74,7 +75,7 @@ static tdb_status sort(const tdb_words *words, range r)
             TDB_TRY(tdb_job_report(words->job, "sorting", 0, 0));
         const uint64_t pivot = r.items[tdb_hash(&r.count, sizeof r.count, r.depth) % r.count].key;
         const size_t below = partition(r.items, r.count, pivot);
-        const size_t equal = partition(r.items + below, r.count - below, pivot + 1);
+        const size_t equal = below ? 0 : partition(r.items, r.count, pivot + 1);
         range parts[3] = {{r.items, below, r.depth},
                           {r.items + below, pivot ? equal : 0, r.depth + 8},
                           {r.items + below + equal, r.count - below - equal, r.depth}};
@@ -103,7 +104,7 @@ tdb_status tdb_words_sort(const tdb_words *words, tdb_spill *codes)
     if (!status)
         status = tdb_spill_create(words->job, words->count * (int64_t)sizeof(int32_t), codes);
     for (size_t at = 0; !status && at < all.count; at++)
-        ((int32_t *)codes->data)[at] = all.items[at].code;
+        ((int32_t *)codes->data)[at] = (int32_t)all.items[at].code;
     tdb_spill_free(&room);
     return status;
 }

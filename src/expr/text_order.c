@@ -40,9 +40,9 @@ static tdb_expr *is_present(tdb_expr *ranks)
 }
 
 /* The words that recoding it would look up. */
-static int64_t lookups_of(const tdb_expr *x)
+static int64_t lookups_of(tdb_expr *x)
 {
-    return tdb_min(tdb_dictionary_count(x->words), tdb_expr_cells(tdb_view_base(x)));
+    return tdb_min(tdb_dictionary_count(x->words), tdb_expr_cells(tdb_without_repeats(x)));
 }
 
 /* The side that is not recoded keeps its summaries. */

@@ -115,9 +115,25 @@ static tdb_expr *renumbered(tdb_expr *x, census *c, tdb_dictionary *used)
     return tdb_text_node(tdb_code_table_apply(&c->table, tdb_text_codes(x)), used);
 }
 
+static bool is_operator(const tdb_expr *node, const void *unused)
+{
+    (void)unused;
+    return node->kind == TDB_NODE_OPERATOR;
+}
+
+/* Where most words are distinct, the census cannot stop early: a gather or a sort would run twice.
+ */
+static bool is_worth_keeping(tdb_expr *x)
+{
+    return x->words->kind == TDB_TEXT_PLAIN && !x->fill &&
+           x->words->words.count > tdb_expr_cells(x) / 4 && tdb_any_node(x, is_operator, NULL);
+}
+
 tdb_expr *tdb_text_trim(tdb_expr *x)
 {
     x = tdb_text_in_memory(x, true);
+    if (!tdb_failed(x) && is_worth_keeping(x))
+        x = tdb_compute(x);
     if (tdb_failed(x) || x->words->kind != TDB_TEXT_PLAIN)
         return x;
     census c = {.count = x->words->words.count, .is_in_order = true};
