@@ -293,9 +293,9 @@ def test_categoricals_keep_their_categories(db, tmp_path):
         same(compare(c, c[::-1]), compare(sizes, sizes[::-1]))
     assert (np.nanmin(c).item(), np.nanmax(c).item()) == (sizes.min(), sizes.max())
     assert c.astype(str).categories is None and np.nanmin(c.astype(str)).item() == "L"
-    with pytest.raises(tensordb.InvalidError, match="XL.* ordered categories"):
+    with pytest.raises(tensordb.InvalidError, match=r"XL.* ordered categories"):
         operator.lt(c, "XL")
-    with pytest.raises(tensordb.RangeError, match="XL.* ordered categories of 'c'"):
+    with pytest.raises(tensordb.RangeError, match=r"XL.* ordered categories of 'c'"):
         c.append(["S", "XL"])
 
 
