@@ -504,8 +504,54 @@ TDB_API tdb_expr *tdb_with_dims(tdb_expr *x, int rank, const char *const *dims);
 /* A dimension's coordinate is the stored vector of that name, in the tensor's group or the nearest
  * one above it. Its values label the axis, and follow it through any expression. */
 
-/* The values of `x`, with the vector `labels` on `axis`, which takes `name` unless that is NULL. */
+typedef enum tdb_label_state {
+    TDB_UNLABELLED = 0,
+    TDB_LABELLED = 1,
+    /* Its cells were merged or moved, or met cells with other labels. Stored beside a coordinate,
+     * the axis goes without its name. */
+    TDB_LABELS_LOST = 2
+} tdb_label_state;
+
+/* Reads the labels of operands that met, if their agreement is in doubt; so do the next two. */
+TDB_API TDB_NODISCARD tdb_status tdb_expr_labels(const tdb_expr *x, int axis,
+                                                 tdb_label_state *state);
+
+/* A vector along an axis of `x`, which tdb_expr_dim() of it names: the labels of a dimension, as
+ * "time"; another vector of the dataset, as "cell_type"; or a field of dates, as "time.month". */
+TDB_API tdb_expr *tdb_coord(tdb_expr *x, const char *name);
+
+typedef enum tdb_match {
+    TDB_MATCH_EXACT = 0,
+    TDB_MATCH_NEAREST = 1,
+    TDB_MATCH_BEFORE = 2, /* or else the label that it would follow */
+    TDB_MATCH_AFTER = 3
+} tdb_match;
+
+/* Zero is the default for every field but the first. A date is text, such as "2005-06". */
+typedef struct tdb_selector {
+    const char *dim;     /* as tdb_coord() takes it */
+    tdb_expr *at;        /* a label, or several; NULL for a range */
+    tdb_expr *from, *to; /* both included, in either order; NULL for that end of the axis */
+    int64_t step;
+    tdb_match match;
+    tdb_expr *tolerance; /* how far from `at` a match may be */
+    uint64_t reserved[2];
+} tdb_selector;
+
+/* As xarray's: select by label, and by position along named dimensions. A single label or a range
+ * gives a view. A label that is not there is TDB_ENOTFOUND. */
+TDB_API tdb_expr *tdb_sel(tdb_expr *x, int count, const tdb_selector *selectors);
+TDB_API tdb_expr *tdb_isel(tdb_expr *x, int count, const char *const *dims,
+                           const tdb_index *indices);
+
+/* The values of `x`, with the vector `labels` on `axis`, which takes `name` unless that is NULL.
+ * With NULL for `labels`, they are lost. */
 TDB_API tdb_expr *tdb_with_labels(tdb_expr *x, int axis, const char *name, tdb_expr *labels);
+
+/* The stored tensor that `x` is a selection of, whose attributes say what its numbers mean, or
+ * NULL. And the values of `x`, with the origin of `like`. */
+TDB_API tdb_expr *tdb_expr_origin(const tdb_expr *x);
+TDB_API tdb_expr *tdb_with_origin(tdb_expr *x, const tdb_expr *like);
 
 /* ---- Expressions: sparse tensors ------------------------------------------------------------ */
 
@@ -705,7 +751,8 @@ typedef enum tdb_arg_kind {
     TDB_ARG_FLOAT = 3,
     TDB_ARG_TEXT = 4, /* a dtype is given as its name */
     TDB_ARG_EXPR = 5,
-    TDB_ARG_LIST = 6
+    TDB_ARG_LIST = 6,
+    TDB_ARG_SLICE = 7 /* three `items`: start, stop and step */
 } tdb_arg_kind;
 
 typedef struct tdb_arg {

@@ -48,6 +48,18 @@ tdb_expr *operand_of(operands *all, PyObject *value)
 
 static bool args_of(operands *all, PyObject *tuple, tdb_arg *list);
 
+/* The slice keeps its parts, and so any text that they lend. */
+static bool slice_of(operands *all, PyObject *slice, tdb_arg *arg)
+{
+    PyObject *parts =
+        Py_BuildValue("NNN", PyObject_GetAttrString(slice, "start"),
+                      PyObject_GetAttrString(slice, "stop"), PyObject_GetAttrString(slice, "step"));
+    const bool ok = parts && args_of(all, parts, arg);
+    Py_XDECREF(parts);
+    arg->kind = TDB_ARG_SLICE;
+    return ok;
+}
+
 static bool arg_of(operands *all, PyObject *value, tdb_arg *arg)
 {
     int overflow = 0;
@@ -55,6 +67,8 @@ static bool arg_of(operands *all, PyObject *value, tdb_arg *arg)
         return true;
     if (PyTuple_Check(value))
         return args_of(all, value, arg);
+    if (PySlice_Check(value))
+        return slice_of(all, value, arg);
     if (PyFloat_Check(value)) {
         *arg = (tdb_arg){TDB_ARG_FLOAT, .real = PyFloat_AsDouble(value)};
         return true;

@@ -48,6 +48,39 @@ FUNCTION(operands)
     return only_if(ok, list);
 }
 
+FUNCTION(origin)
+{
+    node_object *node;
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !enter(node->txn))
+        return NULL;
+    tdb_expr *origin = tdb_expr_origin(node->expr);
+    PyObject *list = PyList_New(0);
+    const bool ok =
+        list && (!origin || succeeded(tdb_expr_operands(origin, collect_operand, list)));
+    leave(node->txn);
+    PyObject *found = ok ? Py_NewRef(origin ? PyList_GetItem(list, 0) : Py_None) : NULL;
+    Py_XDECREF(list);
+    return found;
+}
+
+FUNCTION(label_states)
+{
+    node_object *node;
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !enter(node->txn))
+        return NULL;
+    const int rank = tdb_expr_rank(node->expr);
+    char states[TDB_MAX_RANK];
+    tdb_status status = TDB_OK;
+    for (int axis = 0; axis < rank && !status; axis++) {
+        tdb_label_state state = TDB_UNLABELLED;
+        WITHOUT_GIL(status = tdb_expr_labels(node->expr, axis, &state));
+        states[axis] = (char)state;
+    }
+    const bool ok = succeeded(status);
+    leave(node->txn);
+    return ok ? PyBytes_FromStringAndSize(states, rank) : NULL;
+}
+
 static tdb_status read_into(tdb_expr *x, const Py_buffer *out)
 {
     bool fits =
@@ -144,6 +177,7 @@ FUNCTION(next_block)
     return result;
 }
 
-PyMethodDef read_functions[] = {
-    ENTRY(form), ENTRY(grouped), ENTRY(dims),   ENTRY(operands),   ENTRY(read),
-    ENTRY(show), ENTRY(explain), ENTRY(blocks), ENTRY(next_block), {0}};
+PyMethodDef read_functions[] = {ENTRY(form),     ENTRY(grouped),    ENTRY(dims),
+                                ENTRY(operands), ENTRY(origin),     ENTRY(label_states),
+                                ENTRY(read),     ENTRY(show),       ENTRY(explain),
+                                ENTRY(blocks),   ENTRY(next_block), {0}};

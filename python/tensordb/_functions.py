@@ -93,6 +93,12 @@ def is_plain(view: View) -> bool:
     return all(builder is not _select_at for builder, _ in view.steps)
 
 
+def _shows_cells(name: str, kwargs: dict[str, Any]) -> bool:
+    if name in ("sel", "isel"):
+        return all(type(index) in PLAIN for index in kwargs.values())
+    return name in _VIEWS
+
+
 def apply(kind: type[Lazy], owner: Owner, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
     """A tensor of this kind, or a tuple of them."""
     _respell(name, args := list(args), kwargs)
@@ -104,7 +110,12 @@ def apply(kind: type[Lazy], owner: Owner, name: str, args: Any, kwargs: dict[str
     value = _operands.build(owner, _core.call, name, tuple(kwargs), (*args, *kwargs.values()))
     if value.node and _core.grouped(value.node):
         return Groups(owner, value, kind)
-    is_view = name in _VIEWS and args and isinstance(args[0], Lazy) and args[0]._owner is owner
+    is_view = (
+        _shows_cells(name, kwargs)
+        and args
+        and isinstance(args[0], Lazy)
+        and args[0]._owner is owner
+    )
     if not (is_view and (view := view_of(args[0]))):
         return kind(owner, None, value)
     rest = _numbers((*args[1:], *kwargs.values()))

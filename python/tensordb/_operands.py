@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _arrays, _core, _masked, _sources, _sparse, _text, _values
+from . import _arrays, _copies, _core, _masked, _sources, _sparse, _text, _values
 from ._errors import BoundsError, NotFoundError, StaleError
 from ._lazy import Lazy, Owner, tensors_in
 from ._values import PLAIN, Builder, Value
@@ -60,7 +60,10 @@ def capture(owner: Owner, txn: _core.Txn, value: Any, copy: bool) -> Any:
         return _arrays.of_cell(fixed) if isinstance(fixed, tuple) else fixed
     if isinstance(value, int | float | complex | str):
         return value
-    return capture_data(owner, _sources.unwrap(value), copy)
+    data = capture_data(owner, _sources.unwrap(value), copy)
+    if not _sources.is_labelled(value):
+        return data
+    return Value(None, _copies.restore, (data, *_sources.labels_of(value)), 1)
 
 
 def capture_data(owner: Owner, value: Any, copy: bool) -> Any:
@@ -105,6 +108,14 @@ def as_node(
     if not isinstance(node, _core.Node):
         return _core.call(txn, "array", (), (node, code and _arrays.name_of(code)))
     return _core.convert(txn, node, code) if code else node
+
+
+def in_order(value: Any, dims: list[str | None]) -> Any:
+    """`value` with its axes in the order of `dims`, if those name them all."""
+    given = getattr(value, "dims", ())
+    if given and None not in given and len(set(given) & set(dims)) == len(given):
+        return value.transpose(*dict.fromkeys(dim for dim in dims if dim in given))
+    return value
 
 
 def as_key(owner: Owner, txn: _core.Txn, key: Any) -> Key:

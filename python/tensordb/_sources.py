@@ -28,12 +28,29 @@ def is_dask(value: object) -> bool:
 
 def unwrap(value: Any) -> Any:
     """The array inside an xarray variable, unless getting at it would load it."""
-    module = sys.modules.get("xarray")
-    if module is None or not isinstance(value, module.DataArray | module.Variable):
+    if not is_labelled(value):
         return value
     variable = getattr(value, "variable", value)
     is_wrapper = is_dask(variable._data) or _sparse.is_sparse(variable._data)
     return variable.data if is_wrapper else variable
+
+
+def is_labelled(value: object) -> bool:
+    module = sys.modules.get("xarray")
+    return module is not None and isinstance(value, module.DataArray | module.Variable)
+
+
+def labels_of(value: Any) -> tuple[Any, ...]:
+    """Of xarray's array, as `_copies.restore` takes them. Times have no units to go by here."""
+    dims = dims_of(value) or (None,) * value.ndim
+    indexes = getattr(value, "indexes", {})
+    vectors = [(axis, value[dim].values) for axis, dim in enumerate(dims) if dim in indexes]
+    usable = [
+        (axis, v, None)
+        for axis, v in vectors
+        if v.dtype.kind in "iufU" or all(isinstance(x, str) for x in v)
+    ]
+    return dims, None, tuple(usable)
 
 
 def is_sliceable(value: Any) -> bool:

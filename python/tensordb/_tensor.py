@@ -6,7 +6,7 @@ import contextlib
 import math
 import operator
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -16,9 +16,11 @@ from . import (
     _arrays,
     _augmented,
     _blocks,
+    _copies,
     _core,
     _entries,
     _functions,
+    _labels,
     _numpy,
     _operands,
     _sparse,
@@ -85,6 +87,11 @@ class Tensor(Operators):
         with self._owner._writing() as tx:
             name = self._stored("dimension names to set")
             _core.set_dims(tx._txn(), name, (names,) if isinstance(names, str) else tuple(names))
+
+    @property
+    def coords(self) -> Mapping[str, Tensor]:
+        """The labels of each dimension that has any, as lazy vectors."""
+        return _labels.Coordinates(self)
 
     @property
     def attrs(self) -> Any:
@@ -183,6 +190,20 @@ class Tensor(Operators):
             view = View(view.handle, view.shape, view.writes, view.steps + steps)
         return Tensor(owner, None, Value(part) if owner._is_transaction else value, view)
 
+    def sel(
+        self,
+        indexers: Mapping[str, Any] | None = None,
+        method: str | None = None,
+        tolerance: Any = None,
+        **labels: Any,
+    ) -> Any:
+        """Select by label, as in xarray. Single labels and ranges give a view."""
+        return _labels.select("sel", self, {**(indexers or {}), **labels}, method, tolerance)
+
+    def isel(self, indexers: Mapping[str, Any] | None = None, **positions: Any) -> Any:
+        """Index by the names of dimensions."""
+        return _labels.select("isel", self, {**(indexers or {}), **positions})
+
     def _select(self, items: tuple[Any, ...]) -> Tensor:
         return Tensor(self._owner, None, _operands.build(self._owner, _core.select, self, items))
 
@@ -234,9 +255,7 @@ class Tensor(Operators):
         with self._owner._writing() as tx:
             name = self._stored("append()")
             target = _core.ref(txn := tx._txn(), name)
-            dims, given = _core.dims(target), getattr(values, "dims", ())
-            if given and None not in given and len(set(given) & set(dims)) == len(given):
-                values = values.transpose(*(dim for dim in dims if dim in given))
+            values = _operands.in_order(values, dims := _core.dims(target))
             if isinstance(axis, str):
                 if axis not in dims:
                     raise NotFoundError(f"'{name}' has no dimension '{axis}'")
@@ -290,7 +309,8 @@ class Tensor(Operators):
         if owner._is_transaction:
             return Tensor(owner, None, Value(_core.persist(self._node())))
         data = _operands.capture_data(owner, fixed := self.copy(), copy=True)
-        return Tensor(owner, None, owner._value(owner._txn(), _core.with_dims, (data, fixed.dims)))
+        args = data, *_copies.describe(fixed._node())
+        return Tensor(owner, None, owner._value(owner._txn(), _copies.restore, args))
 
     def to_scipy(self) -> Any:
         """The non-zero cells, as a `scipy.sparse.coo_array`."""

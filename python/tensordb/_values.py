@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _arrays, _core, _entries, _text
+from . import _arrays, _copies, _core, _text
 from ._entries import Entries
 
 Builder: TypeAlias = Callable[..., _core.Node]
@@ -63,16 +63,9 @@ class Value:
     def shorten(self) -> None:
         """Make its result its recipe, if that is small."""
         if self.node and (txn := _core.txn_at_hand(self.node)) and _is_small(self.node):
-            self.args = _copy_of(self.node), tuple(_core.dims(self.node))
-            self.builder, self.steps = _core.with_dims, 1
+            self.args = _copies.values_of(self.node), *_copies.describe(self.node)
+            self.builder, self.steps = _copies.restore, 1
             self.node = self.builder(txn, *lower(txn, self.args))
-
-
-def _copy_of(node: _core.Node) -> object:
-    _, code, sparse = _core.form(node)
-    if _core.text_kind(node):
-        return _text.copy_of(node)
-    return _entries.copy_of(node) if sparse and code != _arrays.STR else _arrays.read(node)
 
 
 def _is_small(node: _core.Node) -> bool:

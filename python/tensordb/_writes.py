@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from . import _core, _operands
+from . import _core, _operands, _sources
 from ._errors import Error, InvalidError
 from ._lazy import Lazy, Owner, View
 from ._values import Value
@@ -89,13 +89,22 @@ def _write(tensor: Lazy, write: Callable[..., None], target: _core.Node, *args: 
     _show(tensor, target)
 
 
+def _in_order(txn: _core.Txn, target: _core.Node, items: tuple[Any, ...], value: Any) -> Any:
+    """The order of a DataArray's axes means nothing, whereas a tensor's must be the right one."""
+    if not _sources.is_labelled(value):
+        return value
+    return _operands.in_order(value, _core.dims(_core.select(txn, target, items)))
+
+
 def assign(tensor: Lazy, key: Any, value: Any) -> None:
     with _writer_for(tensor)._writing() as tx:
         txn, name = tx._txn(), tensor._name
         if name is not None and _core.write_cell(txn, name, _core.plain_key(key), value):
             return
         target, items = _target(txn, tensor), _operands.as_key(tx, txn, key)
-        node = _operands.as_node(tx, txn, value, _core.form(target)[1])
+        node = _operands.as_node(
+            tx, txn, _in_order(txn, target, items, value), _core.form(target)[1]
+        )
         _write(tensor, _core.assign, target, items, node)
     _after_commit(tensor)
 
@@ -113,6 +122,7 @@ def modify(tensor: Lazy, key: Any, function: str, other: Any) -> None:
     with _writer_for(tensor)._writing() as tx:
         txn = tx._txn()
         target, items = _target(txn, tensor), _operands.as_key(tx, txn, key)
+        other = _in_order(txn, target, items, other)
         operands = _core.select(txn, target, items), _operands.as_operand(tx, txn, other)
         _write(tensor, _core.assign, target, items, _core.call(txn, function, (), operands))
     _after_commit(tensor)

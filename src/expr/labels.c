@@ -1,4 +1,4 @@
-#include "expr/expr.h"
+#include "expr/times.h"
 
 static const tdb_labels none = {0}, lost = {.lost = true};
 
@@ -154,18 +154,41 @@ bool tdb_labels_same(const tdb_labels *a, const tdb_labels *b)
            a->start == b->start && a->step == b->step;
 }
 
-/* `x` as labels that can stand beside those of `like`; NULL if they are of another kind. */
-static tdb_expr *in_terms_of(tdb_expr *x, const tdb_expr *like)
+/* Units that cannot be read, such as months, are the same only if they are spelled alike. */
+static tdb_expr *in_same_words(tdb_expr *x, const tdb_expr *like)
 {
-    (void)like;
-    return x;
+    char own[TDB_MAX_NAME], other[TDB_MAX_NAME];
+    TDB_BUILD(x->txn, tdb_attribute_text(x->origin->tensor, "units", own, sizeof own));
+    TDB_BUILD(x->txn, tdb_attribute_text(like->origin->tensor, "units", other, sizeof other));
+    return strcmp(own, other) ? NULL : x;
+}
+
+tdb_expr *tdb_labels_in_terms_of(tdb_expr *x, const tdb_expr *like)
+{
+    TDB_PASS(x);
+    if ((x->dtype == TDB_STR) != (like->dtype == TDB_STR))
+        return NULL;
+    if (!x->origin || !like->origin || x->origin->tensor == like->origin->tensor)
+        return x;
+    tdb_time_units from, to;
+    const tdb_status own = tdb_time_units_of(x, &from), other = tdb_time_units_of(like, &to);
+    if (own == TDB_ETYPE || other == TDB_ETYPE)
+        return x;
+    if (own == TDB_EINVAL && other == TDB_EINVAL)
+        return in_same_words(x, like);
+    if (own == TDB_EINVAL || other == TDB_EINVAL)
+        return NULL;
+    TDB_BUILD(x->txn, own ? own : other);
+    if (tdb_time_units_same(&from, &to))
+        return x;
+    return tdb_time_units_meet(&from, &to) ? NULL : tdb_time_rescale(x, &from, &to);
 }
 
 tdb_expr *tdb_labels_equal(tdb_expr *a, tdb_expr *b)
 {
     TDB_PASS(a);
     TDB_PASS(b);
-    if (a->shape[0] != b->shape[0] || !(b = in_terms_of(b, a)))
+    if (a->shape[0] != b->shape[0] || !(b = tdb_labels_in_terms_of(b, a)))
         return tdb_number(a->txn, TDB_BOOL, false);
     a = tdb_unlabelled(a);
     b = tdb_unlabelled(b);
@@ -205,8 +228,9 @@ static tdb_labels join_into(tdb_expr **parts, const tdb_expr *node, int axis)
     for (int i = 0; i < node->count; i++) {
         const tdb_labels *own = &node->operands[i]->labels[axis];
         const int64_t length = node->operands[i]->shape[axis];
-        parts[i] = one_source ? tdb_labels_positions(own, length)
-                              : in_terms_of(tdb_labels_values(own, length), joined.source);
+        parts[i] = one_source
+                       ? tdb_labels_positions(own, length)
+                       : tdb_labels_in_terms_of(tdb_labels_values(own, length), joined.source);
         if (!parts[i])
             return lost;
         joined.agreed = both(joined.agreed, own->agreed);
@@ -280,9 +304,9 @@ tdb_status tdb_labels_of(const tdb_expr *x, int axis, tdb_expr **values)
     return tdb_expr_status(*values);
 }
 
-tdb_status tdb_labels_neighbour(const tdb_labels *labels, const char *name, tdb_expr **stored)
+tdb_status tdb_stored_near(const tdb_expr *x, const char *name, tdb_expr **stored)
 {
-    const tdb_expr *origin = labels->source ? labels->source->origin : NULL;
+    const tdb_expr *origin = x ? x->origin : NULL;
     tdb_tensor *found = NULL;
     if (origin)
         TDB_TRY(tdb_tensor_nearest(origin->txn, tdb_view_around(origin->tensor),
@@ -296,7 +320,7 @@ tdb_status tdb_labels_companion(const tdb_labels *labels, const char *dim, int64
 {
     tdb_expr *stored;
     *companion = NULL;
-    TDB_TRY(tdb_labels_neighbour(labels, name, &stored));
+    TDB_TRY(tdb_stored_near(labels->source, name, &stored));
     for (int axis = 0; stored && axis < stored->rank; axis++)
         if (tdb_labels_same(&stored->labels[axis], &(tdb_labels){labels->source, .step = 1}))
             return tdb_expr_status(
@@ -320,17 +344,45 @@ tdb_expr *tdb_unlabelled(tdb_expr *x)
 tdb_expr *tdb_with_labels(tdb_expr *x, int axis, const char *name, tdb_expr *values)
 {
     TDB_PASS(x);
-    TDB_PASS(values);
     TDB_BUILD(x->txn, tdb_axis_resolve(x->rank, &axis));
+    if (!name && !(name = x->dims[axis]))
+        return TDB_REFUSE(x->txn, TDB_EINVAL, "axis %d needs a name to have labels", axis);
+    const char *copy;
+    TDB_BUILD(x->txn, tdb_dims_copy(x->txn, 1, &name, &copy));
+    if (!values)
+        return labelled(x, axis, copy, lost);
+    TDB_PASS(values);
     if (values->txn != x->txn)
         return TDB_REFUSE(x->txn, TDB_EMISUSE, "the labels belong to another transaction");
     if (values->rank != 1 || values->shape[0] != x->shape[axis])
         return TDB_REFUSE(x->txn, TDB_ESHAPE, "labels of shape %s do not fit axis %d of shape %s",
                           tdb_shape_format(values->rank, values->shape).text, axis,
                           tdb_shape_format(x->rank, x->shape).text);
-    if (!name && !(name = x->dims[axis]))
-        return TDB_REFUSE(x->txn, TDB_EINVAL, "axis %d needs a name to have labels", axis);
-    const char *copy;
-    TDB_BUILD(x->txn, tdb_dims_copy(x->txn, 1, &name, &copy));
     return labelled(x, axis, copy, (tdb_labels){tdb_unlabelled(tdb_todense(values)), .step = 1});
+}
+
+tdb_status tdb_expr_labels(const tdb_expr *x, int axis, tdb_label_state *state)
+{
+    tdb_labels labels;
+    TDB_TRY(tdb_expr_status(x));
+    TDB_TRY(tdb_axis_resolve(x->rank, &axis));
+    TDB_TRY(tdb_labels_settle(x, axis, &labels));
+    *state = labels.source ? TDB_LABELLED : labels.lost ? TDB_LABELS_LOST : TDB_UNLABELLED;
+    return TDB_OK;
+}
+
+tdb_expr *tdb_expr_origin(const tdb_expr *x)
+{
+    return x ? x->origin : NULL;
+}
+
+tdb_expr *tdb_with_origin(tdb_expr *x, const tdb_expr *like)
+{
+    TDB_PASS(x);
+    TDB_BUILD(x->txn, tdb_expr_status(like));
+    if (like->txn != x->txn)
+        return TDB_REFUSE(x->txn, TDB_EMISUSE, "the operands belong to different transactions");
+    x = x->rank ? tdb_same_values(x) : tdb_drop_axes(tdb_with_origin(tdb_flatten(x), like), 1);
+    tdb_inherit_origin(x, like);
+    return x;
 }

@@ -53,8 +53,8 @@ tdb_expr *tdb_labels_positions(const tdb_labels *labels, int64_t length);
 /* Of `along`, whose `axis` is as long as the source, the slices that go with the labels. */
 tdb_expr *tdb_labels_select(const tdb_labels *labels, int64_t length, tdb_expr *along, int axis);
 
-/* The stored tensor `name` of the source's group or the nearest above it; NULL if there is none. */
-tdb_status tdb_labels_neighbour(const tdb_labels *labels, const char *name, tdb_expr **stored);
+/* The stored tensor `name` in the group of the origin of `x`, or the nearest above it; or NULL. */
+tdb_status tdb_stored_near(const tdb_expr *x, const char *name, tdb_expr **stored);
 
 /* If that lies along the source, as its bounds do: its slices for the labels, on an axis `dim`. */
 tdb_status tdb_labels_companion(const tdb_labels *labels, const char *dim, int64_t length,
@@ -62,6 +62,10 @@ tdb_status tdb_labels_companion(const tdb_labels *labels, const char *dim, int64
 
 /* Whether they are the same labels, going by how they were made. */
 bool tdb_labels_same(const tdb_labels *a, const tdb_labels *b);
+
+/* `x` as labels that can stand beside those of `like`, so times in its units; NULL if they are of
+ * another kind. */
+tdb_expr *tdb_labels_in_terms_of(tdb_expr *x, const tdb_expr *like);
 
 /* Whether two vectors hold the same labels, as a single bool. NaN equals NaN, and times are
  * compared in their units. */

@@ -5,7 +5,7 @@ static void retain(const tdb_arg *value)
 {
     if (value->kind == TDB_ARG_EXPR)
         tdb_retain(value->expr);
-    for (size_t i = 0; value->kind == TDB_ARG_LIST && i < value->count; i++)
+    for (size_t i = 0; i < value->count; i++)
         retain(&value->items[i]);
 }
 
@@ -13,7 +13,7 @@ static void release(const tdb_arg *value)
 {
     if (value->kind == TDB_ARG_EXPR)
         tdb_release(value->expr);
-    for (size_t i = 0; value->kind == TDB_ARG_LIST && i < value->count; i++)
+    for (size_t i = 0; i < value->count; i++)
         release(&value->items[i]);
 }
 
@@ -48,7 +48,7 @@ tdb_status tdb_binding_set(tdb_interpreter *in, const char *name, tdb_arg value)
 
 static tdb_status keep(const tdb_arg *value)
 {
-    for (size_t i = 0; value->kind == TDB_ARG_LIST && i < value->count; i++)
+    for (size_t i = 0; i < value->count; i++)
         TDB_TRY(keep(&value->items[i]));
     return value->kind == TDB_ARG_EXPR ? tdb_expr_status(tdb_keep(value->expr)) : TDB_OK;
 }

@@ -42,7 +42,8 @@ struct tdb_invocation {
 
 /* functions_*.c: each ends with an empty row. */
 extern const tdb_function_row tdb_creation_functions[], tdb_shape_functions[], tdb_math_functions[],
-    tdb_array_functions[], tdb_algebra_functions[], tdb_time_functions[], tdb_statement_functions[];
+    tdb_array_functions[], tdb_algebra_functions[], tdb_time_functions[], tdb_label_functions[],
+    tdb_statement_functions[];
 
 extern const tdb_function_row tdb_text_functions[];
 extern const tdb_function_row tdb_order_functions[];

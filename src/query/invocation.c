@@ -2,7 +2,8 @@
 #include "expr/text.h"
 #include "query/groups.h"
 
-/* Then a keyword that is the name of its first parameter means a dimension, as in sel(a, x=3). */
+/* Then a keyword that is the name of a parameter given by position means a dimension, as in sel(a,
+ * x=3). */
 static bool takes_keywords(const tdb_parameter *list)
 {
     while (list->name && !list->gathers_keywords)
@@ -26,7 +27,7 @@ static tdb_status bind_keyword(tdb_invocation *call, bool *bound, const tdb_arg 
     for (int i = 0; list[i].name; i++) {
         if (list[i].gathers_keywords)
             return gather_keyword(&call->args[i], arg);
-        if (strcmp(arg->keyword, list[i].name) != 0 || (bound[i] && i == 0 && takes_keywords(list)))
+        if (strcmp(arg->keyword, list[i].name) != 0 || (bound[i] && takes_keywords(list)))
             continue;
         if (bound[i])
             return TDB_FAIL(TDB_ETYPE, "'%s' is given twice", arg->keyword);

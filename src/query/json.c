@@ -26,6 +26,7 @@ tdb_status tdb_value_write(const tdb_arg *value, tdb_style style, tdb_text *out)
     switch (value->kind) {
     case TDB_ARG_EXPR: return tdb_print(value->expr, style, tdb_text_collect, out);
     case TDB_ARG_LIST: return write_list(value, style, out);
+    case TDB_ARG_SLICE: return TDB_FAIL(TDB_ETYPE, "a slice can only select");
     case TDB_ARG_BOOL: tdb_element_write(out, TDB_BOOL, &(bool){value->integer != 0}, style); break;
     case TDB_ARG_INT: tdb_element_write(out, TDB_INT64, &value->integer, style); break;
     case TDB_ARG_FLOAT: tdb_element_write(out, TDB_FLOAT64, &value->real, style); break;

@@ -59,11 +59,27 @@ tdb_status tdb_eval_name(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *v
     return in->past && value->kind == TDB_ARG_FLOAT ? tdb_past_check(in->past, node->text) : TDB_OK;
 }
 
+static tdb_status coordinates_of(tdb_arena *arena, tdb_expr *x, tdb_arg *dict)
+{
+    tdb_arg *items;
+    TDB_TRY(tdb_value_list(arena, TDB_FORM_DICT, (size_t)x->rank, dict, &items));
+    dict->count = 0;
+    for (int axis = 0; axis < x->rank; axis++) {
+        tdb_expr *labels;
+        TDB_TRY(tdb_labels_of(x, axis, &labels));
+        if (labels && !tdb_value_find(dict, x->dims[axis]))
+            items[dict->count++] = (tdb_arg){TDB_ARG_EXPR, x->dims[axis], .expr = labels};
+    }
+    return TDB_OK;
+}
+
 tdb_status tdb_value_property(tdb_arena *arena, tdb_expr *x, const char *name, tdb_arg *value)
 {
     tdb_arg *items;
     if (!strcmp(name, "shape"))
         return tdb_value_of_shape(arena, x->rank, x->shape, value);
+    if (!strcmp(name, "coords"))
+        return coordinates_of(arena, x, value);
     if (!strcmp(name, "dims")) {
         TDB_TRY(tdb_value_list(arena, TDB_FORM_TUPLE, (size_t)x->rank, value, &items));
         for (int axis = 0; axis < x->rank; axis++)
@@ -83,10 +99,11 @@ tdb_status tdb_value_property(tdb_arena *arena, tdb_expr *x, const char *name, t
     } else if (!strcmp(name, "real") || !strcmp(name, "imag")) {
         *value = tdb_arg_of_expr(tdb_unary(name, x));
     } else {
-        return TDB_FAIL(TDB_ENOTFOUND,
-                        "a tensor has no '%s': it has shape, ndim, size, dtype, dims, attrs, T, "
-                        "real and imag, and a method needs ( )",
-                        name);
+        return TDB_FAIL(
+            TDB_ENOTFOUND,
+            "a tensor has no '%s': it has shape, ndim, size, dtype, dims, coords, attrs, T, "
+            "real and imag, and a method needs ( )",
+            name);
     }
     return TDB_OK;
 }

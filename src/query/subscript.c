@@ -3,17 +3,22 @@
 
 enum { MOST_INDICES = 3 * TDB_MAX_RANK };
 
+static tdb_status bound_of(const tdb_arg *value, int64_t *bound)
+{
+    *bound = TDB_OMITTED;
+    if (value->kind == TDB_ARG_NONE)
+        return TDB_OK;
+    TDB_TRY(tdb_value_int(value, bound));
+    *bound = tdb_max(*bound, -INT64_MAX);
+    return TDB_OK;
+}
+
 static tdb_status slice_bound(tdb_interpreter *in, const tdb_syntax *node, int64_t *bound)
 {
     tdb_arg value = {TDB_ARG_NONE};
-    *bound = TDB_OMITTED;
     if (node->kind != TDB_SYNTAX_OMITTED)
         TDB_TRY(tdb_eval(in, node, &value));
-    if (value.kind == TDB_ARG_NONE)
-        return TDB_OK;
-    TDB_TRY(tdb_blame(in, node, tdb_value_int(&value, bound)));
-    *bound = tdb_max(*bound, -INT64_MAX);
-    return TDB_OK;
+    return tdb_blame(in, node, bound_of(&value, bound));
 }
 
 static tdb_status position_of(const tdb_arg *value, int64_t *position)
@@ -21,13 +26,19 @@ static tdb_status position_of(const tdb_arg *value, int64_t *position)
     tdb_status status = tdb_value_int(value, position);
     if (status != TDB_ETYPE)
         return status;
-    return tdb_error_suffix(status, "; an index is a position, so to select by value use a mask, "
-                                    "as in x[time == 1.5]");
+    return tdb_error_suffix(status, "; an index is a position, so to select by value use sel, "
+                                    "as in x.sel(time=1.5), or a mask");
 }
 
 /* Lists, bools and tensors with axes are arrays. */
-static tdb_status index_of_value(tdb_txn *txn, const tdb_arg *value, tdb_index *index)
+tdb_status tdb_value_index(tdb_txn *txn, const tdb_arg *value, tdb_index *index)
 {
+    if (value->kind == TDB_ARG_SLICE) {
+        index->kind = TDB_INDEX_SLICE;
+        TDB_TRY(bound_of(&value->items[0], &index->start));
+        TDB_TRY(bound_of(&value->items[1], &index->stop));
+        return bound_of(&value->items[2], &index->step);
+    }
     bool is_array = value->kind == TDB_ARG_EXPR
                         ? value->expr->rank || value->expr->dtype == TDB_BOOL
                         : value->kind == TDB_ARG_LIST || value->kind == TDB_ARG_BOOL;
@@ -53,7 +64,7 @@ tdb_status tdb_value_indices(tdb_txn *txn, tdb_arena *arena, const tdb_arg *valu
     bool tuple = tdb_value_has_form(value, TDB_FORM_TUPLE);
     TDB_TRY(make_indices(arena, tuple ? value->count : 1, indices, count));
     for (int i = 0; i < *count; i++)
-        TDB_TRY(index_of_value(txn, tuple ? &value->items[i] : value, &(*indices)[i]));
+        TDB_TRY(tdb_value_index(txn, tuple ? &value->items[i] : value, &(*indices)[i]));
     return TDB_OK;
 }
 
@@ -71,7 +82,7 @@ static tdb_status eval_index(tdb_interpreter *in, const tdb_syntax *node, tdb_in
         return slice_bound(in, node->last, &index->step);
     }
     TDB_TRY(tdb_eval(in, node, &value));
-    return tdb_blame(in, node, index_of_value(in->txn, &value, index));
+    return tdb_blame(in, node, tdb_value_index(in->txn, &value, index));
 }
 
 tdb_status tdb_eval_indices(tdb_interpreter *in, const tdb_syntax *node, tdb_index **indices,
@@ -113,6 +124,17 @@ static tdb_status select_from_dict(tdb_interpreter *in, const tdb_syntax *node, 
     return TDB_OK;
 }
 
+/* x.coords[key] finds more than x.coords lists. */
+static tdb_status select_coordinate(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *value)
+{
+    tdb_expr *x;
+    const char *key;
+    TDB_TRY(tdb_eval_expr(in, node->first->first, &x));
+    TDB_TRY(tdb_eval_key(in, node, &key));
+    *value = tdb_arg_of_expr(tdb_coord(x, key));
+    return TDB_OK;
+}
+
 /* The rules are those of a tensor's first axis, so a view of the positions says what to take. */
 static tdb_status select_from_list(tdb_interpreter *in, const tdb_arg *list, int count,
                                    const tdb_index *index, tdb_arg *value)
@@ -138,6 +160,8 @@ tdb_status tdb_eval_subscript(tdb_interpreter *in, const tdb_syntax *node, tdb_a
     tdb_arg object;
     tdb_index *indices;
     int count;
+    if (node->first->kind == TDB_SYNTAX_ATTRIBUTE && !strcmp(node->first->text, "coords"))
+        return select_coordinate(in, node, value);
     TDB_TRY(tdb_eval(in, node->first, &object));
     if (tdb_value_has_form(&object, TDB_FORM_DICT))
         return select_from_dict(in, node, &object, value);

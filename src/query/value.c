@@ -6,7 +6,7 @@ const char *tdb_value_kind(const tdb_arg *value)
     static const char *const kinds[] = {
         [TDB_ARG_NONE] = "None",     [TDB_ARG_BOOL] = "a bool",   [TDB_ARG_INT] = "an integer",
         [TDB_ARG_FLOAT] = "a float", [TDB_ARG_TEXT] = "a string", [TDB_ARG_EXPR] = "a tensor",
-        [TDB_ARG_LIST] = "a list"};
+        [TDB_ARG_LIST] = "a list",   [TDB_ARG_SLICE] = "a slice"};
     if (tdb_value_has_form(value, TDB_FORM_DICT))
         return "a dict";
     return (size_t)value->kind < TDB_COUNT_OF(kinds) ? kinds[value->kind]
@@ -42,7 +42,7 @@ tdb_status tdb_value_fix(tdb_arena *arena, tdb_arg *value)
 {
     if (value->kind == TDB_ARG_EXPR && !tdb_failed(value->expr))
         return tdb_expr_status(value->expr = tdb_fix(value->expr));
-    if (value->kind != TDB_ARG_LIST)
+    if (!value->count)
         return TDB_OK;
     /* Copied, since other values may share the items. */
     tdb_arg *items = tdb_arena_copy(arena, value->items, value->count * sizeof *items);

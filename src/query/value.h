@@ -93,6 +93,7 @@ tdb_status tdb_value_operate(tdb_txn *txn, tdb_arena *arena, const char *symbol,
 tdb_status tdb_value_property(tdb_arena *arena, tdb_expr *x, const char *name, tdb_arg *value);
 
 /* subscript.c: as in Python, a tuple is one index for each axis and a list is an array. */
+tdb_status tdb_value_index(tdb_txn *txn, const tdb_arg *value, tdb_index *index);
 tdb_status tdb_value_indices(tdb_txn *txn, tdb_arena *arena, const tdb_arg *value,
                              tdb_index **indices, int *count);
 

@@ -1,0 +1,80 @@
+"""Labels as Python spells them, in the forms that the library takes."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _core, _functions
+from ._copies import LABELLED
+from ._errors import NotFoundError
+from ._lazy import Lazy
+
+
+def _is_date(value: object) -> bool:
+    return isinstance(value, datetime.date | np.datetime64) or hasattr(value, "dayofyr")
+
+
+def _date_text(date: Any) -> str:
+    """An instant, with all its fields. Only a `datetime.date` stands for a whole day."""
+    if isinstance(date, np.datetime64):
+        return str(date.astype(np.promote_types(date.dtype, "M8[us]")))
+    if type(date) is datetime.date or getattr(date, "nanosecond", 0):
+        return str(date.isoformat())
+    return str(date.isoformat(timespec="microseconds"))
+
+
+def _single(value: Any) -> Any:
+    if _is_date(value):
+        return _date_text(value)
+    if isinstance(value, Lazy) or not hasattr(value, "shape"):
+        return value
+    cell = np.asarray(value)[()]
+    return _date_text(cell) if _is_date(cell) else np.asarray(cell).item()
+
+
+def _bound(value: Any) -> Any:
+    return value.item() if isinstance(value, Lazy) else _single(value)
+
+
+def _label(value: Any) -> Any:
+    if isinstance(value, slice):
+        return slice(_bound(value.start), _bound(value.stop), _bound(value.step))
+    if isinstance(value, Lazy) or not (hasattr(value, "__len__") and np.ndim(value)):
+        return _single(value)
+    array = np.asarray(value)
+    if array.size and _is_date(array.flat[0]):
+        return np.array([_date_text(date) for date in array.flat]).reshape(array.shape)
+    return value if hasattr(value, "dims") else array
+
+
+def select(function: str, x: Lazy, given: Mapping[str, Any], *options: Any) -> Any:
+    """The options go by position, so that a dimension may have any name."""
+    labels = {dim: _label(value) for dim, value in given.items()}
+    return _functions.apply(type(x), x._owner, function, (x, None, *options), labels)
+
+
+class Coordinates(Mapping[str, Any]):
+    """The labels of a tensor's dimensions. It also finds the dataset's other vectors along them."""
+
+    def __init__(self, tensor: Lazy) -> None:
+        self._tensor = tensor
+
+    def __getitem__(self, name: str) -> Any:
+        if not isinstance(name, str):
+            raise NotFoundError(f"a coordinate is found by its name, not by {name!r}")
+        return _functions.call("coord", self._tensor, name)
+
+    def __iter__(self) -> Iterator[str]:
+        node = self._tensor._node()
+        axes = zip(_core.dims(node), _core.label_states(node))
+        return iter({dim: None for dim, state in axes if dim and state == LABELLED})
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __repr__(self) -> str:
+        return f"<Coordinates {', '.join(self)}>"
