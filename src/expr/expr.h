@@ -331,6 +331,18 @@ tdb_status tdb_complain(const tdb_complaint *complaint, tdb_dtype dtype, const v
 /* reduce.c */
 tdb_expr *tdb_fold_node(tdb_expr *x, tdb_fold_spec spec);
 
+/* Another way to map cells to outputs than by dropping axes. */
+typedef struct tdb_folder {
+    tdb_expr *(*fold)(const struct tdb_folder *folder, tdb_expr *x, const tdb_fold_row *fold,
+                      double ddof);
+    tdb_expr *lengths; /* how many cells each output has, as a float */
+    double longest;    /* a bound on those */
+} tdb_folder;
+
+/* tdb_reduce() with a folder, unless that is NULL, in place of the axes and `keepdims`. */
+tdb_expr *tdb_reduce_by(const tdb_folder *folder, const char *op, tdb_expr *x,
+                        const tdb_reduction *how);
+
 typedef enum tdb_reduction_options {
     TDB_TAKES_AXES,
     TDB_TAKES_DTYPE, /* and axes */

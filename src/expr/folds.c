@@ -77,7 +77,8 @@ static tdb_status refuse_all_nan(const tdb_folding *folding, const tdb_states *s
     tdb_map_kernel *const is_nan = tdb_op_kernel(TDB_OP_isnan, folding->kernels->value_dtype);
     bool nan = false;
     for (size_t k = 0; k < (size_t)outputs && !nan; k++)
-        is_nan(1, &nan, (const char *)states->value + k * folding->value_size, NULL);
+        if (states->index[k] != INT64_MAX) /* which is a group without cells */
+            is_nan(1, &nan, (const char *)states->value + k * folding->value_size, NULL);
     return nan ? TDB_FAIL(TDB_EINVAL, "%s has no answer where all values are NaN",
                           folding->spec.fold->name)
                : TDB_OK;

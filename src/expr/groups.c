@@ -23,9 +23,10 @@ tdb_expr *tdb_groups_node(const tdb_grouper *grouper, int count, tdb_expr **oper
 {
     const tdb_expr *x = operands[0];
     TDB_PASS(operands[0]);
-    tdb_expr *node = tdb_node(&(tdb_expr){TDB_NODE_GROUPS, x->txn, x->dtype, x->rank, x->shape,
-                                          .count = count, .operands = operands, .grouper = grouper},
-                              size);
+    tdb_expr *node =
+        tdb_node(&(tdb_expr){TDB_NODE_GROUPS, x->txn, x->dtype, x->rank, x->shape, .count = count,
+                             .operands = operands, .words = x->words, .grouper = grouper},
+                 size);
     TDB_PASS(node);
     memcpy(node->extra, parameters, size);
     tdb_inherit_dims(node, x);
@@ -88,13 +89,25 @@ tdb_expr *tdb_reduce_groups(const char *op, tdb_expr *groups, const tdb_reductio
     return groups->grouper->reduce(groups, op, how);
 }
 
+/* Values are converted before they are spread, while they are few. */
+static tdb_expr *as_operand_of(tdb_op op, tdb_expr *values, const tdb_expr *groups)
+{
+    if (!values->rank || values->words || groups->words)
+        return values;
+    tdb_txn *txn = groups->txn;
+    const tdb_expr *sample =
+        tdb_apply(op, tdb_number(txn, groups->dtype, 1), tdb_number(txn, values->dtype, 1));
+    const bool widens = !tdb_failed(sample) && tdb_is_inexact(sample->dtype);
+    return widens ? tdb_cast(values, sample->dtype) : values;
+}
+
 tdb_expr *tdb_apply_to_groups(tdb_op op, tdb_expr *x, tdb_expr *y)
 {
     tdb_expr *groups = tdb_expr_grouped(x) ? x : y, *values = groups == x ? y : x;
     if (!groups->grouper->spread || tdb_expr_grouped(values))
         return tdb_expr_error(groups->txn, tdb_refuse_groups(groups));
     TDB_BUILD(groups->txn, tdb_expr_check(groups));
-    values = groups->grouper->spread(groups, values);
+    values = groups->grouper->spread(groups, as_operand_of(op, values, groups));
     return groups == x ? tdb_apply(op, groups->operands[0], values)
                        : tdb_apply(op, values, groups->operands[0]);
 }

@@ -33,11 +33,13 @@ typedef struct request {
     bool skips_nan;
     tdb_axes axes;
     double length, ddof;
+    const tdb_folder *folder; /* NULL if it drops `axes` */
 } request;
 
 static tdb_expr *fold(const request *r, tdb_expr *x, const tdb_fold_row *row)
 {
-    return tdb_fold_node(x, (tdb_fold_spec){row, r->axes, r->ddof});
+    return r->folder ? r->folder->fold(r->folder, x, row, r->ddof)
+                     : tdb_fold_node(x, (tdb_fold_spec){row, r->axes, r->ddof});
 }
 
 static tdb_expr *without_nan(tdb_expr *x, int64_t substitute)
@@ -76,7 +78,8 @@ static tdb_expr *mean(const request *r)
         (double)(UINT64_MAX >> (64 - 8 * tdb_min((int64_t)tdb_dtype_size(r->dtype), 8)));
     bool as_is = tdb_is_inexact(r->dtype) || r->length * largest < 0x1p62;
     tdb_expr *sum = fold(r, as_is ? r->x : tdb_cast(r->x, TDB_FLOAT64), r->fold);
-    return tdb_cast(TDB_DO(divide, sum, tdb_float(r->x->txn, r->length)), float_result(r));
+    tdb_expr *lengths = r->folder ? r->folder->lengths : tdb_float(r->x->txn, r->length);
+    return tdb_cast(TDB_DO(divide, sum, lengths), float_result(r));
 }
 
 static tdb_expr *wide_variance(const request *r, tdb_expr *x)
@@ -206,6 +209,12 @@ tdb_status tdb_reduction_check(const char *op, const tdb_reduction *how)
 
 tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *how)
 {
+    return tdb_reduce_by(NULL, op, x, how);
+}
+
+tdb_expr *tdb_reduce_by(const tdb_folder *folder, const char *op, tdb_expr *x,
+                        const tdb_reduction *how)
+{
     TDB_PASS(x);
     const struct reduction *reduction;
     const tdb_reduction defaults = {0};
@@ -216,8 +225,8 @@ tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *how)
         return tdb_engine_of(x->txn)->quantile(op, x, how);
     TDB_BUILD(x->txn, find_reduction(op, &reduction));
     TDB_BUILD(x->txn, check_options(reduction, how));
-    if (x->words)
-        return tdb_text_reduce(op, x, how);
+    if (x->words && reduction->lower != present)
+        return tdb_text_reduce(folder, op, x, how);
     const bool skips_nan = reduction->skipping_nan && tdb_is_inexact(x->dtype);
     request r = {op,
                  tdb_cast(x, tdb_working_dtype(x->dtype)),
@@ -225,9 +234,12 @@ tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *how)
                  how->dtype,
                  skips_nan ? reduction->skipping_nan : reduction->fold,
                  skips_nan,
-                 .length = 1,
-                 .ddof = how->ddof};
+                 .length = folder ? folder->longest : 1,
+                 .ddof = how->ddof,
+                 .folder = folder};
     TDB_PASS(r.x);
+    if (folder)
+        return reduction->lower(&r);
     /* As in NumPy, a single number may be reduced along its "first" or "last" axis. */
     TDB_BUILD(x->txn, tdb_axes_resolve((int)tdb_max(x->rank, 1), how->count, how->axes, &r.axes));
     r.axes &= tdb_all_axes(x->rank);

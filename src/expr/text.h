@@ -112,6 +112,7 @@ tdb_expr *tdb_code_table_apply(tdb_code_table *table, tdb_expr *codes);
 tdb_expr *tdb_text_ranks(tdb_expr *x);
 tdb_expr *tdb_text_from_ranks(tdb_expr *ranks, tdb_expr *like);
 
-/* tdb_apply() and tdb_reduce() where an operand is text. */
+/* tdb_apply() and tdb_reduce_by() where an operand is text. */
 tdb_expr *tdb_text_apply(tdb_op op, tdb_expr *x, tdb_expr *y);
-tdb_expr *tdb_text_reduce(const char *op, tdb_expr *x, const tdb_reduction *how);
+tdb_expr *tdb_text_reduce(const tdb_folder *folder, const char *op, tdb_expr *x,
+                          const tdb_reduction *how);

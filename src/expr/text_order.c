@@ -166,7 +166,8 @@ tdb_expr *tdb_text_apply(tdb_op op, tdb_expr *x, tdb_expr *y)
     return lower(op, (tdb_expr *[]){x, y});
 }
 
-tdb_expr *tdb_text_reduce(const char *op, tdb_expr *x, const tdb_reduction *how)
+tdb_expr *tdb_text_reduce(const tdb_folder *folder, const char *op, tdb_expr *x,
+                          const tdb_reduction *how)
 {
     const bool skips = !strncmp(op, "nan", 3);
     const char *plain = op + 3L * skips;
@@ -176,12 +177,12 @@ tdb_expr *tdb_text_reduce(const char *op, tdb_expr *x, const tdb_reduction *how)
         return tdb_expr_error(x->txn, tdb_refuse_text(op));
     x = for_ordering(x);
     tdb_expr *ranks = with_missing(is_max != skips, tdb_text_ranks(x));
-    tdb_expr *best = tdb_reduce(plain, ranks, how);
+    tdb_expr *best = tdb_reduce_by(folder, plain, ranks, how);
     if (!gives_index)
         return tdb_text_from_ranks(tdb_astype(best, TDB_INT32), x);
     if (!skips)
         return best;
-    tdb_expr *rank = tdb_astype(tdb_reduce(plain + 3, ranks, how), TDB_INT32);
+    tdb_expr *rank = tdb_astype(tdb_reduce_by(folder, plain + 3, ranks, how), TDB_INT32);
     TDB_PASS(rank);
     return tdb_require(best, is_present(rank), best, TDB_EINVAL, "index ",
                        " is no %s, since all the texts are missing", op);

@@ -47,6 +47,7 @@ extern const tdb_function_row tdb_creation_functions[], tdb_shape_functions[], t
 
 extern const tdb_function_row tdb_text_functions[];
 extern const tdb_function_row tdb_order_functions[];
+extern const tdb_function_row tdb_group_functions[];
 
 /* function.c: if *name is an alias, it becomes the function's own name. */
 tdb_status tdb_function_find(const char **name, tdb_function_row *row);

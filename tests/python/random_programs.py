@@ -15,12 +15,14 @@ import numpy as np
 import oracle
 import random_algebra
 import random_expressions
+import random_groups
 import random_order
 from harness import Error, Store
 from oracle import assert_agrees
 from random_expressions import Builder, Refused, Term, Unfit, need, with_plain_zeros
 
 random_expressions.STEPS += random_algebra.STEPS
+random_expressions.STEPS += random_groups.STEPS
 random_expressions.STEPS += random_order.STEPS
 
 SETTINGS = [(1, 0), (3, 0), (1, 1), (2, 1), (3, 4096), (1, 30_000), (2, 1 << 18)]

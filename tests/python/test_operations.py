@@ -456,10 +456,9 @@ def test_every_function_has_a_test_and_a_line_in_the_reference():
             re.findall(r"(add\.at|\w+)\(", (ROOT / "tests" / "python" / module).read_text())
         )
     tested.update(re.findall(r"(\w+)\(", " ".join(CASES)))
-    tested.update(
-        re.findall(r"(\w+)\(", (ROOT / "tests/package/test_package_algebra.py").read_text())
-    )
-    pages = "".join((ROOT / "docs" / page).read_text() for page in ("operations.md", "language.md"))
+    for module in (ROOT / "tests" / "package").glob("test_*.py"):
+        tested.update(re.findall(r"(\w+)\(", module.read_text()))
+    pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     for signature in signatures():
         name, _, parameters = signature.partition("(")
         assert name in tested

@@ -117,6 +117,9 @@ static void add_step(tdb_text *out, const tdb_plan_step *step)
         add_formula(out, step, node, &(int){0});
     } else if (node->kind == TDB_NODE_REDUCE && step->count && !wraps) {
         add_reduction(out, node);
+    } else if (node->kind == TDB_NODE_OPERATOR && node->operator->describe &&
+                                                  step->count && !wraps) {
+        node->operator->describe(node, out);
     }
     if (!wraps)
         tdb_text_format(out, " -> %s%s %s", sparse ? "sparse " : "", tdb_dtype_name(node->dtype),

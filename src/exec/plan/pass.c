@@ -1,6 +1,6 @@
 #include "exec/plan/pass.h"
 
-enum { ENOUGH_TASKS = 256 };
+enum { FEW_TASKS = 4, ENOUGH_TASKS = 256 };
 
 static const tdb_stream *input_of(const tdb_pass *pass)
 {
@@ -33,20 +33,26 @@ void tdb_pass_box(const tdb_pass *pass, int64_t task, tdb_box *box)
     }
 }
 
-int64_t tdb_pass_reach(const tdb_pass *pass, tdb_axes reduced, int64_t outputs)
+int64_t tdb_pass_reach(const tdb_pass *pass, tdb_axes reduced, tdb_axes ordered,
+                       const int64_t *shape)
 {
     const tdb_stream *input = input_of(pass);
+    int64_t outputs = 1;
     if (!tdb_stream_is_sparse(input)) {
-        for (int axis = 0; axis < input->rank; axis++)
-            if (tdb_has_axis(reduced, axis))
-                outputs = tdb_times(outputs, pass->boxes.grid.along[axis]);
+        for (int axis = 0; axis < input->rank; axis++) {
+            const int64_t pieces = tdb_has_axis(reduced, axis) ? pass->boxes.grid.along[axis] : 1;
+            outputs = tdb_times(outputs, pieces && tdb_has_axis(ordered, axis)
+                                             ? shape[axis] + pieces - 1
+                                             : tdb_times(shape[axis], pieces));
+        }
         return outputs;
     }
+    outputs = tdb_cells(input->rank, shape);
     /* Neighbouring tasks share one slice of the first axis that is longer than 1. */
     int axis = 0;
     while (axis + 1 < input->rank && input->shape[axis] == 1)
         axis++;
-    const int64_t shared = tdb_has_axis(reduced, axis) ? outputs : outputs / input->shape[axis];
+    const int64_t shared = tdb_has_axis(reduced & ~ordered, axis) ? outputs : outputs / shape[axis];
     return tdb_plus(outputs, tdb_times(shared, pass->tasks - 1));
 }
 
@@ -98,7 +104,10 @@ static void cut_boxes(tdb_pass *pass)
         tdb_plus(try_boxes(pass, tiles), tdb_job_share(input->plan->job, TDB_SHARE_BLOCK) / 4 *
                                              tdb_min(pass->count, SINKS_WITH_OWN_ROOM));
     for (int best = 0; best >= 0 && pass->tasks <= ENOUGH_TASKS / 2; try_boxes(pass, tiles)) {
-        int64_t least = tdb_plus(room, 1);
+        /* The first few tasks are worth whatever memory there is. */
+        const int64_t spare =
+            tdb_job_share(input->plan->job, TDB_SHARE_SPILLS) - footprint_of(pass).kept;
+        int64_t least = tdb_plus(pass->tasks < FEW_TASKS ? tdb_max(room, spare) : room, 1);
         best = -1;
         for (int axis = 0; axis < input->rank; axis++) {
             const int64_t before = tiles[axis];

@@ -59,9 +59,10 @@ tdb_status tdb_pass_plan(tdb_pass *pass);
 /* The smallest box around the cells of a task. */
 void tdb_pass_box(const tdb_pass *pass, int64_t task, tdb_box *box);
 
-/* How many outputs the tasks' boxes reach, added up, if mixing cells along `reduced` makes
- * `outputs` of them. For a sparse pass that is a bound from above. */
-int64_t tdb_pass_reach(const tdb_pass *pass, tdb_axes reduced, int64_t outputs);
+/* How many outputs the tasks' boxes reach at most, added up, if mixing cells along `reduced` makes
+ * a result of `shape`. Along those that are `ordered`, neighbours have one output in common. */
+int64_t tdb_pass_reach(const tdb_pass *pass, tdb_axes reduced, tdb_axes ordered,
+                       const int64_t *shape);
 
 int64_t tdb_pass_task_memory(const tdb_pass *pass);
 

@@ -12,11 +12,15 @@
 
 #include <assert.h>
 
+#include "base/text.h"
 #include "dense/dense.h"
 #include "expr/expr.h"
 
 /* Sharing in a graph can double the reads at each level; materializing starts the count again. */
 enum { TDB_MOST_FANOUT = 64 };
+
+/* Entries are worked on so many at a time, where that takes arrays on the stack. */
+enum { TDB_STRIP = 1024 };
 
 /* TDB_TRY(), releasing the scratch memory that the call takes. */
 #define TDB_TRY_IN_SCRATCH(call)                      \
@@ -48,6 +52,8 @@ typedef struct tdb_stream_class {
                             tdb_knowledge *known);
     void (*release)(tdb_stream *stream);
     tdb_footprint (*footprint)(const tdb_stream *stream);
+    /* Its values at up to TDB_STRIP cells, if single cells are cheap without keeping it all. */
+    void (*look_up)(const tdb_stream *stream, const tdb_columns *at, char *values);
 
     /* What spares it reading all of its first input: summaries of a tile, or of everything; or
      * indices that only a run knows. */
@@ -167,6 +173,7 @@ typedef struct tdb_operator {
     tdb_planner *plan;
     tdb_status (*plan_sparse)(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                               struct tdb_entry_stream **stream);
+    void (*describe)(const tdb_expr *node, tdb_text *out); /* for explain; may be NULL */
 } tdb_operator;
 
 /* stream.c */

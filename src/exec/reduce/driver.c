@@ -32,6 +32,25 @@ static void span(const reduce_stream *s, const int64_t *shape, tdb_box *box)
         }
 }
 
+/* The outputs that some cells reach. */
+static void find_reach(const reduce_stream *s, const tdb_box *cells, tdb_box *outputs)
+{
+    *outputs = *cells;
+    span(s, s->eager.base.shape, outputs);
+    if (s->reducer.map->reach)
+        s->reducer.map->reach(&s->reducer, cells, outputs);
+}
+
+/* The most outputs whose states a thread may have to itself. */
+static int64_t most_own_outputs(const reduce_stream *s)
+{
+    enum { THREADS = 3, SOME = 1024 };
+    const int64_t room = tdb_job_share(s->eager.base.plan->job, TDB_SHARE_WORKERS) / THREADS;
+    const tdb_stream *x = s->reducer.operand;
+    return tdb_max(room / (tdb_partial_size(&s->reducer, SOME) / SOME),
+                   tdb_tile_cells(x->rank, x->shape, s->sink.tile));
+}
+
 static int64_t outputs_of(const reduce_stream *s, const int64_t *count)
 {
     int64_t outputs = 1;
@@ -50,7 +69,7 @@ static tdb_status try_summary(const reduce_stream *s, const tdb_box *tile, int64
 {
     const tdb_reducer *r = &s->reducer;
     tdb_knowledge known = TDB_KNOWN_NOTHING;
-    if (r->folding.spec.fold->summary && outputs == 1)
+    if (r->folding.spec.fold->summary && r->map->drops_axes && outputs == 1)
         TDB_TRY(tdb_stream_summarize(r->operand, tile, summary, &known));
     *serves = known == TDB_KNOWN_EXACTLY && tdb_summary_serves(&r->folding, summary);
     return TDB_OK;
@@ -62,7 +81,6 @@ static tdb_status is_answered(const tdb_stream *stream, const tdb_box *tile, boo
     return try_summary(own(stream), tile, outputs_of(own(stream), tile->count), &summary, answered);
 }
 
-/* `partial` has just the outputs that the tile reaches. */
 static tdb_status add_tile(const reduce_stream *s, const tdb_partial *partial, const tdb_box *tile)
 {
     const tdb_reducer *r = &s->reducer;
@@ -74,17 +92,29 @@ static tdb_status add_tile(const reduce_stream *s, const tdb_partial *partial, c
         return TDB_OK;
     }
     TDB_TRY(tdb_job_poll());
-    return r->map->add_tile(r, &partial->states, tile);
+    return r->map->add_tile(r, partial, tile);
 }
 
+static bool is_wider(const reduce_stream *s, const tdb_partial *partial, const tdb_box *tile)
+{
+    for (int axis = 0; axis < tile->rank; axis++)
+        if (!tdb_has_axis(s->sink.reduced, axis) && partial->count[axis] > tile->count[axis])
+            return true;
+    return false;
+}
+
+/* Kernels are quickest on states that lie as the tile's cells do, unless those are too many. */
 static tdb_status take_tile(const tdb_stream *stream, void *state, const tdb_box *tile)
 {
     const reduce_stream *s = own(stream);
     const tdb_partial *partial = state;
-    if (partial->outputs == 1 || outputs_of(s, tile->count) == partial->outputs)
+    tdb_box reach;
+    if (!is_wider(s, partial, tile))
         return add_tile(s, partial, tile);
-    tdb_box reach = *tile;
-    span(s, stream->shape, &reach);
+    find_reach(s, tile, &reach);
+    if (!s->reducer.map->drops_axes &&
+        tdb_cells(reach.rank, reach.count) > tdb_cells(tile->rank, tile->count) / 2)
+        return add_tile(s, partial, tile);
     tdb_partial narrow = {reach.rank, reach.start, reach.count};
     TDB_TRY(tdb_partial_create(&s->reducer, &narrow));
     TDB_TRY(add_tile(s, &narrow, tile));
@@ -144,16 +174,22 @@ static tdb_status finish(tdb_stream *stream)
 
 /* ---- The tasks' partials ---- */
 
+static int64_t outputs_of_tasks(const reduce_stream *s)
+{
+    return tdb_pass_reach(s->sink.pass, s->sink.reduced, s->reducer.map->ordered,
+                          s->eager.base.shape);
+}
+
 /* Whether no two tasks share an output, and the partial of each is small enough for scratch. */
 static bool tasks_finish_alone(const reduce_stream *s)
 {
     const tdb_stream *stream = &s->eager.base;
     const tdb_pass *pass = s->sink.pass;
     const bool sparse = tdb_stream_is_sparse(s->reducer.operand);
-    const int64_t results = tdb_cells(stream->rank, stream->shape);
-    return tdb_pass_reach(pass, s->sink.reduced, results) == results &&
+    const int64_t of_tile = sparse ? 0 : tdb_min(outputs_of(s, s->sink.tile), most_own_outputs(s));
+    return outputs_of_tasks(s) == tdb_cells(stream->rank, stream->shape) &&
            outputs_of(s, sparse ? stream->shape : pass->boxes.size) <=
-               tdb_max(sparse ? 0 : outputs_of(s, s->sink.tile), 4 * stream->plan->tile_cells);
+               tdb_max(of_tile, 4 * stream->plan->tile_cells);
 }
 
 static int64_t header_size(const tdb_stream *stream)
@@ -169,19 +205,21 @@ static tdb_footprint footprint(const tdb_stream *stream)
         return (tdb_footprint){0};
     if (tasks_finish_alone(s))
         return (tdb_footprint){tdb_stream_bytes(stream)};
-    const int64_t outputs =
-        tdb_pass_reach(pass, s->sink.reduced, tdb_cells(stream->rank, stream->shape));
+    const int64_t outputs = outputs_of_tasks(s);
     const int64_t overhead = tdb_times(pass->tasks + 1, header_size(stream) + 2L * CACHE_LINE);
     return (tdb_footprint){tdb_stream_bytes(stream),
                            tdb_plus(tdb_partial_size(&s->reducer, outputs), overhead)};
 }
 
-/* `bounds` has room for the partial's start and count. */
+/* `bounds` has room for the partial's start and count. One that is finished alone also has the
+ * outputs that no cell reaches. */
 static tdb_partial partial_of_task(const reduce_stream *s, int64_t task, int64_t *bounds)
 {
-    tdb_box box;
-    tdb_pass_box(s->sink.pass, task, &box);
-    span(s, s->eager.base.shape, &box);
+    tdb_box cells, box;
+    tdb_pass_box(s->sink.pass, task, &cells);
+    find_reach(s, &cells, &box);
+    if (!s->partials)
+        span(s, s->eager.base.shape, &box);
     const size_t size = (size_t)box.rank * sizeof *bounds;
     return (tdb_partial){box.rank, memcpy(bounds, box.start, size),
                          memcpy(bounds + box.rank, box.count, size)};
@@ -243,17 +281,26 @@ static void release(tdb_stream *stream)
 
 /* ---- A result that is too large to keep is computed as it is read ---- */
 
+static bool find_source(const reduce_stream *s, int64_t index, tdb_box *box)
+{
+    if (s->reducer.map->find_source)
+        return s->reducer.map->find_source(&s->reducer, index, box);
+    span(s, s->reducer.operand->shape, box);
+    return index == 0;
+}
+
 static tdb_status compute_tile(const reduce_stream *s, const tdb_box *result, const tdb_window *out)
 {
     tdb_partial partial = {result->rank, result->start, result->count};
     tdb_box box = *result;
-    tdb_tiling tiles;
-    span(s, s->reducer.operand->shape, &box);
-    tdb_tiling_init(&tiles, &box, s->sink.tile, s->sink.phase);
     TDB_TRY(tdb_partial_create(&s->reducer, &partial));
-    for (int64_t index = 0; index < tiles.grid.pieces; index++) {
-        tdb_tiling_tile(&tiles, index, &box, NULL, NULL);
-        TDB_TRY_IN_SCRATCH(add_tile(s, &partial, &box));
+    for (int64_t source = 0; find_source(s, source, &box); source++, box = *result) {
+        tdb_tiling tiles;
+        tdb_tiling_init(&tiles, &box, s->sink.tile, s->sink.phase);
+        for (int64_t index = 0; index < tiles.grid.pieces; index++) {
+            tdb_tiling_tile(&tiles, index, &box, NULL, NULL);
+            TDB_TRY_IN_SCRATCH(add_tile(s, &partial, &box));
+        }
     }
     return emit(s, &partial, out);
 }
@@ -294,53 +341,97 @@ static void choose_tile(reduce_stream *s)
                       deep.chunking.size);
     tdb_stream_tile(&deep, s->sink.tile);
     memcpy(s->sink.phase, deep.chunking.phase, (size_t)deep.rank * sizeof *s->sink.phase);
-    /* The tile again if its axes are regrouped, and the states twice if they are merged. */
-    s->sink.scratch = tdb_tile_cells(deep.rank, deep.shape, s->sink.tile) * (int64_t)deep.size +
-                      2 * tdb_partial_size(&s->reducer, outputs_of(s, s->sink.tile));
 }
 
-static void declare_streaming(reduce_stream *s)
+/* The tile again if its axes are regrouped; a thread's own states, and the tile's if they are
+ * merged. */
+static int64_t scratch_for(const reduce_stream *s, int64_t outputs)
 {
-    enum { DEPTH_WORTH_KEEPING = 8 };
-    tdb_stream *stream = &s->eager.base;
-    const tdb_stream *operand = s->reducer.operand;
-    const int64_t depth = tdb_max(
-        tdb_cells(operand->rank, operand->shape) / tdb_cells(stream->rank, stream->shape), 1);
-    stream->chunking.strict = operand->chunking.strict;
+    const tdb_stream *x = s->reducer.operand;
+    const int64_t cells = tdb_tile_cells(x->rank, x->shape, s->sink.tile);
+    return cells * ((int64_t)x->size + s->reducer.map->cell_bytes) +
+           tdb_partial_size(&s->reducer, (outputs <= most_own_outputs(s) ? outputs : 0) +
+                                             tdb_min(outputs, cells));
+}
+
+static bool is_large(const tdb_stream *stream)
+{
+    return tdb_stream_bytes(stream) > tdb_job_share(stream->plan->job, TDB_SHARE_BLOCK) / 2;
+}
+
+/* A result is computed as it is read if it is large, or if that keeps many states in cache. Its
+ * batches must then fit a thread, and be enough for all of them. */
+static tdb_status choose_batches(const reduce_stream *s, tdb_chunking *batches, bool *streams)
+{
+    enum { ENOUGH_BATCHES = 8 };
+    const tdb_stream *stream = &s->eager.base;
+    const tdb_cell_map *map = s->reducer.map;
+    const tdb_plan *plan = stream->plan;
+    const int64_t bytes = tdb_stream_bytes(stream);
+    batches->strict = s->reducer.operand->chunking.strict || !map->drops_axes;
     for (int axis = 0; axis < stream->rank; axis++) {
         const bool reduced = tdb_has_axis(s->sink.reduced, axis);
-        stream->chunking.size[axis] = reduced ? stream->shape[axis] : s->sink.tile[axis];
-        stream->chunking.phase[axis] = reduced ? 0 : s->sink.phase[axis];
+        batches->size[axis] = reduced ? stream->shape[axis] : s->sink.tile[axis];
+        batches->phase[axis] = reduced ? 0 : s->sink.phase[axis];
     }
+    *streams =
+        is_large(stream) || (map->batch && outputs_of(s, s->sink.tile) > 4 * plan->tile_cells);
+    if (!*streams || map->drops_axes)
+        return TDB_OK;
+    if (map->batch)
+        TDB_TRY(map->batch(&s->reducer, stream, most_own_outputs(s), batches));
+    const int64_t outputs = tdb_tile_cells(stream->rank, stream->shape, batches->size);
+    *streams = map->batch && outputs <= most_own_outputs(s) &&
+               (tdb_cells(stream->rank, stream->shape) / outputs >= ENOUGH_BATCHES ||
+                bytes > tdb_job_share(plan->job, TDB_SHARE_SPILLS) / 2);
+    return TDB_OK;
+}
+
+static void declare_streaming(reduce_stream *s, const tdb_chunking *batches)
+{
+    enum { DEPTH_WORTH_KEEPING = 8, DEPTH_WORTH_STATES_ON_DISK = 32 };
+    tdb_stream *stream = &s->eager.base;
+    const tdb_stream *operand = s->reducer.operand;
+    const int64_t outputs = tdb_cells(stream->rank, stream->shape);
+    const int64_t depth = tdb_max(tdb_cells(operand->rank, operand->shape) / outputs, 1);
+    stream->chunking = *batches;
     stream->weight = tdb_times(operand->weight, depth);
     stream->cell_bytes = 0;
     stream->own_bytes =
         tdb_stream_memory(operand, tdb_tile_cells(operand->rank, operand->shape, s->sink.tile)) +
-        s->sink.scratch;
-    s->sink.solitary = depth < DEPTH_WORTH_KEEPING;
+        scratch_for(s, tdb_tile_cells(stream->rank, stream->shape, batches->size));
+    const bool states_spill =
+        outputs_of(s, s->sink.tile) > most_own_outputs(s) &&
+        !tdb_spill_fits(stream->plan->job, 0, tdb_partial_size(&s->reducer, outputs));
+    s->sink.solitary = is_large(stream) &&
+                       depth < (states_spill ? DEPTH_WORTH_STATES_ON_DISK : DEPTH_WORTH_KEEPING);
 }
 
-tdb_status tdb_reduce_stream(tdb_plan *plan, const tdb_expr *node, const int64_t *shape,
-                             const tdb_cell_map *map, tdb_stream *const *inputs,
-                             tdb_stream **stream)
+tdb_status tdb_reduce_stream(const tdb_reduction_plan *reduction, tdb_stream **stream)
 {
     static const tdb_stream_class class = {
         "reduce",           read_results,           tdb_sink_prepare,
         .release = release, .footprint = footprint, .is_answered = is_answered};
     static const tdb_sink_class sink = {"computing", take_tile,  take_entries, start,
                                         open_task,   close_task, finish};
-    const bool sparse = tdb_stream_is_sparse(inputs[0]);
-    reduce_stream *s = tdb_stream_create(plan, &class, sizeof *s, node, shape, 1 + sparse, inputs);
+    const tdb_stream *operand = reduction->inputs[0];
+    reduce_stream *s = tdb_stream_create(operand->plan, &class, sizeof *s, reduction->node,
+                                         reduction->shape, reduction->count, reduction->inputs);
     if (!s)
         return TDB_ENOMEM;
     *stream = &s->eager.base;
     tdb_sink_init(&s->sink, &sink, *stream);
-    s->sink.reduced = node->reduce.axes;
-    s->reducer = tdb_reducer_of(*stream, map);
-    if (!sparse)
+    s->sink.reduced = reduction->spec.axes;
+    s->reducer = tdb_reducer_of(reduction);
+    tdb_chunking batches;
+    bool streams = false;
+    if (!tdb_stream_is_sparse(operand)) {
         choose_tile(s);
-    if (!sparse && tdb_stream_bytes(*stream) > tdb_job_share(plan->job, TDB_SHARE_BLOCK) / 2) {
-        declare_streaming(s);
+        s->sink.scratch = scratch_for(s, outputs_of(s, s->sink.tile));
+        TDB_TRY(choose_batches(s, &batches, &streams));
+    }
+    if (streams) {
+        declare_streaming(s, &batches);
     } else {
         tdb_eager_declare(&s->eager);
         tdb_eager_favour_lines(&s->eager);

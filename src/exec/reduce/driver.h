@@ -3,11 +3,12 @@
 
 #include "exec/reduce/partial.h"
 
-/* The stream of `node` for a result of `shape`. `inputs` are as for tdb_reducer_of(). */
-tdb_status tdb_reduce_stream(tdb_plan *plan, const tdb_expr *node, const int64_t *shape,
-                             const tdb_cell_map *map, tdb_stream *const *inputs,
-                             tdb_stream **stream);
+tdb_status tdb_reduce_stream(const tdb_reduction_plan *reduction, tdb_stream **stream);
 
-/* segments.c: the entries of the result, from an operand whose reduced axes come last. */
-tdb_status tdb_segment_stream(tdb_plan *plan, const tdb_expr *node, const int64_t *shape,
-                              tdb_stream *const *inputs, tdb_entry_stream **stream);
+/* plan.c: whether a state for each of so many outputs fits in memory, and is cheap beside the
+ * operand's entries. */
+bool tdb_dense_states_suit(int64_t outputs, const tdb_entry_stream *operand);
+
+/* segments.c: the entries of the result, from an operand that has those of each output together.
+ * Either its reduced axes come last, or it has the result's axes and then more. */
+tdb_status tdb_segment_stream(const tdb_reduction_plan *reduction, tdb_entry_stream **stream);

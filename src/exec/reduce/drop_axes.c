@@ -135,9 +135,10 @@ static tdb_status add_products(const tdb_reducer *reducer, const tdb_states *sta
     return TDB_OK;
 }
 
-static tdb_status add_tile(const tdb_reducer *reducer, const tdb_states *states,
+static tdb_status add_tile(const tdb_reducer *reducer, const tdb_partial *partial,
                            const tdb_box *tile)
 {
+    const tdb_states *states = &partial->states;
     const tdb_folding *folding = &reducer->folding;
     const size_t size = reducer->operand->size;
     const tdb_axes axes = folding->spec.axes;
@@ -167,16 +168,17 @@ static tdb_status add_tile(const tdb_reducer *reducer, const tdb_states *states,
     return TDB_OK;
 }
 
-static void find_slots(const tdb_reducer *r, const tdb_partial *partial, const tdb_columns *entries,
-                       int64_t *slots)
+static void add_entries(const tdb_reducer *r, const tdb_partial *partial,
+                        const tdb_columns *entries)
 {
-    int64_t strides[TDB_MAX_RANK], stride = 1, origin = 0;
+    int64_t slots[TDB_STRIP], strides[TDB_MAX_RANK], stride = 1, origin = 0;
     for (int axis = partial->rank; axis--; stride *= partial->count[axis]) {
         const bool matters = !tdb_has_axis(r->folding.spec.axes, axis) && partial->count[axis] > 1;
         strides[axis] = matters ? stride : 0;
         origin -= partial->start[axis] * strides[axis];
     }
     tdb_columns_offsets(entries, origin, strides, slots);
+    tdb_partial_add_at(r, partial, entries->count, slots, entries->values, NULL);
 }
 
 static void count_cells(const tdb_reducer *r, const tdb_partial *partial, tdb_multitude *cells)
@@ -190,4 +192,4 @@ static void count_cells(const tdb_reducer *r, const tdb_partial *partial, tdb_mu
         cells[k] = each;
 }
 
-const tdb_cell_map tdb_drop_axes_map = {add_tile, find_slots, count_cells};
+const tdb_cell_map tdb_drop_axes_map = {add_tile, add_entries, count_cells, .drops_axes = true};

@@ -2,14 +2,14 @@
 
 #include <math.h>
 
-tdb_reducer tdb_reducer_of(const tdb_stream *stream, const tdb_cell_map *map)
+tdb_reducer tdb_reducer_of(const tdb_reduction_plan *reduction)
 {
-    const tdb_expr *node = stream->node, *x = node->operands[0];
-    const tdb_stream *operand = stream->inputs[0];
-    const bool fill_counts =
-        tdb_stream_is_sparse(operand) && !(node->reduce.fold->ignores_zero && tdb_has_zero_fill(x));
-    return (tdb_reducer){tdb_folding_of(node->reduce, x->dtype), map, operand,
-                         fill_counts ? stream->inputs[1] : NULL};
+    const tdb_expr *x = reduction->node->operands[0];
+    const tdb_stream *operand = reduction->inputs[0];
+    const bool fill_counts = tdb_stream_is_sparse(operand) && reduction->map->count_cells &&
+                             tdb_fill_counts(reduction->spec.fold, x);
+    return (tdb_reducer){tdb_folding_of(reduction->spec, x->dtype), reduction->map, operand,
+                         fill_counts ? reduction->inputs[1] : NULL};
 }
 
 /* ---- Layout: the values, then a column of 8 bytes an output for each other field ---- */
@@ -54,13 +54,6 @@ tdb_status tdb_states_create(const tdb_reducer *r, int64_t outputs, tdb_states *
     return memory ? TDB_OK : TDB_ENOMEM;
 }
 
-tdb_states tdb_states_from(const tdb_reducer *r, const tdb_states *states, int64_t first)
-{
-    return (tdb_states){(char *)states->value + (size_t)first * r->folding.value_size,
-                        {states->count ? states->count + first : NULL},
-                        states->spread ? states->spread + first : NULL};
-}
-
 void tdb_partial_start(const tdb_reducer *r, tdb_partial *partial, void *memory)
 {
     const int64_t outputs = partial->outputs = tdb_cells(partial->rank, partial->count);
@@ -98,19 +91,16 @@ void tdb_partial_add_at(const tdb_reducer *r, const tdb_partial *partial, size_t
 void tdb_partial_add_entries(const tdb_reducer *r, const tdb_partial *partial,
                              const tdb_columns *entries)
 {
-    enum { STRIP = 1024 };
-    if (partial->outputs == 1) {
+    if (partial->outputs == 1 && r->map->drops_axes) {
         r->folding.kernels->rows(&partial->states, 1, entries->count, entries->values);
         if (partial->taken)
             *partial->taken += (int64_t)entries->count;
         return;
     }
-    for (size_t first = 0; first < entries->count; first += STRIP) {
-        int64_t slots[STRIP];
+    for (size_t first = 0; first < entries->count; first += TDB_STRIP) {
         tdb_columns strip;
-        tdb_columns_slice(entries, first, tdb_min_size(first + STRIP, entries->count), &strip);
-        r->map->find_slots(r, partial, &strip, slots);
-        tdb_partial_add_at(r, partial, strip.count, slots, strip.values, NULL);
+        tdb_columns_slice(entries, first, tdb_min_size(first + TDB_STRIP, entries->count), &strip);
+        r->map->add_entries(r, partial, &strip);
     }
 }
 

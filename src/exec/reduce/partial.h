@@ -3,8 +3,8 @@
  *
  *  1. The map mixes cells only along the fold's axes. On any other, a cell's output has its
  *     coordinate.
- *  2. Every cell is added to one partial. Those that overlap are merged, in an order that does not
- *     depend on the number of threads.
+ *  2. A cell that has an output is added to one partial. Those that overlap are merged, in an order
+ * that does not depend on the number of threads.
  *  3. The cells of a sparse operand that have no entry are added last, all at once, on finishing.
  */
 #pragma once
@@ -20,19 +20,37 @@ typedef struct tdb_partial {
     tdb_states states; /* in row-major order */
     /* If the fill counts: each output's entries, and for an index, its first cell without one. */
     int64_t *taken, *gaps;
+    const tdb_columns *listed; /* the outputs, if they are a list and no box */
 } tdb_partial;
 
+/* The first member of any struct of a map's own. */
 typedef struct tdb_cell_map {
-    /* Read a tile, and add it to the states of just the outputs that it reaches. Takes scratch. */
-    tdb_status (*add_tile)(const tdb_reducer *r, const tdb_states *states, const tdb_box *tile);
-    /* The place of each entry's output in the partial. */
-    void (*find_slots)(const tdb_reducer *r, const tdb_partial *partial, const tdb_columns *entries,
-                       int64_t *slots);
-    /* How many cells each of the partial's outputs has. */
+    /* Read a tile, and add it to a partial. Takes scratch. */
+    tdb_status (*add_tile)(const tdb_reducer *r, const tdb_partial *partial, const tdb_box *tile);
+    /* Add up to TDB_STRIP entries. */
+    void (*add_entries)(const tdb_reducer *r, const tdb_partial *partial,
+                        const tdb_columns *entries);
+    /* How many cells each of the partial's outputs has. NULL if the map sees to the fill itself. */
     void (*count_cells)(const tdb_reducer *r, const tdb_partial *partial, tdb_multitude *cells);
+
+    /* The rest may be NULL. Narrow all the `outputs` along the fold's axes to those that some cells
+     * reach, which may be none. */
+    void (*reach)(const tdb_reducer *r, const tdb_box *cells, tdb_box *outputs);
+    /* So that a result can be computed as it is read: cut those axes into batches, of at most so
+     * many outputs if it can. Then turn a box within one batch into box `index` of its cells,
+     * or return false past the last. */
+    tdb_status (*batch)(const tdb_reducer *r, const tdb_stream *stream, int64_t most_outputs,
+                        tdb_chunking *batches);
+    bool (*find_source)(const tdb_reducer *r, int64_t index, tdb_box *box);
+
+    tdb_axes ordered;   /* along which neighbouring boxes reach at most one output in common */
+    int64_t cell_bytes; /* of scratch, to add a tile */
+    /* Whether all cells along the fold's axes have one output. If so, add_tile() is given a partial
+     * of just the tile's outputs. */
+    bool drops_axes;
 } tdb_cell_map;
 
-/* drop_axes.c: all cells along the fold's axes have one output. */
+/* drop_axes.c */
 extern const tdb_cell_map tdb_drop_axes_map;
 
 struct tdb_reducer {
@@ -42,12 +60,35 @@ struct tdb_reducer {
     const tdb_stream *fill; /* NULL if the operand is dense, or its fill changes no result */
 };
 
-/* For a stream of a reduction whose inputs are the operand and, if that is sparse, its fill. */
-tdb_reducer tdb_reducer_of(const tdb_stream *stream, const tdb_cell_map *map);
+/* What the stream of a reduction is made from. Its inputs are the operand, its fill if it is
+ * sparse, and any that the map reads. */
+typedef struct tdb_reduction_plan {
+    const tdb_expr *node;
+    tdb_fold_spec spec;
+    const tdb_cell_map *map;
+    const int64_t *shape; /* of the result */
+    int count;
+    tdb_stream *const *inputs;
+} tdb_reduction_plan;
+
+tdb_reducer tdb_reducer_of(const tdb_reduction_plan *reduction);
+
+/* Whether the cells of a sparse operand that have no entry change any result. */
+static inline bool tdb_fill_counts(const tdb_fold_row *fold, const tdb_expr *x)
+{
+    return !(fold->ignores_zero && tdb_has_zero_fill(x));
+}
 
 /* States alone: fresh ones in scratch, and those from `first` on. */
 tdb_status tdb_states_create(const tdb_reducer *r, int64_t outputs, tdb_states *states);
-tdb_states tdb_states_from(const tdb_reducer *r, const tdb_states *states, int64_t first);
+
+static inline tdb_states tdb_states_from(const tdb_reducer *r, const tdb_states *states,
+                                         int64_t first)
+{
+    return (tdb_states){(char *)states->value + (size_t)first * r->folding.value_size,
+                        {states->count ? states->count + first : NULL},
+                        states->spread ? states->spread + first : NULL};
+}
 
 /* Start a partial whose rank, start and count are set: in memory of that size, or in scratch. */
 int64_t tdb_partial_size(const tdb_reducer *r, int64_t outputs);

@@ -12,6 +12,13 @@ static void find_operand_region(const tdb_expr *node, const tdb_region *region, 
         }
 }
 
+static tdb_reduction_plan reduction_of(const tdb_expr *node, const int64_t *shape,
+                                       tdb_stream *const *inputs)
+{
+    return (tdb_reduction_plan){
+        node, node->reduce, &tdb_drop_axes_map, shape, 1 + tdb_stream_is_sparse(inputs[0]), inputs};
+}
+
 typedef struct summary_stream {
     tdb_eager_stream eager;
     tdb_summary summary;
@@ -20,7 +27,8 @@ typedef struct summary_stream {
 static tdb_status fold_summary(tdb_stream *stream)
 {
     summary_stream *s = (summary_stream *)stream;
-    const tdb_reducer r = tdb_reducer_of(stream, &tdb_drop_axes_map);
+    const tdb_reduction_plan reduction = reduction_of(stream->node, stream->shape, stream->inputs);
+    const tdb_reducer r = tdb_reducer_of(&reduction);
     tdb_partial partial = {0};
     char *result;
     TDB_TRY(tdb_eager_allocate(&s->eager));
@@ -66,8 +74,9 @@ static tdb_status plan_over(tdb_plan *plan, const tdb_expr *node, const tdb_regi
         TDB_TRY(tdb_plan_value(plan, node->operands[0]->fill, &inputs[1]));
     if (tdb_cells(region->rank, region->count) == 1)
         TDB_TRY(find_summary(node, operand, &summary, &serves));
+    const tdb_reduction_plan reduction = reduction_of(node, region->count, inputs);
     if (!serves)
-        return tdb_reduce_stream(plan, node, region->count, &tdb_drop_axes_map, inputs, stream);
+        return tdb_reduce_stream(&reduction, stream);
     summary_stream *s =
         tdb_stream_create(plan, &class, sizeof *s, node, region->count, 1 + sparse, inputs);
     if (!s)
@@ -88,17 +97,20 @@ tdb_status tdb_plan_reduce(tdb_plan *plan, tdb_expr *node, const tdb_region *reg
     return plan_over(plan, node, region, operand, stream);
 }
 
-/* Whether a state for every output fits in memory, and is cheap beside the entries. */
-static bool dense_states_suit(const tdb_expr *node, const tdb_region *region,
-                              const tdb_entry_stream *operand)
+bool tdb_dense_states_suit(int64_t outputs, const tdb_entry_stream *operand)
 {
     enum { LARGEST_STATE = 32, CELLS_PER_ENTRY = 16 };
     const tdb_plan *plan = operand->base.plan;
-    const int64_t results = tdb_cells(region->rank, region->count);
-    if (node->reduce.fold->has_index) /* needs each output's entries in order */
-        return false;
-    return results == 1 || (results <= tdb_job_share(plan->job, TDB_SHARE_SPILLS) / LARGEST_STATE &&
-                            (results - plan->tile_cells) / CELLS_PER_ENTRY <= operand->estimate);
+    return outputs == 1 || (outputs <= tdb_job_share(plan->job, TDB_SHARE_SPILLS) / LARGEST_STATE &&
+                            (outputs - plan->tile_cells) / CELLS_PER_ENTRY <= operand->estimate);
+}
+
+/* An index needs each output's entries in order. */
+static bool dense_states_suit(const tdb_expr *node, const tdb_region *region,
+                              const tdb_entry_stream *operand)
+{
+    return !node->reduce.fold->has_index &&
+           tdb_dense_states_suit(tdb_cells(region->rank, region->count), operand);
 }
 
 tdb_status tdb_plan_reduce_of_sparse(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
@@ -157,7 +169,8 @@ tdb_status tdb_plan_reduce_entries(tdb_plan *plan, tdb_expr *node, const tdb_reg
     if (reduces_last_axes(node->reduce.axes, &inner)) {
         inputs[0] = &(*stream)->base;
         TDB_TRY(tdb_plan_value(plan, x->fill, &inputs[1]));
-        return tdb_segment_stream(plan, node, region->count, inputs, stream);
+        const tdb_reduction_plan reduction = reduction_of(node, region->count, inputs);
+        return tdb_segment_stream(&reduction, stream);
     }
     if (dense_states_suit(node, region, *stream)) {
         TDB_TRY(tdb_plan_stream(plan, node, region, inputs));

@@ -5,8 +5,10 @@
 enum { THINNING = 4 };
 
 typedef struct segment_stream {
-    tdb_entry_stream entries; /* inputs: the operand's entries, then its fill */
+    tdb_entry_stream entries;
     tdb_reducer reducer;
+    tdb_axes
+        reduced; /* those of the result's axes on which the operand's coordinates are ignored */
 } segment_stream;
 
 /* Results on their way. The last of a range may go on in the next, so its state is carried over. */
@@ -22,6 +24,7 @@ typedef struct progress {
 static tdb_status emit(progress *p, tdb_partial partial, tdb_columns *cells)
 {
     partial.outputs = (int64_t)cells->count;
+    partial.listed = cells;
     TDB_TRY(tdb_partial_finish(&p->stream->reducer, &partial, &cells->values));
     return tdb_entry_buffer_add(&p->results, cells);
 }
@@ -30,10 +33,10 @@ static tdb_status emit(progress *p, tdb_partial partial, tdb_columns *cells)
 static size_t find_slots(const progress *p, const tdb_columns *in, int64_t *restrict slots,
                          tdb_columns *cells)
 {
-    const tdb_axes reduced = p->stream->reducer.folding.spec.axes;
+    const tdb_axes reduced = p->stream->reduced;
     const size_t count = in->count;
     memset(slots, 0, count * sizeof *slots);
-    for (int axis = 0; axis < in->rank; axis++) {
+    for (int axis = 0; axis < cells->rank; axis++) {
         const int64_t *at = in->at[axis];
         if (tdb_has_axis(reduced, axis))
             continue;
@@ -44,7 +47,7 @@ static size_t find_slots(const progress *p, const tdb_columns *in, int64_t *rest
     for (size_t i = 1; i < count; i++)
         slots[i] += slots[i - 1];
     const size_t results = (size_t)slots[count - 1] + 1;
-    for (int axis = 0; axis < in->rank; axis++) {
+    for (int axis = 0; axis < cells->rank; axis++) {
         memset(cells->at[axis], 0, results * sizeof(int64_t));
         cells->at[axis][0] = p->cell[axis];
         for (size_t i = 0; !tdb_has_axis(reduced, axis) && i < count; i++)
@@ -72,9 +75,9 @@ static tdb_status fold_range(void *context, const tdb_columns *in)
     const size_t room = (in->count + 1) * sizeof(int64_t);
     int64_t *slots = tdb_scratch(room), *indices = tdb_scratch(room);
     tdb_columns cells;
-    TDB_TRY(slots && indices
-                ? tdb_columns_create(&cells, in->rank, p->stream->entries.base.size, in->count + 1)
-                : TDB_ENOMEM);
+    TDB_TRY(slots && indices ? tdb_columns_create(&cells, p->stream->entries.base.rank,
+                                                  p->stream->entries.base.size, in->count + 1)
+                             : TDB_ENOMEM);
     const int64_t results = (int64_t)find_slots(p, in, slots, &cells);
     tdb_partial partial = {1, .count = &results};
     TDB_TRY(tdb_partial_create(r, &partial));
@@ -96,7 +99,11 @@ static tdb_status fold_all(progress *p, const int64_t *low, const int64_t *high)
 {
     const tdb_stream *stream = &p->stream->entries.base;
     TDB_TRY(tdb_partial_create(&p->stream->reducer, &p->carried));
-    TDB_TRY(tdb_sorted_each(tdb_entry_input(stream, 0)->sorted, low, high, fold_range, p));
+    int64_t bounds[2][TDB_MAX_RANK] = {{0}}; /* for an operand with more axes */
+    const size_t size = (size_t)stream->rank * sizeof *low;
+    TDB_TRY(tdb_sorted_each(tdb_entry_input(stream, 0)->sorted,
+                            low ? memcpy(bounds[0], low, size) : NULL,
+                            high ? memcpy(bounds[1], high, size) : NULL, fold_range, p));
     tdb_columns last = {stream->rank, stream->size, 1};
     for (int axis = 0; axis < stream->rank; axis++)
         last.at[axis] = &p->cell[axis];
@@ -119,23 +126,23 @@ static tdb_status cut_between_results(tdb_stream *stream)
     for (int64_t range = THINNING; range < tdb_sorted_ranges(source); range += THINNING) {
         int64_t cell[TDB_MAX_RANK];
         for (int axis = 0; axis < stream->rank; axis++)
-            cell[axis] = tdb_has_axis(s->reducer.folding.spec.axes, axis)
-                             ? 0
-                             : tdb_sorted_bound(source, range)[axis];
+            cell[axis] = tdb_has_axis(s->reduced, axis) ? 0 : tdb_sorted_bound(source, range)[axis];
         TDB_TRY(tdb_sorted_cut(&s->entries.own, cell));
     }
     return TDB_OK;
 }
 
-tdb_status tdb_segment_stream(tdb_plan *plan, const tdb_expr *node, const int64_t *shape,
-                              tdb_stream *const *inputs, tdb_entry_stream **stream)
+tdb_status tdb_segment_stream(const tdb_reduction_plan *reduction, tdb_entry_stream **stream)
 {
     static const tdb_stream_class class = {"reduce entries", .prepare = cut_between_results,
                                            .release = tdb_entry_stream_release};
-    segment_stream *s = tdb_entry_stream_create(plan, &class, sizeof *s, node, shape, 2, inputs);
+    segment_stream *s =
+        tdb_entry_stream_create(reduction->inputs[0]->plan, &class, sizeof *s, reduction->node,
+                                reduction->shape, reduction->count, reduction->inputs);
     if (!s)
         return TDB_ENOMEM;
-    s->reducer = tdb_reducer_of(&s->entries.base, &tdb_drop_axes_map);
+    s->reducer = tdb_reducer_of(reduction);
+    s->reduced = reduction->map->drops_axes ? reduction->spec.axes : 0;
     s->entries.own.read = read_segments;
     *stream = &s->entries;
     return TDB_OK;

@@ -23,7 +23,7 @@ tdb_status tdb_plan_lookup(tdb_plan *plan, tdb_expr *node, const tdb_region *reg
     lookup->fill = NULL;
     if (small || !base->fill) {
         TDB_TRY(tdb_plan_stream(plan, base, &inner, &lookup->stream));
-        return small ? tdb_materialize(&lookup->stream) : TDB_OK;
+        return small && !lookup->stream->class->look_up ? tdb_materialize(&lookup->stream) : TDB_OK;
     }
     tdb_entry_stream *stream;
     tdb_cached_stream *cache;
@@ -52,6 +52,18 @@ static tdb_status gather(const tdb_lookup *lookup, const tdb_columns *at, char *
     return TDB_OK;
 }
 
+static void ask(const tdb_lookup *lookup, const tdb_columns *at, char *values)
+{
+    static int64_t zeros[TDB_STRIP];
+    const tdb_stream *stream = lookup->stream;
+    for (size_t first = 0; first < at->count; first += TDB_STRIP) {
+        tdb_columns strip = {stream->rank, .count = tdb_min_size(at->count - first, TDB_STRIP)};
+        for (int axis = 0; axis < stream->rank; axis++)
+            strip.at[axis] = lookup->axes[axis] < 0 ? zeros : at->at[lookup->axes[axis]] + first;
+        stream->class->look_up(stream, &strip, values + first * stream->size);
+    }
+}
+
 static const char *find(const tdb_lookup *lookup, tdb_finger *finger, const int64_t *cell)
 {
     int64_t found[TDB_MAX_RANK];
@@ -70,6 +82,10 @@ tdb_status tdb_look_up(const tdb_lookup *lookup, const tdb_columns *at, char **v
         return TDB_ENOMEM;
     if (stream->memory)
         return gather(lookup, at, *values);
+    if (stream->class->look_up) {
+        ask(lookup, at, *values);
+        return TDB_OK;
+    }
     tdb_finger finger;
     tdb_box cell = {stream->rank};
     tdb_window out = {*values};

@@ -1,4 +1,5 @@
 /* The functions that index along one axis. */
+#include "ops/group/group.h"
 #include "ops/index/indexing.h"
 #include "ops/ops.h"
 
@@ -62,13 +63,37 @@ static tdb_expr *with_added(const tdb_indexing *indexing, tdb_expr *source)
     return tdb_scatter_node(indexing, tdb_fit_to(source, indexing->rank, indexing->shape));
 }
 
+/* Whether many slices of a sparse source go into few, which is a sum by group. */
+static bool adds_by_group(const tdb_indexing *indexing, const tdb_expr *source)
+{
+    const tdb_expr *x = indexing->x;
+    const int axis = indexing->place.at;
+    return tdb_has_zero_fill(source) && tdb_expr_cells(source) && indexing->place.rank == 1 &&
+           source->rank == x->rank && tdb_shape_equal(x->rank, source->shape, indexing->shape) &&
+           x->shape[axis] <= tdb_min(source->shape[axis], INT32_MAX) && !x->words;
+}
+
+static tdb_expr *with_sums_added(const tdb_indexing *indexing, tdb_expr *source)
+{
+    tdb_expr *x = indexing->x;
+    const int axis = indexing->place.at;
+    tdb_expr *codes = tdb_lay_along(tdb_cast(indexing->indices[0], TDB_INT32), x->rank, &axis);
+    tdb_expr *sums = tdb_sum_by_codes(tdb_convert(source, x->dtype), indexing->place.axes, codes,
+                                      x->shape[axis]);
+    if (!x->fill)
+        sums = tdb_todense(sums);
+    return tdb_cast(TDB_DO(add, x, tdb_is_inexact(x->dtype) ? sums : tdb_cast(sums, x->dtype)),
+                    x->dtype);
+}
+
 tdb_expr *tdb_index_add(tdb_expr *x, tdb_expr *index, tdb_expr *source, int axis)
 {
     TDB_PASS(x);
     TDB_PASS(index);
     tdb_indexing indexing;
+    TDB_PASS(source);
     TDB_BUILD(x->txn, index_axis(&indexing, x, index, axis));
-    return with_added(&indexing, source);
+    return (adds_by_group(&indexing, source) ? with_sums_added : with_added)(&indexing, source);
 }
 
 /* As in PyTorch, the indices may be shorter than either tensor on any axis. */

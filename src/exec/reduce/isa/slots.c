@@ -1,0 +1,161 @@
+/* Each way of folding by slots hands the fold's own kernels the longest stretches that it can. */
+#include "exec/reduce/slots.h"
+
+/* The shortest that repay a call of a kernel, on average; and, where sorting is shared by enough
+ * rows, that leave it nothing to gain. */
+enum { LEAST_STRETCH = 16, LONG_RUN = 256, LEAST_SORTED_ROWS = 4 };
+
+static void of_codes(size_t count, int64_t *restrict slots, bool adds,
+                     const int32_t *restrict codes, int64_t first, int64_t groups, int64_t stride)
+{
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t group = (uint32_t)codes[i] - (uint32_t)first;
+        const int64_t term = group < (uint32_t)groups ? group * stride : TDB_NO_SLOT;
+        slots[i] = adds ? slots[i] + term : term;
+    }
+}
+
+static void repeat(size_t filled, int64_t *slots, size_t count, const int64_t *terms)
+{
+    for (size_t i = 1; i < count; i++) {
+        int64_t *restrict copy = slots + i * filled;
+        for (size_t j = 0; j < filled; j++)
+            copy[j] = slots[j] + terms[i];
+    }
+    for (size_t j = 0; j < filled; j++)
+        slots[j] += terms[0];
+}
+
+static void survey(tdb_slots *s)
+{
+    int64_t *const slots = s->slots;
+    const size_t count = s->middle;
+    size_t missing = 0, runs = 1, ramps = 1;
+    for (size_t i = 0; i < count; i++) {
+        missing += slots[i] < 0;
+        slots[i] = slots[i] < 0 ? -1 : slots[i];
+    }
+    for (size_t i = 1; i < count; i++) {
+        runs += slots[i] != slots[i - 1];
+        ramps += slots[i] != slots[i - 1] + 1;
+    }
+    s->missing = missing;
+    s->runs = runs;
+    s->ramps = ramps;
+}
+
+/* The length of the stretch from `first` in which each slot is `step` above the one before. */
+static inline size_t stretch_at(const tdb_slots *s, size_t first, int64_t step)
+{
+    size_t end = first + 1;
+    step = s->slots[first] < 0 ? 0 : step;
+    while (end < s->middle && s->slots[end] == s->slots[end - 1] + step)
+        end++;
+    return end - first;
+}
+
+static void fold_stretches(const tdb_reducer *r, const tdb_states *states, const tdb_slots *s,
+                           const char *values, bool ramps)
+{
+    const tdb_fold_kernels *kernels = r->folding.kernels;
+    const size_t slab = s->inner * r->operand->size;
+    for (size_t first = 0, length; first < s->middle; first += length) {
+        length = s->runs == 1 ? s->middle : stretch_at(s, first, ramps);
+        for (size_t o = 0; s->slots[first] >= 0 && o < s->outer; o++) {
+            const tdb_states part = tdb_states_from(r, states, s->origins[o] + s->slots[first]);
+            const char *x = values + (o * s->middle + first) * slab;
+            if (ramps)
+                kernels->columns(&part, length, 1, x);
+            else if (s->inner > 1)
+                kernels->columns(&part, s->inner, length, x);
+            else
+                kernels->rows(&part, 1, length, x);
+        }
+    }
+}
+
+static tdb_status scatter(const tdb_reducer *r, const tdb_states *states, const tdb_slots *s,
+                          const char *values, const int64_t *indices)
+{
+    const size_t size = r->operand->size, count = s->middle - s->missing;
+    const int64_t *slots = s->slots;
+    uint32_t *places = NULL;
+    char *picked = NULL;
+    if (s->missing) {
+        int64_t *kept = tdb_scratch(2 * count * sizeof *kept);
+        places = tdb_scratch((count + 1) * sizeof *places);
+        if (!kept || !places || !(picked = tdb_scratch(count * size)))
+            return TDB_ENOMEM;
+        for (size_t i = 0, next = 0; i < s->middle; next += slots[i++] >= 0)
+            places[next] = (uint32_t)i;
+        tdb_pick(count, sizeof *slots, kept, places, slots);
+        slots = kept;
+        if (indices) {
+            tdb_pick(count, sizeof *indices, kept + count, places, indices);
+            indices = kept + count;
+        }
+    }
+    for (size_t o = 0; o < s->outer; o++, values += s->middle * size) {
+        const tdb_states part = tdb_states_from(r, states, s->origins[o]);
+        if (picked)
+            tdb_pick(count, size, picked, places, values);
+        r->folding.kernels->scatter(&part, count, slots, picked ? picked : values, indices);
+    }
+    return TDB_OK;
+}
+
+static tdb_status fold(const tdb_reducer *r, const tdb_partial *partial, const tdb_slots *s,
+                       const char *values, const int64_t *indices)
+{
+    const tdb_states *states = &partial->states;
+    const bool may_sort = s->outer >= LEAST_SORTED_ROWS && partial->outputs <= UINT32_MAX;
+    const bool by_runs =
+        s->inner > 1 || s->runs * (may_sort ? LONG_RUN : LEAST_STRETCH) <= s->middle;
+    bool done = false;
+    if (!indices && (by_runs || s->ramps * LEAST_STRETCH <= s->middle)) {
+        fold_stretches(r, states, s, values, !by_runs);
+        return TDB_OK;
+    }
+    if (may_sort)
+        TDB_TRY(TDB_ISA_NAME(tdb_fold_sorted)(r, states, s, values, &done));
+    return done ? TDB_OK : scatter(r, states, s, values, indices);
+}
+
+/* Slabs are short, and a call of memcpy() would take as long as the copy. */
+static inline void copy_slab(char *out, const char *from, size_t bytes)
+{
+    enum { VECTOR = 32, LONG_SLAB = 2048 };
+    if (bytes < VECTOR || bytes > LONG_SLAB) {
+        memcpy(out, from, bytes);
+        return;
+    }
+    for (size_t at = 0; at + VECTOR < bytes; at += VECTOR) {
+        memcpy(out + at, from + at, VECTOR);
+        __asm__(""); /* or the compiler makes that call again */
+    }
+    memcpy(out + bytes - VECTOR, from + bytes - VECTOR, VECTOR);
+}
+
+TDB_INLINE void spread_cells(size_t count, size_t size, const int64_t *slots, char *out,
+                             const char *from, const void *absent)
+{
+    for (size_t i = 0; i < count; i++)
+        memcpy(out + i * size, slots[i] < 0 ? absent : from + (size_t)slots[i] * size, size);
+}
+
+static void spread(const tdb_slots *s, size_t size, char *out, const char *from, const void *absent)
+{
+    const size_t slab = s->inner * size;
+    for (size_t o = 0; o < s->outer; o++, out += s->middle * slab) {
+        const char *row = from + (size_t)s->origins[o] * size;
+        if (s->inner == 1)
+            TDB_WITH_SIZE(size, spread_cells(s->middle, SIZE, s->slots, out, row, absent))
+        for (size_t i = 0; s->inner > 1 && i < s->middle; i++)
+            if (s->slots[i] < 0)
+                tdb_fill_flat(s->inner, size, out + i * slab, absent);
+            else
+                copy_slab(out + i * slab, row + (size_t)s->slots[i] * size, slab);
+    }
+}
+
+const tdb_slot_loops TDB_ISA_NAME(tdb_slot_kernels) = {of_codes, repeat, survey, fold, spread};

@@ -1,0 +1,68 @@
+/* Folding a tile whose cells each have a slot: the place of their output among some states.
+ *
+ * The tile is taken as x[outer][middle][inner], and the slot of a cell is origins[o] + slots[m] +
+ * i. So the slots are worked out, and if need be sorted, once for all of `outer` and `inner`. */
+#pragma once
+
+#include "exec/reduce/partial.h"
+
+/* Any few of these, added to a slot, leave it negative. */
+#define TDB_NO_SLOT (INT64_MIN / 64)
+
+typedef struct tdb_slots {
+    size_t outer, middle, inner;
+    int64_t *origins, *slots; /* a slot is -1 for a cell that has no output */
+    size_t missing;           /* how many are */
+    size_t runs, ramps;       /* stretches in which slots are equal, and rise by 1 */
+} tdb_slots;
+
+typedef struct tdb_slot_loops {
+    /* slots[i] = (codes[i] - first) * stride, added to what is there if `adds`; or TDB_NO_SLOT for
+     * a code outside [first, first + groups). */
+    void (*of_codes)(size_t count, int64_t *slots, bool adds, const int32_t *codes, int64_t first,
+                     int64_t groups, int64_t stride);
+    /* From `filled` slots to `count` times as many: copy i has terms[i] added. */
+    void (*repeat)(size_t filled, int64_t *slots, size_t count, const int64_t *terms);
+    /* Make negative slots -1, and set the last three fields. */
+    void (*survey)(tdb_slots *slots);
+    /* Takes scratch. `indices`, for a fold that has them, needs all cells in the middle. */
+    tdb_status (*fold)(const tdb_reducer *r, const tdb_partial *partial, const tdb_slots *slots,
+                       const char *values, const int64_t *indices);
+    /* The reverse: give each cell the element at its slot, or `absent`. */
+    void (*spread)(const tdb_slots *slots, size_t size, char *out, const char *from,
+                   const void *absent);
+} tdb_slot_loops;
+
+TDB_ISA_DECLARE(const tdb_slot_loops, tdb_slot_kernels);
+
+/* isa/sorted_slots.c: fold x[outer][middle] by bringing the cells of each output together. *done is
+ * false if there are too few for each to repay that. Takes scratch. */
+#ifdef TDB_ISA
+tdb_status TDB_ISA_NAME(tdb_fold_sorted)(const tdb_reducer *r, const tdb_states *states,
+                                         const tdb_slots *slots, const char *values, bool *done);
+
+/* Run `statement` with SIZE a constant. */
+#define TDB_WITH_SIZE(size, statement) \
+    switch (size) {                    \
+    case 1: {                          \
+        enum { SIZE = 1 };             \
+        statement;                     \
+    } break;                           \
+    case 2: {                          \
+        enum { SIZE = 2 };             \
+        statement;                     \
+    } break;                           \
+    case 4: {                          \
+        enum { SIZE = 4 };             \
+        statement;                     \
+    } break;                           \
+    case 8: {                          \
+        enum { SIZE = 8 };             \
+        statement;                     \
+    } break;                           \
+    default: {                         \
+        enum { SIZE = 16 };            \
+        statement;                     \
+    } break;                           \
+    }
+#endif

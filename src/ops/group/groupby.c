@@ -1,0 +1,129 @@
+/* Groups by labels: which axes the labels lie along, and what the result's dimension is called. */
+#include <stdio.h>
+
+#include "expr/times.h"
+#include "ops/group/group.h"
+
+typedef struct dim_name {
+    char text[TDB_MAX_NAME + 1];
+} dim_name;
+
+static bool find_by_names(const tdb_expr *x, const tdb_expr *labels, int *axes)
+{
+    for (int i = 0; i < labels->rank; i++)
+        if (!labels->dims[i] || (axes[i] = tdb_axis_named(x, labels->dims[i])) < 0)
+            return false;
+    return true;
+}
+
+/* A vector lies along the first axis. A raster lies along the last ones if it fits there. */
+static void find_by_shape(const tdb_expr *x, const tdb_expr *labels, int *axes)
+{
+    const int last = x->rank - labels->rank;
+    const bool at_end =
+        labels->rank > 1 && tdb_shape_equal(labels->rank, labels->shape, x->shape + last);
+    for (int i = 0; i < labels->rank; i++)
+        axes[i] = (at_end ? last : 0) + i;
+}
+
+static tdb_status find_axes(const tdb_expr *x, const tdb_expr *labels, const int *given, int *axes,
+                            tdb_axes *set)
+{
+    if (!labels->rank || labels->rank > x->rank)
+        return TDB_FAIL(TDB_ESHAPE, "labels of shape %s cannot group shape %s",
+                        tdb_shape_format(labels->rank, labels->shape).text,
+                        tdb_shape_format(x->rank, x->shape).text);
+    if (given)
+        memcpy(axes, given, (size_t)labels->rank * sizeof *axes);
+    else if (!find_by_names(x, labels, axes))
+        find_by_shape(x, labels, axes);
+    TDB_TRY(tdb_axes_resolve(x->rank, labels->rank, axes, set));
+    for (int i = 0; i < labels->rank; i++) {
+        TDB_TRY(tdb_axis_resolve(x->rank, &axes[i]));
+        if (labels->shape[i] != x->shape[axes[i]])
+            return TDB_FAIL(TDB_ESHAPE, "labels of shape %s do not fit axis %d of shape %s",
+                            tdb_shape_format(labels->rank, labels->shape).text, axes[i],
+                            tdb_shape_format(x->rank, x->shape).text);
+    }
+    return TDB_OK;
+}
+
+/* Whether a stored raster lies under the same coordinates as the axes of `x` that it names. */
+static bool covers(const tdb_expr *raster, const tdb_expr *x)
+{
+    int axes[TDB_MAX_RANK];
+    bool same = raster->rank > 1 && find_by_names(x, raster, axes);
+    for (int i = 0; same && i < raster->rank; i++)
+        same =
+            x->kind == TDB_NODE_STORED || tdb_labels_same(&raster->labels[i], &x->labels[axes[i]]);
+    return same;
+}
+
+static tdb_expr *labels_named(tdb_expr *x, const char *name)
+{
+    tdb_expr *vector = tdb_coord(x, name), *member = x->origin, *raster = NULL;
+    for (int axis = 0; !member && axis < x->rank; axis++)
+        member = x->labels[axis].source;
+    if (tdb_failed(vector))
+        TDB_BUILD(x->txn, tdb_stored_near(member, name, &raster));
+    return raster && covers(raster, x) ? raster : vector;
+}
+
+static const char *after_last(const char *text, char mark)
+{
+    return strrchr(text, mark) ? strrchr(text, mark) + 1 : text;
+}
+
+/* "time.month" gives "month". Stored labels do not give their own name, since a result's coordinate
+ * could then not be stored beside them. */
+static void choose_name(const tdb_expr *x, const tdb_group_by *by, int *unnamed, dim_name *name)
+{
+    const tdb_expr *labels = by->labels;
+    if (by->name) {
+        const char *own = after_last(by->name, '/'), *field = after_last(own, '.');
+        snprintf(name->text, sizeof name->text, "%s",
+                 !labels && tdb_is_time_field(field) ? field : own);
+    } else if (labels->kind == TDB_NODE_STORED) {
+        snprintf(name->text, sizeof name->text, "%.200s_group",
+                 after_last(labels->tensor->now.stored.name, '/'));
+    } else {
+        do {
+            const int number = ++*unnamed;
+            snprintf(name->text, sizeof name->text, number > 1 ? "group_%d" : "group", number);
+        } while (tdb_axis_named(x, name->text) >= 0);
+    }
+}
+
+static tdb_status divide_by(tdb_expr *x, const tdb_group_by *by, tdb_division *division)
+{
+    int axes[TDB_MAX_RANK];
+    if (!by->labels && !by->name)
+        return TDB_FAIL(TDB_EINVAL, "groupby needs labels, or their name");
+    tdb_expr *labels = by->labels ? by->labels : labels_named(x, by->name);
+    TDB_TRY(tdb_expr_status(labels));
+    if (labels->txn != x->txn)
+        return TDB_FAIL(TDB_EMISUSE, "the labels belong to another transaction");
+    TDB_TRY(find_axes(x, labels, by->axes, axes, &division->axes));
+    labels = tdb_with_dims(tdb_todense(labels), labels->rank, (const char *[TDB_MAX_RANK]){0});
+    if (!tdb_failed(labels) && tdb_keeps_codes(labels, x))
+        labels = tdb_compute(labels);
+    TDB_TRY(tdb_factorize(labels, division));
+    return tdb_expr_status(division->codes = tdb_lay_along(division->codes, x->rank, axes));
+}
+
+tdb_expr *tdb_groupby(tdb_expr *x, int count, const tdb_group_by *by)
+{
+    static const tdb_grouper grouper = {"groupby", tdb_reduce_divided, tdb_spread_divided};
+    TDB_PASS(x);
+    if (count < 1 || count > TDB_MAX_RANK)
+        return TDB_REFUSE(x->txn, TDB_EINVAL, "groupby takes from 1 to %d sets of labels, not %d",
+                          TDB_MAX_RANK, count);
+    tdb_division divisions[TDB_MAX_RANK] = {0};
+    dim_name names[TDB_MAX_RANK];
+    for (int i = 0, unnamed = 0; i < count; i++) {
+        TDB_BUILD(x->txn, divide_by(x, &by[i], &divisions[i]));
+        choose_name(x, &by[i], &unnamed, &names[i]);
+        divisions[i].name = names[i].text;
+    }
+    return tdb_divide(&grouper, x, count, divisions);
+}
