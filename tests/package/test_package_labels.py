@@ -139,6 +139,30 @@ def test_labels_in_many_chunks_and_any_order(db):
             )
 
 
+def test_many_searches_of_numbers_in_no_order(db):
+    labels = np.random.default_rng(2).permutation(3000) * 2
+    labels[7] = labels[2900]
+    db.store("id", labels, chunks=100, dims=["id"])
+    db.store("v", np.arange(3000), dims=["id"])
+    with db.read() as tx:
+        for at in range(100, 160):
+            assert tx["v"].sel(id=labels[at]) == at
+            assert tx["v"].sel(id=labels[[at, 3]] * 1.0).tolist() == [at, 3]
+        assert tx["v"].sel(id=labels[7]).tolist() == [7, 2900]
+        for absent in -1, 3, 2.5, 6000:
+            with pytest.raises(KeyError):
+                tx["v"].sel(id=absent)
+
+
+def test_other_names_and_meanings(db, ds):
+    renamed = db["a"].rename_dims(lat="y")
+    assert_labelled_like(renamed.sel(y=5), ds.a.sel(lat=5))
+    assert_labelled_like(db["w"].with_labels(np.arange(5)), ds.w.assign_coords(lat=range(5)))
+    later = tensordb.with_attrs(db["time"] + (db["time"][31] - db["time"][0]), db["time"])
+    assert later.dt.month[0] == 2
+    assert tensordb.coord(renamed, "time.month")[-1] == 3
+
+
 def test_text_labels_and_other_columns(db):
     ds = xr.Dataset(
         {"X": (("obs", "var"), np.arange(12.0).reshape(4, 3))},

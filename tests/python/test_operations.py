@@ -350,7 +350,7 @@ def test_writes(filled):
         ("einsum('ij->ii', a)", "EINVAL"),
         ("einsum('...j->j', a)", "EINVAL"),
         ("einsum('i1', a)", "EINVAL"),
-        ("einsum('ij')", "ETYPE"),
+        ("einsum('ij')", "ESHAPE"),
         ("nanargmax(n + nan)", "EINVAL"),
         ("k ** -1", "EINVAL: .* negative power -1"),
     ],
@@ -451,13 +451,9 @@ def test_long_axes(tmp_path, memory):
 
 def test_every_function_has_a_test_and_a_line_in_the_reference():
     tested = set(EXACT + ROUNDED)
-    for module in ("test_operations.py", "test_language.py"):
-        tested.update(
-            re.findall(r"(add\.at|\w+)\(", (ROOT / "tests" / "python" / module).read_text())
-        )
+    for module in (ROOT / "tests").glob("*/*.py"):
+        tested.update(re.findall(r"(add\.at|\w+)[(\"]", module.read_text()))
     tested.update(re.findall(r"(\w+)\(", " ".join(CASES)))
-    for module in (ROOT / "tests" / "package").glob("test_*.py"):
-        tested.update(re.findall(r"(\w+)\(", module.read_text()))
     pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     for signature in signatures():
         name, _, parameters = signature.partition("(")

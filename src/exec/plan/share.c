@@ -132,7 +132,8 @@ static tdb_status find_or_make_copy(tdb_plan *plan, uint64_t walk, tdb_expr *ori
     if (original->kind == TDB_NODE_GROUPS)
         return tdb_refuse_groups(original);
     const bool only_relabels =
-        original->kind == TDB_NODE_CAST && (original->words || original->operands[0]->words);
+        original->kind == TDB_NODE_CAST &&
+        tdb_cell_dtype(original->dtype) == tdb_cell_dtype(original->operands[0]->dtype);
     if (original->kind == TDB_NODE_RESULT || only_relabels) {
         *result = original->operands[0];
         return share(plan, walk, result);

@@ -5,7 +5,6 @@
 #include "kernel/digits.h"
 #include "ops/labels/labels.h"
 #include "ops/ops.h"
-#include "ops/order/order.h"
 
 typedef struct search {
     tdb_txn *txn;
@@ -286,7 +285,7 @@ static tdb_status find_labels(const search *s, tdb_expr *wanted, tdb_index *inde
     tdb_matches matches = {.repeated = -1};
     TDB_TRY(tdb_expr_status(plain));
     if (exact && !is_date(s, wanted))
-        TDB_TRY(tdb_label_matches(s->labels, as_label(s, plain), &matches));
+        TDB_TRY(tdb_labels_find(s->labels, as_label(s, plain), &matches));
     else
         matches.positions = tdb_compute(find_near(s, plain));
     TDB_TRY(require_found(is_position(matches.positions), plain, s->dim,

@@ -1,7 +1,7 @@
 /* Finding labels. Each search gives an index by position, and sel is isel of those. */
 #pragma once
 
-#include "expr/expr.h"
+#include "ops/order/order.h"
 
 /* select.c: tdb_axis_named(), but TDB_ENOTFOUND if there is none. */
 tdb_status tdb_dimension_find(const tdb_expr *x, const char *name, int *axis);
@@ -9,7 +9,15 @@ tdb_status tdb_dimension_find(const tdb_expr *x, const char *name, int *axis);
 /* index.c: where in the vector `labels` the selector's are. */
 tdb_status tdb_label_index(tdb_expr *labels, const tdb_selector *selector, tdb_index *index);
 
+/* order.c: as tdb_label_matches(), which it calls until a reader has searched one coordinate in no
+ * order so often that sorting it pays. */
+tdb_status tdb_labels_find(tdb_expr *labels, tdb_expr *wanted, tdb_matches *matches);
+
 /* ranges.c */
+
+/* The part of *labels that has all from `low` to `high`, and the nearest on either side. Either
+ * bound may be NULL. */
+tdb_status tdb_labels_narrow(tdb_expr **labels, tdb_expr *low, tdb_expr *high, int64_t *offset);
 
 /* The labels from `first` to `last`, each a single value or NULL for no bound. */
 typedef struct tdb_label_span {

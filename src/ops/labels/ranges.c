@@ -5,7 +5,6 @@
 #include "exec/plan/stream.h"
 #include "ops/labels/labels.h"
 #include "ops/ops.h"
-#include "ops/order/order.h"
 
 typedef struct stretch {
     int64_t start, end; /* empty unless start < end */
@@ -66,8 +65,7 @@ static tdb_status real_of(tdb_expr *x, double otherwise, double *value)
     return x ? tdb_read(tdb_cast(x, TDB_FLOAT64), value, sizeof *value) : TDB_OK;
 }
 
-/* The part of *labels that has all from `low` to `high`, and the nearest on either side. */
-static tdb_status narrow_down(tdb_expr **labels, tdb_expr *low, tdb_expr *high, int64_t *offset)
+tdb_status tdb_labels_narrow(tdb_expr **labels, tdb_expr *low, tdb_expr *high, int64_t *offset)
 {
     *offset = 0;
     if ((*labels)->dtype == TDB_STR || !(*labels)->shape[0])
@@ -96,7 +94,7 @@ static tdb_status read_at(tdb_expr *positions, int64_t at, int64_t *position)
 tdb_status tdb_labels_within(tdb_expr *labels, tdb_label_span span, tdb_index *index)
 {
     int64_t offset, first = 0, last = -1;
-    TDB_TRY(narrow_down(&labels, span.first, span.last, &offset));
+    TDB_TRY(tdb_labels_narrow(&labels, span.first, span.last, &offset));
     const tdb_op up_to = span.last_excluded ? TDB_OP_less : TDB_OP_less_equal;
     tdb_expr *from = span.first ? TDB_DO(greater_equal, labels, span.first) : NULL;
     tdb_expr *to = span.last ? tdb_apply(up_to, labels, span.last) : NULL;
@@ -142,8 +140,8 @@ tdb_expr *tdb_labels_near(tdb_expr *labels, tdb_expr *wanted, tdb_match match)
     int64_t offset;
     if (!labels->shape[0] || !tdb_expr_cells(wanted))
         return tdb_full(absent, wanted->rank, wanted->shape, TDB_INT64);
-    TDB_BUILD(txn, narrow_down(&labels, tdb_reduce("nanmin", wanted, NULL),
-                               tdb_reduce("nanmax", wanted, NULL), &offset));
+    TDB_BUILD(txn, tdb_labels_narrow(&labels, tdb_reduce("nanmin", wanted, NULL),
+                                     tdb_reduce("nanmax", wanted, NULL), &offset));
     tdb_expr *order =
         tdb_compute(tdb_with_dims(tdb_argsort(labels, 0, false), 1, (const char *[]){NULL}));
     tdb_expr *sorted =
