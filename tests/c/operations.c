@@ -31,6 +31,25 @@ Test(operations, products_and_take)
     tdb_abort(txn);
 }
 
+Test(operations, labels)
+{
+    run("a = [[1, 2], [3, 4]]; a.dims = ('y', 'x'); x = [30, 10]; x.dims = 'x'");
+    tdb_txn *txn = begin(TDB_WRITE);
+    tdb_expr *a = tdb_ref(txn, "a"), *twelve = tdb_int(txn, 12);
+    ASSERT_READS(tdb_sel(a, 1, &(tdb_selector){"x", twelve, .match = TDB_MATCH_NEAREST}), 2, 4);
+    ASSERT_READS(tdb_sel(a, 1, &(tdb_selector){"x", .to = twelve}), 1, 3);
+    MUST_FAIL(tdb_expr_status(tdb_sel(a, 1, &(tdb_selector){"x", twelve})), TDB_ENOTFOUND);
+    ASSERT_READS(tdb_isel(a, 1, (const char *[]){"y"}, &(tdb_index){TDB_INDEX_AT, -1}), 3, 4);
+    tdb_expr *flipped = tdb_fix(tdb_flip(a, 0, NULL));
+    tdb_label_state state;
+    MUST(tdb_expr_labels(tdb_binary("+", a, tdb_flip(a, 0, NULL)), 1, &state));
+    cr_assert_eq(state, TDB_LABELS_LOST);
+    MUST_FAIL(tdb_store("b", flipped, NULL), TDB_ESHAPE);
+    MUST(tdb_exec(txn, "append(x, 5)"));
+    ASSERT_READS(tdb_coord(flipped, "x"), 10, 30);
+    MUST_FAIL(tdb_commit(txn), TDB_ESHAPE);
+}
+
 Test(operations, an_index_array_of_rank_zero)
 {
     tdb_txn *txn = with_matrix();

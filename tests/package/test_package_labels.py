@@ -161,6 +161,7 @@ def test_other_names_and_meanings(db, ds):
     later = tensordb.with_attrs(db["time"] + (db["time"][31] - db["time"][0]), db["time"])
     assert later.dt.month[0] == 2
     assert tensordb.coord(renamed, "time.month")[-1] == 3
+    assert tensordb.time_field(later, "month")[0] == 2
 
 
 def test_text_labels_and_other_columns(db):
@@ -321,9 +322,25 @@ def test_a_dataset_changes_as_a_whole(db, ds):
     assert_labelled_like(db["g/w"], ds.w[3:0:-1])
 
 
-def test_the_sample_file(db, ostia):
-    db.import_file(ostia)
-    query = 'nanmean(surface_temperature.sel(time="2008-06", latitude=slice(-2, 2)))'
-    with xr.open_dataset(ostia) as ds:
-        expected = ds.surface_temperature.sel(time="2008-06", latitude=slice(-2, 2))
-        assert float(db.query(query)) == pytest.approx(float(expected.astype("f8").mean()), 1e-6)
+MOVES = [
+    "flip(a)", "sort(a, 0)", "sort(-a, 1) * -1", "topk(a, 6, 0)", "topk(a, 3, 1)", "tile(a, (2, 1))",
+    "take(a, [5, 0, 1, 1, 2, 3], 0)", "take_along_axis(a, argsort(-a, 0), 0)", "diagonal(a)",
+    "a[arange(6), 5 - arange(6)]", "a[argsort(-a[:, 0])]", "a[a > 102]", "a[0][a[0] > 2]",
+    "reshape(a, (6, 2, 3))", "reshape(a.T, (6, 6))", "reshape(flatten(a.T), (6, 6))", "stack([a, a[::-1]])",
+    "concatenate([a[3:], a[:3]])", "concatenate([a, a[::-1]], 1)", "where(a > 300, a, a[::-1])",
+    "max(a, 0, keepdims=True)", "maximum(a[1:], a[:-1])", "broadcast_to(a[:1], (6, 6))", "unique(a[::-1, 0])",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("layout", ["todense", "tosparse"])
+def test_a_cell_that_moves_has_its_own_labels_or_none(db, layout):
+    db.exec("y = arange(6); y.dims = 'y'; x = arange(6); x.dims = 'x'")
+    db["a"] = db.query(f"{layout}(100 * y[:, None] + x[None])")
+    for move in MOVES:
+        moved = db.query(move)
+        cells = np.asarray(moved)
+        for dim, own in ("y", cells // 100), ("x", cells % 100):
+            if dim in moved.coords:
+                assert (
+                    np.moveaxis(own, moved.dims.index(dim), -1) == np.asarray(moved.coords[dim])
+                ).all(), move

@@ -311,3 +311,13 @@ def test_bash_completion(folder, line, expected):
     )
     assert got.splitlines() == expected
     assert not (folder / "ran").exists()
+
+
+def test_a_query_by_labels_on_the_sample_file(data):
+    path = data / "netcdf" / "iris_ostia_monthly.nc"
+    tool("import", "sst.tdb", path)
+    query = 'nanmean(surface_temperature.sel(time="2008-06", latitude=slice(-2, 2)))'
+    with pytest.importorskip("xarray").open_dataset(path) as ds:
+        expected = ds.surface_temperature.sel(time="2008-06", latitude=slice(-2, 2))
+        mean = float(expected.astype("f8").mean())
+    assert float(tool("query", "sst.tdb", query).stdout) == pytest.approx(mean, 1e-6)

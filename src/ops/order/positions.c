@@ -24,6 +24,14 @@ static void note(const matching *m, int64_t index, int64_t position, int64_t tim
     ((_Atomic int64_t *)m->counts.data)[index] += times;
 }
 
+static bool holds(const char *keys, size_t size, int64_t count, int64_t key)
+{
+    bool found = false;
+    for (int64_t i = 0; i < count; i++)
+        found |= tdb_key_at(keys, size, i) == key;
+    return found;
+}
+
 /* Look among the wanted keys [low, high). Key i is at `positions[i]`, or if that is NULL, at
  * `start + i`. A run of one key is noted once. */
 static tdb_status match(const matching *m, int64_t low, int64_t high, int64_t count,
@@ -31,6 +39,8 @@ static tdb_status match(const matching *m, int64_t low, int64_t high, int64_t co
 {
     const size_t size = m->size;
     const char *wanted = m->wanted + (size_t)low * size;
+    if (high - low == 1 && !holds(keys, size, count, tdb_key_at(wanted, size, 0)))
+        return TDB_OK;
     int64_t *places = tdb_scratch((size_t)count * sizeof *places);
     if (!places)
         return TDB_ENOMEM;
