@@ -693,6 +693,12 @@ typedef enum tdb_boundary {
 TDB_API tdb_expr *tdb_coarsen(tdb_expr *x, int count, const int *axes, const int64_t *lengths,
                               tdb_boundary boundary);
 
+/* A window for each cell, with a length along each of `count` axes. It ends with its cell, or where
+ * `centered`, which may be NULL, has it in the middle. A window with fewer than `min_periods` cells
+ * gives NaN; if that is negative, one that is not full does. The result has the shape of `x`. */
+TDB_API tdb_expr *tdb_rolling(tdb_expr *x, int count, const int *axes, const int64_t *lengths,
+                              const bool *centered, int64_t min_periods);
+
 /* ---- Expressions: dates --------------------------------------------------------------------- */
 
 /* Dates are the numbers of a tensor with `units` such as "days since 1850-01-01", and perhaps a

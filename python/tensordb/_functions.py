@@ -45,9 +45,13 @@ _VIEWS = frozenset(
 
 
 def _respell(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
-    """Replace what only NumPy takes: a dtype such as "f4", and a shape that is an array."""
+    """Replace what only NumPy takes: a dtype such as "f4", an array for a shape, a slice."""
     if name in _TAKE_LENGTHS:
         args[1:] = [arg.tolist() if isinstance(arg, np.ndarray) else arg for arg in args[1:]]
+    if name == "delete" and len(args) > 1 and isinstance(args[1], slice):
+        axis = args[2] if len(args) > 2 else kwargs.get("axis")
+        axis = args[0].dims.index(axis) if isinstance(axis, str) else axis
+        args[1] = np.arange(*args[1].indices(np.size(args[0], axis)))
     position = _DTYPE_POSITIONS.get(name, len(args))
     if position < len(args) and args[position] is not None:
         args[position] = _arrays.name_of(_arrays.code_of(args[position]))

@@ -82,6 +82,7 @@ class Operators(Lazy):
     astype = _method("astype")
     clip = _method("clip")
     conj = conjugate = _method("conj")
+    cumprod = _method("cumprod")
     cumsum = _method("cumsum")
     diagonal = _method("diagonal")
     ravel = _method("flatten")

@@ -30,7 +30,7 @@ tdb_expr *tdb_compress(tdb_expr *x, tdb_expr *mask);
 /* A sparse `x` under a sparse mask whose fill is true, and whose axes are x's from `axis` on. */
 tdb_expr *tdb_omit(tdb_expr *x, tdb_expr *mask, int axis);
 
-/* cumsum.c */
+/* scan.c; scan.h has the others. */
 tdb_expr *tdb_cumsum(tdb_expr *x, int axis, tdb_dtype dtype);
 
 /* topk.c: the largest or the smallest first. NaN is larger than any number, and ties go to the

@@ -3,9 +3,10 @@
 #include "query/function.h"
 
 static const tdb_function_row *const tables[] = {
-    tdb_math_functions,     tdb_array_functions, tdb_algebra_functions,  tdb_shape_functions,
-    tdb_creation_functions, tdb_time_functions,  tdb_text_functions,     tdb_order_functions,
-    tdb_label_functions,    tdb_group_functions, tdb_statement_functions};
+    tdb_math_functions,     tdb_array_functions, tdb_algebra_functions, tdb_shape_functions,
+    tdb_creation_functions, tdb_time_functions,  tdb_text_functions,    tdb_order_functions,
+    tdb_window_functions,   tdb_move_functions,  tdb_label_functions,   tdb_group_functions,
+    tdb_statement_functions};
 
 static const char *const aliases[][2] = {{"amin", "min"},
                                          {"amax", "max"},

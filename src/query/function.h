@@ -17,6 +17,7 @@ typedef struct tdb_invocation tdb_invocation;
 #define OR_BOOL(name, value) {name, .optional = true, .fallback = {TDB_ARG_BOOL, .integer = (value)}}
 #define OR_INT(name, value) {name, .optional = true, .fallback = {TDB_ARG_INT, .integer = (value)}}
 #define OR_FLOAT(name, value) {name, .optional = true, .fallback = {TDB_ARG_FLOAT, .real = (value)}}
+#define OR_TEXT(name, value) {name, .optional = true, .fallback = {TDB_ARG_TEXT, .text = (value)}}
 /* clang-format on */
 
 /* Exactly one of the functions is set, except that `several` may have `build` beside it. */
@@ -48,6 +49,7 @@ extern const tdb_function_row tdb_creation_functions[], tdb_shape_functions[], t
 extern const tdb_function_row tdb_text_functions[];
 extern const tdb_function_row tdb_order_functions[];
 extern const tdb_function_row tdb_group_functions[];
+extern const tdb_function_row tdb_window_functions[], tdb_move_functions[];
 
 /* function.c: if *name is an alias, it becomes the function's own name. */
 tdb_status tdb_function_find(const char **name, tdb_function_row *row);

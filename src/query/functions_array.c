@@ -106,13 +106,6 @@ static int nonzero(tdb_invocation *call, tdb_expr **results)
     return status ? 1 : x->rank;
 }
 
-static tdb_expr *cumsum(tdb_invocation *call)
-{
-    int axis;
-    tdb_expr *x = tdb_param_along(call, 1, &axis);
-    return tdb_cumsum(x, axis, tdb_param_dtype(call, 2));
-}
-
 static tdb_expr *topk(tdb_invocation *call)
 {
     int axis;
@@ -143,7 +136,6 @@ const tdb_function_row tdb_array_functions[] = {
     {"argwhere", TAKES({"x"}), argwhere},
     {"flatnonzero", TAKES({"x"}), flatnonzero},
     {"nonzero", TAKES({"x"}), .several = nonzero},
-    {"cumsum", TAKES({"x"}, OR_NONE("axis"), OR_NONE("dtype")), cumsum},
     {"topk", TAKES({"x"}, {"k"}, OR_INT("axis", -1), OR_BOOL("largest", true)), topk},
     {"argtopk", TAKES({"x"}, {"k"}, OR_INT("axis", -1), OR_BOOL("largest", true)), argtopk},
     {NULL},

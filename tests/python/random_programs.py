@@ -17,6 +17,7 @@ import random_algebra
 import random_expressions
 import random_groups
 import random_order
+import random_windows
 from harness import Error, Store
 from oracle import assert_agrees
 from random_expressions import Builder, Refused, Term, Unfit, need, with_plain_zeros
@@ -24,6 +25,7 @@ from random_expressions import Builder, Refused, Term, Unfit, need, with_plain_z
 random_expressions.STEPS += random_algebra.STEPS
 random_expressions.STEPS += random_groups.STEPS
 random_expressions.STEPS += random_order.STEPS
+random_expressions.STEPS += random_windows.STEPS
 
 SETTINGS = [(1, 0), (3, 0), (1, 1), (2, 1), (3, 4096), (1, 30_000), (2, 1 << 18)]
 STEPS_IN_A_PROGRAM = 4

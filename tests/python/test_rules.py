@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from harness import ROOT, Store, assert_matches, tool
+from numpy.lib.stride_tricks import sliding_window_view as windows
 
 RNG = np.random.default_rng(0)
 A = np.where(RNG.random((40, 60)) < 0.1, np.nan, RNG.random((40, 60)))
@@ -16,6 +17,19 @@ CASES = {
     "nansum": [
         ("sum(where(isnan(a), 0, a), axis=0)", np.nansum(A, axis=0), "where"),
         ("sum(where(~isnan(a), a, zeros((40, 60))))", np.nansum(A), "where"),
+    ],
+    "fold_of_windows": [
+        ("mean(sliding_window_view(a, 7, axis=0), axis=-1)", windows(A, 7, 0).mean(-1), "windows"),
+        (
+            "let w = sliding_window_view(a, (3, 4)); sum(where(isnan(w), 0, w * 2), axis=(2, 3))",
+            2 * np.nansum(windows(A, (3, 4)), axis=(2, 3)),
+            "windows",
+        ),
+        (
+            "sum(sliding_window_view(todense(s) * -(2 ** 58 + 1), 9, axis=1), axis=2)",
+            windows(S * -(2**58 + 1), 9, 1).sum(2),
+            "windows",
+        ),
     ],
     "fold_in_stored_order": [
         ("nanmax(reshape(a, (60, 40)))", np.nanmax(A), "reshape"),
@@ -39,6 +53,8 @@ CASES = {
 OTHERS = [
     ("sum(where(isnan(a), 1, a))", np.where(np.isnan(A), 1, A).sum()),
     ("sum(where(isnan(a), 0, a[::-1]))", np.where(np.isnan(A), 0, A[::-1]).sum()),
+    ("sum(sliding_window_view(a, 7, axis=0), axis=0)", windows(A, 7, 0).sum(0)),
+    ("sum(sliding_window_view(v, 3) * [1, 2, 4], axis=1)", windows(V, 3) @ [1, 2, 4]),
     ("nanargmax(a.T)", np.nanargmax(A.T)),
     ("nansum(broadcast_to(a, (2, 40, 60)))", 2 * np.nansum(A)),
     ("argmax(s[::-1].T, axis=1)", S[::-1].T.argmax(axis=1)),

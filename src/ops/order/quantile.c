@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "ops/order/bracket.h"
 #include "ops/order/lanes.h"
 #include "ops/order/order.h"
 
@@ -85,31 +86,24 @@ static double position_of(method how, double n, double q)
     }
 }
 
-/* A fraction of the way from the key at one place to the next. */
-typedef struct bracket {
-    int64_t place;
-    double fraction;
-} bracket;
-
-static bracket bracket_of(const selection *s, int64_t count, double q)
+tdb_status tdb_quantile_method(const char *name, int *how)
 {
-    const double position = position_of(s->method, (double)count, q);
-    if (position <= 0 || position >= (double)(count - 1))
-        return (bracket){position <= 0 ? 0 : count - 1};
-    return (bracket){(int64_t)position, position - (double)(int64_t)position};
+    return tdb_option_find("method", methods, name, how);
 }
 
-/* NumPy makes NaN of an infinity here, where the limit is known. */
+tdb_bracket tdb_bracket_of(int how, int64_t count, double q)
+{
+    const double position = position_of(how, (double)count, q);
+    if (position <= 0 || position >= (double)(count - 1))
+        return (tdb_bracket){position <= 0 ? 0 : count - 1};
+    return (tdb_bracket){(int64_t)position, position - (double)(int64_t)position};
+}
+
 static double interpolate(method how, double low, double high, double fraction)
 {
-    const double step = high - low;
-    if (fraction == 0 || low == high)
-        return low;
-    if (how == MEDIAN && isfinite(low + high))
-        return (low + high) / 2;
-    if (!isfinite(step))
-        return low * (1 - fraction) + high * fraction;
-    return fraction < 0.5 ? low + step * fraction : high - step * (1 - fraction);
+    return how == MEDIAN && fraction != 0 && low != high && isfinite(low + high)
+               ? (low + high) / 2
+               : tdb_interpolate(low, high, fraction);
 }
 
 static void put_quantile(const tdb_lanes *lanes, const level *l, int64_t low, int64_t high,
@@ -154,14 +148,14 @@ static void select_whole(const tdb_lanes *lanes, char *keys, int64_t length, int
     }
     int64_t wanted = 0;
     for (const level *l = s->levels; l < end; l++) {
-        const bracket b = bracket_of(s, count, l->q);
+        const tdb_bracket b = tdb_bracket_of(s->method, count, l->q);
         for (int64_t place = b.place; place <= b.place + (b.fraction > 0); place++)
             if (wanted == 0 || place > places[wanted - 1])
                 places[wanted++] = place;
     }
     lanes->kernels->select(keys, length, places, wanted);
     for (const level *l = s->levels; l < end; l++) {
-        const bracket b = bracket_of(s, count, l->q);
+        const tdb_bracket b = tdb_bracket_of(s->method, count, l->q);
         put_quantile(lanes, l, tdb_key_at(keys, lanes->size, b.place),
                      tdb_key_at(keys, lanes->size, b.place + (b.fraction > 0)), b.fraction,
                      results);
@@ -193,7 +187,7 @@ static void select_in_part(const tdb_lanes *lanes, const tdb_lane_part *part,
     if (count == 0 && part->before.all == 0)
         put_nans(lanes, results);
     for (const level *l = s->levels; count && l < s->levels + lanes->spec.results; l++) {
-        const bracket b = bracket_of(s, count, l->q);
+        const tdb_bracket b = tdb_bracket_of(s->method, count, l->q);
         if (b.place >= start && b.place < end)
             put_quantile(lanes, l, key_at_place(part, b.place),
                          key_at_place(part, b.place + (b.fraction > 0)), b.fraction, results);
@@ -262,7 +256,7 @@ static tdb_expr *quantiles_of(tdb_expr *x, const tdb_quantiles *what, tdb_lane_r
 {
     int how = MEDIAN;
     if (what->q)
-        TDB_BUILD(x->txn, tdb_option_find("method", methods, what->method, &how));
+        TDB_BUILD(x->txn, tdb_quantile_method(what->method, &how));
     TDB_BUILD(x->txn, read_levels(what, s, request.spec.results));
     s->method = how;
     s->skips_nan = what->skips_nan;

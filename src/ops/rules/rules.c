@@ -1,6 +1,7 @@
 #include "ops/rules/rules.h"
 
 #include "ops/product/sparse.h"
+#include "ops/window/window.h"
 
 static bool is_op(const tdb_expr *x, tdb_op op)
 {
@@ -130,6 +131,7 @@ static tdb_expr *multiply_out_power(tdb_expr *node)
 
 const tdb_rule tdb_rules[] = {
     {"nansum", TDB_NODE_REDUCE, nansum},
+    {"fold_of_windows", TDB_NODE_REDUCE, tdb_fold_of_windows},
     {"fold_in_stored_order", TDB_NODE_REDUCE, fold_in_stored_order},
     {"fold_before_transpose", TDB_NODE_REDUCE, fold_before_transpose},
     {"scatter_transposed_factor", TDB_NODE_OPERATOR, scatter_transposed_factor},

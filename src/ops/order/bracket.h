@@ -1,0 +1,27 @@
+/* Where a quantile lies among sorted cells, by NumPy's methods; see quantile.c. */
+#pragma once
+
+#include <math.h>
+
+#include "tensordb.h"
+
+/* A fraction of the way from the cell at one place to the next. */
+typedef struct tdb_bracket {
+    int64_t place;
+    double fraction;
+} tdb_bracket;
+
+/* The method that has this name; for NULL, "linear". */
+tdb_status tdb_quantile_method(const char *name, int *how);
+tdb_bracket tdb_bracket_of(int how, int64_t count, double q);
+
+/* NumPy makes NaN of an infinity here, where the limit is known. */
+static inline double tdb_interpolate(double low, double high, double fraction)
+{
+    const double step = high - low;
+    if (fraction == 0 || low == high)
+        return low;
+    if (!isfinite(step))
+        return low * (1 - fraction) + high * fraction;
+    return fraction < 0.5 ? low + step * fraction : high - step * (1 - fraction);
+}
