@@ -705,8 +705,9 @@ TDB_API tdb_expr *tdb_rolling(tdb_expr *x, int count, const int *axes, const int
  * `calendar`, as in the CF conventions; or a selection of those. Given anything else, these are
  * TDB_ETYPE, and given units that are unclear, TDB_EINVAL. */
 
-/* "year", "month", "day", "hour", "minute", "second", "dayofyear" or "dayofweek" (Monday is 0), as
- * int64; or "season" or "date", as text. Reads `x`: if a date is missing, numbers are float64. */
+/* "year", "month", "day", "hour", "minute", "second", "dayofyear", "dayofweek" (Monday is 0),
+ * "quarter" or "days_in_month", as int64; or "season", as text. Reads `x`: if a date is missing,
+ * numbers are float64. */
 TDB_API tdb_expr *tdb_time_field(tdb_expr *x, const char *field);
 
 /* x < date, and so on. A date is as long as its last field, so all of June equals "2005-06". */
@@ -971,6 +972,9 @@ typedef enum tdb_layout {
     TDB_LAYOUT_SPARSE = 2
 } tdb_layout;
 
+/* Told of each NetCDF variable in which the default fill value or a valid range made cells NaN. */
+typedef bool tdb_masked_fn(void *context, const char *variable, int64_t cells);
+
 /* Zero is the default for every field. */
 typedef struct tdb_import_options {
     const char *format; /* "npy", ...; default: from the extension */
@@ -992,7 +996,8 @@ typedef struct tdb_import_options {
     tdb_text_fn *skipped; /* told of each part that cannot be held; without it, that is an error */
     void *context;
     const char *sample; /* AnnData, 10x: put "-" and this after the name of each cell */
-    uint64_t reserved[7];
+    tdb_masked_fn *masked;
+    uint64_t reserved[6];
 } tdb_import_options;
 
 /* Store the arrays of a file; "-" is standard input and `options` may be NULL. If it fails after
@@ -1002,7 +1007,8 @@ TDB_API TDB_NODISCARD tdb_status tdb_import(tdb_txn *txn, const char *path,
 
 /* Write `count` expressions of one transaction to a file, under `names` where the format has names;
  * a single value needs none. "-" is standard output, and a NULL `format` follows the extension. The
- * file appears whole or not at all, and replaces any of that name but a store. */
+ * file appears whole or not at all, and replaces any of that name but a store. NetCDF, HDF5 and
+ * .npz files also get the values' coordinates. */
 TDB_API TDB_NODISCARD tdb_status tdb_export(const char *path, const char *format, size_t count,
                                             const char *const *names, tdb_expr *const *values);
 

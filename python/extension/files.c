@@ -1,8 +1,10 @@
 /* Whole files: import, export and the upkeep of a store. */
 #include "binding.h"
 
+#include <stdio.h>
+
 typedef struct import_lists {
-    PyObject *stored, *skipped;
+    PyObject *stored, *skipped, *masked;
 } import_lists;
 
 static bool on_stored(void *lists, const char *name)
@@ -15,6 +17,15 @@ static bool on_skipped(void *lists, const char *message)
     return collect_text(((import_lists *)lists)->skipped, message);
 }
 
+/* The variable's name, then its count, since only text is collected without the GIL. */
+static bool on_masked(void *lists, const char *variable, int64_t cells)
+{
+    char count[24];
+    snprintf(count, sizeof count, "%lld", (long long)cells);
+    return collect_text(((import_lists *)lists)->masked, variable) &&
+           collect_text(((import_lists *)lists)->masked, count);
+}
+
 FUNCTION(import_file)
 {
     txn_object *txn;
@@ -22,11 +33,11 @@ FUNCTION(import_file)
     int if_exists, dtype, layout, raw, coordinates;
     lengths chunks;
     import_lists lists;
-    tdb_import_options how = {.stored = on_stored, .context = &lists};
-    if (!PyArg_ParseTuple(args, "O!y(zzzzzz)(iii)O&(ppcci)O", txn_type, &txn, &path, &how.format,
+    tdb_import_options how = {.stored = on_stored, .masked = on_masked, .context = &lists};
+    if (!PyArg_ParseTuple(args, "O!y(zzzzzz)(iii)O&(ppcci)OO", txn_type, &txn, &path, &how.format,
                           &how.name, &how.only, &how.prefix, &how.append_dim, &how.sample,
                           &if_exists, &dtype, &layout, to_lengths, &chunks, &raw, &coordinates,
-                          &how.delimiter, &how.decimal, &how.header, &lists.skipped))
+                          &how.delimiter, &how.decimal, &how.header, &lists.skipped, &lists.masked))
         return NULL;
     how.if_exists = if_exists;
     how.dtype = dtype;

@@ -126,6 +126,7 @@ def import_file(
     chunks: _Lengths | None,
     table: tuple[bool, bool, bytes, bytes, int],
     skipped: list[str] | None,
+    masked: list[str],
     /,
 ) -> list[str]: ...
 def export(txn: Txn, path: bytes, format: str | None, items: _Values, /) -> None: ...

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeAlias
 
@@ -31,6 +32,14 @@ def expecting(path: Path) -> Iterator[None]:
         raise MissingFileError(str(error)) from None
 
 
+def _warn_of_masked(variable: str, cells: int) -> None:
+    warnings.warn(
+        f"masked {cells} cell{'s' * (cells != 1)} of {variable!r}, never written or outside the "
+        "valid range (raw=True keeps all)",
+        stacklevel=3,
+    )
+
+
 def import_file(
     self: Owner,
     path: Path,
@@ -51,10 +60,13 @@ def import_file(
     header: int | None = None,
     sample: str | None = None,
     on_skipped: Callable[[str], object] | None = None,
+    on_masked: Callable[[str, int], object] | None = None,
 ) -> list[str]:
     """Store the arrays of a file, as `tensordb import` does, and return their names.
 
     A part of the file that no tensor can hold is an error, unless `on_skipped` is there to be told.
+    `on_masked` is told how many cells of a NetCDF variable were never written or outside its valid
+    range; without it, that is a warning.
     """
     if if_exists not in _IF_EXISTS:
         raise InvalidError(f"if_exists is one of {_IF_EXISTS}, not {if_exists!r}")
@@ -65,6 +77,7 @@ def import_file(
     marks = (delimiter or "\0").encode(), (decimal or "\0").encode()
     table = raw, coordinates, *marks, 0 if header is None else header or -1
     skipped: list[str] = []
+    masked: list[str] = []
     replaced = None if if_exists == "replace" else ()
     with self._writing() as tx, tx._rebinding(replaced), expecting(path):
         names = _core.import_file(
@@ -75,10 +88,13 @@ def import_file(
             _arrays.optional_lengths(chunks),
             table,
             skipped if on_skipped else None,
+            masked,
         )
         for message in skipped:
             assert on_skipped
             on_skipped(message)
+        for variable, cells in zip(masked[::2], masked[1::2], strict=True):
+            (on_masked or _warn_of_masked)(variable, int(cells))
     return names
 
 

@@ -24,6 +24,7 @@ __all__ = ["Backend", "store"]
 APPLIED = {
     f"original_{name}"
     for name in "FillValue missing_value scale_factor add_offset Unsigned".split()
+    + "Encoding char_dim char_length unlimited".split()
 }
 
 

@@ -1,6 +1,7 @@
 /* The order of texts: ranks, comparisons and extremes. As in NumPy, what is missing equals itself.
  * It is neither before nor after anything, and spoils a minimum or a maximum as NaN does. */
 #include "expr/text.h"
+#include "expr/times.h"
 
 /* From ranks to codes, or the reverse. */
 static tdb_expr *through_order(tdb_expr *numbers, const tdb_expr *text, bool to_ranks)
@@ -157,6 +158,8 @@ tdb_expr *tdb_text_apply(tdb_op op, tdb_expr *x, tdb_expr *y)
     case TDB_OP_maximum: lower = extreme; break;
     default: return tdb_expr_error(x->txn, tdb_refuse_text(tdb_op_name(op)));
     }
+    if (lower != extreme && (tdb_is_date_for(y, x) || tdb_is_date_for(x, y)))
+        return tdb_apply_to_date(op, x, y);
     if (x->dtype != y->dtype)
         return tdb_expr_error(
             x->txn,

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "expr/text.h"
 #include "expr/times.h"
 
 typedef enum field {
@@ -116,6 +117,16 @@ static tdb_status no_such_field(const char *name)
     return tdb_suggestion_add(&near, TDB_ENOTFOUND);
 }
 
+/* Plain text, so that groups come in the order that xarray gives them. */
+static tdb_expr *season_names(tdb_expr *numbers)
+{
+    static const char *const seasons[] = {"DJF", "MAM", "JJA", "SON"};
+    TDB_PASS(numbers);
+    tdb_expr *words = tdb_texts(numbers->txn, 1, &(int64_t){TDB_COUNT_OF(seasons)}, seasons);
+    TDB_PASS(words);
+    return tdb_text_from_codes(tdb_cast(numbers, TDB_INT32), words);
+}
+
 tdb_expr *tdb_time_field(tdb_expr *x, const char *name)
 {
     extraction e = {0};
@@ -125,6 +136,8 @@ tdb_expr *tdb_time_field(tdb_expr *x, const char *name)
         return tdb_expr_error(x->txn, no_such_field(name));
     TDB_BUILD(x->txn, tdb_date_units_of(x, &e.units));
     tdb_expr *numbers = extract(x, e), *missing = tdb_time_missing(x, &e.units);
+    if (e.field == SEASON)
+        return season_names(tdb_where(missing, tdb_int(x->txn, TDB_MISSING_TEXT), numbers));
     TDB_BUILD(x->txn, tdb_engine_of(x->txn)->read(tdb_reduce("any", missing, NULL), &any_missing,
                                                   sizeof any_missing));
     return any_missing ? tdb_where(missing, tdb_number(x->txn, TDB_FLOAT64, NAN), numbers)

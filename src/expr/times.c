@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "expr/text.h"
 #include "kernel/kernel.h"
 
 typedef struct conversion {
@@ -160,4 +161,27 @@ tdb_expr *tdb_compare_dates(const char *op, tdb_expr *x, const char *date)
     default: return TDB_REFUSE(x->txn, TDB_ETYPE, "a date can be compared, but has no '%s'", op);
     }
     return TDB_DO(logical_and, result, TDB_DO1(logical_not, tdb_time_missing(x, &units)));
+}
+
+static const char *constant_text(const tdb_expr *x)
+{
+    return x->words && x->kind == TDB_NODE_CONSTANT ? tdb_words_at(&x->words->words, x->value.i32)
+                                                    : NULL;
+}
+
+bool tdb_is_date_for(const tdb_expr *text, const tdb_expr *times)
+{
+    tdb_time_units units;
+    return constant_text(text) && !times->words && tdb_time_units_of(times, &units) != TDB_ETYPE;
+}
+
+tdb_expr *tdb_apply_to_date(tdb_op op, tdb_expr *x, tdb_expr *y)
+{
+    const tdb_op mirrored = op == TDB_OP_less            ? TDB_OP_greater
+                            : op == TDB_OP_less_equal    ? TDB_OP_greater_equal
+                            : op == TDB_OP_greater       ? TDB_OP_less
+                            : op == TDB_OP_greater_equal ? TDB_OP_less_equal
+                                                         : op;
+    return y->words ? tdb_compare_dates(tdb_op_name(op), x, constant_text(y))
+                    : tdb_compare_dates(tdb_op_name(mirrored), y, constant_text(x));
 }

@@ -38,6 +38,11 @@ tdb_expr *tdb_time_bound(const tdb_expr *x, const tdb_time_units *units, tdb_ins
 /* A single number in the units of the dates `like`, as near to the start of `date` as can be. */
 tdb_expr *tdb_time_nearest(const tdb_expr *like, const char *date);
 
+/* Whether `text` is one constant text and `times` has units of time, however unclear; and
+ * tdb_compare_dates() for two such operands in either order. */
+bool tdb_is_date_for(const tdb_expr *text, const tdb_expr *times);
+tdb_expr *tdb_apply_to_date(tdb_op op, tdb_expr *x, tdb_expr *y);
+
 /* time_fields.c */
 
 /* Whether tdb_time_field() takes this name. */

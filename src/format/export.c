@@ -13,15 +13,18 @@ static const char *stored_name(const tdb_expr *x)
 tdb_status tdb_exported_attributes(const tdb_exported *exported, size_t index, tdb_attributes *out)
 {
     const tdb_expr *x = exported->values[index];
-    *out = (tdb_attributes){exported->arena};
-    return stored_name(x) ? tdb_attributes_load(x->txn, stored_name(x), out) : TDB_OK;
+    *out = exported->attributes ? exported->attributes[index] : (tdb_attributes){exported->arena};
+    return !exported->attributes && stored_name(x)
+               ? tdb_attributes_load(x->txn, stored_name(x), out)
+               : TDB_OK;
 }
 
 tdb_status tdb_exported_group(const tdb_exported *exported, size_t index, size_t length,
                               tdb_attributes *out)
 {
     const tdb_expr *x = exported->values[index];
-    const char *stored = stored_name(x), *name = exported->names[index];
+    const char *stored = stored_name(exported->attributes && x->origin ? x->origin : x),
+               *name = exported->names[index];
     *out = (tdb_attributes){exported->arena};
     if (!stored || strlen(stored) < strlen(name))
         return TDB_OK;
@@ -82,6 +85,13 @@ static tdb_status check_names(const tdb_format *format, tdb_exported *exported)
     return TDB_OK;
 }
 
+static bool takes_coordinates(const tdb_format *format, const tdb_exported *exported)
+{
+    const bool lone_sparse = exported->count == 1 && exported->values[0]->fill;
+    return format->traits & TDB_HOLDS_COORDINATES &&
+           !(lone_sparse && format->traits & TDB_SPARSE_GOES_ALONE);
+}
+
 static tdb_status write_to(tdb_output *output, const tdb_format *format, tdb_exported *exported)
 {
     tdb_output stage;
@@ -91,6 +101,8 @@ static tdb_status write_to(tdb_output *output, const tdb_format *format, tdb_exp
                         output->path);
     if (format->traits & TDB_HOLDS_SEVERAL)
         TDB_TRY(check_names(format, exported));
+    if (takes_coordinates(format, exported))
+        TDB_TRY(tdb_exported_complete(exported));
     if (!(format->traits & TDB_WRITER_SEEKS) || (output->temporary && !output->gzipped))
         return format->write(output, exported);
     TDB_TRY(tdb_output_stage(output, &stage));

@@ -8,9 +8,14 @@ typedef struct tdb_exported {
     const char *const *names; /* all different, if the format holds several */
     tdb_expr *const *values;
     tdb_arena *arena;
+    const tdb_attributes *attributes; /* of each, once they are completed */
 } tdb_exported;
 
-/* The attributes of value `index`, which has none unless it is a stored tensor. */
+/* export_dataset.c: add the values' coordinates, bounds and grid mappings, cut as they are. */
+tdb_status tdb_exported_complete(tdb_exported *exported);
+
+/* The attributes of value `index`, for a writer that asks once. It has none unless it is a stored
+ * tensor, or has been completed. */
 tdb_status tdb_exported_attributes(const tdb_exported *exported, size_t index, tdb_attributes *out);
 
 /* Those of the group that the first `length` bytes of its name stand for; 0 is the whole file. */

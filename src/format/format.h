@@ -19,12 +19,14 @@ typedef tdb_status tdb_reader(tdb_importer *importer);
 typedef tdb_status tdb_writer(tdb_output *output, const tdb_exported *exported);
 
 typedef enum tdb_format_trait {
-    TDB_HOLDS_SEVERAL = 1,    /* tensors, by name */
-    TDB_WRITER_SEEKS = 2,     /* so its output is always a plain file */
-    TDB_NAMES_ARE_PATHS = 4,  /* so one such as "../a" is refused */
-    TDB_IS_TABLE = 8,         /* it takes the import options for tables */
-    TDB_IS_TEXT = 16,         /* so it may go to a terminal */
-    TDB_HOLDS_TEXT = 1 << 12, /* its writer takes values of dtype str */
+    TDB_HOLDS_SEVERAL = 1,           /* tensors, by name */
+    TDB_WRITER_SEEKS = 2,            /* so its output is always a plain file */
+    TDB_NAMES_ARE_PATHS = 4,         /* so one such as "../a" is refused */
+    TDB_IS_TABLE = 8,                /* it takes the import options for tables */
+    TDB_IS_TEXT = 16,                /* so it may go to a terminal */
+    TDB_HOLDS_TEXT = 1 << 12,        /* its writer takes values of dtype str */
+    TDB_HOLDS_COORDINATES = 1 << 13, /* so those of the values are added to them */
+    TDB_SPARSE_GOES_ALONE = 1 << 14, /* or its usual reader would not take the file */
     TDB_IS_CONTAINER = TDB_HOLDS_SEVERAL | TDB_WRITER_SEEKS | TDB_NAMES_ARE_PATHS
 } tdb_format_trait;
 

@@ -4,17 +4,18 @@
 
 #include "format/format.h"
 
-#define FORMATS(X)            \
-    X(tdb_npy_format)         \
-    X(tdb_npz_format)         \
-    X(tdb_safetensors_format) \
-    X(tdb_netcdf_format)      \
-    X(tdb_netcdf3_format)     \
-    X(tdb_hdf5_format)        \
-    X(tdb_mtx_format)         \
-    X(tdb_tns_format)         \
-    X(tdb_csv_format)         \
-    X(tdb_tsv_format)         \
+#define FORMATS(X)             \
+    X(tdb_npy_format)          \
+    X(tdb_npz_format)          \
+    X(tdb_safetensors_format)  \
+    X(tdb_netcdf_format)       \
+    X(tdb_netcdf_plain_format) \
+    X(tdb_netcdf3_format)      \
+    X(tdb_hdf5_format)         \
+    X(tdb_mtx_format)          \
+    X(tdb_tns_format)          \
+    X(tdb_csv_format)          \
+    X(tdb_tsv_format)          \
     X(tdb_raw_format)
 
 #define DECLARATION(format) extern const tdb_format format;
@@ -64,7 +65,8 @@ tdb_status tdb_format_list(tdb_text_fn *visit, void *context)
     for (size_t i = 0; i < TDB_COUNT_OF(formats); i++) {
         const tdb_format *f = formats[i];
         char line[TDB_MESSAGE_SIZE];
-        snprintf(line, sizeof line, "%s (%s%s%s%s)", f->name, f->extensions,
+        snprintf(line, sizeof line, "%s (%s%s%s%s)", f->name,
+                 *f->extensions ? f->extensions : "no extension",
                  f->traits & TDB_HOLDS_SEVERAL ? "; several tensors" : "",
                  f->read ? "" : "; export only", f->write ? "" : "; import only");
         TDB_TRY(tdb_emit(visit, context, line));

@@ -310,8 +310,6 @@ def test_public_netcdf_files_round_trip(store, tmp_path, data):
         for name, variable in expected.variables.items():
             assert_same(store.query(chosen[name]), variable.values)
         back = opened(save(store, tmp_path / "b.nc", **chosen))
-        for variable in back.variables.values():
-            variable.attrs = {k: v for k, v in variable.attrs.items() if "original_" not in k}
         xr.testing.assert_identical(back, expected)
 
 

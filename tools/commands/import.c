@@ -1,4 +1,5 @@
 /* tensordb import */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -33,6 +34,14 @@ static bool note_stored(void *context, const char *name)
 static bool note_skipped(void *context, const char *what)
 {
     note("%s: left out: %s", ((const importing *)context)->file, what);
+    return true;
+}
+
+static bool note_masked(void *context, const char *variable, int64_t cells)
+{
+    note("%s: masked %" PRId64
+         " cell%s of '%s', never written or outside the valid range (--raw keeps all)",
+         ((const importing *)context)->file, cells, cells == 1 ? "" : "s", variable);
     return true;
 }
 
@@ -100,6 +109,7 @@ static tdb_status read_options(const invocation *call, importing *job)
                                     .raw = option_value(call, "--raw"),
                                     .stored = note_stored,
                                     .skipped = note_skipped,
+                                    .masked = note_masked,
                                     .context = job};
     if (append && replace)
         return tdb_fail(WRONG_USAGE, "--replace and --append cannot both be given");
@@ -202,7 +212,7 @@ static const option options[] = {
     {"--dtype", NULL, "T", "convert to this dtype; a value that does not fit is an error"},
     {"--sparse", NULL, NULL, "store only what is not zero (default: as in the file)"},
     {"--dense", NULL, NULL, "store every cell"},
-    {"--raw", NULL, NULL, "NetCDF, HDF5: apply no fill value, scale or offset"},
+    {"--raw", NULL, NULL, "NetCDF, HDF5: apply no fill value, valid range, scale or offset"},
     {"--sample", NULL, "NAME,...", "AnnData, 10x: add -NAME to the cells of each file"},
     {"--coordinates", NULL, NULL, "CSV: each row is an entry: indices from 0, then a value"},
     {"--delimiter", NULL, "C", "CSV: a character, 'tab' or 'space' (default: detected)"},

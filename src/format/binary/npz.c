@@ -279,4 +279,5 @@ static tdb_status write_npz(tdb_output *output, const tdb_exported *exported)
 }
 
 const tdb_format tdb_npz_format = {"npz", ".npz", read_npz, write_npz,
-                                   TDB_IS_CONTAINER | TDB_HOLDS_TEXT};
+                                   TDB_IS_CONTAINER | TDB_HOLDS_TEXT | TDB_HOLDS_COORDINATES |
+                                       TDB_SPARSE_GOES_ALONE};

@@ -16,6 +16,7 @@
 /* clang-format off */
 #define TDB_H5_FUNCTIONS(X) \
     X(H5open) X(H5free_memory) X(H5Eset_auto2) X(H5Ewalk2) X(H5Idec_ref) X(H5Iget_type) \
+    X(H5Dwrite_chunk) X(H5Dset_extent) \
     X(H5Fopen) X(H5Fcreate) X(H5Fclose) X(H5Oopen) X(H5Gcreate2) X(H5Lvisit) X(H5Lexists) \
     X(H5Rcreate) X(H5Pcreate) X(H5Pset_fapl_core) X(H5Pset_file_image) X(H5Pset_char_encoding) \
     X(H5Pset_file_image_callbacks) X(H5Pset_libver_bounds) X(H5Pget_layout) X(H5Pget_chunk) \

@@ -248,4 +248,5 @@ static tdb_status write_hdf5(tdb_output *output, const tdb_exported *exported)
 }
 
 const tdb_format tdb_hdf5_format = {"hdf5", ".h5 .hdf5 .hdf .he5 .h5ad .loom", tdb_hdf5_read,
-                                    write_hdf5, TDB_IS_CONTAINER | TDB_HOLDS_TEXT};
+                                    write_hdf5,
+                                    TDB_IS_CONTAINER | TDB_HOLDS_TEXT | TDB_HOLDS_COORDINATES};

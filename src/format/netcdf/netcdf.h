@@ -14,7 +14,8 @@
     X(nc_inq_varndims) X(nc_inq_varnatts) X(nc_inq_dim) \
     X(nc_inq_dimid) X(nc_inq_unlimdims) X(nc_inq_att) X(nc_inq_attname) X(nc_inq_user_type) \
     X(nc_get_att) X(nc_get_vara) X(nc_free_string) X(nc_def_grp) X(nc_def_dim) X(nc_def_var) \
-    X(nc_put_att) X(nc_put_vara) X(nc_inq_grp_parent)
+    X(nc_put_att) X(nc_put_vara) X(nc_inq_grp_parent) X(nc_inq_grpname_full) \
+    X(nc_def_var_chunking) X(nc_def_var_deflate)
 /* clang-format on */
 
 extern struct tdb_nc {

@@ -111,6 +111,12 @@ static tdb_status parse(tdb_outline *outline, const tdb_text *answer)
     return p.out_of_memory ? TDB_ENOMEM : p.in.data ? TDB_OK : tdb_garbled();
 }
 
+tdb_status tdb_outline_flush(tdb_outline *outline)
+{
+    TDB_TRY(tdb_choice_check(outline->importer));
+    return tdb_importer_flush(outline->importer);
+}
+
 tdb_status tdb_with_outline(tdb_importer *importer, tdb_question question,
                             tdb_status (*import)(tdb_outline *outline))
 {
@@ -125,9 +131,7 @@ tdb_status tdb_with_outline(tdb_importer *importer, tdb_question question,
     if (!status)
         status = import(&outline);
     if (!status)
-        status = tdb_choice_check(importer);
-    if (!status)
-        status = tdb_importer_flush(importer);
+        status = tdb_outline_flush(&outline);
     tdb_free(outline.members.items);
     return tdb_conversation_end(&outline.conversation, status);
 }

@@ -26,6 +26,9 @@ typedef struct tdb_outline {
 tdb_status tdb_with_outline(tdb_importer *importer, tdb_question question,
                             tdb_status (*import)(tdb_outline *outline));
 
+/* Have the arrays stored now, for an `import` that has more to do afterwards. */
+tdb_status tdb_outline_flush(tdb_outline *outline);
+
 /* Tell the importer of the attributes that cannot be held. */
 tdb_status tdb_member_name_left_out(const tdb_member *member);
 

@@ -75,7 +75,7 @@ static tdb_status put_cells(const member *m, const tdb_box *box)
 
 static tdb_status put_text_run(const member *m, const tdb_box *run)
 {
-    TDB_TRY(hdf5_put_texts(m, run));
+    TDB_TRY(m->by_netcdf ? netcdf_put_texts(m, run) : hdf5_put_texts(m, run));
     send_part();
     return TDB_OK;
 }

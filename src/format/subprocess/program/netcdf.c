@@ -4,7 +4,7 @@
 
 #include "format/subprocess/program/program.h"
 
-enum { LONGEST_PATH = TDB_MAX_NAME + NC_MAX_NAME + 32, PADDING = 1 << 16 };
+enum { LONGEST_PATH = TDB_MAX_NAME + NC_MAX_NAME + 32, PADDING = 1 << 16, LONGEST_TEXT = 1 << 20 };
 
 static int root;      /* 0 if no file is open */
 static uint8_t *copy; /* see open_padded() */
@@ -124,6 +124,33 @@ static tdb_status find_storage(member *m, const char *path, const char *name)
     return TDB_OK;
 }
 
+static tdb_status examine_text(member *m, nc_type type, const int *dims)
+{
+    tdb_member_facts *f = &m->facts;
+    m->by_characters = type == NC_CHAR;
+    if (m->by_characters && !hdf5_file && tdb_cells((int)f->rank, f->shape) > (int64_t)input.size)
+        return checked(EPERM);
+    m->has_character_axis =
+        m->by_characters && f->rank && netcdf_counts_characters(m->group, dims[f->rank - 1]);
+    m->stored_size = m->has_character_axis ? f->shape[--f->rank] : 1;
+    f->unlimited &= tdb_all_axes((int)f->rank);
+    f->dtype = TDB_STR;
+    tdb_row_major_runs((int)f->rank, f->shape, TDB_SOURCE_RUN, f->chunks);
+    return m->stored_size > LONGEST_TEXT ? TDB_FAIL(TDB_ETYPE, "holds texts of over 1 MiB")
+                                         : TDB_OK;
+}
+
+/* As attributes, by which an export can make the same characters again. */
+static void put_character_axis(const member *m, const char *name)
+{
+    put_attribute("original_char_length", TDB_INT64, false, 1);
+    put_bytes(&m->stored_size, sizeof m->stored_size);
+    if (!m->has_character_axis)
+        return;
+    put_attribute("original_char_dim", TDB_AUTO, false, 1);
+    put_text(name, strlen(name));
+}
+
 static tdb_status put_variable(int group, int id, const char *path)
 {
     member m = {.by_netcdf = true, .group = group, .id = id};
@@ -140,18 +167,20 @@ static tdb_status put_variable(int group, int id, const char *path)
     TDB_TRY(tdb_shape_check(rank, m.facts.shape));
     TDB_TRY(find_unlimited(group, dims, &m.facts));
     m.facts.bytes = tdb_times(tdb_cells(rank, m.facts.shape), sizeof(float));
-    const tdb_status fault =
-        (m.facts.dtype = dtype_of(group, type))
-            ? find_storage(&m, path, name)
-            : TDB_FAIL(TDB_ETYPE, "holds %s",
-                       type == NC_CHAR || type == NC_STRING ? "text" : "records or lists");
+    const tdb_status fault = type == NC_CHAR || type == NC_STRING ? examine_text(&m, type, dims)
+                             : (m.facts.dtype = dtype_of(group, type))
+                                 ? find_storage(&m, path, name)
+                                 : TDB_FAIL(TDB_ETYPE, "holds records or lists");
     snprintf(full, sizeof full, "%s%s", path, name);
     TDB_TRY(put_member(&m, full));
     put_fault(fault);
     for (int axis = 0; axis < rank; axis++) {
         TDB_TRY(checked(tdb_nc.nc_inq_dim(group, dims[axis], name, NULL)));
-        put_dim(axis, name);
+        if (axis < m.facts.rank)
+            put_dim(axis, name);
     }
+    if (m.by_characters)
+        put_character_axis(&m, name);
     return put_attributes(group, id);
 }
 

@@ -18,6 +18,7 @@ typedef struct member {
     bool chunked, filtered;
     bool by_netcdf; /* its cells are read as those of this variable: */
     int group, id;
+    bool by_characters, has_character_axis; /* which is not among its facts */
 } member;
 
 /* main.c */
@@ -100,6 +101,12 @@ tdb_status hdf5_put_written(const member *m);
 
 /* hdf5_offsets.c */
 tdb_status hdf5_put_offsets(const member *m);
+
+/* netcdf_texts.c */
+
+/* Whether a dimension is only the last of arrays of characters. xarray joins them along such. */
+bool netcdf_counts_characters(int group, int dim);
+tdb_status netcdf_put_texts(const member *m, const tdb_box *box);
 
 /* netcdf.c */
 tdb_status netcdf_outline(void);

@@ -1,0 +1,14 @@
+/* The conventions of NetCDF that both reading and writing go by. */
+#pragma once
+
+#include "dataset/attributes.h"
+#include "expr/expr.h"
+
+/* validity.c: where the stored numbers `x` are the default fill value or outside their valid range,
+ * as the NetCDF User's Guide has it. NULL if none can be. An index is a dimension's coordinate. */
+tdb_expr *tdb_nc_invalid(tdb_expr *x, const tdb_attributes *attributes, bool is_index);
+
+/* times.c: whether a dimension is time, by its name or its coordinate. Either may be NULL. An
+ * export makes it unlimited, so an import marks only other such, with the attribute
+ * original_unlimited. */
+bool tdb_nc_is_time(const char *dim, const tdb_attributes *of_index);
