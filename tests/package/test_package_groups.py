@@ -189,6 +189,18 @@ def test_coarsening(t, cube, boundary):
     assert dates_of(t.coarsen(time=5).mean())[:2] == ["2003-11-22", "2003-11-27"]
 
 
+@pytest.mark.parametrize("memory", [None, 1 << 19])
+def test_narrow_blocks_across_chunks(tmp_path, memory):
+    x = xr.DataArray(np.random.default_rng(7).normal(size=(10, 70, 101)), dims=("a", "b", "c"))
+    with tensordb.open(tmp_path / "x.tdb", memory=memory) as db:
+        db.store("x", x.values, chunks=(4, 16, 32))
+        for lengths in (1, 2, 2), (1, 3, 5), (3, 1, 4), (4, 7, 32):
+            ours = db["x"][:, 1:, 2:].coarsen(lengths, boundary="pad")
+            theirs = x[:, 1:, 2:].coarsen(dict(zip(x.dims, lengths)), "pad")
+            assert_allclose(ours.var(), theirs.var(), atol=1e-14)
+            assert_allclose(ours.min()[:, 2:, 1:], theirs.min()[:, 2:, 1:])
+
+
 @pytest.mark.parametrize("shape", [(8, 40, 50), (64, 8, 130), (3, 5000, 1), (1, 1, 30_000)])
 def test_every_layout_of_groups_in_a_tile(db, shape):
     """Long runs, ramps, long and short segments, and cells that are all apart."""
@@ -242,6 +254,14 @@ def test_sparse_rows_and_columns(tmp_path, memory, name):
             got = getattr(db["s"].groupby(labels, axis=axis), name)()
             assert got.sparse == (name in ("sum", "mean", "var", "min"))
             assert_allclose(got.T if axis else got, expected, atol=1e-14)
+
+
+def test_long_sparse_rows_some_of_them_without_a_label(db):
+    db["s"] = matrix = scipy.sparse.random_array((60, 900), density=0.3, rng=8)
+    labels = np.where(np.arange(60) % 7, np.arange(60) % 4, np.nan)
+    expected = pd.DataFrame(matrix.toarray()).groupby(labels).std()
+    assert_allclose(db["s"].groupby(labels).std(ddof=1), expected)
+    assert_allclose(db["s"].groupby(labels).std(ddof=1)[2:], expected.iloc[2:])
 
 
 def test_a_huge_sparse_tensor_costs_its_entries(db):

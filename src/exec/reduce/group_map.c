@@ -62,6 +62,8 @@ static tdb_status add_tile(const tdb_reducer *r, const tdb_partial *partial, con
     tdb_slots slots;
     int64_t *indices = NULL;
     char *values;
+    if (tdb_has_narrow_blocks(r, tile))
+        return tdb_add_narrow_blocks(r, partial, tile);
     TDB_TRY(tdb_slots_of_tile(tdb_group_map_of(r), partial, tile, indexed, &slots));
     if (slots.missing == slots.middle)
         return TDB_OK;

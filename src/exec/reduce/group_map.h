@@ -16,6 +16,7 @@ typedef struct tdb_planned_key {
     int64_t length;        /* of that axis in the node's operand */
     int64_t origin, first; /* the coordinate and the group at position 0 of the streams */
     int64_t groups;        /* that the result's stream has */
+    bool ascends;          /* the entries that it is given are in row-major order */
     tdb_stream *codes, *sizes;
     const int32_t *known; /* the codes along one axis, if they are there while planning */
     /* Where they are known but not ordered: the cells of the groups [b << shift, (b + 1) << shift)
@@ -51,6 +52,11 @@ bool tdb_slots_of_entries(const tdb_group_map *map, const tdb_partial *target,
 
 /* The position of each entry's group in the result, for one key; negative if it has none. */
 void tdb_groups_of_entries(const tdb_planned_key *key, const tdb_columns *entries, int64_t *groups);
+
+/* blocks.c: a quicker way for the map to add some tiles. */
+bool tdb_has_narrow_blocks(const tdb_reducer *r, const tdb_box *tile);
+tdb_status tdb_add_narrow_blocks(const tdb_reducer *r, const tdb_partial *partial,
+                                 const tdb_box *tile);
 
 /* batches.c: the map's `batch` and `find_source`; and the cells of some groups of an ordered key.
  */

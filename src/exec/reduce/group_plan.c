@@ -69,7 +69,7 @@ static tdb_status plan_codes(tdb_plan *plan, const tdb_expr *node, bool sparse,
     region.start[key->axis] = p->cells.start[key->axis];
     region.count[key->axis] = p->cells.count[key->axis];
     TDB_TRY(tdb_plan_stream(plan, codes, &region, &key->codes));
-    if (sparse)
+    if ((key->ascends = sparse))
         TDB_TRY(tdb_materialize(&key->codes));
     if (sparse &&
         tdb_fill_counts(((const parameters *)node->extra)->spec.fold, node->operands[0])) {

@@ -168,10 +168,34 @@ static void gather_codes(const tdb_planned_key *key, const tdb_columns *entries,
     tdb_gather(entries->count, sizeof *codes, codes, memory->data, offsets);
 }
 
+/* Along the first axis entries ascend, and a row often has many. */
+static bool add_by_rows(const tdb_planned_key *key, const tdb_columns *entries, int64_t first,
+                        int64_t groups, int64_t stride, int64_t *slots)
+{
+    enum { LONG_ROW = 32 };
+    const int64_t *rows = entries->at[0];
+    const tdb_columns leading = {1, .count = entries->count, .at = {entries->at[0]}};
+    if (key->key.axes != 1 ||
+        rows[entries->count - 1] - rows[0] > (int64_t)entries->count / LONG_ROW)
+        return false;
+    for (size_t i = 0; i < entries->count;) {
+        const tdb_window *codes = key->codes->memory;
+        const int64_t group = *(const int32_t *)(codes->data + rows[i] * codes->stride[0]) - first;
+        const int64_t term = group >= 0 && group < groups ? group * stride : TDB_NO_SLOT;
+        for (const size_t end = tdb_columns_search(&leading, i, &(int64_t){rows[i] + 1}); i < end;
+             i++)
+            slots[i] += term;
+    }
+    return true;
+}
+
 static void add_key(const tdb_planned_key *key, const tdb_columns *entries, int64_t start,
                     int64_t groups, int64_t stride, int64_t *slots)
 {
     int32_t codes[TDB_STRIP];
+    if (!key->key.width && key->ascends &&
+        add_by_rows(key, entries, key->first + start, groups, stride, slots))
+        return;
     if (!key->key.width) {
         gather_codes(key, entries, codes);
         TDB_ISA_PICK(tdb_slot_kernels)

@@ -20,9 +20,11 @@ static int state_columns(const tdb_reducer *r)
     return fold->has_count + fold->has_spread + fold->has_index;
 }
 
+/* A fold that counts every cell has its entries counted already. */
 static int entry_columns(const tdb_reducer *r)
 {
-    return r->fill ? 1 + r->folding.spec.fold->has_index : 0;
+    const tdb_fold_row *fold = r->folding.spec.fold;
+    return r->fill && (!fold->has_count || fold->skips_nan) ? 1 + fold->has_index : 0;
 }
 
 static int64_t values_size(const tdb_reducer *r, int64_t outputs)
@@ -193,8 +195,8 @@ static tdb_status add_fills(const tdb_reducer *r, const tdb_partial *partial)
     TDB_TRY(cells ? tdb_states_create(r, partial->outputs, &fills) : TDB_ENOMEM);
     r->map->count_cells(r, partial, cells);
     for (int64_t k = 0; k < partial->outputs; k++) {
-        const tdb_multitude left = {cells[k].about - (double)partial->taken[k],
-                                    cells[k].wrapped - (uint64_t)partial->taken[k]};
+        const double taken = partial->taken ? (double)partial->taken[k] : partial->states.count[k];
+        const tdb_multitude left = {cells[k].about - taken, cells[k].wrapped - (uint64_t)taken};
         if (left.about <= 0)
             continue;
         const tdb_states state = tdb_states_from(r, &fills, k);

@@ -18,7 +18,8 @@ typedef struct tdb_partial {
     const int64_t *start, *count; /* borrowed */
     int64_t outputs;
     tdb_states states; /* in row-major order */
-    /* If the fill counts: each output's entries, and for an index, its first cell without one. */
+    /* If the fill counts: each output's entries, unless its state has that, and for an index, its
+     * first cell without one. */
     int64_t *taken, *gaps;
     const tdb_columns *listed; /* the outputs, if they are a list and no box */
 } tdb_partial;

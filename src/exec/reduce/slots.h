@@ -31,6 +31,8 @@ typedef struct tdb_slot_loops {
     /* The reverse: give each cell the element at its slot, or `absent`. */
     void (*spread)(const tdb_slots *slots, size_t size, char *out, const char *from,
                    const void *absent);
+    /* out[i] = in[i * step] */
+    void (*thin)(size_t count, size_t size, void *out, const void *in, size_t step);
 } tdb_slot_loops;
 
 TDB_ISA_DECLARE(const tdb_slot_loops, tdb_slot_kernels);
@@ -40,6 +42,18 @@ TDB_ISA_DECLARE(const tdb_slot_loops, tdb_slot_kernels);
 #ifdef TDB_ISA
 tdb_status TDB_ISA_NAME(tdb_fold_sorted)(const tdb_reducer *r, const tdb_states *states,
                                          const tdb_slots *slots, const char *values, bool *done);
+
+/* The length of the stretch from `first` in which each slot is `step` above the one before. */
+static inline size_t tdb_stretch_at(const tdb_slots *s, size_t first, int64_t step)
+{
+    const int64_t *const slots = s->slots + first, start = slots[0];
+    const size_t most = s->middle - first;
+    size_t length = 1;
+    step = start < 0 ? 0 : step;
+    while (length < most && slots[length] == start + (int64_t)length * step)
+        length++;
+    return length;
+}
 
 /* Run `statement` with SIZE a constant. */
 #define TDB_WITH_SIZE(size, statement) \

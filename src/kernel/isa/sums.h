@@ -187,6 +187,16 @@ TDB_INLINE void fold_columns(tdb_fold fold, const tdb_states *states, size_t out
                     plain.skips_nan ? states->count : NULL);
         return;
     }
+    if (length == 1) { /* as groups often give it; the bits are those of the loop below */
+        double *restrict mean = states->value, *restrict count = states->count,
+                         *restrict spread = states->spread;
+        for (size_t k = 0; k < outputs; k++) {
+            const bool skipped = plain.skips_nan && IS_NAN(x[k]);
+            const double cell = skipped ? 0 : x[k];
+            join_moments(mean + k, count + k, spread + k, cell, skipped ? 0 : 1, cell - cell);
+        }
+        return;
+    }
     for (size_t left = 0; left < outputs; left += STRETCH) {
         const size_t width = outputs - left < STRETCH ? outputs - left : STRETCH;
         double mean[STRETCH + WIDTH], count[STRETCH], spread[STRETCH];

@@ -130,6 +130,53 @@ static tdb_status check_edges(tdb_expr *edges, bool strictly)
                                       : "the edges of a histogram's bins must ascend");
 }
 
+enum { MOST_EVEN_BINS = 1 << 14 };
+
+typedef struct even_bins {
+    int64_t count;
+    double edges[];
+} even_bins;
+
+/* Arithmetic finds the bin but for rounding, and the edges settle it. */
+static void find_even_bins(void *context, size_t count, void *out, const void *x,
+                           const void *unused)
+{
+    (void)unused;
+    const even_bins *bins = context;
+    const double *edges = bins->edges, *values = x, low = edges[0], high = edges[bins->count];
+    const double scale = (double)bins->count / (high - low), last = (double)(bins->count - 1);
+    int32_t *restrict codes = out;
+    for (size_t i = 0; i < count; i++) {
+        const double guess = (values[i] - low) * scale;
+        codes[i] =
+            (int32_t)((values[i] >= low) & (values[i] <= high) ? (guess < last ? guess : last)
+                                                               : -1);
+    }
+    for (size_t i = 0; i < count; i++) {
+        while (codes[i] > 0 && values[i] < edges[codes[i]])
+            codes[i]--;
+        while (codes[i] >= 0 && codes[i] < bins->count - 1 && values[i] >= edges[codes[i] + 1])
+            codes[i]++;
+    }
+}
+
+/* The transaction keeps the edges. */
+static tdb_expr *even_bins_of(tdb_expr *x, tdb_expr *edges)
+{
+    const size_t size = (size_t)edges->shape[0] * sizeof(double);
+    even_bins *bins = tdb_alloc(sizeof *bins + size);
+    tdb_mapper mapper = {TDB_FLOAT64, TDB_INT32, find_even_bins};
+    tdb_status status =
+        bins ? tdb_read(tdb_cast(edges, TDB_FLOAT64), bins->edges, size) : TDB_ENOMEM;
+    if (!status) {
+        bins->count = edges->shape[0] - 1;
+        status =
+            (mapper.context = tdb_intern(x->txn, bins, sizeof *bins + size)) ? TDB_OK : TDB_ENOMEM;
+    }
+    tdb_free(bins);
+    return status ? tdb_expr_error(x->txn, status) : tdb_map_pure(&mapper, x, NULL);
+}
+
 /* A bin holds its lower edge, and the last holds its upper one too. */
 static tdb_expr *bins_of(tdb_expr *x, tdb_expr *edges)
 {
@@ -154,7 +201,9 @@ tdb_expr *tdb_histogram(tdb_expr *x, tdb_expr *bins, tdb_expr *range, tdb_expr *
         tdb_compute(bins->rank ? tdb_unlabelled(tdb_todense(bins)) : even_edges(x, bins, range));
     TDB_BUILD(x->txn, check_edges(*edges, !bins->rank));
     const int64_t count = (*edges)->shape[0] - 1;
-    tdb_expr *totals = add_up("histogram", bins_of(x, *edges), count, weights);
+    const bool is_even = !bins->rank && count <= MOST_EVEN_BINS;
+    tdb_expr *totals =
+        add_up("histogram", (is_even ? even_bins_of : bins_of)(x, *edges), count, weights);
     if (!density)
         return weights ? tdb_cast(totals, tdb_expr_dtype(weights)) : totals;
     tdb_expr *widths =

@@ -5,14 +5,24 @@
  * rows, that leave it nothing to gain. */
 enum { LEAST_STRETCH = 16, LONG_RUN = 256, LEAST_SORTED_ROWS = 4 };
 
-static void of_codes(size_t count, int64_t *restrict slots, bool adds,
-                     const int32_t *restrict codes, int64_t first, int64_t groups, int64_t stride)
+TDB_INLINE void add_codes(size_t count, int64_t *restrict slots, bool adds,
+                          const int32_t *restrict codes, int64_t first, int64_t groups,
+                          int64_t stride)
 {
     for (size_t i = 0; i < count; i++) {
         const uint32_t group = (uint32_t)codes[i] - (uint32_t)first;
         const int64_t term = group < (uint32_t)groups ? group * stride : TDB_NO_SLOT;
         slots[i] = adds ? slots[i] + term : term;
     }
+}
+
+static void of_codes(size_t count, int64_t *slots, bool adds, const int32_t *codes, int64_t first,
+                     int64_t groups, int64_t stride)
+{
+    if (stride == 1)
+        add_codes(count, slots, adds, codes, first, groups, 1);
+    else
+        add_codes(count, slots, adds, codes, first, groups, stride);
 }
 
 static void repeat(size_t filled, int64_t *slots, size_t count, const int64_t *terms)
@@ -26,32 +36,30 @@ static void repeat(size_t filled, int64_t *slots, size_t count, const int64_t *t
         slots[j] += terms[0];
 }
 
+static void count_stretches(tdb_slots *s)
+{
+    const int64_t *const slots = s->slots;
+    int64_t missing = slots[0] < 0, equal = 0, rising = 0;
+    for (size_t i = 1, count = s->middle; i < count; i++) {
+        const int64_t step = slots[i] - slots[i - 1];
+        missing += (int64_t)((uint64_t)slots[i] >> 63);
+        equal += step == 0 ? 1 : 0;
+        rising += step == 1 ? 1 : 0;
+    }
+    s->missing = (size_t)missing;
+    s->runs = s->middle - (size_t)equal;
+    s->ramps = s->middle - (size_t)rising;
+}
+
 static void survey(tdb_slots *s)
 {
     int64_t *const slots = s->slots;
-    const size_t count = s->middle;
-    size_t missing = 0, runs = 1, ramps = 1;
-    for (size_t i = 0; i < count; i++) {
-        missing += slots[i] < 0;
+    count_stretches(s);
+    if (!s->missing)
+        return;
+    for (size_t i = 0, count = s->middle; i < count; i++)
         slots[i] = slots[i] < 0 ? -1 : slots[i];
-    }
-    for (size_t i = 1; i < count; i++) {
-        runs += slots[i] != slots[i - 1];
-        ramps += slots[i] != slots[i - 1] + 1;
-    }
-    s->missing = missing;
-    s->runs = runs;
-    s->ramps = ramps;
-}
-
-/* The length of the stretch from `first` in which each slot is `step` above the one before. */
-static inline size_t stretch_at(const tdb_slots *s, size_t first, int64_t step)
-{
-    size_t end = first + 1;
-    step = s->slots[first] < 0 ? 0 : step;
-    while (end < s->middle && s->slots[end] == s->slots[end - 1] + step)
-        end++;
-    return end - first;
+    count_stretches(s);
 }
 
 static void fold_stretches(const tdb_reducer *r, const tdb_states *states, const tdb_slots *s,
@@ -60,7 +68,7 @@ static void fold_stretches(const tdb_reducer *r, const tdb_states *states, const
     const tdb_fold_kernels *kernels = r->folding.kernels;
     const size_t slab = s->inner * r->operand->size;
     for (size_t first = 0, length; first < s->middle; first += length) {
-        length = s->runs == 1 ? s->middle : stretch_at(s, first, ramps);
+        length = s->runs == 1 ? s->middle : tdb_stretch_at(s, first, ramps);
         for (size_t o = 0; s->slots[first] >= 0 && o < s->outer; o++) {
             const tdb_states part = tdb_states_from(r, states, s->origins[o] + s->slots[first]);
             const char *x = values + (o * s->middle + first) * slab;
@@ -158,4 +166,18 @@ static void spread(const tdb_slots *s, size_t size, char *out, const char *from,
     }
 }
 
-const tdb_slot_loops TDB_ISA_NAME(tdb_slot_kernels) = {of_codes, repeat, survey, fold, spread};
+TDB_INLINE void thin_by(size_t count, size_t size, char *restrict out, const char *restrict in,
+                        size_t step)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        memcpy(out + i * size, in + i * step * size, size);
+}
+
+static void thin(size_t count, size_t size, void *out, const void *in, size_t step)
+{
+    TDB_WITH_SIZE(size, thin_by(count, SIZE, out, in, step))
+}
+
+const tdb_slot_loops TDB_ISA_NAME(tdb_slot_kernels) = {of_codes, repeat, survey,
+                                                       fold,     spread, thin};

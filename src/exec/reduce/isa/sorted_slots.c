@@ -39,8 +39,7 @@ static void find_segments(sorting *t, size_t most, uint32_t *table, int bits)
     const int64_t *slots = t->s->slots;
     const size_t middle = t->s->middle, mask = ((size_t)1 << bits) - 1;
     for (size_t first = 0, end; first < middle && t->count < most; first = end) {
-        for (end = first + 1; end < middle && slots[end] == slots[first];)
-            end++;
+        end = first + tdb_stretch_at(t->s, first, 0);
         if (slots[first] < 0)
             continue;
         const uint32_t slot = (uint32_t)slots[first];
