@@ -193,8 +193,9 @@ int tdb_depth_of(const tdb_expr *node)
     return depth;
 }
 
-/* Well before the limit, since only some steps of a loop may be small. Plans remember no sparse
- * result, so a loop of those computes its whole chain at each evaluation, which must stay short. */
+/* Well before the limit, since only some steps of a loop may be small. Plans remember a sparse
+ * result only if they make it dense, so a loop of those may compute its whole chain at each
+ * evaluation, which must stay short. */
 static bool is_long_chain(const tdb_expr *x)
 {
     enum { LONGEST_SPARSE = 128 };

@@ -12,7 +12,8 @@ bool tdb_can_remember(const tdb_expr *x)
 
 void tdb_remember(tdb_expr *x, tdb_expr *result)
 {
-    assert(tdb_can_remember(x) && x->copy != x && !result->count);
+    assert(tdb_can_remember(x) && x->copy != x &&
+           (!result->count || result->kind == TDB_NODE_LAYOUT));
     assert(tdb_cell_dtype(result->dtype) == tdb_cell_dtype(x->dtype) && !result->fill == !x->fill);
     for (int i = 0; i < x->count; i++)
         tdb_release(x->operands[i]);

@@ -125,6 +125,14 @@ size_t tdb_columns_search(const tdb_columns *columns, size_t first, const int64_
     return first;
 }
 
+size_t tdb_columns_row_end(const tdb_columns *columns, size_t first)
+{
+    const int64_t *rows = columns->at[0], row = rows[first];
+    for (size_t length = columns->count - first; length > 1; length -= length / 2)
+        first += rows[first + length / 2] == row ? length / 2 : 0;
+    return first + 1;
+}
+
 void tdb_columns_clip(tdb_columns *columns, const int64_t *low, const int64_t *high)
 {
     size_t first = low ? tdb_columns_search(columns, 0, low) : 0;

@@ -32,6 +32,17 @@ int tdb_coordinates_compare(int rank, const int64_t *a, const int64_t *b);
 /* The first entry from `first` on that is not below `bound`; quick if it is near. */
 size_t tdb_columns_search(const tdb_columns *columns, size_t first, const int64_t *bound);
 
+/* Whether entries that share their first coordinate come in runs that are worth taking whole; and
+ * where the run of entry `first` ends. */
+static inline bool tdb_columns_have_long_rows(const tdb_columns *columns)
+{
+    enum { LONG_ROW = 48 };
+    const size_t count = columns->count;
+    return count && (uint64_t)(columns->at[0][count - 1] - columns->at[0][0]) < count / LONG_ROW;
+}
+
+size_t tdb_columns_row_end(const tdb_columns *columns, size_t first);
+
 /* Narrow to the entries in [low, high). */
 void tdb_columns_clip(tdb_columns *columns, const int64_t *low, const int64_t *high);
 

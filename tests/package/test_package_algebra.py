@@ -247,3 +247,26 @@ def test_a_factor_with_another_fill_value_costs_its_entries(db):
     )
     db.create("huge", (10**6, 10**7), "f8", sparse=True)[5, 7] = np.pi
     assert_array_equal(np.asarray((db["huge"].cos() @ db.call("ones", 10**7))[4:6]), [1e7, 1e7 - 2])
+
+
+def test_regridding_reads_the_planes_in_strips(tmp_path):
+    cube, weights = (
+        counts((700, 12 * 16)).astype("f4"),
+        scipy.sparse.csr_array(counts((20, 192), 1)),
+    )
+    with tensordb.open(tmp_path / "x.tdb", memory=1 << 20) as db:
+        planes = db.store("x", cube.reshape(700, 12, 16), chunks=(4, 6, 8))[3:].reshape(697, -1)
+        assert "compute once" not in (planes @ weights.T).explain()
+        assert_array_equal(planes @ weights.T, cube[3:] @ weights.T)
+        assert_array_equal((weights @ planes.T)[::-3, 5::2], (weights @ cube[3:].T)[::-3, 5::2])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i2"])
+def test_long_rows_are_masked_scaled_and_reduced_whole(db, dtype):
+    values = (counts((40, 3000)) * (np.arange(40) % 9 > 0)[:, None]).astype(dtype)
+    x, rows, columns = put(db, values, "sparse"), np.arange(40) % 7 > 0, np.arange(3000) % 500 > 0
+    weights = np.arange(34)[:, None]
+    x, values = x[rows][:, columns] * weights, values[rows][:, columns] * weights
+    assert_array_equal(np.asarray(x), values)
+    for fold in np.sum, np.min, np.max, np.argmax, np.var, np.count_nonzero:
+        assert_allclose(np.asarray(fold(x - 1, axis=1)), fold(values - 1, axis=1))

@@ -46,6 +46,10 @@ CASES = {
         ("(v * ones((9, 1)) @ s)[::-2, 3:]", np.tile(V @ S, (5, 1))[:, 3:], "sort entries"),
         ("s[:, 5:].T @ arange(40)", S[:, 5:].T @ np.arange(40), "sort entries"),
     ],
+    "pick_before_map": [
+        ("sqrt(s)[:, [7, 3]]", np.sqrt(S)[:, [7, 3]], "sparse float64 (40, 60)"),
+        ("(s / v[:, None])[:, [7, 7]]", (S / V[:, None])[:, [7, 7]], "sparse float64 (40, 60)"),
+    ],
     "multiply_out_power": [("a ** 3", A**3, "power"), ("a ** 4.0", A**4, "power")],
 }
 

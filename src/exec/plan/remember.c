@@ -10,8 +10,8 @@ static tdb_eager_stream *holder_of(const tdb_original *original)
 {
     tdb_stream *stream = original->copy->whole;
     stream = stream && stream->materialized ? stream->materialized : stream;
-    if (!stream || !stream->memory || !stream->drains || original->node->fill ||
-        !tdb_can_remember(original->node) || !tdb_stream_bytes(stream))
+    if (!stream || !stream->memory || !stream->drains || !tdb_can_remember(original->node) ||
+        !tdb_stream_bytes(stream) || (original->node->fill && original->node->dtype == TDB_STR))
         return NULL;
     tdb_window strides = *stream->memory;
     strides.data = NULL;
@@ -45,7 +45,9 @@ static tdb_status hand_over(tdb_eager_stream *holder, tdb_expr *node)
         holder->result = tdb_spilled_node(node->txn, tdb_cell_dtype(node->dtype), node->rank,
                                           node->shape, &holder->spill);
     TDB_TRY(tdb_expr_status(holder->result));
-    tdb_remember(node, holder->result);
+    tdb_expr *result = node->fill ? tdb_tosparse(holder->result, node->fill) : holder->result;
+    TDB_TRY(tdb_expr_status(result));
+    tdb_remember(node, result);
     return TDB_OK;
 }
 

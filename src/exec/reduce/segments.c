@@ -2,7 +2,8 @@
  * are neighbours, so results come out in order with no memory beyond a range. */
 #include "exec/reduce/driver.h"
 
-enum { THINNING = 4 };
+/* The page at a cut is decoded twice, so there are few cuts, and fewer if results are few. */
+enum { THINNING = 4, MOST_THINNING = 32 };
 
 typedef struct segment_stream {
     tdb_entry_stream entries;
@@ -68,10 +69,47 @@ static void find_indices(const tdb_reducer *r, const tdb_columns *in, int64_t *i
     tdb_columns_offsets(in, 0, strides, indices);
 }
 
-static tdb_status fold_range(void *context, const tdb_columns *in)
+/* Where the results are long rows, each is folded whole, and its first entry stands for it. */
+typedef struct rows {
+    tdb_columns heads;
+    size_t *ends;
+} rows;
+
+static tdb_status find_rows(const tdb_columns *in, rows *found)
+{
+    const size_t most = (size_t)(in->at[0][in->count - 1] - in->at[0][0]) + 1;
+    TDB_TRY(tdb_columns_create(&found->heads, in->rank, in->size, most));
+    if (!(found->ends = tdb_scratch(most * sizeof *found->ends)))
+        return TDB_ENOMEM;
+    for (size_t first = 0; first < in->count; found->heads.count++) {
+        found->heads.at[0][found->heads.count] = in->at[0][first];
+        found->ends[found->heads.count] = first = tdb_columns_row_end(in, first);
+    }
+    return TDB_OK;
+}
+
+static void add_rows(const tdb_reducer *r, const tdb_partial *partial, const rows *found,
+                     const int64_t *slots, const char *values)
+{
+    for (size_t row = 0, first = 0; row < found->heads.count; first = found->ends[row++]) {
+        const tdb_states state = tdb_states_from(r, &partial->states, slots[row]);
+        r->folding.kernels->rows(&state, 1, found->ends[row] - first,
+                                 values + first * found->heads.size);
+        if (partial->taken)
+            partial->taken[slots[row]] += (int64_t)(found->ends[row] - first);
+    }
+}
+
+static tdb_status fold_range(void *context, const tdb_columns *entries)
 {
     progress *p = context;
     const tdb_reducer *r = &p->stream->reducer;
+    const bool by_rows = r->folding.spec.axes == (tdb_all_axes(entries->rank) & ~1U) &&
+                         !r->folding.spec.fold->has_index && tdb_columns_have_long_rows(entries);
+    rows found;
+    if (by_rows)
+        TDB_TRY(find_rows(entries, &found));
+    const tdb_columns *in = by_rows ? &found.heads : entries;
     const size_t room = (in->count + 1) * sizeof(int64_t);
     int64_t *slots = tdb_scratch(room), *indices = tdb_scratch(room);
     tdb_columns cells;
@@ -85,7 +123,10 @@ static tdb_status fold_range(void *context, const tdb_columns *in)
         tdb_partial_merge_run(r, &partial, 0, &p->carried, 0, 1);
     if (r->folding.spec.fold->has_index)
         find_indices(r, in, indices);
-    tdb_partial_add_at(r, &partial, in->count, slots, in->values, indices);
+    if (by_rows)
+        add_rows(r, &partial, &found, slots, entries->values);
+    else
+        tdb_partial_add_at(r, &partial, in->count, slots, in->values, indices);
 
     cells.count = (size_t)results - 1;
     tdb_partial_start(r, &p->carried, p->carried.states.value);
@@ -123,7 +164,12 @@ static tdb_status cut_between_results(tdb_stream *stream)
     segment_stream *s = (segment_stream *)stream;
     const tdb_sorted *source = tdb_entry_input(stream, 0)->sorted;
     s->entries.own.typical = source->typical * THINNING;
-    for (int64_t range = THINNING; range < tdb_sorted_ranges(source); range += THINNING) {
+    const int64_t ranges = tdb_sorted_ranges(source);
+    const bool few =
+        tdb_cells(stream->rank, stream->shape) / ranges < source->typical / MOST_THINNING;
+    const int64_t step =
+        few ? tdb_min(tdb_max(ranges / MOST_THINNING, THINNING), MOST_THINNING) : THINNING;
+    for (int64_t range = step; range < ranges; range += step) {
         int64_t cell[TDB_MAX_RANK];
         for (int axis = 0; axis < stream->rank; axis++)
             cell[axis] = tdb_has_axis(s->reduced, axis) ? 0 : tdb_sorted_bound(source, range)[axis];

@@ -34,6 +34,13 @@ tdb_status tdb_plan_lookup(tdb_plan *plan, tdb_expr *node, const tdb_region *reg
     return TDB_OK;
 }
 
+static bool depends_on_rows_alone(int rank, const int64_t *strides)
+{
+    while (rank > 1 && !strides[rank - 1])
+        rank--;
+    return rank == 1;
+}
+
 static tdb_status gather(const tdb_lookup *lookup, const tdb_columns *at, char *values)
 {
     enum { STRIP = 1024 };
@@ -42,6 +49,14 @@ static tdb_status gather(const tdb_lookup *lookup, const tdb_columns *at, char *
     for (int axis = 0; axis < stream->rank; axis++)
         if (lookup->axes[axis] >= 0)
             strides[lookup->axes[axis]] = stream->memory->stride[axis];
+    if (depends_on_rows_alone(at->rank, strides) && tdb_columns_have_long_rows(at)) {
+        for (size_t first = 0, end; first < at->count; first = end) {
+            end = tdb_columns_row_end(at, first);
+            tdb_fill_flat(end - first, stream->size, values + first * stream->size,
+                          stream->memory->data + at->at[0][first] * strides[0]);
+        }
+        return TDB_OK;
+    }
     for (size_t first = 0; first < at->count; first += STRIP) {
         tdb_columns strip;
         tdb_columns_slice(at, first, first + STRIP < at->count ? first + STRIP : at->count, &strip);

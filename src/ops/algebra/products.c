@@ -131,8 +131,8 @@ typedef struct row_products {
 
 static tdb_status add_rows(void *to, const tdb_columns *entries)
 {
-    (*TDB_ISA_PICK(tdb_row_sums_kernels))[TDB_FLOAT64](to, entries->count, entries->at[0],
-                                                       entries->at[1], entries->values);
+    TDB_ISA_PICK(tdb_sparse_kernels)
+        ->gather[TDB_FLOAT64](to, entries->count, entries->at[0], entries->at[1], entries->values);
     return TDB_OK;
 }
 

@@ -3,6 +3,9 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "kernel/kernel.h"
+
+enum { MOST_GAPS = 256 };
 
 int64_t tdb_picks_bytes(const tdb_job *job, int64_t length, int64_t entries)
 {
@@ -13,38 +16,116 @@ int64_t tdb_picks_bytes(const tdb_job *job, int64_t length, int64_t entries)
     return fits && (bytes <= ALWAYS_CHEAP || length / POSITIONS_PER_ENTRY <= entries) ? bytes : 0;
 }
 
+/* A few runs of entries that are left out, in order. */
+typedef struct gaps {
+    size_t count;
+    struct gap {
+        size_t first, end;
+    } items[MOST_GAPS];
+} gaps;
+
+static bool add_gap(gaps *g, size_t first, size_t end)
+{
+    if (g->count == MOST_GAPS)
+        return false;
+    g->items[g->count++] = (struct gap){first, end};
+    return true;
+}
+
+/* These two write the new position of each entry that is kept, unless they find too many gaps. */
+static bool renumber_rows(const int32_t *table, const tdb_columns *entries, int64_t *moved, gaps *g)
+{
+    for (size_t first = 0, end; first < entries->count; first = end) {
+        const int64_t pick = table[entries->at[0][first]];
+        end = tdb_columns_row_end(entries, first);
+        if (pick >= 0) {
+            tdb_fill_flat(end - first, sizeof pick, moved, &pick);
+            moved += end - first;
+        } else if (!add_gap(g, first, end)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool renumber_each(const int32_t *table, size_t count, const int64_t *at,
+                          int64_t *restrict moved, gaps *g)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        const int64_t pick = table[at[i]];
+        if (__builtin_expect(pick >= 0, 1))
+            *moved++ = pick;
+        else if (!add_gap(g, i, i + 1))
+            return false;
+    }
+    return true;
+}
+
+static size_t find_kept(const int32_t *table, size_t count, const int64_t *at,
+                        uint32_t *restrict places, int64_t *restrict moved)
+{
+    size_t kept = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        places[kept] = (uint32_t)i;
+        kept += (uint32_t)~table[at[i]] >> 31;
+    }
+    for (size_t i = 0; i < kept; i++)
+        moved[i] = table[at[places[i]]];
+    return kept;
+}
+
+/* What is kept of a range: the entries at `places`, or if that is NULL, those outside the gaps. */
+typedef struct keeping {
+    size_t count, kept;
+    uint32_t *places;
+    gaps gaps;
+} keeping;
+
+static void *copy_kept(const keeping *k, size_t size, const void *all)
+{
+    char *fewer = tdb_scratch(k->kept * size), *to = fewer;
+    if (fewer && k->places)
+        tdb_pick(k->kept, size, fewer, k->places, all);
+    for (size_t i = 0; fewer && !k->places && i <= k->gaps.count; i++) {
+        const size_t first = i ? k->gaps.items[i - 1].end : 0;
+        const size_t end = i < k->gaps.count ? k->gaps.items[i].first : k->count;
+        to = mempcpy(to, (const char *)all + first * size, (end - first) * size);
+    }
+    return fewer;
+}
+
 tdb_status tdb_picks_keep(const tdb_picks *picks, tdb_columns *entries)
 {
-    const size_t count = entries->count;
     const int32_t *table = (const int32_t *)picks->table.data;
     const int64_t *at = entries->at[picks->axis];
-    int64_t *restrict moved = entries->at[picks->axis] = tdb_scratch(count * sizeof *moved);
-    uint32_t *restrict places = tdb_scratch(count * sizeof *places);
-    if (!moved || !places)
+    int64_t *moved = tdb_scratch(entries->count * sizeof *moved);
+    if (!moved)
         return TDB_ENOMEM;
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        const int32_t pick = table[at[i]];
-        moved[kept] = pick;
-        places[kept] = (uint32_t)i;
-        kept += pick >= 0;
-    }
-    if (kept == count)
-        return TDB_OK;
-    entries->count = kept;
-    for (int axis = 0; axis < entries->rank; axis++) {
-        const int64_t *all = entries->at[axis];
-        if (axis == picks->axis)
-            continue;
-        if (!(entries->at[axis] = tdb_scratch(kept * sizeof *all)))
+    keeping k;
+    k.count = k.kept = entries->count;
+    k.places = NULL;
+    k.gaps.count = 0;
+    if (picks->axis == 0 && tdb_columns_have_long_rows(entries)
+            ? renumber_rows(table, entries, moved, &k.gaps)
+            : renumber_each(table, k.count, at, moved, &k.gaps)) {
+        for (size_t i = 0; i < k.gaps.count; i++)
+            k.kept -= k.gaps.items[i].end - k.gaps.items[i].first;
+    } else {
+        if (!(k.places = tdb_scratch(k.count * sizeof *k.places)))
             return TDB_ENOMEM;
-        tdb_pick(kept, sizeof *all, entries->at[axis], places, all);
+        k.kept = find_kept(table, k.count, at, k.places, moved);
     }
-    const char *values = entries->values;
-    if (!(entries->values = tdb_scratch(kept * entries->size)))
-        return TDB_ENOMEM;
-    tdb_pick(kept, entries->size, entries->values, places, values);
-    return TDB_OK;
+    entries->count = k.kept;
+    entries->at[picks->axis] = moved;
+    if (k.kept == k.count)
+        return TDB_OK;
+    for (int axis = 0; axis < entries->rank; axis++)
+        if (axis != picks->axis &&
+            !(entries->at[axis] = copy_kept(&k, sizeof *at, entries->at[axis])))
+            return TDB_ENOMEM;
+    return (entries->values = copy_kept(&k, entries->size, entries->values)) ? TDB_OK : TDB_ENOMEM;
 }
 
 /* The first cell of a shape at or after `cell`, or NULL. */

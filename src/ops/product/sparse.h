@@ -7,6 +7,10 @@
 /* A longer dense factor is read only where there are entries. */
 enum { TDB_LONGEST_HELD_VECTOR = 1 << 27 };
 
+/* With so many columns of a dense factor, a pass over the entries or a sort of them costs little
+ * beside the arithmetic. */
+enum { TDB_WIDE_FACTOR = 256 };
+
 /* The operands have the result's dtype and rank, which is at least 2, and any fill value is zero.
  * Their batch axes broadcast to those of `shape`. The result is sparse if both are. */
 tdb_expr *tdb_sparse_matmul(tdb_expr *a, tdb_expr *b, const int64_t *shape);
@@ -31,6 +35,7 @@ typedef struct tdb_sparse_product {
     bool turned; /* the right operand's last two axes are swapped, so that it comes by columns */
     /* From an entry of each operand to its inner key: its batch and inner index as one number. */
     int64_t inner_strides[2][TDB_MAX_RANK];
+    tdb_spill full; /* the right operand as a dense matrix, with a row for each inner key */
 } tdb_sparse_product;
 
 static inline bool tdb_same_row(const tdb_columns *entries, size_t a, size_t b)
@@ -41,10 +46,11 @@ static inline bool tdb_same_row(const tdb_columns *entries, size_t a, size_t b)
     return true;
 }
 
-/* sparse_full.c: if the right operand suits it, a quicker way to fill the product's sorter. */
+/* sparse_full.c: if the right operand suits it, a quicker way to prepare the product. That reads
+ * its left operand again whenever it is read, unless it `drains`. */
 int64_t tdb_full_factor_bytes(const tdb_entry_stream *right); /* that it may hold */
 tdb_status tdb_full_factor_suits(const tdb_sparse_product *product, bool *suits);
-tdb_status tdb_multiply_by_full_factor(const tdb_sparse_product *product);
+tdb_status tdb_multiply_by_full_factor(tdb_sparse_product *product);
 
 /* One dense matrix, in rows without gaps, and sums that go with it. */
 typedef struct tdb_row_sums {
@@ -59,14 +65,15 @@ typedef struct tdb_row_sums {
  * not 0. */
 typedef void tdb_row_sums_kernel(const tdb_row_sums *to, size_t count, const int64_t *rows,
                                  const int64_t *columns, const void *values);
-typedef tdb_row_sums_kernel *const tdb_row_sums_table[TDB_DTYPE_COUNT];
-TDB_ISA_DECLARE(tdb_row_sums_table, tdb_row_sums_kernels);
 
-/* The same for `columns` that ascend and `rows` that do not; or with sums of float32. */
-typedef struct tdb_scatter_kernels {
-    tdb_row_sums_kernel *widening[TDB_DTYPE_COUNT], *of_floats;
-} tdb_scatter_kernels;
-TDB_ISA_DECLARE(const tdb_scatter_kernels, tdb_scatter_sums_kernels);
+typedef struct tdb_sparse_loops {
+    tdb_row_sums_kernel *gather[TDB_DTYPE_COUNT];
+    /* sums[columns[i]] += values[i] * matrix[rows[i]], for a matrix without gaps; and the same with
+     * sums of float32. */
+    tdb_row_sums_kernel *scatter[TDB_DTYPE_COUNT], *scatter_into_floats;
+} tdb_sparse_loops;
+
+TDB_ISA_DECLARE(const tdb_sparse_loops, tdb_sparse_kernels);
 
 /* transposed.c: sparse.T @ dense, for two matrices of one dtype that those loops take. */
 tdb_expr *tdb_transposed_product(tdb_expr *sparse, tdb_expr *dense);

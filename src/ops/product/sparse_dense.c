@@ -1,4 +1,6 @@
-/* Sparse times dense, as one pass over the entries. */
+/* Sparse times dense, as one pass over the entries. A wide dense factor that is too large to hold,
+ * such as the planes of a cube under a matrix that regrids them, is read a strip of columns at a
+ * time, each of which takes such a pass. */
 #include "exec/dense/materialize.h"
 #include "ops/product/sparse.h"
 
@@ -19,18 +21,17 @@ static tdb_status add_rows(void *context, const tdb_columns *entries)
 }
 
 static tdb_status multiply_matrix(const tdb_stream *stream, const tdb_box *box, int64_t batch,
-                                  void *sums)
+                                  const tdb_window *factor, void *sums)
 {
-    const tdb_stream *dense = stream->inputs[1];
     const tdb_sorted *sorted = tdb_entry_input(stream, 0)->sorted;
     const int rows = box->rank - 2, columns = box->rank - 1;
     int64_t low[TDB_MAX_RANK] = {0}, past[TDB_MAX_RANK], high[TDB_MAX_RANK];
-    adding a = {{dense->memory->data + box->start[columns] * dense->memory->stride[columns],
-                 dense->memory->stride[rows], (size_t)box->count[columns], sums, box->start[rows]},
-                (*TDB_ISA_PICK(tdb_row_sums_kernels))[dense->dtype]};
+    adding a = {
+        {factor->data, factor->stride[rows], (size_t)box->count[columns], sums, box->start[rows]},
+        TDB_ISA_PICK(tdb_sparse_kernels)->gather[stream->inputs[1]->dtype]};
     for (int axis = rows; axis--; batch /= box->count[axis]) {
         low[axis] = box->start[axis] + batch % box->count[axis];
-        a.to.matrix += low[axis] * dense->memory->stride[axis];
+        a.to.matrix += low[axis] * factor->stride[axis];
     }
     low[rows] = box->start[rows];
     memcpy(past, low, sizeof low);
@@ -41,32 +42,86 @@ static tdb_status multiply_matrix(const tdb_stream *stream, const tdb_box *box, 
                            &a);
 }
 
+/* The dense factor, from the first column of the box on. */
+static tdb_status find_factor(const tdb_stream *dense, const tdb_box *box, tdb_window *factor)
+{
+    const int columns = box->rank - 1;
+    if (dense->memory) {
+        *factor = *dense->memory;
+        factor->data += box->start[columns] * factor->stride[columns];
+        return TDB_OK;
+    }
+    const tdb_box strip = {2, {0, box->start[1]}, {dense->shape[0], box->count[1]}};
+    tdb_window_packed(factor, tdb_scratch((size_t)tdb_cells(2, strip.count) * dense->size), 2,
+                      strip.count, dense->size);
+    return factor->data ? tdb_stream_evaluate(dense, &strip, factor) : TDB_ENOMEM;
+}
+
 static tdb_status read_product(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
 {
     const int64_t batches = tdb_cells(box->rank - 2, box->count);
     const size_t matrix = (size_t)tdb_cells(2, box->count + box->rank - 2) * stream->size;
-    tdb_window sums;
+    tdb_window sums, factor;
+    TDB_TRY(find_factor(stream->inputs[1], box, &factor));
     tdb_window_packed(&sums, tdb_scratch((size_t)batches * matrix), box->rank, box->count,
                       stream->size);
     if (!sums.data)
         return TDB_ENOMEM;
     memset(sums.data, 0, (size_t)batches * matrix);
     for (int64_t batch = 0; tdb_entry_input(stream, 0)->estimate && batch < batches; batch++)
-        TDB_TRY(multiply_matrix(stream, box, batch, sums.data + (size_t)batch * matrix));
+        TDB_TRY(multiply_matrix(stream, box, batch, &factor, sums.data + (size_t)batch * matrix));
     tdb_copy(box->rank, box->count, stream->size, out, &sums);
+    return TDB_OK;
+}
+
+static const tdb_stream_class class = {"sparse @ dense", read_product};
+
+/* How many columns of the dense factor to read at a time; 0 to hold all of it. */
+static int64_t strip_width(const tdb_stream *dense, int64_t result_rows)
+{
+    enum { LINE = 64 };
+    const tdb_job *job = dense->plan->job;
+    if (dense->rank != 2 || dense->memory || dense->shape[1] < TDB_WIDE_FACTOR ||
+        tdb_stream_bytes(dense) <= tdb_job_share(job, TDB_SHARE_BLOCK))
+        return 0;
+    const int64_t chunk = dense->chunking.size[1],
+                  width = tdb_ceil_div(LINE / (int64_t)dense->size, chunk) * chunk;
+    const int64_t each = tdb_plus(tdb_times(dense->shape[0], (int64_t)dense->size),
+                                  tdb_times(result_rows, 2 * sizeof(double)));
+    return tdb_times(each, width) <= tdb_job_share(job, TDB_SHARE_WORKERS) / 2 ? width : 0;
+}
+
+static tdb_status plan_in_strips(tdb_expr *node, const tdb_region *region,
+                                 tdb_entry_stream *entries, tdb_stream *dense, int64_t width,
+                                 tdb_stream **stream)
+{
+    tdb_cached_stream *cache;
+    TDB_TRY(tdb_cache_entries(entries, &cache));
+    tdb_stream *inputs[] = {&cache->entries.base, dense};
+    if (!(*stream = tdb_stream_create(dense->plan, &class, sizeof **stream, node, region->count, 2,
+                                      inputs)))
+        return TDB_ENOMEM;
+    (*stream)->chunking =
+        (tdb_chunking){{region->count[0], width}, {0, dense->chunking.phase[1]}, true};
+    (*stream)->own_bytes += dense->shape[0] * width * (int64_t)dense->size;
+    (*stream)->weight =
+        tdb_times(dense->weight, tdb_ceil_div(dense->shape[0], region->count[0]) + 1);
     return TDB_OK;
 }
 
 static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                                tdb_stream **stream)
 {
-    static const tdb_stream_class class = {"sparse @ dense", read_product};
     const int rows = node->rank - 2, columns = node->rank - 1;
     tdb_region left, right;
     tdb_entry_stream *entries;
     tdb_stream *inputs[2];
     tdb_factor_regions(node, region, &left, &right);
     TDB_TRY(tdb_plan_entries(plan, node->operands[0], &left, &entries));
+    TDB_TRY(tdb_plan_stream(plan, node->operands[1], &right, &inputs[1]));
+    const int64_t strip = strip_width(inputs[1], region->count[rows]);
+    if (strip)
+        return plan_in_strips(node, region, entries, inputs[1], strip, stream);
     TDB_TRY(tdb_plan_packed(plan, node->operands[1], &right, &inputs[1]));
 
     int64_t per_row = tdb_max(entries->estimate / tdb_cells(rows + 1, region->count), 1),

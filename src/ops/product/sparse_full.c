@@ -58,7 +58,7 @@ typedef struct full_factor {
     const tdb_sparse_product *product;
     int64_t width;
     int64_t strides[TDB_MAX_RANK]; /* from an entry of the right operand, in bytes */
-    tdb_spill matrix;              /* a row for each inner key */
+    tdb_entry_buffer *results;     /* or NULL, for the product's sorter */
 } full_factor;
 
 static tdb_status place_entries(void *context, const tdb_columns *entries)
@@ -68,7 +68,7 @@ static tdb_status place_entries(void *context, const tdb_columns *entries)
     if (!offsets)
         return TDB_ENOMEM;
     tdb_columns_offsets(entries, 0, f->strides, offsets);
-    tdb_scatter(entries->count, entries->size, f->matrix.data, offsets, entries->values);
+    tdb_scatter(entries->count, entries->size, f->product->full.data, offsets, entries->values);
     return TDB_OK;
 }
 
@@ -88,10 +88,10 @@ static tdb_status multiply_band(const full_factor *f, const band *b, int64_t col
     tdb_columns out;
     TDB_TRY(tdb_columns_create(&out, left->rank, left->size, cells));
     memset(out.values, 0, cells * out.size);
-    const tdb_row_sums to = {f->matrix.data + column * (int64_t)out.size,
+    const tdb_row_sums to = {f->product->full.data + column * (int64_t)out.size,
                              f->width * (int64_t)out.size, width, out.values, b->rows[0]};
-    (*TDB_ISA_PICK(tdb_row_sums_kernels))[stream->dtype](&to, left->count, b->rows, b->keys,
-                                                         left->values);
+    TDB_ISA_PICK(tdb_sparse_kernels)
+        ->gather[stream->dtype](&to, left->count, b->rows, b->keys, left->values);
     for (size_t i = 0; i < left->count; i++) {
         if (i && b->rows[i] == b->rows[i - 1])
             continue;
@@ -102,7 +102,8 @@ static tdb_status multiply_band(const full_factor *f, const band *b, int64_t col
         out.count += width;
     }
     TDB_TRY(tdb_columns_drop_fill(&out, &(tdb_scalar){{0}}));
-    TDB_TRY(tdb_sorter_add(f->product->entries.sorter, &out));
+    TDB_TRY(f->results ? tdb_entry_buffer_add(f->results, &out)
+                       : tdb_sorter_add(f->product->entries.sorter, &out));
     return tdb_job_poll();
 }
 
@@ -134,7 +135,51 @@ static tdb_status multiply_range(void *context, const tdb_columns *left)
     return TDB_OK;
 }
 
-tdb_status tdb_multiply_by_full_factor(const tdb_sparse_product *product)
+static tdb_status multiply_rows(full_factor *f, const int64_t *low, const int64_t *high)
+{
+    const tdb_sorted *left = tdb_entry_input(&f->product->entries.base, 0)->sorted;
+    const int64_t first[] = {low ? low[0] : 0, 0},
+                  end[] = {high ? high[0] + (high[1] > 0) : left->shape[0], 0};
+    tdb_entry_buffer whole = {0}; /* a row that two ranges share must be multiplied once */
+    tdb_status status = first[0] < end[0]
+                            ? tdb_sorted_each(left, first, end[0] < left->shape[0] ? end : NULL,
+                                              tdb_entry_buffer_add, &whole)
+                            : TDB_OK;
+    if (!status && whole.columns.count)
+        status = multiply_range(f, &whole.columns);
+    tdb_free(whole.memory);
+    return status;
+}
+
+static tdb_status read_product(const tdb_sorted *sorted, const int64_t *low, const int64_t *high,
+                               tdb_columns *out)
+{
+    tdb_entry_buffer results = {0};
+    full_factor f = {sorted->context, sorted->shape[1], .results = &results};
+    TDB_TRY(tdb_entry_buffer_finish(&results, multiply_rows(&f, low, high), sorted, out));
+    tdb_columns_clip(out, low, high);
+    return TDB_OK;
+}
+
+/* A range has whole rows: up to a few of the left operand's ranges, and a few pages of results. */
+static tdb_status cut_into_rows(tdb_entry_stream *product)
+{
+    enum { PAGES = 4 };
+    const tdb_sorted *left = tdb_entry_input(&product->base, 0)->sorted;
+    tdb_sorted *own = &product->own;
+    own->read = read_product;
+    own->typical = PAGES * tdb_page_entries(product->base.plan->job);
+    const int64_t most_rows = own->typical / own->shape[1];
+    for (int64_t cut[2] = {0};;) {
+        const int64_t *far = tdb_sorted_bound(left, tdb_sorted_find(left, cut) + PAGES);
+        cut[0] += tdb_max(tdb_min(far ? far[0] - cut[0] : most_rows, most_rows), 1);
+        if (cut[0] >= own->shape[0])
+            return TDB_OK;
+        TDB_TRY(tdb_sorted_cut(own, cut));
+    }
+}
+
+tdb_status tdb_multiply_by_full_factor(tdb_sparse_product *product)
 {
     const tdb_stream *stream = &product->entries.base;
     const tdb_entry_stream *left = tdb_entry_input(stream, 0), *right = tdb_entry_input(stream, 1);
@@ -145,11 +190,13 @@ tdb_status tdb_multiply_by_full_factor(const tdb_sparse_product *product)
     for (int axis = 0; axis <= last; axis++)
         f.strides[axis] = product->inner_strides[1][axis] * f.width * size;
     f.strides[last - product->turned] = size;
-    TDB_TRY(tdb_spill_create(job, tdb_stream_bytes(&right->base), &f.matrix));
-    memset(f.matrix.data, 0, f.matrix.size);
-    tdb_status status = tdb_sorted_each_at_once(right->sorted, job, "computing", place_entries, &f);
-    if (!status)
-        status = tdb_sorted_each_at_once(left->sorted, job, "multiplying", multiply_range, &f);
-    tdb_spill_free(&f.matrix);
-    return status;
+    TDB_TRY(tdb_spill_create(job, tdb_stream_bytes(&right->base), &product->full));
+    memset(product->full.data, 0, product->full.size);
+    TDB_TRY(tdb_sorted_each_at_once(right->sorted, job, "computing", place_entries, &f));
+    if (!stream->drains)
+        return cut_into_rows(&product->entries);
+    TDB_TRY(tdb_entry_stream_sort(&product->entries, TDB_DUPLICATES_SUM));
+    TDB_TRY(tdb_sorted_each_at_once(left->sorted, job, "multiplying", multiply_range, &f));
+    tdb_spill_free(&product->full);
+    return tdb_entry_stream_sorted(&product->entries);
 }

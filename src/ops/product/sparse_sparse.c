@@ -293,8 +293,10 @@ static tdb_status multiply(tdb_stream *stream)
         s->inner_strides[0][axis] = s->inner_strides[1][axis] = stride;
     bool full;
     TDB_TRY(tdb_full_factor_suits(s, &full));
+    if (full)
+        return tdb_multiply_by_full_factor(s);
     TDB_TRY(tdb_entry_stream_sort(&s->entries, TDB_DUPLICATES_SUM));
-    TDB_TRY(full ? tdb_multiply_by_full_factor(s) : multiply_by_panels(s));
+    TDB_TRY(multiply_by_panels(s));
     return tdb_entry_stream_sorted(&s->entries);
 }
 
@@ -303,7 +305,17 @@ static tdb_footprint footprint(const tdb_stream *stream)
     const tdb_entry_stream *right = tdb_entry_input(stream, 1);
     tdb_footprint own = tdb_sorting_footprint(stream);
     own.transient = tdb_max(panel_bytes(right), tdb_full_factor_bytes(right));
+    if (!stream->drains) {
+        own.kept = tdb_plus(own.kept, own.transient);
+        own.transient = 0;
+    }
     return own;
+}
+
+static void release(tdb_stream *stream)
+{
+    tdb_spill_free(&((tdb_sparse_product *)stream)->full);
+    tdb_entry_stream_release(stream);
 }
 
 static void swap_last(int rank, int64_t *numbers)
@@ -317,8 +329,7 @@ static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region 
                                tdb_entry_stream **stream)
 {
     static const tdb_stream_class class = {"sparse @ sparse", .prepare = multiply,
-                                           .release = tdb_entry_stream_release,
-                                           .footprint = footprint};
+                                           .release = release, .footprint = footprint};
     tdb_region left, right;
     tdb_entry_stream *a, *b;
     tdb_factor_regions(node, region, &left, &right);
@@ -343,7 +354,11 @@ static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region 
     if (!s)
         return TDB_ENOMEM;
     s->turned = turned;
-    s->entries.base.fanout = 1;
+    /* Rows of the result can be cut evenly only if there are not far more of them than entries. */
+    s->entries.base.drains = node->rank > 2 || !tdb_full_factor_bytes(b) ||
+                             region->count[0] > a->estimate ||
+                             region->count[1] > tdb_page_entries(plan->job);
+    s->entries.base.fanout = s->entries.base.drains ? 1 : a->base.fanout + 1;
     s->entries.estimate =
         tdb_min(tdb_times(a->estimate, b->estimate), tdb_cells(node->rank, region->count));
     *stream = &s->entries;

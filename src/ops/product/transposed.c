@@ -50,7 +50,7 @@ typedef struct adding {
 static tdb_status add_entries(void *context, const tdb_columns *entries)
 {
     const adding *a = context;
-    a->kernel(&a->to, entries->count, entries->at[1], entries->at[0], entries->values);
+    a->kernel(&a->to, entries->count, entries->at[0], entries->at[1], entries->values);
     return TDB_OK;
 }
 
@@ -58,9 +58,9 @@ static tdb_status add_run(void *context, int64_t index)
 {
     const scattering *s = context;
     const tdb_sorted *sorted = s->entries->sorted;
-    const tdb_scatter_kernels *kernels = TDB_ISA_PICK(tdb_scatter_sums_kernels);
-    adding a = {s->to, s->partial == s->wide ? kernels->widening[s->entries->base.dtype]
-                                             : kernels->of_floats};
+    const tdb_sparse_loops *kernels = TDB_ISA_PICK(tdb_sparse_kernels);
+    adding a = {s->to, s->partial == s->wide ? kernels->scatter[s->entries->base.dtype]
+                                             : kernels->scatter_into_floats};
     if (s->at_once)
         a.to.sums = memset(s->partials + index * partial_bytes(s), 0, (size_t)partial_bytes(s));
     const int64_t first = (s->first_run + index) * s->ranges_in_run;

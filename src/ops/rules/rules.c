@@ -1,5 +1,6 @@
 #include "ops/rules/rules.h"
 
+#include "ops/index/indexing.h"
 #include "ops/product/sparse.h"
 #include "ops/window/window.h"
 
@@ -106,7 +107,8 @@ static tdb_expr *scatter_transposed_factor(tdb_expr *node)
     tdb_expr *stored = tdb_swapaxes(view, -1, -2);
     if (tdb_failed(stored) || transposes(stored))
         return NULL;
-    if (node->rank == 2 && tdb_expr_bytes(node) <= (int64_t)node->txn->job.memory &&
+    if (node->rank == 2 && node->shape[1] < TDB_WIDE_FACTOR &&
+        tdb_expr_bytes(node) <= (int64_t)node->txn->job.memory &&
         stored->shape[0] <= TDB_LONGEST_HELD_VECTOR)
         return tdb_transposed_product(tdb_cast(stored, factor->dtype), node->operands[1]);
     if (node->shape[node->rank - 1] != 1)
@@ -114,6 +116,41 @@ static tdb_expr *scatter_transposed_factor(tdb_expr *node)
     tdb_expr *matrix = tdb_cast(tdb_cast(stored, factor->dtype), node->dtype);
     tdb_expr *row = tdb_swapaxes(node->operands[1], -1, -2);
     return tdb_failed(matrix) ? NULL : tdb_swapaxes(tdb_weighted_sum(matrix, row, -2), -1, -2);
+}
+
+/* log1p(s * column)[:, few] is log1p(s[:, few] * column), which computes only what is kept. */
+static tdb_expr *pick_before_map(tdb_expr *node)
+{
+    const tdb_expr *x = node->operands[0];
+    const tdb_placement *place = node->extra;
+    if (node->operator->plan_sparse != tdb_plan_gather_entries || !x->fill ||(
+            x->kind != TDB_NODE_OP && x->kind != TDB_NODE_CAST) ||
+        place->rank != 1 || place->axes != (tdb_axes)1 << place->at ||
+        node->shape[place->at] > x->shape[place->at] / 2)
+        return NULL;
+    tdb_expr *operands[2];
+    int picked = 0;
+    for (int i = 0; i < x->count; i++) {
+        tdb_expr *operand = operands[i] = x->operands[i];
+        if (!operand->rank)
+            continue;
+        if (tdb_has_axis(tdb_repeated_axes(operand), place->at)) {
+            operands[i] = tdb_narrow(operand, place->at, 0, node->shape[place->at]);
+            continue;
+        }
+        if (!operand->fill || operand->broadcast_axes || picked++)
+            return NULL;
+        const tdb_expr pick = {.dtype = operand->dtype,
+                               .rank = node->rank,
+                               .shape = node->shape,
+                               .fill = operand->fill,
+                               .count = 2,
+                               .operands = (tdb_expr *[]){operand, node->operands[1]}};
+        operands[i] = tdb_operator_node(node->operator, pick, place, sizeof *place);
+    }
+    const tdb_expr map = {x->kind, .dtype = x->dtype, .count = x->count, .operands = operands,
+                          .op = x->op};
+    return picked && node->shape[place->at] > 1 ? tdb_elementwise_node(&map) : NULL;
 }
 
 /* x**3 and x**4 are two products. */
@@ -135,6 +172,7 @@ const tdb_rule tdb_rules[] = {
     {"fold_in_stored_order", TDB_NODE_REDUCE, fold_in_stored_order},
     {"fold_before_transpose", TDB_NODE_REDUCE, fold_before_transpose},
     {"scatter_transposed_factor", TDB_NODE_OPERATOR, scatter_transposed_factor},
+    {"pick_before_map", TDB_NODE_OPERATOR, pick_before_map},
     {"multiply_out_power", TDB_NODE_OP, multiply_out_power},
     {NULL},
 };

@@ -52,6 +52,57 @@ static size_t head_start(size_t count, const uint32_t *gaps, tdb_ring ring, int6
 #define head_start(...) 0
 #endif
 
+/* The two shapes of long rows. Their own axis stands still for whole blocks, and the last one
+ * seldom wraps, so that a branch is cheaper than the arithmetic of the ring. */
+
+static bool stands_still(const uint32_t *gaps)
+{
+    uint32_t any = 0;
+    for (size_t i = 0; i < BLOCK; i++)
+        any |= gaps[i];
+    return !any;
+}
+
+static bool seldom_wraps(const int32_t *gaps, tdb_ring ring)
+{
+    uint64_t way = 0;
+    for (size_t i = 0; i < BLOCK; i++)
+        way += (uint64_t)(gaps[i] < 0 ? gaps[i] + (int64_t)ring.length : gaps[i]);
+    return way < 2 * ring.length;
+}
+
+static bool join_steps(size_t count, const int32_t *gaps, tdb_ring ring, int64_t *restrict at,
+                       int64_t *last)
+{
+    const int64_t length = (int64_t)ring.length;
+    int64_t place = *last;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++) {
+        place += gaps[i];
+        if (__builtin_expect((uint64_t)place >= ring.length, 0)) {
+            place += place < 0 ? length : -length;
+            if ((uint64_t)place >= ring.length)
+                return false;
+        }
+        at[i] = (int64_t)((uint64_t)ring.low + (uint64_t)place);
+    }
+    *last = place;
+    return true;
+}
+
+static bool join_long_rows(size_t count, const void *gaps, tdb_ring ring, int64_t *restrict at)
+{
+    int64_t place = 0;
+    size_t i = 0;
+    for (; !ring.wraps && i + BLOCK <= count; i += BLOCK)
+        if (stands_still((const uint32_t *)gaps + i))
+            for (size_t k = 0; k < BLOCK; k++)
+                at[i + k] = (int64_t)((uint64_t)ring.low + (uint64_t)place);
+        else if (!join_steps(BLOCK, (const int32_t *)gaps + i, ring, at + i, &place))
+            return false;
+    return join_steps(count - i, (const int32_t *)gaps + i, ring, at + i, &place);
+}
+
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))
 
 /* Steps back stay negative where all steps are short, as in a banded matrix. */
@@ -86,6 +137,14 @@ static size_t head_start(size_t count, const uint32_t *gaps, tdb_ring ring, int6
 DEFINE(32, head_start(count, gaps, ring, at, &furthest))
 DEFINE(64, 0)
 
+static bool join_narrow(size_t count, const void *gaps, tdb_ring ring, int64_t *at)
+{
+    const bool long_rows =
+        count >= 2 * BLOCK && (ring.wraps ? seldom_wraps((const int32_t *)gaps + BLOCK, ring)
+                                          : ring.length <= count / (4 * BLOCK));
+    return (long_rows ? join_long_rows : join_32)(count, gaps, ring, at);
+}
+
 /* By sign bits, which any vector unit has. */
 static inline bool any_within(size_t count, const int64_t *at, int64_t least, int64_t most)
 {
@@ -114,5 +173,5 @@ static size_t skip_last(size_t count, const int64_t *at, int64_t least, int64_t 
     return count;
 }
 
-tdb_gap_table TDB_ISA_NAME(tdb_gaps) = {{split_32, join_32, skip_first, skip_last},
+tdb_gap_table TDB_ISA_NAME(tdb_gaps) = {{split_32, join_narrow, skip_first, skip_last},
                                         {split_64, join_64, skip_first, skip_last}};

@@ -4,14 +4,22 @@
 #define DEFINE_SHIFT(name, To, From)                                           \
     static void name(const tdb_shifting *shifting, void *to, const void *from) \
     {                                                                          \
+        enum { STRIP = 256 };                                                  \
         const tdb_shifting s = *shifting;                                      \
-        for (size_t i = 0; i < s.rows; i++) {                                  \
-            To *restrict out = (To *)to + i * s.to_row;                        \
-            const From *in = (const From *)from + i * s.from_row;              \
-            for (size_t j = 0; j < s.columns; j++) {                           \
-                const double x = in[j], shift = s.shift[j];                    \
-                const double read = (x - shift) * s.weight[j];                 \
-                out[j] = (To)((x != x) & (shift != shift) ? 0 : read);         \
+        for (size_t first = 0; first < s.columns; first += STRIP) {            \
+            const size_t count = tdb_min_size(s.columns - first, STRIP);       \
+            To shift[STRIP], weight[STRIP];                                    \
+            for (size_t j = 0; j < count; j++) {                               \
+                shift[j] = (To)s.shift[first + j];                             \
+                weight[j] = (To)s.weight[first + j];                           \
+            }                                                                  \
+            for (size_t i = 0; i < s.rows; i++) {                              \
+                To *restrict out = (To *)to + i * s.to_row + first;            \
+                const From *in = (const From *)from + i * s.from_row + first;  \
+                for (size_t j = 0; j < count; j++) {                           \
+                    const To x = in[j], read = (x - shift[j]) * weight[j];     \
+                    out[j] = (x != x) & (shift[j] != shift[j]) ? 0 : read;     \
+                }                                                              \
             }                                                                  \
         }                                                                      \
     }
