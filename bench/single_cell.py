@@ -141,13 +141,15 @@ def with_tool(folder: Path, variable: int, components: int) -> tuple[list[Usage]
     usages = [run(TOOL, "import", store, folder / "cells.h5ad")]
     usages += [run(TOOL, "exec", store, text) for text in scripts(variable, components)]
     results = {}
-    for name in "var", "scores", "variances", "sums", "z":
-        run(TOOL, "query", store, f"`variable/{name}`", "-o", folder / f"{name}.npy")
-        results[name] = np.load(folder / f"{name}.npy")
+    for name in "variable/var", "variable/scores", "variable/variances", "types/sums", "types/z":
+        run(TOOL, "query", store, f"todense(`{name}`)", "-o", folder / "result.npy")
+        results[name.partition("/")[2]] = np.load(folder / "result.npy")
     return usages, results
 
 
-def scanpy_steps(folder: Path, variable: int, components: int) -> Iterator[dict[str, Any]]:
+def scanpy_steps(
+    folder: Path, variable: int, components: int, sparse: bool
+) -> Iterator[dict[str, Any]]:
     import scanpy as sc
 
     cells = sc.read_h5ad(folder / "cells.h5ad")
@@ -158,8 +160,8 @@ def scanpy_steps(folder: Path, variable: int, components: int) -> Iterator[dict[
     sc.pp.log1p(cells)
     sc.pp.highly_variable_genes(cells, n_top_genes=variable, subset=True)
     yield {"var": cells.var_names.to_numpy(str)}
-    scaled = sc.pp.scale(cells, zero_center=False, copy=True)  # which stays sparse: pca centres it
-    sc.pp.pca(scaled, n_comps=components, svd_solver="covariance_eigh")
+    scaled = sc.pp.scale(cells, zero_center=not sparse, copy=True)
+    sc.pp.pca(scaled, n_comps=components)
     yield {"scores": scaled.obsm["X_pca"], "variances": scaled.uns["pca"]["variance"]}
     yield {"sums": np.asarray(sc.get.aggregate(cells, "cell_type", "sum").layers["sum"])}
     sc.tl.rank_genes_groups(cells, "cell_type", method="wilcoxon")
@@ -170,12 +172,12 @@ def scanpy_steps(folder: Path, variable: int, components: int) -> Iterator[dict[
     yield {"z": z}
 
 
-def be_scanpy(folder: Path, variable: int, components: int) -> None:
+def be_scanpy(folder: Path, variable: int, components: int, sparse: bool) -> None:
     """A small run comes first, so that neither imports nor compiling are timed."""
-    for _ in scanpy_steps(folder / "small", 200, 5):
+    for _ in scanpy_steps(folder / "small", 200, 5, sparse):
         pass
     results, marks = {}, [time.perf_counter()]
-    for found in scanpy_steps(folder, variable, components):
+    for found in scanpy_steps(folder, variable, components, sparse):
         results.update(found)
         marks.append(time.perf_counter())
     np.savez(folder / "scanpy.npz", **results)
@@ -201,11 +203,16 @@ def main() -> None:
     parser.add_argument("--variable", type=int, default=2000, help="genes to keep")
     parser.add_argument("--components", type=int, default=50)
     parser.add_argument("--scanpy", default=sys.executable, help="a Python that has scanpy")
+    parser.add_argument(
+        "--sparse",
+        action="store_true",
+        help="scanpy scales without centring, which its pca then does",
+    )
     parser.add_argument("--folder", help="where to put the files while it runs")
     parser.add_argument("--be-scanpy", type=Path, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.be_scanpy:
-        return be_scanpy(args.be_scanpy, args.variable, args.components)
+        return be_scanpy(args.be_scanpy, args.variable, args.components, args.sparse)
 
     with tempfile.TemporaryDirectory(dir=args.folder) as name:
         (folder := Path(name)).joinpath("small").mkdir()
@@ -214,7 +221,13 @@ def main() -> None:
         os.sync()
         print(f"{args.cells:,} cells by {args.genes:,} genes, {entries:,} entries\n", flush=True)
         ours, results = with_tool(folder, args.variable, args.components)
-        sizes = "--variable", args.variable, "--components", args.components
+        sizes = (
+            "--variable",
+            args.variable,
+            "--components",
+            args.components,
+            *["--sparse"] * args.sparse,
+        )
         peak = run(args.scanpy, "-W", "ignore", __file__, "--be-scanpy", folder, *sizes).peak
         theirs = json.loads((folder / "scanpy.json").read_text())
         errors = disagreements(results, np.load(folder / "scanpy.npz"))

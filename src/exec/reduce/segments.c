@@ -104,7 +104,7 @@ static tdb_status fold_range(void *context, const tdb_columns *entries)
 {
     progress *p = context;
     const tdb_reducer *r = &p->stream->reducer;
-    const bool by_rows = r->folding.spec.axes == (tdb_all_axes(entries->rank) & ~1U) &&
+    const bool by_rows = p->stream->reduced == (tdb_all_axes(entries->rank) & ~1U) &&
                          !r->folding.spec.fold->has_index && tdb_columns_have_long_rows(entries);
     rows found;
     if (by_rows)
