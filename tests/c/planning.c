@@ -183,7 +183,7 @@ static const struct kind {
     {"order panels of lanes", "median(concatenate([a, b, -a]))"},
     {"order lanes", "rankdata(a[:16])"},
     {"sort lanes", "median(s)"},
-    {"sort lanes of entries", "sort(s, axis=0)"},
+    {"sort lanes of entries", "sort(s, axis=0)", true},
     {"search", "searchsorted(cumsum(m[0]), a)"},
     {"search entries", "searchsorted(cumsum(m[0]), s)"},
     {"scan", "cumsum(a.reshape(-1, 4096), axis=0)"},

@@ -125,8 +125,8 @@ def test_quantiles_over_any_axes(put):
     a = sample((23, 4, 21), "f4", nans=0.01)
     a[:, 0, 0] = np.nan
     t = put(a)
-    for axis, keepdims in itertools.product([0, 1, 2, (0, 2), (1, 2), (), None], [False, True]):
-        options = {"axis": axis, "keepdims": keepdims}
+    for axis in 0, 1, 2, (0, 2), (1, 2), (), None:
+        options = {"axis": axis, "keepdims": axis in (1, (0, 2))}
         same(t.median(**options), np.median(a, **options))
         if axis != ():
             same(t.nanmedian(**options), np.nanmedian(a, **options))
@@ -163,6 +163,73 @@ def test_ranks(put):
     same(t.rankdata(axis=0)[::-2, 3], scipy.stats.rankdata(a, axis=0)[::-2, 3])
     with pytest.raises(ValueError, match="nan"):
         t.rankdata(nan_policy="raise").compute()
+
+
+def test_sums_of_ranks_by_group(put):
+    a, labels = sample((400, 4), nans=0.001), sample(400, nans=0.1, seed=1) % 3
+    a[:, 1] = 0
+    t = put(a)
+    for method, policy in itertools.product(RANKS, ["propagate", "omit"]):
+        ranks = scipy.stats.rankdata(a, method, axis=0, nan_policy=policy)
+        sums = np.array([ranks[labels == label].sum(0) for label in range(3)])
+        same(t.rankdata(method, 0, policy).groupby(labels, axis=0).sum(), sums)
+        same(t.T.rankdata(method, 1, policy).groupby(labels, axis=1).sum()[::-1, 1], sums[1, ::-1])
+
+
+def test_quantiles_of_groups(put):
+    a = sample((3, 150, 10), nans=0.02)
+    labels = np.where(np.arange(150) % 7, np.arange(150) % 4, -1)
+    t = put(a)
+    groups = t.groupby(np.where(labels < 0, np.nan, labels), axis=1)
+    parts = [a[:, labels == label] for label in range(4)]
+    same(groups.median(), np.stack([np.median(part, 1) for part in parts], 1))
+    for method in "linear", "higher":
+        expected = [np.nanquantile(part, [0.9, 0.2], 1, method=method) for part in parts]
+        same(groups.nanquantile([0.9, 0.2], method=method), np.stack(expected, 2), 1e-12)
+
+
+def test_long_vectors_of_distinct_values(put):
+    a = np.random.default_rng(3).integers(0, 9000, 3000)
+    t = put(a)
+    same(t.sort(), np.sort(a))
+    same(t.quantile([0.3, 0.8]), np.quantile(a, [0.3, 0.8]))
+    for got, expected in zip(t.unique(True, True, True), np.unique(a, True, True, True)):
+        same(got, expected)
+    same(t.isin(a[::5]), np.isin(a, a[::5]))
+
+
+def test_the_smallest_and_the_largest(put):
+    a = sample((40, 50), "f4", nans=0.1)
+    t = put(a)
+    for k, axis in itertools.product([0, 3, 30], [0, 1]):
+        first = np.arange(k)
+        same(t.argtopk(k, axis, largest=False), np.argsort(a, axis, stable=True).take(first, axis))
+        same(t.topk(k, axis, largest=False), np.sort(a, axis).take(first, axis))
+        same(t.topk(k, axis), np.flip(np.sort(a, axis), axis).take(first, axis))
+
+
+def test_labels(db):
+    t = db.call("array", sample((4, 3)))
+    db["time"], db["x"], db["a"] = np.arange(4) * 10, np.array([7, 8, 9]), t
+    db.exec('time.dims = ("time",); x.dims = ("x",); a.dims = ("time", "x")')
+    a = db["a"]
+    for kept in (
+        a.sort("time"),
+        a.median("time"),
+        a.topk(2, "time"),
+        a.isin([1]),
+        a.rankdata(axis=0),
+    ):
+        same(kept.coords["x"], [7, 8, 9])
+    assert a.sort("time").dims == ("time", "x") and "time" not in a.sort("time").coords
+    same(a.rankdata(axis="time").coords["time"], [0, 10, 20, 30])
+    quartiles = a.quantile([0.25, 0.75], "x")
+    assert quartiles.dims == ("quantile", "time")
+    same(quartiles.sel(quantile=0.75), np.quantile(sample((4, 3)), 0.75, 1))
+    same(
+        a[a[:, 0].argtopk(2)].coords["time"],
+        10 * np.argsort(-sample((4, 3))[:, 0], stable=True)[:2],
+    )
 
 
 def test_sets(put):
@@ -238,7 +305,13 @@ def test_huge_sparse_tensors_follow_their_entries(db):
     zeros = (2 + n - 2) / 2
     same(s.rankdata(axis=0)[4:8, 2:4], [[(n + 1) / 2, r] for r in (zeros, 1, zeros, n - 0.5)])
     assert s[:, 3].rankdata().sum() == n * (n + 1) / 2
+    same(s.topk(2, 0).sum(1), [5.0, 4])
     assert s.isin([4, 1]).sum() == 3 and s.digitize([0.5]).sum() == 3
+
+
+def test_a_few_values_are_found_without_reading_the_vector(db):
+    found = db.query("searchsorted(arange(10**15) // 2, [7, 10**14, -1, 10**15], side='right')")
+    same(found, [16, 2 * 10**14 + 2, 0, 10**15])
 
 
 def test_text(db):

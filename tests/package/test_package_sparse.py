@@ -47,7 +47,7 @@ def test_duplicates_are_summed_in_a_huge_matrix(db):
     with pytest.raises(MemoryError, match="GiB"):
         np.asarray(db["s"])
     with pytest.raises(TypeError, match="todense"):
-        np.median(db["s"])
+        np.cbrt(db["s"])
 
 
 def test_sparse_operands_and_results(db, tmp_path):

@@ -141,11 +141,10 @@ def test_numpy_functions_stay_lazy(db, number):
 
 def test_other_numpy_functions_get_arrays(place):
     for function in (
-        np.median,
         np.cbrt,
         np.fft.fft,
         np.shape,
-        lambda x: np.sort(x, axis=0),
+        lambda x: np.unique(x, axis=0),
         lambda x: np.append(x, x),
         lambda x: np.where(x > 9),
         lambda x: np.sum(x, where=x > 9),

@@ -37,14 +37,18 @@ def quantile(build, x):
         options["q"] = r.choice([q.tolist(), q[0].item()])
         options["method"] = r.choice(r.choice([PICKING, INTERPOLATING]))
     text = f"{name}({x.text}, {', '.join(f'{key}={value!r}' for key, value in options.items())})"
+    which = ...
+    if np.ndim(options.get("q")):  # stored whole, it would bring the coordinate of its q along
+        which = r.randrange(3)
+        text += f"[{which}]"
     if options.get("method") in PICKING:
-        picked = term(text, lambda: getattr(np, name)(values, **options).astype(dtype), x)
+        picked = term(text, lambda: getattr(np, name)(values, **options)[which].astype(dtype), x)
         return with_plain_zeros(picked)
     need(is_moderate(values) and not np.isinf(values).any())  # NumPy makes NaN of infinities
     if not is_inexact(dtype) or np.ndim(options.get("q")):
         dtype = np.dtype("f8")
     values = values.astype("f8")
-    expected = oracle.astype(np.asarray(getattr(np, name)(values, **options)), dtype)
+    expected = oracle.astype(np.asarray(getattr(np, name)(values, **options)[which]), dtype)
     return Term(text, expected, ulps=2, scale=np.abs(values[np.isfinite(values)]).max(initial=0))
 
 

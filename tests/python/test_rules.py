@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+import scipy.stats
 from harness import ROOT, Store, assert_matches, tool
 from numpy.lib.stride_tricks import sliding_window_view as windows
 
@@ -49,6 +50,13 @@ CASES = {
     "pick_before_map": [
         ("sqrt(s)[:, [7, 3]]", np.sqrt(S)[:, [7, 3]], "sparse float64 (40, 60)"),
         ("(s / v[:, None])[:, [7, 7]]", (S / V[:, None])[:, [7, 7]], "sparse float64 (40, 60)"),
+    ],
+    "sum_ranks_of_entries": [
+        (
+            "rankdata(s / 2, axis=0).groupby(arange(40) % 3, axis=0).sum()",
+            np.eye(3)[np.arange(40) % 3].T @ scipy.stats.rankdata(S, axis=0),
+            "make dense",
+        )
     ],
     "multiply_out_power": [("a ** 3", A**3, "power"), ("a ** 4.0", A**4, "power")],
 }

@@ -206,10 +206,19 @@ static tdb_expr *fill_of(const tdb_expr *x, const parameters *own, tdb_dtype dty
     return is_zero && tdb_has_zero_fill(x) ? tdb_number(x->txn, dtype, 0) : NULL;
 }
 
+static const tdb_operator runner = {"reduce", plan_dense, plan_sparse, describe};
+
+const tdb_grouping *tdb_grouping_of(const tdb_expr *node, const tdb_fold_row *fold)
+{
+    const parameters *own = node->extra;
+    const bool matches =
+        node->kind == TDB_NODE_OPERATOR && node->operator== & runner && own->spec.fold == fold;
+    return matches ? &own->grouping : NULL;
+}
+
 tdb_expr *tdb_group_fold_node(tdb_expr *x, const tdb_fold_row *fold, double ddof,
                               const tdb_grouping *grouping, tdb_expr *const *operands)
 {
-    static const tdb_operator runner = {"reduce", plan_dense, plan_sparse, describe};
     x = fold->has_index ? tdb_todense(x) : x; /* whose unstored cells have no one index */
     TDB_PASS(x);
     parameters own;

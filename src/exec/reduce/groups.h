@@ -47,8 +47,12 @@ static inline tdb_axes tdb_grouped_axes(const tdb_grouping *grouping)
 tdb_expr *tdb_group_fold_node(tdb_expr *x, const tdb_fold_row *fold, double ddof,
                               const tdb_grouping *grouping, tdb_expr *const *operands);
 
-/* spread.c: the reverse. `values` has the shape of a result, or any length on the axes of no key.
- * Each cell gets the value of its group, and a stray gets NaN or 0. No key may have a width. */
+/* For a rule: the grouping of such a node with that fold, and otherwise NULL. */
+const tdb_grouping *tdb_grouping_of(const tdb_expr *node, const tdb_fold_row *fold);
+
+/* spread.c: the reverse of a fold. `values` has the shape of a result, or any length on the axes of
+ * no key. Each cell gets the value of its group, and a stray gets NaN or 0. No key may have a
+ * width. */
 tdb_expr *tdb_spread_node(tdb_expr *values, const tdb_grouping *grouping,
                           tdb_expr *const *operands);
 

@@ -9,6 +9,13 @@ typedef enum tdb_key_options {
     TDB_KEYS_SIGNED_ZEROS = 2 /* -0.0 comes before 0.0, and so comes back */
 } tdb_key_options;
 
+/* Which place a key has among sorted ones. */
+typedef enum tdb_search {
+    TDB_SEARCH_LEFT,  /* before its equals */
+    TDB_SEARCH_RIGHT, /* after them */
+    TDB_SEARCH_EQUAL  /* that of the first of them, or -1 */
+} tdb_search;
+
 typedef struct tdb_key_kernels {
     int64_t last; /* the largest key */
 
@@ -16,16 +23,15 @@ typedef struct tdb_key_kernels {
     void (*encode)(void *options, size_t count, void *keys, const void *values, const void *unused);
     void (*decode)(void *options, size_t count, void *values, const void *keys, const void *unused);
 
-    int64_t (*count_last)(const void *keys, int64_t count);
+    int64_t (*count)(const void *keys, int64_t count, int64_t wanted);
 
-    /* These two work in place. The second settles only the keys at some ascending places. */
+    /* These two work in place. The second settles only the keys at some ascending places, and puts
+     * each other one on its side of those. */
     void (*sort)(void *keys, int64_t count);
     void (*select)(void *keys, int64_t count, const int64_t *places, int64_t place_count);
 
-    /* places[i] = how many of the `length` sorted keys are below keys[i], or if `right`, not above
-     * it. */
-    void (*search)(const void *sorted, int64_t length, bool right, int64_t count, const void *keys,
-                   int64_t *places);
+    void (*search)(const void *sorted, int64_t length, tdb_search how, int64_t count,
+                   const void *keys, int64_t *places);
 } tdb_key_kernels;
 
 TDB_ISA_DECLARE(const tdb_key_kernels, tdb_key_kernels32);

@@ -22,6 +22,23 @@ static tdb_expr *turned(tdb_expr *keys, tdb_dtype carrier, tdb_key_options optio
     return bits ? TDB_DO(bitwise_xor, keys, tdb_int(tdb_expr_txn(keys), bits)) : keys;
 }
 
+/* A fill that is a constant stays one, so that what is built on the result knows it for zero. */
+static tdb_expr *mapped(const tdb_mapper *mapper, tdb_expr *x)
+{
+    x = tdb_cast(x, mapper->operand);
+    tdb_expr *node = tdb_map_pure(mapper, x, NULL);
+    if (tdb_failed(node) || node->kind != TDB_NODE_FUNCTION || !node->fill || !x->fill ||
+        x->fill->kind != TDB_NODE_CONSTANT)
+        return node;
+    tdb_scalar value;
+    mapper->apply(mapper->context, 1, &value, &x->fill->value, NULL);
+    tdb_expr *fill = tdb_constant(x->txn, mapper->result, &value);
+    TDB_PASS(fill);
+    tdb_release(node->fill);
+    node->fill = tdb_retain(fill);
+    return node;
+}
+
 static tdb_status check_order(const tdb_expr *x, const char *what)
 {
     TDB_TRY(tdb_expr_status(x));
@@ -61,8 +78,7 @@ tdb_expr *tdb_keys_of(tdb_expr *x, tdb_key_options options, const char *what)
     if (!tdb_is_inexact(carrier))
         return turned(x->dtype == dtype && !x->weak ? x : tdb_astype(x, dtype), carrier, options);
     const tdb_key_kernels *kernels = tdb_key_kernels_for(tdb_dtype_size(dtype));
-    return tdb_map_pure(&(tdb_mapper){carrier, dtype, kernels->encode, (void *)(uintptr_t)options},
-                        x, NULL);
+    return mapped(&(tdb_mapper){carrier, dtype, kernels->encode, (void *)(uintptr_t)options}, x);
 }
 
 tdb_expr *tdb_values_of_keys(tdb_expr *keys, tdb_key_options options, tdb_expr *like)
@@ -74,7 +90,7 @@ tdb_expr *tdb_values_of_keys(tdb_expr *keys, tdb_key_options options, tdb_expr *
     const tdb_mapper decode = {keys->dtype, carrier,
                                tdb_key_kernels_for(tdb_dtype_size(carrier))->decode,
                                (void *)(uintptr_t)options};
-    return tdb_cast(tdb_is_inexact(carrier) ? tdb_map_pure(&decode, keys, NULL)
+    return tdb_cast(tdb_is_inexact(carrier) ? mapped(&decode, keys)
                                             : turned(keys, carrier, options),
                     like->dtype);
 }

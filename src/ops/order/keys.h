@@ -38,15 +38,9 @@ typedef struct tdb_key_match {
 tdb_status tdb_match_keys(tdb_expr *x, tdb_expr *like, const char *what, tdb_key_match *match);
 
 /* search.c: for each of `keys`, a place in the ascending vector `sorted`, as int64. */
-typedef enum tdb_search {
-    TDB_SEARCH_LEFT,
-    TDB_SEARCH_RIGHT,
-    TDB_SEARCH_EQUAL /* as the first, but -1 if the key is not there */
-} tdb_search;
-
 tdb_expr *tdb_search_keys(tdb_expr *sorted, tdb_expr *keys, tdb_search search);
 
-/* unique.c: evaluate the distinct keys, ascending, and how often each occurs. Both are leaves that
- * lie in row-major order. */
+/* unique.c: evaluate the distinct keys, as an ascending array without gaps; and unless `counts` is
+ * NULL, how often each occurs. */
 tdb_status tdb_distinct_keys(tdb_expr *keys, tdb_expr **distinct, tdb_expr **counts);
 bool tdb_ends_with_last_key(const tdb_expr *distinct);

@@ -1,5 +1,5 @@
 /* What the two ways to gather lanes share. A stream's inputs are the keys; then their fill, if they
- * are sparse; and last the codes, packed, if there are groups. */
+ * are sparse; and last the codes, packed, if there are any. */
 #pragma once
 
 #include "exec/dense/materialize.h"
@@ -22,8 +22,11 @@ void tdb_pack_axes(tdb_window *window, int rank, const int64_t *count, tdb_axes 
 /* Declare a stream that keeps each lane's results together, lane after lane. */
 void tdb_lanes_declare(tdb_eager_stream *eager, const tdb_lanes *lanes);
 
+/* In `prepare`: set `codes`. */
+void tdb_find_codes(tdb_lanes *lanes, const tdb_stream *stream);
+
 /* starts[g] becomes the number of cells in the groups before g, for each g up to their count. */
-void tdb_count_groups(const tdb_lanes *lanes, const int64_t *codes, int64_t *starts);
+void tdb_count_groups(const tdb_lanes *lanes, int64_t *starts);
 
 tdb_tally tdb_tally_of(const tdb_lanes *lanes, int64_t count, const int64_t *keys, int64_t fill);
 

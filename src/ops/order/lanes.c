@@ -30,11 +30,17 @@ void tdb_lanes_declare(tdb_eager_stream *eager, const tdb_lanes *lanes)
     tdb_eager_favour_lines(eager);
 }
 
-void tdb_count_groups(const tdb_lanes *lanes, const int64_t *codes, int64_t *starts)
+void tdb_find_codes(tdb_lanes *lanes, const tdb_stream *stream)
+{
+    if (stream->count > 1 + tdb_stream_is_sparse(stream->inputs[0]))
+        lanes->codes = (const int64_t *)stream->inputs[stream->count - 1]->memory->data;
+}
+
+void tdb_count_groups(const tdb_lanes *lanes, int64_t *starts)
 {
     memset(starts, 0, (size_t)(lanes->spec.groups + 1) * sizeof *starts);
     for (int64_t i = 0; i < lanes->length; i++)
-        starts[codes[i] + 1]++;
+        starts[lanes->codes[i] + 1]++;
     starts[0] = 0;
     for (int64_t group = 0; group < lanes->spec.groups; group++)
         starts[group + 1] += starts[group];
@@ -49,8 +55,7 @@ tdb_tally tdb_tally_of(const tdb_lanes *lanes, int64_t count, const int64_t *key
         tally.below += is_below;
         tally.distinct_below += is_new & is_below;
     }
-    while (tdb_may_be_missing(lanes->spec.dtype) && tally.missing < count &&
-           keys[count - 1 - tally.missing] == lanes->kernels->last)
+    while (tally.missing < count && tdb_is_missing_key(lanes, keys[count - 1 - tally.missing]))
         tally.missing++;
     return tally;
 }
@@ -146,13 +151,17 @@ static tdb_status plan_inputs(tdb_plan *plan, const tdb_expr *node, const tdb_re
     return tdb_plan_packed(plan, node->operands[1], NULL, &inputs->streams[inputs->count++]);
 }
 
+/* Work in place can be done in a temporary file. Selecting passes over it about twice however long
+ * it is; sorting does so more often, and must be able to count on the page cache. */
 static bool lane_fits(const tdb_plan *plan, const tdb_lanes *lanes)
 {
-    if (lanes->spec.class->selects && !lanes->spec.groups)
-        return true; /* in place, even in a temporary file */
+    enum { CACHED_BUDGETS = 8 };
+    const tdb_lane_class *class = lanes->spec.class;
+    const int64_t bytes = tdb_times(lanes->length, (int64_t)lanes->size);
+    if (class->take_whole && !lanes->spec.groups)
+        return class->selects || bytes / CACHED_BUDGETS <= (int64_t)plan->job->memory;
     return lanes->length <= UINT32_MAX &&
-           tdb_whole_lane_spare(lanes) + lanes->length * (int64_t)lanes->size <=
-               tdb_job_share(plan->job, TDB_SHARE_WORKERS);
+           tdb_whole_lane_spare(lanes) + bytes <= tdb_job_share(plan->job, TDB_SHARE_WORKERS);
 }
 
 static tdb_status plan_dense(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
@@ -190,7 +199,7 @@ tdb_expr *tdb_lanes_node(const tdb_lane_request *request)
     const tdb_lane_spec *spec = &request->spec;
     tdb_expr *keys = request->keys;
     TDB_PASS(keys);
-    const int64_t groups = request->codes ? spec->groups : 1;
+    const int64_t groups = tdb_max(spec->groups, 1);
     int64_t shape[TDB_MAX_RANK];
     if (tdb_lengths_on(keys->rank, keys->shape, spec->axes, shape) > TDB_MAX_LENGTH ||
         tdb_times(tdb_lengths_on(keys->rank, keys->shape, ~spec->axes, shape), groups) >

@@ -43,7 +43,9 @@ typedef struct tdb_lane_class {
      */
     void (*take_whole)(const tdb_lanes *lanes, char *keys, int64_t length, int64_t *spare,
                        tdb_lane_results *results);
-    bool selects;  /* so a whole lane of any length is cheaper than the sort */
+    /* May be NULL. The same on all threads, for a lane that would keep one too long. */
+    tdb_status (*take_long)(const tdb_lanes *lanes, tdb_job *job, char *keys, char *results);
+    bool selects;  /* a few results from many keys */
     bool scatters; /* its results do not follow the order of its keys */
 } tdb_lane_class;
 
@@ -62,10 +64,12 @@ struct tdb_lanes {
     size_t size; /* of a key */
     int axis;    /* of the results */
     int64_t length;
+    const int64_t *codes; /* once they are prepared, if it has any */
 };
 
-/* A node of `dtype`, which is sparse if `fill` is given. `codes` is NULL, or a vector with the
- * group of each position along the one axis, or -1. Empty lanes cannot be evaluated. */
+/* For a node of `dtype`, which is sparse if `fill` is given. `codes` is NULL, or an int64 vector
+ * with the group of each position along the one axis, or -1. Where the spec has no groups, the
+ * codes are for the operation itself. Empty lanes cannot be evaluated. */
 typedef struct tdb_lane_request {
     tdb_lane_spec spec;
     tdb_expr *keys, *codes;
@@ -76,6 +80,11 @@ typedef struct tdb_lane_request {
 } tdb_lane_request;
 
 tdb_expr *tdb_lanes_node(const tdb_lane_request *request);
+
+static inline bool tdb_is_missing_key(const tdb_lanes *lanes, int64_t key)
+{
+    return key == lanes->kernels->last && tdb_may_be_missing(lanes->spec.dtype);
+}
 
 /* The place of a part's key `index` in its whole lane, unstored cells included. */
 static inline int64_t tdb_place_in_lane(const tdb_lane_part *part, int64_t index)

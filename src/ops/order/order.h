@@ -15,6 +15,11 @@ tdb_expr *tdb_argsort(tdb_expr *x, int axis, bool descending);
 /* rank.c: SciPy's, where NULL is the default of either option. */
 tdb_expr *tdb_rankdata(tdb_expr *x, int axis, const char *method, const char *nan_policy);
 
+/* For a rule: the sums of `ranks` by the codes along `axes`, given a vector of the groups' sizes,
+ * at the cost of the entries. NULL unless it is tdb_rankdata() of a sparse tensor along that axis.
+ */
+tdb_expr *tdb_rank_sums(tdb_expr *ranks, tdb_axes axes, tdb_expr *codes, tdb_expr *sizes);
+
 /* quantile.c */
 
 typedef struct tdb_quantiles {

@@ -261,14 +261,33 @@ static tdb_status index_groups(tdb_stream *stream)
     if (!groups)
         return TDB_OK;
     TDB_TRY(tdb_spill_create(stream->plan->job, groups_bytes(lanes), &s->groups));
-    const int64_t *codes = (const int64_t *)stream->inputs[1]->memory->data;
+    tdb_find_codes(&s->lanes, stream);
+    const int64_t *codes = lanes->codes;
     int64_t *starts = (int64_t *)s->groups.data, *offsets = starts + groups + 1;
-    tdb_count_groups(lanes, codes, starts);
+    tdb_count_groups(lanes, starts);
     for (int64_t i = 0; i < lanes->length; i++)
         if (codes[i] >= 0)
             offsets[starts[codes[i]]++] = i * (int64_t)lanes->size;
     memmove(starts + 1, starts, (size_t)groups * sizeof *starts);
     starts[0] = 0;
+    return TDB_OK;
+}
+
+static tdb_status take_strips(panel *p, int64_t strips, int64_t work)
+{
+    const panel_stream *s = p->stream;
+    const tdb_lanes *lanes = &s->lanes;
+    const tdb_plan *plan = s->eager.base.plan;
+    if (!lanes->spec.class->take_long || s->layout.interleaved || lanes->length <= plan->most_cells)
+        return tdb_job_run(plan->job,
+                           &(tdb_tasks){take_strip, p, strips, "sorting", work, strip_memory(s)});
+    int64_t at[TDB_MAX_RANK] = {0};
+    char *keys = p->keys;
+    do {
+        TDB_TRY(lanes->spec.class->take_long(lanes, plan->job, keys,
+                                             tdb_window_at(&p->results, p->face.rank, at)));
+        keys += (size_t)lanes->length * lanes->size;
+    } while (tdb_next_cell(p->face.rank, p->face.count, at));
     return TDB_OK;
 }
 
@@ -289,8 +308,7 @@ static tdb_status take_panels(panel_stream *s, char *keys)
         TDB_TRY(tdb_job_run(job, &(tdb_tasks){gather_tile, &p, p.tiles.grid.pieces, "sorting", work,
                                               tile_memory(s)}));
         tdb_job_round(job, 2 * index + 1, 2 * panels.grid.pieces);
-        TDB_TRY(tdb_job_run(
-            job, &(tdb_tasks){take_strip, &p, strips, "sorting", work, strip_memory(s)}));
+        TDB_TRY(take_strips(&p, strips, work));
     }
     return TDB_OK;
 }

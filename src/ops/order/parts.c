@@ -20,10 +20,35 @@ typedef struct records {
     const int64_t *lanes, *keys, *positions;
 } records;
 
+/* The lane in which a range starts; -1 for the first range and after the last. */
+static int64_t lane_at_cut(const tdb_record_sorter *sorter, int64_t range)
+{
+    const uint64_t *cut = tdb_record_sorter_bound(sorter, range);
+    int64_t indices[TDB_MOST_KEYS] = {-1};
+    if (cut)
+        tdb_unpack_indices(tdb_record_sorter_layout(sorter), cut, indices);
+    return indices[0];
+}
+
+static tdb_status read_whole_lanes(const tdb_record_sorter *sorter, int64_t range,
+                                   tdb_record_columns *found)
+{
+    uint64_t keys[2][TDB_LANE_POSITION + 1];
+    const int64_t lanes[] = {lane_at_cut(sorter, range), lane_at_cut(sorter, range + 1)};
+    if (lanes[0] == lanes[1] && lanes[0] >= 0)
+        return tdb_record_columns_create(&tdb_record_sorter_layout(sorter)->type, 0, found);
+    for (int i = 0; i < 2; i++)
+        tdb_pack_indices(tdb_record_sorter_layout(sorter), (int64_t[]){tdb_max(lanes[i], 0), 0},
+                         keys[i]);
+    return tdb_record_sorter_read_between(sorter, lanes[0] < 0 ? NULL : keys[0],
+                                          lanes[1] < 0 ? NULL : keys[1], found);
+}
+
 static tdb_status read_range(const tdb_sorted_lanes *sorted, int64_t range, records *r)
 {
     tdb_record_columns found;
-    TDB_TRY(tdb_record_sorter_read(sorted->sorter, range, &found));
+    TDB_TRY(
+        (sorted->ends ? tdb_record_sorter_read : read_whole_lanes)(sorted->sorter, range, &found));
     void *keys = found.keys[TDB_LANE_KEY];
     if (sorted->lanes->size != sizeof *r->keys) {
         if (!(keys = tdb_scratch(found.count * sizeof *r->keys)))
@@ -103,15 +128,32 @@ static void carry_backwards(range_ends *ends, const range_ends *next)
         ends->head.whole = ends->tail.whole;
 }
 
-tdb_status tdb_sorted_lanes_survey(tdb_sorted_lanes *sorted, tdb_job *job, int64_t task_memory)
+/* The most ranges that a range of whole lanes reaches into. */
+static int64_t widest_span(const tdb_record_sorter *sorter)
 {
+    int64_t widest = 1;
+    for (int64_t range = 1, span = 1; range < tdb_record_sorter_ranges(sorter); range++) {
+        span = lane_at_cut(sorter, range) == lane_at_cut(sorter, range - 1) ? span + 1 : 2;
+        widest = tdb_max(widest, span);
+    }
+    return widest;
+}
+
+tdb_status tdb_sorted_lanes_survey(tdb_sorted_lanes *sorted, tdb_job *job)
+{
+    enum { LEAST_THREADS = 4 };
     const int64_t ranges = tdb_record_sorter_ranges(sorted->sorter),
-                  bytes = tdb_record_sorter_count(sorted->sorter) * (int64_t)sorted->lanes->size;
+                  bytes = tdb_record_sorter_count(sorted->sorter) * (int64_t)sorted->lanes->size,
+                  for_whole_lanes = (widest_span(sorted->sorter) + 1) * sorted->task_memory / 2;
+    if (for_whole_lanes <= tdb_job_share(job, TDB_SHARE_WORKERS) / LEAST_THREADS) {
+        sorted->task_memory = for_whole_lanes;
+        return TDB_OK;
+    }
     range_ends *ends = sorted->ends = tdb_alloc_zero((size_t)ranges * sizeof *ends);
     if (!ends)
         return TDB_ENOMEM;
-    TDB_TRY(tdb_job_run(job,
-                        &(tdb_tasks){survey_range, sorted, ranges, "sorting", bytes, task_memory}));
+    TDB_TRY(tdb_job_run(
+        job, &(tdb_tasks){survey_range, sorted, ranges, "sorting", bytes, sorted->task_memory}));
     const range_ends *neighbour = NULL;
     for (int64_t range = 0; range < ranges; range++)
         if (!ends[range].is_empty) {
@@ -130,13 +172,13 @@ tdb_status tdb_sorted_lanes_survey(tdb_sorted_lanes *sorted, tdb_job *job, int64
 tdb_status tdb_sorted_lanes_visit(const tdb_sorted_lanes *sorted, int64_t range,
                                   tdb_lane_part_fn *visit, void *context)
 {
-    const range_ends *ends = &sorted->ends[range];
+    const range_ends *ends = sorted->ends ? &sorted->ends[range] : NULL;
     records r;
     TDB_TRY(read_range(sorted, range, &r));
     for (int64_t first = 0, count; first < r.count; first += count) {
         count = run_length(r.lanes + first, r.count - first, 1);
         tdb_lane_part part = {count, r.keys + first, r.positions + first, .fill = sorted->fill};
-        const bool is_head = first == 0, is_tail = first + count == r.count;
+        const bool is_head = ends && first == 0, is_tail = ends && first + count == r.count;
         part.lane = is_head   ? ends->head.whole
                     : is_tail ? ends->tail.whole
                               : tdb_tally_of(sorted->lanes, count, part.keys, part.fill);

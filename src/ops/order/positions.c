@@ -24,32 +24,22 @@ static void note(const matching *m, int64_t index, int64_t position, int64_t tim
     ((_Atomic int64_t *)m->counts.data)[index] += times;
 }
 
-static bool holds(const char *keys, size_t size, int64_t count, int64_t key)
-{
-    bool found = false;
-    for (int64_t i = 0; i < count; i++)
-        found |= tdb_key_at(keys, size, i) == key;
-    return found;
-}
-
 /* Look among the wanted keys [low, high). Key i is at `positions[i]`, or if that is NULL, at
  * `start + i`. A run of one key is noted once. */
 static tdb_status match(const matching *m, int64_t low, int64_t high, int64_t count,
                         const char *keys, const int64_t *positions, int64_t start)
 {
-    const size_t size = m->size;
-    const char *wanted = m->wanted + (size_t)low * size;
-    if (high - low == 1 && !holds(keys, size, count, tdb_key_at(wanted, size, 0)))
+    if (high - low == 1 && !m->kernels->count(keys, count, tdb_key_at(m->wanted, m->size, low)))
         return TDB_OK;
     int64_t *places = tdb_scratch((size_t)count * sizeof *places);
     if (!places)
         return TDB_ENOMEM;
-    m->kernels->search(wanted, high - low, false, count, keys, places);
+    m->kernels->search(m->wanted + (size_t)low * m->size, high - low, TDB_SEARCH_EQUAL, count, keys,
+                       places);
     for (int64_t i = 0, end; i < count; i = end) {
-        const int64_t key = tdb_key_at(keys, size, i);
-        for (end = i + 1; end < count && tdb_key_at(keys, size, end) == key;)
+        for (end = i + 1; end < count && places[end] == places[i];)
             end++;
-        if (places[i] < high - low && tdb_key_at(wanted, size, places[i]) == key)
+        if (places[i] >= 0)
             note(m, low + places[i], positions ? positions[i] : start + i, end - i);
     }
     return TDB_OK;
@@ -68,9 +58,9 @@ static tdb_status narrow(const matching *m, const tdb_box *tile, int64_t *low, i
     const tdb_dtype dtype = m->labels->dtype;
     const tdb_scalar least = tdb_key_of_value(dtype, &summary.min),
                      most = tdb_key_of_value(dtype, &summary.max);
-    m->kernels->search(m->wanted, m->count, false, 1, &least, low);
+    m->kernels->search(m->wanted, m->count, TDB_SEARCH_LEFT, 1, &least, low);
     if (!summary.nans || tdb_key_at(m->wanted, m->size, m->count - 1) != m->kernels->last)
-        m->kernels->search(m->wanted, m->count, true, 1, &most, high);
+        m->kernels->search(m->wanted, m->count, TDB_SEARCH_RIGHT, 1, &most, high);
     return TDB_OK;
 }
 
@@ -118,10 +108,8 @@ static tdb_status match_entries(tdb_plan *plan, matching *m, tdb_expr *keys)
     TDB_TRY(tdb_plan_value(plan, keys->fill, &m->fill));
     TDB_TRY(tdb_plan_prepare(plan));
     TDB_TRY(tdb_sorted_each(entries->sorted, NULL, NULL, match_range, m));
-    const char *fill = m->fill->memory->data;
-    m->kernels->search(m->wanted, m->count, false, 1, fill, &place);
-    if (m->entries < keys->shape[0] && place < m->count &&
-        tdb_key_at(m->wanted, m->size, place) == tdb_key_at(fill, m->size, 0))
+    m->kernels->search(m->wanted, m->count, TDB_SEARCH_EQUAL, 1, m->fill->memory->data, &place);
+    if (place >= 0 && m->entries < keys->shape[0])
         note(m, place, m->first_unstored, keys->shape[0] - m->entries);
     return TDB_OK;
 }
@@ -160,9 +148,9 @@ tdb_status tdb_label_matches(tdb_expr *labels, tdb_expr *wanted, tdb_matches *ma
         return TDB_FAIL(TDB_ESHAPE, "labels are a vector, not of shape %s",
                         tdb_shape_format(labels->rank, labels->shape).text);
     tdb_key_match keys;
-    tdb_expr *sorted, *unused;
+    tdb_expr *sorted;
     TDB_TRY(tdb_match_keys(wanted, labels, "looking up a label", &keys));
-    TDB_TRY(tdb_distinct_keys(keys.keys, &sorted, &unused));
+    TDB_TRY(tdb_distinct_keys(keys.keys, &sorted, NULL));
     tdb_expr *places = tdb_search_keys(sorted, keys.keys, TDB_SEARCH_LEFT);
     places = keys.valid ? tdb_where(keys.valid, places, tdb_int(labels->txn, -1)) : places;
     TDB_TRY(tdb_expr_status(places));

@@ -139,9 +139,11 @@ static void select_whole(const tdb_lanes *lanes, char *keys, int64_t length, int
 {
     const selection *s = lanes->parameters;
     const level *const end = s->levels + lanes->spec.results;
-    const int64_t count = cells_that_count(
-        s, length,
-        tdb_may_be_missing(lanes->spec.dtype) ? lanes->kernels->count_last(keys, length) : 0);
+    const int64_t count =
+        cells_that_count(s, length,
+                         tdb_may_be_missing(lanes->spec.dtype)
+                             ? lanes->kernels->count(keys, length, lanes->kernels->last)
+                             : 0);
     if (count == 0) {
         put_nans(lanes, results);
         return;
@@ -177,8 +179,7 @@ static void select_in_part(const tdb_lanes *lanes, const tdb_lane_part *part,
                            tdb_lane_results *results)
 {
     const selection *s = lanes->parameters;
-    const bool fill_is_missing =
-        tdb_may_be_missing(lanes->spec.dtype) && part->fill == lanes->kernels->last;
+    const bool fill_is_missing = tdb_is_missing_key(lanes, part->fill);
     const int64_t length = part->lane.all + part->unstored, done = part->before.all + part->count,
                   missing = part->lane.missing + (fill_is_missing ? part->unstored : 0),
                   count = cells_that_count(s, length, missing);
@@ -370,5 +371,6 @@ tdb_expr *tdb_grouped_quantile(tdb_expr *x, const tdb_quantiles *what, int axis,
     codes = TDB_DO(maximum, tdb_cast(tdb_todense(codes), TDB_INT64), tdb_int(x->txn, -1));
     codes = tdb_require(codes, TDB_DO(less, codes, tdb_int(x->txn, groups)), codes, TDB_EINDEX,
                         "group ", " is not among the %lld", (long long)groups);
-    return take_quantiles(x, what, (tdb_axes)1 << axis, codes, groups);
+    tdb_expr *results = take_quantiles(x, what, (tdb_axes)1 << axis, codes, tdb_max(groups, 1));
+    return groups ? results : tdb_narrow(results, axis - x->rank, 0, 0);
 }

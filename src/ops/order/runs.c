@@ -43,32 +43,29 @@ static bool has_sparse_keys(const run_stream *s)
     return tdb_stream_is_sparse(s->base.inputs[0]);
 }
 
-static const int64_t *codes_of(const run_stream *s)
-{
-    const tdb_stream *last = s->base.inputs[s->base.count - 1];
-    return s->lanes.spec.groups ? (const int64_t *)last->memory->data : NULL;
-}
-
 /* Add the cells that are in a group and differ from the fill. */
-static tdb_status add_cells(const run_stream *s, int64_t count, int64_t *lanes, const char *keys,
+static tdb_status add_cells(const run_stream *s, int64_t count, int64_t *lanes, char *keys,
                             int64_t *positions)
 {
-    const int64_t *codes = codes_of(s), groups = s->lanes.spec.groups, fill = s->sorted.fill;
+    const int64_t groups = s->lanes.spec.groups, *codes = groups ? s->lanes.codes : NULL,
+                  fill = s->sorted.fill;
     const size_t size = s->lanes.size;
-    const bool sparse = has_sparse_keys(s);
-    char *kept = tdb_scratch((size_t)count * size);
-    if (!kept)
+    const bool drops_fill = has_sparse_keys(s) && s->lanes.kernels->count(keys, count, fill);
+    tdb_record_columns kept = {(size_t)count, {lanes, keys, positions}};
+    if (!codes && !drops_fill)
+        return tdb_record_sorter_add(s->sorted.sorter, &kept);
+    if (!(kept.keys[TDB_LANE_KEY] = tdb_scratch((size_t)count * size)))
         return TDB_ENOMEM;
     int64_t done = 0;
     for (int64_t i = 0; i < count; i++) {
         const int64_t key = tdb_key_at(keys, size, i), code = codes ? codes[positions[i]] : 0;
         lanes[done] = codes ? lanes[i] * groups + code : lanes[i];
         positions[done] = positions[i];
-        tdb_key_put(kept, size, done, key);
-        done += code >= 0 && !(sparse && key == fill);
+        tdb_key_put(kept.keys[TDB_LANE_KEY], size, done, key);
+        done += code >= 0 && !(drops_fill && key == fill);
     }
-    return tdb_record_sorter_add(s->sorted.sorter,
-                                 &(tdb_record_columns){(size_t)done, {lanes, kept, positions}});
+    kept.count = (size_t)done;
+    return tdb_record_sorter_add(s->sorted.sorter, &kept);
 }
 
 /* The strides of the numbering on `axes`, and 0 elsewhere. */
@@ -227,20 +224,22 @@ static tdb_status take_lanes(run_stream *s)
 {
     tdb_job *job = s->base.plan->job;
     const tdb_stream *fill = has_sparse_keys(s) ? s->base.inputs[1] : NULL;
+    tdb_find_codes(&s->lanes, &s->base);
     s->sorted.lanes = &s->lanes;
     s->sorted.fill = fill ? tdb_key_at(fill->memory->data, fill->size, 0) : INT64_MAX;
     if (s->lanes.spec.groups) {
         TDB_TRY(tdb_spill_create(job, group_starts_bytes(s), &s->group_starts));
-        tdb_count_groups(&s->lanes, codes_of(s), (int64_t *)s->group_starts.data);
+        tdb_count_groups(&s->lanes, (int64_t *)s->group_starts.data);
     }
     if (!tdb_stream_is_sparse(&s->base) && (fill || s->lanes.spec.groups))
         take_empty_lanes(s);
     TDB_TRY(sort_keys(s));
-    const int64_t records = tdb_record_sorter_count(s->sorted.sorter),
-                  memory = 3 * sort_cost(s, records).reading / 2;
-    TDB_TRY(tdb_sorted_lanes_survey(&s->sorted, job, memory));
+    const int64_t records = tdb_record_sorter_count(s->sorted.sorter);
+    s->sorted.task_memory = 5 * sort_cost(s, records).reading / 4; /* with its keys widened */
+    TDB_TRY(tdb_sorted_lanes_survey(&s->sorted, job));
     return tdb_job_run(job, &(tdb_tasks){take_range, s, tdb_record_sorter_ranges(s->sorted.sorter),
-                                         "sorting", records * (int64_t)s->lanes.size, memory});
+                                         "sorting", records * (int64_t)s->lanes.size,
+                                         s->sorted.task_memory});
 }
 
 static tdb_status take_lanes_and_free(run_stream *s)

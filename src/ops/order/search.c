@@ -1,26 +1,55 @@
-/* Binary search for each cell in a sorted vector, which is held whole. */
+/* Binary search for each cell in a sorted vector. That is held whole, unless the cells are so few
+ * that probing it reads less. */
 #include "exec/dense/materialize.h"
 #include "exec/sparse/entries.h"
 #include "ops/order/keys.h"
 #include "ops/order/order.h"
 
-/* The inputs of either kind of stream are the keys and the table. The places are in scratch. */
-static int64_t *find_places(const tdb_stream *stream, int64_t count, const char *keys)
+/* The inputs of every stream here are the keys and the table. */
+static tdb_status probe(const tdb_stream *table, tdb_search how, int64_t key, int64_t *place)
 {
-    const tdb_search search = *(const tdb_search *)stream->node->extra;
+    tdb_box cell = {1, .count = {1}};
+    tdb_scalar found;
+    bool is_there = false;
+    *place = 0;
+    for (int64_t end = table->shape[0]; *place < end;) {
+        cell.start[0] = *place + (end - *place) / 2;
+        TDB_TRY(
+            tdb_stream_read(table, &cell, &(tdb_window){(char *)&found, {(int64_t)table->size}}));
+        const int64_t middle = tdb_key_at(&found, table->size, 0);
+        is_there |= middle == key;
+        if (how == TDB_SEARCH_RIGHT ? middle <= key : middle < key)
+            *place = cell.start[0] + 1;
+        else
+            end = cell.start[0];
+    }
+    *place = how == TDB_SEARCH_EQUAL && !is_there ? -1 : *place;
+    return TDB_OK;
+}
+
+static bool is_cheaper_to_probe(const tdb_stream *table, int64_t keys)
+{
+    enum { LEAST_READ = 1024 }; /* cells that take as long as reading one */
+    const int64_t length = table->shape[0], steps = 64 - __builtin_clzll((uint64_t)length);
+    const int64_t each = tdb_times(steps, tdb_max(table->chunking.size[0], LEAST_READ));
+    return !table->memory && tdb_times(keys, each) < length;
+}
+
+/* *places is in scratch. */
+static tdb_status find_places(const tdb_stream *stream, int64_t count, const char *keys,
+                              char **places)
+{
+    const tdb_search how = *(const tdb_search *)stream->node->extra;
     const tdb_stream *table = stream->inputs[1];
-    const int64_t length = table->shape[0];
-    const size_t size = table->size;
-    const char *sorted = table->memory->data;
-    int64_t *places = tdb_scratch((size_t)count * sizeof *places);
-    if (!places)
-        return NULL;
-    tdb_key_kernels_for(size)->search(sorted, length, search == TDB_SEARCH_RIGHT, count, keys,
-                                      places);
-    for (int64_t i = 0; search == TDB_SEARCH_EQUAL && i < count; i++)
-        places[i] |= -(int64_t)(tdb_key_at(sorted, size, tdb_min(places[i], length - 1)) !=
-                                tdb_key_at(keys, size, i));
-    return places;
+    int64_t *found = tdb_scratch((size_t)count * sizeof *found);
+    if (!(*places = (char *)found))
+        return TDB_ENOMEM;
+    if (table->memory)
+        tdb_key_kernels_for(table->size)
+            ->search(table->memory->data, table->shape[0], how, count, keys, found);
+    for (int64_t i = 0; !table->memory && i < count; i++)
+        TDB_TRY(probe(table, how, tdb_key_at(keys, table->size, i), &found[i]));
+    return TDB_OK;
 }
 
 static tdb_status read_places(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
@@ -28,10 +57,8 @@ static tdb_status read_places(const tdb_stream *stream, const tdb_box *box, cons
     char *keys;
     tdb_window places;
     TDB_TRY(tdb_stream_fetch(stream->inputs[0], box, &keys));
-    tdb_window_packed(&places, find_places(stream, tdb_cells(box->rank, box->count), keys),
-                      box->rank, box->count, stream->size);
-    if (!places.data)
-        return TDB_ENOMEM;
+    TDB_TRY(find_places(stream, tdb_cells(box->rank, box->count), keys, &places.data));
+    tdb_window_packed(&places, places.data, box->rank, box->count, stream->size);
     tdb_copy(box->rank, box->count, stream->size, out, &places);
     return TDB_OK;
 }
@@ -42,7 +69,9 @@ static tdb_status plan_search(tdb_plan *plan, tdb_expr *node, const tdb_region *
     static const tdb_stream_class class = {"search", read_places};
     tdb_stream *inputs[2];
     TDB_TRY(tdb_plan_stream(plan, node->operands[0], region, &inputs[0]));
-    TDB_TRY(tdb_plan_packed(plan, node->operands[1], NULL, &inputs[1]));
+    TDB_TRY(tdb_plan_stream(plan, node->operands[1], NULL, &inputs[1]));
+    if (!is_cheaper_to_probe(inputs[1], tdb_cells(region->rank, region->count)))
+        TDB_TRY(tdb_plan_packed(plan, node->operands[1], NULL, &inputs[1]));
     if (!(*stream =
               tdb_stream_create(plan, &class, sizeof **stream, node, region->count, 2, inputs)))
         return TDB_ENOMEM;
@@ -59,8 +88,7 @@ static tdb_status read_entries(const tdb_sorted *sorted, const int64_t *low, con
     const tdb_sorted *keys = tdb_entry_input(stream, 0)->sorted;
     TDB_TRY(keys->read(keys, low, high, out));
     out->size = stream->size;
-    out->values = (char *)find_places(stream, (int64_t)out->count, out->values);
-    return out->values ? TDB_OK : TDB_ENOMEM;
+    return find_places(stream, (int64_t)out->count, out->values, &out->values);
 }
 
 static tdb_status borrow_ranges(tdb_stream *stream)
@@ -184,11 +212,11 @@ tdb_expr *tdb_isin(tdb_expr *x, tdb_expr *set)
     TDB_PASS(x);
     TDB_PASS(set);
     tdb_key_match match;
-    tdb_expr *members, *counts;
+    tdb_expr *members;
     set = tdb_expr_cells(set) ? set : tdb_narrow(tdb_flatten(x), 0, 0, 0); /* [] has no dtype */
     const bool is_text = tdb_expr_dtype(set) == TDB_STR;
     TDB_BUILD(x->txn, tdb_match_keys(is_text ? set : x, is_text ? x : set, "isin", &match));
-    TDB_BUILD(x->txn, tdb_distinct_keys(is_text ? match.keys : match.like_keys, &members, &counts));
+    TDB_BUILD(x->txn, tdb_distinct_keys(is_text ? match.keys : match.like_keys, &members, NULL));
     if (tdb_is_inexact(set->dtype) && tdb_ends_with_last_key(members))
         members = tdb_narrow(members, 0, 0, members->shape[0] - 1);
     tdb_expr *places =

@@ -1,9 +1,12 @@
 /* The distinct values of a tensor. Each tile or range counts its own, and the external sort adds
- * those counts up. */
+ * those counts up. Where a tile has few repeats that gains nothing, and all the keys are sorted. */
 #include "exec/sparse/entries.h"
 #include "exec/text.h"
+#include "ops/ops.h"
 #include "ops/order/keys.h"
 #include "ops/order/order.h"
+
+enum { FEW_TILES = 4 };
 
 typedef struct census {
     tdb_stream *input, *fill;
@@ -13,6 +16,7 @@ typedef struct census {
     atomic_int_fast64_t entries;
     int64_t *starts; /* of each range's results */
     tdb_spill keys, counts;
+    bool is_futile;
 } census;
 
 /* Both of these turn `keys` into the distinct ones, and return their number. */
@@ -47,8 +51,8 @@ static int64_t count_by_sorting(size_t size, char *keys, int64_t count, int64_t 
     return last + 1;
 }
 
-/* `keys` are not kept. */
-static tdb_status add_keys(census *c, char *keys, int64_t count)
+/* Leaves the distinct ones in `keys`, as records in scratch. */
+static tdb_status count_keys(const census *c, char *keys, int64_t count, tdb_record_columns *found)
 {
     int64_t *counts = tdb_scratch((size_t)count * sizeof *counts);
     if (!counts)
@@ -57,28 +61,47 @@ static tdb_status add_keys(census *c, char *keys, int64_t count)
     tdb_summarize(c->input->dtype, (size_t)count, keys, &range);
     const int64_t least = tdb_key_at(&range.min, c->size, 0),
                   most = tdb_key_at(&range.max, c->size, 0);
-    const int64_t found = (uint64_t)most - (uint64_t)least < (uint64_t)count
-                              ? count_in_table(c->size, keys, count, least, most, counts)
-                              : count_by_sorting(c->size, keys, count, counts);
-    return tdb_record_sorter_add(c->sorter, &(tdb_record_columns){(size_t)found, {keys}, counts});
+    count = (uint64_t)most - (uint64_t)least < (uint64_t)count
+                ? count_in_table(c->size, keys, count, least, most, counts)
+                : count_by_sorting(c->size, keys, count, counts);
+    *found = (tdb_record_columns){(size_t)count, {keys}, counts};
+    return TDB_OK;
+}
+
+static tdb_status count_tile(const census *c, int64_t index, int64_t *cells,
+                             tdb_record_columns *found)
+{
+    tdb_box tile;
+    tdb_window keys;
+    tdb_tiling_tile(&c->tiles, index, &tile, NULL, NULL);
+    *cells = tdb_cells(tile.rank, tile.count);
+    tdb_window_packed(&keys, tdb_scratch((size_t)*cells * c->size), tile.rank, tile.count, c->size);
+    TDB_TRY(keys.data ? tdb_stream_read(c->input, &tile, &keys) : TDB_ENOMEM);
+    return count_keys(c, keys.data, *cells, found);
 }
 
 static tdb_status add_tile(void *context, int64_t index)
 {
-    census *c = context;
-    tdb_box tile;
-    tdb_window keys;
-    tdb_tiling_tile(&c->tiles, index, &tile, NULL, NULL);
-    const int64_t cells = tdb_cells(tile.rank, tile.count);
-    tdb_window_packed(&keys, tdb_scratch((size_t)cells * c->size), tile.rank, tile.count, c->size);
-    TDB_TRY(keys.data ? tdb_stream_read(c->input, &tile, &keys) : TDB_ENOMEM);
-    return add_keys(c, keys.data, cells);
+    const census *c = context;
+    tdb_record_columns found;
+    TDB_TRY(count_tile(c, index, &(int64_t){0}, &found));
+    return tdb_record_sorter_add(c->sorter, &found);
+}
+
+/* Going by the tile in the middle. */
+static tdb_status judge_repeats(census *c)
+{
+    enum { ENOUGH_REPEATS = 4 };
+    tdb_record_columns found;
+    int64_t cells;
+    TDB_TRY(count_tile(c, c->tiles.grid.pieces / 2, &cells, &found));
+    c->is_futile = (int64_t)found.count * ENOUGH_REPEATS > cells;
+    return TDB_OK;
 }
 
 static tdb_status add_tiles(census *c)
 {
     const tdb_stream *input = c->input;
-    tdb_stream_tiling(input, NULL, &c->tiles);
     const int64_t cells = tdb_tile_cells(input->rank, input->shape, c->tiles.size);
     return tdb_job_run(
         input->plan->job,
@@ -94,8 +117,10 @@ static tdb_status add_range(void *context, const tdb_columns *entries)
     if (!keys)
         return TDB_ENOMEM;
     c->entries += (int64_t)entries->count;
-    return add_keys(c, memcpy(keys, entries->values, entries->count * c->size),
-                    (int64_t)entries->count);
+    tdb_record_columns found;
+    memcpy(keys, entries->values, entries->count * c->size);
+    TDB_TRY(count_keys(c, keys, (int64_t)entries->count, &found));
+    return tdb_record_sorter_add(c->sorter, &found);
 }
 
 static tdb_status add_entries(census *c)
@@ -154,8 +179,13 @@ static tdb_status take_census(tdb_plan *plan, census *c, tdb_expr *keys, int64_t
         c->input = &entries->base;
     } else {
         TDB_TRY(tdb_plan_stream(plan, keys, NULL, &c->input));
+        tdb_stream_tiling(c->input, NULL, &c->tiles);
     }
     TDB_TRY(tdb_plan_prepare(plan));
+    if (c->tiles.grid.pieces > FEW_TILES)
+        TDB_TRY_IN_SCRATCH(judge_repeats(c));
+    if (c->is_futile)
+        return TDB_OK;
     const tdb_record_type type = {1,
                                   {{TDB_SORT_ASCENDING, .dtype = keys->dtype}},
                                   sizeof(int64_t),
@@ -168,6 +198,25 @@ static tdb_status take_census(tdb_plan *plan, census *c, tdb_expr *keys, int64_t
     const tdb_sort_cost cost =
         tdb_record_sorter_cost(plan->job, &type, batch, tdb_record_sorter_count(c->sorter));
     return collect(c, plan->job, cost.reading, count);
+}
+
+/* Each run of equal keys ends where the next key differs, or at the last. */
+static tdb_status find_runs(tdb_expr *keys, tdb_expr **distinct, tdb_expr **counts)
+{
+    tdb_txn *txn = keys->txn;
+    const int64_t steps = tdb_expr_cells(keys) - 1;
+    tdb_expr *sorted = tdb_compute(tdb_sort(tdb_flatten(tdb_unlabelled(keys)), 0, false));
+    tdb_expr *marks[] = {
+        TDB_DO(not_equal, tdb_narrow(sorted, 0, 0, steps), tdb_narrow(sorted, 0, 1, steps)),
+        tdb_flatten(tdb_number(txn, TDB_BOOL, true))};
+    tdb_expr *is_end = tdb_concatenate(2, marks, 0);
+    TDB_TRY(tdb_expr_status(*distinct = tdb_compress(sorted, is_end)));
+    if (!counts)
+        return TDB_OK;
+    tdb_expr *ends = tdb_compress(NULL, is_end);
+    tdb_expr *before[] = {tdb_flatten(tdb_number(txn, TDB_INT64, -1)),
+                          tdb_narrow(ends, 0, 0, (*distinct)->shape[0] - 1)};
+    return tdb_expr_status(*counts = TDB_DO(subtract, ends, tdb_concatenate(2, before, 0)));
 }
 
 tdb_status tdb_distinct_keys(tdb_expr *keys, tdb_expr **distinct, tdb_expr **counts)
@@ -187,9 +236,13 @@ tdb_status tdb_distinct_keys(tdb_expr *keys, tdb_expr **distinct, tdb_expr **cou
         tdb_spill_free(&c.counts);
         return status;
     }
+    if (c.is_futile)
+        return find_runs(keys, distinct, counts);
     *distinct = tdb_spilled_node(keys->txn, keys->dtype, 1, &count, &c.keys);
-    *counts = tdb_spilled_node(keys->txn, TDB_INT64, 1, &count, &c.counts);
-    return tdb_expr_status(tdb_failed(*distinct) ? *distinct : *counts);
+    if (counts)
+        *counts = tdb_spilled_node(keys->txn, TDB_INT64, 1, &count, &c.counts);
+    tdb_spill_free(&c.counts);
+    return tdb_expr_status(tdb_failed(*distinct) || !counts ? *distinct : *counts);
 }
 
 bool tdb_ends_with_last_key(const tdb_expr *distinct)

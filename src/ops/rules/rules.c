@@ -1,6 +1,8 @@
 #include "ops/rules/rules.h"
 
+#include "exec/reduce/groups.h"
 #include "ops/index/indexing.h"
+#include "ops/order/order.h"
 #include "ops/product/sparse.h"
 #include "ops/window/window.h"
 
@@ -166,6 +168,17 @@ static tdb_expr *multiply_out_power(tdb_expr *node)
     return TDB_DO(multiply, square, cube ? x : square);
 }
 
+/* The ranks of a sparse tensor are dense, but their sums by group follow from its entries. */
+static tdb_expr *sum_ranks_of_entries(tdb_expr *node)
+{
+    const tdb_grouping *grouping = tdb_grouping_of(node, &tdb_fold_sum);
+    if (!grouping || grouping->count != 1 || grouping->keys->width)
+        return NULL;
+    const tdb_group_key *key = grouping->keys;
+    return tdb_rank_sums(node->operands[0], key->axes, node->operands[key->codes],
+                         node->operands[key->codes + 1]);
+}
+
 const tdb_rule tdb_rules[] = {
     {"nansum", TDB_NODE_REDUCE, nansum},
     {"fold_of_windows", TDB_NODE_REDUCE, tdb_fold_of_windows},
@@ -174,5 +187,6 @@ const tdb_rule tdb_rules[] = {
     {"scatter_transposed_factor", TDB_NODE_OPERATOR, scatter_transposed_factor},
     {"pick_before_map", TDB_NODE_OPERATOR, pick_before_map},
     {"multiply_out_power", TDB_NODE_OP, multiply_out_power},
+    {"sum_ranks_of_entries", TDB_NODE_OPERATOR, sum_ranks_of_entries},
     {NULL},
 };

@@ -271,7 +271,7 @@ static tdb_status plan_topk(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     return TDB_OK;
 }
 
-/* Values that are sparse have two forms, which are its operands after the keys: by a top for each
+/* Values that are sparse have two forms, which are the operands after the keys: by a top for each
  * lane, and by sorting the entries. The second is for lanes that are mostly empty. */
 static tdb_status plan_cheaper(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                                tdb_entry_stream **stream)
@@ -343,21 +343,12 @@ static tdb_expr *best_keys(request *r)
         r->spec.k);
 }
 
-/* The winners of a vector keep their labels. */
-static tdb_expr *labelled(tdb_expr *winners, const tdb_expr *x, request *r)
-{
-    winners = tdb_same_values(winners);
-    if (x->rank == 1 && x->labels[0].source)
-        tdb_inherit_picks(winners, 0, x, 0, field_of_tops(r, POSITIONS));
-    return winners;
-}
-
 tdb_expr *tdb_argtopk(tdb_expr *x, int64_t k, int axis, bool largest)
 {
     TDB_PASS(x);
     request r;
     TDB_BUILD(x->txn, prepare_request(x, k, axis, largest, &r));
-    return labelled(field_of_tops(&r, POSITIONS), x, &r);
+    return field_of_tops(&r, POSITIONS);
 }
 
 tdb_expr *tdb_topk(tdb_expr *x, int64_t k, int axis, bool largest)
@@ -366,7 +357,7 @@ tdb_expr *tdb_topk(tdb_expr *x, int64_t k, int axis, bool largest)
     request r;
     TDB_BUILD(x->txn, prepare_request(x, k, axis, largest, &r));
     tdb_expr *keys = largest ? best_keys(&r) : TDB_DO1(invert, best_keys(&r));
-    tdb_expr *values = labelled(tdb_values_of_keys(keys, TDB_KEYS_SIGNED_ZEROS, x), x, &r);
+    tdb_expr *values = tdb_values_of_keys(keys, TDB_KEYS_SIGNED_ZEROS, x);
     tdb_inherit_origin(values, x);
     return values;
 }

@@ -34,14 +34,14 @@ static void decode(void *options, size_t count, void *restrict values, const voi
     }
 }
 
-static int64_t count_last(const void *keys, int64_t count)
+static int64_t count_equal(const void *keys, int64_t count, int64_t wanted)
 {
     enum { STRIP = 1 << 20 };
     int64_t total = 0;
     for (int64_t first = 0; first < count; first += STRIP) {
         key found = 0;
         for (int64_t i = first; i < tdb_min(first + STRIP, count); i++)
-            found += ((const key *)keys)[i] == LAST_KEY;
+            found += ((const key *)keys)[i] == (key)wanted;
         total += found;
     }
     return total;
@@ -140,32 +140,66 @@ static void select_keys(void *keys, int64_t count, const int64_t *places, int64_
     select_within(keys, 0, count, places, place_count);
 }
 
-/* Many keys take each step together, so that their misses in the cache overlap. */
-TDB_INLINE void search_side(const key *sorted, int64_t length, bool right, int64_t count,
-                            const key *keys, int64_t *restrict places)
+enum { TOGETHER = 128, SHORT_TABLE = sizeof(key) == 4 ? 32 : 6 };
+
+/* A short table is quicker to compare with all of, in vectors. */
+TDB_INLINE void compare_with_all(const key *sorted, int64_t length, tdb_search how, int64_t count,
+                                 const key *keys, int64_t *restrict places)
 {
-    enum { TOGETHER = 128 };
-    memset(places, 0, (size_t)count * sizeof *places);
-    for (int64_t first = 0; first < count; first += TOGETHER) {
-        const int64_t end = tdb_min(first + TOGETHER, count);
-        for (int64_t rest = length; rest; rest /= 2) {
-            const int64_t step = (rest + 1) / 2;
-            for (int64_t i = first; i < end; i++) {
-                const key middle = sorted[places[i] + step - 1];
-                places[i] += step & -(int64_t)(right ? middle <= keys[i] : middle < keys[i]);
-            }
-        }
+    enum { HELD = 128 / sizeof(key) }; /* in registers */
+    for (int64_t first = 0; first < count; first += HELD) {
+        key own[HELD] = {0}, found[HELD] = {0};
+        const int64_t some = tdb_min(HELD, count - first);
+        for (int64_t i = 0; i < some; i++)
+            own[i] = keys[first + i];
+        for (key j = (key)length; j--;)
+#pragma GCC unroll 1
+            for (int i = 0; i < HELD; i++)
+                found[i] = how == TDB_SEARCH_EQUAL  ? (sorted[j] == own[i] ? j + 1 : found[i])
+                           : how == TDB_SEARCH_LEFT ? found[i] + (sorted[j] < own[i])
+                                                    : found[i] + (sorted[j] <= own[i]);
+        for (int64_t i = 0; i < some; i++)
+            places[first + i] = found[i] - (how == TDB_SEARCH_EQUAL);
     }
 }
 
-static void search(const void *sorted, int64_t length, bool right, int64_t count, const void *keys,
-                   int64_t *places)
+/* Many keys take each step together, so that their misses in the cache overlap. */
+TDB_INLINE void bisect(const key *sorted, int64_t length, tdb_search how, int64_t count,
+                       const key *keys, int64_t *restrict places)
 {
-    if (right)
-        search_side(sorted, length, true, count, keys, places);
-    else
-        search_side(sorted, length, false, count, keys, places);
+    memset(places, 0, (size_t)count * sizeof *places);
+    for (int64_t rest = length; rest; rest /= 2) {
+        const int64_t step = (rest + 1) / 2;
+        for (int64_t i = 0; i < count; i++) {
+            const key middle = sorted[places[i] + step - 1];
+            const bool is_before = how == TDB_SEARCH_RIGHT ? middle <= keys[i] : middle < keys[i];
+            places[i] += step & -(int64_t)is_before;
+        }
+    }
+    for (int64_t i = 0; how == TDB_SEARCH_EQUAL && i < count; i++)
+        places[i] |= -(int64_t)(sorted[tdb_min(places[i], length - 1)] != keys[i]);
 }
 
-const tdb_key_kernels TDB_ISA_NAME(KERNELS) = {LAST_KEY,  encode,      decode, count_last,
+TDB_INLINE void search_for(const key *sorted, int64_t length, tdb_search how, int64_t count,
+                           const key *keys, int64_t *places)
+{
+    if (length <= SHORT_TABLE) {
+        compare_with_all(sorted, length, how, count, keys, places);
+        return;
+    }
+    for (int64_t first = 0; first < count; first += TOGETHER)
+        bisect(sorted, length, how, tdb_min(TOGETHER, count - first), keys + first, places + first);
+}
+
+static void search(const void *sorted, int64_t length, tdb_search how, int64_t count,
+                   const void *keys, int64_t *places)
+{
+    switch (how) {
+    case TDB_SEARCH_LEFT: search_for(sorted, length, TDB_SEARCH_LEFT, count, keys, places); break;
+    case TDB_SEARCH_RIGHT: search_for(sorted, length, TDB_SEARCH_RIGHT, count, keys, places); break;
+    case TDB_SEARCH_EQUAL: search_for(sorted, length, TDB_SEARCH_EQUAL, count, keys, places); break;
+    }
+}
+
+const tdb_key_kernels TDB_ISA_NAME(KERNELS) = {LAST_KEY,  encode,      decode, count_equal,
                                                sort_keys, select_keys, search};
