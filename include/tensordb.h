@@ -49,6 +49,7 @@ typedef struct tdb_handle tdb_handle;
 typedef struct tdb_cursor tdb_cursor;
 typedef struct tdb_loader tdb_loader;
 typedef struct tdb_scope tdb_scope;
+typedef struct tdb_dataset tdb_dataset;
 typedef struct tdb_text_loader tdb_text_loader;
 
 /* ---- Errors --------------------------------------------------------------------------------- */
@@ -102,7 +103,15 @@ typedef enum tdb_detail {
     TDB_DETAIL_NEEDS_DECIMAL = 14,
     TDB_DETAIL_NEEDS_COMMA = 15, /* as either the delimiter or the decimal mark */
     TDB_DETAIL_NEEDS_NAMES = 24, /* of the arrays to take, in `only` */
-    TDB_DETAIL_NEEDS_SAMPLE = 25
+    TDB_DETAIL_NEEDS_SAMPLE = 25,
+
+    /* The way to write a dataset that would settle it. */
+    TDB_DETAIL_NEEDS_MODE = 32, /* any but adding */
+    TDB_DETAIL_NEEDS_GROUP = 33,
+    TDB_DETAIL_NEEDS_APPEND = 34,
+    TDB_DETAIL_NEEDS_UPDATE = 35,
+    TDB_DETAIL_NEEDS_JOIN = 36,
+    TDB_DETAIL_NEEDS_ALONG = 37 /* the vector that the message names */
 } tdb_detail;
 
 /* The detail of the failure that tdb_errmsg() describes. */
@@ -380,6 +389,9 @@ TDB_API TDB_NODISCARD tdb_status tdb_attr_dtype(tdb_txn *txn, const char *owner,
 /* Visit the keys in byte order. `visit` may read through `txn`, but not write. */
 TDB_API TDB_NODISCARD tdb_status tdb_attr_list(tdb_txn *txn, const char *owner, tdb_text_fn *visit,
                                                void *context);
+
+/* Visit each group that has attributes, by its name that ends in '/', under the same rules. */
+TDB_API TDB_NODISCARD tdb_status tdb_group_list(tdb_txn *txn, tdb_text_fn *visit, void *context);
 
 /* ---- Expressions: operands ------------------------------------------------------------------ */
 
@@ -958,13 +970,85 @@ TDB_API TDB_NODISCARD tdb_status tdb_rechunk(tdb_txn *txn, const char *name, int
 TDB_API TDB_NODISCARD tdb_status tdb_set(tdb_txn *txn, const char *name, const int64_t *index,
                                          tdb_dtype dtype, const void *value);
 
-/* ---- Files ---------------------------------------------------------------------------------- */
+/* ---- Datasets ------------------------------------------------------------------------------- */
+
+/* A dataset is variables with named axes, which are written together and lined up by their labels.
+ * Describe it with tdb_dataset_add() and tdb_dataset_attr(), then call tdb_dataset_write(). What
+ * would mislabel a cell is refused before anything changes. */
 
 typedef enum tdb_if_exists {
-    TDB_IF_EXISTS_REFUSE = 0,
-    TDB_IF_EXISTS_REPLACE = 1,
-    TDB_IF_EXISTS_APPEND = 2
+    TDB_IF_EXISTS_REFUSE = 0,    /* add variables; only a coordinate may be there already */
+    TDB_IF_EXISTS_REPLACE = 1,   /* drop the tensors of their names, unless that relabels others */
+    TDB_IF_EXISTS_APPEND = 2,    /* extend them along one dimension */
+    TDB_IF_EXISTS_UPDATE = 3,    /* write over the cells that have the same labels */
+    TDB_IF_EXISTS_OVERWRITE = 4, /* add variables, and replace any but a coordinate */
+    TDB_IF_EXISTS_CLEAR = 5,     /* drop the group, with all below it */
+    TDB_IF_EXISTS_ASSIGN = 6     /* replace tensors but keep their attributes, and ignore labels */
 } tdb_if_exists;
+
+/* What an append keeps of other dimensions, where their labels are not the stored ones. */
+typedef enum tdb_join {
+    TDB_JOIN_EXACT = 0, /* they must be, in any order */
+    TDB_JOIN_INNER = 1, /* those that both have */
+    TDB_JOIN_OUTER = 2  /* those that either has; cells that neither has are missing */
+} tdb_join;
+
+/* Zero is the default for every field. */
+typedef struct tdb_dataset_options {
+    const char *group; /* that all names are in */
+    tdb_if_exists if_exists;
+    tdb_join join;
+    /* The dimension that an append extends, by name or as an axis number; default: "obs" beside
+     * "var", or else axis 0. Or a vector that is to label its dimension, for an update too. */
+    const char *along;
+    tdb_text_fn *stored;  /* told the name of each tensor that was written or found equal */
+    tdb_text_fn *skipped; /* told of what cannot be joined; without it, that is an error */
+    void *context;
+    uint64_t reserved[8];
+} tdb_dataset_options;
+
+/* All but the name, and the value or the schema, is optional. */
+typedef struct tdb_variable {
+    const char *name;
+    tdb_expr *value; /* whose labels become variables too; NULL if it is to come in blocks */
+    /* The form of a value that is to come, and chunks for a new tensor. Its fill counts if it is
+     * sparse, or with TDB_IF_EXISTS_ASSIGN. */
+    const tdb_schema *schema;
+    const char *const *dims; /* default: the value's */
+    const char *time_units;  /* for new times: these, or the coarsest finer ones that are exact */
+    uint64_t reserved[4];
+} tdb_variable;
+
+typedef struct tdb_awaited {
+    const char *name;
+    int64_t chunks[TDB_MAX_RANK]; /* blocks that are made of these are written fastest */
+} tdb_awaited;
+
+/* The caller closes *dataset, before the transaction ends. Nothing else may write to the
+ * transaction from the first tdb_dataset_write() to the last. `options` may be NULL. */
+TDB_API TDB_NODISCARD tdb_status tdb_dataset_open(tdb_txn *txn, const tdb_dataset_options *options,
+                                                  tdb_dataset **dataset);
+TDB_API TDB_NODISCARD tdb_status tdb_dataset_add(tdb_dataset *dataset,
+                                                 const tdb_variable *variable);
+
+/* As tdb_attr_set_as(), for a variable that has been added, "" for the group, or one below it. */
+TDB_API TDB_NODISCARD tdb_status tdb_dataset_attr(tdb_dataset *dataset, const char *owner,
+                                                  const char *key, const char *json,
+                                                  tdb_dtype dtype);
+
+/* Check and write the dataset. If a variable without a value is needed, *awaited names it: put
+ * blocks that tile it, in any order, and call this again. One may be needed twice. *awaited is NULL
+ * once all is written, and `awaited` may be NULL if every variable has a value. */
+TDB_API TDB_NODISCARD tdb_status tdb_dataset_write(tdb_dataset *dataset,
+                                                   const tdb_awaited **awaited);
+TDB_API TDB_NODISCARD tdb_status tdb_dataset_put(tdb_dataset *dataset, const int64_t *start,
+                                                 tdb_expr *block);
+
+/* Accepts NULL. A dataset that fails or is closed half written is taken back; if it has already
+ * extended or updated a tensor, the transaction can only be aborted. */
+TDB_API void tdb_dataset_close(tdb_dataset *dataset);
+
+/* ---- Files ---------------------------------------------------------------------------------- */
 
 typedef enum tdb_layout {
     TDB_LAYOUT_AS_IN_FILE = 0,
@@ -982,7 +1066,7 @@ typedef struct tdb_import_options {
     const char *only; /* take just these arrays or groups, as in "a,b,g/", with their coordinates */
     const char *prefix; /* put before every name */
     tdb_if_exists if_exists;
-    const char *append_dim; /* a dimension's name or an axis number; default: axis 0 */
+    const char *append_dim; /* as a dataset's `along`, but an unlimited dimension is the default */
     int chunk_rank;
     const int64_t *chunks;
     tdb_dtype dtype;
@@ -997,11 +1081,12 @@ typedef struct tdb_import_options {
     void *context;
     const char *sample; /* AnnData, 10x: put "-" and this after the name of each cell */
     tdb_masked_fn *masked;
-    uint64_t reserved[6];
+    tdb_join join;
+    uint64_t reserved[5];
 } tdb_import_options;
 
-/* Store the arrays of a file; "-" is standard input and `options` may be NULL. If it fails after
- * storing any of them, the transaction can only be aborted. */
+/* Store the arrays of a file as a dataset; "-" is standard input and `options` may be NULL. If it
+ * fails after storing any of them, the transaction can only be aborted. */
 TDB_API TDB_NODISCARD tdb_status tdb_import(tdb_txn *txn, const char *path,
                                             const tdb_import_options *options);
 

@@ -31,6 +31,7 @@ typedef struct loan {
     tdb_expr *expr;
     tdb_cursor *cursor;
     tdb_handle *handle;
+    tdb_dataset *dataset;
     bool due;
 } loan;
 
@@ -54,14 +55,14 @@ typedef struct node_object {
     txn_object *txn;
     tdb_expr *expr;
     PyObject *memory; /* keeps alive the arrays that `expr` reads; may be NULL */
-    loan *loan;       /* if this is a cursor over `expr`, or a handle */
+    loan *loan;       /* if this is a cursor over `expr`, a handle or a dataset */
 } node_object;
 
 extern PyTypeObject *store_type, *txn_type, *node_type;
 extern PyMethodDef store_functions[], txn_functions[], build_functions[], read_functions[],
     write_functions[], catalog_functions[], sparse_functions[], key_functions[], part_functions[],
     reader_functions[], handle_functions[], file_functions[], several_functions[];
-extern PyMethodDef text_functions[];
+extern PyMethodDef text_functions[], dataset_functions[];
 
 #define FUNCTION(name) static PyObject *py_##name(PyObject *Py_UNUSED(module), PyObject *args)
 #define ENTRY(name)                    \

@@ -30,16 +30,18 @@ FUNCTION(import_file)
 {
     txn_object *txn;
     const char *path;
-    int if_exists, dtype, layout, raw, coordinates;
+    int if_exists, join, dtype, layout, raw, coordinates;
     lengths chunks;
     import_lists lists;
     tdb_import_options how = {.stored = on_stored, .masked = on_masked, .context = &lists};
-    if (!PyArg_ParseTuple(args, "O!y(zzzzzz)(iii)O&(ppcci)OO", txn_type, &txn, &path, &how.format,
+    if (!PyArg_ParseTuple(args, "O!y(zzzzzz)(iiii)O&(ppcci)OO", txn_type, &txn, &path, &how.format,
                           &how.name, &how.only, &how.prefix, &how.append_dim, &how.sample,
-                          &if_exists, &dtype, &layout, to_lengths, &chunks, &raw, &coordinates,
-                          &how.delimiter, &how.decimal, &how.header, &lists.skipped, &lists.masked))
+                          &if_exists, &join, &dtype, &layout, to_lengths, &chunks, &raw,
+                          &coordinates, &how.delimiter, &how.decimal, &how.header, &lists.skipped,
+                          &lists.masked))
         return NULL;
     how.if_exists = if_exists;
+    how.join = join;
     how.dtype = dtype;
     how.layout = layout;
     how.raw = raw;

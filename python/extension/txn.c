@@ -54,6 +54,7 @@ static void give_back(const loan *held)
 {
     tdb_cursor_close(held->cursor);
     tdb_handle_close(held->handle);
+    tdb_dataset_close(held->dataset);
     tdb_release(held->expr);
 }
 
@@ -115,13 +116,13 @@ PyObject *leave_with_loan(txn_object *txn, loan lent, PyObject *memory, tdb_stat
     loan *held = succeeded(status) ? PyMem_Malloc(sizeof *held) : NULL;
     node_object *node = held ? (node_object *)PyType_GenericAlloc(node_type, 0) : NULL;
     if (node) {
-        *held = (loan){txn->loans, tdb_retain(lent.expr), lent.cursor, lent.handle};
+        *held = (loan){txn->loans, tdb_retain(lent.expr), lent.cursor, lent.handle, lent.dataset};
         node->txn = (txn_object *)Py_NewRef((PyObject *)txn);
         node->expr = tdb_retain(lent.expr);
         node->memory = Py_XNewRef(memory);
         node->loan = txn->loans = held;
     } else {
-        give_back(&(loan){.cursor = lent.cursor, .handle = lent.handle});
+        give_back(&(loan){.cursor = lent.cursor, .handle = lent.handle, .dataset = lent.dataset});
         PyMem_Free(held);
     }
     leave(txn);

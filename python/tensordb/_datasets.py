@@ -1,22 +1,31 @@
-"""Storing xarray's datasets, whose text and times become numbers."""
+"""Describing xarray's datasets to the library's writer, which has all the rules."""
 
 from __future__ import annotations
 
+import os
 import warnings
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Literal
 
-import numpy as np
 import xarray as xr
 from xarray import conventions
 
+from . import _operands, _sources, _sparse, _variables
 from ._catalog import Catalog
-from ._errors import DTypeError, InvalidError
+from ._errors import InvalidError
 from ._files import Path
 from ._store import writing_to
-from ._tensor import Tensor
+from ._writer import Join, Layout, Mode, Remedy, Writer, hinting
 
-# Text is stored as bytes along one more axis. This attribute says what they are to become again.
-TEXT = "_Text"
+_MODES = {None: Mode.OVERWRITE, "a": Mode.OVERWRITE, "w-": Mode.REFUSE, "w": Mode.CLEAR}
+_SPELLINGS: dict[int, str] = {
+    Remedy.MODE: 'region="auto", append_dim=, group= or mode="w"',
+    Remedy.GROUP: 'group= or mode="w"',
+    Remedy.APPEND: "append_dim=",
+    Remedy.UPDATE: 'region="auto" writes over it',
+    Remedy.JOIN: 'join="inner" or join="outer"',
+    Remedy.ALONG: 'append_dim=NAME or region={NAME: "auto"}',
+}
 
 
 def prefix_of(group: str | None) -> str:
@@ -24,88 +33,48 @@ def prefix_of(group: str | None) -> str:
     return f"{name}/" if name else ""
 
 
-def _is_text(variable: xr.Variable) -> bool:
-    if variable.dtype.kind == "O":
-        return all(isinstance(item, str | bytes) for item in variable.values.flat)
-    return variable.dtype.kind in "SUT"
-
-
-def _is_cftime(variable: xr.Variable) -> bool:
-    return variable.dtype.kind == "O" and all(hasattr(t, "calendar") for t in variable.values.flat)
-
-
-def _encode_text(name: str, variable: xr.Variable) -> xr.Variable:
-    items = variable.values.ravel().tolist()
-    kind = "bytes" if items and isinstance(items[0], bytes) else "str"
-    text = np.array([item.encode() if isinstance(item, str) else item for item in items], "S")
-    data = text.view(np.uint8).reshape(*variable.shape, text.itemsize)
-    return xr.Variable((*variable.dims, f"{name}_bytes"), data, {**variable.attrs, TEXT: kind})
-
-
-def _encode_times(
-    times: dict[Any, xr.Variable], stored: dict[str, Tensor]
-) -> dict[Any, xr.Variable]:
-    """Whole numbers, so that they are exact: in the units that they have, or else in fine ones."""
-    for name, variable in times.items():
-        known = stored[name].attrs if name in stored else variable.encoding
-        variable.encoding = {key: known[key] for key in ("units", "calendar") if key in known}
-        is_float = name in stored and stored[name].dtype.kind == "f"
-        variable.encoding |= {"dtype": "f8" if is_float else "i8", "_FillValue": None}
-    parents = {time.attrs["bounds"]: time for time in times.values() if "bounds" in time.attrs}
-    for name, time in times.items():
-        leader = parents.get(name, time)  # bounds take the units of what they bound
-        origin = "" if time.dtype.kind == "m" else " since 1970-01-01"
-        units = leader.encoding.setdefault("units", f"microseconds{origin}")
-        if time.dtype.kind != "O":
-            # Given units finer than a variable's resolution, xarray would make every value NaT.
-            finest = f"{time.dtype.kind}8[{'ns' if 'nano' in units else 'us'}]"
-            values = time.values.astype(np.promote_types(time.dtype, finest))
-            times[name] = xr.Variable(time.dims, values, time.attrs, time.encoding)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Time.* can't be serialized faithfully")
-        encoded: dict[Any, xr.Variable] = conventions.cf_encoder(times, {})[0]
-    for name, variable in encoded.items():
-        # xarray respells the units that it is given, and makes their step finer if it has to.
-        units = stored[name].attrs.get("units") if name in stored else None
-        if units and variable.attrs.get("units", "").split()[:1] == units.split()[:1]:
-            variable.attrs["units"] = units
-    return encoded
-
-
-def _encode(dataset: xr.Dataset, stored: dict[str, Tensor]) -> tuple[dict[Any, xr.Variable], Any]:
-    """Numbers are stored as they are, whatever packing they once had."""
-    variables, attrs = conventions.encode_dataset_coordinates(dataset)
-    times = {}
+def _describe(
+    tx: Catalog, writer: Writer, prefix: str, data: xr.Dataset, along: str | None
+) -> None:
+    variables, attrs = conventions.encode_dataset_coordinates(data)
     for name, variable in variables.items():
         if not isinstance(name, str) or "/" in name:
             raise InvalidError(f"the name of a variable must be text without a slash, not {name!r}")
         encoding = variable.encoding
         variable.attrs |= {k: encoding[k] for k in conventions.CF_RELATED_DATA if k in encoding}
-        if _is_text(variable):
-            variables[name] = _encode_text(name, variable)
-        elif variable.dtype.kind in "Mm" or _is_cftime(variable):
-            times[name] = variable.compute()
-        elif variable.dtype.kind == "O":
-            raise DTypeError(f"'{name}' holds objects that are neither text nor times")
-    return variables | _encode_times(times, stored), attrs
+    bounded = {str(v.attrs["bounds"]): v for v in variables.values() if "bounds" in v.attrs}
+    for name, variable in variables.items():
+        variable = _variables.normalise(name, variable, name == along or name in variable.dims)
+        part = _variables.describe(name, variable, bounded.get(name))
+        dims = tuple(map(str, variable.dims))
+        if variable._in_memory or _sparse.is_sparse(part.value) or not variable.ndim:
+            node = _operands.as_node(tx, tx._txn(), part.value)
+            writer.add(prefix + name, node, dims, time_units=part.time_units)
+        else:
+            source = _sources.Source(part.value)
+            writer.add_source(prefix + name, source, dims, Layout(), part.time_units)
+        writer.annotate(prefix + name, part.attrs)
+    writer.annotate(prefix, attrs)
 
 
-def _append(tx: Catalog, name: str, variable: xr.Variable, dim: str) -> None:
-    tensor = tx[name]
-    for key in "units", "calendar":
-        stored, given = tensor.attrs.get(key), variable.attrs.get(key)
-        if stored is not None and given is not None and given != stored:
-            raise InvalidError(
-                f"'{name}' has {key} {stored!r}, so values in {given!r} cannot be appended"
-            )
-    variable = variable.transpose(*tensor.dims)
-    if TEXT in variable.attrs:
-        width = max(tensor.shape[-1], variable.shape[-1])
-        tensor.resize((*tensor.shape[:-1], width))
-        variable = variable.pad(
-            {variable.dims[-1]: (0, width - variable.shape[-1])}, constant_values=0
+def _choose(mode: str | None, append_dim: str | None, region: Any) -> tuple[Mode, str | None]:
+    """What to do, and along what."""
+    if region is not None and append_dim is not None:
+        raise InvalidError("append_dim and region cannot both be given")
+    if mode not in _MODES and not (mode == "r+" and region is not None):
+        raise InvalidError(f'mode is "a", "w" or "w-", not {mode!r}')
+    if region is None and append_dim is None:
+        return _MODES[mode], None
+    if mode in ("w", "w-"):
+        raise InvalidError(f"mode={mode!r} cannot be given with append_dim or region")
+    if append_dim is not None:
+        return Mode.APPEND, append_dim
+    choices = dict(region) if isinstance(region, Mapping) else {None: region}
+    if not all(isinstance(choice, str) and choice == "auto" for choice in choices.values()):
+        raise InvalidError(
+            f'region must be "auto", since labels say where cells go, not {region!r}'
         )
-    tensor.append(variable, dim)
+    return Mode.UPDATE, next(iter(choices), None)
 
 
 def store(
@@ -113,36 +82,29 @@ def store(
     target: Path | Catalog,
     *,
     group: str | None = None,
+    mode: Literal["a", "w", "w-", "r+"] | None = None,
     append_dim: str | None = None,
+    region: Literal["auto"] | Mapping[str, Literal["auto"]] | None = None,
+    join: Join = "exact",
 ) -> None:
-    """Store every variable and attribute in one transaction, or none.
+    """Store every variable and attribute in one transaction, or none, lined up by their labels.
 
-    Variables replace the tensors of their names, and are read in blocks if they are lazy. With
-    `append_dim`, those that have that dimension are appended to the stored ones instead.
+    Variables replace the tensors of their names, but no coordinate changes. `append_dim` extends
+    them, and `join` then allows other labels on the other dimensions. `region="auto"` writes over
+    the cells with the same labels. `mode="w"` drops the group first. Lazy data is read in blocks.
     """
-    prefix = prefix_of(group)
+    action, along = _choose(mode, append_dim, region)
+    if isinstance(dataset, xr.DataTree):
+        nodes = dataset.subtree_with_keys
+        parts = {"" if key == "." else f"{key}/": n.to_dataset(inherit=False) for key, n in nodes}
+    else:
+        parts = {"": dataset.to_dataset() if isinstance(dataset, xr.DataArray) else dataset}
+    replaced = () if action in (Mode.APPEND, Mode.UPDATE) else None
+    target = target if isinstance(target, Catalog) else os.path.expanduser(target)
     with writing_to(target) as tx:
-        if isinstance(dataset, xr.DataTree):
-            for path, node in dataset.subtree_with_keys:
-                below = prefix + ("" if path == "." else path)
-                store(node.to_dataset(inherit=False), tx, group=below, append_dim=append_dim)
-            return
-        if isinstance(dataset, xr.DataArray):
-            dataset = dataset.to_dataset()
-        if append_dim is not None and append_dim not in dataset.dims:
-            raise InvalidError(f"the dataset has no dimension '{append_dim}' to append along")
-        present = {str(key) for key in dataset.variables if append_dim and f"{prefix}{key}" in tx}
-        variables, attrs = _encode(dataset, {key: tx[prefix + key] for key in present})
-        for key, variable in variables.items():
-            name = prefix + key
-            if append_dim and append_dim in variable.dims and present:
-                _append(tx, name, variable, append_dim)
-            elif key not in present:
-                if name in tx:
-                    tx[name].attrs.clear()
-                tx.store(name, variable, attrs=variable.attrs)
-            elif key in dataset.indexes and not np.array_equal(
-                np.asarray(tx[name]), variable.values
-            ):
-                raise InvalidError(f"cannot append: the coordinate '{key}' is not the stored one")
-        tx.group_attrs(prefix).update(attrs)
+        writer = Writer(tx, action, prefix_of(group), along, join)
+        with tx._rebinding(replaced), hinting(_SPELLINGS), writer:
+            for prefix, part in parts.items():
+                _describe(tx, writer, prefix, part, along)
+        for note in writer.notes:
+            warnings.warn(note, stacklevel=2)

@@ -4,6 +4,8 @@
 class Error(Exception):
     """The base of every exception that tensordb raises."""
 
+    detail = 0  # the library's tdb_detail
+
     def __str__(self) -> str:
         return Exception.__str__(self)  # KeyError would put the message in quotes
 
@@ -124,4 +126,6 @@ BY_DETAIL = {4: NoFunctionError, 6: AxisError, 30: NoArithmeticError}
 
 def exception_for(status: int, detail: int, message: bytes) -> Error:
     kind = BY_DETAIL.get(detail, BY_STATUS[status if status < len(BY_STATUS) else 0])
-    return kind(message.decode(errors="replace"))
+    error = kind(message.decode(errors="replace"))
+    error.detail = detail
+    return error

@@ -14,10 +14,19 @@ from . import _arrays, _core, _operands
 from ._arrays import ShapeLike
 from ._errors import InvalidError, MissingFileError, NotFoundError
 from ._lazy import Lazy, Owner
+from ._writer import Join, Remedy, hinting, join_code
 
 Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
-_IF_EXISTS = ("refuse", "replace", "append")
+_IF_EXISTS = ("refuse", "replace", "append", "update")
+_SPELLINGS: dict[int, str] = {
+    Remedy.MODE: "if_exists= or prefix=",
+    Remedy.GROUP: 'prefix="GROUP/"',
+    Remedy.APPEND: 'if_exists="append"',
+    Remedy.UPDATE: 'if_exists="update" writes over it',
+    Remedy.JOIN: 'join="inner" or join="outer"',
+    Remedy.ALONG: "append_dim=NAME",
+}
 _LAYOUTS = {None: 0, False: 1, True: 2}
 
 
@@ -48,8 +57,9 @@ def import_file(
     format: str | None = None,
     only: str | Iterable[str] | None = None,
     prefix: str | None = None,
-    if_exists: Literal["refuse", "replace", "append"] = "refuse",
+    if_exists: Literal["refuse", "replace", "append", "update"] = "refuse",
     append_dim: str | int | None = None,
+    join: Join = "exact",
     chunks: ShapeLike | None = None,
     dtype: DTypeLike | None = None,
     sparse: bool | None = None,
@@ -73,13 +83,13 @@ def import_file(
     only = only if only is None or isinstance(only, str) else ",".join(only)
     texts = format, name, only, prefix, None if append_dim is None else str(append_dim), sample
     code = 0 if dtype is None else _arrays.code_of(dtype)
-    codes = _IF_EXISTS.index(if_exists), code, _LAYOUTS[sparse]
+    codes = _IF_EXISTS.index(if_exists), join_code(join), code, _LAYOUTS[sparse]
     marks = (delimiter or "\0").encode(), (decimal or "\0").encode()
     table = raw, coordinates, *marks, 0 if header is None else header or -1
     skipped: list[str] = []
     masked: list[str] = []
     replaced = None if if_exists == "replace" else ()
-    with self._writing() as tx, tx._rebinding(replaced), expecting(path):
+    with self._writing() as tx, tx._rebinding(replaced), expecting(path), hinting(_SPELLINGS):
         names = _core.import_file(
             tx._txn(),
             os.fsencode(path),

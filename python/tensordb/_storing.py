@@ -2,25 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from . import _arrays, _core, _operands, _sources, _sparse
-from ._arrays import Box, Shape
-from ._attributes import Attributes
-from ._errors import Error
+from ._arrays import Shape
 from ._lazy import Owner
+from ._writer import Dims, Layout, Mode, Writer
 
-
-class Layout(NamedTuple):
-    """What the caller asked for. None leaves a part as the value has it."""
-
-    code: int | None
-    chunks: Shape | None
-    sparse: bool | None
-    fill: object
+__all__ = ["Layout", "create", "store", "store_all"]
 
 
 def store(tx: Owner, name: str, value: Any, layout: Layout) -> None:
@@ -32,7 +21,8 @@ def store(tx: Owner, name: str, value: Any, layout: Layout) -> None:
         if _sparse.is_sparse(value) or not _sources.is_sliceable(value):
             _store_whole(tx, name, value, layout)
         elif (source := _sources.Source(value)).is_large or _sources.is_dask(value):
-            _store_blocks(tx, name, source, layout)
+            with Writer(tx, Mode.ASSIGN) as writer:
+                writer.add_source(name, source, _dims_kept(tx, name, source.shape), layout)
         else:
             _store_whole(tx, name, source.whole(), layout)
         if dims and any(dims):
@@ -46,7 +36,7 @@ def store_all(tx: Owner, values: dict[str, Any]) -> None:
     _core.store_many(txn, tuple(nodes), tuple(nodes.values()))
     for name, value in values.items():
         if name not in nodes:
-            store(tx, name, value, Layout(None, None, None, None))
+            store(tx, name, value, Layout())
 
 
 def _at_hand(tx: Owner, value: Any) -> bool:
@@ -70,51 +60,17 @@ def _store_whole(tx: Owner, name: str, value: Any, layout: Layout) -> None:
     if sparse or layout.fill is None:
         _core.store(name, node, layout.chunks)
         return
-    dims = _core.dims(node)
-    with _draft(tx, name, shape, layout._replace(code=code, sparse=False)) as draft:
-        _core.assign(_core.ref(tx._txn(), draft), (), node)
-    if any(dims):
-        _core.set_dims(tx._txn(), name, tuple(dims))
+    dims = tuple(_core.dims(node))
+    with Writer(tx, Mode.ASSIGN) as writer:
+        dims = dims if any(dims) else _dims_kept(tx, name, shape)
+        writer.add(name, node, dims, layout._replace(code=code, sparse=False))
 
 
-def _store_blocks(tx: Owner, name: str, source: _sources.Source, layout: Layout) -> None:
-    code = layout.code or _arrays.code_of(source.dtype)
-    made = layout._replace(code=code)
-    sample = getattr(source.value, "_meta", None)  # an empty block of a Dask array
-    if _sparse.is_sparse(sample) and layout.sparse is not False:
-        fill = getattr(sample, "fill_value", 0) if layout.fill is None else layout.fill
-        made = made._replace(sparse=True, fill=fill)
-    with _draft(tx, name, source.shape, made) as draft:
-        txn = tx._txn()
-
-        def write(box: Box, values: Any) -> None:
-            node = _operands.as_node(tx, txn, values, code, layout.fill)
-            _core.assign(_core.ref(txn, draft), box, node)
-
-        source.send(write, _core.describe(tx._txn(), draft)[0])
+def _dims_kept(tx: Owner, name: str, shape: Shape) -> Dims:
+    """The names of the axes outlast values of the same shape."""
+    old = _core.ref(tx._txn(), name) if _core.exists(tx._txn(), name) else None
+    return tuple(_core.dims(old)) if old and _core.form(old)[0] == shape else (None,) * len(shape)
 
 
 def create(tx: Owner, name: str, shape: Shape, layout: Layout) -> None:
-    assert layout.code
-    fill = _arrays.scalar_bytes(tx._txn(), 0 if layout.fill is None else layout.fill, layout.code)
-    _core.create(tx._txn(), name, (layout.code, shape, layout.chunks, bool(layout.sparse), fill))
-
-
-@contextlib.contextmanager
-def _draft(tx: Owner, name: str, shape: Shape, layout: Layout) -> Iterator[str]:
-    """A tensor to fill. An old one stays until then, since the source may fail or be reading it."""
-    txn = tx._txn()
-    draft = f"{name[:40]}.{os.urandom(8).hex()}" if _core.exists(txn, name) else name
-    create(tx, draft, shape, layout)
-    try:
-        yield draft
-    except BaseException:
-        with contextlib.suppress(Error):  # a transaction that cannot drop it cannot commit either
-            _core.drop(txn, draft)
-        raise
-    if draft != name:
-        if _core.form(old := _core.ref(txn, name))[0] == shape:
-            _core.set_dims(txn, draft, tuple(_core.dims(old)))
-        Attributes(tx, draft).update(Attributes(tx, name))
-        _core.drop(txn, name)
-        _core.rename(txn, draft, name)
+    _core.create(tx._txn(), name, layout.schema(tx._txn(), shape))

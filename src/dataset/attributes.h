@@ -15,6 +15,7 @@ typedef struct tdb_attribute {
         const char **strings;
     };
     struct tdb_attribute *next;
+    const char *json; /* unless NULL, as it was given, and is to be stored */
 } tdb_attribute;
 
 /* Everything in the list lives in the arena. */

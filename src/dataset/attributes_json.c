@@ -64,8 +64,9 @@ bool tdb_attributes_agree(const tdb_attribute *a, const tdb_attribute *b)
 tdb_status tdb_attribute_store(tdb_txn *txn, const char *owner, const tdb_attribute *a)
 {
     tdb_text text = {0};
-    tdb_attribute_json(a, &text);
-    const char *json = tdb_text_string(&text);
+    if (!a->json)
+        tdb_attribute_json(a, &text);
+    const char *json = a->json ? a->json : tdb_text_string(&text);
     const tdb_dtype dtype = tdb_working_dtype(a->dtype);
     const bool typed = !a->untyped && tdb_attribute_can_be(dtype);
     tdb_status status =

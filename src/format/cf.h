@@ -8,7 +8,3 @@ tdb_status tdb_cf_decode(tdb_importer *importer, tdb_item *item);
 
 /* For export: give those attributes the dtypes that readers expect of a variable of `dtype`. */
 tdb_status tdb_cf_retype(tdb_attributes *attributes, tdb_dtype dtype);
-
-/* cf_times.c: `x`, whose units and calendar are in `from`, in those of `to` and as `dtype`. */
-tdb_expr *tdb_cf_convert_times(tdb_expr *x, const tdb_attributes *from, const tdb_attributes *to,
-                               tdb_dtype dtype);

@@ -3,11 +3,9 @@
  * calls tdb_importer_flush(); it may be rewound. */
 #pragma once
 
-#include "dataset/attributes.h"
-#include "expr/expr.h"
+#include "dataset/dataset.h"
 #include "format/choice.h"
 #include "format/input.h"
-#include "format/slabs.h"
 
 struct tdb_importer {
     tdb_txn *txn;
@@ -16,10 +14,11 @@ struct tdb_importer {
     tdb_arena arena; /* for whatever the reader needs until the import ends */
     size_t stored;   /* arrays that were handed over */
     TDB_LIST(struct tdb_item) waiting;
-    bool chunks_used;
+    TDB_LIST(tdb_group_attributes) groups;
+    bool in_pieces; /* its reader flushes after each array */
+    bool has_written, grew, chunks_used;
     bool name_used;
     tdb_choice choice;
-    struct tdb_growth *growth; /* see append.h */
 };
 
 /* One of a file's arrays. All but `value` is optional. */
@@ -31,7 +30,6 @@ typedef struct tdb_item {
     tdb_attributes attributes;
     tdb_written written;
     bool auxiliary; /* it describes other arrays, so it keeps its name, dtype and layout */
-    const struct tdb_item *bounded; /* set by the importer */
 } tdb_item;
 
 /* The tensor that the array `name` goes to. */
@@ -40,14 +38,11 @@ tdb_status tdb_importer_name(tdb_importer *importer, const char *name, const cha
 /* The same for an auxiliary one. */
 tdb_status tdb_importer_own_name(tdb_importer *importer, const char *name, const char **full);
 
-/* The chunks that were asked for, if they suit `x`; else NULL. */
-const int64_t *tdb_importer_chunks(tdb_importer *importer, const tdb_expr *x);
-
 /* Have an array stored as the options say. The item and its names are copied; its attributes and
  * `written` must be in the importer's arena. */
 tdb_status tdb_importer_store(tdb_importer *importer, const tdb_item *item);
 
-/* Store the arrays so far, for a reader that is about to free what they read. */
+/* handover.c: store the arrays so far, for a reader that is about to free what they read. */
 tdb_status tdb_importer_flush(tdb_importer *importer);
 
 /* Keep the attributes of a group, named "like/this/", or of the file, named "". */
@@ -56,3 +51,9 @@ tdb_status tdb_importer_annotate(tdb_importer *importer, const char *group,
 
 /* Name a part that cannot be held, as in "'x' holds text". */
 TDB_PRINTF(2) tdb_status tdb_importer_skip(tdb_importer *importer, const char *format, ...);
+
+/* For handover.c: pass a failure on with the array's name; let go of what has been collected; and
+ * fail if chunks were asked for that have suited no array. */
+tdb_status tdb_importer_blame(const tdb_item *item, tdb_status status);
+void tdb_importer_forget(tdb_importer *importer);
+tdb_status tdb_importer_check_chunks(const tdb_importer *importer);

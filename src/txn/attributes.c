@@ -69,6 +69,14 @@ static tdb_status check_json(const char *name, const char *json, tdb_dtype dtype
                                 : status;
 }
 
+tdb_status tdb_attribute_check(const char *key, const char *json, tdb_dtype dtype)
+{
+    TDB_TRY(tdb_name_check(key, LONGEST_KEY, "an attribute's name"));
+    if (dtype && !tdb_attribute_can_be(dtype))
+        return TDB_FAIL(TDB_ETYPE, "an attribute's dtype is an integer, float32 or float64");
+    return check_json(key, json, dtype);
+}
+
 static tdb_status find(tdb_view view, const char *owner, const char *name, const tdb_key *key,
                        tdb_record *record)
 {
@@ -103,9 +111,8 @@ tdb_status tdb_attr_set_as(tdb_txn *txn, const char *owner, const char *key, con
     tdb_record record;
     TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
     TDB_TRY(attribute_key(txn, txn->view, owner, key, &full));
-    if (dtype && !tdb_attribute_can_be(dtype))
-        return TDB_FAIL(TDB_ETYPE, "an attribute's dtype is an integer, float32 or float64");
-    TDB_TRY(json ? check_json(key, json, dtype) : find(txn->view, owner, key, &full, &record));
+    TDB_TRY(json ? tdb_attribute_check(key, json, dtype)
+                 : find(txn->view, owner, key, &full, &record));
     tdb_tensor *tensor;
     TDB_TRY(tdb_tensor_in_group(txn, txn->view, "", 0, owner, &tensor));
     if (tensor)
@@ -199,6 +206,32 @@ tdb_status tdb_attr_list(tdb_txn *txn, const char *owner, tdb_text_fn *visit, vo
 {
     TDB_TRY(tdb_txn_check(txn, TDB_READ));
     return tdb_attribute_list_in(txn, txn->view, owner, visit, context);
+}
+
+/* An owner's name ends in a NUL, so the same with a 1 comes after all of its attributes. */
+tdb_status tdb_group_list(tdb_txn *txn, tdb_text_fn *visit, void *context)
+{
+    tdb_key key;
+    TDB_TRY(tdb_txn_check(txn, TDB_READ));
+    tdb_key_start(&key, TDB_CATALOG_ID, TDB_KEY_ATTRIBUTE);
+    for (const char *owner = (const char *)key.data + TDB_KEY_KIND_SIZE;;) {
+        tdb_record record;
+        TDB_TRY(tdb_records_enter(txn->records));
+        tdb_status status = tdb_view_seek(txn->view, tdb_key_bytes(&key), TDB_KEY_KIND_SIZE,
+                                          TDB_SEEK_FROM, &record);
+        if (!status && record.found)
+            tdb_key_set(&key, record.key);
+        TDB_TRY(tdb_records_leave(txn->records, status));
+        if (!record.found)
+            return TDB_OK;
+        const size_t length = strnlen(owner, key.size - TDB_KEY_KIND_SIZE);
+        if (TDB_KEY_KIND_SIZE + length == key.size)
+            return TDB_DAMAGED("an attribute has no name");
+        if (length && owner[length - 1] == '/')
+            TDB_TRY(tdb_emit(visit, context, owner));
+        key.size = TDB_KEY_KIND_SIZE + length + 1;
+        key.data[key.size - 1] = 1;
+    }
 }
 
 /* `to` may be NULL. */

@@ -218,6 +218,9 @@ tdb_status tdb_attribute_get_in(tdb_txn *txn, tdb_view view, const char *owner, 
 tdb_status tdb_attribute_list_in(tdb_txn *txn, tdb_view view, const char *owner, tdb_text_fn *visit,
                                  void *context);
 
+/* Whether tdb_attr_set_as() would take them. */
+tdb_status tdb_attribute_check(const char *key, const char *json, tdb_dtype dtype);
+
 /* A tensor's attribute if it is a string that fits, and otherwise "". */
 tdb_status tdb_attribute_text(const tdb_tensor *tensor, const char *key, char *text, size_t size);
 

@@ -42,7 +42,7 @@ def test_a_dataset_comes_back_identical(db, weather, small_blocks):
     before = weather.copy(deep=True)
     for dataset in weather, weather.chunk(time=1), weather.isel(time=slice(0, 0)):
         version = db.version
-        store(dataset, db.path)
+        store(dataset, db.path, mode="w")
         assert db.version == version + 1
         xr.testing.assert_identical(opened(db), dataset)
     xr.testing.assert_identical(weather, before)
@@ -172,12 +172,10 @@ def test_appending(db, weather):
     store(weather.isel(time=[2, 3]).transpose(), db, append_dim="time")
     xr.testing.assert_identical(opened(db), weather)
     xr.testing.assert_identical(opened(db, at="half"), weather.isel(time=[0, 1]))
-    with pytest.raises(ValueError, match="'site'"):
-        store(weather.isel(site=[2, 1, 0]), db, append_dim="time")
     later = weather.assign_coords(time=weather.time + np.timedelta64(1, "ns"))
-    with pytest.raises(ValueError, match="units"):
-        store(later, db, append_dim="time")
-    xr.testing.assert_identical(opened(db), weather)
+    store(later.isel(site=[2, 1, 0]), db, append_dim="time")
+    both = xr.concat([weather, later], "time", data_vars="minimal")
+    xr.testing.assert_identical(opened(db), both)
 
 
 def test_groups(db, weather):
@@ -189,3 +187,97 @@ def test_groups(db, weather):
         opened(db, group="c")
     db["bare"] = np.ones((2, 3))
     assert opened(db).bare.dims == ("bare_dim_0", "bare_dim_1")
+
+
+def test_groups_that_have_only_attributes(db):
+    tree = xr.DataTree.from_dict({"/a/b": xr.Dataset(attrs={"k": 1}), "/c": xr.Dataset({"v": 1})})
+    store(tree, db)
+    xr.testing.assert_identical(xr.open_datatree(db.path, engine=Backend), tree)
+
+
+def test_text_of_every_kind(db):
+    dataset = xr.Dataset(
+        {
+            "flag": ("x", np.array([b"1", b"4", b"1"])),
+            "gap": ("x", np.array(["a", None, "None"], object)),
+            "raw": ("x", np.array([b"a", np.nan, b""], object)),
+            "grid": (("x", "y"), [["a"], ["é"], [""]]),
+            "one": "word",
+            "kind": ("x", pd.Categorical(["b", None, "a"], ["b", "a", "z"], ordered=True)),
+        },
+        {"x": pd.CategoricalIndex(["u", "v", "w"])},
+    )
+    store(dataset, db)
+    back = opened(db)
+    assert not back.grid.variable._in_memory
+    xr.testing.assert_identical(back, dataset)
+    assert (back.flag.dtype, back.kind.dtype) == (dataset.flag.dtype, dataset.kind.dtype)
+    assert np.asarray(db["gap"]).tolist() == ["a", None, "None"]
+
+
+def test_text_that_format_1_stored_as_bytes(db):
+    for name, words, kind in ("site", ["elm", "Zü"], "str"), ("code", ["a", "bc"], "bytes"):
+        padded = np.array([word.encode() for word in words]).view("u1").reshape(2, -1)
+        db.store(name, padded, dims=["site", f"{name}_bytes"], attrs={"_Text": kind})
+    db.store("t", [[1.0, 2.0]], dims=["time", "site"])
+
+    def part(sites, codes, values):
+        return xr.Dataset(
+            {"code": ("site", codes), "t": (("time", "site"), values)}, {"site": sites}
+        )
+
+    xr.testing.assert_identical(opened(db), part(["elm", "Zü"], [b"a", b"bc"], [[1, 2]]))
+    store(part(["Zü", "elm"], [b"bc", b"a"], [[4, 3]]), db, append_dim="time")
+    store(part(["longer"], [b"def"], [[5], [6]]), db, append_dim="site")
+    expected = part(["elm", "Zü", "longer"], [b"a", b"bc", b"def"], [[1, 2, 5], [3, 4, 6]])
+    xr.testing.assert_identical(opened(db), expected)
+
+
+def test_times_with_a_zone_become_utc(db):
+    local = pd.date_range("2024-03-31", periods=3, freq="2h", tz="Europe/Oslo")
+    store(xr.Dataset({"same": ("time", np.array(list(local), object))}, {"time": local}), db)
+    for name in "time", "same":
+        np.testing.assert_array_equal(opened(db)[name], local.tz_convert(None))
+
+
+@pytest.mark.parametrize(
+    ("step", "unit"), [("D", "days"), ("6h", "hours"), ("90s", "seconds"), ("ns", "nanoseconds")]
+)
+def test_dates_are_stored_in_units_that_suit_them(db, step, unit):
+    dataset = xr.Dataset(coords={"time": pd.date_range("2024-01-01", periods=3, freq=step)})
+    store(dataset, db)
+    assert db["time"].attrs["units"].startswith(f"{unit} since 1970-01-01")
+    xr.testing.assert_identical(opened(db), dataset)
+
+
+def test_attributes_keep_their_dtypes(db):
+    attrs = {"flag_values": np.int8([1, 2]), "gain": np.float32(0.1), "nested": {"a": [1, None]}}
+    store(xr.Dataset({"v": ("x", [1], attrs)}), db)
+    back = opened(db).v.attrs
+    assert np.asarray(back["flag_values"]).dtype == np.int8 and back["gain"].dtype == np.float32
+    assert (back["gain"], back["nested"]) == (attrs["gain"], attrs["nested"])
+
+
+def test_a_path_in_the_home_folder(tmp_path, monkeypatch, weather):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    store(weather, "~/x.tdb")
+    assert (tmp_path / "x.tdb").exists()
+    xr.testing.assert_identical(xr.open_dataset("~/x.tdb", engine=Backend), weather)
+    xr.open_datatree("~/x.tdb", engine=Backend).close()
+
+
+def test_every_store_opens(db):
+    db.store("a", np.ones((2, 2)), dims=["x", "x"])
+    db.store("b", np.ones(3), dims=["x"])
+    db.store("c", np.ones(4), dims=["n"])
+    db["n"] = 1
+    db.store("month", [0, 1], dims=["month"], attrs={"units": "months since 2000-01-01"})
+    db.store("day", [1], dims=["day"], attrs={"units": "days since 2000-01-01"})
+    db.store("g/day", [5, 6], dims=["day"])
+    db["a/inner"] = 1
+    with pytest.warns(xr.SerializationWarning, match="'month' is left"):
+        root = opened(db)
+    assert [root[name].dims for name in "abc"] == [("x", "x_2"), ("x_3",), ("n_4",)]
+    assert root.month.values.tolist() == [0, 1] and root.day == np.datetime64("2000-01-02")
+    tree = xr.open_datatree(db.path, engine=Backend, decode_times=False)
+    assert tree["g"].day_g.values.tolist() == [5, 6] and tree["a_group"].inner == 1

@@ -358,8 +358,9 @@ def test_time_units_are_converted(store, tmp_path, calendar):
     ]
     for units in others:
         load(store, night(tmp_path / "a.nc", [90], units, calendar=calendar), if_exists=APPEND)
-        expected = cftime.date2num(cftime.num2date(90, units, calendar), first, calendar)
-        assert store.query("time[-1]") == pytest.approx(expected, abs=1e-7)
+        stored = cftime.num2date(store.query("time"), attributes(store, "time")["units"], calendar)
+        assert stored[0] == cftime.num2date(0, first, calendar)
+        assert stored[-1] == cftime.num2date(90, units, calendar)
         assert store.query("edges[-1, 0] == time[-1]")
 
 
@@ -376,9 +377,8 @@ def test_integer_times_are_converted_exactly(store, tmp_path):
 @pytest.mark.parametrize(
     ("second", "cause"),
     [
-        ({"times": [3, 2]}, "'time': the coordinate 2 is already stored"),
-        ({"times": [0], "units": "days since 2000-01-02"}, "coordinate 1 is already stored"),
-        ({"times": [73], "units": "hours since 2000-01-01"}, "73 is not a whole number"),
+        ({"times": [3, 2]}, "'time': the label 2000-01-03 is already stored"),
+        ({"times": [0], "units": "days since 2000-01-02"}, "label 2000-01-02 is already stored"),
         ({"times": [3], "units": "months since 2000-01-01"}, "cannot be converted"),
         ({"times": [3], "calendar": "noleap"}, "calendar is 'noleap'"),
         ({"times": [3], "x": [0, 5]}, "'x': .* differs"),
@@ -410,14 +410,6 @@ def test_a_named_dimension_can_be_chosen(store, tmp_path):
         load(store, tmp_path / "a.nc", if_exists=APPEND, append_dim="x")
     assert_same(store.query("a"), np.array([[1, 2], [1, 2]]))
     assert_same(store.query("y"), np.array([7, 8]))
-
-
-def test_a_variable_that_a_night_lacks_is_named(store, tmp_path):
-    skipped = []
-    for time, names in enumerate(["ab", "a"]):
-        xr.Dataset(dict.fromkeys(names, ("t", [1])), {"t": [time]}).to_netcdf(tmp_path / "a.nc")
-        load(store, tmp_path / "a.nc", if_exists=APPEND, skipped=skipped)
-    assert [text.split("'")[1] for text in skipped] == ["b"]
 
 
 @pytest.mark.parametrize(

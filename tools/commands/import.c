@@ -85,11 +85,37 @@ static tdb_status read_samples(const invocation *call, importing *job)
                           call->count, count);
 }
 
+static tdb_status read_mode(const invocation *call, tdb_import_options *options)
+{
+    const char *append = option_value(call, "--append"), *update = option_value(call, "--update");
+    const char *replace = option_value(call, "--replace"), *join = option_value(call, "--join");
+    const char *along = append ? append : update;
+    if (!!append + !!update + !!replace > 1)
+        return tdb_fail(WRONG_USAGE, "%s and %s cannot both be given",
+                        replace ? "--replace" : "--update", append ? "--append" : "--update");
+    if (options->name && call->count > 1 && !along)
+        return tdb_fail(WRONG_USAGE, "--as gives one name to %d files; add --append to join them",
+                        call->count);
+    options->if_exists = append    ? TDB_IF_EXISTS_APPEND
+                         : update  ? TDB_IF_EXISTS_UPDATE
+                         : replace ? TDB_IF_EXISTS_REPLACE
+                                   : TDB_IF_EXISTS_REFUSE;
+    options->append_dim = along && *along ? along : NULL;
+    if (!join)
+        return TDB_OK;
+    if (!append)
+        return tdb_fail(WRONG_USAGE, "--join applies only to --append");
+    options->join = !strcmp(join, "inner")   ? TDB_JOIN_INNER
+                    : !strcmp(join, "outer") ? TDB_JOIN_OUTER
+                                             : TDB_JOIN_EXACT;
+    return options->join || !strcmp(join, "exact")
+               ? TDB_OK
+               : tdb_fail(WRONG_USAGE, "--join takes inner or outer, not '%s'", join);
+}
+
 static tdb_status read_options(const invocation *call, importing *job)
 {
-    const char *append = option_value(call, "--append"), *chunks = option_value(call, "--chunks");
-    const char *dtype = option_value(call, "--dtype");
-    const bool replace = option_value(call, "--replace");
+    const char *chunks = option_value(call, "--chunks"), *dtype = option_value(call, "--dtype");
     const bool sparse = option_value(call, "--sparse"), dense = option_value(call, "--dense");
     tdb_import_options *options = &job->options;
     TRY(option_list(call, "--only", &job->only));
@@ -98,10 +124,6 @@ static tdb_status read_options(const invocation *call, importing *job)
                                     .name = option_value(call, "--as"),
                                     .only = job->only,
                                     .prefix = option_value(call, "--prefix"),
-                                    .if_exists = append    ? TDB_IF_EXISTS_APPEND
-                                                 : replace ? TDB_IF_EXISTS_REPLACE
-                                                           : TDB_IF_EXISTS_REFUSE,
-                                    .append_dim = append && *append ? append : NULL,
                                     .chunks = chunks ? job->chunks : NULL,
                                     .layout = sparse  ? TDB_LAYOUT_SPARSE
                                               : dense ? TDB_LAYOUT_DENSE
@@ -111,13 +133,9 @@ static tdb_status read_options(const invocation *call, importing *job)
                                     .skipped = note_skipped,
                                     .masked = note_masked,
                                     .context = job};
-    if (append && replace)
-        return tdb_fail(WRONG_USAGE, "--replace and --append cannot both be given");
+    TRY(read_mode(call, options));
     if (sparse && dense)
         return tdb_fail(WRONG_USAGE, "--sparse and --dense cannot both be given");
-    if (options->name && call->count > 1 && !append)
-        return tdb_fail(WRONG_USAGE, "--as gives one name to %d files; add --append to join them",
-                        call->count);
     if (dtype && tdb_dtype_parse(dtype, &options->dtype))
         return WRONG_USAGE;
     TRY(read_table_options(call, options));
@@ -139,10 +157,17 @@ static const char *hint_on(tdb_status status, const tdb_import_options *options)
     case TDB_DETAIL_NEEDS_DELIMITER: return "--delimiter C, --header N";
     case TDB_DETAIL_NEEDS_DECIMAL: return "--decimal C";
     case TDB_DETAIL_NEEDS_COMMA: return "--delimiter , or --decimal ,";
+    case TDB_DETAIL_NEEDS_MODE: return "--update, --append, --prefix GROUP/ or --replace";
+    case TDB_DETAIL_NEEDS_GROUP: return "--prefix GROUP/";
+    case TDB_DETAIL_NEEDS_APPEND: return "--append";
+    case TDB_DETAIL_NEEDS_UPDATE: return "--update writes over it";
+    case TDB_DETAIL_NEEDS_JOIN: return "--join inner or --join outer";
+    case TDB_DETAIL_NEEDS_ALONG: return "--append=NAME or --update=NAME";
     default:
         if (status == TDB_ERANGE && options->if_exists == TDB_IF_EXISTS_APPEND)
             return "import with a wider --dtype first";
-        return status == TDB_EEXIST ? "--replace, --append, --as NAME or --prefix P" : NULL;
+        return status == TDB_EEXIST ? "--replace, --append, --update, --as NAME or --prefix P"
+                                    : NULL;
     }
 }
 
@@ -205,9 +230,10 @@ static const option options[] = {
     {"--as", NULL, "NAME", "store under this name (default: the array's, or the file's)"},
     {"--only", NULL, "NAME,...", "take just these arrays or groups, with their coordinates"},
     {"--prefix", NULL, "P", "put P before every name"},
-    {"--replace", NULL, NULL, "replace a tensor of the same name"},
-    {"--append", NULL, "[=DIM]",
-     "extend tensors along DIM (default: the unlimited one, or axis 0)"},
+    {"--append", NULL, "[=DIM]", "extend along DIM (default: obs, the unlimited one, or axis 0)"},
+    {"--join", NULL, "inner|outer", "append files whose other labels differ"},
+    {"--update", NULL, "[=NAME]", "write over the cells that have the same labels"},
+    {"--replace", NULL, NULL, "drop the tensors of the same names, unless that relabels others"},
     {"--chunks", NULL, "8,64,64", "the shape of a chunk (default: chosen)"},
     {"--dtype", NULL, "T", "convert to this dtype; a value that does not fit is an error"},
     {"--sparse", NULL, NULL, "store only what is not zero (default: as in the file)"},

@@ -135,6 +135,7 @@ static bool find_sparse(tdb_zip *zip, const char *folder, int length, sparse_arr
 static tdb_status store_now(tdb_importer *importer, const char *name, tdb_expr *x)
 {
     TDB_TRY(tdb_importer_store(importer, &(tdb_item){name, x}));
+    importer->in_pieces = true;
     return tdb_importer_flush(importer);
 }
 

@@ -1,0 +1,182 @@
+/* The attributes of what was written: the variable's own, made to fit the encoding of its result.
+ */
+#include "dataset/dataset.h"
+#include "dataset/packing.h"
+
+static tdb_status set(tdb_dataset *dataset, const char *owner, const tdb_attribute *a)
+{
+    const tdb_status status = tdb_attribute_store(dataset->txn, owner, a);
+    if (status != TDB_EINVAL && status != TDB_ELIMIT)
+        return status;
+    return tdb_dataset_skip(dataset, "attribute '%.64s' of '%s' is refused (%s)", a->name, owner,
+                            tdb_errmsg());
+}
+
+static tdb_status set_text(tdb_dataset *dataset, const char *owner, const char *key,
+                           const char *text)
+{
+    tdb_attributes list = {&dataset->arena};
+    TDB_TRY(tdb_attributes_add_text(&list, key, text, strlen(text)));
+    return set(dataset, owner, list.first);
+}
+
+static tdb_status unset(tdb_dataset *dataset, const char *owner, const char *key)
+{
+    const tdb_status status = tdb_attr_set(dataset->txn, owner, key, NULL);
+    return status == TDB_ENOTFOUND ? TDB_OK : status;
+}
+
+static tdb_side lasting_side(const tdb_var *m)
+{
+    return tdb_var_has(m, TDB_STORED) ? TDB_STORED : TDB_INCOMING;
+}
+
+/* Whether the tensor is a new one, in the member's encoding. */
+static bool is_made(const tdb_var *m)
+{
+    return m->target && (m->target != m->name || !m->exists);
+}
+
+static bool has_new_units(const tdb_var *m)
+{
+    const tdb_part *part = &m->parts[lasting_side(m)];
+    return is_made(m) && part->conversion && !tdb_time_units_same(&part->units, &m->units);
+}
+
+static const char *units_of(tdb_dataset *dataset, const tdb_var *m)
+{
+    return has_new_units(m) ? tdb_dataset_text(dataset, "%s", tdb_time_units_format(&m->units).text)
+                            : tdb_part_text(m, lasting_side(m), "units");
+}
+
+static const char *calendar_of(const tdb_var *m)
+{
+    const bool changes =
+        has_new_units(m) && m->parts[lasting_side(m)].units.calendar != m->units.calendar;
+    return changes ? tdb_calendar_name(m->units.calendar)
+                   : tdb_part_text(m, lasting_side(m), "calendar");
+}
+
+/* Bounds need units of their own only where what they bound has others. */
+static tdb_status describe_units(tdb_dataset *dataset, const tdb_var *m)
+{
+    static const char *const stale[] = {"actual_range", "valid_range", "valid_min", "valid_max"};
+    const char *units = units_of(dataset, m), *calendar = calendar_of(m);
+    const char *own = tdb_attributes_text(&m->parts[lasting_side(m)].attributes, "units");
+    const char *implied = own || !m->bounded ? own : units_of(dataset, m->bounded);
+    if (!units && has_new_units(m))
+        return TDB_ENOMEM;
+    for (size_t i = 0; has_new_units(m) && i < TDB_COUNT_OF(stale); i++)
+        TDB_TRY(unset(dataset, m->name, stale[i]));
+    if (!units || (implied && !strcmp(units, implied)))
+        return TDB_OK;
+    TDB_TRY(set_text(dataset, m->name, "units", units));
+    return calendar ? set_text(dataset, m->name, "calendar", calendar) : TDB_OK;
+}
+
+static tdb_status retire_packing(tdb_dataset *dataset, const tdb_var *m, const tdb_part *part)
+{
+    for (const tdb_attribute *a = part->attributes.first; a; a = a->next) {
+        tdb_attribute retired = *a;
+        if (!(retired.name = tdb_retired_name(part->value->dtype, &part->attributes, a->name)))
+            continue;
+        TDB_TRY(unset(dataset, m->name, a->name));
+        TDB_TRY(set(dataset, m->name, &retired));
+    }
+    return TDB_OK;
+}
+
+/* Whether the stored numbers would mean something else with it. */
+static bool is_encoding(const tdb_var *m, const tdb_attribute *a)
+{
+    const tdb_part *incoming = &m->parts[TDB_INCOMING];
+    const bool converted = incoming->conversion || m->parts[TDB_STORED].conversion;
+    return tdb_retired_name(incoming->value->dtype, &incoming->attributes, a->name) ||
+           !strcmp(a->name, "_Text") || !strcmp(a->name, "calendar") ||
+           (converted && (!strcmp(a->name, "units") || !strcmp(a->name, "actual_range") ||
+                          !strncmp(a->name, "valid_", 6)));
+}
+
+/* A coordinate that stays takes what describes it, and may gain bounds. */
+static tdb_status redescribe(tdb_dataset *dataset, const tdb_var *m)
+{
+    const tdb_if_exists mode = dataset->options.if_exists;
+    const bool prevails = mode == TDB_IF_EXISTS_OVERWRITE || mode == TDB_IF_EXISTS_REPLACE;
+    for (const tdb_attribute *a = m->parts[TDB_INCOMING].attributes.first; a; a = a->next) {
+        const tdb_attribute *old = tdb_attributes_find(&m->parts[TDB_STORED].attributes, a->name);
+        const bool names_bounds = !strcmp(a->name, "bounds") || !strcmp(a->name, "climatology");
+        if (names_bounds ? !old && m->bounds
+                         : prevails && !is_encoding(m, a) && !tdb_attributes_agree(a, old))
+            TDB_TRY(set(dataset, m->name, a));
+    }
+    return TDB_OK;
+}
+
+tdb_status tdb_result_describe(tdb_dataset *dataset, const tdb_var *m)
+{
+    const tdb_part *part = &m->parts[lasting_side(m)];
+    if (tdb_var_is_paired(m))
+        TDB_TRY(redescribe(dataset, m));
+    if (!is_made(m))
+        return m->bounded && has_new_units(m->bounded) ? describe_units(dataset, m) : TDB_OK;
+    if (!tdb_var_has(m, TDB_STORED))
+        for (const tdb_attribute *a = part->attributes.first; a; a = a->next)
+            TDB_TRY(set(dataset, m->name, a));
+    const char *old_kind = m->old_text ? tdb_attributes_text(&part->attributes, "_Text") : NULL;
+    if (old_kind && !strcmp(old_kind, "str"))
+        TDB_TRY(unset(dataset, m->name, "_Text"));
+    if (part->unpacks)
+        TDB_TRY(retire_packing(dataset, m, part));
+    return describe_units(dataset, m);
+}
+
+static bool has_word(const char *text, const char *word, size_t length)
+{
+    for (size_t own; *(text += strspn(text, " ")); text += own)
+        if ((own = strcspn(text, " ")) == length && !strncmp(text, word, length))
+            return true;
+    return false;
+}
+
+/* A group's attribute `coordinates` lists those that no variable names, whoever stored them. */
+static tdb_status list_coordinates(tdb_dataset *dataset, const char *owner, const char *stored,
+                                   const char *more)
+{
+    const char *all = stored;
+    for (size_t length; all && *(more += strspn(more, " ")); more += length)
+        if (!has_word(all, more, length = strcspn(more, " ")))
+            all = tdb_dataset_text(dataset, "%s %.*s", all, (int)length, more);
+    return !all            ? TDB_ENOMEM
+           : all == stored ? TDB_OK
+                           : set_text(dataset, owner, "coordinates", all);
+}
+
+/* Other datasets share the group, so what it has stays unless replacing was asked for. */
+static tdb_status describe_group(tdb_dataset *dataset, const tdb_group_attributes *group)
+{
+    const tdb_if_exists mode = dataset->options.if_exists;
+    const bool prevails = mode == TDB_IF_EXISTS_OVERWRITE || mode == TDB_IF_EXISTS_REPLACE;
+    tdb_attributes present = {&dataset->arena};
+    TDB_TRY(tdb_attributes_load(dataset->txn, group->owner, &present));
+    const char *stored = tdb_attributes_text(&present, "coordinates");
+    const char *more = tdb_attributes_text(&group->attributes, "coordinates");
+    for (const tdb_attribute *a = group->attributes.first; a; a = a->next) {
+        const tdb_attribute *old = tdb_attributes_find(&present, a->name);
+        if (stored && more && !strcmp(a->name, "coordinates"))
+            TDB_TRY(list_coordinates(dataset, group->owner, stored, more));
+        else if (!old || prevails)
+            TDB_TRY(set(dataset, group->owner, a));
+        else if (mode == TDB_IF_EXISTS_REFUSE && dataset->options.skipped &&
+                 !tdb_attributes_agree(a, old))
+            TDB_TRY(tdb_dataset_skip(dataset, "attribute '%s' differs from the one that %s has",
+                                     a->name, *group->owner ? group->owner : "the store"));
+    }
+    return TDB_OK;
+}
+
+tdb_status tdb_groups_describe(tdb_dataset *dataset)
+{
+    for (size_t i = 0; i < dataset->groups.count; i++)
+        TDB_TRY(describe_group(dataset, &dataset->groups.items[i]));
+    return TDB_OK;
+}

@@ -1,0 +1,262 @@
+/* The tensor that each member becomes: made, grown or rewritten, and in the end given its name. */
+#include <math.h>
+
+#include "dataset/dataset.h"
+#include "dataset/packing.h"
+#include "kernel/kernel.h"
+
+int64_t tdb_result_offset(const tdb_var *m, int axis)
+{
+    const tdb_dimension *d = m->axes[axis].dimension;
+    return d ? tdb_max(d->lengths[TDB_STORED], 0) : tdb_part_length(m, TDB_STORED, axis);
+}
+
+static void result_shape(const tdb_var *m, int64_t *shape)
+{
+    for (int axis = 0; axis < m->rank; axis++) {
+        const tdb_dimension *d = m->axes[axis].dimension;
+        if (m->axes[axis].grows)
+            shape[axis] =
+                tdb_plus(tdb_result_offset(m, axis),
+                         d ? d->lengths[TDB_INCOMING] : tdb_part_length(m, TDB_INCOMING, axis));
+        else if (d && d->labels && tdb_var_is_paired(d->labels))
+            shape[axis] = d->length;
+        else
+            shape[axis] =
+                tdb_part_length(m, tdb_var_has(m, TDB_STORED) ? TDB_STORED : TDB_INCOMING, axis);
+    }
+}
+
+static bool is_recoded(const tdb_var *m)
+{
+    const tdb_part *stored = &m->parts[TDB_STORED];
+    return m->old_text || stored->unpacks || stored->conversion || stored->value->dtype != m->dtype;
+}
+
+/* What cells read as that nobody has written, such as those that a later resize adds. */
+static tdb_status choose_fill(const tdb_var *m, const tdb_schema *old, tdb_schema *schema)
+{
+    const tdb_side side = old ? TDB_STORED : TDB_INCOMING;
+    const tdb_part *part = &m->parts[side];
+    const size_t size = tdb_dtype_size(m->dtype);
+    if (m->dtype == TDB_STR)
+        return TDB_OK;
+    if (schema->sparse)
+        return tdb_read(tdb_part_convert(m, side, tdb_expr_fill(part->value)), &schema->fill, size);
+    if (m->fill) {
+        schema->fill = *m->fill;
+        return TDB_OK;
+    }
+    if (m->written.blank && !m->has_gaps)
+        return tdb_blank_value(m, &schema->fill);
+    if (!part->unpacks && tdb_masked_value(m->dtype, &part->attributes, &schema->fill))
+        return TDB_OK;
+    if (m->has_gaps || part->unpacks || tdb_part_has_names(part) ||
+        tdb_was_masked(&part->attributes))
+        tdb_missing_value(m, &schema->fill);
+    return TDB_OK;
+}
+
+static tdb_status name_target(tdb_dataset *dataset, const tdb_var *m, const char **name)
+{
+    bool taken = m->exists;
+    *name = m->name;
+    for (size_t number = dataset->next; taken; number += dataset->members.count) {
+        if (!(*name = tdb_dataset_text(dataset, ".draft-%zu", number)))
+            return TDB_ENOMEM;
+        TDB_TRY(tdb_exists(dataset->txn, *name, &taken));
+        taken |= tdb_var_find(dataset, *name) != NULL;
+    }
+    return TDB_OK;
+}
+
+/* It starts empty along an axis that grows, so that its chunks are chosen for growing. */
+static tdb_status create(tdb_dataset *dataset, tdb_var *m, const tdb_tensor *old)
+{
+    tdb_expr *model = m->parts[old ? TDB_STORED : TDB_INCOMING].value;
+    const tdb_schema *was = old ? &old->now.stored.schema : NULL;
+    const bool keeps_chunks = old && !old->now.chosen_chunks && !m->old_text;
+    tdb_schema schema = {m->dtype, m->rank, .sparse = model->fill != NULL};
+    int64_t shape[TDB_MAX_RANK];
+    const char *name;
+    result_shape(m, shape);
+    for (int axis = 0; axis < m->rank; axis++) {
+        const int source = m->axes[axis].source;
+        schema.shape[axis] = m->axes[axis].grows ? 0 : shape[axis];
+        schema.chunks[axis] = keeps_chunks        ? was->chunks[axis]
+                              : old || !m->chunks ? 0
+                              : source < 0        ? 1
+                                                  : m->chunks[source];
+    }
+    TDB_TRY(choose_fill(m, was, &schema));
+    TDB_TRY(name_target(dataset, m, &name));
+    if (tdb_expr_text_kind(model) == TDB_TEXT_PLAIN) {
+        TDB_TRY(tdb_create(dataset->txn, name, &schema));
+    } else { /* only storing gives a tensor its categories */
+        tdb_expr *none = tdb_narrow(tdb_flatten(model), 0, 0, !m->rank);
+        int64_t empty[TDB_MAX_RANK] = {0};
+        TDB_TRY(tdb_store(name, tdb_reshape(none, m->rank, empty),
+                          schema.chunks[0] ? schema.chunks : NULL));
+    }
+    m->target = name;
+    return m->grows || m->dtype == TDB_STR ? tdb_resize(dataset->txn, name, m->rank, shape)
+                                           : TDB_OK;
+}
+
+static bool fills_gaps(const tdb_var *m, const tdb_schema *schema)
+{
+    tdb_scalar missing;
+    if (schema->sparse || !tdb_missing_value(m, &missing))
+        return true;
+    return tdb_is_inexact(m->dtype)
+               ? isnan(tdb_scalar_cast(TDB_FLOAT64, m->dtype, &schema->fill).f64)
+               : schema->fill.i64 == missing.i64;
+}
+
+static bool must_move(const tdb_var *m)
+{
+    for (int axis = 0; axis < m->rank; axis++)
+        if (m->axes[axis].dimension && !tdb_dimension_keeps_stored(m->axes[axis].dimension))
+            return true;
+    return false;
+}
+
+static tdb_status prepare_stored(tdb_dataset *dataset, tdb_var *m)
+{
+    tdb_expr *stored = m->parts[TDB_STORED].value;
+    int64_t shape[TDB_MAX_RANK];
+    tdb_tensor *old;
+    result_shape(m, shape);
+    const bool grows = !tdb_shape_equal(m->rank, shape, stored->shape), moves = must_move(m);
+    const bool follows_bounded = m->bounded && m->parts[TDB_STORED].conversion &&
+                                 (m->bounded->writes || must_move(m->bounded));
+    if (!m->writes && !grows && !moves && !follows_bounded)
+        return TDB_OK;
+    if (grows && !m->writes && !m->has_gaps) { /* it was left out when it proved to differ */
+        m->has_gaps = !moves || tdb_cells(m->rank, shape) > tdb_expr_cells(stored);
+        TDB_TRY(tdb_encoding_widen(m));
+    }
+    TDB_TRY(tdb_tensor_find(dataset->txn, TDB_WRITE, m->name, &old));
+    if (moves || is_recoded(m) || (m->has_gaps && !fills_gaps(m, &old->now.stored.schema))) {
+        TDB_TRY(create(dataset, m, old));
+        return tdb_block_write(m, TDB_STORED, NULL, stored);
+    }
+    m->target = m->name;
+    dataset->touched |= grows;
+    return grows ? tdb_resize(dataset->txn, m->name, m->rank, shape) : TDB_OK;
+}
+
+/* Whether storing it as it is gives the result. */
+static bool is_plain(const tdb_var *m)
+{
+    const tdb_expr *x = m->parts[TDB_INCOMING].value;
+    for (int axis = 0; axis < m->rank; axis++) {
+        const tdb_dimension *d = m->axes[axis].dimension;
+        if (d && d->labels && tdb_var_is_paired(d->labels))
+            return false;
+    }
+    return !m->awaited && !m->grows && !m->written.blank && (x->fill || x->dtype == TDB_STR);
+}
+
+tdb_status tdb_result_prepare(tdb_dataset *dataset, tdb_var *m, bool *filled)
+{
+    const char *name;
+    *filled = !m->writes;
+    if (tdb_var_has(m, TDB_STORED))
+        return prepare_stored(dataset, m);
+    if (!m->writes || !is_plain(m))
+        return m->writes ? create(dataset, m, NULL) : TDB_OK;
+    *filled = true;
+    TDB_TRY(name_target(dataset, m, &name));
+    TDB_TRY(tdb_store(name, tdb_part_converted(m, TDB_INCOMING), m->chunks));
+    m->target = name;
+    return TDB_OK;
+}
+
+void tdb_results_discard(tdb_dataset *dataset)
+{
+    tdb_var *m;
+    TDB_EACH (m, dataset->members)
+        if (m->target && (m->target != m->name || !m->exists))
+            tdb_txn_poison(dataset->txn, tdb_drop(dataset->txn, m->target));
+}
+
+typedef struct clearing {
+    tdb_dataset *dataset;
+    TDB_LIST(const char *) names;
+} clearing;
+
+static bool note_doomed(void *context, const char *name)
+{
+    clearing *c = context;
+    const tdb_var *m;
+    if (!tdb_dataset_clears(c->dataset, name) || tdb_var_find(c->dataset, name))
+        return true;
+    if (!strncmp(name, ".draft-", 7))
+        TDB_EACH (m, c->dataset->members)
+            if (m->target && !strcmp(m->target, name))
+                return true;
+    return (name = tdb_dataset_text(c->dataset, "%s", name)) && TDB_LIST_PUSH(&c->names, name);
+}
+
+static tdb_status clear_group(tdb_dataset *dataset)
+{
+    tdb_txn *txn = dataset->txn;
+    const char *group = dataset->options.group;
+    clearing c = {dataset};
+    tdb_status status = tdb_list_group(txn->view, group, strlen(group), note_doomed, &c);
+    if (!status)
+        status = tdb_group_list(txn, note_doomed, &c);
+    if (!status && !*group)
+        status = tdb_statement_end(txn, tdb_attributes_move(txn, "", NULL));
+    for (size_t i = 0; !status && i < c.names.count; i++) {
+        const char *name = c.names.items[i];
+        status = name[strlen(name) - 1] == '/'
+                     ? tdb_statement_end(txn, tdb_attributes_move(txn, name, NULL))
+                     : tdb_drop(txn, name);
+    }
+    tdb_free(c.names.items);
+    return status;
+}
+
+static tdb_status install(tdb_dataset *dataset, const tdb_var *m)
+{
+    tdb_txn *txn = dataset->txn;
+    const char *dims[TDB_MAX_RANK];
+    bool named = false;
+    tdb_tensor *tensor;
+    if (m->target != m->name) {
+        TDB_TRY(tdb_tensor_find(txn, TDB_WRITE, m->name, &tensor));
+        if (tdb_var_has(m, TDB_STORED) || dataset->options.if_exists == TDB_IF_EXISTS_ASSIGN)
+            TDB_TRY(tdb_attributes_copy(tensor, m->target));
+        /* To its handles, a tensor that was only rewritten stays the same. */
+        tdb_handle *handles = tdb_var_has(m, TDB_STORED) ? tensor->handles : NULL;
+        tensor->handles = handles ? NULL : tensor->handles;
+        tdb_status status = tdb_drop(txn, m->name);
+        status = status ? status : tdb_rename(txn, m->target, m->name);
+        tensor->handles = handles ? handles : tensor->handles;
+        tensor->moved_from = NULL; /* its labels have been checked */
+        TDB_TRY(status);
+    } else if (m->exists) {
+        return TDB_OK;
+    }
+    for (int axis = 0; axis < m->rank; axis++)
+        named |= (dims[axis] = m->axes[axis].name) != NULL;
+    return named ? tdb_set_dims(txn, m->name, m->rank, dims) : TDB_OK;
+}
+
+tdb_status tdb_results_install(tdb_dataset *dataset)
+{
+    const tdb_dataset_options *options = &dataset->options;
+    const tdb_var *m;
+    dataset->touched = true;
+    if (options->if_exists == TDB_IF_EXISTS_CLEAR)
+        TDB_TRY(clear_group(dataset));
+    TDB_EACH (m, dataset->members) {
+        TDB_TRY(m->target ? install(dataset, m) : TDB_OK);
+        TDB_TRY(tdb_result_describe(dataset, m));
+        if (options->stored && (m->target || tdb_var_has(m, TDB_INCOMING)))
+            TDB_TRY(tdb_emit(options->stored, options->context, m->name));
+    }
+    return tdb_groups_describe(dataset);
+}
