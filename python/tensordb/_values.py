@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -102,7 +102,7 @@ def in_writer(txn: _core.Txn, builder: Builder, args: tuple[Any, ...]) -> Value:
 
 def of_call(txn: _core.Txn, args: tuple[Any, ...], recipes: bool) -> Value | tuple[Value, ...]:
     """What a function gives that may give a tuple. The library has fixed its results."""
-    nodes = _core.call(txn, *lower(txn, args))
+    nodes: Any = _core.call(txn, *lower(txn, args))
     if not isinstance(nodes, tuple):
         return Value(nodes, _core.call if recipes else None, args * recipes, _steps(nodes, args))
     return tuple(
@@ -112,8 +112,7 @@ def of_call(txn: _core.Txn, args: tuple[Any, ...], recipes: bool) -> Value | tup
 
 
 def _result_of(txn: _core.Txn, place: int, *call: Any) -> _core.Node:
-    node: _core.Node = _core.call(txn, *call)[place]
-    return node
+    return cast(tuple[_core.Node, ...], _core.call(txn, *call))[place]
 
 
 def _steps(node: _core.Node, args: tuple[Any, ...]) -> int:

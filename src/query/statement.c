@@ -119,7 +119,11 @@ static tdb_status assign(tdb_interpreter *in, const tdb_syntax *node)
     if (!tdb_is_plain_store(node))
         return assign_cells(in, target, &value);
     tdb_expr *x = tdb_value_expr(in->txn, &value, TDB_AUTO);
-    TDB_TRY(tdb_blame(in, node->last, tdb_expr_status(x)));
+    const tdb_status status = tdb_blame(in, node->last, tdb_expr_status(x));
+    if (status == TDB_ESHAPE && tdb_value_has_form(&value, TDB_FORM_TUPLE))
+        return tdb_error_suffix(status, "; give each of the %zu values a name, as in a, b = ...",
+                                value.count);
+    TDB_TRY(status);
     tdb_stores_add(in, node, x);
     return TDB_OK;
 }

@@ -82,6 +82,15 @@ def test_small_and_repeated_values_and_a_low_rank(db, layout, shape):
     assert_allclose(u * s @ vt, matrix, atol=1e-11)
 
 
+@pytest.mark.parametrize("shape", [(110, 70), (70, 70)])
+def test_all_vectors_of_a_matrix_of_low_rank_are_orthonormal(db, shape):
+    matrix = with_spectrum(shape, [3, 2])
+    u, s, vt = tensordb.compute(*put(db, matrix).svd())
+    assert_allclose(s, [3, 2] + [0] * 68, atol=1e-13)
+    assert_allclose(u.T @ u, np.eye(70), atol=1e-12)
+    assert_allclose(vt @ vt.T, np.eye(70), atol=1e-12)
+
+
 def test_float32_keeps_small_values_beside_a_large_mean(db):
     values = (280 + with_spectrum((300, 200), [8, 4, 2, 1, 0.5])).astype("f4")
     assert_allclose(put(db, values).svd(5)[1], reference(values, 5)[1], rtol=1e-5)

@@ -209,6 +209,7 @@ def test_a_let_can_hold_the_coordinates_of_a_mask(store):
         ("let i, j, k = nonzero(a)", "2 values cannot be unpacked into 3 names"),
         ("i, j = sum(a)", "a single value cannot be unpacked"),
         ("a[0], j = 1, 2", "stored whole"),
+        ("y = svd(a, 2)", "each of the 3 values a name"),
         ("let i, 2 = 1, 2", "expected a name"),
         ("sum(a)", "not used"),
         ("let m = a; m[0] = 1", "let name"),

@@ -114,48 +114,53 @@ tdb_status tdb_remove_parts(tdb_job *job, tdb_plane basis, tdb_plane vectors, td
 /* Clear the vectors from `first` up to `end` of their parts along those from `from` up to them. */
 static tdb_status clear(tdb_job *job, tdb_plane vectors, int64_t from, int64_t first, int64_t end)
 {
-    enum { AT_ONCE = 128 };
-    double *parts =
-        tdb_scratch((size_t)((first - from) * tdb_min(end - first, AT_ONCE)) * sizeof *parts);
-    if (!parts)
-        return TDB_ENOMEM;
-    for (int64_t next = first; from < first && next < end; next += AT_ONCE) {
-        const int64_t count = tdb_min(end - next, AT_ONCE);
-        TDB_TRY(tdb_remove_parts(job, tdb_plane_rows(vectors, from, first - from),
-                                 tdb_plane_rows(vectors, next, count),
-                                 tdb_plane_of(parts, first - from, count)));
-    }
-    return TDB_OK;
+    double *parts = tdb_scratch((size_t)((first - from) * (end - first)) * sizeof *parts);
+    return parts ? tdb_remove_parts(job, tdb_plane_rows(vectors, from, first - from),
+                                    tdb_plane_rows(vectors, first, end - first),
+                                    tdb_plane_of(parts, first - from, end - first))
+                 : TDB_ENOMEM;
 }
 
-/* Make a vector a unit one, orthogonal to those from `from` up to it. If no more than `least` is
- * left of it, rounding errors count for too much, so it is cleared again, and of all others. */
-static tdb_status settle(tdb_job *job, tdb_plane vectors, int64_t from, int64_t index, double least)
+/* Make a vector a unit one: a random one, if it is zero. Returns the length that it had. */
+static double normalize(tdb_plane vector, uint64_t seed)
+{
+    const double length = tdb_plane_norm(vector);
+    if (length == 0)
+        tdb_plane_randomize(vector, seed);
+    tdb_plane_divide(vector, length == 0 ? tdb_plane_norm(vector) : length);
+    return length;
+}
+
+/* Clear a unit vector of those from `from` up to it. If little is left of it, rounding errors count
+ * for too much, so it is cleared again, and of all others. */
+static tdb_status settle(tdb_job *job, tdb_plane vectors, int64_t from, int64_t index)
 {
     enum { TRIES = 3 };
     const tdb_plane vector = tdb_plane_rows(vectors, index, 1);
     for (uint64_t tries = 1;; tries++, from = 0) {
         TDB_TRY_IN_SCRATCH(clear(job, vectors, from, index, index + 1));
-        const double left = tdb_plane_norm(vector);
-        if (left > 0)
-            tdb_plane_divide(vector, left);
-        if (left > least)
+        if (normalize(vector, tries << 32 | (uint64_t)index) > 0.5)
             return TDB_OK;
-        if (left == 0 || tries % TRIES == 0) {
-            tdb_plane_randomize(vector, tries << 32 | (uint64_t)index);
-            tdb_plane_divide(vector, tdb_plane_norm(vector));
-        }
+        if (tries % TRIES == 0)
+            tdb_plane_divide(vector, INFINITY);
     }
 }
 
 /* Block Gram-Schmidt, twice: the first round may leave errors that the second sees as large. */
 tdb_status tdb_orthonormalize(tdb_job *job, tdb_plane vectors, int64_t first)
 {
+    enum { BLOCK = 32 };
     assert(vectors.rows <= vectors.columns);
-    for (int round = 0; round < 2; round++) {
-        TDB_TRY_IN_SCRATCH(clear(job, vectors, 0, first, vectors.rows));
-        for (int64_t index = first; index < vectors.rows; index++)
-            TDB_TRY(settle(job, vectors, first, index, round ? 0.5 : 0));
+    for (; first < vectors.rows; first += BLOCK) {
+        const int64_t end = tdb_min(first + BLOCK, vectors.rows);
+        TDB_TRY_IN_SCRATCH(clear(job, vectors, 0, first, end));
+        for (int64_t index = first; index < end; index++) {
+            TDB_TRY_IN_SCRATCH(clear(job, vectors, first, index, index + 1));
+            normalize(tdb_plane_rows(vectors, index, 1), ~(uint64_t)index);
+        }
+        TDB_TRY_IN_SCRATCH(clear(job, vectors, 0, first, end));
+        for (int64_t index = first; index < end; index++)
+            TDB_TRY(settle(job, vectors, first, index));
     }
     return TDB_OK;
 }
