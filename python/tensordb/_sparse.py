@@ -1,7 +1,8 @@
-"""Sparse arrays of SciPy and pydata/sparse, in both directions."""
+"""Sparse arrays of SciPy and pydata/sparse, in both directions, and AnnData's backed ones."""
 
 import functools
 import sys
+from collections.abc import Iterator
 from copy import copy as shallow_copy
 from types import FrameType
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import _arrays, _core, _entries
-from ._arrays import Shape
+from ._arrays import Array, Shape
 from ._entries import Entries
 from ._lazy import Lazy
 
@@ -30,13 +31,32 @@ def is_scipy_product() -> bool:
     return False
 
 
+def _is_backed(value: object) -> bool:
+    """Whether it is a sparse matrix that AnnData has left in its file."""
+    return (
+        type(value).__module__.startswith("anndata.")
+        and getattr(value, "format", None) in ("csr", "csc")
+        and hasattr(value, "group")
+    )
+
+
+def _backed_batches(matrix: Any) -> Iterator[list[Array]]:
+    group = matrix.group
+    starts = np.asarray(group["indptr"][...], np.int64)
+    for first in range(0, starts[-1], _entries.BATCH):
+        part = slice(first, min(first + _entries.BATCH, starts[-1]))
+        lengths = np.diff(np.clip(starts, part.start, part.stop))
+        axes = [np.repeat(np.arange(len(lengths)), lengths), group["indices"][part]]
+        yield [*(axes if matrix.format == "csr" else axes[::-1]), group["data"][part]]
+
+
 def is_sparse(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return False
     if isinstance(value, Lazy):
         return value._form()[2]
     pydata = getattr(sys.modules.get("sparse"), "SparseArray", ())
-    return _is_scipy(value) or isinstance(value, pydata)
+    return _is_scipy(value) or isinstance(value, pydata) or _is_backed(value)
 
 
 @functools.lru_cache
@@ -73,6 +93,9 @@ def entries_of(value: Any, copy: bool) -> Entries:
     """Without `copy`, the result can be loaded only once."""
     if isinstance(value, Lazy):
         return (_entries.copy_of if copy else _entries.stream_of)(value._node())
+    if _is_backed(value):
+        batches = list(_backed_batches(value)) if copy else _backed_batches(value)
+        return Entries(_arrays.lengths(value.shape), _arrays.code_of(value.dtype), 0, batches)
     coo = value.tocoo() if _is_scipy(value) else value.asformat("coo")
     columns = [column.copy() if copy else column for column in (*coo.coords, coo.data)]
     fill = getattr(coo, "fill_value", 0)

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "expr/labels.h"
 #include "format/format.h"
 
 static const char *stored_name(const tdb_expr *x)
@@ -109,6 +110,24 @@ static tdb_status write_to(tdb_output *output, const tdb_format *format, tdb_exp
     return tdb_output_unstage(output, &stage, format->write(&stage, exported));
 }
 
+static bool is_coordinate(const tdb_expr *x)
+{
+    return !tdb_failed(x) && x->kind == TDB_NODE_STORED && tdb_is_named_coordinate(&x->tensor->now);
+}
+
+/* The value whose coordinates all the others are; else `count`. */
+static size_t find_principal(size_t count, tdb_expr *const *values)
+{
+    size_t principal = 0;
+    while (principal < count && is_coordinate(values[principal]))
+        principal++;
+    for (size_t i = 0; principal < count && i < count; i++)
+        if (i != principal && (!is_coordinate(values[i]) || tdb_failed(values[principal]) ||
+                               tdb_axis_named(values[principal], values[i]->dims[0]) < 0))
+            return count;
+    return principal;
+}
+
 tdb_status tdb_export(const char *path, const char *format_name, size_t count,
                       const char *const *names, tdb_expr *const *values)
 {
@@ -120,6 +139,10 @@ tdb_status tdb_export(const char *path, const char *format_name, size_t count,
         return TDB_FAIL(TDB_EINVAL, "the format %s can only be imported", format->name);
     if (count == 0)
         return TDB_FAIL(TDB_EINVAL, "there is nothing to export");
+    const size_t principal = find_principal(count, values);
+    if (count > 1 && !(format->traits & TDB_HOLDS_SEVERAL) && principal < count)
+        return tdb_export(path, format_name, 1, names ? names + principal : NULL,
+                          values + principal);
     if (count > 1 && !(format->traits & TDB_HOLDS_SEVERAL))
         return TDB_FAIL(TDB_EINVAL, "a .%s file holds one tensor, not %zu; name the one to export",
                         format->name, count);

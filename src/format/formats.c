@@ -12,6 +12,9 @@
     X(tdb_netcdf_plain_format) \
     X(tdb_netcdf3_format)      \
     X(tdb_hdf5_format)         \
+    X(tdb_anndata_format)      \
+    X(tdb_tenx_format)         \
+    X(tdb_matlab_format)       \
     X(tdb_mtx_format)          \
     X(tdb_tns_format)          \
     X(tdb_csv_format)          \
@@ -21,8 +24,7 @@
 #define DECLARATION(format) extern const tdb_format format;
 #define ADDRESS(format) &format,
 
-FORMATS(DECLARATION)
-static const tdb_format *const formats[] = {FORMATS(ADDRESS)};
+FORMATS(DECLARATION) static const tdb_format *const formats[] = {FORMATS(ADDRESS)};
 
 static bool has_extension(const tdb_format *format, const char *word, size_t length)
 {

@@ -122,6 +122,8 @@ static tdb_status check_options(const tdb_import_options *options, const tdb_for
         return TDB_FAIL(TDB_EINVAL, "an import cannot drop a group; drop its tensors first");
     if (options->chunks && (options->chunk_rank < 0 || options->chunk_rank > TDB_MAX_RANK))
         return TDB_FAIL(TDB_EINVAL, "chunks have at most %d axes", TDB_MAX_RANK);
+    if (options->dtype == TDB_STR && format->traits & TDB_IS_TABLE)
+        return TDB_OK;
     return options->dtype ? tdb_dtype_check(options->dtype) : TDB_OK;
 }
 
@@ -138,6 +140,8 @@ tdb_status tdb_importer_check_chunks(const tdb_importer *importer)
 static tdb_status check_outcome(const tdb_importer *importer)
 {
     const tdb_import_options *options = importer->options;
+    if (options->sample && !importer->sample_used)
+        return TDB_FAIL(TDB_EINVAL, "a sample is named, and it has no cells of AnnData or 10x");
     if (!importer->stored)
         return TDB_FAIL(TDB_EFORMAT, "it holds no array of numbers");
     if (options->if_exists == TDB_IF_EXISTS_APPEND && !importer->grew)
@@ -151,14 +155,19 @@ tdb_status tdb_import(tdb_txn *txn, const char *path, const tdb_import_options *
     const tdb_format *format;
     tdb_importer importer = {txn, options = options ? options : &defaults};
     TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
-    TDB_TRY(tdb_format_find(path, options->format, &format));
+    const bool is_folder = tdb_is_folder(path);
+    TDB_TRY(
+        tdb_format_find(path, is_folder && !options->format ? "10x" : options->format, &format));
     TDB_TRY(check_options(options, format));
-    TDB_TRY(tdb_input_open(&txn->job, path, &importer.input));
+    if (is_folder && format->traits & TDB_READS_FOLDERS)
+        importer.input = (tdb_input){path, .descriptor = -1, .is_folder = true};
+    else
+        TDB_TRY(tdb_input_open(&txn->job, path, &importer.input));
     size_t mark = tdb_mark(txn);
     tdb_status status = tdb_choice_begin(&importer);
     if (!status)
-        status = importer.input.bytes.size ? format->read(&importer)
-                                           : TDB_FAIL(TDB_EFORMAT, "it is empty");
+        status = importer.input.bytes.size || is_folder ? format->read(&importer)
+                                                        : TDB_FAIL(TDB_EFORMAT, "it is empty");
     if (!status)
         status = tdb_choice_check(&importer);
     if (!status)

@@ -17,7 +17,7 @@ struct tdb_importer {
     TDB_LIST(tdb_group_attributes) groups;
     bool in_pieces; /* its reader flushes after each array */
     bool has_written, grew, chunks_used;
-    bool name_used;
+    bool name_used, sample_used;
     tdb_choice choice;
 };
 

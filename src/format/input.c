@@ -157,6 +157,12 @@ static tdb_status take_in(tdb_job *job, int descriptor, tdb_input *input)
     return is_gzipped(input->bytes) ? transform(job, gunzip, input) : TDB_OK;
 }
 
+bool tdb_is_folder(const char *path)
+{
+    struct stat facts;
+    return strcmp(path, "-") != 0 && !stat(path, &facts) && S_ISDIR(facts.st_mode);
+}
+
 tdb_status tdb_input_open(tdb_job *job, const char *path, tdb_input *input)
 {
     bool standard = !strcmp(path, "-");

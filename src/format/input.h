@@ -11,8 +11,10 @@ typedef struct tdb_input {
     bool standard;
     tdb_bytes bytes;
     int descriptor; /* of a file that holds just those bytes */
+    bool is_folder; /* so it has only a path */
 } tdb_input;
 
+bool tdb_is_folder(const char *path);
 tdb_status tdb_input_open(tdb_job *job, const char *path, tdb_input *input);
 void tdb_input_close(tdb_input *input);
 

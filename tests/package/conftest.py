@@ -10,6 +10,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PACKAGE = Path(os.environ.get("TENSORDB_BUILD", ROOT / "build")).resolve() / "python"
 sys.path.insert(0, str(PACKAGE))
 
+import doors  # noqa: E402
 import tensordb  # noqa: E402
 
 
@@ -41,6 +42,20 @@ def ostia():
     if not path.exists():
         pytest.skip(f"the public sample file is not at {path}")
     return path
+
+
+@pytest.fixture
+def labelled():
+    path = ROOT.parent / "shared" / "data" / "labelled"
+    if not path.is_dir():
+        pytest.skip(f"the public sample files are not at {path}")
+    return path
+
+
+@pytest.fixture(params=[doors.Tool, doors.Python])
+def door(request, db):
+    """Imports into the store and exports from it, through the tool and then through Python."""
+    return request.param(db)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import json
 import re
 
 import numpy as np
@@ -279,7 +280,7 @@ def test_csv_as_people_save_it(store, tmp_path, text):
         ("a,b,c\n,NA,1\n#N/A,nan,", {}, [[nan, nan, 1], [nan, nan, nan]]),
         ("a,b\nTRUE,1\nfalse,2", {}, [[1.0, 1], [0, 2]]),
         ('a\n1\n""\n2', {}, [[1], [nan], [2]]),
-        (",0,1\n0,5,6\n1,7,8", {}, [[0.0, 5, 6], [1, 7, 8]]),
+        (",0,1\n0,5,6\n1,7,8", {}, [[5.0, 6], [7, 8]]),
         ("a;b\n1,234;2", {}, [[1.234, 2]]),
         ("a;b\n1.234;2", {"decimal": "."}, [[1.234, 2]]),
         ("a\n1,5\n2", {"decimal": ","}, [[1.5], [2]]),
@@ -429,8 +430,11 @@ def test_text_columns_are_named_and_left_out(store, tmp_path):
     assert_same(
         read(store, tmp_path / "a.csv.gz", skipped=skipped), frame[["value", "n"]].to_numpy()
     )
-    assert skipped == ["column 1 ('note') holds text", "column 3 ('late') holds text"]
+    assert skipped == ["column 3 ('late') holds text"]
     assert attributes(store, "x") == {"columns": ["value", "n"]}
+    assert json.loads(store.printed("note", json=True)) == [
+        x.strip() or None for x in frame["note"]
+    ]
 
 
 def test_a_row_of_words_under_the_header_is_named(store, tmp_path):

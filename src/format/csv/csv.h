@@ -1,5 +1,5 @@
 /* CSV and TSV. cells.c splits records, sample.c, form.c and headings.c work out how a file was
- * saved, and read.c reads its rows. */
+ * saved, read.c reads its rows, and labels.c names and labels its axes. */
 #pragma once
 
 #include "format/csv/cells.h"
@@ -9,7 +9,8 @@ typedef enum tdb_column_kind {
     TDB_COLUMN_UNKNOWN, /* no cell that was looked at holds anything */
     TDB_COLUMN_INDICES,
     TDB_COLUMN_TEXT,
-    TDB_COLUMN_MARGIN /* nameless and empty, at the edge of the table */
+    TDB_COLUMN_ROW_NUMBERS, /* or other numbers that label the rows */
+    TDB_COLUMN_MARGIN       /* nameless and empty, at the edge of the table */
 } tdb_column_kind;
 
 /* How a file is laid out. */
@@ -27,4 +28,41 @@ typedef struct tdb_table_form {
 /* form.c: follow the import's options, and work out the rest from the first rows. */
 tdb_status tdb_table_form_find(const tdb_lines *lines, tdb_table_form *form);
 
-tdb_reader tdb_csv_read;
+/* The first row at or after `at`. Counts those passed over that have cells, though empty ones. */
+static inline const char *tdb_table_next_row(const tdb_table_form *form, const char *at,
+                                             const char *end, size_t *hollow)
+{
+    for (; at < end && !tdb_is_digit(*at); at = tdb_next_line(at)) {
+        if (tdb_is_empty_row(at, form->delimiter))
+            *hollow += *at == form->delimiter && *at != ' ';
+        else if (form->kinds[0] == TDB_COLUMN_TEXT || !tdb_is_comment(at))
+            break;
+    }
+    return at;
+}
+
+/* row_labels.c: a column of the rows that the pieces have counted, as text. Those that are not
+ * UTF-8 are left out, as other text is, and give NULL. */
+tdb_status tdb_table_read_labels(const tdb_lines *lines, const tdb_table_form *form, size_t column,
+                                 tdb_expr **labels);
+
+/* labels.c */
+
+/* The column that labels the rows, whose kind this settles; or the form's width if none does. */
+tdb_status tdb_table_find_label_column(tdb_importer *importer, tdb_table_form *form,
+                                       size_t *column);
+
+/* Add a cell to a loader, without the apostrophe that an export puts before a formula. */
+tdb_status tdb_table_add_text(tdb_text_loader *loader, tdb_cell cell);
+
+/* Have the table stored with the cells of that column, as text, and its header for labels. */
+tdb_status tdb_table_store_labelled(tdb_importer *importer, const tdb_table_form *form,
+                                    size_t column, tdb_expr *row_labels, tdb_item *table);
+
+/* texts.c: the whole table as text. */
+tdb_status tdb_table_read_texts(tdb_importer *importer, char usual_delimiter);
+
+/* write.c: whether a spreadsheet might run the text. */
+bool tdb_starts_formula(const char *text);
+
+tdb_reader tdb_csv_read, tdb_tsv_read;

@@ -70,7 +70,9 @@ static tdb_status take_names(tdb_sample *s, const char *line)
         return TDB_OK;
     const size_t count = tdb_sample_width(s);
     /* R leaves out the name of the column that labels the rows. */
-    const size_t first = count + 1 == form->width && form->kinds[0] == TDB_COLUMN_TEXT;
+    const size_t first = count + 1 == form->width &&
+                         (form->kinds[0] == TDB_COLUMN_TEXT ||
+                          (*form->rows == '"' && form->kinds[count] != TDB_COLUMN_UNKNOWN));
     size_t named = 0, needed = 0;
     if (!(form->names = tdb_arena_alloc(arena, form->width * sizeof *form->names)))
         return TDB_ENOMEM;

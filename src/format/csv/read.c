@@ -10,8 +10,9 @@ enum { SHOWN = 40, UNCOUNTED = -1, MOST_NAMED = 20 };
 typedef struct table {
     tdb_lines lines;
     tdb_table_form form;
-    size_t kept;       /* columns */
-    atomic_bool wordy; /* whether a column of unknown kind has turned out to hold any text */
+    size_t kept;         /* columns */
+    size_t label_column; /* the form's width if there is none */
+    atomic_bool wordy;   /* whether a column of unknown kind has turned out to hold any text */
     _Atomic int64_t *text_lead; /* over numbers, in each such column */
     atomic_size_t hollow_rows;
     uint64_t *cells;
@@ -20,24 +21,12 @@ typedef struct table {
 
 static bool is_left_out(tdb_column_kind kind)
 {
-    return kind == TDB_COLUMN_TEXT || kind == TDB_COLUMN_MARGIN;
+    return kind == TDB_COLUMN_TEXT || kind == TDB_COLUMN_ROW_NUMBERS || kind == TDB_COLUMN_MARGIN;
 }
 
 static bool is_kept(const table *t, size_t column)
 {
     return !is_left_out(t->form.kinds[column]);
-}
-
-/* The first row at or after `at`. Counts those passed over that have cells, though empty ones. */
-static inline const char *next_row(const table *t, const char *at, const char *end, size_t *hollow)
-{
-    for (; at < end && !tdb_is_digit(*at); at = tdb_next_line(at)) {
-        if (tdb_is_empty_row(at, t->form.delimiter))
-            *hollow += *at == t->form.delimiter && *at != ' ';
-        else if (t->form.kinds[0] == TDB_COLUMN_TEXT || !tdb_is_comment(at))
-            break;
-    }
-    return at;
 }
 
 static tdb_status at_line(const table *t, const char *line, tdb_status status)
@@ -53,7 +42,8 @@ static tdb_status count_rows(const table *t, tdb_piece *piece, const char **row)
     tdb_status status = TDB_OK;
     const char *at = piece->start, *end = piece->end;
     int64_t count = 0;
-    for (size_t hollow = 0; !status && (at = next_row(t, at, end, &hollow)) < end; count++) {
+    for (size_t hollow = 0; !status && (at = tdb_table_next_row(&t->form, at, end, &hollow)) < end;
+         count++) {
         *row = at;
         status = tdb_pass_record(&splitter, &at);
     }
@@ -112,7 +102,7 @@ static const char *read_plain_row(const table *t, const char *at, uint64_t *out)
                 return NULL;
             if (!at || !store(t, *kind, &n, out++))
                 return NULL;
-        } else if (*kind == TDB_COLUMN_TEXT) {
+        } else if (*kind != TDB_COLUMN_MARGIN) {
             while (*at != '"' && !tdb_ends_line(*at) && (quoted || *at != delimiter))
                 at++;
         }
@@ -192,14 +182,14 @@ static tdb_status read_rows(table *t, const tdb_piece *piece, tdb_splitter *spli
     size_t hollow = 0;
     if (!t->cells)
         TDB_TRY(tdb_entry_batch_begin(&batch, &t->collector));
-    const char *at = next_row(t, piece->start, piece->end, &hollow), *next;
+    const char *at = tdb_table_next_row(&t->form, piece->start, piece->end, &hollow), *next;
     for (int64_t row = 0; row < piece->count && at < piece->end; row++) {
         uint64_t *out = t->cells ? t->cells + (size_t)(piece->first + row) * t->kept : entry;
         if (!in_place || !(next = read_plain_row(t, at, out)))
             TDB_TRY(read_row(t, splitter, (next = at, &next), out));
         if (!t->cells)
             TDB_TRY(add_entry(&batch, (int)t->kept - 1, entry));
-        at = next_row(t, next, piece->end, &hollow);
+        at = tdb_table_next_row(&t->form, next, piece->end, &hollow);
     }
     t->hollow_rows += hollow;
     return t->cells ? TDB_OK : tdb_entry_batch_flush(&batch);
@@ -259,7 +249,7 @@ static tdb_status weigh_piece(void *context, tdb_piece *piece)
     tdb_numeral n;
     size_t hollow = 0;
     const char *at = piece->start;
-    while (!status && (at = next_row(t, at, piece->end, &hollow)) < piece->end) {
+    while (!status && (at = tdb_table_next_row(&t->form, at, piece->end, &hollow)) < piece->end) {
         status = tdb_split_record(&s, &at);
         for (size_t i = 0; !status && i < s.cells.count && i < t->form.width; i++) {
             if (t->form.kinds[i] != TDB_COLUMN_UNKNOWN)
@@ -305,7 +295,7 @@ static tdb_status report_left_out(const table *t)
     size_t texts = 0;
     for (size_t i = 0; i < t->form.width; i++) {
         const char *name = t->form.names ? t->form.names[i] : "";
-        if (t->form.kinds[i] == TDB_COLUMN_TEXT && ++texts <= MOST_NAMED)
+        if (t->form.kinds[i] == TDB_COLUMN_TEXT && i != t->label_column && ++texts <= MOST_NAMED)
             TDB_TRY(tdb_importer_skip(importer, "column %zu%s%.80s%s holds text", i + 1,
                                       *name ? " ('" : "", name, *name ? "')" : ""));
     }
@@ -344,19 +334,36 @@ static tdb_status describe(const table *t, tdb_item *item)
     return TDB_OK;
 }
 
-tdb_status tdb_csv_read(tdb_importer *importer)
+static tdb_status read_file(tdb_importer *importer, char usual_delimiter)
 {
     table t = {0};
+    tdb_expr *labels = NULL;
     tdb_item item = {.attributes = {&importer->arena}};
+    if (importer->options->dtype == TDB_STR)
+        return tdb_table_read_texts(importer, usual_delimiter);
     TDB_TRY(tdb_lines_open(importer, &t.lines));
     TDB_TRY(tdb_table_form_find(&t.lines, &t.form));
+    TDB_TRY(tdb_table_find_label_column(importer, &t.form, &t.label_column));
     t.lines.end = t.form.total ? t.form.total : t.lines.end;
     TDB_TRY(read_table(&t, &item.value));
     if (t.wordy) {
         TDB_TRY(settle_unknown_columns(&t));
         TDB_TRY(read_table(&t, &item.value));
     }
+    if (t.label_column < t.form.width)
+        TDB_TRY(tdb_table_read_labels(&t.lines, &t.form, t.label_column, &labels));
     TDB_TRY(report_left_out(&t));
     TDB_TRY(describe(&t, &item));
-    return tdb_importer_store(importer, &item);
+    return labels ? tdb_table_store_labelled(importer, &t.form, t.label_column, labels, &item)
+                  : tdb_importer_store(importer, &item);
+}
+
+tdb_status tdb_csv_read(tdb_importer *importer)
+{
+    return read_file(importer, ',');
+}
+
+tdb_status tdb_tsv_read(tdb_importer *importer)
+{
+    return read_file(importer, '\t');
 }

@@ -2,14 +2,15 @@
 #include <stdio.h>
 
 #include "base/shown.h"
-#include "expr/text.h"
+#include "expr/labels.h"
 #include "format/csv/csv.h"
+#include "format/text_cells.h"
 
 enum { MOST_SPELLED = 1 << 20 }; /* columns; the row is held in memory */
 
 enum { TEXT_AT_ONCE = 1 << 16 };
 
-static bool starts_formula(const char *text)
+bool tdb_starts_formula(const char *text)
 {
     return *text && strchr("=+-@\t\r", *text);
 }
@@ -18,7 +19,7 @@ static bool starts_formula(const char *text)
 static bool is_formula(const char *text)
 {
     const bool has_sign = *text == '+' || *text == '-';
-    return has_sign ? text[1 + strspn(text + 1, "0123456789.")] : starts_formula(text);
+    return has_sign ? text[1 + strspn(text + 1, "0123456789.")] : tdb_starts_formula(text);
 }
 
 /* A spreadsheet would run a text such as =cmd() as a formula; an apostrophe keeps it text. A
@@ -41,13 +42,14 @@ static tdb_status add_text(tdb_text *line, const char *word, bool guarded, bool 
 
 static tdb_status add_name(tdb_text *line, const char *name, char after)
 {
-    return add_text(line, name, starts_formula(name), true, after);
+    return add_text(line, name, tdb_starts_formula(name), true, after);
 }
 
 typedef struct text_rows {
     tdb_output *output;
     int64_t columns, done;
     char delimiter;
+    const tdb_words *heads;
     tdb_text lines;
     tdb_error error;
 } text_rows;
@@ -63,12 +65,14 @@ static tdb_status send_lines(text_rows *t)
 static bool write_text(void *context, const char *text)
 {
     text_rows *t = context;
+    if (t->heads && t->done % t->columns == 0)
+        tdb_text_collect(&t->lines, tdb_words_at(t->heads, (int32_t)(t->done / t->columns)));
     const char after = (char)(++t->done % t->columns ? t->delimiter : '\n');
     tdb_status status = TDB_OK;
     if (text)
         status = add_text(&t->lines, text, is_formula(text), !t->output->temporary, after);
     else
-        tdb_text_format(&t->lines, "%s%c", t->columns == 1 ? "NA" : "", after);
+        tdb_text_format(&t->lines, "%s%c", t->columns == 1 && !t->heads ? "NA" : "", after);
     if (!status && t->lines.chars.count >= TEXT_AT_ONCE)
         status = send_lines(t);
     if (status)
@@ -76,9 +80,10 @@ static bool write_text(void *context, const char *text)
     return !status;
 }
 
-static tdb_status write_texts(tdb_output *output, tdb_expr *x, int64_t columns, char delimiter)
+static tdb_status write_texts(tdb_output *output, tdb_expr *x, int64_t columns, char delimiter,
+                              const tdb_words *heads)
 {
-    text_rows t = {output, columns, .delimiter = delimiter};
+    text_rows t = {output, columns, .delimiter = delimiter, .heads = heads};
     TDB_TRY(tdb_output_check_room(output, tdb_expr_cells(x)));
     tdb_status status = tdb_read_texts(x, write_text, &t);
     if (!status)
@@ -87,10 +92,58 @@ static tdb_status write_texts(tdb_output *output, tdb_expr *x, int64_t columns, 
     return t.error.status ? tdb_error_raise(&t.error) : status;
 }
 
+/* Labels as cells, each followed by the delimiter. Numbers need no quotes. */
+static tdb_status make_label_cells(tdb_output *output, tdb_expr *labels, char delimiter,
+                                   tdb_words *out)
+{
+    tdb_text_cells cells;
+    tdb_text cell = {0};
+    tdb_status status = tdb_text_cells_of(tdb_labels_spelled(labels), &cells);
+    for (int64_t i = 0; !status && i < cells.count; i++) {
+        const char *text = tdb_text_cell(&cells, i);
+        cell.chars.count = 0;
+        if (text && labels->dtype == TDB_STR)
+            status = add_text(&cell, text, is_formula(text), !output->temporary, delimiter);
+        else
+            tdb_text_format(&cell, "%s%c", text ? text : "", delimiter);
+        if (!status)
+            status = cell.failed
+                         ? TDB_ENOMEM
+                         : tdb_words_push(out, (tdb_bytes){(const uint8_t *)cell.chars.items,
+                                                           cell.chars.count});
+    }
+    tdb_text_free(&cell);
+    return status;
+}
+
+static tdb_status add_column_labels(tdb_expr *labels, char delimiter, tdb_text *line)
+{
+    tdb_text_cells cells;
+    TDB_TRY(tdb_text_cells_of(tdb_labels_spelled(labels), &cells));
+    for (int64_t i = 0; i < cells.count; i++) {
+        const char *text = tdb_text_cell(&cells, i);
+        TDB_TRY(add_name(line, text ? text : "", i + 1 < cells.count ? delimiter : '\n'));
+    }
+    return TDB_OK;
+}
+
+/* The name above the rows' labels. One that an import made up, such as log_row, was not there. */
+static const char *corner_of(const tdb_expr *x)
+{
+    const char *dim = x->dims[0] ? x->dims[0] : "", *last = strrchr(dim, '_');
+    return last && !strncmp(last, "_row", 4) && !last[4 + strspn(last + 4, "0123456789")] ? ""
+                                                                                          : dim;
+}
+
 static tdb_status make_header(const tdb_exported *exported, const tdb_expr *x, int64_t columns,
-                              char delimiter, tdb_text *line)
+                              bool has_row_labels, char delimiter, tdb_text *line)
 {
     tdb_attributes attributes;
+    tdb_expr *labels = NULL;
+    TDB_TRY(has_row_labels ? add_name(line, corner_of(x), delimiter) : TDB_OK);
+    TDB_TRY(x->rank == 2 && !x->fill && columns ? tdb_labels_of(x, 1, &labels) : TDB_OK);
+    if (labels)
+        return add_column_labels(labels, delimiter, line);
     TDB_TRY(tdb_exported_attributes(exported, 0, &attributes));
     const tdb_attribute *names = tdb_attributes_find(&attributes, "columns");
     if (names && !names->dtype && (int64_t)names->count == columns) {
@@ -98,6 +151,11 @@ static tdb_status make_header(const tdb_exported *exported, const tdb_expr *x, i
             TDB_TRY(add_name(line, names->strings[i], i + 1 < names->count ? delimiter : '\n'));
         return TDB_OK;
     }
+    if (has_row_labels && x->rank == 1)
+        return add_name(line, exported->names && *exported->names ? *exported->names : "value",
+                        '\n');
+    if (has_row_labels)
+        return add_column_labels(tdb_positions(x->txn, 1, 0, columns), delimiter, line);
     for (int axis = 0; x->fill && axis < x->rank; axis++) {
         char name[16];
         snprintf(name, sizeof name, "i%d", axis);
@@ -123,7 +181,20 @@ static tdb_status spell_first_row(tdb_expr *x, int64_t columns, char delimiter, 
     return status ? status : tdb_text_string(line) ? TDB_OK : TDB_ENOMEM;
 }
 
-static tdb_status write_table(tdb_output *output, const tdb_exported *exported, char delimiter)
+/* NULL if it has none, or is its own labels. */
+static tdb_status find_row_labels(const tdb_expr *x, tdb_expr **labels)
+{
+    *labels = NULL;
+    if (x->fill || !x->rank || (x->rank == 2 && !x->shape[1]))
+        return TDB_OK;
+    TDB_TRY(tdb_labels_of(x, 0, labels));
+    if (*labels && x->origin && (*labels)->origin && x->origin->tensor == (*labels)->origin->tensor)
+        *labels = NULL;
+    return TDB_OK;
+}
+
+static tdb_status write_rows(tdb_output *output, const tdb_exported *exported, char delimiter,
+                             tdb_words *heads)
 {
     tdb_expr *x = exported->values[0];
     TDB_TRY(tdb_expr_status(x = x->words ? tdb_todense(x) : x));
@@ -135,8 +206,12 @@ static tdb_status write_table(tdb_output *output, const tdb_exported *exported, 
                         "or tosparse() for a row per entry",
                         tdb_shape_format(x->rank, x->shape).text);
     const int64_t columns = x->fill ? x->rank + 1 : x->rank == 2 ? x->shape[1] : 1;
+    tdb_expr *labels;
+    TDB_TRY(find_row_labels(x, &labels));
+    TDB_TRY(labels ? make_label_cells(output, labels, delimiter, heads) : TDB_OK);
+    heads = labels ? heads : NULL;
     tdb_text header = {0};
-    tdb_status status = make_header(exported, x, columns, delimiter, &header);
+    tdb_status status = make_header(exported, x, columns, labels, delimiter, &header);
     if (!status && !header.chars.count && tdb_is_inexact(x->dtype) && x->rank && x->shape[0] > 1 &&
         columns && columns <= MOST_SPELLED) {
         status = spell_first_row(x, columns, delimiter, &header);
@@ -147,10 +222,18 @@ static tdb_status write_table(tdb_output *output, const tdb_exported *exported, 
     tdb_text_free(&header);
     TDB_TRY(status);
     if (x->words)
-        return write_texts(output, x, columns, delimiter);
+        return write_texts(output, x, columns, delimiter, heads);
     if (x->fill)
         return tdb_write_entries(output, x, 0, delimiter, true);
-    return tdb_write_rows(output, x, columns, delimiter);
+    return tdb_write_rows(output, x, columns, delimiter, heads);
+}
+
+static tdb_status write_table(tdb_output *output, const tdb_exported *exported, char delimiter)
+{
+    tdb_words heads = {output->job};
+    const tdb_status status = write_rows(output, exported, delimiter, &heads);
+    tdb_words_free(&heads);
+    return status;
 }
 
 static tdb_status write_csv(tdb_output *output, const tdb_exported *exported)
@@ -165,5 +248,5 @@ static tdb_status write_tsv(tdb_output *output, const tdb_exported *exported)
 
 const tdb_format tdb_csv_format = {"csv", ".csv", tdb_csv_read, write_csv,
                                    TDB_IS_TABLE | TDB_IS_TEXT | TDB_HOLDS_TEXT};
-const tdb_format tdb_tsv_format = {"tsv", ".tsv .tab .txt", tdb_csv_read, write_tsv,
+const tdb_format tdb_tsv_format = {"tsv", ".tsv .tab .txt", tdb_tsv_read, write_tsv,
                                    TDB_IS_TABLE | TDB_IS_TEXT | TDB_HOLDS_TEXT};

@@ -33,7 +33,7 @@
     X(H5Pset_chunk_cache) X(H5Dget_num_chunks) X(H5Dget_chunk_info) X(H5Dget_chunk_info_by_coord) \
     X(H5Fget_create_plist) X(H5Pget_userblock) X(H5Zregister) X(H5allocate_memory) \
     X(H5Tget_member_index) X(H5Tget_array_ndims) X(H5Tget_array_dims2) X(H5Tget_super) \
-    X(H5Tarray_create2) X(H5Pget_virtual_vspace)
+    X(H5Tarray_create2) X(H5Pget_virtual_vspace) X(H5Pset_create_intermediate_group)
 /* clang-format on */
 #define TDB_H5_POINTER(name) __typeof__(name) *name;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/decimal.h"
+#include "base/words.h"
 #include "format/format.h"
 
 /* Whole lines. A first pass may count its rows, so that a second knows where they go. */
@@ -116,8 +117,10 @@ tdb_status tdb_take_line_end(const tdb_lines *lines, const char **at);
 
 /* lines_write.c. Floats are written as float64, so that any reader gets the same values. */
 
-/* The elements of `x` in row-major order, `columns` to a line. */
-tdb_status tdb_write_rows(tdb_output *output, tdb_expr *x, int64_t columns, char separator);
+/* The elements of `x` in row-major order, `columns` to a line. Unless `heads` is NULL, each line
+ * starts with its word. */
+tdb_status tdb_write_rows(tdb_output *output, tdb_expr *x, int64_t columns, char separator,
+                          const tdb_words *heads);
 
 /* A line for each entry of `x`: its indices, counted from `base`, and its value. If `mark_shape`, a
  * zero in the last cell follows where the entries alone would suggest a smaller shape. */

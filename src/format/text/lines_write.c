@@ -10,6 +10,8 @@ typedef struct writer {
     int rank, base;           /* of entries */
     int64_t highest[TDB_MAX_RANK];
     const tdb_entries *batch;
+    const tdb_words *heads;
+    size_t longest_head;
 } writer;
 
 enum { FIELD = TDB_LONGEST_NUMERAL + 1 };
@@ -33,6 +35,10 @@ static tdb_status encode_cells(void *context, int64_t first, int64_t count, char
     const writer *w = context;
     char *at = out;
     for (int64_t i = first, column = (w->written + first) % w->columns; i < first + count; i++) {
+        if (w->heads && !column) {
+            const tdb_bytes head = tdb_word(w->heads, (int32_t)((w->written + i) / w->columns));
+            at = mempcpy(at, head.data, head.size);
+        }
         at = put_value(w, at, i);
         column = column + 1 < w->columns ? column + 1 : 0;
         *at++ = column ? w->separator : '\n';
@@ -46,17 +52,21 @@ static tdb_status write_block(void *context, const tdb_block *block)
     writer *w = context;
     int64_t count = tdb_cells(block->array.rank, block->array.shape);
     w->batch = &(tdb_entries){.values = block->array.data};
-    tdb_status status =
-        tdb_output_encode(w->output, &(tdb_encoding){encode_cells, w, count, 2 * FIELD});
+    tdb_status status = tdb_output_encode(
+        w->output, &(tdb_encoding){encode_cells, w, count, 2 * FIELD + w->longest_head});
     w->batch = NULL;
     w->written += count;
     return status;
 }
 
-tdb_status tdb_write_rows(tdb_output *output, tdb_expr *x, int64_t columns, char separator)
+tdb_status tdb_write_rows(tdb_output *output, tdb_expr *x, int64_t columns, char separator,
+                          const tdb_words *heads)
 {
     TDB_TRY(tdb_expr_status(x));
-    writer w = {output, tdb_widest_dtype(x->dtype), separator, columns};
+    writer w = {output, tdb_widest_dtype(x->dtype), separator, columns, .heads = heads};
+    for (int32_t row = 0; heads && row < heads->count; row++)
+        if (tdb_word(heads, row).size > w.longest_head)
+            w.longest_head = tdb_word(heads, row).size;
     return tdb_output_blocks(output, tdb_cast(x, w.dtype), write_block, &w);
 }
 

@@ -1,4 +1,6 @@
 /* Matrix Market: a banner, comments, a size line, then entries or cells in column-major order. */
+#include "format/text/mtx.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
@@ -33,6 +35,7 @@ static const char *const type_names[TDB_DTYPE_COUNT] = {[TDB_BOOL] = "bool",
 typedef struct matrix {
     tdb_lines lines;
     int rank, sparse, field, symmetry;
+    bool swaps; /* the axes of entries, as they are read */
     tdb_dtype declared;
     int64_t shape[2], promised;
     tdb_collector collector;
@@ -189,11 +192,11 @@ static tdb_status read_entries(void *context, tdb_piece *piece)
                                       axis ? "column" : "row", index[axis], m->shape[axis]);
         }
         TDB_TRY(take_value(m, &at, &value));
-        TDB_TRY(add_entry(&batch, m->rank, index[0], index[1], &value));
+        TDB_TRY(add_entry(&batch, m->rank, index[m->swaps], index[!m->swaps], &value));
         if (m->symmetry == GENERAL || index[0] == index[1])
             continue;
         TDB_TRY(mirror(m, line, &value));
-        TDB_TRY(add_entry(&batch, m->rank, index[1], index[0], &value));
+        TDB_TRY(add_entry(&batch, m->rank, index[!m->swaps], index[m->swaps], &value));
     }
     piece->count = count;
     return tdb_entry_batch_flush(&batch);
@@ -203,7 +206,8 @@ static tdb_expr *read_sparse(void *context)
 {
     matrix *m = context;
     tdb_txn *txn = m->lines.importer->txn;
-    TDB_BUILD(txn, tdb_collector_begin(&m->collector, txn, read_dtype(m), m->rank, m->shape));
+    TDB_BUILD(txn, tdb_collector_begin(&m->collector, txn, read_dtype(m), m->rank,
+                                       (int64_t[]){m->shape[m->swaps], m->shape[!m->swaps]}));
     tdb_status status = tdb_lines_run(&m->lines, read_entries, m);
     return tdb_collector_end(&m->collector, 0, status ? status : check_count(m));
 }
@@ -265,14 +269,15 @@ static tdb_expr *read_dense(void *context)
     return tdb_transpose(x, 0, NULL);
 }
 
-static tdb_status read_mtx(tdb_importer *importer)
+tdb_expr *tdb_mtx_value(tdb_importer *importer, bool transposed)
 {
     matrix m = {.shape = {1, 1}};
-    TDB_TRY(tdb_lines_open(importer, &m.lines));
+    TDB_BUILD(importer->txn, tdb_lines_open(importer, &m.lines));
     const char *at = m.lines.start;
-    TDB_TRY(take_banner(&m, &at));
-    TDB_TRY(take_size(&m, &at));
-    TDB_TRY(tdb_lines_split(&m.lines, at));
+    TDB_BUILD(importer->txn, take_banner(&m, &at));
+    TDB_BUILD(importer->txn, take_size(&m, &at));
+    TDB_BUILD(importer->txn, tdb_lines_split(&m.lines, at));
+    m.swaps = transposed && m.sparse && m.rank == 2;
 
     tdb_expr *(*read)(void *) = m.sparse ? read_sparse : read_dense;
     tdb_dtype asked = importer->options->dtype;
@@ -282,8 +287,13 @@ static tdb_status read_mtx(tdb_importer *importer)
         m.field == COMPLEX || (!integers && !asked)
             ? read(&m)
             : tdb_lines_read(&m.lines, m.field == INTEGER ? TDB_INT64 : TDB_UINT64, read, &m);
-    return tdb_importer_store(
-        importer, &(tdb_item){.value = m.declared && !asked ? tdb_convert(x, m.declared) : x});
+    x = transposed && !m.swaps ? tdb_transpose(x, 0, NULL) : x;
+    return m.declared && !asked ? tdb_convert(x, m.declared) : x;
+}
+
+static tdb_status read_mtx(tdb_importer *importer)
+{
+    return tdb_importer_store(importer, &(tdb_item){.value = tdb_mtx_value(importer, false)});
 }
 
 /* Always as a general matrix, which is right whatever the values. A vector becomes a column. */
@@ -314,7 +324,7 @@ static tdb_status write_mtx(tdb_output *output, const tdb_exported *exported)
     head[size++] = '\n';
     TDB_TRY(tdb_output_write(output, head, (size_t)size));
     return x->fill ? tdb_write_entries(output, x, 1, ' ', false)
-                   : tdb_write_rows(output, tdb_transpose(x, 0, NULL), 1, ' ');
+                   : tdb_write_rows(output, tdb_transpose(x, 0, NULL), 1, ' ', NULL);
 }
 
 const tdb_format tdb_mtx_format = {"mtx", ".mtx .mm", read_mtx, write_mtx, TDB_IS_TEXT};

@@ -253,7 +253,7 @@ static tdb_status put_object(const object *o, tdb_h5_scope *scope)
     const tdb_status fault = describe(o, &m);
     TDB_TRY(put_member(&m, o->name));
     put_fault(fault);
-    if (fault || o->kind == FIELD)
+    if ((fault && fault != TDB_ETYPE) || o->kind == FIELD || o->kind == ELSEWHERE)
         return TDB_OK;
     const hid_t handle = open_object(scope, o->name);
     if (o->kind == RECORDS)

@@ -1,0 +1,164 @@
+"""The labels of tables, against pandas; and text, records and MATLAB's files in HDF5."""
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.io
+import scipy.sparse
+import tensordb
+import xarray as xr
+from doors import Refused, listed
+
+VALUES = np.array([[1.5, 2], [np.nan, 4], [5, 6.25]])
+
+
+def as_frame(x):
+    return pd.DataFrame(np.asarray(x), *(listed(x.coords[dim]) for dim in x.dims))
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.Index(["elm", 'a "b", c', "é\nf"], name="site"),
+        pd.Index(["elm", "ash", "elm"]),
+        pd.RangeIndex(3),
+        pd.Index([30, -10, 2**60]),
+        pd.Index([0.5, 1.0, 2.5]),
+    ],
+    ids=["named", "text", "range", "integers", "floats"],
+)
+def test_an_index_labels_the_rows(door, db, tmp_path, index):
+    frame = pd.DataFrame(VALUES, index, ["temp", "rain"])
+    frame.to_csv(tmp_path / "log.csv")
+    assert door.load(tmp_path / "log.csv") == ""
+    assert db["log"].dims == (index.name or "log_row", "log_column")
+    pd.testing.assert_frame_equal(as_frame(db["log"]), frame.rename_axis(None))
+    back = pd.read_csv(door.save(tmp_path / "out.tsv"), sep="\t", index_col=0)
+    pd.testing.assert_frame_equal(back, frame)
+    back = pd.read_csv(door.save_query(tmp_path / "part.csv", "log[1:, ::-1] * 2"), index_col=0)
+    pd.testing.assert_frame_equal(back, frame.iloc[1:, ::-1] * 2)
+
+
+def test_other_layouts(db, tmp_path):
+    for text, rows in {
+        '"a" "b"\n"1" 1 2\n"2" 3 4\n': [1, 2],  # R's write.table
+        "Title\n\n;id;a;b\n; x ;1;2\n\n;'=y;3;4\n": ["x", "=y"],
+        "x,1,2\n,3,4\n": ["x", None],
+        ",a,b\n007,1,2\n8,3,4\n": ["007", "8"],
+    }.items():
+        (tmp_path / "t.csv").write_text(text)
+        db.import_file(tmp_path / "t.csv", if_exists="replace")
+        assert listed(db["t"]) == [[1, 2], [3, 4]] and listed(db[db["t"].dims[0]]) == rows
+    db.import_file(tmp_path / "t.csv", "plain", raw=True)
+    assert listed(db["plain"]) == [[7, 1, 2], [8, 3, 4]] and db["plain"].dims == (None, None)
+
+
+def test_tables_never_relabel_each_other(door, db, tmp_path):
+    sites = {"a": ["elm", "ash"], "b": ["elm", "ash"], "c": ["ash", "elm"], "site": ["x", "y"]}
+    for name, labels in sites.items():
+        pd.DataFrame(VALUES[:2], pd.Index(labels, name="site")).add_prefix("v").to_csv(
+            tmp_path / f"{name}.csv"
+        )
+    for name in "abc":
+        door.load(tmp_path / f"{name}.csv")
+    door.load(tmp_path / "site.csv", prefix="g/")
+    door.load(tmp_path / "c.csv", name="b", replace=True)
+    names = ["a", "b", "c", "g/site"]
+    assert [db[name].dims[0] for name in names] == ["site", "b_row", "c_row", "site_row"]
+    found = [list(as_frame(db[name]).index) for name in names]
+    assert found == [sites[name] for name in ("a", "c", "c", "site")]
+
+
+@pytest.mark.parametrize("index", [None, "site"])
+def test_appended_tables_line_up(door, db, tmp_path, index):
+    parts = [
+        pd.DataFrame({"site": ["elm", "ash"], "a": [1.0, 2], "b": [3.0, 4]}),
+        pd.DataFrame({"site": ["oak"], "b": [5.0], "a": [6.0]}),
+    ]
+    parts = [part.set_index(index) if index else part.drop(columns="site") for part in parts]
+    for part in parts:
+        part.to_csv(tmp_path / "t.csv")
+        door.load(tmp_path / "t.csv", append=True)
+    expected = pd.concat(parts, ignore_index=not index).rename_axis(None)
+    pd.testing.assert_frame_equal(as_frame(db["t"]), expected)
+
+
+def test_dates_label_an_exported_table(db, tmp_path):
+    times = pd.to_datetime(["2005-06-01 00:00", "2005-06-01 06:00", "2005-06-02 00:00"])
+    xr.Dataset({"t": (("time", "x"), VALUES)}, {"time": times, "x": [10, 20]}).to_netcdf(
+        tmp_path / "a.nc"
+    )
+    db.import_file(tmp_path / "a.nc", "a", only="t")
+    assert list(db) == ["a", "time", "x"]
+    db.export(tmp_path / "a.csv")
+    back = pd.read_csv(tmp_path / "a.csv", index_col="time", parse_dates=True)
+    assert (list(back.index), list(back.columns)) == (list(times), ["10", "20"])
+
+
+def test_a_table_of_text(door, db, tmp_path):
+    db["words"] = cells = [["a,b", "=c"], [None, "1"]]
+    door.load(door.save(tmp_path / "back.tsv"), dtype="str")
+    assert listed(db["back"]) == cells
+
+
+@pytest.mark.parametrize("compression", [None, "gzip", "lzf"])
+def test_text_and_records_in_hdf5(db, tmp_path, compression):
+    many = np.array([f"cell {i} " + "é" * (i % 9) for i in range(6000)], object).reshape(2, 3, -1)
+    records = np.array(
+        [(1, "ab", [1, 2]), (2, "", [3, 4])], [("n", ">i2"), ("s", "S3"), ("v", "f4", (2,))]
+    )
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["one"] = "x" * 100_000
+        for name, data in {
+            "many": many,
+            "fixed": np.array(["a", "bcd"], "S"),
+            "rows": records,
+        }.items():
+            file.create_dataset(name, data=data, compression=compression)
+        noise = np.random.default_rng(0).random(5000)  # which LZF stores as it is
+        file.create_dataset("noise", data=noise, compression=compression, shuffle=bool(compression))
+    db.import_file(tmp_path / "a.h5")
+    expected = {
+        "one": "x" * 100_000,
+        "many": many.tolist(),
+        "fixed": ["a", "bcd"],
+        "noise": list(noise),
+    }
+    expected |= {"rows/n": [1, 2], "rows/s": ["ab", ""], "rows/v": [[1, 2], [3, 4]]}
+    assert {name: listed(db[name]) for name in db} == expected
+
+
+def test_the_largest_array_cannot_be_left_out(door, db, tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["x"] = [1, 2]
+        file.create_dataset("cube", (9, 9), "f4", compression=399, allow_unknown_filter=True)
+    np.savez(tmp_path / "a.npz", x=[1, 2], cube=np.zeros(81, "M8[s]"))
+    for name in "a.h5", "a.npz":
+        with pytest.raises(Refused, match="main array cannot be stored: 'cube'"):
+            door.load(tmp_path / name)
+        assert not list(db)
+    door.load(tmp_path / "a.h5", only="x")
+    assert list(db) == ["x"]
+
+
+def test_matlab(door, db, tmp_path):
+    matrix = scipy.sparse.csc_array(np.nan_to_num(VALUES))
+    with h5py.File(tmp_path / "a.mat", "w", userblock_size=512) as file:
+        file["a"] = VALUES
+        file.create_dataset("v", data=np.arange(99.0), chunks=(8,))
+        group = file.create_group("s")
+        group.update(
+            data=matrix.data, ir=matrix.indices.astype("u8"), jc=matrix.indptr.astype("u8")
+        )
+        group.attrs["MATLAB_sparse"] = np.uint64(3)
+    with open(tmp_path / "a.mat", "r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file")
+    door.load(tmp_path / "a.mat")
+    for name, expected in {"a": VALUES, "v": np.arange(99), "s": matrix.T.toarray()}.items():
+        np.testing.assert_array_equal(db[name], expected)
+    scipy.io.savemat(tmp_path / "old.mat", {"a": VALUES})
+    with pytest.raises(Refused, match=r"-v7\.3"):
+        door.load(tmp_path / "old.mat")
+    with pytest.raises(tensordb.Error, match="only be imported"):
+        db.export(tmp_path / "b.mat")
