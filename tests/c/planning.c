@@ -75,6 +75,17 @@ Test(planning, results_too_large_to_keep_alone_still_share_a_pass)
     tdb_abort(txn);
 }
 
+Test(planning, lanes_beyond_the_budget_are_still_gathered_once)
+{
+    reopen_with((tdb_options){.memory = 1 << 20});
+    tdb_txn *txn = begin(TDB_READ);
+    evaluate(tdb_query(txn, "percentile(a, 90, axis=0)"));
+    cr_assert_eq(scans(txn), 1);
+    evaluate(tdb_query(txn, "median(a)"));
+    cr_assert_eq(scans(txn), 2);
+    tdb_abort(txn);
+}
+
 Test(planning, several_results_are_read_in_one_pass)
 {
     static double sums[32], doubled[CELLS], least[128 * 128];

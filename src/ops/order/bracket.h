@@ -1,9 +1,27 @@
-/* Where a quantile lies among sorted cells, by NumPy's methods; see quantile.c. */
+/* Where a quantile lies among sorted cells, by NumPy's methods. */
 #pragma once
 
 #include <math.h>
 
 #include "tensordb.h"
+
+/* The methods. */
+enum {
+    TDB_Q_LINEAR,
+    TDB_Q_MIDPOINT,
+    TDB_Q_AVERAGED_INVERTED_CDF,
+    TDB_Q_INTERPOLATED_INVERTED_CDF,
+    TDB_Q_HAZEN,
+    TDB_Q_WEIBULL,
+    TDB_Q_MEDIAN_UNBIASED,
+    TDB_Q_NORMAL_UNBIASED,
+    TDB_Q_LOWER,
+    TDB_Q_HIGHER,
+    TDB_Q_NEAREST,
+    TDB_Q_INVERTED_CDF,
+    TDB_Q_CLOSEST_OBSERVATION,
+    TDB_Q_MEDIAN /* has no name, and rounds as a mean does */
+};
 
 /* A fraction of the way from the cell at one place to the next. */
 typedef struct tdb_bracket {
