@@ -18,7 +18,7 @@
                 const From *in = (const From *)from + i * s.from_row + first;  \
                 for (size_t j = 0; j < count; j++) {                           \
                     const To x = in[j], read = (x - shift[j]) * weight[j];     \
-                    out[j] = (x != x) & (shift[j] != shift[j]) ? 0 : read;     \
+                    out[j] = ((x != x) & (shift[j] != shift[j])) ? 0 : read;   \
                 }                                                              \
             }                                                                  \
         }                                                                      \
