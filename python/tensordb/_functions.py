@@ -35,6 +35,7 @@ _DTYPE_POSITIONS = {
     if "dtype" in signature.parameters
 }
 
+_GIVE_GROUPS = {"groupby", "resample", "rolling", "coarsen"}
 _TAKE_LENGTHS = {"reshape", "broadcast_to", "tile", "transpose"}
 
 # The functions whose results only show the cells of their first argument in another way.
@@ -42,6 +43,10 @@ _VIEWS = frozenset(
     "narrow reshape flatten ravel squeeze expand_dims unsqueeze transpose permute permute_dims "
     "swapaxes moveaxis flip broadcast_to diagonal".split()
 )
+
+
+def _is_nested_list(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], list)
 
 
 def _respell(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
@@ -52,6 +57,11 @@ def _respell(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
         axis = args[2] if len(args) > 2 else kwargs.get("axis")
         axis = args[0].dims.index(axis) if isinstance(axis, str) else axis
         args[1] = np.arange(*args[1].indices(np.size(args[0], axis)))
+    if name in _GIVE_GROUPS and len(args) > 1 and isinstance(args[1], dict):
+        kwargs.update(args[1])
+        args[1] = None
+    if name == "groupby":  # nested lists are a raster, and only a tuple of lists is several labels
+        args[1:2] = [np.asarray(by) if _is_nested_list(by) else by for by in args[1:2]]
     position = _DTYPE_POSITIONS.get(name, len(args))
     if position < len(args) and args[position] is not None:
         args[position] = _arrays.name_of(_arrays.code_of(args[position]))

@@ -29,7 +29,7 @@ tdb_expr *tdb_groups_node(const tdb_grouper *grouper, int count, tdb_expr **oper
                  size);
     TDB_PASS(node);
     memcpy(node->extra, parameters, size);
-    tdb_inherit_dims(node, x);
+    tdb_inherit_labels(node, x, 0);
     return node;
 }
 

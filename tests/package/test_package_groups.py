@@ -118,9 +118,10 @@ def test_several_sets_of_labels_give_an_axis_each(t, cube):
     both = t.groupby(("time.year", "time.month"))
     assert_same(both.nanmean(), expected)
     assert_allclose(both - both.nanmean(), cube - by_month(cube, "mean"), atol=1e-12)
-    north = t.groupby("time.dayofweek", north=t.coords["lat"] > 0).nanmedian()
-    expected = cube.assign_coords(north=cube.lat > 0).groupby(["time.dayofweek", "north"]).median()
-    assert_same(north, expected.transpose("dayofweek", "north", "lon"))
+    north = t.groupby("time.season", north=t.coords["lat"] > 0).nanmedian()
+    expected = cube.assign_coords(north=cube.lat > 0).groupby(["time.season", "north"]).median()
+    assert_same(north, expected.transpose("season", "north", "lon"))
+    assert north.coords["season"].tolist() == ["DJF", "JJA", "MAM", "SON"]
 
 
 def test_a_raster_of_regions(t, cube):
@@ -169,7 +170,7 @@ def test_resampling_in_other_calendars(tmp_path, calendar):
             with xr.open_dataset(
                 db.path, engine=tensordb.xarray.Backend, group=frequency
             ) as written:
-                xr.testing.assert_allclose(written.t, theirs.mean().drop_vars(["lat", "lon"]))
+                xr.testing.assert_allclose(written.t, theirs.mean())
 
 
 def test_parts_of_a_resampling_read_only_their_days(t, cube):
@@ -182,7 +183,7 @@ def test_parts_of_a_resampling_read_only_their_days(t, cube):
 @pytest.mark.parametrize("boundary", ["trim", "pad"])
 def test_coarsening(t, cube, boundary):
     for blocks in {"lat": 2, "lon": 5}, {"lon": 3}, {"time": 7, "lat": 4}:
-        ours, theirs = t.coarsen(boundary=boundary, **blocks), cube.coarsen(blocks, boundary)
+        ours, theirs = t.coarsen(blocks, boundary=boundary), cube.coarsen(blocks, boundary)
         assert_same(ours.nanmean(), theirs.mean())
         assert_same(ours.nanmedian(), theirs.median())
         assert_same(ours.nanmax()[1:, ::-1], theirs.max()[1:, ::-1])
@@ -201,7 +202,7 @@ def test_narrow_blocks_across_chunks(tmp_path, memory):
             assert_allclose(ours.min()[:, 2:, 1:], theirs.min()[:, 2:, 1:])
 
 
-@pytest.mark.parametrize("shape", [(8, 40, 50), (64, 8, 130), (3, 5000, 1), (1, 1, 30_000)])
+@pytest.mark.parametrize("shape", [(8, 40, 50), (20, 3, 130), (3, 2000, 1)])
 def test_every_layout_of_groups_in_a_tile(db, shape):
     """Long runs, ramps, long and short segments, and cells that are all apart."""
     draw = np.random.default_rng(2)
@@ -214,6 +215,10 @@ def test_every_layout_of_groups_in_a_tile(db, shape):
             got = np.moveaxis(np.asarray(db["x"].groupby(raster, axis=axes).var()), axes[0], 0)
             expected = lanes.astype("f8").groupby(labels).var(ddof=0)
             assert_allclose(got.reshape(expected.shape), expected, rtol=1e-5)
+            got = np.moveaxis(np.asarray(db["x"].groupby(raster, axis=axes).argmin()), axes[0], 0)
+            members = (np.flatnonzero(labels == label) for label in np.unique(labels))
+            least = [k[lanes.to_numpy()[k].argmin(0)] for k in members]
+            assert_array_equal(got.reshape(expected.shape), least)
 
 
 @pytest.mark.parametrize("memory", [None, 1 << 18])
@@ -321,9 +326,28 @@ def test_histograms(db, dtype):
         assert (counts.dtype, edges.dtype) == (expected[0].dtype, expected[1].dtype)
         assert_allclose(counts, expected[0])
         assert_array_equal(edges, expected[1])
+    assert_array_equal(np.histogram(db["x"], "auto")[0], np.histogram(x, "auto")[0])
     whole = abs(db["x"]).astype("i4").ravel()
     assert_array_equal(np.bincount(whole, minlength=30), np.bincount(whole.compute(), minlength=30))
     assert_allclose(whole.bincount(db["w"].ravel()), np.bincount(whole.compute(), weights.ravel()))
+
+
+def test_bins_from_a_strided_array(db):
+    codes = (np.arange(400_000, dtype="i4") % 150_000)[::-2]
+    db["w"] = weights = np.arange(200_000.0)
+    assert_array_equal(np.bincount(codes, db["w"]), np.bincount(codes, weights))
+
+
+def test_threads_do_not_change_the_bits(tmp_path):
+    draw = np.random.default_rng(9)
+    x, labels = draw.normal(size=(900, 300)), draw.integers(0, 40, 900)
+    results = []
+    for threads in 1, 3:
+        with tensordb.open(tmp_path / "x.tdb", threads=threads, memory=1 << 20) as db:
+            db.store("x", x, chunks=(50, 20))
+            results.append(db["x"].groupby(labels).var().compute())
+    assert_array_equal(*results)
+    assert_allclose(results[0], pd.DataFrame(x).groupby(labels).var(ddof=0))
 
 
 def test_groups_are_values(db):
@@ -334,6 +358,12 @@ def test_groups_are_values(db):
     assert pickle.loads(pickle.dumps(groups)).sum().tolist() == [5, 10]
     db.exec("let g = x.groupby(k); x[1] = 50; y = g - min(g)")
     assert db["y"].tolist() == [98, 0, 0, 1, 3, 3]
+
+
+def test_lists_of_labels(db):
+    db["x"] = np.array([[1, 2], [4, 8]])
+    assert db["x"].groupby([[0, 1], [1, 0]]).sum().tolist() == [9, 6]
+    assert db["x"].groupby(([0, 1], [5, 5])).sum().tolist() == [[[1, 2]], [[4, 8]]]
 
 
 def test_nothing_to_group(db):

@@ -137,6 +137,18 @@ def coarsen(b, x):
     return with_plain_zeros(term(text, compute, x, **tolerance))
 
 
+def best_place(b, x):
+    axes = sorted(draw_axes(b, x))
+    need(kind(x.value.dtype) != "c" and x.value.size)
+    labels, codes, groups = draw_labels(b, [x.value.shape[axis] for axis in axes])
+    name = b.r.choice(["argmin", "argmax"])
+    ranks = by_codes(x.value, axes, codes, groups, lambda v: getattr(np, name)(v, -1))
+    for group in range(groups):
+        ranks[..., group] = np.flatnonzero(codes == group)[ranks[..., group]]
+    text = f"drop_labels({x.text}.groupby({labels.text}, axis={axes}).{name}())"
+    return Term(text, np.moveaxis(ranks, -1, axes[0]))
+
+
 def present(b, x):
     axis = b.r.choice([None, b.axes(x)])
     return term(f"count({x.text}, axis={axis})", lambda: count(x.value, axis), x)
@@ -157,4 +169,4 @@ def histogram(b, x):
     return Term(f"histogram({x.text}, {given})[0]", counts)
 
 
-STEPS = [groupby, groupby, anomaly, coarsen, present, bincount, histogram]
+STEPS = [groupby, groupby, anomaly, coarsen, best_place, present, bincount, histogram]

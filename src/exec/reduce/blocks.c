@@ -56,7 +56,7 @@ static tdb_status fold_other_axes(const tdb_reducer *r, const tdb_planned_key *k
     for (const tdb_planned_key *other = map->keys; other < map->keys + map->count; other++)
         if (other != key)
             others->keys[others->count++] = *other;
-    TDB_TRY(tdb_slots_of_tile(others, columns, tile, false, &slots));
+    TDB_TRY(tdb_slots_of_tile(others, columns, tile, &slots));
     TDB_TRY(tdb_stream_fetch(r->operand, tile, &values));
     return TDB_ISA_PICK(tdb_slot_kernels)->fold(r, columns, &slots, values, NULL);
 }

@@ -40,15 +40,16 @@ static void reach(const tdb_reducer *r, const tdb_box *cells, tdb_box *outputs)
     }
 }
 
-static tdb_status find_indices(const tdb_group_map *map, const tdb_box *tile, int64_t **indices)
+static tdb_status find_indices(const tdb_group_map *map, const tdb_box *tile,
+                               const tdb_slots *slots, int64_t **indices)
 {
-    const size_t cells = (size_t)tdb_cells(tile->rank, tile->count);
+    const size_t cells = slots->middle;
     int64_t *terms = tdb_scratch(cells * sizeof *terms);
     if (!terms || !(*indices = tdb_scratch(cells * sizeof **indices)))
         return TDB_ENOMEM;
     **indices = map->index_origin;
     size_t filled = 1;
-    for (int axis = tile->rank; axis--; filled *= (size_t)tile->count[axis]) {
+    for (int axis = slots->end; axis-- > slots->first; filled *= (size_t)tile->count[axis]) {
         for (int64_t i = 0; i < tile->count[axis]; i++)
             terms[i] = (tile->start[axis] + i) * map->index_strides[axis];
         TDB_ISA_PICK(tdb_slot_kernels)->repeat(filled, *indices, (size_t)tile->count[axis], terms);
@@ -58,17 +59,16 @@ static tdb_status find_indices(const tdb_group_map *map, const tdb_box *tile, in
 
 static tdb_status add_tile(const tdb_reducer *r, const tdb_partial *partial, const tdb_box *tile)
 {
-    const bool indexed = r->folding.spec.fold->has_index;
     tdb_slots slots;
     int64_t *indices = NULL;
     char *values;
     if (tdb_has_narrow_blocks(r, tile))
         return tdb_add_narrow_blocks(r, partial, tile);
-    TDB_TRY(tdb_slots_of_tile(tdb_group_map_of(r), partial, tile, indexed, &slots));
+    TDB_TRY(tdb_slots_of_tile(tdb_group_map_of(r), partial, tile, &slots));
     if (slots.missing == slots.middle)
         return TDB_OK;
-    if (indexed)
-        TDB_TRY(find_indices(tdb_group_map_of(r), tile, &indices));
+    if (r->folding.spec.fold->has_index)
+        TDB_TRY(find_indices(tdb_group_map_of(r), tile, &slots, &indices));
     TDB_TRY(tdb_stream_fetch(r->operand, tile, &values));
     return TDB_ISA_PICK(tdb_slot_kernels)->fold(r, partial, &slots, values, indices);
 }
@@ -122,10 +122,5 @@ static void count_cells(const tdb_reducer *r, const tdb_partial *partial, tdb_mu
     }
 }
 
-const tdb_cell_map tdb_group_map_base = {add_tile,
-                                         add_entries,
-                                         count_cells,
-                                         reach,
-                                         tdb_batch_groups,
-                                         tdb_find_group_source,
-                                         .cell_bytes = 3 * sizeof(int64_t)};
+const tdb_cell_map tdb_group_map_base = {add_tile, add_entries,      count_cells,
+                                         reach,    tdb_batch_groups, tdb_find_group_source};

@@ -43,10 +43,10 @@ static inline const tdb_group_map *tdb_group_map_of(const tdb_reducer *r)
 extern const tdb_cell_map tdb_group_map_base;
 
 /* group_slots.c: the places of cells' outputs in a box of them, of which only the rank, start and
- * count are used. Those of a tile are in scratch, with all its axes in the middle if it is `flat`.
+ * count are used. Those of a tile are in scratch.
  * Those of entries need codes in memory; the result is whether any has no place. */
 tdb_status tdb_slots_of_tile(const tdb_group_map *map, const tdb_partial *target,
-                             const tdb_box *tile, bool flat, tdb_slots *slots);
+                             const tdb_box *tile, tdb_slots *slots);
 bool tdb_slots_of_entries(const tdb_group_map *map, const tdb_partial *target,
                           const tdb_columns *entries, int64_t *slots);
 

@@ -50,7 +50,7 @@ static void narrow_to_groups(const tdb_expr *node, tdb_planned_key *key, plannin
     key->first = p->hull.start[axis];
     key->groups = p->hull.count[axis];
     if (codes && codes->kind == TDB_NODE_ARRAY && key->key.axes == (tdb_axes)1 << axis)
-        key->known = (const int32_t *)codes->array.data;
+        key->known = (const int32_t *)codes->array.owned.data; /* a caller's may have any strides */
     if (codes && !(key->known && key->key.ordered))
         return;
     const tdb_span span = tdb_span_of_groups(key, key->length, 0, key->groups);
@@ -91,6 +91,15 @@ static void number_cells(const tdb_expr *x, planning *p)
         }
 }
 
+/* Three numbers for each slot, which the cells along the last axis share if they can. */
+static int64_t slot_bytes(const parameters *own, const tdb_region *cells)
+{
+    const int last = cells->rank - 1;
+    const bool shared =
+        !tdb_has_axis(own->spec.axes, last) && cells->count[last] >= TDB_LEAST_INNER;
+    return 3 * (int64_t)sizeof(int64_t) / (shared ? TDB_LEAST_INNER : 1);
+}
+
 static tdb_status plan_inputs(tdb_plan *plan, const tdb_expr *node, const tdb_region *region,
                               planning **planned)
 {
@@ -117,6 +126,7 @@ static tdb_status plan_inputs(tdb_plan *plan, const tdb_expr *node, const tdb_re
     }
     if (own->spec.fold->has_index)
         number_cells(x, p);
+    map->base.cell_bytes = slot_bytes(own, &p->cells);
 
     const bool sparse = x->fill && tdb_cells(x->rank, p->cells.count);
     tdb_entry_stream *entries;

@@ -1,9 +1,6 @@
 /* From the keys of a grouping to the slots of a tile's cells, or of entries. */
 #include "exec/reduce/group_map.h"
 
-/* A kernel spends more on starting than on fewer columns than these. */
-enum { LEAST_INNER = 8 };
-
 static void find_strides(const tdb_partial *target, int64_t *strides)
 {
     int64_t stride = 1;
@@ -128,15 +125,16 @@ static int find_inner(const finding *f)
         first--;
         whole = tile->count[first] == f->target->count[first];
     }
-    return tdb_cells(tile->rank - first, tile->count + first) < LEAST_INNER ? tile->rank : first;
+    return tdb_cells(tile->rank - first, tile->count + first) < TDB_LEAST_INNER ? tile->rank
+                                                                                : first;
 }
 
 tdb_status tdb_slots_of_tile(const tdb_group_map *map, const tdb_partial *target,
-                             const tdb_box *tile, bool flat, tdb_slots *s)
+                             const tdb_box *tile, tdb_slots *s)
 {
     finding f = {map, target, tile};
     find_strides(target, f.strides);
-    const int first = flat ? 0 : __builtin_ctz(map->axes), end = flat ? tile->rank : find_inner(&f);
+    const int first = s->first = __builtin_ctz(map->axes), end = s->end = find_inner(&f);
     s->inner = (size_t)tdb_cells(tile->rank - end, tile->count + end);
     TDB_TRY(add_up_terms(&f, 0, first, &s->origins, &s->outer));
     TDB_TRY(add_up_terms(&f, first, end, &s->slots, &s->middle));

@@ -9,11 +9,15 @@
 /* Any few of these, added to a slot, leave it negative. */
 #define TDB_NO_SLOT (INT64_MIN / 64)
 
+/* A kernel spends more on starting than on fewer columns than these. */
+enum { TDB_LEAST_INNER = 8 };
+
 typedef struct tdb_slots {
     size_t outer, middle, inner;
     int64_t *origins, *slots; /* a slot is -1 for a cell that has no output */
     size_t missing;           /* how many are */
     size_t runs, ramps;       /* stretches in which slots are equal, and rise by 1 */
+    int first, end;           /* the axes in the middle */
 } tdb_slots;
 
 typedef struct tdb_slot_loops {
@@ -23,9 +27,9 @@ typedef struct tdb_slot_loops {
                      int64_t groups, int64_t stride);
     /* From `filled` slots to `count` times as many: copy i has terms[i] added. */
     void (*repeat)(size_t filled, int64_t *slots, size_t count, const int64_t *terms);
-    /* Make negative slots -1, and set the last three fields. */
+    /* Make negative slots -1, and count those, the runs and the ramps. */
     void (*survey)(tdb_slots *slots);
-    /* Takes scratch. `indices`, for a fold that has them, needs all cells in the middle. */
+    /* Takes scratch. `indices`, for a fold that has them, are those of the middle. */
     tdb_status (*fold)(const tdb_reducer *r, const tdb_partial *partial, const tdb_slots *slots,
                        const char *values, const int64_t *indices);
     /* The reverse: give each cell the element at its slot, or `absent`. */

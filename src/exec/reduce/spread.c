@@ -22,7 +22,7 @@ static tdb_status read_spread(const tdb_stream *stream, const tdb_box *box, cons
     const tdb_partial values = all_values(stream);
     tdb_slots slots;
     tdb_window packed;
-    TDB_TRY(tdb_slots_of_tile(&s->map, &values, box, false, &slots));
+    TDB_TRY(tdb_slots_of_tile(&s->map, &values, box, &slots));
     char *cells = tdb_window_is_packed(out, box->rank, box->count, stream->size)
                       ? out->data
                       : tdb_scratch((size_t)tdb_cells(box->rank, box->count) * stream->size);

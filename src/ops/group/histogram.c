@@ -95,8 +95,6 @@ static tdb_expr *even_edges(tdb_expr *x, tdb_expr *bins, tdb_expr *range)
     tdb_txn *txn = x->txn;
     double bounds[2] = {0, 1};
     int64_t count;
-    if (tdb_is_inexact(bins->dtype))
-        return TDB_REFUSE(txn, TDB_ETYPE, "the bins of a histogram are an integer, or their edges");
     TDB_BUILD(txn, tdb_read(tdb_convert(bins, TDB_INT64), &count, sizeof count));
     if (count < 1 || count >= INT32_MAX)
         return TDB_REFUSE(txn, TDB_EINVAL, "a histogram has from 1 to 2^31 - 2 bins, not %lld",
@@ -148,9 +146,8 @@ static void find_even_bins(void *context, size_t count, void *out, const void *x
     int32_t *restrict codes = out;
     for (size_t i = 0; i < count; i++) {
         const double guess = (values[i] - low) * scale;
-        codes[i] =
-            (int32_t)((values[i] >= low) & (values[i] <= high) ? (guess < last ? guess : last)
-                                                               : -1);
+        const bool within = (values[i] >= low) & (values[i] <= high);
+        codes[i] = (int32_t)(!within ? -1 : guess < last ? guess : last);
     }
     for (size_t i = 0; i < count; i++) {
         while (codes[i] > 0 && values[i] < edges[codes[i]])
@@ -194,6 +191,9 @@ tdb_expr *tdb_histogram(tdb_expr *x, tdb_expr *bins, tdb_expr *range, tdb_expr *
     *edges = tdb_failure_of(x);
     TDB_PASS(x);
     TDB_PASS(bins);
+    if (bins->dtype == TDB_STR || (!bins->rank && tdb_is_inexact(bins->dtype)))
+        return TDB_REFUSE(x->txn, TDB_ETYPE,
+                          "the bins of a histogram are an integer, or their edges");
     if (x->dtype == TDB_STR || tdb_dtype_kind(x->dtype) == TDB_KIND_COMPLEX)
         return TDB_REFUSE(x->txn, TDB_ETYPE, "a histogram takes real numbers, not %s",
                           tdb_dtype_name(x->dtype));

@@ -70,7 +70,7 @@ static bool adds_by_group(const tdb_indexing *indexing, const tdb_expr *source)
     const int axis = indexing->place.at;
     return tdb_has_zero_fill(source) && tdb_expr_cells(source) && indexing->place.rank == 1 &&
            source->rank == x->rank && tdb_shape_equal(x->rank, source->shape, indexing->shape) &&
-           x->shape[axis] <= tdb_min(source->shape[axis], INT32_MAX) && !x->words;
+           x->shape[axis] <= tdb_min(source->shape[axis] / 2, INT32_MAX) && !x->words;
 }
 
 static tdb_expr *with_sums_added(const tdb_indexing *indexing, tdb_expr *source)

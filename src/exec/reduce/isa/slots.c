@@ -62,24 +62,47 @@ static void survey(tdb_slots *s)
     count_stretches(s);
 }
 
+static void fold_run(const tdb_reducer *r, const tdb_states *states, size_t inner, size_t length,
+                     const char *x)
+{
+    if (inner > 1)
+        r->folding.kernels->columns(states, inner, length, x);
+    else
+        r->folding.kernels->rows(states, 1, length, x);
+}
+
 static void fold_stretches(const tdb_reducer *r, const tdb_states *states, const tdb_slots *s,
                            const char *values, bool ramps)
 {
-    const tdb_fold_kernels *kernels = r->folding.kernels;
     const size_t slab = s->inner * r->operand->size;
     for (size_t first = 0, length; first < s->middle; first += length) {
         length = s->runs == 1 ? s->middle : tdb_stretch_at(s, first, ramps);
         for (size_t o = 0; s->slots[first] >= 0 && o < s->outer; o++) {
             const tdb_states part = tdb_states_from(r, states, s->origins[o] + s->slots[first]);
-            const char *x = values + (o * s->middle + first) * slab;
-            if (ramps)
-                kernels->columns(&part, length, 1, x);
-            else if (s->inner > 1)
-                kernels->columns(&part, s->inner, length, x);
-            else
-                kernels->rows(&part, 1, length, x);
+            fold_run(r, &part, ramps ? length : s->inner, ramps ? 1 : length,
+                     values + (o * s->middle + first) * slab);
         }
     }
+}
+
+/* These kernels find the best of a run and its place there, which is then merged in. */
+static tdb_status search_runs(const tdb_reducer *r, const tdb_states *states, const tdb_slots *s,
+                              const char *values, const int64_t *indices)
+{
+    const size_t slab = s->inner * r->operand->size;
+    tdb_states best;
+    TDB_TRY(tdb_states_create(r, (int64_t)s->inner, &best));
+    for (size_t first = 0, length; first < s->middle; first += length) {
+        length = tdb_stretch_at(s, first, 0);
+        for (size_t o = 0; s->slots[first] >= 0 && o < s->outer; o++) {
+            const tdb_states part = tdb_states_from(r, states, s->origins[o] + s->slots[first]);
+            fold_run(r, &best, s->inner, length, values + (o * s->middle + first) * slab);
+            for (size_t k = 0; k < s->inner; k++)
+                best.index[k] = indices[first + (size_t)best.index[k]];
+            r->folding.kernels->merge(&part, s->inner, &best);
+        }
+    }
+    return TDB_OK;
 }
 
 static tdb_status scatter(const tdb_reducer *r, const tdb_states *states, const tdb_slots *s,
@@ -116,17 +139,20 @@ static tdb_status fold(const tdb_reducer *r, const tdb_partial *partial, const t
                        const char *values, const int64_t *indices)
 {
     const tdb_states *states = &partial->states;
-    const bool may_sort = s->outer >= LEAST_SORTED_ROWS && partial->outputs <= UINT32_MAX;
+    const bool may_sort =
+        !indices && s->outer >= LEAST_SORTED_ROWS && partial->outputs <= UINT32_MAX;
     const bool by_runs =
         s->inner > 1 || s->runs * (may_sort ? LONG_RUN : LEAST_STRETCH) <= s->middle;
     bool done = false;
-    if (!indices && (by_runs || s->ramps * LEAST_STRETCH <= s->middle)) {
+    if (indices)
+        return (by_runs ? search_runs : scatter)(r, states, s, values, indices);
+    if (by_runs || s->ramps * LEAST_STRETCH <= s->middle) {
         fold_stretches(r, states, s, values, !by_runs);
         return TDB_OK;
     }
     if (may_sort)
         TDB_TRY(TDB_ISA_NAME(tdb_fold_sorted)(r, states, s, values, &done));
-    return done ? TDB_OK : scatter(r, states, s, values, indices);
+    return done ? TDB_OK : scatter(r, states, s, values, NULL);
 }
 
 /* Slabs are short, and a call of memcpy() would take as long as the copy. */
