@@ -532,6 +532,11 @@ TDB_API TDB_NODISCARD tdb_status tdb_expr_labels(const tdb_expr *x, int axis,
  * "time"; another vector of the dataset, as "cell_type"; or a field of dates, as "time.month". */
 TDB_API tdb_expr *tdb_coord(tdb_expr *x, const char *name);
 
+/* A tensor of any rank from the dataset that `x` comes from, such as the latitudes of a curved
+ * grid, cut as `x` was. Its axes keep their order. TDB_ENOTFOUND also if the cells of `x` have
+ * moved. */
+TDB_API tdb_expr *tdb_coord_grid(tdb_expr *x, const char *name);
+
 typedef enum tdb_match {
     TDB_MATCH_EXACT = 0,
     TDB_MATCH_NEAREST = 1,

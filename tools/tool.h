@@ -173,3 +173,15 @@ typedef struct words {
 
 words shape_words(int rank, const int64_t *shape);
 words size_words(double bytes);
+
+/* labels.c */
+
+/* An attribute of what `x` is a selection of, if it is a string; else "". */
+words attribute_words(tdb_expr *x, const char *key);
+bool holds_dates(tdb_expr *x);
+
+/* NULL if the axis has none. */
+tdb_expr *labels_of(tdb_expr *x, int axis);
+
+/* Each cell of a short vector, with dates as dates. */
+tdb_status label_words(tdb_expr *labels, words *out);

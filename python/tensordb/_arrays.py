@@ -1,5 +1,6 @@
 """NumPy's dtypes and arrays, as the extension takes and gives them."""
 
+import datetime
 import functools
 import importlib
 import itertools
@@ -54,6 +55,19 @@ def _code_of(dtype: np.dtype[Any]) -> int:
     if name not in _NAMES:
         raise DTypeError(f"a tensor holds numbers or text, and cannot have the dtype {name}")
     return _NAMES.index(name) + 1
+
+
+def is_date(value: object) -> bool:
+    return isinstance(value, datetime.date | np.datetime64) or hasattr(value, "dayofyr")
+
+
+def date_text(date: Any) -> str:
+    """An instant, with all its fields. Only a `datetime.date` stands for a whole day."""
+    if isinstance(date, np.datetime64):
+        return str(date.astype(np.promote_types(date.dtype, "M8[us]")))
+    if type(date) is datetime.date or getattr(date, "nanosecond", 0):
+        return str(date.isoformat())
+    return str(date.isoformat(timespec="microseconds"))
 
 
 def lengths(values: ShapeLike) -> Shape:

@@ -36,6 +36,7 @@ _DTYPE_POSITIONS = {
 }
 
 _GIVE_GROUPS = {"groupby", "resample", "rolling", "coarsen"}
+_COMPARISONS = frozenset("equal not_equal less less_equal greater greater_equal".split())
 _TAKE_LENGTHS = {"reshape", "broadcast_to", "tile", "transpose"}
 
 # The functions whose results only show the cells of their first argument in another way.
@@ -49,8 +50,15 @@ def _is_nested_list(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and isinstance(value[0], list)
 
 
+def _date_as_text(arg: Any) -> Any:
+    cell = arg[()] if isinstance(arg, np.ndarray) and not arg.ndim else arg
+    return _arrays.date_text(cell) if not isinstance(arg, Lazy) and _arrays.is_date(cell) else arg
+
+
 def _respell(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
     """Replace what only NumPy takes: a dtype such as "f4", an array for a shape, a slice."""
+    if name in _COMPARISONS:
+        args[:] = map(_date_as_text, args)
     if name in _TAKE_LENGTHS:
         args[1:] = [arg.tolist() if isinstance(arg, np.ndarray) else arg for arg in args[1:]]
     if name == "delete" and len(args) > 1 and isinstance(args[1], slice):

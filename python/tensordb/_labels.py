@@ -2,38 +2,25 @@
 
 from __future__ import annotations
 
-import datetime
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from . import _core, _functions
+from ._arrays import date_text, is_date
 from ._copies import LABELLED
 from ._errors import NotFoundError
 from ._lazy import Lazy
 
 
-def _is_date(value: object) -> bool:
-    return isinstance(value, datetime.date | np.datetime64) or hasattr(value, "dayofyr")
-
-
-def _date_text(date: Any) -> str:
-    """An instant, with all its fields. Only a `datetime.date` stands for a whole day."""
-    if isinstance(date, np.datetime64):
-        return str(date.astype(np.promote_types(date.dtype, "M8[us]")))
-    if type(date) is datetime.date or getattr(date, "nanosecond", 0):
-        return str(date.isoformat())
-    return str(date.isoformat(timespec="microseconds"))
-
-
 def _single(value: Any) -> Any:
-    if _is_date(value):
-        return _date_text(value)
+    if is_date(value):
+        return date_text(value)
     if isinstance(value, Lazy) or not hasattr(value, "shape"):
         return value
     cell = np.asarray(value)[()]
-    return _date_text(cell) if _is_date(cell) else np.asarray(cell).item()
+    return date_text(cell) if is_date(cell) else np.asarray(cell).item()
 
 
 def _bound(value: Any) -> Any:
@@ -46,8 +33,8 @@ def _label(value: Any) -> Any:
     if isinstance(value, Lazy) or not (hasattr(value, "__len__") and np.ndim(value)):
         return _single(value)
     array = np.asarray(value)
-    if array.size and _is_date(array.flat[0]):
-        return np.array([_date_text(date) for date in array.flat]).reshape(array.shape)
+    if array.size and is_date(array.flat[0]):
+        return np.array([date_text(date) for date in array.flat]).reshape(array.shape)
     return value if hasattr(value, "dims") else array
 
 

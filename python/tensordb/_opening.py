@@ -35,6 +35,16 @@ def _as_objects(text: Array) -> Array:
     return objects
 
 
+def _as_in_files(attrs: Mapping[str, Any]) -> dict[str, Any]:
+    """A list of numbers that have a dtype is an array, as xarray has it from NetCDF."""
+    return {
+        key: np.array(value)
+        if isinstance(value, list) and value and isinstance(value[0], np.generic)
+        else value
+        for key, value in attrs.items()
+    }
+
+
 class _LazyArray(BackendArray):
     def __init__(self, version: Version, name: str, tensor: Tensor) -> None:
         self.version, self.name, self.shape = version, name, tensor.shape
@@ -136,7 +146,7 @@ class _Group(AbstractDataStore):
         self.variables: dict[str, xr.Variable] = {}
         self.texts: dict[str, Any] = {}
         with version.read() as tx:
-            self.attrs = dict(tx.group_attrs(prefix))
+            self.attrs = _as_in_files(tx.group_attrs(prefix))
             names = {stem: prefix + stem for stem in stems}
             names |= _inherited(tx, prefix, {stem: tx[name] for stem, name in names.items()})
             tensors = {stem: tx[name] for stem, name in names.items()}
@@ -144,7 +154,7 @@ class _Group(AbstractDataStore):
                 self._add(stem, names[stem], tensors[stem], dims)
 
     def _add(self, stem: str, name: str, tensor: Tensor, dims: list[str]) -> None:
-        attrs = dict(tensor.attrs)
+        attrs = _as_in_files(tensor.attrs)
         encoding = {key: attrs.pop(key) for key in APPLIED & attrs.keys()}
         data: Any
         if (text := _loaded_text(tensor)) is None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._arrays import STR
+from ._errors import DTypeError
 from ._functions import SIGNATURES, call, described, function
 from ._groups import METHODS, Groups
 from ._lazy import Lazy
@@ -23,6 +24,20 @@ def _forward(name: str) -> Binary:
     return lambda self, other: (
         call(name, self, other) if _is_operand(other, self) else NotImplemented
     )
+
+
+def _comparison(name: str) -> Binary:
+    """Numbers compare with text only if they are dates."""
+
+    def compare(self: Lazy, other: Any) -> Any:
+        if _is_operand(other, self):
+            return call(name, self, other)
+        try:
+            return call(name, self, other) if isinstance(other, str) else NotImplemented
+        except DTypeError:
+            return NotImplemented
+
+    return compare
 
 
 def _arithmetic(name: str) -> tuple[Binary, Binary, Binary]:
@@ -63,12 +78,12 @@ class Operators(Lazy):
     __lshift__, __rlshift__, __ilshift__ = _arithmetic("left_shift")
     __rshift__, __rrshift__, __irshift__ = _arithmetic("right_shift")
 
-    __eq__ = _forward("equal")
-    __ne__ = _forward("not_equal")
-    __lt__ = _forward("less")
-    __le__ = _forward("less_equal")
-    __gt__ = _forward("greater")
-    __ge__ = _forward("greater_equal")
+    __eq__ = _comparison("equal")
+    __ne__ = _comparison("not_equal")
+    __lt__ = _comparison("less")
+    __le__ = _comparison("less_equal")
+    __gt__ = _comparison("greater")
+    __ge__ = _comparison("greater_equal")
 
     __neg__ = _method("negative")
     __pos__ = _method("positive")

@@ -8,7 +8,7 @@
 #include "exec/exec.h"
 #include "exec/write/coordinates.h"
 #include "format/export.h"
-#include "format/lineage.h"
+#include "ops/labels/lineage.h"
 
 typedef struct variable {
     const char *name;

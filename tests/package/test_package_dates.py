@@ -129,6 +129,11 @@ def test_bounds_have_the_units_of_their_coordinate(db):
     assert np.asarray(db.query("`g/edges`[:, 1].dt.month")).tolist() == [2, 3]
 
 
+def test_a_selection_by_a_mask_still_holds_dates(db):
+    t = times(db, [[0, 400], [800, 1]], "days since 2001-01-01")
+    assert np.asarray(tensordb.time_field(t[t > "2001"], "year")).tolist() == [2002, 2003]
+
+
 def test_attributes_keep_their_dtypes(db):
     db["a"] = [1]
     given = {
@@ -147,3 +152,46 @@ def test_attributes_keep_their_dtypes(db):
     db["b"].attrs["scale"] = 0.1
     assert type(db["b"].attrs["scale"]) is float
     db.verify()
+
+
+@pytest.mark.parametrize(
+    ("units", "dtype", "step"),
+    [
+        ("days", "f4", 0.25),
+        ("days", "f8", 1 / 24),
+        ("hours", "i2", 1),
+        ("nanoseconds", "i8", 36e11),
+    ],
+)
+def test_a_date_is_as_long_as_its_last_field(db, units, dtype, step):
+    values = (np.arange(-30, 800) * step).astype(dtype)
+    t = times(db, values, f"{units} since 2005-05-31")
+    dates = pd.Timestamp("2005-05-31") + pd.to_timedelta(values.astype("f8"), units).round("s")
+    for text in ("2005", "2005-06", "2005-06-03", "2005-06-03T12", "2005-06-03 12:30", "1990"):
+        period = pd.Period(text)
+        before, after = dates < period.start_time, dates > period.end_time
+        for got, want in [
+            (t < text, before),
+            (t <= text, ~after),
+            (t > text, after),
+            (t >= text, ~before),
+            (t == text, ~before & ~after),
+            (t != text, before | after),
+            (db.query(f"'{text}' > t"), before),
+        ]:
+            np.testing.assert_array_equal(got, want)
+    for moment in (dates[40], dates[40].to_pydatetime(), dates[40].to_datetime64()):
+        np.testing.assert_array_equal(t >= moment, dates >= moment)
+        np.testing.assert_array_equal(np.less(t, moment), dates < moment)
+
+
+@pytest.mark.parametrize("missing", [np.nan, np.iinfo("i8").min])
+def test_a_missing_date_is_in_no_period_and_no_season(db, missing):
+    t = times(db, np.array([missing, 59, 60, 330]), "days since 2001-01-01", "360_day")
+    assert np.asarray(t < "2001-03").tolist() == [False, True, False, False]
+    assert np.asarray(t == "2001-02-30").tolist() == [False, True, False, False]
+    assert np.asarray(t[1:].dt.season).tolist() == ["DJF", "MAM", "DJF"]
+    assert np.asarray(np.isnan(t.dt.season)).tolist() == [True, False, False, False]
+    with pytest.raises(tensordb.InvalidError, match="360_day calendar has no date '2001-01-31'"):
+        t.__ge__("2001-01-31")
+    assert (t + 1 == "2001") is False

@@ -169,6 +169,14 @@ def test_an_integer_that_equals_the_default_fill_comes_back(python_way):
     np.testing.assert_array_equal(python_way.db["back/a"], values, strict=True)
 
 
+def test_resizing_a_variable_with_missing_values_adds_nan(way, tmp_path):
+    way.load(
+        written(tmp_path / "a.nc", a=("i2", [1], {"_FillValue": np.int16(9)}), b=("f4", [1], {}))
+    )
+    way.db.exec("resize(a, (3,)); resize(b, (3,))")
+    np.testing.assert_array_equal([way.db["a"], way.db["b"]], [[1, np.nan, np.nan]] * 2)
+
+
 @pytest.mark.parametrize("raw", [False, True])
 def test_packing_and_the_dtypes_of_attributes_come_back(way, tmp_path, raw):
     f4 = np.float32
@@ -308,6 +316,16 @@ def field(tmp_path):
         (
             "t[:, 1:] - mean(t, axis=0)[1:]",
             lambda d: d.assign(t=d.t - d.t.mean("time")).isel(y=[1, 2]),
+        ),
+        (
+            "t.rolling(time=2).mean()",
+            lambda d: d.assign(t=d.t.rolling(time=2).mean()),
+        ),
+        (
+            "t.resample(time='2D').max()",
+            lambda d: d.drop_dims(["time", "two"]).assign(
+                t=d.t.drop_vars("run").resample(time="2D").max()
+            ),
         ),
         ("max(t, axis=0)", lambda d: d.drop_dims(["time", "two"]).assign(t=d.t.max("time"))),
         ("max(t, axis=2)", lambda d: d.drop_dims(["x", "four"]).assign(t=d.t.max("x"))),

@@ -25,7 +25,7 @@ from files import (
     read,
     save,
 )
-from harness import DTYPES, Error, same_bits, tool
+from harness import DTYPES, Error, check, code_of, lib, same_bits, tool
 
 pytestmark = pytest.mark.filterwarnings("ignore::xarray.SerializationWarning")
 NUMPY_DTYPES = [dtype for dtype in DTYPES if dtype != ml_dtypes.bfloat16]
@@ -428,3 +428,14 @@ def test_the_language_and_an_export_read_one_attribute_alike(store, tmp_path, va
     assert json.loads(store.printed("a.attrs['key']", json=True)) == value
     with h5py.File(save(store, tmp_path / "a.h5", "a")) as file:
         assert file["a"].attrs["key"].tolist() == value
+
+
+@pytest.mark.parametrize(
+    ("text", "dtype"),
+    [("[1, 128]", "i1"), ("-1", "u8"), ("0.5", "i4"), ("1e39", "f4"), ('"1"', "f8")],
+)
+def test_an_attribute_must_fit_its_dtype(store, text, dtype):
+    with pytest.raises(
+        Error, match=f"ERANGE: attribute 'k' is not numbers that fit {np.dtype(dtype)}"
+    ):
+        check(lib.tdb_attr_set_as(store.txn, b"", b"k", text.encode(), code_of(np.dtype(dtype))))

@@ -1,9 +1,11 @@
 """Pictures, read back and compared with the same reduction in NumPy."""
 
 import io
+import json
 
 import numpy as np
 import pytest
+import xarray as xr
 from harness import Store, tool
 from PIL import Image
 
@@ -94,3 +96,65 @@ def test_png_has_the_values_in_viridis(plot, tmp_path):
     np.testing.assert_array_equal(
         pixels[top : top + 60, left : left + 90], np.repeat(np.repeat(expected, 30, 0), 30, 1)
     )
+
+
+@pytest.fixture
+def globe(tmp_path):
+    """Each value is its latitude plus its month, and rows run from south to north."""
+    lat, lon = np.array([-45.0, 0, 45.5]), np.array([10, 20, 30, 40])
+    values = np.arange(3)[:, None, None] + lat[:, None] + 0 * lon
+    xr.Dataset(
+        {
+            "t": (("time", "lat", "lon"), values, {"units": "°C"}),
+            "curved": (("j", "i"), values[0]),
+        },
+        {
+            "time": (
+                "time",
+                [15, 45, 59.5],
+                {"units": "days since 2001-1-1", "calendar": "360_day"},
+            ),
+            "lat": ("lat", lat, {"units": "degrees_north"}),
+            "lon": ("lon", lon, {"units": "degrees_east"}),
+            "where": (("j", "i"), values[0], {"units": "degrees_north"}),
+        },
+    ).to_netcdf(tmp_path / "a.nc")
+    tool("import", tmp_path / "x.tdb", tmp_path / "a.nc")
+    return tmp_path / "x.tdb"
+
+
+@pytest.mark.parametrize(
+    "text", ["t[0]", "t[0, ::-1, ::-1]", "mean(t, axis=0).T", "curved", "2 * curved[::-1].T"]
+)
+def test_north_is_up(globe, text):
+    done = tool("plot", globe, text, "--size", "12x3")
+    assert ["".join(row) for row in grid(done)] == [shade * 12 for shade in "@+."]
+    if "curved" not in text:
+        lines = [line.split("|")[0].split() for line in done.stdout.splitlines()]
+        assert lines[:4] == [["lat", "(degrees_north)"], ["45.5"], [], ["-45"]]
+        assert lines[4:6] == [["10", "40"], ["lon", "(degrees_east)"]]
+    if text == "curved":
+        assert done.stdout.split()[:2] == ["j", "2"]
+    png = tool("plot", globe, text, "--size", "400x300", "-o", "-", text=False).stdout
+    column = np.asarray(Image.open(io.BytesIO(png)))[:, 200]
+    north, south = ((column == VIRIDIS[end]).all(axis=1).argmax() for end in (1, 0))
+    assert south - north == 200
+
+
+def test_dates_are_shown_as_dates(globe):
+    lines = tool("plot", globe, "t[:, 0, 0]", "--size", "40x3").stdout.splitlines()
+    assert (lines[0], lines[4].split()) == ("°C", ["2001-01-16", "2001-02-30"])
+    shown = tool("info", globe, "t", "time").stdout
+    assert "coords   time: 2001-01-16T00:00 to 2001-02-30T12:00\n" in shown
+    assert "lat: -45.0 to 45.5 degrees_north\n" in shown
+    assert "range    2001-01-16T00:00 to 2001-02-30T12:00\n" in shown
+    t, time = json.loads(tool("info", globe, "t", "time", "--json").stdout)["tensors"]
+    assert t["coords"] == {"time": time["dates"], "lat": [-45, 45.5], "lon": [10, 40]}
+    assert (time["min"], time["dates"][0]) == (15, "2001-01-16T00:00")
+
+
+def test_the_range_of_dates_leaves_out_nat(tmp_path):
+    dates = np.array(["2001-01-02", "NaT", "1999-12-31"], "M8[s]")
+    xr.Dataset({"when": ("n", dates)}).to_netcdf(tmp_path / "a.nc")
+    tool("import", tmp_path / "x.tdb", tmp_path / "a.nc")
+    assert "range    1999-12-31 to 2001-01-02\n" in tool("info", tmp_path / "x.tdb").stdout

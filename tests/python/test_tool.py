@@ -263,9 +263,9 @@ def test_help_and_the_manual_cover_every_command():
 
 
 def test_help_and_the_docs_list_the_same_formats():
-    listed = re.findall(r"^  (\w+) \(([^;)]+)", tool("import", "--help").stdout, re.M)
+    listed = re.findall(r"^  ([\w-]+) \(([^;)]+)", tool("import", "--help").stdout, re.M)
     page = (ROOT / "docs/formats.md").read_text().replace("`", "")
-    assert listed == re.findall(r"^\| (\w+) \| (\.[^|]+) \|", page, re.M)
+    assert listed == re.findall(r"^\| ([\w-]+) \| (\.[^|]+|no extension) \|", page, re.M)
     assert tool("--complete", "export", "--format", "").stdout.split() == [n for n, _ in listed]
     assert "npz (.npz; several tensors)" in tool("--manual").stdout
 

@@ -63,7 +63,26 @@ static tdb_status put_attributes(tdb_txn *txn, const char *owner, bool json)
 typedef struct range {
     tdb_expr *least, *most;
     int64_t nans;
+    words dates[2]; /* that they stand for, or "" */
 } range;
+
+static tdb_status read_extremes(tdb_expr *dates, range *r)
+{
+    tdb_expr *ends[] = {tdb_reduce("nanmin", dates, NULL), tdb_reduce("nanmax", dates, NULL)};
+    return label_words(tdb_stack(2, ends, 0), r->dates);
+}
+
+/* NaT is the least integer, so a tensor that has it is searched again. */
+static tdb_status find_dates(tdb_expr *x, range *r)
+{
+    if (!r->least || !holds_dates(x))
+        return TDB_OK;
+    TRY(read_extremes(x, r));
+    if (strcmp(r->dates[0].text, "NaT") != 0 || !strcmp(r->dates[1].text, "NaT"))
+        return TDB_OK;
+    const tdb_index known = {TDB_INDEX_ARRAY, .array = tdb_binary(">", x, r->least)};
+    return read_extremes(tdb_select(x, 1, &known), r);
+}
 
 static tdb_status find_range(tdb_txn *txn, const char *name, const tdb_info *info, range *r)
 {
@@ -120,6 +139,50 @@ static tdb_status put_dictionary(tdb_expr *x, const tdb_info *info)
     return TDB_OK;
 }
 
+static tdb_status put_json_ends(tdb_expr *labels, const words ends[2])
+{
+    if (!holds_dates(labels))
+        return put_number(": ", labels, TDB_STYLE_JSON);
+    printf(": [\"%s\", \"%s\"]", ends[0].text, ends[1].text);
+    return TDB_OK;
+}
+
+/* The first and last label of each axis. A coordinate's own are its range. */
+static tdb_status put_coordinates(tdb_expr *x, const char *name, bool json)
+{
+    const char *slash = strrchr(name, '/'), *base = slash ? slash + 1 : name;
+    const tdb_array first_and_last = {(int64_t[]){0, -1}, TDB_INT64, 1, (int64_t[]){2}};
+    int shown = 0;
+    for (int axis = 0; axis < tdb_expr_rank(x); axis++) {
+        tdb_expr *labels = tdb_expr_shape(x)[axis] ? labels_of(x, axis) : NULL;
+        words ends[2];
+        if (!labels || !strcmp(tdb_expr_dim(x, axis), base))
+            continue;
+        labels = tdb_take(labels, tdb_wrap(tdb_expr_txn(x), &first_and_last), 0);
+        TRY(label_words(labels, ends));
+        if (json) {
+            fputs(shown++ ? ", " : ", \"coords\": {", stdout);
+            put_json_string(tdb_expr_dim(x, axis));
+            TRY(put_json_ends(labels, ends));
+            continue;
+        }
+        const words units = holds_dates(labels) ? (words){""} : attribute_words(labels, "units");
+        const bool single = tdb_expr_shape(x)[axis] == 1;
+        const char *parts[] = {shown++ ? "\n           " : "\n  coords   ",
+                               tdb_expr_dim(x, axis),
+                               ": ",
+                               ends[0].text,
+                               single ? "" : " to ",
+                               single ? "" : ends[1].text,
+                               *units.text ? " " : "",
+                               units.text};
+        for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+            put_safely(stdout, parts[i]);
+    }
+    fputs(json && shown ? "}" : "", stdout);
+    return TDB_OK;
+}
+
 static tdb_status put_facts(tdb_txn *txn, const char *name, const tdb_info *info, const range *r)
 {
     const tdb_schema *schema = &info->schema;
@@ -133,12 +196,15 @@ static tdb_status put_facts(tdb_txn *txn, const char *name, const tdb_info *info
         fputs(axis ? ", " : "\n  dims     ", stdout);
         put_safely(stdout, tdb_expr_dim(x, axis) ? tdb_expr_dim(x, axis) : "None");
     }
+    TRY(put_coordinates(x, name, false));
     printf("\n  dtype    %s", tdb_dtype_name(schema->dtype));
     put_layout(info);
     TRY(put_number("\n  fill     ", fill_of(txn, schema), TDB_STYLE_TEXT));
     if (schema->dtype == TDB_STR)
         TRY(put_dictionary(x, info));
-    if (r->least) {
+    if (*r->dates[0].text) {
+        printf("\n  range    %s to %s", r->dates[0].text, r->dates[1].text);
+    } else if (r->least) {
         TRY(put_number("\n  range    ", r->least, TDB_STYLE_TEXT));
         TRY(put_number(" to ", r->most, TDB_STYLE_TEXT));
     }
@@ -154,11 +220,15 @@ static tdb_status put_tensor(tdb_txn *txn, const char *name, bool json)
     range r;
     TRY(tdb_describe(txn, name, &info));
     TRY(find_range(txn, name, &info, &r));
+    TRY(find_dates(tdb_ref(txn, name), &r));
     if (json) {
         putchar('{');
         TRY(put_json_schema(txn, name, &info));
         TRY(put_number(", \"min\": ", r.least, TDB_STYLE_JSON));
         TRY(put_number(", \"max\": ", r.most, TDB_STYLE_JSON));
+        if (*r.dates[0].text)
+            printf(", \"dates\": [\"%s\", \"%s\"]", r.dates[0].text, r.dates[1].text);
+        TRY(put_coordinates(tdb_ref(txn, name), name, true));
     } else {
         TRY(put_facts(txn, name, &info, &r));
     }
@@ -265,9 +335,10 @@ const command info_command = {
     .name = "info",
     .arguments = "[NAME...]",
     .summary = "Describe tensors in full, or the whole store",
-    .details = "Beyond what ls shows, this gives the names of dimensions, the fill value, the "
-               "range of values "
-               "and the attributes. The range comes from summaries, so no values are read.",
+    .details =
+        "Beyond what ls shows, this gives the names and labels of dimensions, the fill value, the "
+        "range of values "
+        "and the attributes. The range comes from summaries, so no values are read.",
     .examples = "  tensordb info x.tdb a\n"
                 "  tensordb info x.tdb --json\n",
     .takes = TENSORS,

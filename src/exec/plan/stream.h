@@ -174,6 +174,7 @@ typedef struct tdb_operator {
     tdb_status (*plan_sparse)(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                               struct tdb_entry_stream **stream);
     void (*describe)(const tdb_expr *node, tdb_text *out); /* for explain; may be NULL */
+    bool keeps_places; /* each result stands where a cell of its first operand did, as in a scan */
 } tdb_operator;
 
 /* stream.c */

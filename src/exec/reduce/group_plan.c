@@ -256,6 +256,9 @@ tdb_expr *tdb_group_fold_node(tdb_expr *x, const tdb_fold_row *fold, double ddof
                                                   .count = grouping->operand_count,
                                                   .operands = all},
                                        &own, sizeof own);
+    for (int axis = 0; axis < node->rank; axis++)
+        if (!tdb_has_axis(own.spec.axes, axis))
+            tdb_inherit_axis(node, axis, x, axis);
     if (fold->selects)
         tdb_inherit_origin(node, x);
     return node;

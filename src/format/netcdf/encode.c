@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "dataset/packing.h"
 #include "expr/text.h"
 #include "format/cf.h"
 #include "format/netcdf/conventions.h"
@@ -100,17 +101,14 @@ static tdb_expr *pack(tdb_expr *x, const tdb_attributes *how, tdb_dtype dtype)
 
 static tdb_status decodes_to(tdb_expr *packed, const tdb_attributes *how, tdb_expr *x, bool *exact)
 {
-    tdb_item read = {.value = packed, .attributes = {how->arena}};
     TDB_TRY(tdb_expr_status(packed));
-    TDB_TRY(add_all(&read.attributes, how));
-    tdb_expr *invalid = tdb_nc_invalid(packed, how, false);
-    TDB_TRY(tdb_cf_decode(&(tdb_importer){x->txn, &(tdb_import_options){0}}, &read));
-    TDB_TRY(tdb_expr_status(read.value));
-    tdb_expr *same = TDB_DO(equal, read.value, x);
+    tdb_expr *read = tdb_unpacked(packed, how), *invalid = tdb_nc_invalid(packed, how, false);
+    TDB_TRY(tdb_expr_status(read));
+    tdb_expr *same = TDB_DO(equal, read, x);
     if (invalid)
         same = TDB_DO(logical_and, same, TDB_DO1(logical_not, invalid));
-    same = tdb_where(TDB_DO1(isnan, x), TDB_DO1(isnan, read.value), same);
-    *exact = read.value->dtype == x->dtype;
+    same = tdb_where(TDB_DO1(isnan, x), TDB_DO1(isnan, read), same);
+    *exact = read->dtype == x->dtype;
     return *exact ? tdb_nc_all(same, exact) : TDB_OK;
 }
 
@@ -119,8 +117,8 @@ static tdb_status restore(tdb_nc_variable *v, const tdb_attributes *recalled, bo
 {
     const tdb_dtype dtype = first_dtype(recalled, v->value->dtype);
     *restored = false;
-    if (!dtype || dtype != tdb_nc_written_dtype(dtype, classic) || marker(&v->attributes) ||
-        is_packed(&v->attributes))
+    if (!v->is_copied || !dtype || dtype != tdb_nc_written_dtype(dtype, classic) ||
+        marker(&v->attributes) || is_packed(&v->attributes))
         return TDB_OK;
     tdb_expr *packed = pack(v->value, recalled, dtype);
     TDB_TRY(decodes_to(packed, recalled, v->value, restored));
@@ -132,7 +130,7 @@ static tdb_status restore(tdb_nc_variable *v, const tdb_attributes *recalled, bo
 static tdb_status declare_nan(tdb_nc_variable *v, bool had_marker)
 {
     tdb_expr *x = v->value;
-    bool complete = !had_marker && (v->is_described || v->is_index);
+    bool complete = !had_marker && (v->is_copied || v->is_index);
     if (tdb_attributes_find(&v->attributes, "_FillValue"))
         return TDB_OK;
     if (complete)
@@ -148,6 +146,7 @@ static tdb_status declare_valid(tdb_nc_variable *v)
     tdb_expr *x = v->value, *invalid = tdb_nc_invalid(x, &v->attributes, v->is_index);
     bool clear = !invalid || marker(&v->attributes) || number(&v->attributes, "valid_range") ||
                  number(&v->attributes, "valid_min") || number(&v->attributes, "valid_max");
+    clear |= !v->is_copied && x->dtype == TDB_INT64; /* a count or an index */
     if (!clear)
         TDB_TRY(tdb_nc_all(TDB_DO1(logical_not, invalid), &clear));
     if (clear)
@@ -157,6 +156,13 @@ static tdb_status declare_valid(tdb_nc_variable *v)
     char range[64];
     snprintf(range, sizeof range, "[%lld, %llu]", is_signed ? -(long long)most - 1 : 0, most);
     return tdb_attributes_add_json(&v->attributes, "valid_range", range, x->dtype);
+}
+
+static void forget_range(tdb_attributes *list)
+{
+    tdb_attributes_remove(list, "valid_range");
+    tdb_attributes_remove(list, "valid_min");
+    tdb_attributes_remove(list, "valid_max");
 }
 
 static tdb_status encode_numbers(tdb_nc_variable *v, bool classic)
@@ -172,6 +178,8 @@ static tdb_status encode_numbers(tdb_nc_variable *v, bool classic)
     TDB_TRY(recall(&v->attributes, &recalled));
     if (dtype == TDB_BOOL) /* xarray's custom */
         return tdb_attributes_add_text(&v->attributes, "dtype", "bool", 4);
+    if (!v->is_copied && !is_packed(&v->attributes)) /* so it may have left its range */
+        forget_range(&v->attributes);
     if (tdb_is_inexact(dtype))
         TDB_TRY(restore(v, &recalled, classic, &restored));
     if (!restored)

@@ -1,9 +1,9 @@
 /* Importing NetCDF-3 and NetCDF-4. */
 #include <math.h>
 
+#include "dataset/packing.h"
 #include "exec/exec.h"
 #include "expr/text.h"
-#include "format/cf.h"
 #include "format/hdf5/read.h"
 #include "format/netcdf/conventions.h"
 
@@ -120,7 +120,7 @@ static tdb_status decode_numbers(reader *r, tdb_member *variable)
         return TDB_OK;
     }
     tdb_expr *invalid = tdb_nc_invalid(item->value, &item->attributes, is_index(variable));
-    TDB_TRY(tdb_cf_decode(r->outline->importer, item));
+    tdb_unpack(&item->value, &item->attributes);
     return invalid ? mask_invalid(r, variable, invalid) : TDB_OK;
 }
 

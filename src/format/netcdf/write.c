@@ -8,12 +8,20 @@
 
 enum { TEXT_BYTES_AT_ONCE = 1 << 18, HEAP_HEADER = 32 };
 
+static bool is_costly(const tdb_expr *node, const void *unused)
+{
+    (void)unused;
+    return node->kind == TDB_NODE_REDUCE || node->kind == TDB_NODE_OPERATOR ||
+           node->kind == TDB_NODE_RESULT;
+}
+
 static tdb_status load_variable(void *context, size_t index)
 {
     const tdb_nc_writer *w = context;
     tdb_nc_variable *v = &w->variables[index];
     tdb_expr *x = w->exported->values[index];
-    *v = (tdb_nc_variable){w->exported->names[index], x, x->dims, .is_described = x->origin};
+    *v = (tdb_nc_variable){w->exported->names[index], x, x->dims,
+                           .is_copied = x->origin && !tdb_any_node(x, is_costly, NULL)};
     v->is_index =
         x->rank == 1 && x->dims[0] && !strcmp(x->dims[0], v->name + tdb_group_length(v->name));
     TDB_TRY(tdb_exported_attributes(w->exported, index, &v->attributes));

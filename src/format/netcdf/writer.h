@@ -12,10 +12,10 @@ typedef struct tdb_nc_variable {
     tdb_expr *value;
     const char *const *dims;
     tdb_attributes attributes;
-    bool is_described; /* by those, since it is stored cells and no computation */
-    bool is_index;     /* the coordinate of its one dimension */
-    bool has_records;  /* its first axis is to be unlimited */
-    bool is_paired;    /* it has bounds, or is another's */
+    bool is_copied;   /* from stored cells, so it is cheap to search */
+    bool is_index;    /* the coordinate of its one dimension */
+    bool has_records; /* its first axis is to be unlimited */
+    bool is_paired;   /* it has bounds, or is another's */
 
     /* Of text that is written as characters: the bytes of a cell, and their axis if they have one.
      */

@@ -176,8 +176,14 @@ tdb_expr *tdb_compress(tdb_expr *x, tdb_expr *mask)
         status = compress(&plan, &c, mask, x, &hits);
     tdb_plan_close(&plan);
     tdb_spill_free(&c.starts);
-    if (!status)
-        return tdb_spilled_node(mask->txn, x ? x->dtype : TDB_INT64, 1, &hits, &c.results);
-    tdb_spill_free(&c.results);
-    return tdb_expr_error(mask->txn, status);
+    if (status) {
+        tdb_spill_free(&c.results);
+        return tdb_expr_error(mask->txn, status);
+    }
+    tdb_expr *kept = tdb_spilled_node(mask->txn, x ? x->dtype : TDB_INT64, 1, &hits, &c.results);
+    if (x) {
+        tdb_inherit_origin(kept, x);
+        tdb_fix_labels(kept);
+    }
+    return kept;
 }

@@ -83,5 +83,6 @@ tdb_expr *tdb_omit(tdb_expr *x, tdb_expr *mask, int axis)
                       .operands = operands};
     tdb_expr *node = tdb_operator_node(&omit, model, &axis, sizeof axis);
     tdb_inherit_labels(node, operands[0], 0);
+    tdb_inherit_origin(node, x);
     return node;
 }

@@ -31,9 +31,10 @@ static tdb_expr *fill_of(tdb_scan_kind kind, const tdb_expr *x)
 static tdb_expr *scan_node(tdb_scan_kind kind, tdb_expr *x, int axis)
 {
     static const tdb_operator scans[] = {
-        [TDB_SCAN_SUM] = {"cumsum", tdb_plan_scan, tdb_plan_scan_entries},
-        [TDB_SCAN_PRODUCT] = {"cumprod", tdb_plan_scan, tdb_plan_scan_entries},
-        [TDB_SCAN_LAST] = {"ffill", tdb_plan_scan, tdb_plan_scan_entries}};
+        [TDB_SCAN_SUM] = {"cumsum", tdb_plan_scan, tdb_plan_scan_entries, .keeps_places = true},
+        [TDB_SCAN_PRODUCT] = {"cumprod", tdb_plan_scan, tdb_plan_scan_entries,
+                              .keeps_places = true},
+        [TDB_SCAN_LAST] = {"ffill", tdb_plan_scan, tdb_plan_scan_entries, .keeps_places = true}};
     TDB_PASS(x);
     const tdb_expr model = {.dtype = x->dtype,
                             .rank = x->rank,

@@ -4,7 +4,8 @@
 #include "ops/shape/shape.h"
 #include "ops/window/window.h"
 
-static const tdb_operator rolling = {"rolling", tdb_plan_rolling, tdb_plan_rolling_entries};
+static const tdb_operator rolling = {"rolling", tdb_plan_rolling, tdb_plan_rolling_entries,
+                                     .keeps_places = true};
 
 static tdb_row_form form_of(const tdb_expr *x)
 {

@@ -1,4 +1,4 @@
-/* A plot as a PNG file, with its scale and the ends of its axes. */
+/* A plot as a PNG file, with its scale and its axes. */
 #include <math.h>
 #include <png.h>
 #include <stdlib.h>
@@ -7,13 +7,14 @@
 #include "plot.h"
 
 enum { DOT = 2, LETTER_WIDTH = 6 * DOT, LETTER_HEIGHT = 7 * DOT, GAP = 8, MARGIN = 16, BAR = 20 };
+enum { TITLE_HEIGHT = LETTER_HEIGHT + 2 * GAP - 4 };
 
 static const colour ink = {48, 48, 48}, grid = {224, 224, 224}, pen = {31, 104, 180};
 
 typedef struct canvas {
     colour *pixels;
     int width, height;
-    int left; /* of the plot, whose top is at MARGIN */
+    int left, top; /* of the plot */
 } canvas;
 
 /* Points along viridis, by Nathaniel Smith and Stefan van der Walt (CC0). */
@@ -39,33 +40,96 @@ static void fill(const canvas *c, int left, int top, int width, int height, colo
 
 static void frame(const canvas *c, int left, int width, int height)
 {
-    fill(c, left - 1, MARGIN - 1, width + 2, 1, ink);
-    fill(c, left - 1, MARGIN + height, width + 2, 1, ink);
-    fill(c, left - 1, MARGIN, 1, height, ink);
-    fill(c, left + width, MARGIN, 1, height, ink);
+    fill(c, left - 1, c->top - 1, width + 2, 1, ink);
+    fill(c, left - 1, c->top + height, width + 2, 1, ink);
+    fill(c, left - 1, c->top, 1, height, ink);
+    fill(c, left + width, c->top, 1, height, ink);
 }
 
 static int text_width(words label)
 {
-    return (int)strlen(label.text) * LETTER_WIDTH;
+    return count_letters(label.text) * LETTER_WIDTH;
 }
 
-/* Labels are numbers, so these letters do. Each is seven rows of five dots. */
 static void write_label(const canvas *c, int left, int top, words label)
 {
-    static const char letters[] = "0123456789.-+e";
-    static const uint8_t rows[][7] = {
-        {14, 17, 17, 17, 17, 17, 14}, {4, 12, 4, 4, 4, 4, 14},   {14, 17, 1, 2, 4, 8, 31},
-        {30, 1, 1, 14, 1, 1, 30},     {2, 6, 10, 18, 31, 2, 2},  {31, 16, 30, 1, 1, 17, 14},
-        {6, 8, 16, 30, 17, 17, 14},   {31, 1, 2, 4, 8, 8, 8},    {14, 17, 17, 14, 17, 17, 14},
-        {14, 17, 17, 15, 1, 2, 12},   {0, 0, 0, 0, 0, 12, 12},   {0, 0, 0, 14, 0, 0, 0},
-        {0, 4, 4, 31, 4, 4, 0},       {0, 0, 14, 17, 31, 16, 14}};
-    for (const char *at = label.text; *at; at++, left += LETTER_WIDTH) {
-        const char *letter = strchr(letters, *at);
-        for (int dot = 0; letter && dot < 35; dot++)
-            if (rows[letter - letters][dot / 5] & 16 >> dot % 5)
+    for (const char *at = label.text; *at; at++) {
+        if ((*at & 0xc0) == 0x80)
+            continue;
+        const uint8_t *rows = glyph_at(at);
+        for (int dot = 0; dot < 5 * GLYPH_ROWS; dot++)
+            if (rows[dot / 5] & 16 >> dot % 5)
                 fill(c, left + dot % 5 * DOT, top + dot / 5 * DOT, DOT, DOT, ink);
+        left += LETTER_WIDTH;
     }
+}
+
+static int larger(int a, int b)
+{
+    return a > b ? a : b;
+}
+
+static int widest_label(const plot_axis *a)
+{
+    int widest = 0;
+    for (int i = 0; i < TICKS; i++)
+        widest = larger(widest, text_width(cut_label(&a->labels[i])));
+    return widest;
+}
+
+/* Every tick that has room for a label of this size, down to just the ends. */
+static int tick_stride(const plot_axis *a, int pixels, int size)
+{
+    int stride = a->is_labelled ? 1 : TICKS - 1;
+    while (stride < TICKS - 1 && (pixels * stride / (TICKS - 1) < size * 3 / 2 + GAP ||
+                                  (a->length - 1) * stride < TICKS - 1))
+        stride *= 2;
+    return stride;
+}
+
+/* A map's tick is in the middle of its cell; a line runs from its first point to its last. */
+static int tick_pixel(const plot *p, const plot_axis *a, int tick, int pixels)
+{
+    const double cell = (double)a->ticks[tick], length = (double)a->length;
+    const double part = p->kind == LINE ? cell / fmax(length - 1, 1) : (cell + 0.5) / length;
+    return (int)lround(part * (pixels - 1));
+}
+
+/* Centred on a pixel, as far as the plot's ends allow. */
+static int label_start(int pixel, int size, int pixels)
+{
+    return (int)fmax(fmin(pixel - size / 2.0, pixels - size), 0);
+}
+
+static void draw_down(const canvas *c, const plot *p)
+{
+    const plot_axis *a = &p->down;
+    for (int i = 0; i < TICKS; i += tick_stride(a, p->height, LETTER_HEIGHT)) {
+        const words label = cut_label(&a->labels[i]);
+        const int y = tick_pixel(p, a, i, p->height);
+        fill(c, c->left - 1 - GAP / 2, c->top + y, GAP / 2, 1, ink);
+        write_label(c, c->left - GAP - text_width(label),
+                    c->top + label_start(y, LETTER_HEIGHT, p->height), label);
+    }
+}
+
+/* The last label is left out if it would run into the first. */
+static void draw_across(const canvas *c, const plot *p)
+{
+    const plot_axis *a = &p->across;
+    const int top = c->top + p->height + GAP;
+    for (int i = 0, taken = 0; i < TICKS; i += tick_stride(a, p->width, widest_label(a))) {
+        const words label = cut_label(&a->labels[i]);
+        const int x = tick_pixel(p, a, i, p->width);
+        const int left = label_start(x, text_width(label), p->width);
+        if (left < taken)
+            continue;
+        fill(c, c->left + x, c->top + p->height + 1, 1, GAP / 2, ink);
+        write_label(c, c->left + left, top, label);
+        taken = left + text_width(label) + GAP;
+    }
+    write_label(c, c->left + label_start(p->width / 2, text_width(a->title), p->width),
+                top + TITLE_HEIGHT, a->title);
 }
 
 /* The scale is labelled at this many even steps after its top. */
@@ -82,56 +146,65 @@ static words step_words(const plot *p, int step)
     return scale_words(p, p->high * (1 - part) + p->low * part);
 }
 
-static int step_row(const plot *p, int step)
+static int step_row(const canvas *c, const plot *p, int step)
 {
-    return MARGIN + step * (p->height - 1) / scale_steps(p);
+    return c->top + step * (p->height - 1) / scale_steps(p);
 }
 
 static void draw_line(const canvas *c, const plot *p)
 {
     for (int step = 0; step <= scale_steps(p); step++) {
         words label = step_words(p, step);
-        fill(c, c->left, step_row(p, step), p->width, 1, grid);
-        write_label(c, c->left - GAP - text_width(label), step_row(p, step) - LETTER_HEIGHT / 2,
+        fill(c, c->left, step_row(c, p, step), p->width, 1, grid);
+        write_label(c, c->left - GAP - text_width(label), step_row(c, p, step) - LETTER_HEIGHT / 2,
                     label);
     }
     frame(c, c->left, p->width, p->height);
     for (int x = 0, top, bottom; x < p->width; x++)
         if (plot_stroke(p, x, &top, &bottom))
-            fill(c, c->left + x, MARGIN + top, 2, bottom - top + 2, pen);
+            fill(c, c->left + x, c->top + top, 2, bottom - top + 2, pen);
 }
 
 static void draw_map(const canvas *c, const plot *p)
 {
     const int bar = c->left + p->width + MARGIN;
-    const words last = index_words(p->down.length - 1);
     for (int y = 0; y < p->height; y++) {
         for (int x = 0; x < p->width; x++) {
             double level = plot_level(p, x, y);
             if (!isnan(level))
-                fill(c, c->left + x, MARGIN + y, 1, 1, level_colour(level));
+                fill(c, c->left + x, c->top + y, 1, 1, level_colour(level));
         }
-        fill(c, bar, MARGIN + y, BAR, 1, level_colour(1 - (double)y / (p->height - 1)));
+        fill(c, bar, c->top + y, BAR, 1, level_colour(1 - (double)y / (p->height - 1)));
     }
     frame(c, c->left, p->width, p->height);
     frame(c, bar, BAR, p->height);
     for (int step = 0; step <= scale_steps(p); step++) {
-        fill(c, bar + BAR, step_row(p, step), GAP / 2, 1, ink);
-        write_label(c, bar + BAR + GAP, step_row(p, step) - LETTER_HEIGHT / 2, step_words(p, step));
+        fill(c, bar + BAR, step_row(c, p, step), GAP / 2, 1, ink);
+        write_label(c, bar + BAR + GAP, step_row(c, p, step) - LETTER_HEIGHT / 2,
+                    step_words(p, step));
     }
-    write_label(c, c->left - GAP - LETTER_WIDTH, MARGIN, index_words(0));
-    write_label(c, c->left - GAP - text_width(last), MARGIN + p->height - LETTER_HEIGHT, last);
+    draw_down(c, p);
+    if (p->kind != DENSITY)
+        write_label(c, bar, MARGIN, p->units);
+}
+
+static words side_title(const plot *p)
+{
+    return p->kind == LINE ? p->units : p->down.title;
 }
 
 static void lay_out(const plot *p, canvas *c)
 {
     int scale = 0;
     for (int step = 0; step <= scale_steps(p); step++)
-        scale = text_width(step_words(p, step)) > scale ? text_width(step_words(p, step)) : scale;
-    c->left =
-        MARGIN + GAP + (p->kind == LINE ? scale : text_width(index_words(p->down.length - 1)));
-    c->width = c->left + p->width + MARGIN + (p->kind == LINE ? 0 : BAR + GAP + scale + MARGIN);
-    c->height = MARGIN + p->height + GAP + LETTER_HEIGHT + MARGIN;
+        scale = larger(scale, text_width(step_words(p, step)));
+    const int beside =
+        p->kind == LINE ? 0 : larger(BAR + GAP + scale, text_width(p->units)) + MARGIN;
+    c->left = MARGIN + GAP + (p->kind == LINE ? scale : widest_label(&p->down));
+    c->top = MARGIN + (*side_title(p).text || *p->units.text ? TITLE_HEIGHT : 0);
+    c->width = c->left + larger(p->width + beside, text_width(p->across.title)) + MARGIN;
+    c->height = c->top + p->height + GAP + LETTER_HEIGHT +
+                (*p->across.title.text ? TITLE_HEIGHT : 0) + MARGIN;
 }
 
 /* The library writes the bytes, so that this file is as safe as any other output. */
@@ -163,9 +236,8 @@ tdb_status write_png(const plot *p, tdb_txn *txn, const char *path)
         return tdb_fail(TDB_ENOMEM, "no memory for the picture");
     fill(&c, 0, 0, c.width, c.height, (colour){255, 255, 255});
     (p->kind == LINE ? draw_line : draw_map)(&c, p);
-    const words last = index_words(p->across.length - 1);
-    write_label(&c, c.left, MARGIN + p->height + GAP, index_words(0));
-    write_label(&c, c.left + p->width - text_width(last), MARGIN + p->height + GAP, last);
+    write_label(&c, MARGIN, MARGIN, side_title(p));
+    draw_across(&c, p);
     tdb_status status = save(&c, txn, path);
     free(c.pixels);
     return status;

@@ -65,7 +65,7 @@ static void choose_size(plot *p, const request *r, tdb_expr *x)
     int width = IMAGE_WIDTH, height = kind == LINE ? LINE_HEIGHT : IMAGE_HEIGHT;
     int across = 1, down = 1;
     if (!r->path) {
-        text_plot_room(kind, &width, &height);
+        text_plot_room(kind, tdb_expr_dim(x, 0) || tdb_expr_dim(x, kind != LINE), &width, &height);
         text_plot_pixels(kind, &across, &down);
     }
     if (r->width) {
@@ -102,6 +102,7 @@ static tdb_status show(plot *p, const request *r, tdb_expr *x)
 {
     choose_size(p, r, x);
     TRY(plot_gather(p, tdb_astype(x, TDB_FLOAT64)));
+    TRY(plot_label(p, x));
     if (r->low < r->high) {
         if (p->kind == DENSITY && r->low <= 0)
             return tdb_fail(TDB_EINVAL, "density has a log scale, so --range must start above 0");
@@ -126,7 +127,7 @@ static tdb_status draw(tdb_txn *txn, const invocation *call, void *wanted)
     TRY(tdb_expr_status(x));
     TRY(check_plottable(x));
     plot p = {0};
-    tdb_status status = show(&p, wanted, x);
+    tdb_status status = show(&p, wanted, plot_turn(x));
     plot_free(&p);
     return status;
 }
@@ -189,7 +190,8 @@ const command plot_command = {
     .details =
         "Where a pixel covers many cells, a line spans their least and greatest values, a heat map "
         "shows their mean, and a sparse matrix shows the share of them that are entries. NaN and "
-        "infinity are left blank. Row 0 is at the top.",
+        "infinity are left blank. Axes are labelled by their coordinates. A map has north up; "
+        "otherwise row 0 is at the top.",
     .examples = "  tensordb plot x.tdb 'a[0]'\n"
                 "  tensordb plot x.tdb 'mean(a, axis=(1, 2))'\n"
                 "  tensordb plot x.tdb 'a[-1] - a[0]' --range -2,2 -o change.png\n",

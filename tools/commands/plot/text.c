@@ -10,12 +10,12 @@ enum { LABEL_ROOM = 12, OTHER_ROWS = 6, SCALE_WIDTH = 27, TALLEST_LINE = 18 };
 
 static const char shades[] = ".:-=+*#%@";
 
-void text_plot_room(plot_kind kind, int *width, int *height)
+void text_plot_room(plot_kind kind, bool has_titles, int *width, int *height)
 {
     int columns, rows;
     screen_size(stdout, &columns, &rows);
-    *width = (int)fmax(columns - LABEL_ROOM, 8);
-    *height = (int)fmax(rows - OTHER_ROWS, 4);
+    *width = (int)fmax(columns - LABEL_ROOM * (1 + has_titles), 8);
+    *height = (int)fmax(rows - OTHER_ROWS - 2 * has_titles, 4);
     if (kind == LINE && *height > TALLEST_LINE)
         *height = TALLEST_LINE;
 }
@@ -88,30 +88,49 @@ static void put_scale(const plot *p, bool coloured, int indent)
     printf("%*s%s ", indent, "", scale_words(p, p->low).text);
     for (int x = 0; x < SCALE_WIDTH; x++)
         put_levels(coloured, x / (SCALE_WIDTH - 1.0), x / (SCALE_WIDTH - 1.0));
-    printf(" %s\n", scale_words(p, p->high).text);
+    printf(" %s%s", scale_words(p, p->high).text, *p->units.text && p->kind != DENSITY ? " " : "");
+    put_safely(stdout, p->kind == DENSITY ? "" : p->units.text);
+    putchar('\n');
+}
+
+/* So that it ends `width` columns on, unless it is longer. */
+static void put_right(int width, const char *text)
+{
+    printf("%*s", (int)fmax(width - count_letters(text), 0), "");
+    put_safely(stdout, text);
+}
+
+static void put_across(const plot_axis *a, int indent, int columns)
+{
+    const words first = cut_label(&a->labels[0]), last = cut_label(&a->labels[TICKS - 1]);
+    put_right(indent + count_letters(first.text), first.text);
+    putchar(' ');
+    put_right(columns - count_letters(first.text) - 1, last.text);
+    putchar('\n');
+    if (*a->title.text) {
+        put_right(indent + (columns + count_letters(a->title.text)) / 2, a->title.text);
+        putchar('\n');
+    }
 }
 
 void print_plot(const plot *p)
 {
     const bool coloured = has_colour(stdout), line = p->kind == LINE;
-    const words top = line ? scale_words(p, p->high) : index_words(0);
-    const words bottom = line ? scale_words(p, p->low) : index_words(p->down.length - 1);
-    const int indent = (int)fmax((double)strlen(top.text), (double)strlen(bottom.text));
-    const char *side = coloured ? "│" : "|";
+    const words top = line ? scale_words(p, p->high) : cut_label(&p->down.labels[0]);
+    const words bottom = line ? scale_words(p, p->low) : cut_label(&p->down.labels[TICKS - 1]);
+    const int indent = (int)fmax(count_letters(top.text), count_letters(bottom.text));
+    const char *side = coloured ? "│" : "|", *title = line ? p->units.text : p->down.title.text;
     int across, down;
     text_plot_pixels(p->kind, &across, &down);
-    clear_progress();
+    put_safely(stdout, title);
+    fputs(*title ? "\n" : "", stdout);
     for (int y = 0; y < p->height; y += down) {
-        printf("%*s %s", indent,
-               y == 0                  ? top.text
-               : y + down >= p->height ? bottom.text
-                                       : "",
-               side);
+        put_right(indent, y == 0 ? top.text : y + down >= p->height ? bottom.text : "");
+        printf(" %s", side);
         (line ? put_line_row : put_map_row)(p, coloured, y);
         puts(side);
     }
-    printf("%*s0 %*s\n", indent + 2, "", p->width / across - 2,
-           index_words(p->across.length - 1).text);
+    put_across(&p->across, indent + 2, p->width / across);
     if (!line)
         put_scale(p, coloured, indent + 2);
 }

@@ -1,4 +1,6 @@
-#include "format/lineage.h"
+#include "ops/labels/lineage.h"
+
+#include "exec/plan/stream.h"
 
 enum { MOST_VISITS = 512 }; /* a node that is used twice is visited twice */
 
@@ -80,7 +82,8 @@ static void follow_operator(tdb_lineage *l, const tdb_expr *x)
     tdb_axes changed = 0;
     for (int axis = 0; axis < operand->rank; axis++)
         changed |= (tdb_axes)!looks_kept(x, operand, axis) << axis;
-    mix(l, changed ? changed : tdb_all_axes(operand->rank));
+    const bool in_place = x->kind == TDB_NODE_OPERATOR && x->operator->keeps_places;
+    mix(l, changed || in_place ? changed : tdb_all_axes(operand->rank));
     for (int axis = 0; axis < l->leaf->rank; axis++)
         if (is_followed(l, axis))
             l->map[axis].axis = tdb_axis_named(x, operand->dims[l->map[axis].axis]);
@@ -175,4 +178,19 @@ tdb_expr *tdb_lineage_select(const tdb_lineage *lineage, tdb_expr *stored, int *
         m->axis = rank++;
     }
     return whole ? x : tdb_view_node(x, rank, shape, map);
+}
+
+tdb_expr *tdb_coord_grid(tdb_expr *x, const char *name)
+{
+    tdb_lineage lineage;
+    tdb_expr *grid = NULL;
+    int along[TDB_MAX_RANK];
+    TDB_PASS(x);
+    tdb_lineage_trace(x, &lineage);
+    if (lineage.leaf && name)
+        TDB_BUILD(x->txn, tdb_stored_near(lineage.leaf, name, &grid));
+    grid = grid ? tdb_lineage_select(&lineage, grid, along) : NULL;
+    return grid ? tdb_computed(grid)
+                : TDB_REFUSE(x->txn, TDB_ENOTFOUND, "no tensor '%s' lies along this value",
+                             name ? name : "");
 }
