@@ -14,8 +14,40 @@ TDB_INLINE unsigned usable_width(unsigned bits)
     return bits <= 26 ? bits : bits <= 28 ? 28 : 32;
 }
 
+#ifdef __AVX2__
+enum { WIDEST_MULTIPLIED = 14 };
+
+/* Neighbours are joined by a multiplication, and their pairs by shifts, which leaves the first and
+ * the last four values of each half. */
+TDB_INLINE uint8_t *pack_narrow_group(const uint32_t *values, unsigned width, uint8_t *out)
+{
+    const unsigned rest = 4 * width % 8;
+    const __m256i mask = _mm256_set1_epi32((1 << width) - 1);
+    const __m256i pairs = _mm256_madd_epi16(
+        _mm256_packus_epi32(_mm256_loadu_si256((const void *)values) & mask,
+                            _mm256_loadu_si256((const void *)(values + 8)) & mask),
+        _mm256_set1_epi32(1 | 1 << (16 + width)));
+    const __m256i fours = (pairs & _mm256_set1_epi64x(UINT32_MAX)) |
+                          _mm256_slli_epi64(_mm256_srli_epi64(pairs, 32), (int)(2 * width));
+    const __m128i first = _mm256_castsi256_si128(fours);
+    const __m128i last = _mm_srli_epi64(first, (int)(4 * width - rest)) |
+                         _mm_slli_epi64(_mm256_extracti128_si256(fours, 1), (int)rest);
+    for (int half = 0; half < 2; half++, out += width) {
+        tdb_put_le(out, (uint64_t)first[half], 8);
+        tdb_put_le(out + width / 2, (uint64_t)last[half], 8);
+    }
+    return out;
+}
+#endif
+
 TDB_INLINE uint8_t *pack_group(const uint32_t *values, unsigned width, uint8_t *out)
 {
+    if (!width)
+        return out;
+#ifdef __AVX2__
+    if (width <= WIDEST_MULTIPLIED)
+        return pack_narrow_group(values, width, out);
+#endif
     if (width == 32)
         return tdb_put(out, values, 4UL * TDB_GROUP);
     const uint64_t mask = (UINT64_C(1) << width) - 1;

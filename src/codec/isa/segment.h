@@ -89,9 +89,45 @@ typedef struct {
     U base;
 } NAME(draft);
 
+#if BITS == 32 && defined __AVX2__
+/* The bits in use in four groups: in lanes 0 to 3 for a part of each, and 4 to 7 for the rest. */
+TDB_INLINE __m256i bits_of_four(const U *residuals)
+{
+    __m256i v[4];
+    for (size_t g = 0; g < 4; g++) {
+        const __m256i a = (__m256i)AT(residuals + g * TDB_GROUP),
+                      b = (__m256i)AT(residuals + g * TDB_GROUP + STEP);
+        v[g] = (_mm256_add_epi32(a, a) ^ _mm256_srai_epi32(a, 31)) |
+               (_mm256_add_epi32(b, b) ^ _mm256_srai_epi32(b, 31));
+    }
+    const __m256i first = _mm256_unpacklo_epi32(v[0], v[1]) | _mm256_unpackhi_epi32(v[0], v[1]),
+                  last = _mm256_unpacklo_epi32(v[2], v[3]) | _mm256_unpackhi_epi32(v[2], v[3]);
+    return _mm256_unpacklo_epi64(first, last) | _mm256_unpackhi_epi64(first, last);
+}
+
+/* Returns how many groups it did. */
+static size_t measure_in_fours(size_t groups, const U *residuals, uint8_t *restrict widths)
+{
+    size_t g = 0;
+    for (; g + 4 <= groups; g += 4) {
+        const __m256i parts = bits_of_four(residuals + g * TDB_GROUP);
+        U all[4];
+        _mm_storeu_si128((void *)all,
+                         _mm256_castsi256_si128(parts) | _mm256_extracti128_si256(parts, 1));
+        for (size_t i = 0; i < 4; i++)
+            widths[g + i] = (uint8_t)usable_width(32 - _lzcnt_u32(all[i]));
+    }
+    return g;
+}
+#endif
+
 static void NAME(measure)(size_t groups, const U *residuals, uint8_t *restrict widths)
 {
-    for (size_t g = 0; g < groups; g++, residuals += TDB_GROUP) {
+    size_t g = 0;
+#if BITS == 32 && defined __AVX2__
+    g = measure_in_fours(groups, residuals, widths);
+#endif
+    for (residuals += g * TDB_GROUP; g < groups; g++, residuals += TDB_GROUP) {
         U all = 0;
 #pragma GCC unroll 1
         for (size_t i = 0; i < TDB_GROUP; i++)

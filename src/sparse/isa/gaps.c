@@ -1,5 +1,7 @@
 #include "sparse/gaps.h"
 
+#include <string.h>
+
 enum { BLOCK = 64 };
 
 #ifdef __AVX2__
@@ -111,11 +113,18 @@ static bool join_long_rows(size_t count, const void *gaps, tdb_ring ring, int64_
     {                                                                                          \
         int##bits##_t *restrict gaps = out, sizes = 0;                                         \
         gaps[0] = (int##bits##_t)(at[0] - ring.low);                                           \
-        for (size_t i = 1; i < count; i++) {                                                   \
-            gaps[i] = (int##bits##_t)(at[i] - at[i - 1]);                                      \
-            sizes |= gaps[i] < 0 ? -gaps[i] : gaps[i];                                         \
+        for (size_t i = 1, end; i < count; i = end) {                                          \
+            end = ring.wraps ? count : LEAST(i + 2 * BLOCK, count);                            \
+            if (!ring.wraps && at[i - 1] == at[end - 1]) { /* within a long row */             \
+                memset(gaps + i, 0, (end - i) * sizeof *gaps);                                 \
+                continue;                                                                      \
+            }                                                                                  \
+            for (size_t k = i; k < end; k++) {                                                 \
+                gaps[k] = (int##bits##_t)(at[k] - at[k - 1]);                                  \
+                sizes |= gaps[k] < 0 ? -gaps[k] : gaps[k];                                     \
+            }                                                                                  \
         }                                                                                      \
-        if ((uint64_t)sizes >= ring.length / 4)                                                \
+        if (ring.wraps && (uint64_t)sizes >= ring.length / 4)                                  \
             for (size_t i = 1; i < count; i++)                                                 \
                 gaps[i] += gaps[i] < 0 ? (int##bits##_t)ring.length : 0;                       \
     }                                                                                          \
