@@ -336,6 +336,7 @@ def test_the_sample_of_10x(door, db, labelled, tmp_path, name):
     expected = scipy.io.mmread(folder / "matrix.mtx.gz").T.tocsr().astype("f4")
     assert_same(back.X, scipy.sparse.csr_matrix(expected))
     assert list(back.obs_names) == list(pd.read_csv(folder / "barcodes.tsv.gz", header=None)[0])
+    assert list(back.var)[:2] == ["gene_ids", "feature_types"]
     found = [back.var["gene_ids"], back.var_names, back.var["feature_types"]]
     assert [list(column) for column in found] == [list(genes[i]) for i in range(3)]
     assert_same(np.asarray(db["X"].sel(var=[genes[1][9]])), expected[:, [9]].toarray())
@@ -393,9 +394,9 @@ def test_faults_in_a_folder(db, tmp_path):
         genes.write_text(text)
         with pytest.raises(tensordb.Error, match=message):
             db.import_file(folder)
-    genes.write_text("e0\tA\ne1\tB\n")
+    genes.write_text('e0;"A"\ne1;"B"\n')
     (folder / "GSM2_matrix.mtx.gz").touch()
     with pytest.raises(tensordb.Error, match="several matrices"):
         db.import_file(folder)
     db.import_file(folder / "GSM1_matrix.mtx", format="10x")
-    assert_same(np.asarray(db["X"]), counts(2, 2))
+    assert_same(np.asarray(db["X"].sel(var=["A", "B"])), counts(2, 2))

@@ -44,11 +44,13 @@ def test_other_layouts(db, tmp_path):
     for text, rows in {
         '"a" "b"\n"1" 1 2\n"2" 3 4\n': [1, 2],  # R's write.table
         "Title\n\n;id;a;b\n; x ;1;2\n\n;'=y;3;4\n": ["x", "=y"],
+        ",a,b\n-,m,s\n0,1,2\n1,3,4\n": [0, 1],
         "x,1,2\n,3,4\n": ["x", None],
         ",a,b\n007,1,2\n8,3,4\n": ["007", "8"],
     }.items():
         (tmp_path / "t.csv").write_text(text)
         db.import_file(tmp_path / "t.csv", if_exists="replace")
+        assert db["t"].attrs.get("columns", ["a", "b"]) == ["a", "b"]
         assert listed(db["t"]) == [[1, 2], [3, 4]] and listed(db[db["t"].dims[0]]) == rows
     db.import_file(tmp_path / "t.csv", "plain", raw=True)
     assert listed(db["plain"]) == [[7, 1, 2], [8, 3, 4]] and db["plain"].dims == (None, None)

@@ -168,6 +168,8 @@ static bool is_better_header(const tdb_table_form *form, const profile *p, const
     if (p->width + 1 < form->width || !p->filled || p->filled > form->width ||
         p->numbers > p->texts)
         return false;
+    if (best->filled + 1 == p->filled && !strcmp(p->word, "-")) /* the unit of a nameless index */
+        return false;
     if (p->filled != best->filled)
         return p->filled > best->filled;
     return form->width == 1 || best->numbers > p->numbers || tdb_is_comment(best->start);

@@ -112,14 +112,24 @@ static tdb_status add_row(folder *f, const tdb_splitter *s)
     return TDB_OK;
 }
 
+/* A spreadsheet may have saved the list with another one. */
+static char delimiter_of(const char *line)
+{
+    const size_t length = (size_t)(tdb_line_end(line) - line);
+    for (const char *candidate = "\t;,"; *candidate; candidate++)
+        if (memchr(line, *candidate, length))
+            return *candidate;
+    return '\t';
+}
+
 static tdb_status read_list(folder *f)
 {
     tdb_lines lines;
     TDB_TRY(tdb_lines_open(f->importer, &lines));
-    tdb_splitter splitter = {&lines, '\t'};
+    tdb_splitter splitter = {&lines, delimiter_of(lines.start + strspn(lines.start, "\r\n"))};
     tdb_status status = TDB_OK;
     for (const char *at = lines.start, *line; !status && (line = at) < lines.end;) {
-        if (tdb_is_empty_row(at, '\t'))
+        if (tdb_is_empty_row(at, splitter.delimiter))
             at = tdb_next_line(at);
         else if ((status = tdb_split_record(&splitter, &at)) || (status = add_row(f, &splitter)))
             tdb_lines_fail(&lines, line, status, "%s", tdb_errmsg());
