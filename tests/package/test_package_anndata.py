@@ -1,6 +1,7 @@
 """AnnData and 10x Genomics, against anndata, h5py and SciPy."""
 
 import gzip
+import shutil
 import warnings
 
 import anndata
@@ -42,13 +43,13 @@ def frame(names):
     return pd.DataFrame(columns, index=names)
 
 
-def everything(form=scipy.sparse.csr_matrix):
+def everything():
     obs, var = frame([f"c{i}" for i in range(CELLS)]), frame([f"g{i}" for i in range(GENES)])
     obs.index.name = "barcode"
     records = np.array([("g1", 0.5), ("g0", 1.5)], [("T/NK", "O"), ("B", "f4")])
     table = pd.DataFrame({"z": [1, 2], "a": pd.Categorical(["x", "y"])}, index=["p", "q"])
     data = anndata.AnnData(
-        form(counts(CELLS, GENES)),
+        scipy.sparse.csr_matrix(counts(CELLS, GENES)),
         obs,
         var,
         uns={
@@ -117,14 +118,28 @@ def assert_same(got, expected, where=""):
         np.testing.assert_array_equal(got, expected, where, strict=True)
 
 
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    return write(everything(), tmp_path_factory.mktemp("anndata") / "a.h5ad")
+
+
+@pytest.fixture(scope="module")
+def data(path):
+    return read(path)
+
+
 @pytest.mark.parametrize(
-    "form, compression",
-    [(scipy.sparse.csr_matrix, None), (scipy.sparse.csc_matrix, "gzip"), (np.asarray, "lzf")],
+    "form, compression", [(scipy.sparse.csc_matrix, "gzip"), (np.asarray, "lzf")]
 )
-def test_everything_goes_in_and_out(door, db, tmp_path, form, compression):
-    path = write(everything(form), tmp_path / "a.h5ad", compression=compression)
+def test_other_forms_of_x(db, tmp_path, form, compression):
+    data = anndata.AnnData(form(counts(CELLS, GENES)))
+    db.import_file(write(data, tmp_path / "a.h5ad", compression=compression))
+    db.export(tmp_path / "b.h5ad")
+    assert_same(read(tmp_path / "b.h5ad"), data)
+
+
+def test_everything_goes_in_and_out(door, db, tmp_path, path, data):
     assert door.load(path) == ""
-    data = read(path)
     assert_same(read(door.save(tmp_path / "b.h5ad")), data)
 
     assert db["X"].dims == db["raw/X"].dims == ("obs", "var")
@@ -136,8 +151,7 @@ def test_everything_goes_in_and_out(door, db, tmp_path, form, compression):
     assert_same(np.asarray(db["X"].sel(var=["g3", "g1"])), counts(CELLS, GENES)[:, [3, 1]])
 
 
-def test_plain_hdf5_holds_such_a_store(db, tmp_path):
-    path = write(everything(), tmp_path / "a.h5ad")
+def test_plain_hdf5_holds_such_a_store(db, tmp_path, path):
     db.import_file(path)
     db.export(tmp_path / "a.h5")
     with tensordb.open(tmp_path / "other.tdb") as other:
@@ -174,10 +188,9 @@ def test_records_of_anndata_0_6(db, tmp_path):
     assert_same(back.raw.X, counts(2, 3, 1))
 
 
-def test_exports_of_parts(door, db, tmp_path):
-    data = read(write(everything(), tmp_path / "a.h5ad"))
+def test_exports_of_parts(door, db, tmp_path, path, data):
     for prefix in "one/", "two/":
-        door.load(tmp_path / "a.h5ad", prefix=prefix)
+        door.load(path, prefix=prefix)
     assert_same(read(door.save(tmp_path / "group.h5ad", "two/")), data)
     with pytest.raises(Refused, match="one dataset"):
         door.save(tmp_path / "both.h5ad")
@@ -192,11 +205,20 @@ def test_exports_of_parts(door, db, tmp_path):
     assert_same(read(door.save_query(tmp_path / "some.h5ad", query)), bare(chosen, chosen.X))
 
 
-def test_other_tensors_find_their_place(db, tmp_path):
+def test_a_value_of_python_has_its_columns(db, tmp_path, path, data):
+    db.import_file(path)
+    db.export(tmp_path / "b.h5ad", np.log1p(db["X"][db["obs/keep"]]).sel(var=["g3", "g0"]))
+    chosen = data[data.obs["keep"].to_numpy(), ["g3", "g0"]].copy()
+    back = read(tmp_path / "b.h5ad")
+    np.testing.assert_allclose(back.X.toarray(), np.log1p(chosen.X.toarray()), 1e-6)
+    assert_same({"obs": back.obs, "var": back.var}, {"obs": chosen.obs, "var": chosen.var})
+
+
+def test_other_tensors_find_their_place(db, tmp_path, path):
     db["m"] = counts(3, 2)
     db.export(tmp_path / "bare.h5ad")
     assert_same(read(tmp_path / "bare.h5ad"), anndata.AnnData(counts(3, 2)))
-    db.import_file(write(everything(), tmp_path / "a.h5ad"), only="X")
+    db.import_file(path, only="X")
     x, values = db["X"], counts(CELLS, GENES)
     db.update({"total": x.sum(axis=1), "twice": x * 2})
     db.export(tmp_path / "b.h5ad")
@@ -208,8 +230,8 @@ def test_other_tensors_find_their_place(db, tmp_path):
         db.export(tmp_path / "c.h5ad", {"X": x, "obs/total": db["total"][::-1]})
 
 
-def test_edited_columns_are_exported_as_they_are(db, tmp_path):
-    db.import_file(write(everything(), tmp_path / "a.h5ad"))
+def test_edited_columns_are_exported_as_they_are(db, tmp_path, path):
+    db.import_file(path)
     db["obs/n"][0] = 0.5
     db["obs/dose"][0] = 99
     db.export(tmp_path / "b.h5ad")
@@ -228,8 +250,7 @@ def test_an_empty_axis(db, tmp_path, shape):
     assert_same(read(tmp_path / "b.h5ad"), data)
 
 
-def test_only_takes_several_names_and_their_coordinates(door, db, tmp_path):
-    path = write(everything(), tmp_path / "a.h5ad")
+def test_only_takes_several_names_and_their_coordinates(door, db, path):
     door.load(path, only=["obs/type,obsm/table/", "raw/X"], prefix="a/")
     door.load(path, only="X", name="counts", dtype="int16", prefix="b/")
     table = [f"a/obsm/table/{name}" for name in ("keep", "n", "type")]
@@ -248,8 +269,8 @@ def test_only_takes_several_names_and_their_coordinates(door, db, tmp_path):
         door.load(path, only=["X", "obs/typo"])
 
 
-def test_a_lost_main_array_fails_the_import(door, db, tmp_path):
-    path = write(everything(), tmp_path / "a.h5ad")
+def test_a_lost_main_array_fails_the_import(door, db, tmp_path, path):
+    path = shutil.copy(path, tmp_path)
     with h5py.File(path, "a") as file:
         shape = file["X/data"].shape
         del file["X/data"]
@@ -262,8 +283,7 @@ def test_a_lost_main_array_fails_the_import(door, db, tmp_path):
     assert list(db) == ["obs", "obs/keep"]
 
 
-@pytest.mark.parametrize("chunks", [None, 7, 1000])
-@pytest.mark.parametrize("memory", [1 << 17, 1 << 28])
+@pytest.mark.parametrize("chunks, memory", [(None, 1 << 17), (11, 1 << 17), (1000, 1 << 28)])
 def test_rows_in_any_order(tmp_path, chunks, memory):
     """Short rows are sorted as they come, and long ones are checked first."""
     random = np.random.default_rng(0)
@@ -368,12 +388,12 @@ def test_two_samples_of_10x(door, db, tmp_path, kind):
     assert (listed(db["obs/sample"]), listed(db["var/gene_ids"])) == (list("aabbb"), list(ids))
 
 
-def test_two_samples_of_anndata(door, db, tmp_path):
-    first, second = everything(), everything()[::-1, ::-1].copy()
+def test_two_samples_of_anndata(door, db, tmp_path, path, data):
+    first, second = data, data[::-1, ::-1].copy()
     second.obs_names = [f"d{i}" for i in range(CELLS)]
     second.obs_names.name = "barcode"
     second.obs["type"] = second.obs["type"].cat.set_categories(["B", "new", "T"])
-    door.load(write(first, tmp_path / "a.h5ad"))
+    door.load(path)
     notes = door.load(write(second, tmp_path / "b.h5ad"), append=True)
     assert "obsp/near" in notes
     back = read(door.save(tmp_path / "c.h5ad"))

@@ -44,7 +44,7 @@ def test_other_layouts(db, tmp_path):
     for text, rows in {
         '"a" "b"\n"1" 1 2\n"2" 3 4\n': [1, 2],  # R's write.table
         "Title\n\n;id;a;b\n; x ;1;2\n\n;'=y;3;4\n": ["x", "=y"],
-        ",a,b\n-,m,s\n0,1,2\n1,3,4\n": [0, 1],
+        ",a,b\n-,m,s\n5,1,2\n6,3,4\n": [5, 6],
         "x,1,2\n,3,4\n": ["x", None],
         ",a,b\n007,1,2\n8,3,4\n": ["007", "8"],
     }.items():

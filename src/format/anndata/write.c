@@ -59,9 +59,16 @@ static tdb_status find_group(const writer *w, const group *parent, const char *p
 
 static tdb_element *find_in(const group *g, const char *name)
 {
-    for (tdb_element *e = g->first; e < g->end; e++)
-        if (!strcmp(e->path + g->skip, name))
-            return e;
+    for (tdb_element *first = g->first, *end = g->end; first < end;) {
+        tdb_element *middle = first + (end - first) / 2;
+        const int order = strcmp(middle->path + g->skip, name);
+        if (!order)
+            return middle;
+        if (order < 0)
+            first = middle + 1;
+        else
+            end = middle;
+    }
     return NULL;
 }
 
