@@ -34,6 +34,6 @@ TDB_PRINTF(2) const char *tdb_arranged_text(const tdb_arrangement *a, const char
 
 /* bring_columns.c: add the vectors that the dataset has along an axis, for the cells that it has.
  */
-tdb_status tdb_bring_columns(tdb_arrangement *a, tdb_anndata_axis axis);
+tdb_status tdb_bring_columns(tdb_arrangement *a, tdb_anndata_axis which);
 
 tdb_status tdb_write_element(const tdb_h5_file *file, const char *path, tdb_element *element);
