@@ -122,7 +122,7 @@ def import_file(
     txn: Txn,
     path: bytes,
     texts: tuple[str | None, str | None, str | None, str | None, str | None, str | None],
-    codes: tuple[int, int, int],
+    codes: tuple[int, int, int, int],
     chunks: _Lengths | None,
     table: tuple[bool, bool, bytes, bytes, int],
     skipped: list[str] | None,

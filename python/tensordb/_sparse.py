@@ -45,7 +45,7 @@ def _backed_batches(matrix: Any) -> Iterator[list[Array]]:
     starts = np.asarray(group["indptr"][...], np.int64)
     for first in range(0, starts[-1], _entries.BATCH):
         part = slice(first, min(first + _entries.BATCH, starts[-1]))
-        lengths = np.diff(np.clip(starts, part.start, part.stop))
+        lengths: Array = np.diff(np.clip(starts, part.start, part.stop))
         axes = [np.repeat(np.arange(len(lengths)), lengths), group["indices"][part]]
         yield [*(axes if matrix.format == "csr" else axes[::-1]), group["data"][part]]
 

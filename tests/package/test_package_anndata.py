@@ -6,6 +6,7 @@ import warnings
 
 import anndata
 import h5py
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -157,6 +158,14 @@ def test_plain_hdf5_holds_such_a_store(db, tmp_path, path):
     with tensordb.open(tmp_path / "other.tdb") as other:
         other.import_file(tmp_path / "a.h5")
         assert list(other) == list(db) and listed(other["X"].coords["obs"]) == listed(db["obs"])
+
+
+def test_netcdf_holds_it_too(db, tmp_path, path, data):
+    db.import_file(path, only="X,obs/id,raw/")
+    db.export(tmp_path / "a.nc")
+    with netCDF4.Dataset(tmp_path / "a.nc") as file:
+        assert list(file["obs_group/id"][:]) == list(data.obs["id"])
+        assert list(file["raw/var"][:]) == list(data.raw.var_names)
 
 
 def test_the_file_of_anndata_0_7(door, labelled, tmp_path):

@@ -57,17 +57,27 @@ static tdb_status annotate_group(const tdb_nc_writer *w, int group, size_t index
     return put_attributes(w, group, NC_GLOBAL, &attributes);
 }
 
+static bool is_variable(const tdb_nc_writer *w, const char *path, size_t length)
+{
+    for (size_t i = 0; i < w->exported->count; i++)
+        if (!strncmp(w->variables[i].name, path, length) && !w->variables[i].name[length])
+            return true;
+    return false;
+}
+
+/* A group cannot have a variable's name, as AnnData's obs has. */
 static tdb_status define_groups(void *context, size_t index)
 {
     const tdb_nc_writer *w = context;
     tdb_nc_variable *v = &w->variables[index];
     v->group = w->root;
     for (const char *name = v->name, *slash; (slash = strchr(name, '/')); name = slash + 1) {
-        char step[TDB_MAX_NAME + 1];
+        char step[TDB_MAX_NAME + sizeof "_group"];
         if (w->classic)
             return TDB_FAIL(TDB_EINVAL,
                             "NetCDF-3 has no groups; use NetCDF-4, or leave a prefix off");
-        snprintf(step, sizeof step, "%.*s", (int)(slash - name), name);
+        snprintf(step, sizeof step, "%.*s%s", (int)(slash - name), name,
+                 is_variable(w, v->name, (size_t)(slash - v->name)) ? "_group" : "");
         if (tdb_nc.nc_inq_grp_ncid(v->group, step, &v->group) == NC_NOERR)
             continue;
         TDB_TRY(tdb_nc_checked(tdb_nc.nc_def_grp(v->group, step, &v->group)));
