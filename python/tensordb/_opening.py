@@ -17,8 +17,11 @@ from ._arrays import Array
 from ._errors import Error, NotFoundError
 from ._tensor import Tensor
 from ._transaction import Transaction
-from ._variables import TEXT
 from ._versions import Version
+
+# Format 1 had no text. It kept the bytes along one more axis, and "str" or "bytes" in this.
+TEXT = "_Text"
+MOST_BYTES_LOADED = 1 << 20  # cells; more stay lazy, as objects
 
 # What an import has applied to the values already. xarray too keeps such facts out of `attrs`.
 APPLIED = {
@@ -28,10 +31,20 @@ APPLIED = {
 }
 
 
-def _as_objects(text: Array) -> Array:
+def _is_bytes(tensor: Tensor) -> bool:
+    """Of text."""
+    attrs = tensor.attrs
+    was_characters = "original_char_length" in attrs and "original_Encoding" not in attrs
+    return was_characters or attrs.get(TEXT) == "bytes"
+
+
+def _as_objects(text: Array, as_bytes: bool) -> Array:
     """xarray's text is Python's, with NaN where it is missing."""
     objects = text.astype(object)
-    objects[np.equal(objects, np.array(None))] = np.nan
+    missing = np.equal(objects, np.array(None))
+    if as_bytes:
+        objects[~missing] = [item.encode() for item in objects[~missing]]
+    objects[missing] = np.nan
     return objects
 
 
@@ -48,6 +61,7 @@ def _as_in_files(attrs: Mapping[str, Any]) -> dict[str, Any]:
 class _LazyArray(BackendArray):
     def __init__(self, version: Version, name: str, tensor: Tensor) -> None:
         self.version, self.name, self.shape = version, name, tensor.shape
+        self.as_bytes = tensor.dtype.kind == "T" and _is_bytes(tensor)
         self.dtype = np.dtype(object) if tensor.dtype.kind == "T" else tensor.dtype
 
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
@@ -64,35 +78,30 @@ class _LazyArray(BackendArray):
             if isinstance(item, np.ndarray):
                 tensor = tensor.take(item, axis=axis)
         values = np.asarray(tensor)
-        return _as_objects(values) if values.dtype.kind == "T" else values
+        return _as_objects(values, self.as_bytes) if values.dtype.kind == "T" else values
 
 
 def _is_old_text(tensor: Tensor) -> bool:
-    """Format 1 had no text, so its bytes lie along one more axis."""
     return tensor.dtype == np.uint8 and tensor.ndim > 0 and TEXT in tensor.attrs
 
 
 def _loaded_text(tensor: Tensor) -> Any:
     """The values of text that xarray's decoders would change, or else None."""
-    kind = tensor.attrs.get(TEXT)
     if _is_old_text(tensor):
         text = np.asarray(tensor).view(f"S{tensor.shape[-1]}")[..., 0]
-        return np.strings.decode(text, "utf-8") if kind == "str" else text
+        return np.strings.decode(text, "utf-8") if tensor.attrs[TEXT] == "str" else text
     if tensor.dtype.kind != "T":
         return None
     if tensor.ndim == 1 and (categories := tensor.categories) is not None:
         codes = np.asarray(tensor.codes)
         return pd.Categorical.from_codes(codes, categories.astype(object), tensor.ordered)
-    if kind != "bytes":
+    if not _is_bytes(tensor) or tensor.size > MOST_BYTES_LOADED:
         return None
-    items = [None if x is None else x.encode() for x in np.asarray(tensor).ravel().tolist()]
-    if None not in items:
-        return np.array(items, "S").reshape(tensor.shape)
-    gapped = [np.nan if item is None else item for item in items]
-    return np.array(gapped, object).reshape(tensor.shape)
+    objects = _as_objects(np.asarray(tensor), as_bytes=True)
+    return objects if np.any(pd.isna(objects)) else objects.astype("S")
 
 
-def unused(name: str, taken: Any) -> str:
+def _unused(name: str, taken: Any) -> str:
     while name in taken:
         name += "_"
     return name
@@ -155,6 +164,7 @@ class _Group(AbstractDataStore):
 
     def _add(self, stem: str, name: str, tensor: Tensor, dims: list[str]) -> None:
         attrs = _as_in_files(tensor.attrs)
+        attrs.pop(TEXT, None)
         encoding = {key: attrs.pop(key) for key in APPLIED & attrs.keys()}
         data: Any
         if (text := _loaded_text(tensor)) is None:
@@ -163,7 +173,6 @@ class _Group(AbstractDataStore):
         else:
             self.texts[stem] = text
             data = np.broadcast_to("", text.shape)
-            attrs.pop(TEXT, None)
         self.variables[stem] = xr.Variable(dims, data, attrs, encoding)
 
     def get_variables(self) -> dict[str, xr.Variable]:
@@ -252,9 +261,9 @@ def as_tree(groups: Mapping[str, xr.Dataset]) -> xr.DataTree:
         above = [data for at, data in placed.items() if f"{home}/".startswith(f"{at}/")]
         taken = {key for data in above for key in (*data.variables, *data.dims)}
         clashes = [d for d in dataset.dims if not all(_fits_under(dataset, d, p) for p in above)]
-        renamed = {d: unused(f"{d}_{name}", taken | set(dataset.variables)) for d in clashes}
-        is_taken = name in placed[home].variables or not name.strip(".")
-        paths[path] = f"{home}/{unused(f'{name}_group', taken) if is_taken else name}"
+        renamed = {d: _unused(f"{d}_{name}", taken | set(dataset.variables)) for d in clashes}
+        is_taken = any(name in data.variables for data in above) or not name.strip(".")
+        paths[path] = f"{home}/{_unused(f'{name}_group', taken) if is_taken else name}"
         placed[paths[path]] = dataset.rename(renamed)
     tree = xr.DataTree.from_dict({path or "/": dataset for path, dataset in placed.items()})
     tree.set_close(groups["/"].close)

@@ -16,9 +16,6 @@ from . import _blocks, _sources, _sparse, _text
 from ._arrays import Array, Box
 from ._errors import DTypeError
 
-# On text, this attribute says that it is to become bytes again.
-TEXT = "_Text"
-
 _UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 _EPOCH = " since 1970-01-01"
 _REFORM = np.datetime64("1582-10-15")
@@ -140,6 +137,12 @@ def _cftimes(name: str, variable: xr.Variable, calendar: str) -> Described:
     return Described(_converted(variable, convert), attrs, "days" + _EPOCH)
 
 
+def _as_characters(variable: xr.Variable) -> dict[str, Any]:
+    """Bytes are marked as NetCDF's characters are, so they come back as bytes by either way."""
+    width = variable.dtype.itemsize if variable.dtype.kind == "S" else 1
+    return {"original_char_length": width, "original_char_dim": f"string{width}"}
+
+
 def describe(name: str, variable: xr.Variable, bounded: xr.Variable | None) -> Described:
     """Numbers are stored as they are, whatever packing they once had."""
     attrs = dict(variable.attrs)
@@ -154,7 +157,7 @@ def describe(name: str, variable: xr.Variable, bounded: xr.Variable | None) -> D
         times = _cftimes(name, variable, sample.calendar)
     else:
         if variable.dtype.kind == "S" or isinstance(sample, bytes):
-            attrs[TEXT] = "bytes"
+            attrs |= _as_characters(variable)
         value = _sources.unwrap(variable)
         is_array = variable._in_memory and not _sparse.is_sparse(value)
         return Described(variable.values if is_array else value, attrs)

@@ -168,7 +168,9 @@ static tdb_status add(tdb_dataset *dataset, const tdb_variable *variable)
     m->wanted_units = units;
     if (variable->value && !variable->dims && dataset->options.if_exists != TDB_IF_EXISTS_ASSIGN)
         m->labelled = tdb_retain(value->follows_writes ? tdb_fix(value) : value);
-    m->chunks = schema && schema->chunks[0] ? schema->chunks : NULL;
+    m->chunks = schema && !tdb_shape_equal(schema->rank, schema->chunks, (int64_t[TDB_MAX_RANK]){0})
+                    ? schema->chunks
+                    : NULL;
     m->fill = schema && dataset->options.if_exists == TDB_IF_EXISTS_ASSIGN ? &schema->fill : NULL;
     return TDB_OK;
 }
@@ -304,6 +306,8 @@ static tdb_status put(tdb_dataset *dataset, tdb_var *m, const int64_t *start, td
         inside = start[axis] >= 0 && start[axis] <= whole->shape[axis] - block->shape[axis];
     if (!inside)
         return TDB_FAIL(TDB_EMISUSE, "a block lies outside it, or over an earlier one");
+    if (!tdb_expr_cells(block))
+        return TDB_OK;
     dataset->cells_due -= tdb_expr_cells(block);
     return tdb_block_take(dataset, m, start, tdb_nameless(tdb_convert(block, whole->dtype)));
 }

@@ -97,16 +97,42 @@ static bool is_encoding(const tdb_var *m, const tdb_attribute *a)
                           !strncmp(a->name, "valid_", 6)));
 }
 
-/* A coordinate that stays takes what describes it, and may gain bounds. */
+static bool has_word(const char *text, const char *word, size_t length)
+{
+    for (size_t own; *(text += strspn(text, " ")); text += own)
+        if ((own = strcspn(text, " ")) == length && !strncmp(text, word, length))
+            return true;
+    return false;
+}
+
+/* The attribute `coordinates` lists them all, whoever stored them. */
+static tdb_status list_coordinates(tdb_dataset *dataset, const char *owner, const char *stored,
+                                   const char *more)
+{
+    const char *all = stored;
+    for (size_t length; all && *(more += strspn(more, " ")); more += length)
+        if (!has_word(all, more, length = strcspn(more, " ")))
+            all = tdb_dataset_text(dataset, "%s %.*s", all, (int)length, more);
+    return !all            ? TDB_ENOMEM
+           : all == stored ? TDB_OK
+                           : set_text(dataset, owner, "coordinates", all);
+}
+
+/* A tensor that stays may gain bounds and coordinates, and a replacement's other attributes. */
 static tdb_status redescribe(tdb_dataset *dataset, const tdb_var *m)
 {
     const tdb_if_exists mode = dataset->options.if_exists;
     const bool prevails = mode == TDB_IF_EXISTS_OVERWRITE || mode == TDB_IF_EXISTS_REPLACE;
+    const char *stored = tdb_attributes_text(&m->parts[TDB_STORED].attributes, "coordinates");
+    const char *more = tdb_attributes_text(&m->parts[TDB_INCOMING].attributes, "coordinates");
     for (const tdb_attribute *a = m->parts[TDB_INCOMING].attributes.first; a; a = a->next) {
         const tdb_attribute *old = tdb_attributes_find(&m->parts[TDB_STORED].attributes, a->name);
         const bool names_bounds = !strcmp(a->name, "bounds") || !strcmp(a->name, "climatology");
-        if (names_bounds ? !old && m->bounds
-                         : prevails && !is_encoding(m, a) && !tdb_attributes_agree(a, old))
+        if (!strcmp(a->name, "coordinates") && more)
+            TDB_TRY(stored ? list_coordinates(dataset, m->name, stored, more)
+                           : set(dataset, m->name, a));
+        else if (names_bounds ? !old && m->bounds
+                              : prevails && !is_encoding(m, a) && !tdb_attributes_agree(a, old))
             TDB_TRY(set(dataset, m->name, a));
     }
     return TDB_OK;
@@ -125,30 +151,9 @@ tdb_status tdb_result_describe(tdb_dataset *dataset, const tdb_var *m)
     const char *old_kind = m->old_text ? tdb_attributes_text(&part->attributes, "_Text") : NULL;
     if (old_kind && !strcmp(old_kind, "str"))
         TDB_TRY(unset(dataset, m->name, "_Text"));
-    if (part->unpacks)
+    if (part->unpacks || (part->conversion && !tdb_is_inexact(m->dtype))) /* a NaN fill goes too */
         TDB_TRY(retire_packing(dataset, m, part));
     return describe_units(dataset, m);
-}
-
-static bool has_word(const char *text, const char *word, size_t length)
-{
-    for (size_t own; *(text += strspn(text, " ")); text += own)
-        if ((own = strcspn(text, " ")) == length && !strncmp(text, word, length))
-            return true;
-    return false;
-}
-
-/* A group's attribute `coordinates` lists those that no variable names, whoever stored them. */
-static tdb_status list_coordinates(tdb_dataset *dataset, const char *owner, const char *stored,
-                                   const char *more)
-{
-    const char *all = stored;
-    for (size_t length; all && *(more += strspn(more, " ")); more += length)
-        if (!has_word(all, more, length = strcspn(more, " ")))
-            all = tdb_dataset_text(dataset, "%s %.*s", all, (int)length, more);
-    return !all            ? TDB_ENOMEM
-           : all == stored ? TDB_OK
-                           : set_text(dataset, owner, "coordinates", all);
 }
 
 /* Other datasets share the group, so what it has stays unless replacing was asked for. */

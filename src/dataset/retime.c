@@ -14,6 +14,12 @@ typedef struct family {
     } parts[2 * TDB_SIDES]; /* the stored ones first */
 } family;
 
+static struct relative relative_of(tdb_var *m, tdb_side side)
+{
+    return (struct relative){m, side, tdb_part_text(m, side, "units"),
+                             tdb_part_text(m, side, "calendar")};
+}
+
 static family family_of(tdb_var *m)
 {
     tdb_var *members[] = {m, m->bounds};
@@ -21,9 +27,7 @@ static family family_of(tdb_var *m)
     for (tdb_side side = 0; side < TDB_SIDES; side++)
         for (size_t i = 0; i < TDB_COUNT_OF(members); i++)
             if (members[i] && tdb_var_has(members[i], side))
-                f.parts[f.count++] =
-                    (struct relative){members[i], side, tdb_part_text(members[i], side, "units"),
-                                      tdb_part_text(members[i], side, "calendar")};
+                f.parts[f.count++] = relative_of(members[i], side);
     return f;
 }
 
@@ -143,7 +147,7 @@ static tdb_status refuse_units(const struct relative *stored, const struct relat
                         incoming->calendar ? incoming->calendar : "standard",
                         stored->calendar ? stored->calendar : "standard");
     return TDB_FAIL(TDB_EINVAL, "its units '%s' cannot be converted to the stored tensor's '%s'",
-                    incoming->units, stored->units);
+                    incoming->units ? incoming->units : "", stored->units ? stored->units : "");
 }
 
 static tdb_status parse_all(const family *f)
@@ -190,36 +194,44 @@ static bool rescale(const family *f)
     return true;
 }
 
-static tdb_status refuse_plain(const struct relative *plain, const struct relative *time)
+/* Whether a member's parts can meet as they are. */
+static tdb_status compare_units(tdb_var *m, bool *alike)
 {
-    return TDB_FAIL(TDB_EINVAL, "%s holds plain numbers, and %s holds times in '%s'",
-                    plain->side == TDB_STORED ? "the stored tensor" : "it",
-                    time->side == TDB_STORED ? "the stored tensor" : "it", time->units);
+    struct relative parts[TDB_SIDES];
+    tdb_time_units unused;
+    if (!m || !tdb_var_is_paired(m))
+        return TDB_OK;
+    for (tdb_side side = 0; side < TDB_SIDES; side++)
+        parts[side] = relative_of(m, side);
+    for (tdb_side side = 0; side < TDB_SIDES; side++)
+        if (!parts[side].units)
+            return tdb_part_is_time(m, !side)
+                       ? TDB_FAIL(TDB_EINVAL, "%s holds plain numbers, and %s holds times in '%s'",
+                                  side == TDB_STORED ? "the stored tensor" : "it",
+                                  side == TDB_STORED ? "it" : "the stored tensor",
+                                  parts[!side].units)
+                       : TDB_OK;
+    const struct relative *stored = &parts[TDB_STORED], *incoming = &parts[TDB_INCOMING];
+    const tdb_status clear = tdb_time_units_parse(stored->units, stored->calendar, &unused);
+    if (!spelled_alike(stored, incoming)) {
+        *alike = false;
+        return clear == TDB_ETYPE ? refuse_units(stored, incoming) : TDB_OK;
+    }
+    *alike &= clear || !tdb_part_is_time(m, TDB_STORED) ||
+              tdb_expr_dtype(decoded(stored)) == tdb_expr_dtype(decoded(incoming));
+    return TDB_OK;
 }
 
 tdb_status tdb_times_agree(tdb_var *m)
 {
     const family f = family_of(m);
-    if (!f.count || f.parts[f.count - 1].side == TDB_STORED)
-        return TDB_OK;
-    if (f.parts[0].side == TDB_INCOMING)
+    bool alike = true;
+    if (f.count && f.parts[0].side == TDB_INCOMING)
         return start_anew(&f, m->wanted_units);
-    const struct relative *plain = NULL, *time = NULL, *model = NULL;
-    bool alike = true, same_dtypes = true;
-    for (const struct relative *r = f.parts; r < f.parts + f.count; r++) {
-        plain = r->units ? plain : r;
-        time = tdb_part_is_time(r->member, r->side) ? r : time;
-        model = model || !r->units ? model : r;
-        alike &= !r->units || spelled_alike(r, model);
-        same_dtypes &= tdb_expr_dtype(decoded(r)) == dtype_for(r->member, AS_STORED);
-    }
-    if (plain && time)
-        return refuse_plain(plain, time);
-    if (alike && (same_dtypes || !time ||
-                  tdb_time_units_parse(model->units, model->calendar, &(tdb_time_units){0})))
+    TDB_TRY(compare_units(m, &alike));
+    TDB_TRY(compare_units(m->bounds, &alike));
+    if (alike)
         return TDB_OK;
-    if (plain)
-        return TDB_FAIL(TDB_EINVAL, "it and its bounds have different units");
     TDB_TRY(parse_all(&f));
     return rescale(&f) ? TDB_OK : retime(&f, part_of(f.parts)->units);
 }

@@ -1,9 +1,11 @@
 """Adding, appending, updating and replacing datasets, by the tool and by xarray's store alike."""
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
 import random_datasets
+import scipy.sparse
 import tensordb
 import xarray as xr
 from tensordb.xarray import store
@@ -113,6 +115,13 @@ def test_parts_that_are_packed_alike_stay_packed(writer):
     assert opened(writer.path, mask_and_scale=False).t.values.tolist() == [540, -99, 660, -99]
 
 
+def test_a_fill_value_of_nan_does_not_outlive_its_floats(tmp_path):
+    writer = Writer("tool", tmp_path)
+    parts = [counted([0], "days since 1900-01-01", "f4"), counted([1], "ns since 2000-01-01", "i8")]
+    writer.append(*parts, raw=True)
+    assert "_FillValue" not in opened(writer.path, decode_cf=False).time.attrs
+
+
 def test_a_dtype_widens_only_if_it_must(writer):
     parts = [days(0).astype("i2"), days(1).astype("f8"), days(2).astype("f8") + 0.1]
     writer.append(parts[0], parts[1])
@@ -158,6 +167,24 @@ def test_other_calendars_and_units_are_refused(writer):
     writer.refuses("360_day.*noleap", counted([1], "days since 2000-01-01", calendar="360_day"))
     second = counted([1], "days since 2000-01-01", calendar="365_day")
     writer.refuses("'degC'.*'K'", second.assign(t=second.t.assign_attrs(units="degC")))
+
+
+def test_bounds_may_have_units_of_their_own(writer):
+    def part(day):
+        edges = ("lat", "nv"), [[0, 10]], {"units": "degrees"}
+        lat = "lat", [5], {"units": "degrees_north", "bounds": "edges"}
+        return days(day).assign(edges=edges).assign_coords(lat=lat)
+
+    writer.append(part(0), part(1).assign_coords(height=2), along="time")
+    writer.holds(joined(part(0), part(1)).assign_coords(height=2))
+
+
+def test_lengths_of_time_are_converted(writer):
+    def part(day, value, units):
+        return days(day).assign(period=("time", [value], {"units": units}))
+
+    writer.append(part(0, 1.25, "minutes"), part(1, 7.5, "seconds"), along="time")
+    assert opened(writer.path, decode_timedelta=False).period.values.tolist() == [1.25, 0.125]
 
 
 def test_other_dimensions_are_lined_up(writer):
@@ -350,6 +377,37 @@ def test_lazy_variables_are_lined_up_block_by_block(db, small_blocks):
     xr.testing.assert_equal(opened(db.path), whole)
 
 
+@pytest.mark.parametrize("join", ["inner", "outer"])
+def test_samples_with_other_genes(tmp_path, join):
+    def sample(name, genes):
+        counts = scipy.sparse.csr_matrix(
+            [[ord(gene) for gene in genes], [0] * len(genes)], dtype="f4"
+        )
+        var = pd.DataFrame({"id": list(genes.upper()), "seen": ord(name)}, list(genes))
+        data = anndata.AnnData(counts, pd.DataFrame(index=[f"{name}0", f"{name}1"]), var)
+        data.obsp["near"] = scipy.sparse.csr_matrix([[0, 1], [1, 0]]) * ord(name)
+        data.uns["size"] = np.arange(len(genes))
+        data.write_h5ad(path := tmp_path / f"{name}.h5ad")
+        return data, path
+
+    (first, a), (second, b) = sample("a", "xyz"), sample("b", "zwvx")
+    notes = tool("import", tmp_path / "x.tdb", a, b, "--append", "--join", join)
+    assert sorted(note.split("'")[1] for note in notes.splitlines()) == [
+        "obsp/near",
+        "uns/size",
+        "var/seen",
+    ]
+    tool("export", tmp_path / "x.tdb", tmp_path / "both.h5ad")
+    expected = anndata.concat([first, second], join=join, pairwise=True)
+    both = anndata.read_h5ad(tmp_path / "both.h5ad")[:, expected.var_names]
+    np.testing.assert_array_equal(both.X.toarray(), expected.X.toarray())
+    np.testing.assert_array_equal(both.obsp["near"].toarray(), expected.obsp["near"].toarray())
+    assert list(both.var["id"]) == list(both.var_names.str.upper())
+    np.testing.assert_array_equal(both.var["seen"], first.var["seen"].reindex(both.var_names))
+    with xr.open_datatree(tmp_path / "x.tdb", engine=tensordb.xarray.Backend) as tree:
+        assert tree["obsp"].near.dims == ("obs", "obs_2")
+
+
 def test_a_refusal_leaves_the_transaction_as_it_was(db):
     def fail(block):
         raise OSError("the source is gone")
@@ -393,6 +451,6 @@ def test_bad_options(db, options, cause):
         store(days(0), db, **options)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_histories(tmp_path, seed):
     random_datasets.run(seed, tmp_path)

@@ -215,6 +215,16 @@ def test_text_of_every_kind(db):
     assert np.asarray(db["gap"]).tolist() == ["a", None, "None"]
 
 
+def test_characters_are_bytes_both_ways(db, tmp_path):
+    dataset = xr.Dataset({"flag": ("x", [b"1", b"4", b"1"]), "code": ("x", [b"ab", b"", b"c"])})
+    dataset.to_netcdf(tmp_path / "in.nc")
+    db.import_file(tmp_path / "in.nc")
+    xr.testing.assert_identical(opened(db), dataset)
+    store(dataset, db, mode="w")
+    db.export(tmp_path / "out.nc")
+    xr.testing.assert_identical(xr.load_dataset(tmp_path / "out.nc"), dataset)
+
+
 def test_text_that_format_1_stored_as_bytes(db):
     for name, words, kind in ("site", ["elm", "Zü"], "str"), ("code", ["a", "bc"], "bytes"):
         padded = np.array([word.encode() for word in words]).view("u1").reshape(2, -1)

@@ -3,11 +3,11 @@
 import itertools
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 import tensordb
 import xarray as xr
-from conftest import PACKAGE
 from tensordb.xarray import Backend, store
 
 
@@ -23,7 +23,7 @@ def opened(path, **options):
 def tool(*args):
     """Standard error, which is also the message of a refusal."""
     environment = {key: value for key, value in os.environ.items() if key != "LD_PRELOAD"}
-    command = [PACKAGE.parent / "tensordb", *map(str, args)]
+    command = [Path(tensordb.__file__).parents[2] / "tensordb", *map(str, args)]
     done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
     assert done.returncode in (0, 1), done.stderr
     if done.returncode:
