@@ -106,8 +106,8 @@ static tdb_status pass_down(const tdb_forecast *f, tdb_plan_step *step)
     const tdb_pass *pass = stream->sink ? stream->sink->pass : NULL;
     if (pass ? pass->sinks[0] == stream : stream->tilewise && step->demand.passes)
         TDB_TRY(read_together(f, step, pass));
-    if (stream->looks_ahead)
-        add_demand(tdb_step_input(f, step, 0), (tdb_demand){1, .indexed = true});
+    if (stream->rereads)
+        add_demand(tdb_step_input(f, step, 0), (tdb_demand){stream->rereads, .indexed = true});
     for (int i = 0; i < step->count; i++) {
         tdb_demand demand = passed_down(step, step->demand);
         demand.indexed |= i == 0 && stream->class->gathers;

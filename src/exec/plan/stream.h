@@ -84,7 +84,7 @@ struct tdb_stream {
     tdb_stream *materialized; /* the stream that holds its values, if one was made */
     bool drains;              /* reads its inputs while it is prepared, and never after */
 
-    bool looks_ahead;      /* reads up to all of its input while it is prepared, and again after */
+    int rereads;           /* how many more times than once it may read all of its input */
     int tilewise;          /* how many of its first inputs it reads at just the box that is asked */
     struct tdb_sink *sink; /* see pass.h */
 

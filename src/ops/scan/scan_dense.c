@@ -177,7 +177,7 @@ tdb_status tdb_plan_scan(tdb_plan *plan, tdb_expr *node, const tdb_region *regio
     s->scanner = tdb_scanner_of(spec->kind, node->dtype);
     choose_tile(s);
     tdb_along_declare(&s->along);
-    s->along.base.looks_ahead = s->segments > 1;
+    s->along.base.rereads = s->segments > 1;
     *stream = &s->along.base;
     return TDB_OK;
 }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 enum {
-    HALOS_IN_TILE = 8,
+    HALOS_IN_TILE = 4,
     BLOCKS_IN_THIN_TILE = 64, /* which are its lanes */
     LONGEST_BLOCK = 2048,     /* whose suffixes stay in the cache */
     LEAST_BLOCK = 32,         /* whose middles are small beside the input */
@@ -224,6 +224,6 @@ tdb_status tdb_plan_rolling(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     tdb_along_declare(&s->along);
     *stream = &s->along.base;
     (*stream)->own_bytes = memory_of(s);
-    (*stream)->looks_ahead = s->spanned;
+    (*stream)->rereads = s->spanned ? 2 : 0;
     return TDB_OK;
 }

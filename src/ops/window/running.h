@@ -96,8 +96,10 @@ enum { TDB_FEW_LANES = 16 };
 
 typedef struct tdb_step {
     int64_t lanes;
-    int64_t plane; /* doubles between the planes of `prefix`, and of `suffix` */
-    double *prefix, *suffix;
+    int64_t plane;        /* doubles between the planes of each of the next three */
+    const double *so_far; /* the states that `x` joins, */
+    double *joined;       /* and where they then go, which may be the same */
+    const double *suffix;
     const char *x;
     int64_t x_plane, position;
     char *out;
@@ -107,10 +109,11 @@ typedef struct tdb_step {
 typedef void tdb_step_kernel(const tdb_running *run, const tdb_step *step);
 
 typedef struct tdb_step_kernels {
-    tdb_step_kernel *clear;                  /* the suffix */
-    tdb_step_kernel *prepend[TDB_ROW_FORMS]; /* the suffix is x and the suffix after it */
-    tdb_step_kernel *append[TDB_ROW_FORMS];  /* x to the prefix */
-    tdb_step_kernel *emit[TDB_ROW_FORMS][TDB_ROW_FORMS]; /* that, and put out suffix and prefix */
+    tdb_step_kernel *clear;                  /* empties `joined` */
+    tdb_step_kernel *prepend[TDB_ROW_FORMS]; /* by the form of `x` */
+    tdb_step_kernel *append[TDB_ROW_FORMS];
+    /* Append, and put out the suffix and that prefix; by the forms of `x` and of `out`. */
+    tdb_step_kernel *emit[TDB_ROW_FORMS][TDB_ROW_FORMS];
 } tdb_step_kernels;
 
 typedef const tdb_step_kernels tdb_step_table[TDB_RUN_QUANTILE];

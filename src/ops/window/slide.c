@@ -5,7 +5,7 @@
 #include "ops/window/running.h"
 
 enum {
-    SUFFIX_BYTES = 32 << 10, /* which stay in L1, unless a strip would be narrower than the next */
+    SUFFIX_BYTES = 128 << 10, /* of a strip, unless that would be narrower than the next */
     NARROWEST = 64,
     WIDEST = 1024,
     PIECE_ROWS = 256,
@@ -59,8 +59,8 @@ typedef struct sweep {
     const tdb_running *run;
     const tdb_step_kernels *kernels;
     tdb_step step;
-    double *empty, *suffixes; /* a row of states, and one for each window of a block */
-    int64_t state_row;        /* doubles in such a row */
+    int64_t state_row;                 /* doubles in a row of states */
+    double *empty, *prefix, *suffixes; /* such rows; of the last, one for each window of a block */
 } sweep;
 
 /* Point the step at a row, and return its form. */
@@ -73,32 +73,47 @@ static tdb_row_form aim(sweep *w, const tdb_rows *rows, tdb_row_form form, int64
     return exists ? form : TDB_ROW_STATES;
 }
 
+/* A strip's rows are too short and too far apart for the processor to see them coming. */
+static void fetch_ahead(const sweep *w, const tdb_rows *rows, tdb_row_form form, int64_t position)
+{
+    enum { LINE = 64, ROWS_AHEAD = 2 };
+    const int64_t bytes = w->step.lanes * (int64_t)tdb_row_size(form), row = position + ROWS_AHEAD;
+    if (bytes == rows->row || row < rows->first || row >= rows->end)
+        return;
+    for (int64_t at = 0; at < bytes; at += LINE)
+        __builtin_prefetch(rows->data + (row - rows->first) * rows->row + at, 0, 2);
+}
+
 /* The windows [first, end) of one block. */
 static void sweep_block(sweep *w, const tdb_slide *s, int64_t first, int64_t end)
 {
     const tdb_running *run = w->run;
     const int64_t block = block_of(s, first), split = split_of(s, block), reach = run->length - 1;
-    const size_t row_bytes = (size_t)w->state_row * sizeof(double);
     tdb_step *step = &w->step;
-    step->suffix = memcpy(w->suffixes + (split - first) * w->state_row, w->empty, row_bytes);
-    for (int64_t row = split; row-- > first;) {
-        step->suffix -= w->state_row;
+    step->so_far = w->empty;
+    for (int64_t row = split; row-- > first; step->so_far = step->joined) {
+        step->joined = w->suffixes + (row - first) * w->state_row;
         w->kernels->prepend[aim(w, &s->tail, run->from, row)](run, step);
     }
-    memcpy(step->prefix, w->empty, row_bytes);
+    step->so_far = w->empty;
+    step->joined = w->prefix;
     if (s->spanned) {
         aim(w, &s->middles, TDB_ROW_STATES, block);
         step->position = split;
         w->kernels->append[TDB_ROW_STATES](run, step);
+        step->so_far = w->prefix;
     }
-    const int64_t caught_up = tdb_min(first + reach, s->head.end);
-    for (int64_t row = tdb_max(split + s->spanned, s->head.first); row < caught_up; row++)
+    for (int64_t row = tdb_max(split + s->spanned, s->head.first);
+         row < tdb_min(first + reach, s->head.end); row++, step->so_far = w->prefix)
         w->kernels->append[aim(w, &s->head, run->from, row)](run, step);
-    for (step->window = first; step->window < end; step->window++, step->suffix += w->state_row) {
-        step->out = s->out.data + (step->window - s->out.first) * s->out.row;
-        step->cells =
-            tdb_min(step->window + run->length, s->head.end) - tdb_max(step->window, s->tail.first);
-        w->kernels->emit[aim(w, &s->head, run->from, step->window + reach)][run->to](run, step);
+    for (int64_t window = first; window < end; window++, step->so_far = w->prefix) {
+        fetch_ahead(w, &s->head, run->from, window + reach);
+        fetch_ahead(w, &s->out, run->to, window);
+        step->suffix = window < split ? w->suffixes + (window - first) * w->state_row : w->empty;
+        step->out = s->out.data + (window - s->out.first) * s->out.row;
+        step->window = window;
+        step->cells = tdb_min(window + run->length, s->head.end) - tdb_max(window, s->tail.first);
+        w->kernels->emit[aim(w, &s->head, run->from, window + reach)][run->to](run, step);
     }
 }
 
@@ -109,12 +124,12 @@ static tdb_status sweep_strip(const tdb_running *run, const tdb_slide *s)
     const int64_t plane = s->inner < 8 ? s->inner : tdb_ceil_div(s->inner, 8) * 8;
     sweep w = {run, &(*TDB_ISA_PICK(tdb_steps))[run->fold],
                .state_row = plane * tdb_running_planes(run->fold)};
-    if (!(w.empty = tdb_scratch((size_t)((s->block + 2) * w.state_row) * sizeof(double))))
+    if (!(w.empty = tdb_scratch((size_t)((s->block + 1) * w.state_row) * sizeof(double))))
         return TDB_ENOMEM;
-    w.step = (tdb_step){plane, plane, w.empty + w.state_row, w.empty, .out_plane = s->out.plane};
-    w.suffixes = w.step.prefix + w.state_row;
+    w.prefix = w.empty + w.state_row;
+    w.suffixes = w.prefix + w.state_row;
+    w.step = (tdb_step){s->inner, plane, .joined = w.empty, .out_plane = s->out.plane};
     w.kernels->clear(run, &w.step);
-    w.step.lanes = s->inner;
     for (int64_t first = s->out.first, end; first < s->out.end; first = end) {
         end = tdb_min(split_of(s, block_of(s, first)) + 1, s->out.end);
         sweep_block(&w, s, first, end);

@@ -46,12 +46,12 @@ static tdb_status open_batch(batch *b, const rolling_entries *s, int64_t lanes, 
 }
 
 /* Add the block whose first result is at `cell`. The finger is at its first entry. */
-static tdb_status add_block(batch *b, const int64_t *cell, tdb_finger *finger, int64_t first,
+static tdb_status add_block(batch *b, const int64_t *cell, tdb_finger finger, int64_t first,
                             int64_t end)
 {
     const rolling_entries *s = b->stream;
     const tdb_expr *x = s->along.entries.base.node->operands[0];
-    const size_t size = finger->columns.size;
+    const size_t size = finger.columns.size;
     const int64_t offset = cell[x->rank - 1] - s->before;
     tdb_rows *rows = &b->slide.tail;
     if (!b->slide.inner) {
@@ -61,10 +61,10 @@ static tdb_status add_block(batch *b, const int64_t *cell, tdb_finger *finger, i
                       &x->fill->value);
     }
     char *lane = rows->data + b->slide.inner * (int64_t)size;
-    for (; tdb_finger_in_lane(finger, cell) && tdb_finger_position(finger) - offset < end;
-         tdb_finger_advance(finger, 1))
-        memcpy(lane + (tdb_finger_position(finger) - offset - first) * rows->row,
-               tdb_finger_value(finger), size);
+    for (; tdb_finger_in_lane(&finger, cell) && tdb_finger_position(&finger) - offset < end;
+         tdb_finger_advance(&finger, 1))
+        memcpy(lane + (tdb_finger_position(&finger) - offset - first) * rows->row,
+               tdb_finger_value(&finger), size);
     memcpy(b->cells + b->slide.inner * x->rank, cell, (size_t)x->rank * sizeof *cell);
     return ++b->slide.inner * (int64_t)size == rows->row ? flush(b) : TDB_OK;
 }
@@ -95,7 +95,7 @@ static tdb_status walk(const tdb_along_entries *stream, const int64_t *low, cons
             break;
         const int64_t offset = cell[last] - s->before;
         const int64_t first = tdb_max(-offset, 0), end = tdb_min(rows - offset, 2 * length - 1);
-        TDB_TRY(add_block(end - first < 2 * length - 1 ? &at_edge : &inside, cell, &finger, first,
+        TDB_TRY(add_block(end - first < 2 * length - 1 ? &at_edge : &inside, cell, finger, first,
                           end));
     }
     return flush(&inside);

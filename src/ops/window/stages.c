@@ -4,6 +4,8 @@
 #include "ops/shape/shape.h"
 #include "ops/window/window.h"
 
+#define MOST_CELLS (INT64_C(1) << 53) /* that a double counts */
+
 static const tdb_operator rolling = {"rolling", tdb_plan_rolling, tdb_plan_rolling_entries,
                                      .keeps_places = true};
 
@@ -26,6 +28,8 @@ static int64_t aim(tdb_rolling_spec *spec, const tdb_expr *x, const tdb_windows 
 static tdb_expr *node_of(tdb_expr *x, const tdb_rolling_spec *spec, tdb_expr *fill)
 {
     TDB_PASS(x);
+    if (spec->run.length > MOST_CELLS)
+        return TDB_REFUSE(x->txn, TDB_ELIMIT, "a window can span at most 2^53 cells of an axis");
     int64_t shape[TDB_MAX_RANK];
     memcpy(shape, x->shape, (size_t)x->rank * sizeof *shape);
     if (spec->run.to == TDB_ROW_STATES)

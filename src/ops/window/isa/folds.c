@@ -14,28 +14,16 @@ typedef struct state {
     double value, count, third;
 } state;
 
-/* What a loop needs of the run and of its row, worked out before it. */
-typedef struct terms {
-    double sign, skips, least, ddof;
-    double index, window_index;
-    double divisor; /* of an uncounted result; NaN if there is none */
-    bool averages, roots;
-} terms;
-
-TDB_INLINE terms terms_of(const tdb_running *run, const tdb_step *s)
+/* `condition ? a : b`, in a form of which GCC cannot make branches that it then fails to vectorise.
+ */
+TDB_INLINE double pick(bool condition, double a, double b)
 {
-    const double sign = run->negates ? -1 : 1, cells = (double)s->cells;
-    return (terms){sign,
-                   run->skips_nan,
-                   run->least,
-                   run->ddof,
-                   (double)s->position * run->index_step,
-                   (double)s->window * run->index_step,
-                   cells < run->least ? NAN
-                   : run->averages    ? cells
-                                      : sign,
-                   run->averages,
-                   run->roots};
+    typedef union {
+        double real;
+        uint64_t bits;
+    } word;
+    const uint64_t mask = condition ? UINT64_MAX : 0;
+    return (word){.bits = ((word){a}.bits & mask) | ((word){b}.bits & ~mask)}.real;
 }
 
 TDB_INLINE bool is_max(tdb_running_fold fold)
@@ -49,6 +37,32 @@ TDB_INLINE state nothing(tdb_running_fold fold)
                    : fold == TDB_RUN_LAST    ? NAN
                    : fold == TDB_RUN_PRODUCT ? 1
                                              : 0};
+}
+
+/* What a loop needs of the run and of its row, worked out before it. */
+typedef struct terms {
+    state of_nan; /* the state of a cell that is NaN */
+    double sign, least, ddof;
+    double index, window_index;
+    double divisor;      /* of an uncounted result; NaN if there is none */
+    double when_too_few; /* that of a variance, as in NumPy */
+    bool averages, roots;
+} terms;
+
+TDB_INLINE terms terms_of(tdb_running_fold fold, const tdb_running *run, const tdb_step *s)
+{
+    const double sign = run->negates ? -1 : 1, cells = (double)s->cells;
+    const double divisor = run->averages ? cells : sign;
+    return (terms){.of_nan = run->skips_nan ? nothing(fold) : (state){NAN, 1, NAN},
+                   .sign = sign,
+                   .least = run->least,
+                   .ddof = run->ddof,
+                   .index = (double)s->position * run->index_step,
+                   .window_index = (double)s->window * run->index_step,
+                   .divisor = cells < run->least ? NAN : divisor,
+                   .when_too_few = run->skips_nan ? NAN : 0,
+                   .averages = run->averages,
+                   .roots = run->roots};
 }
 
 TDB_INLINE state load(tdb_running_fold fold, const double *row, int64_t plane, int64_t i)
@@ -79,9 +93,11 @@ TDB_INLINE state lift(tdb_running_fold fold, tdb_row_form from, terms t, const t
     const double value = is_max(fold) ? x * t.sign : x;
     if (tdb_running_planes(fold) == 1)
         return (state){value};
-    const bool skipped = (x != x) & (t.skips != 0);
-    const double spread = skipped ? 0 : x * 0; /* NaN for an infinity, as in NumPy */
-    return (state){skipped ? nothing(fold).value : value, skipped ? 0 : 1,
+    if (fold == TDB_RUN_COUNTED_SUM)
+        return (state){x == x ? x : t.of_nan.value, x == x ? 1 : t.of_nan.count};
+    const double spread =
+        pick(x == x, x * 0, t.of_nan.third); /* NaN for an infinity, as in NumPy */
+    return (state){pick(x == x, value, t.of_nan.value), pick(x == x, 1, t.of_nan.count),
                    fold == TDB_RUN_ARGMAX ? t.index : spread};
 }
 
@@ -100,11 +116,12 @@ TDB_INLINE state pool(state a, state b)
 TDB_INLINE state combine(tdb_running_fold fold, state a, state b)
 {
     const double count = a.count + b.count;
-    const bool exceeds = (b.value > a.value) | (b.value != b.value);
+    /* The first NaN wins. This spelling is the one that GCC vectorises. */
+    const bool exceeds = !(a.value >= b.value) & (a.value == a.value);
     if (fold == TDB_RUN_MOMENTS)
         return pool(a, b);
     if (fold == TDB_RUN_ARGMAX) {
-        const bool later = (exceeds & (a.value == a.value)) | (a.count == 0);
+        const bool later = exceeds | (a.count == 0);
         return (state){later ? b.value : a.value, count, later ? b.third : a.third};
     }
     return (state){is_max(fold)              ? (exceeds ? b.value : a.value)
@@ -128,8 +145,7 @@ TDB_INLINE double finish(tdb_running_fold fold, tdb_row_form to, terms t, state 
     if (fold == TDB_RUN_ARGMAX)
         result = s.third - t.window_index;
     if (fold == TDB_RUN_MOMENTS) {
-        const double when_too_few = t.skips != 0 ? NAN : 0; /* as NumPy divides */
-        result = s.third / (s.count > t.ddof ? s.count - t.ddof : when_too_few);
+        result = s.third / (s.count > t.ddof ? s.count - t.ddof : t.when_too_few);
         result = t.roots ? sqrt(result) : result;
     }
     return s.count < t.least ? NAN : result;
@@ -138,23 +154,22 @@ TDB_INLINE double finish(tdb_running_fold fold, tdb_row_form to, terms t, state 
 TDB_INLINE void clear(tdb_running_fold fold, const tdb_step s)
 {
     FOR_LANES(i, s.lanes)
-    store(fold, s.suffix, s.plane, i, nothing(fold));
+    store(fold, s.joined, s.plane, i, nothing(fold));
 }
 
 TDB_INLINE void prepend(tdb_running_fold fold, tdb_row_form from, terms t, const tdb_step s)
 {
-    const double *next = s.suffix + tdb_running_planes(fold) * s.plane;
     FOR_LANES(i, s.lanes)
-    store(fold, s.suffix, s.plane, i,
-          combine(fold, lift(fold, from, t, &s, i), load(fold, next, s.plane, i)));
+    store(fold, s.joined, s.plane, i,
+          combine(fold, lift(fold, from, t, &s, i), load(fold, s.so_far, s.plane, i)));
 }
 
 TDB_INLINE state extend(tdb_running_fold fold, tdb_row_form from, terms t, const tdb_step *s,
                         int64_t i)
 {
     const state prefix =
-        combine(fold, load(fold, s->prefix, s->plane, i), lift(fold, from, t, s, i));
-    store(fold, s->prefix, s->plane, i, prefix);
+        combine(fold, load(fold, s->so_far, s->plane, i), lift(fold, from, t, s, i));
+    store(fold, s->joined, s->plane, i, prefix);
     return prefix;
 }
 
@@ -164,8 +179,8 @@ TDB_INLINE void append(tdb_running_fold fold, tdb_row_form from, terms t, const 
     extend(fold, from, t, &s, i);
 }
 
-TDB_INLINE void emit(tdb_running_fold fold, tdb_row_form from, tdb_row_form to, terms t,
-                     const tdb_step s)
+TDB_INLINE void emit_lanes(tdb_running_fold fold, tdb_row_form from, tdb_row_form to, terms t,
+                           const tdb_step s)
 {
     FOR_LANES(i, s.lanes)
     {
@@ -181,10 +196,22 @@ TDB_INLINE void emit(tdb_running_fold fold, tdb_row_form from, tdb_row_form to, 
     }
 }
 
-#define KERNEL(name, loop, ...)                                    \
+/* A loop that may or may not take a root is two loops. */
+TDB_INLINE void emit(tdb_running_fold fold, tdb_row_form from, tdb_row_form to, terms t,
+                     const tdb_step s)
+{
+    if (fold == TDB_RUN_MOMENTS && to != TDB_ROW_STATES && t.roots) {
+        emit_lanes(fold, from, to, t, s);
+        return;
+    }
+    t.roots = false;
+    emit_lanes(fold, from, to, t, s);
+}
+
+#define KERNEL(name, loop, fold, ...)                              \
     static void name(const tdb_running *run, const tdb_step *step) \
     {                                                              \
-        loop(__VA_ARGS__, terms_of(run, step), *step);             \
+        loop(fold, __VA_ARGS__, terms_of(fold, run, step), *step); \
     }
 #define SWEEPS(F, FROM)                                                \
     KERNEL(prepend_##F##_##FROM, prepend, TDB_RUN_##F, TDB_ROW_##FROM) \

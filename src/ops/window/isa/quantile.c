@@ -7,7 +7,12 @@
 #include "base/memory.h"
 #include "ops/window/running.h"
 
-enum { LANES = 16, LEAST_SORTED_LANES = 4, MOST_SORTED_BYTES = 1024 /* in a window */ };
+enum {
+    LANES = 16,
+    ROWS_AHEAD = 8,
+    LEAST_SORTED_LANES = 4,
+    MOST_SORTED_BYTES = 768 /* in a window */
+};
 
 static const char *row_at(const tdb_rows *rows, int64_t position)
 {
@@ -25,16 +30,22 @@ static int64_t needed(const tdb_running *run, const tdb_rows *x, int64_t window)
 
 /* ---- Sorted windows. A missing cell is an infinity there, which the count leaves out. ---- */
 
+/* Unrolled first, it would not be vectorised. */
+#define FOR_LANES(i) _Pragma("GCC unroll 2") for (int i = 0; i < LANES; i++)
+
 #define DEFINE_SORTED(T)                                                                           \
-    TDB_INLINE void take_##T(const char *row, int lanes, int change, T *values, int *counts)       \
+    TDB_INLINE void take_##T(const char *row, int lanes, int change, T *restrict values,           \
+                             int *restrict counts)                                                 \
     {                                                                                              \
-        for (int i = 0; i < LANES; i++)                                                            \
-            values[i] = NAN;                                                                       \
-        for (int i = 0; row && i < lanes; i++)                                                     \
-            values[i] = ((const T *)row)[i];                                                       \
-        for (int i = 0; i < LANES; i++) {                                                          \
-            counts[i] += values[i] == values[i] ? change : 0;                                      \
-            values[i] = values[i] == values[i] ? values[i] + 0 : (T)INFINITY;                      \
+        T few[LANES];                                                                              \
+        if (!row || lanes < LANES)                                                                 \
+            for (int i = 0; i < LANES; i++)                                                        \
+                few[i] = row && i < lanes ? ((const T *)row)[i] : NAN;                             \
+        const T *cells = row && lanes == LANES ? (const T *)row : few;                             \
+        FOR_LANES(i)                                                                               \
+        {                                                                                          \
+            counts[i] += cells[i] == cells[i] ? change : 0;                                        \
+            values[i] = cells[i] < INFINITY ? cells[i] + 0 : (T)INFINITY;                          \
         }                                                                                          \
     }                                                                                              \
     /* Close the gap that `old` leaves, and open one for `new`, in one sweep. */                   \
@@ -42,10 +53,10 @@ static int64_t needed(const tdb_running *run, const tdb_rows *x, int64_t window)
                                 const T *restrict new)                                             \
     {                                                                                              \
         T below[LANES];                                                                            \
-        for (int i = 0; i < LANES; i++)                                                            \
-            below[i] = -INFINITY;                                                                  \
+        FOR_LANES(i)                                                                               \
+        below[i] = -INFINITY;                                                                      \
         for (int64_t k = 0; k < length; k++)                                                       \
-            _Pragma("GCC unroll 1") for (int i = 0; i < LANES; i++)                                \
+            FOR_LANES(i)                                                                           \
             {                                                                                      \
                 const T here = sorted[k][i], above = sorted[k + 1][i];                             \
                 const T kept = here < old[i] ? here : above;                                       \
@@ -61,20 +72,20 @@ static int64_t needed(const tdb_running *run, const tdb_rows *x, int64_t window)
         T(*sorted)[LANES] = work, old[LANES], new[LANES];                                          \
         int counts[LANES] = {0};                                                                   \
         for (int64_t k = 0; k <= length; k++)                                                      \
-            for (int i = 0; i < LANES; i++)                                                        \
-                sorted[k][i] = INFINITY;                                                           \
+            FOR_LANES(i)                                                                           \
+        sorted[k][i] = INFINITY;                                                                   \
         for (int64_t window = out.first - length + 1; window < out.end; window++) {                \
+            T *results = (T *)row_at(&out, window);                                                \
+            __builtin_prefetch(row_at(&x, window + length + ROWS_AHEAD));                          \
+            __builtin_prefetch(row_at(&out, window + ROWS_AHEAD));                                 \
             take_##T(window > out.first ? row_at(&x, window - 1) : NULL, lanes, -1, old, counts);  \
             take_##T(row_at(&x, window + length - 1), lanes, 1, new, counts);                      \
             replace_##T(sorted, length, old, new);                                                 \
-            T *results = (T *)row_at(&out, window);                                                \
             const int64_t least = needed(run, &x, window);                                         \
             for (int i = 0; results && i < lanes; i++) {                                           \
                 const tdb_bracket at = run->quantiles[counts[i]];                                  \
-                results[i] = counts[i] < least                                                     \
-                                 ? NAN                                                             \
-                                 : (T)tdb_interpolate(sorted[at.place][i],                         \
-                                                      sorted[at.place + 1][i], at.fraction);       \
+                const T low = sorted[at.place][i], high = sorted[at.place + 1][i];                 \
+                results[i] = counts[i] < least ? NAN : (T)tdb_interpolate(low, high, at.fraction); \
             }                                                                                      \
         }                                                                                          \
     }
