@@ -19,6 +19,21 @@ static tdb_txn *with_matrix(void)
     return begin(TDB_WRITE);
 }
 
+Test(operations, a_rolling_mean_has_nan_where_its_window_is_short)
+{
+    tdb_txn *txn = begin(TDB_READ);
+    tdb_expr *x = tdb_query(txn, "array([0, 2, 7, 3])");
+    const int axes[] = {0};
+    const int64_t lengths[] = {3};
+    tdb_expr *means = tdb_reduce("mean", tdb_rolling(x, 1, axes, lengths, NULL, -1), NULL);
+    means = tdb_where(tdb_unary("isnan", means), tdb_int(txn, -1), means);
+    ASSERT_READS(tdb_convert(means, TDB_INT64), -1, -1, 3, 4);
+    tdb_expr *centered = tdb_rolling(x, 1, axes, lengths, (bool[]){true}, 1);
+    ASSERT_READS(tdb_convert(tdb_reduce("median", centered, NULL), TDB_INT64), 1, 2, 3, 5);
+    MUST_FAIL(tdb_expr_status(tdb_rolling(x, 0, NULL, NULL, NULL, 1)), TDB_EINVAL);
+    tdb_abort(txn);
+}
+
 Test(operations, products_and_take)
 {
     tdb_txn *txn = with_matrix();

@@ -94,6 +94,10 @@ def sliding(b, x):
     name = b.r.choice([None, None, "sum", "nansum", "max", "nanmin", "argmax", "count_nonzero"])
     if not name:
         return view
+    if b.r.random() < 0.2:
+        need(x.value.dtype.kind == "f" and is_tame(x.value) and not np.isinf(x.value).any())
+        need(view.value.size)
+        return with_plain_zeros(b.reduction(b.r.choice(["median", "nanmedian"]), view, -1))
     need(kind(x.value.dtype) != "c" and (not is_inexact(x.value.dtype) or is_tame(x.value)))
     over = -1 if name == "argmax" else tuple(range(-len(axes), 0))
     return with_plain_zeros(b.reduction(name, view, over, accumulate))

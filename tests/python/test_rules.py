@@ -32,6 +32,14 @@ CASES = {
             "windows",
         ),
     ],
+    "quantile_of_windows": [
+        ("median(sliding_window_view(a, 4, 0), -1)", np.median(windows(A, 4, 0), -1), "windows"),
+        (
+            "nanpercentile(sliding_window_view(a[:4], 9, 1), 90, 2, 'hazen')",
+            np.nanpercentile(windows(A[:4], 9, 1), 90, 2, method="hazen"),
+            "windows",
+        ),
+    ],
     "fold_in_stored_order": [
         ("nanmax(reshape(a, (60, 40)))", np.nanmax(A), "reshape"),
         ("nanargmax(reshape(a, (6, 400)))", np.nanargmax(A), "reshape"),

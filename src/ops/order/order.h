@@ -41,6 +41,10 @@ tdb_expr *tdb_reduce_quantile(const char *op, tdb_expr *x, const tdb_reduction *
 tdb_expr *tdb_grouped_quantile(tdb_expr *x, const tdb_quantiles *what, int axis, tdb_expr *codes,
                                int64_t groups);
 
+/* For rules. If `node` is the step that takes one quantile of each lane of floats, as float64:
+ * those floats, with what it takes and along which axes. Otherwise NULL. */
+tdb_expr *tdb_quantile_operand(const tdb_expr *node, tdb_quantiles *what, tdb_axes *axes);
+
 /* unique.c. This evaluates `x`. */
 
 typedef struct tdb_distinct {

@@ -182,6 +182,7 @@ static tdb_expr *sum_ranks_of_entries(tdb_expr *node)
 const tdb_rule tdb_rules[] = {
     {"nansum", TDB_NODE_REDUCE, nansum},
     {"fold_of_windows", TDB_NODE_REDUCE, tdb_fold_of_windows},
+    {"quantile_of_windows", TDB_NODE_OPERATOR, tdb_quantile_of_windows},
     {"fold_in_stored_order", TDB_NODE_REDUCE, fold_in_stored_order},
     {"fold_before_transpose", TDB_NODE_REDUCE, fold_before_transpose},
     {"scatter_transposed_factor", TDB_NODE_OPERATOR, scatter_transposed_factor},

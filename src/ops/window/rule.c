@@ -1,5 +1,6 @@
 /* A reduction over the added axes of sliding windows is a rolling one, even with element-wise steps
  * between, as in xarray's sum(where(isnan(w), 0, w)). */
+#include "ops/order/order.h"
 #include "ops/window/window.h"
 
 enum { MOST_STEPS = 6 };
@@ -34,17 +35,24 @@ static tdb_expr *unslide(tdb_expr *x, tdb_sliding_spec *spec, int steps)
     return inner->rank == x->rank - 1 ? inner : NULL;
 }
 
+/* The rolling results of the windows that are full. */
+static tdb_expr *of_full_windows(tdb_expr *x, const tdb_windows *windows, const char *op,
+                                 const tdb_reduction *how)
+{
+    tdb_expr *all = tdb_reduce_windows(x, windows, op, how);
+    for (int axis = 0; axis < all->rank; axis++)
+        all = tdb_narrow(all, axis, windows->length[axis] - 1,
+                         all->shape[axis] - windows->length[axis] + 1);
+    return all;
+}
+
 static tdb_expr *roll(tdb_expr *x, const tdb_windows *windows, const tdb_expr *node)
 {
     const tdb_fold_row *fold = node->reduce.fold;
     const bool is_wide = tdb_dtype_size(node->dtype) == sizeof(double) && !fold->has_index;
     const tdb_reduction how = {.dtype = is_wide ? TDB_FLOAT64 : TDB_AUTO,
                                .ddof = node->reduce.ddof};
-    tdb_expr *all = tdb_reduce_windows(x, windows, fold->name, &how);
-    for (int axis = 0; axis < all->rank; axis++)
-        all = tdb_narrow(all, axis, windows->length[axis] - 1,
-                         all->shape[axis] - windows->length[axis] + 1);
-    return tdb_cast(all, node->dtype);
+    return tdb_cast(of_full_windows(x, windows, fold->name, &how), node->dtype);
 }
 
 /* Windows are folded in float64, which must hold every integer on the way. */
@@ -89,4 +97,23 @@ tdb_expr *tdb_fold_of_windows(tdb_expr *node)
         windows.length[axis] = tdb_max(windows.length[axis], 1);
     tdb_expr *rolled = (tdb_is_inexact(x->dtype) ? roll : roll_integers)(x, &windows, node);
     return rolled ? tdb_reshape(rolled, node->rank, node->shape) : NULL;
+}
+
+tdb_expr *tdb_quantile_of_windows(tdb_expr *node)
+{
+    enum { LONGEST = 1 << 16 }; /* that every budget lets a rolling quantile keep */
+    tdb_quantiles what;
+    tdb_axes axes;
+    tdb_sliding_spec spec = {0};
+    tdb_windows windows = {0};
+    tdb_expr *x = tdb_quantile_operand(node, &what, &axes);
+    if (!x || x->fill || !tdb_expr_cells(x) || axes != (tdb_axes)1 << (x->rank - 1) ||
+        tdb_failed(x = unslide(x, &spec, MOST_STEPS)) || spec.length > LONGEST)
+        return NULL;
+    for (int axis = 0; axis < x->rank; axis++)
+        windows.length[axis] = axis == spec.axis ? spec.length : 1;
+    const tdb_reduction how = {.dtype = TDB_FLOAT64, .q = what.q, .method = what.method};
+    return tdb_reshape(
+        of_full_windows(x, &windows, what.skips_nan ? "nanquantile" : "quantile", &how), node->rank,
+        node->shape);
 }

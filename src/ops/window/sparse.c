@@ -95,8 +95,8 @@ static tdb_status walk(const tdb_along_entries *stream, const int64_t *low, cons
             break;
         const int64_t offset = cell[last] - s->before;
         const int64_t first = tdb_max(-offset, 0), end = tdb_min(rows - offset, 2 * length - 1);
-        TDB_TRY(add_block(end - first < 2 * length - 1 ? &at_edge : &inside, cell, finger, first,
-                          end));
+        TDB_TRY(
+            add_block(end - first < 2 * length - 1 ? &at_edge : &inside, cell, finger, first, end));
     }
     return flush(&inside);
 }

@@ -62,6 +62,7 @@ extern const tdb_operator tdb_sliding_operator;
 
 /* rule.c: a reduction over the added axes of such a view is a rolling one. */
 tdb_expr *tdb_fold_of_windows(tdb_expr *node);
+tdb_expr *tdb_quantile_of_windows(tdb_expr *node);
 
 /* The parameters of a rolling node. If it takes or gives states, its first axis has their planes.
  */
