@@ -251,7 +251,7 @@ static void check_forecast(const struct kind *kind, size_t memory)
         const tdb_plan_step *step = &forecast.steps[i];
         has_stream |= !strcmp(step->stream->class->name, kind->stream);
         if (step->region && !tdb_stream_is_sparse(step->stream)) {
-            reads_known &= !step->demand.indexed &&
+            reads_known &= !step->demand.indexed && !step->demand.has_halo &&
                            tdb_cells(step->stream->rank, step->stream->shape) == CELLS;
             chunks += step->blocks.read;
         }

@@ -96,7 +96,7 @@ static void add_reading(explanation *e, const tdb_plan_step *step)
     add_region(&e->line, node, step->region);
     if (step->demand.passes > 1)
         tdb_text_format(&e->line, " %" PRId64 " times", step->demand.passes);
-    tdb_text_collect(&e->line, "; ");
+    tdb_text_collect(&e->line, step->demand.has_halo ? ", and the halos of tiles again; " : "; ");
     add_counts(&e->line, node->fill, &step->blocks, step->demand.indexed);
     e->at_most |= step->demand.indexed;
     total->read = tdb_plus(total->read, step->blocks.read);

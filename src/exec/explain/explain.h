@@ -12,6 +12,7 @@ typedef struct tdb_demand {
     int64_t passes;
     int64_t spared; /* blocks that summaries above answer for, over all passes */
     bool indexed;   /* by indices that only a run knows, so that less may be read */
+    bool has_halo;  /* so that more is read */
 } tdb_demand;
 
 typedef struct tdb_plan_step {

@@ -56,6 +56,7 @@ static void add_demand(tdb_plan_step *step, tdb_demand more)
     step->demand.passes = tdb_plus(step->demand.passes, more.passes);
     step->demand.spared = tdb_plus(step->demand.spared, more.spared);
     step->demand.indexed |= more.indexed;
+    step->demand.has_halo |= more.has_halo;
 }
 
 /* What a step asks of its inputs when `demand` is asked of it. */
@@ -111,6 +112,7 @@ static tdb_status pass_down(const tdb_forecast *f, tdb_plan_step *step)
     for (int i = 0; i < step->count; i++) {
         tdb_demand demand = passed_down(step, step->demand);
         demand.indexed |= i == 0 && stream->class->gathers;
+        demand.has_halo |= stream->has_halo;
         tdb_step_input(f, step, i)->users++;
         if (!stream->tilewise && !(pass && i == 0))
             add_demand(tdb_step_input(f, step, i), demand);

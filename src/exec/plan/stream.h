@@ -85,6 +85,7 @@ struct tdb_stream {
     bool drains;              /* reads its inputs while it is prepared, and never after */
 
     int rereads;           /* how many more times than once it may read all of its input */
+    bool has_halo;         /* reads a margin of its input around each tile */
     int tilewise;          /* how many of its first inputs it reads at just the box that is asked */
     struct tdb_sink *sink; /* see pass.h */
 

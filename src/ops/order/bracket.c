@@ -45,6 +45,11 @@ static double position_of(int how, double n, double q)
     }
 }
 
+const char *tdb_quantile_method_name(int how)
+{
+    return methods[how];
+}
+
 tdb_status tdb_quantile_method(const char *name, int *how)
 {
     return tdb_option_find("method", methods, name, how);

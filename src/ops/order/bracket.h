@@ -31,6 +31,7 @@ typedef struct tdb_bracket {
 
 /* The method that has this name; for NULL, "linear". */
 tdb_status tdb_quantile_method(const char *name, int *how);
+const char *tdb_quantile_method_name(int how); /* NULL for the median's */
 tdb_bracket tdb_bracket_of(int how, int64_t count, double q);
 
 /* NumPy makes NaN of an infinity here, where the limit is known. */

@@ -157,15 +157,16 @@ static tdb_expr *take_quantiles(tdb_expr *x, const tdb_quantiles *what, tdb_axes
 tdb_expr *tdb_quantile_operand(const tdb_expr *node, tdb_quantiles *what, tdb_axes *axes)
 {
     const tdb_lane_spec *spec = node->extra;
-    if (strcmp(node->operator->name, "lanes") != 0 || spec->class->take_part != select_in_part)
+    if (strcmp(node->operator->name, "lanes") != 0 || spec->class != &tdb_selecting)
         return NULL;
-    const selection *s = (const selection *)(spec + 1);
+    const tdb_quantile_spec *s = (const tdb_quantile_spec *)(spec + 1);
     const tdb_expr *keys = node->operands[0];
     if (node->count > 1 || spec->results != 1 || s->gives_keys || !tdb_is_inexact(spec->dtype) ||
         keys->kind != TDB_NODE_FUNCTION)
         return NULL;
-    *what = (tdb_quantiles){tdb_float(node->txn, s->levels[0].q), .method = methods[s->method],
-                            .skips_nan = s->skips_nan};
+    *what =
+        (tdb_quantiles){tdb_float(node->txn, s->levels[0].q),
+                        .method = tdb_quantile_method_name(s->method), .skips_nan = s->skips_nan};
     *axes = spec->axes;
     return keys->operands[0];
 }

@@ -7,7 +7,8 @@ enum {
     BLOCKS_IN_THIN_TILE = 64, /* which are its lanes */
     LONGEST_BLOCK = 2048,     /* whose suffixes stay in the cache */
     LEAST_BLOCK = 32,         /* whose middles are small beside the input */
-    ENOUGH_LANES = 256
+    ENOUGH_LANES = 256,
+    MOST_CUTS = 32 /* of a chunk */
 };
 
 /* ---- Reading ---- */
@@ -111,6 +112,23 @@ static int64_t choose_block(int64_t length, int64_t longest, int64_t unit)
     return best;
 }
 
+/* The rows that a tile needs, whatever lanes it must give up for them. */
+static int64_t least_rows(const tdb_running *run, int64_t rows)
+{
+    return tdb_min(rows, run->fold == TDB_RUN_QUANTILE ? HALOS_IN_TILE * run->length
+                                                       : tdb_min(2 * run->length, LEAST_BLOCK));
+}
+
+/* Whether tiles would be so narrow that it is quicker to decode each chunk once and keep it. */
+static bool cuts_chunks_finely(const tdb_running *run, const tdb_stream *input, int axis)
+{
+    const int64_t *size = input->chunking.size, rows = input->shape[axis];
+    const int64_t lanes =
+        tdb_tile_cells(input->rank, input->shape, size) / tdb_min(size[axis], rows);
+    const int64_t room = tdb_max(input->plan->most_cells / least_rows(run, rows), 1);
+    return input->chunking.strict && lanes / room > MOST_CUTS;
+}
+
 static void choose_tile(tdb_rolling_stream *s)
 {
     const tdb_plan *plan = s->along.base.plan;
@@ -123,8 +141,7 @@ static void choose_tile(tdb_rolling_stream *s)
                                               : s->has_planes             ? 4
                                                                           : 1);
     widen(s, tdb_min(ENOUGH_LANES, plan->tile_cells / tdb_min(unit, rows)));
-    const int64_t least = ranks ? 4 * length : tdb_min(2 * length, LEAST_BLOCK);
-    narrow(s, cells / tdb_min(least, rows));
+    narrow(s, cells / least_rows(&s->run, rows));
     const int64_t lanes = lanes_in_tile(s), longest = tdb_max(cells / lanes, 1);
     const int64_t limit = tdb_min(longest, LONGEST_BLOCK);
 
@@ -207,6 +224,8 @@ tdb_status tdb_plan_rolling(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     inner.count[axis] = end - first;
     inner.step[axis] = 1;
     TDB_TRY(tdb_plan_stream(plan, node->operands[0], &inner, &input));
+    if (cuts_chunks_finely(&spec->run, input, axis))
+        TDB_TRY(tdb_materialize(&input));
     tdb_rolling_stream *s = tdb_along_create(&class, sizeof *s, node, region, axis, first, input);
     if (!s)
         return TDB_ENOMEM;
@@ -225,5 +244,7 @@ tdb_status tdb_plan_rolling(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     *stream = &s->along.base;
     (*stream)->own_bytes = memory_of(s);
     (*stream)->rereads = s->spanned ? 2 : 0;
+    (*stream)->has_halo =
+        s->run.length > 1 && s->along.tile[axis] < input->shape[axis] + s->along.phase[axis];
     return TDB_OK;
 }

@@ -176,21 +176,22 @@ static const struct rolled {
     const char *name; /* without "nan" */
     tdb_expr *(*lower)(request *r, tdb_expr *x);
     tdb_running run;
+    bool keeps_units;
 } reductions[] = {
     {"sum", total, {.fold = TDB_RUN_SUM}},
-    {"mean", total, {.fold = TDB_RUN_SUM, .averages = true}},
+    {"mean", total, {.fold = TDB_RUN_SUM, .averages = true}, true},
     {"prod", of_reals, {.fold = TDB_RUN_PRODUCT}},
     {"var", spread, {.fold = TDB_RUN_MOMENTS}},
     {"std", spread, {.fold = TDB_RUN_MOMENTS, .roots = true}},
-    {"min", extreme, {.fold = TDB_RUN_MAX, .negates = true}},
-    {"max", extreme, {.fold = TDB_RUN_MAX}},
+    {"min", extreme, {.fold = TDB_RUN_MAX, .negates = true}, true},
+    {"max", extreme, {.fold = TDB_RUN_MAX}, true},
     {"argmin", extreme, {.fold = TDB_RUN_ARGMAX, .negates = true}},
     {"argmax", extreme, {.fold = TDB_RUN_ARGMAX}},
     {"all", truth, {.fold = TDB_RUN_MAX, .negates = true}},
     {"any", truth, {.fold = TDB_RUN_MAX}},
     {"count_nonzero", count_nonzero, {.fold = TDB_RUN_SUM}},
     {"count", present, {.fold = TDB_RUN_SUM}},
-    {"quantile", quantile, {.fold = TDB_RUN_QUANTILE}},
+    {"quantile", quantile, {.fold = TDB_RUN_QUANTILE}, true},
 };
 
 tdb_expr *tdb_reduce_windows(tdb_expr *x, const tdb_windows *windows, const char *op,
@@ -219,7 +220,10 @@ tdb_expr *tdb_reduce_windows(tdb_expr *x, const tdb_windows *windows, const char
     r.spec.run.least = windows->least;
     r.spec.run.ddof = how->ddof;
     tdb_expr *result = row->lower(&r, x);
-    return row->lower == quantile ? result : tdb_labelled_like(result, x, 0);
+    result = row->lower == quantile ? result : tdb_labelled_like(result, x, 0);
+    if (row->keeps_units)
+        tdb_inherit_origin(result, x);
+    return result;
 }
 
 static tdb_expr *reduce(tdb_expr *groups, const char *op, const tdb_reduction *how)

@@ -91,6 +91,7 @@ static tdb_status plan_windows(tdb_plan *plan, tdb_expr *node, const tdb_region 
     chunking->size[last] = tdb_max(tdb_min(own.count[last], room), 1);
     chunking->phase[last] = 0;
     s->base.cell_bytes *= 2;
+    s->base.has_halo = own.count[last] > 1;
     *stream = &s->base;
     return TDB_OK;
 }

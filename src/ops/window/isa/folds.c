@@ -95,8 +95,8 @@ TDB_INLINE state lift(tdb_running_fold fold, tdb_row_form from, terms t, const t
         return (state){value};
     if (fold == TDB_RUN_COUNTED_SUM)
         return (state){x == x ? x : t.of_nan.value, x == x ? 1 : t.of_nan.count};
-    const double spread =
-        pick(x == x, x * 0, t.of_nan.third); /* NaN for an infinity, as in NumPy */
+    /* As in NumPy, the spread of an infinity is NaN. */
+    const double spread = pick(x == x, x * 0, t.of_nan.third);
     return (state){pick(x == x, value, t.of_nan.value), pick(x == x, 1, t.of_nan.count),
                    fold == TDB_RUN_ARGMAX ? t.index : spread};
 }
