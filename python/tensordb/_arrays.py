@@ -65,7 +65,7 @@ def date_text(date: Any) -> str:
     """An instant, with all its fields. Only a `datetime.date` stands for a whole day."""
     if isinstance(date, np.datetime64):
         return str(date.astype(np.promote_types(date.dtype, "M8[us]")))
-    if type(date) is datetime.date or getattr(date, "nanosecond", 0):
+    if type(date) is datetime.date or getattr(date, "nanosecond", 0) != 0:
         return str(date.isoformat())
     return str(date.isoformat(timespec="microseconds"))
 

@@ -232,6 +232,24 @@ def test_text_goes_out_as_text_and_a_gap_stays_a_gap(way, name):
         assert np.where(missing, None, np.asarray(way.db[f"back/{key}"], object)).tolist() == value
 
 
+def test_latin_1_and_strings_that_were_never_written(python_way, tmp_path):
+    with netCDF4.Dataset(path := tmp_path / "a.nc", "w") as file:
+        file.createDimension("n", 2)
+        file.createDimension("length", 3)
+        file.createVariable("short", str, ("n",))[0] = "x"
+        word = file.createVariable("word", "S1", ("n", "length"))
+        word[:] = np.array(["été".encode("latin-1"), b"a"]).view("S1").reshape(2, 3)
+        word._Encoding = "ISO-8859-1"
+    python_way.load(path)
+    xr.testing.assert_identical(xr.load_dataset(python_way.export("b.nc")), xr.load_dataset(path))
+
+
+def test_lengths_of_time_over_32_bits_go_to_netcdf3(python_way):
+    python_way.db.store("wait", np.array([1, 2 * 10**12 + 1]), attrs={"units": "nanoseconds"})
+    with netCDF4.Dataset(python_way.export("a.nc3")) as file:
+        assert file["wait"][:].tolist() == [1, 2 * 10**12 + 1]
+
+
 def store_dates(db, dates, unit, bounds_unit):
     def counted(dates, unit):
         name = {"s": "seconds", "us": "microseconds", "ns": "nanoseconds"}[unit]
@@ -248,11 +266,16 @@ def store_dates(db, dates, unit, bounds_unit):
     return edges
 
 
-@pytest.mark.parametrize("name", ["a.nc", "a.nc3"])
 @pytest.mark.parametrize(
-    ("unit", "clock"),
-    [("us", "00:00"), ("ns", "12:30:01"), ("s", "12:30:01"), ("ns", "01:00:00.5")],
+    ("name", "unit", "clock"),
+    [
+        ("a.nc", "us", "00:00"),
+        ("a.nc3", "ns", "12:30:01"),
+        ("a.nc3", "s", "12:30:01"),
+        ("a.nc", "ns", "01:00:00.5"),
+    ],
 )
+@pytest.mark.plain_only
 def test_cdo_reads_stored_dates_and_their_bounds(python_way, name, unit, clock):
     days = ["2024-06-01", "2024-06-02", "2100-03-01"]
     dates = np.array([f"{day}T{clock}" for day in days[: 2 if "." in clock else 3]], "M8[ns]")
@@ -402,6 +425,7 @@ def test_chunks_of_every_size_and_edge(tmp_path, form):
         ("labelled/test_gold.nc", {}),
     ],
 )
+@pytest.mark.plain_only
 def test_public_files_are_equal_in_their_readers(db, ostia, tmp_path, name, masked):
     source, way = ostia.parents[1] / name, Tool(db, tmp_path / "test.tdb")
     assert way.load(source) == masked

@@ -258,7 +258,7 @@ def test_dense_formats_write_out_the_fill_value(store, tmp_path, extension):
     store.put("s", np.eye(3), sparse=True)
     assert_same(read(store, save(store, tmp_path / f"a.{extension}", s="s + 2")), np.eye(3) + 2)
     store.run('create("huge", shape=(10**9, 10**9), dtype=float32, sparse=True)')
-    with pytest.raises(Error, match=r"4(\.01)? EB"):
+    with pytest.raises(Error, match="4 EB"):
         save(store, tmp_path / f"b.{extension}", "huge")
 
 

@@ -24,7 +24,7 @@ static bool read_units(const tdb_nc_variable *v, const tdb_nc_variable *parent,
         texts[i] = own ? own : tdb_attributes_text(&parent->attributes, texts[i]);
     }
     return v->value->dtype >= TDB_INT8 && v->value->dtype <= TDB_FLOAT64 &&
-           !tdb_time_units_parse(texts[0], texts[1], units) && units->dated;
+           !tdb_time_units_parse(texts[0], texts[1], units);
 }
 
 bool tdb_nc_is_time(const char *dim, const tdb_attributes *of_index)
@@ -149,12 +149,24 @@ static tdb_status is_readable(const timeline *t, bool classic, bool *readable)
     return TDB_OK;
 }
 
+/* Lengths of time keep their unit. */
+static tdb_status widen_lengths(tdb_nc_variable *v, const tdb_time_units *units)
+{
+    bool fit = tdb_is_inexact(v->value->dtype);
+    if (!fit)
+        TDB_TRY(tdb_nc_all(tdb_time_fits(v->value, units, units, TDB_INT32), &fit));
+    return fit ? TDB_OK
+               : tdb_expr_status(v->value = tdb_time_convert(v->value, units, units, TDB_FLOAT64));
+}
+
 tdb_status tdb_nc_encode_dates(tdb_nc_variable *v, tdb_nc_variable *bounds, bool classic)
 {
     timeline t = {1, {v, bounds}};
     bool readable, fractional = false;
     if (!read_units(v, v, &t.units[0]) || !is_free(v))
         return TDB_OK;
+    if (!t.units[0].dated)
+        return classic ? widen_lengths(v, &t.units[0]) : TDB_OK;
     if (bounds && (!is_free(bounds) || !read_units(bounds, v, &t.units[t.count++]) ||
                    tdb_time_units_meet(&t.units[1], &t.units[0])))
         return TDB_OK;

@@ -24,6 +24,7 @@ static tdb_status load_variable(void *context, size_t index)
                            .is_copied = x->origin && !tdb_any_node(x, is_costly, NULL)};
     v->is_index =
         x->rank == 1 && x->dims[0] && !strcmp(x->dims[0], v->name + tdb_group_length(v->name));
+    TDB_TRY(tdb_output_check_room(w->output, tdb_expr_bytes(x))); /* before it is searched */
     TDB_TRY(tdb_exported_attributes(w->exported, index, &v->attributes));
     v->has_records =
         tdb_attributes_remove(&v->attributes, "original_unlimited") ||
