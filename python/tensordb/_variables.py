@@ -130,7 +130,7 @@ def _cftimes(name: str, variable: xr.Variable, calendar: str) -> Described:
     def convert(dates: Array) -> Array:
         if any(getattr(date, "calendar", None) != calendar for date in dates.flat):
             raise DTypeError(f"'{name}' holds other things than dates of the calendar {calendar}")
-        numbers = cftime.date2num(dates.ravel(), units, calendar) if dates.size else []
+        numbers: Any = cftime.date2num(dates.ravel(), units, calendar) if dates.size else []
         return np.asarray(numbers, np.int64).reshape(dates.shape)
 
     attrs = {"units": units, "calendar": calendar}
@@ -148,7 +148,7 @@ def describe(name: str, variable: xr.Variable, bounded: xr.Variable | None) -> D
     attrs = dict(variable.attrs)
     if _text.is_pandas_categorical(variable):
         return Described(variable.to_index().array, attrs)
-    sample = _sample(variable) if variable.dtype.kind == "O" else None
+    sample: Any = _sample(variable) if variable.dtype.kind == "O" else None
     if variable.dtype.kind in "Mm":
         times = _numpy_times(
             variable, np.promote_types(variable.dtype, f"{variable.dtype.kind}8[s]")

@@ -150,7 +150,8 @@ static tdb_status check(const tdb_dataset *dataset, const tdb_var *m, const int6
     landing l = {tdb_part_converted(m, TDB_STORED), x};
     bool agree;
     TDB_TRY(land(m, TDB_INCOMING, TO_STORED, start, &l));
-    tdb_expr *stored = cells_met(&l), *same = TDB_DO(equal, stored, l.values);
+    tdb_expr *stored = cells_met(&l);
+    tdb_expr *same = TDB_DO(equal, tdb_var_comparable(m, stored), tdb_var_comparable(m, l.values));
     tdb_expr *gap = is_missing(m, stored), *other_gap = is_missing(m, l.values);
     if (gap)
         same =

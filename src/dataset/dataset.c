@@ -167,7 +167,8 @@ static tdb_status add(tdb_dataset *dataset, const tdb_variable *variable)
     m->awaited = !variable->value;
     m->wanted_units = units;
     if (variable->value && !variable->dims && dataset->options.if_exists != TDB_IF_EXISTS_ASSIGN)
-        m->labelled = tdb_retain(value->follows_writes ? tdb_fix(value) : value);
+        TDB_TRY(tdb_expr_status(m->labelled =
+                                    tdb_retain(value->follows_writes ? tdb_fix(value) : value)));
     m->chunks = schema && !tdb_shape_equal(schema->rank, schema->chunks, (int64_t[TDB_MAX_RANK]){0})
                     ? schema->chunks
                     : NULL;

@@ -239,6 +239,10 @@ const char *tdb_part_text(const tdb_var *m, tdb_side side, const char *key);
 tdb_expr *tdb_part_convert(const tdb_var *m, tdb_side side, tdb_expr *x);
 tdb_expr *tdb_part_converted(const tdb_var *m, tdb_side side);
 
+/* Converted cells as they are compared. A coordinate that one side keeps in fewer digits is the
+ * same if it rounds to those. */
+tdb_expr *tdb_var_comparable(const tdb_var *m, tdb_expr *x);
+
 /* The value that stands for a missing one in the result; false if there is none. */
 bool tdb_missing_value(const tdb_var *m, tdb_scalar *value);
 

@@ -107,6 +107,16 @@ static bool is_time(const tdb_var *m)
     return tdb_part_is_time(m, tdb_var_has(m, TDB_STORED) ? TDB_STORED : TDB_INCOMING);
 }
 
+tdb_expr *tdb_var_comparable(const tdb_var *m, tdb_expr *x)
+{
+    if (!m->coordinate || m->grows || !tdb_var_is_paired(m) || is_time(m))
+        return x;
+    const tdb_dtype a = m->parts[TDB_STORED].value->dtype, b = m->parts[TDB_INCOMING].value->dtype;
+    const bool mixed =
+        (a == TDB_FLOAT32 && b == TDB_FLOAT64) || (a == TDB_FLOAT64 && b == TDB_FLOAT32);
+    return mixed ? tdb_cast(x, TDB_FLOAT32) : x;
+}
+
 tdb_status tdb_encoding_widen(tdb_var *m)
 {
     const tdb_side side = tdb_var_has(m, TDB_STORED) ? TDB_STORED : TDB_INCOMING;

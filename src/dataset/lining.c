@@ -4,6 +4,7 @@
 
 #include "dataset/dataset.h"
 #include "exec/write/coordinates.h"
+#include "expr/text.h"
 #include "kernel/digits.h"
 #include "ops/ops.h"
 #include "ops/order/order.h"
@@ -73,11 +74,18 @@ static tdb_expr *present(tdb_expr *positions)
     return TDB_DO1(logical_not, absent(positions));
 }
 
+/* Most coordinates rise, and so need no search. */
 static tdb_status find_repeat(tdb_expr *labels, int64_t *position)
 {
+    const int64_t steps = labels->shape[0] - 1;
+    bool may_repeat = steps > 0;
     tdb_matches matches = {.repeated = -1};
-    const tdb_status status =
-        labels->shape[0] > 1 ? tdb_label_matches(labels, labels, &matches) : TDB_OK;
+    if (may_repeat && tdb_dtype_kind(labels->dtype) != TDB_KIND_COMPLEX) {
+        tdb_expr *x = tdb_cells_of(labels);
+        tdb_expr *rises = TDB_DO(less, tdb_narrow(x, 0, 0, steps), tdb_narrow(x, 0, 1, steps));
+        TDB_TRY(holds_anywhere(TDB_DO1(logical_not, rises), &may_repeat));
+    }
+    const tdb_status status = may_repeat ? tdb_label_matches(labels, labels, &matches) : TDB_OK;
     *position = matches.repeated;
     return status;
 }
@@ -100,10 +108,10 @@ static tdb_status find_run(tdb_expr *positions, tdb_route *route, bool *is_run)
     return TDB_OK;
 }
 
-/* From the cells with `labels` to those with `goal`. */
-static tdb_status find_route(const lining *l, tdb_expr *labels, tdb_expr *goal, tdb_route *route)
+/* From the cells with `labels` to their `positions` in `goal`. */
+static tdb_status find_route(const lining *l, tdb_expr *labels, tdb_expr *goal, tdb_expr *positions,
+                             tdb_route *route)
 {
-    tdb_expr *positions = tdb_label_positions(goal, labels);
     bool is_run, has_gaps;
     TDB_TRY(tdb_expr_status(positions));
     TDB_TRY(find_run(positions, route, &is_run));
@@ -242,7 +250,8 @@ static tdb_status join(const lining *l, tdb_expr *found)
         return TDB_FAIL(TDB_ESHAPE, "it has no label in common with the stored ones, so an inner "
                                     "join would leave nothing");
     for (tdb_side side = 0; side < TDB_SIDES; side++)
-        TDB_TRY(find_route(l, l->labels[side], result, &d->routes[side]));
+        TDB_TRY(find_route(l, l->labels[side], result, tdb_label_positions(result, l->labels[side]),
+                           &d->routes[side]));
     return TDB_OK;
 }
 
@@ -269,7 +278,7 @@ static tdb_status line_up(const lining *l)
     TDB_TRY(find_repeat(incoming, &repeated));
     if (repeated >= 0)
         return refuse_ambiguous(l, TDB_INCOMING, repeated);
-    TDB_TRY(find_route(l, incoming, stored, &d->overlap));
+    TDB_TRY(find_route(l, incoming, stored, matches.positions, &d->overlap));
     d->routes[TDB_INCOMING] = d->overlap;
     return options->join && (stranger >= 0 || !covers) ? join(l, matches.positions) : TDB_OK;
 }
@@ -285,7 +294,7 @@ static tdb_status line_up_by(lining *l)
     for (tdb_side side = 0; side < TDB_SIDES; side++) {
         if (!tdb_var_has(l->key, side))
             continue;
-        tdb_expr *x = tdb_flatten(tdb_part_converted(l->key, side));
+        tdb_expr *x = tdb_flatten(tdb_var_comparable(l->key, tdb_part_converted(l->key, side)));
         TDB_TRY(tdb_expr_status(x));
         l->labels[side] = x = x->fill ? tdb_todense(x) : x;
         TDB_TRY(tdb_expr_status(x));

@@ -259,17 +259,21 @@ static tdb_status refuse_existing(const tdb_dataset *dataset)
                           taken->name);
 }
 
-static void find_annotated(tdb_dataset *dataset)
+static tdb_status find_annotated(tdb_dataset *dataset)
 {
     const tdb_var *m;
     TDB_EACH (m, dataset->members) {
         if (strcmp(m->name + tdb_group_length(m->name), "obs") != 0)
             continue;
         const tdb_var *genes = tdb_var_find(dataset, sibling_of(m->name, "var", 3).name);
-        if (genes && tdb_part_is_index(m, TDB_INCOMING) && tdb_part_is_index(genes, TDB_INCOMING))
-            dataset->annotated =
-                tdb_dataset_text(dataset, "%.*s", (int)tdb_group_length(m->name), m->name);
+        if (!genes || !tdb_part_is_index(m, TDB_INCOMING) ||
+            !tdb_part_is_index(genes, TDB_INCOMING))
+            continue;
+        dataset->annotated =
+            tdb_dataset_text(dataset, "%.*s", (int)tdb_group_length(m->name), m->name);
+        return dataset->annotated ? TDB_OK : TDB_ENOMEM;
     }
+    return TDB_OK;
 }
 
 tdb_status tdb_vars_gather(tdb_dataset *dataset)
@@ -292,7 +296,7 @@ tdb_status tdb_vars_gather(tdb_dataset *dataset)
     if (mode == TDB_IF_EXISTS_REFUSE)
         TDB_TRY(refuse_existing(dataset));
     if (mode == TDB_IF_EXISTS_APPEND)
-        find_annotated(dataset);
+        TDB_TRY(find_annotated(dataset));
     TDB_EACH (m, dataset->members)
         if (replaces && !m->coordinate)
             m->parts[TDB_STORED] = (tdb_part){.attributes = {&dataset->arena}};

@@ -255,7 +255,9 @@ tdb_status tdb_results_install(tdb_dataset *dataset)
     TDB_EACH (m, dataset->members) {
         TDB_TRY(m->target ? install(dataset, m) : TDB_OK);
         TDB_TRY(tdb_result_describe(dataset, m));
-        if (options->stored && (m->target || tdb_var_has(m, TDB_INCOMING)))
+        const bool matched =
+            tdb_var_has(m, TDB_INCOMING) && options->if_exists != TDB_IF_EXISTS_REPLACE;
+        if (options->stored && (m->target || matched))
             TDB_TRY(tdb_emit(options->stored, options->context, m->name));
     }
     return tdb_groups_describe(dataset);

@@ -179,6 +179,15 @@ def test_bounds_may_have_units_of_their_own(writer):
     writer.holds(joined(part(0), part(1)).assign_coords(height=2))
 
 
+def test_a_coordinate_in_fewer_digits_is_the_same(writer):
+    def part(day, dtype, order):
+        lat = np.array([0.1, 0.2], dtype)
+        return days(day).assign_coords(site=lat, lon=("site", lat * 2)).isel(site=order)
+
+    writer.append(part(0, "f4", [0, 1]), part(1, "f8", [1, 0]))
+    writer.holds(joined(part(0, "f4", [0, 1]), part(1, "f4", [0, 1])))
+
+
 def test_lengths_of_time_are_converted(writer):
     def part(day, value, units):
         return days(day).assign(period=("time", [value], {"units": units}))
@@ -292,6 +301,14 @@ def test_replacing_does_not_relabel_what_stays(tmp_path):
     writer.refuses("'height'", days(5).assign_coords(height=10), "replace")
     writer.write(-days(5), "replace")
     writer.holds((-days(5)).assign(u=days(5).t).assign_coords(height=2))
+
+
+def test_files_that_share_coordinates_come_in_together(tmp_path):
+    writer = Writer("tool", tmp_path)
+    files = writer.file_of(days(0)), writer.file_of(days(0).rename(t="u"))
+    for options in [], ["--replace"]:
+        tool("import", writer.path, *files, *options)
+        writer.holds(days(0).assign(u=days(0).t))
 
 
 def test_starting_again_drops_the_group(db):
