@@ -17,6 +17,15 @@ foreach(module ${modules})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tensordb/${module} ${package}/${module} SYMBOLIC)
 endforeach()
 
+# With the entry points of pyproject.toml beside it, xarray finds it there too.
+set(about ${CMAKE_CURRENT_BINARY_DIR}/tensordb-${PROJECT_VERSION}.dist-info)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/pyproject.toml)
+file(READ ${PROJECT_SOURCE_DIR}/pyproject.toml settings)
+string(REGEX MATCH "\\[project.entry-points.*:[A-Za-z]+\"\n" entry_points "${settings}")
+string(REGEX REPLACE "project.entry-points.|\"" "" entry_points "${entry_points}")
+file(WRITE ${about}/entry_points.txt "${entry_points}")
+file(WRITE ${about}/METADATA "Metadata-Version: 2.1\nName: tensordb\nVersion: ${PROJECT_VERSION}\n")
+
 if(SKBUILD)
   install(TARGETS tensordb_python LIBRARY DESTINATION tensordb COMPONENT python)
 endif()

@@ -176,6 +176,12 @@ typedef struct operands {
 
 tdb_expr *operand_of(operands *all, PyObject *value);
 
+/* source.c */
+extern PyMethodDef source_functions[];
+
+/* Set the exception that a source raised during this thread's call, if there was one. */
+bool raise_from_source(void);
+
 /* keys.c */
 enum { MOST_INDICES = 2 * TDB_MAX_RANK + 1 };
 

@@ -9,12 +9,15 @@ from typing import Any, Literal
 
 import xarray as xr
 from xarray import conventions
+from xarray.backends.common import NONE_VAR_NAME
 
-from . import _operands, _sources, _sparse, _variables
+from . import _foreign, _manager, _operands, _sources, _sparse, _variables
 from ._catalog import Catalog
-from ._errors import InvalidError
+from ._chunked import Chunked
+from ._errors import DTypeError, InvalidError
 from ._files import Path
 from ._store import writing_to
+from ._tensor import Tensor
 from ._writer import Join, Layout, Mode, Remedy, Writer, hinting
 
 _MODES = {None: Mode.OVERWRITE, "a": Mode.OVERWRITE, "w-": Mode.REFUSE, "w": Mode.CLEAR}
@@ -33,21 +36,43 @@ def prefix_of(group: str | None) -> str:
     return f"{name}/" if name else ""
 
 
+def _compute_together(variables: dict[Any, Any]) -> None:
+    names = [name for name, variable in variables.items() if isinstance(variable._data, Chunked)]
+    arrays = _manager.computed_together([variables[name].data for name in names])
+    for name, array in zip(names, arrays):
+        variables[name] = variables[name].copy(deep=False, data=array)
+
+
+def _check_name(name: object) -> None:
+    if not isinstance(name, str):
+        raise DTypeError(f"the name of a variable must be a string or None, not {name!r}")
+    if not name or "/" in name:
+        raise InvalidError(
+            f"a variable cannot be named {name!r}: the string must be length 1 or more, "
+            "without a slash"
+        )
+
+
 def _describe(
     tx: Catalog, writer: Writer, prefix: str, data: xr.Dataset, along: str | None
 ) -> None:
     variables, attrs = conventions.encode_dataset_coordinates(data)
+    variables = {NONE_VAR_NAME if name is None else name: x for name, x in variables.items()}
     for name, variable in variables.items():
-        if not isinstance(name, str) or "/" in name:
-            raise InvalidError(f"the name of a variable must be text without a slash, not {name!r}")
+        _check_name(name)
         encoding = variable.encoding
         variable.attrs |= {k: encoding[k] for k in conventions.CF_RELATED_DATA if k in encoding}
+    _compute_together(variables)
+    store = tx._store or tx
     bounded = {str(v.attrs["bounds"]): v for v in variables.values() if "bounds" in v.attrs}
     for name, variable in variables.items():
         variable = _variables.normalise(name, variable, name == along or name in variable.dims)
         part = _variables.describe(name, variable, bounded.get(name))
         dims = tuple(map(str, variable.dims))
-        if variable._in_memory or _sparse.is_sparse(part.value) or not variable.ndim:
+        if isinstance(part.value, Tensor) and _foreign.is_at_home(part.value, store):
+            node = _operands.as_node(tx, tx._txn(), _foreign.moved(part.value, store))
+            writer.add(prefix + name, node, dims)
+        elif variable._in_memory or _sparse.is_sparse(part.value) or not variable.ndim:
             node = _operands.as_node(tx, tx._txn(), part.value)
             writer.add(prefix + name, node, dims, time_units=part.time_units)
         else:

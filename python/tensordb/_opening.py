@@ -12,8 +12,8 @@ import xarray as xr
 from xarray.backends import AbstractDataStore, BackendArray, StoreBackendEntrypoint
 from xarray.core import indexing
 
-from . import _core
-from ._arrays import Array
+from . import _blocks, _core
+from ._arrays import Array, Shape
 from ._errors import Error, NotFoundError
 from ._tensor import Tensor
 from ._transaction import Transaction
@@ -58,7 +58,7 @@ def _as_in_files(attrs: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-class _LazyArray(BackendArray):
+class LazyArray(BackendArray):
     def __init__(self, version: Version, name: str, tensor: Tensor) -> None:
         self.version, self.name, self.shape = version, name, tensor.shape
         self.as_bytes = tensor.dtype.kind == "T" and _is_bytes(tensor)
@@ -79,6 +79,13 @@ class _LazyArray(BackendArray):
                 tensor = tensor.take(item, axis=axis)
         values = np.asarray(tensor)
         return _as_objects(values, self.as_bytes) if values.dtype.kind == "T" else values
+
+
+def _task_shape(tensor: Tensor) -> Shape:
+    """Whole chunks, but enough of them to be worth a task of Dask's."""
+    cells = _blocks.BLOCK_BYTES // tensor.itemsize
+    block = _blocks.block_shape(tensor.shape, cells, tensor.chunks, None)
+    return tuple(max(min(n, length), 1) for n, length in zip(block, tensor.shape))
 
 
 def _is_old_text(tensor: Tensor) -> bool:
@@ -168,8 +175,8 @@ class _Group(AbstractDataStore):
         encoding = {key: attrs.pop(key) for key in APPLIED & attrs.keys()}
         data: Any
         if (text := _loaded_text(tensor)) is None:
-            data = indexing.LazilyIndexedArray(_LazyArray(self.version, name, tensor))
-            encoding["preferred_chunks"] = dict(zip(dims, tensor.chunks or ()))
+            data = indexing.LazilyIndexedArray(LazyArray(self.version, name, tensor))
+            encoding["preferred_chunks"] = dict(zip(dims, _task_shape(tensor)))
         else:
             self.texts[stem] = text
             data = np.broadcast_to("", text.shape)

@@ -31,6 +31,8 @@ def unwrap(value: Any) -> Any:
     if not is_labelled(value):
         return value
     variable = getattr(value, "variable", value)
+    if isinstance(getattr(variable._data, "tensor", None), Lazy) and variable._data.table is None:
+        return variable._data.tensor
     is_wrapper = is_dask(variable._data) or _sparse.is_sparse(variable._data)
     return variable.data if is_wrapper else variable
 

@@ -21,6 +21,10 @@ _EPOCH = " since 1970-01-01"
 _REFORM = np.datetime64("1582-10-15")
 
 
+class _MultiIndexError(DTypeError, NotImplementedError):
+    """xarray's own writers raise the second."""
+
+
 @dataclasses.dataclass
 class Described:
     """A value that the library can take, whole or in blocks."""
@@ -93,8 +97,11 @@ def normalise(name: str, variable: xr.Variable, is_label: bool) -> xr.Variable:
         return _in_utc(variable)
     if isinstance(sample, str | bytes) or hasattr(sample, "calendar"):
         return variable
-    hint = "; reset a MultiIndex first" if isinstance(sample, tuple) else ""
-    raise DTypeError(f"'{name}' holds objects that are neither text nor times{hint}")
+    if isinstance(sample, tuple):
+        raise _MultiIndexError(f"'{name}' holds tuples; reset a MultiIndex first")
+    if variable._in_memory and pd.api.types.infer_dtype(variable.values.ravel()) == "floating":
+        return variable.copy(deep=False, data=variable.values.astype(float))
+    raise DTypeError(f"'{name}' holds objects that are neither text, times nor floats")
 
 
 def _converted(variable: xr.Variable, convert: Callable[[Array], Array]) -> Any:

@@ -1,4 +1,4 @@
-"""xarray's engine "tensordb", and the way to store a Dataset."""
+"""xarray's engine and chunk manager "tensordb", and the ways to open and store a Dataset."""
 
 from __future__ import annotations
 
@@ -11,9 +11,12 @@ from xarray.backends import BackendEntrypoint
 
 from . import _opening
 from ._datasets import prefix_of, store
+from ._files import Path
+from ._manager import ChunkManager
+from ._store import Store
 from ._versions import Version
 
-__all__ = ["Backend", "store"]
+__all__ = ["Backend", "ChunkManager", "open", "store"]
 
 
 class Backend(BackendEntrypoint):
@@ -69,3 +72,30 @@ class Backend(BackendEntrypoint):
 
     def open_datatree(self, filename_or_obj: Any, **options: Any) -> xr.DataTree:
         return _opening.as_tree(self.open_groups_as_dict(filename_or_obj, **options))
+
+
+def open(
+    path: Path,
+    group: str | None = None,
+    at: str | None = None,
+    *,
+    threads: int | None = None,
+    memory: int | None = None,
+    **options: Any,
+) -> xr.Dataset:
+    """A store, or a `group` of it, as a Dataset on which xarray's methods run in the engine.
+
+    It shows the snapshot `at`, or else the store as it is now. `threads` and `memory` are those of
+    `tensordb.open`, and `options` those of `xarray.open_dataset`.
+    """
+    limited = Store(os.path.expanduser(path), "r", threads, memory) if threads or memory else None
+    return xr.open_dataset(
+        os.fsdecode(path),
+        engine=Backend,
+        chunks={},
+        chunked_array_type="tensordb",
+        from_array_kwargs={"store": limited},
+        group=group,
+        at=at,
+        **options,
+    )

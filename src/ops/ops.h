@@ -5,6 +5,7 @@
 
 /* dense_product.c: the operands have the result's rank and dtype, and `shape` is the result's. */
 tdb_expr *tdb_dense_matmul(tdb_expr *a, tdb_expr *b, int64_t *shape);
+extern const struct tdb_operator tdb_dense_product;
 
 /* contract.c */
 tdb_expr *tdb_tensordot(tdb_expr *a, tdb_expr *b, int count, const int *a_axes, const int *b_axes);

@@ -202,6 +202,7 @@ static const struct kind {
     {"rolling", "a.rolling(3, axis=2).mean()"},
     {"rolling", "m.flatten().rolling(50000).var()"},
     {"rolling entries", "s.rolling(3, axis=1, min_periods=1).sum()", true},
+    {"convolve", "sliding_window_view(float64(m), 3, axis=0) @ [1.0, 2, 3]"},
     {"windows", "sliding_window_view(m, 3, axis=0)"},
     {"windows of entries", "sliding_window_view(s, 3, axis=0)", true},
     {"top k", "argtopk(m, 50, axis=0)"},

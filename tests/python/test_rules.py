@@ -13,6 +13,28 @@ A = np.where(RNG.random((40, 60)) < 0.1, np.nan, RNG.random((40, 60)))
 S = RNG.integers(1, 9, (40, 60)) * (RNG.random((40, 60)) < 0.2)
 V = RNG.random(40)
 
+PICKS = [list(range(first, 40, 3)) for first in (1, 0, 2)]
+CUTS = [(2, 9), (9, 10), (12, 40)]
+
+
+def stacked(text, parts, axis=0):
+    return f"stack([{', '.join(text.format(part) for part in parts)}], axis={axis})"
+
+
+def rolled(op, filler, before=4):
+    """As xarray spells a rolling reduction of 5 rows that needs 3, and its count."""
+    slid = f"sliding_window_view(pad({{}}, [[{before}, {4 - before}], [0, 0]], constant_values={{}}), 5, axis=0)"
+    count = f"sum({slid.format('~isnan(a)', 0)}, axis=-1)"
+    values = f"{op}({slid.format(f'where(~isnan(a), a, {filler})', filler)}, axis=-1)"
+    return [f"where({count} >= 3, {x}, nan)" for x in (values, count)]
+
+
+def rolled_by(function, before=4):
+    lanes = windows(np.pad(A, [(before, 4 - before), (0, 0)], constant_values=np.nan), 5, 0)
+    enough = (~np.isnan(lanes)).sum(-1, keepdims=True) >= 3
+    return np.where(enough[..., 0], function(np.where(enough, lanes, 0), axis=-1), np.nan)
+
+
 # For each rule: an expression, its value, and words of its plan only without the rule.
 CASES = {
     "nansum": [
@@ -39,6 +61,57 @@ CASES = {
             np.nanpercentile(windows(A[:4], 9, 1), 90, 2, method="hazen"),
             "windows",
         ),
+    ],
+    "product_of_windows": [
+        ("sliding_window_view(a, 4, axis=0) @ v[:4]", windows(A, 4, 0) @ V[:4], "matmul"),
+        (
+            'einsum("ijk,k", sliding_window_view(a, 9, axis=1) * 2, v[:9])[5:, ::-3]',
+            (windows(A, 9, 1) * 2 @ V[:9])[5:, ::-3],
+            "matmul",
+        ),
+    ],
+    "fold_of_present": [
+        (rolled("sum", 0)[0], rolled_by(np.nansum), "join"),
+        (rolled("max", "-inf", 2)[0], rolled_by(np.nanmax, 2), "join"),
+        (rolled("min", "inf")[0], rolled_by(np.nanmin), "join"),
+    ],
+    "mean_of_present": [(" / ".join(rolled("sum", 0, 2)), rolled_by(np.nanmean, 2), "join")],
+    "stack_of_folds": [
+        (stacked("nanstd(a[{}], axis=0)", PICKS), [np.nanstd(A[p], axis=0) for p in PICKS], "join"),
+        (stacked("count(a[{}])", PICKS), [(~np.isnan(A[p])).sum() for p in PICKS], "join"),
+        (
+            stacked("mean(a.T[1:, {0[0]}:{0[1]}], axis=1)", CUTS, 1),
+            np.stack([A.T[1:, i:j].mean(axis=1) for i, j in CUTS], 1),
+            "join",
+        ),
+        (
+            stacked("nanquantile(a[{}].T, [0.1, 0.7], axis=1)", PICKS, 1),
+            np.stack([np.nanquantile(A[p], [0.1, 0.7], axis=0) for p in PICKS], 1),
+            "join",
+        ),
+        (
+            stacked("nansum(reshape(reshape(a, (8, 5, 60)) + 1, (40, 60))[{}], axis=0)", PICKS),
+            [np.nansum(A[p] + 1, axis=0) for p in PICKS],
+            "join",
+        ),
+    ],
+    "fold_of_blocks": [
+        (
+            "nanmean(reshape(a, (10, 4, 20, 3)), axis=(1, 3))",
+            np.nanmean(A.reshape(10, 4, 20, 3), axis=(1, 3)),
+            "reshape",
+        ),
+        (
+            "count(reshape(a, (40, 12, 5)), axis=(0, 2))",
+            (~np.isnan(A)).reshape(40, 12, 5).sum(axis=(0, 2)),
+            "reshape",
+        ),
+    ],
+    "sum_before_widening": [
+        ("sum(float64(a > 0.5), axis=0)", (A > 0.5).sum(axis=0) * 1.0, "float64 (40, 60)")
+    ],
+    "mask_of_present": [
+        ("where(~isnan(a) & (a[::-1] > 0.5), a, nan)", np.where(A[::-1] > 0.5, A, np.nan), "isnan")
     ],
     "fold_in_stored_order": [
         ("nanmax(reshape(a, (60, 40)))", np.nanmax(A), "reshape"),
@@ -71,6 +144,13 @@ CASES = {
 
 # These look alike, but must be left as they are.
 OTHERS = [
+    (stacked("nanmax(a[{}], axis=0)", [[0, 1], [1, 2]]), [np.fmax(A[i], A[i + 1]) for i in (0, 1)]),
+    (stacked("argmax(v[{}])", PICKS), [V[p].argmax() for p in PICKS]),
+    (stacked("sum(v[{}] * v[:2])", [[0, 1], [3, 2]]), [V[:2] @ V[:2], V[3:1:-1] @ V[:2]]),
+    ("stack([sum(v[:9]), max(v[9:])])", [V[:9].sum(), V[9:].max()]),
+    ("nansum(reshape(a, (4, 10, 60)), axis=0)", np.nansum(A.reshape(4, 10, 60), axis=0)),
+    (rolled("sum", 1)[0], rolled_by(lambda w, axis: np.nan_to_num(w, nan=1).sum(axis))),
+    ("where(~isnan(a) & (a != 2), a, 7)", np.nan_to_num(A, nan=7)),
     ("sum(where(isnan(a), 1, a))", np.where(np.isnan(A), 1, A).sum()),
     ("sum(where(isnan(a), 0, a[::-1]))", np.where(np.isnan(A), 0, A[::-1]).sum()),
     ("sum(sliding_window_view(a, 7, axis=0), axis=0)", windows(A, 7, 0).sum(0)),
@@ -101,13 +181,13 @@ def test_a_rule(path, monkeypatch, rule, text, expected, words):
         plan = tool("explain", path, text, env={"TENSORDB_SKIP_RULES": skipped}).stdout
         assert (words in plan) == (skipped != "another"), plan
         with Store(path) as store:
-            assert_matches(store.query(text), expected, ulps=16)
+            assert_matches(store.query(text), np.asarray(expected), ulps=16)
 
 
 @pytest.mark.parametrize(("text", "expected"), OTHERS)
 def test_what_only_looks_like_a_rule(path, text, expected):
     with Store(path) as store:
-        assert_matches(store.query(text), expected, ulps=16)
+        assert_matches(store.query(text), np.asarray(expected), ulps=16)
 
 
 def test_every_rule_has_cases():

@@ -124,11 +124,20 @@ static bool is_whole(const tdb_expr *node, const tdb_region *region)
     return whole;
 }
 
+/* Whether it is a dense result that is far cheaper to keep than to compute again. */
+static bool shrinks(const tdb_expr *node)
+{
+    return node->kind == TDB_NODE_OPERATOR && !node->fill && node->count &&
+           tdb_expr_cells(node) <= tdb_expr_cells(node->operands[0]) / 2;
+}
+
 /* Views that overlap, as in a stencil, have their operand computed several times over, and steps
  * of that multiply. So at some point it is computed once, unless only a little of it is needed. */
 static bool is_reread(const tdb_plan *plan, tdb_copy_node *copy, const tdb_region *region)
 {
     enum { MOST_REREADS = 8, CELLS_PER_STREAM = 256 /* that take as long as planning one */ };
+    if (plan->above.rereads > 1 && shrinks(&copy->node))
+        return true;
     if (plan->above.rereads <= MOST_REREADS || !copy->node.count || copy->node.fill)
         return false;
     if (plan->above.rereads <= TDB_MOST_FANOUT &&

@@ -154,6 +154,10 @@ static tdb_status plan_gather(tdb_plan *plan, tdb_expr *node, const tdb_region *
                                            .release = release_blocks,
                                            .footprint = blocks_footprint,
                                            .gathers = true};
+    tdb_expr *runs =
+        tdb_cells(node->rank, region->count) > plan->most_cells ? tdb_runs_of_picks(node) : NULL;
+    if (!tdb_failed(runs))
+        return tdb_plan_stream(plan, runs, region, stream);
     tdb_region regions[2];
     tdb_stream *inputs[TDB_MAX_RANK + 1];
     tdb_placement_split(node->extra, node->operands[0], region, &regions[0], &regions[1]);
@@ -172,9 +176,15 @@ static tdb_status plan_gather(tdb_plan *plan, tdb_expr *node, const tdb_region *
     return TDB_OK;
 }
 
+static const tdb_operator gather = {"gather", plan_gather, tdb_plan_gather_entries};
+
+bool tdb_is_gather(const tdb_expr *node)
+{
+    return node->kind == TDB_NODE_OPERATOR && node->operator== & gather;
+}
+
 tdb_expr *tdb_gather_node(const tdb_indexing *indexing)
 {
-    static const tdb_operator gather = {"gather", plan_gather, tdb_plan_gather_entries};
     if (!indexing->x->fill || indexing->rank)
         return tdb_selection_node(indexing, &gather, indexing->count);
     tdb_indexing listed = *indexing;

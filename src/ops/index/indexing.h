@@ -51,6 +51,12 @@ void tdb_placement_list(const tdb_placement *place, int rank, const tdb_window *
 
 /* gather.c: the selection. */
 tdb_expr *tdb_gather_node(const tdb_indexing *indexing);
+bool tdb_is_gather(const tdb_expr *node);
+
+/* gather/runs.c, for a selection by one vector in memory, and otherwise NULL: those indices, which
+ * are not checked yet; and the selection as a join of a few slices, if it is one. */
+const int64_t *tdb_known_picks(const tdb_expr *node, int *axis);
+tdb_expr *tdb_runs_of_picks(const tdb_expr *node);
 
 /* scatter*.c: the tensor with `values` added to the selection, and the same in place or by plain
  * writing. `values` has the selection's shape and the tensor's dtype. */

@@ -193,9 +193,10 @@ static tdb_status plan_sparse(tdb_plan *plan, tdb_expr *node, const tdb_region *
     return TDB_OK;
 }
 
+static const tdb_operator runner = {"lanes", plan_dense, plan_sparse};
+
 tdb_expr *tdb_lanes_node(const tdb_lane_request *request)
 {
-    static const tdb_operator operator= {"lanes", plan_dense, plan_sparse};
     const tdb_lane_spec *spec = &request->spec;
     tdb_expr *keys = request->keys;
     TDB_PASS(keys);
@@ -210,8 +211,7 @@ tdb_expr *tdb_lanes_node(const tdb_lane_request *request)
     shape[__builtin_ctz(spec->axes)] = tdb_times(spec->results, groups);
     const tdb_expr model = {TDB_NODE_OPERATOR, keys->txn, request->dtype, keys->rank, shape,
                             .fill = request->fill, .count = request->codes ? 2 : 1,
-                            .operands = (tdb_expr *[]){keys, request->codes},
-                            .operator= & operator};
+                            .operands = (tdb_expr *[]){keys, request->codes}, .operator= & runner };
     tdb_expr *node = tdb_node(&model, sizeof *spec + request->parameter_size);
     TDB_PASS(node);
     uint8_t *rest = tdb_put(node->extra, spec, sizeof *spec);
@@ -219,6 +219,28 @@ tdb_expr *tdb_lanes_node(const tdb_lane_request *request)
         tdb_put(rest, request->parameters, request->parameter_size);
     tdb_inherit_labels(node, keys, spec->axes);
     return node;
+}
+
+tdb_axes tdb_axis_of_selection(const tdb_expr *x)
+{
+    if (x->kind != TDB_NODE_OPERATOR || x->operator!= & runner || x->count != 1 || x->fill)
+        return 0;
+    const tdb_lane_spec spec = lanes_of(x).spec;
+    return spec.class->selects && __builtin_popcount(spec.axes) == 1 ? spec.axes : 0;
+}
+
+tdb_expr *tdb_select_by_group(const tdb_expr *selection, tdb_expr *keys, tdb_expr *codes,
+                              int64_t groups)
+{
+    const tdb_lanes lanes = lanes_of(selection);
+    tdb_lane_request request = {lanes.spec,
+                                keys,
+                                codes,
+                                selection->dtype,
+                                .parameters = lanes.parameters,
+                                .parameter_size = selection->extra_size - sizeof lanes.spec};
+    request.spec.groups = groups;
+    return tdb_lanes_node(&request);
 }
 
 tdb_status tdb_option_find(const char *option, const char *const *names, const char *given,

@@ -45,6 +45,15 @@ tdb_expr *tdb_grouped_quantile(tdb_expr *x, const tdb_quantiles *what, int axis,
  * those floats, with what it takes and along which axes. Otherwise NULL. */
 tdb_expr *tdb_quantile_operand(const tdb_expr *node, tdb_quantiles *what, tdb_axes *axes);
 
+/* lanes.c */
+
+/* The set of its one axis, if `x` is a dense node of quantiles without groups; and otherwise 0. */
+tdb_axes tdb_axis_of_selection(const tdb_expr *x);
+
+/* The quantiles of such a node, of other keys in groups of which none is empty. */
+tdb_expr *tdb_select_by_group(const tdb_expr *selection, tdb_expr *keys, tdb_expr *codes,
+                              int64_t groups);
+
 /* unique.c. This evaluates `x`. */
 
 typedef struct tdb_distinct {

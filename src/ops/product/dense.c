@@ -287,9 +287,10 @@ static tdb_dtype product_dtype(tdb_dtype dtype, int64_t depth)
     return depth > 1 << 20 ? TDB_UINT32 : TDB_FLOAT64;
 }
 
+const tdb_operator tdb_dense_product = {"matmul", plan_product};
+
 tdb_expr *tdb_dense_matmul(tdb_expr *a, tdb_expr *b, int64_t *shape)
 {
-    static const tdb_operator matmul = {"matmul", plan_product};
     const int rank = a->rank;
     if (a->shape[rank - 1] == 0)
         return tdb_broadcast_to(tdb_number(a->txn, a->dtype, 0), rank, shape);
@@ -299,7 +300,7 @@ tdb_expr *tdb_dense_matmul(tdb_expr *a, tdb_expr *b, int64_t *shape)
     tdb_expr *operands[] = {tdb_cast(a, working), tdb_cast(b, working)};
     tdb_expr model = {
         .dtype = working, .rank = rank, .shape = shape, .count = 2, .operands = operands};
-    tdb_expr *node = tdb_operator_node(&matmul, model, NULL, 0);
+    tdb_expr *node = tdb_operator_node(&tdb_dense_product, model, NULL, 0);
     TDB_PASS(node);
     for (int axis = 0; axis < rank; axis++)
         tdb_inherit_axis(node, axis,

@@ -1,35 +1,13 @@
 #include "ops/rules/rules.h"
 
+#include <math.h>
+
 #include "exec/reduce/groups.h"
 #include "ops/index/indexing.h"
 #include "ops/order/order.h"
 #include "ops/product/sparse.h"
+#include "ops/rules/match.h"
 #include "ops/window/window.h"
-
-static bool is_op(const tdb_expr *x, tdb_op op)
-{
-    return x->kind == TDB_NODE_OP && x->op == op;
-}
-
-/* Whether every cell of `x` is that number. */
-static bool is_number(const tdb_expr *x, double number)
-{
-    x = tdb_view_base(x);
-    if (x->kind != TDB_NODE_CONSTANT)
-        return false;
-    const tdb_scalar value = tdb_scalar_cast(TDB_COMPLEX128, x->dtype, &x->value);
-    return value.c128[0] == number && value.c128[1] == 0;
-}
-
-/* Whether `x` shows each cell of its operand once, in any order. */
-static bool only_reorders(const tdb_expr *x)
-{
-    bool same = x->kind == TDB_NODE_VIEW && !tdb_repeats(x) && tdb_expr_cells(x);
-    for (int axis = 0; same && axis < x->operands[0]->rank; axis++)
-        same = x->operands[0]->shape[axis] ==
-               (x->map[axis].axis < 0 ? 1 : x->shape[x->map[axis].axis]);
-    return same;
-}
 
 /* Whether a view has the axes of its operand in another order. */
 static bool transposes(const tdb_expr *x)
@@ -48,18 +26,40 @@ static bool transposes(const tdb_expr *x)
 /* sum(where(isnan(x), 0, x)) and sum(where(~isnan(x), x, 0)) are nansum(x). */
 static tdb_expr *nansum(tdb_expr *node)
 {
-    const tdb_expr *where = node->operands[0];
-    if (node->reduce.fold != &tdb_fold_sum || where->kind != TDB_NODE_WHERE ||
-        !tdb_is_inexact(where->dtype))
-        return NULL;
-    const tdb_expr *test = where->operands[0];
-    const bool negated = is_op(test, TDB_OP_logical_not) || is_op(test, TDB_OP_invert);
-    test = negated ? test->operands[0] : test;
-    tdb_expr *x = where->operands[negated ? 1 : 2], *otherwise = where->operands[negated ? 2 : 1];
-    if (!is_op(test, TDB_OP_isnan) || test->operands[0] != x || !is_number(otherwise, 0) ||
-        x->rank != where->rank)
+    tdb_expr *x = tdb_filled_with(node->operands[0], 0);
+    if (node->reduce.fold != &tdb_fold_sum || !x || !tdb_is_inexact(x->dtype))
         return NULL;
     return tdb_fold_node(x, (tdb_fold_spec){&tdb_fold_nansum, node->reduce.axes});
+}
+
+/* Sums are in float64 anyway, and a sum of booleans is exact. Both are how einsum weights. */
+static tdb_expr *sum_before_widening(tdb_expr *node)
+{
+    const tdb_expr *cast = node->operands[0];
+    if (node->reduce.fold != &tdb_fold_sum || cast->kind != TDB_NODE_CAST || cast->fill ||
+        cast->operands[0]->rank != cast->rank)
+        return NULL;
+    tdb_expr *x = cast->operands[0];
+    const bool widens = (x->dtype == TDB_FLOAT32 && cast->dtype == TDB_FLOAT64) ||
+                        (x->dtype == TDB_BOOL && tdb_dtype_kind(cast->dtype) == TDB_KIND_FLOAT);
+    return widens ? tdb_cast(tdb_fold_node(x, node->reduce), node->dtype) : NULL;
+}
+
+/* where(~isnan(x) & m, x, nan) is where(m, x, nan). `x` and its test may both be broadcast. */
+static tdb_expr *mask_of_present(tdb_expr *node)
+{
+    tdb_expr *both = node->operands[0], *x = node->operands[1];
+    if (!tdb_is_op(both, TDB_OP_bitwise_and) || !tdb_is_number(node->operands[2], NAN) ||
+        !tdb_is_plain_step(node) || !tdb_is_plain_step(both) || !x->rank)
+        return NULL;
+    for (int side = 0; side < 2; side++) {
+        const tdb_expr *test = both->operands[side];
+        const bool viewed = tdb_same_view(test, x);
+        if (tdb_tested_for_nan(viewed ? test->operands[0] : test, true) ==
+            (viewed ? x->operands[0] : x))
+            return tdb_step_on(node, (tdb_expr *[]){both->operands[!side], x, node->operands[2]});
+    }
+    return NULL;
 }
 
 /* A fold of all cells takes them in the order that they are stored in. Only an index is bound to
@@ -70,7 +70,7 @@ static tdb_expr *fold_in_stored_order(tdb_expr *node)
     tdb_fold_spec spec = node->reduce;
     const bool order_is_free = !spec.fold->has_index;
     if (spec.axes != tdb_all_axes(x->rank) ||
-        !(x->kind == TDB_NODE_RESHAPE || (order_is_free && only_reorders(x))))
+        !(x->kind == TDB_NODE_RESHAPE || (order_is_free && tdb_only_reorders(x))))
         return NULL;
     spec.axes = tdb_all_axes(x->operands[0]->rank);
     return tdb_reshape(tdb_fold_node(x->operands[0], spec), node->rank, node->shape);
@@ -80,7 +80,7 @@ static tdb_expr *fold_in_stored_order(tdb_expr *node)
 static tdb_expr *fold_before_transpose(tdb_expr *node)
 {
     const tdb_expr *x = node->operands[0];
-    if (!x->fill || !transposes(x) || !only_reorders(x) || node->reduce.fold->has_index)
+    if (!x->fill || !transposes(x) || !tdb_only_reorders(x) || node->reduce.fold->has_index)
         return NULL;
     tdb_fold_spec spec = node->reduce;
     tdb_axis_map map[TDB_MAX_RANK];
@@ -161,8 +161,8 @@ static tdb_expr *multiply_out_power(tdb_expr *node)
     if (node->op != TDB_OP_power || tdb_dtype_kind(node->dtype) != TDB_KIND_FLOAT)
         return NULL;
     tdb_expr *x = node->operands[0];
-    const bool cube = is_number(node->operands[1], 3);
-    if (x->rank != node->rank || !(cube || is_number(node->operands[1], 4)))
+    const bool cube = tdb_is_number(node->operands[1], 3);
+    if (x->rank != node->rank || !(cube || tdb_is_number(node->operands[1], 4)))
         return NULL;
     tdb_expr *square = TDB_DO1(square, x);
     return TDB_DO(multiply, square, cube ? x : square);
@@ -183,6 +183,13 @@ const tdb_rule tdb_rules[] = {
     {"nansum", TDB_NODE_REDUCE, nansum},
     {"fold_of_windows", TDB_NODE_REDUCE, tdb_fold_of_windows},
     {"quantile_of_windows", TDB_NODE_OPERATOR, tdb_quantile_of_windows},
+    {"product_of_windows", TDB_NODE_OPERATOR, tdb_product_of_windows},
+    {"fold_of_present", TDB_NODE_WHERE, tdb_fold_of_present},
+    {"mean_of_present", TDB_NODE_OP, tdb_mean_of_present},
+    {"stack_of_folds", TDB_NODE_CONCAT, tdb_stack_of_folds},
+    {"fold_of_blocks", TDB_NODE_REDUCE, tdb_fold_of_blocks},
+    {"sum_before_widening", TDB_NODE_REDUCE, sum_before_widening},
+    {"mask_of_present", TDB_NODE_WHERE, mask_of_present},
     {"fold_in_stored_order", TDB_NODE_REDUCE, fold_in_stored_order},
     {"fold_before_transpose", TDB_NODE_REDUCE, fold_before_transpose},
     {"scatter_transposed_factor", TDB_NODE_OPERATOR, scatter_transposed_factor},

@@ -1,6 +1,8 @@
 /* A reduction over the added axes of sliding windows is a rolling one, even with element-wise steps
  * between, as in xarray's sum(where(isnan(w), 0, w)). */
+#include "ops/ops.h"
 #include "ops/order/order.h"
+#include "ops/window/convolve.h"
 #include "ops/window/window.h"
 
 enum { MOST_STEPS = 6 };
@@ -116,4 +118,21 @@ tdb_expr *tdb_quantile_of_windows(tdb_expr *node)
     return tdb_reshape(
         of_full_windows(x, &windows, what.skips_nan ? "nanquantile" : "quantile", &how), node->rank,
         node->shape);
+}
+
+tdb_expr *tdb_product_of_windows(tdb_expr *node)
+{
+    if (node->operator!= & tdb_dense_product || !tdb_expr_cells(node) ||
+        (node->dtype != TDB_FLOAT32 && node->dtype != TDB_FLOAT64))
+        return NULL;
+    tdb_expr *rows = node->operands[0], *weights = node->operands[1];
+    const int64_t length = rows->shape[rows->rank - 1];
+    tdb_expr *windows = rows->kind == TDB_NODE_RESHAPE ? rows->operands[0] : rows;
+    tdb_sliding_spec spec = {0};
+    tdb_expr *x = tdb_expr_cells(weights) == length ? unslide(windows, &spec, MOST_STEPS) : NULL;
+    if (tdb_failed(x) || x->fill || spec.length != length ||
+        length > tdb_job_share(&node->txn->job, TDB_SHARE_WORKERS) >> 10)
+        return NULL;
+    return tdb_reshape(tdb_convolve(x, (int)spec.axis, tdb_flatten(weights)), node->rank,
+                       node->shape);
 }

@@ -64,6 +64,9 @@ extern const tdb_operator tdb_sliding_operator;
 tdb_expr *tdb_fold_of_windows(tdb_expr *node);
 tdb_expr *tdb_quantile_of_windows(tdb_expr *node);
 
+/* Likewise, its product with a vector is a convolution. */
+tdb_expr *tdb_product_of_windows(tdb_expr *node);
+
 /* The parameters of a rolling node. If it takes or gives states, its first axis has their planes.
  */
 struct tdb_rolling_spec {
@@ -72,6 +75,9 @@ struct tdb_rolling_spec {
     int method, axis;
     int64_t before; /* cells of a window that come before its result */
 };
+
+/* stages.c: those of `x`; NULL unless it is a dense rolling node that takes and gives values. */
+const tdb_rolling_spec *tdb_rolling_spec_of(const tdb_expr *x);
 
 /* dense.c and sparse.c */
 tdb_planner tdb_plan_rolling;

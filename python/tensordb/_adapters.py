@@ -1,0 +1,122 @@
+"""Ways into xarray where it has none for other arrays than NumPy's and Dask's.
+
+Each wraps one of its functions, and calls that as it is unless the data is ours. They are put in
+place when the first of our arrays is made.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xarray.core import nputils
+
+from . import _blocks, _grouping
+from ._ours import Ours, Whole, holds_ours
+
+
+def _suits_flox(original: Callable[..., Any], data: Any) -> Any:
+    """flox would load them."""
+    return not holds_ours(data) and original(data)
+
+
+def _labels_of_groups(original: Callable[..., Any], data: Any, group: Any) -> Any:
+    """xarray must have seen labels to know the groups."""
+    labels = original(data, group)
+    is_small = holds_ours(labels) and labels.nbytes <= _blocks.BLOCK_BYTES
+    return labels.copy(deep=False, data=labels.values) if is_small else labels
+
+
+def _group_arithmetic(
+    original: Callable[..., Any], groups: Any, other: Any, *args: Any, **kwargs: Any
+) -> Any:
+    """An operand in memory would be given to Dask."""
+    is_array = isinstance(other, xr.Dataset | xr.DataArray)
+    if is_array and holds_ours(groups._original_obj) and not other.chunks:
+        other = other.chunk(chunked_array_type="tensordb")
+    return original(groups, other, *args, **kwargs)
+
+
+def _lazy_indexers(original: Callable[..., Any], indexers: Any) -> Any:
+    """Coordinates in memory can be indexed by ours, which that computes."""
+    return original([item for item in indexers if not isinstance(item, Ours)])
+
+
+def _chunk(original: Callable[..., Any], data: Any, *args: Any, **kwargs: Any) -> Any:
+    """`chunk()` moves them to Dask only if that is asked for by name."""
+    if kwargs.get("chunked_array_type") or not holds_ours(data):
+        return original(data, *args, **kwargs)
+    call = inspect.signature(original).bind(data, *args, **kwargs)
+    call.arguments["chunked_array_type"] = call.arguments.get("chunked_array_type") or "tensordb"
+    return original(*call.args, **call.kwargs)
+
+
+def _zarr_chunks(
+    original: Callable[..., Any], enc_chunks: Any, var_chunks: Any, *args: Any, **kwargs: Any
+) -> Any:
+    """Zarr chooses them, as for an array in memory."""
+    return original(
+        enc_chunks, None if isinstance(var_chunks, Whole) else var_chunks, *args, **kwargs
+    )
+
+
+def _push(original: Callable[..., Any], array: Any, n: int | None = None, axis: int = -1) -> Any:
+    """ffill and bfill, which go to numbagg or bottleneck."""
+    return array.ffill(axis, n) if isinstance(array, Ours) else original(array, n, axis)
+
+
+def _einsum(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """The engine orders products itself, and opt_einsum would look for a module of our arrays."""
+    is_ours = any(isinstance(arg, Ours) for arg in args)
+    return (np.einsum if is_ours else original)(*args, **kwargs)
+
+
+def _fit_lanes(solve: Callable[..., Any], lhs: Any, lanes: Any, **options: Any) -> Any:
+    terms, residuals = solve(lhs, lanes.reshape(-1, len(lhs)).T, **options)
+    return np.column_stack([terms.T, residuals]).reshape(*lanes.shape[:-1], -1)
+
+
+def _least_squares(original: Callable[..., Any], lhs: Any, rhs: Any, **options: Any) -> Any:
+    """polyfit, block by block."""
+    if not isinstance(rhs, Ours):
+        return original(lhs, rhs, **options)
+    fit = functools.partial(_fit_lanes, nputils.least_squares, lhs, **options)
+    both: Any = rhs.map_lanes(fit, 0, np.promote_types(lhs.dtype, rhs.dtype), lhs.shape[1] + 1)
+    return both[:-1], both[-1]
+
+
+_ADAPTERS: list[tuple[str, str, Callable[..., Any]]] = [
+    ("core._aggregations", "contains_only_chunked_or_numpy", _suits_flox),
+    ("core.groupby", "contains_only_chunked_or_numpy", _suits_flox),
+    ("core.groupby", "_resolve_group", _labels_of_groups),
+    ("core.groupby", "GroupBy._binary_op", _group_arithmetic),
+    ("core.groupby", "DataArrayGroupByBase.reduce", _grouping.reduce),
+    ("core.groupby", "DatasetGroupByBase.reduce", _grouping.reduce),
+    ("core.groupby", "GroupBy.quantile", _grouping.quantile),
+    ("core.indexing", "_assert_not_chunked_indexer", _lazy_indexers),
+    ("core.dataset", "Dataset.chunk", _chunk),
+    ("core.variable", "Variable.chunk", _chunk),
+    ("backends.zarr", "_determine_zarr_chunks", _zarr_chunks),
+    ("core.duck_array_ops", "_push", _push),
+    ("core.duck_array_ops", "einsum", _einsum),
+    ("core.nputils", "least_squares", _least_squares),
+]
+
+
+def _wrapped(original: Callable[..., Any], adapter: Callable[..., Any]) -> Callable[..., Any]:
+    return functools.wraps(original)(lambda *args, **kwargs: adapter(original, *args, **kwargs))
+
+
+@functools.cache
+def install() -> None:
+    """A release of xarray that lacks one of the functions is left to its own ways there."""
+    for module, path, adapter in _ADAPTERS:
+        *steps, name = path.split(".")
+        holder = functools.reduce(getattr, steps, importlib.import_module(f"xarray.{module}"))
+        if original := getattr(holder, name, None):
+            setattr(holder, name, _wrapped(original, adapter))

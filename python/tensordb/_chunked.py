@@ -1,0 +1,404 @@
+"""The array that xarray sees.
+
+1. It holds a dense value whose axes have no names, since xarray does the lining up.
+2. Like an ndarray it can be assigned to. That gives it another value, and writes to no store.
+3. What is no number, such as a date that `idxmax` picks, is a position in a table in memory.
+4. Its namespace is not NumPy itself, which keeps it from numbagg and bottleneck. xarray would not
+   index such an array by points, unless it takes xarray's own indexers.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from xarray.core import indexing
+
+from . import _adapters, _blockwise, _core, _foreign, _indexers, _operands, _sources
+from ._arrays import Array, Shape
+from ._blockwise import is_number
+from ._errors import DTypeError, InvalidError, NoFunctionError
+from ._functions import call
+from ._ours import Ours, Whole
+from ._tensor import Tensor
+
+
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args, **kwargs: function(*args, **kwargs)
+
+
+class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, Ours):
+    """A lazy array that tensordb computes. `tensor` has its values."""
+
+    __slots__ = ("dtype", "shape", "table", "tensor")
+    __array_priority__ = 21.0
+
+    def __init__(self, tensor: Tensor, table: Array | None = None) -> None:
+        _adapters.install()
+        tensor = tensor.todense() if tensor.sparse else tensor
+        if tensor._name is not None or any(tensor.dims):
+            unnamed = _operands.build(tensor._owner, _core.with_dims, tensor, (None,) * tensor.ndim)
+            tensor = Tensor(tensor._owner, None, unnamed)
+        self.tensor = tensor.copy() if tensor._view else tensor
+        self.table = table
+        self.shape: Shape = tensor.shape
+        self.dtype: np.dtype[Any] = (tensor if table is None else table).dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def chunks(self) -> Whole:
+        return Whole((n,) for n in self.shape)
+
+    def __len__(self) -> int:
+        return len(self.tensor)
+
+    def __iter__(self) -> Iterator[Chunked]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"tensordb.array<shape={self.shape}, dtype={self.dtype}>"
+
+    def _repr_inline_(self, width: int) -> str:
+        return "tensordb.array"[:width]
+
+    def copy(self, order: str = "C") -> Chunked:
+        return Chunked(self.tensor, self.table)
+
+    def __deepcopy__(self, memo: object) -> Chunked:
+        return self.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Chunked, (self.tensor, self.table)
+
+    # Evaluating
+
+    def decoded(self, values: Array) -> Array:
+        """From those of its tensor."""
+        return values if self.table is None else self.table[values.ravel()].reshape(values.shape)
+
+    def compute(self) -> Array:
+        return self.decoded(np.asarray(self.tensor))
+
+    def __array__(self, dtype: DTypeLike | None = None, /, *, copy: bool | None = None) -> Array:
+        return np.asarray(self.decoded(self.tensor.__array__(copy=copy)), dtype)
+
+    def explain(self) -> str:
+        """The plan by which it would be evaluated."""
+        return self.tensor.explain()
+
+    def item(self) -> Any:
+        return self.tensor.item() if self.table is None else self.table[self.tensor.item()].item()
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)
+
+    # Indexing
+
+    def get_duck_array(self) -> Chunked:
+        return self
+
+    def _read(self, how: Callable[[Tensor, Any], Tensor], key: Any) -> Chunked:
+        items = key.tuple if isinstance(key, indexing.ExplicitIndexer) else key
+        return Chunked(how(*_tensors_for((self.tensor, items))), self.table)
+
+    def _write(self, how: Callable[[Tensor, Any, Tensor], Tensor], key: Any, values: Any) -> None:
+        new = of(values if isinstance(values, Chunked) else np.asarray(values, self.dtype))
+        (old, cells), table = _in_one_table([self, new.astype(self.dtype)])
+        self.tensor, self.table = Chunked(how(*_tensors_for((old, key, cells)))).tensor, table
+
+    def _indexer(self, read: Callable[..., Tensor], write: Callable[..., Tensor]) -> Any:
+        return indexing.IndexCallable(
+            functools.partial(self._read, read),
+            lambda key, values: self._write(write, key.tuple, values),
+        )
+
+    @property
+    def oindex(self) -> Any:
+        return self._indexer(_indexers.outer, _indexers.with_outer)
+
+    @property
+    def vindex(self) -> Any:
+        return self._indexer(_indexers.vectorized, _indexers.with_vectorized)
+
+    def __getitem__(self, key: Any) -> Chunked:
+        return self._read(Tensor.__getitem__, key)
+
+    def __setitem__(self, key: Any, values: Any) -> None:
+        is_mask = getattr(key, "dtype", None) == np.bool_ and key.shape == self.shape
+        if is_mask and not np.ndim(values):
+            return self._write(lambda x, mask, new: call("where", mask, new, x), key, values)
+        items = indexing.expanded_indexer(getattr(key, "tuple", key), self.ndim)
+        if not all(isinstance(item, int | slice) for item in items):
+            raise InvalidError("assign by arrays through the DataArray, or use where()")
+        self._write(_indexers.with_outer, items, values)
+
+    # Computing
+
+    def astype(self, dtype: DTypeLike, **options: Any) -> Chunked:
+        if not np.can_cast(self.dtype, dtype, options.get("casting") or "unsafe"):
+            raise DTypeError(f"casting={options['casting']!r} cannot turn {self.dtype} to {dtype}")
+        if self.dtype == (dtype := np.dtype(dtype)):
+            return self.copy()
+        if self.table is None and is_number(dtype):
+            return Chunked(self.tensor.astype(dtype))
+        return of(self.compute().astype(dtype))
+
+    def transpose(self, *axes: Any) -> Chunked:
+        return Chunked(self.tensor.transpose(*axes), self.table)
+
+    def reshape(self, *shape: Any) -> Chunked:
+        return Chunked(self.tensor.reshape(*shape), self.table)
+
+    def ffill(self, axis: int, limit: int | None) -> Chunked:
+        is_limited = limit is not None and limit < self.shape[axis] - 1
+        return Chunked(self.tensor.ffill(axis, limit if is_limited else None))
+
+    def map_lanes(
+        self, func: Callable[[Array], Any], axis: int, dtype: DTypeLike, length: int
+    ) -> Chunked:
+        lanes = self.tensor.moveaxis(axis, -1)
+        (results,) = _blockwise.apply(func, "(i)->(j)", [lanes], [dtype], {"j": length})
+        return Chunked(results.moveaxis(-1, axis))
+
+    def by_group(self, labels: Array, axes: tuple[int, ...], op: str, **options: Any) -> Chunked:
+        return Chunked(call(op, call("groupby", self.tensor, labels, axes), **options))
+
+    @property
+    def real(self) -> Chunked:
+        return Chunked(self.tensor.real) if self.dtype.kind == "c" else self.copy()
+
+    @property
+    def imag(self) -> Any:
+        return Chunked(self.tensor.imag) if self.dtype.kind == "c" else _full_like(self, 0)
+
+    def conj(self) -> Chunked:
+        return Chunked(self.tensor.conj()) if self.dtype.kind == "c" else self.copy()
+
+    conjugate = conj
+    T = property(_method(np.transpose))
+    all, any, sum, prod = _method(np.all), _method(np.any), _method(np.sum), _method(np.prod)
+    min, max, mean = _method(np.min), _method(np.max), _method(np.mean)
+    std, var, cumsum = _method(np.std), _method(np.var), _method(np.cumsum)
+    argmin, argmax, argsort = _method(np.argmin), _method(np.argmax), _method(np.argsort)
+    clip, round, searchsorted = _method(np.clip), _method(np.round), _method(np.searchsorted)
+    ravel, flatten, squeeze = _method(np.ravel), _method(np.ravel), _method(np.squeeze)
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> _Namespace:
+        return NAMESPACE
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        outs = kwargs.pop("out", ())
+        if not all(_is_known(type(x)) for x in inputs):
+            return NotImplemented
+        if _has_others(inputs):
+            result = getattr(ufunc, method)(*_loaded(inputs), **kwargs)
+        elif method == "__call__" and ufunc.signature is None and "where" not in kwargs:
+            result = _wrapped(_cell_by_cell(ufunc, _tensors_for(inputs), kwargs))
+        else:
+            result = _wrapped(getattr(ufunc, method)(*_tensors_for(inputs), **kwargs))
+        if len(outs) > 1 or (outs and "where" in kwargs):
+            raise InvalidError(f"{ufunc.__name__} of a lazy array takes no such `out`")
+        for out in outs:
+            out[...] = result.astype(out.dtype, casting=kwargs.get("casting", "same_kind"))
+        return outs[0] if outs else result
+
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if not all(map(_is_known, types)):
+            return NotImplemented
+        if own := _FUNCTIONS.get(func):
+            return own(*args, **kwargs)
+        if _has_others((args, kwargs)):
+            return _on_others(func, args, kwargs)
+        args, kwargs = _tensors_for((args, kwargs))
+        return _wrapped(func(*args, **kwargs))
+
+
+def of(data: Any) -> Chunked:
+    """Anything dense that can be sliced. It is read only if it is no numbers."""
+    if isinstance(data, Chunked):
+        return data
+    if isinstance(data, Tensor) and is_number(data.dtype):
+        return Chunked(data)
+    if _sources.is_dask(data) and is_number(data.dtype):
+        return Chunked(_foreign.of_sliceable(data, data.chunksize))
+    if is_number((array := np.asarray(data)).dtype):
+        return Chunked(_foreign.of_array(array))
+    positions = _foreign.scratch().call("arange", array.size)
+    return Chunked(positions.reshape(array.shape), array.flatten())
+
+
+def _is_known(kind: type) -> bool:
+    """Any other array, such as one with units, has to wrap ours."""
+    is_array = hasattr(kind, "__array_ufunc__") and not kind.__module__.startswith("dask.")
+    return not is_array or issubclass(kind, Chunked | Tensor | np.ndarray | np.generic)
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    elif hasattr(value, "shape") and not isinstance(value, type | np.dtype):
+        yield value
+
+
+def _replaced(value: Any, replace: Callable[[Any], Any]) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)([_replaced(item, replace) for item in value])
+    if isinstance(value, dict):
+        return {key: _replaced(item, replace) for key, item in value.items()}
+    is_lazy = isinstance(value, Chunked | Tensor) or _sources.is_dask(value)
+    return replace(value) if is_lazy else value
+
+
+def _has_others(value: Any) -> bool:
+    return not all(is_number(array.dtype) for array in _leaves(value))
+
+
+def _loaded(value: Any) -> Any:
+    return _replaced(value, np.asarray)
+
+
+def _tensors_for(value: Any) -> Any:
+    """With each lazy array in it as a tensor, all of one store."""
+    tensors: list[Tensor] = []
+
+    def unwrap(array: Any) -> Tensor:
+        is_bare = isinstance(array, Tensor) and not any(array.dims)
+        tensors.append(array if is_bare else of(array).tensor)
+        return tensors[-1]
+
+    value = _replaced(value, unwrap)
+    if all(tensor._owner is tensors[0]._owner for tensor in tensors):
+        return value
+    home = _foreign.home_of(tensors)
+    return _replaced(value, lambda tensor: _foreign.moved(tensor, home))
+
+
+def operands_of(arrays: tuple[Any, ...]) -> list[Any]:
+    """For a function of blocks: tensors of the lazy numbers, and all else in memory."""
+    return list(_replaced(arrays, lambda x: of(x).tensor if is_number(x.dtype) else np.asarray(x)))
+
+
+def _wrapped(result: Any, table: Array | None = None) -> Any:
+    return _replaced(result, lambda tensor: Chunked(tensor, table))
+
+
+def _cell_by_cell(ufunc: np.ufunc, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    if not options:
+        try:
+            return call(ufunc.__name__, *inputs)
+        except NoFunctionError:
+            pass
+    signature = ",".join(["()"] * ufunc.nin) + "->" + ",".join(["()"] * ufunc.nout)
+    results = _blockwise.apply(functools.partial(ufunc, **options), signature, inputs)
+    return tuple(results) if ufunc.nout > 1 else results[0]
+
+
+def _in_one_table(arrays: list[Chunked]) -> tuple[list[Tensor], Array | None]:
+    if all(array.table is None for array in arrays):
+        return [array.tensor for array in arrays], None
+    arrays = [of(x.compute().astype(object)) if x.table is None else x for x in arrays]
+    tables = [x.table for x in arrays if x.table is not None]
+    starts = itertools.accumulate(map(len, tables), initial=0)
+    return [x.tensor + start for x, start in zip(arrays, starts)], np.concatenate(tables)
+
+
+_MOVE_CELLS = {np.broadcast_to, np.expand_dims, np.moveaxis, np.reshape, np.squeeze, np.transpose}
+
+
+def _on_others(func: Any, args: Any, kwargs: Any) -> Any:
+    """Cells that are no numbers are moved lazily. NumPy does all else with them."""
+    if func in _MOVE_CELLS:
+        return Chunked(func(args[0].tensor, *args[1:], **kwargs), args[0].table)
+    if func is np.where and len(args) == 3 and is_number(np.result_type(args[0])):
+        choices, table = _in_one_table([of(x) for x in args[1:]])
+        return Chunked(call("where", *_tensors_for((args[0], *choices))), table)
+    return func(*_loaded(args), **_loaded(kwargs))
+
+
+def full(shape: Any, fill_value: Any, dtype: DTypeLike | None = None, **_: Any) -> Chunked:
+    broadcast: Any = np.broadcast_to(of(np.array(fill_value, dtype)), shape)
+    return of(broadcast)
+
+
+def _full_like(x: Chunked, fill_value: Any, dtype: Any = None, shape: Any = None, **_: Any) -> Any:
+    shape, dtype = x.shape if shape is None else shape, dtype or x.dtype
+    if np.ndim(fill_value) or not is_number(np.dtype(dtype)):
+        return full(shape, fill_value, dtype)
+    return Chunked(x.tensor._owner.call("full", shape, np.array(fill_value, dtype)))  # type: ignore[attr-defined]
+
+
+def _cross(a: Any, b: Any, axis: int = -1) -> Any:
+    lanes = _tensors_for([np.moveaxis(x, axis, -1) for x in (a, b)])
+    signature = "(i),(j)->(k)" if 3 in (a.shape[axis], b.shape[axis]) else "(i),(j)->()"
+    result: Any = Chunked(_blockwise.apply(np.cross, signature, lanes, sizes={"k": 3})[0])
+    return np.moveaxis(result, -1, axis) if "k" in signature else result
+
+
+_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    np.result_type: lambda *items: np.result_type(*_replaced(items, lambda x: x.dtype)),
+    np.shape: lambda x: x.shape,
+    np.ndim: lambda x: x.ndim,
+    np.astype: Chunked.astype,
+    np.copy: Chunked.copy,
+    np.full_like: _full_like,
+    np.zeros_like: lambda x, *args, **kwargs: _full_like(x, 0, *args, **kwargs),
+    np.empty_like: lambda x, *args, **kwargs: _full_like(x, 0, *args, **kwargs),
+    np.ones_like: lambda x, *args, **kwargs: _full_like(x, 1, *args, **kwargs),
+    np.cross: _cross,
+}
+
+
+class _Namespace:
+    """NumPy's functions, which come back to `Chunked` by its protocols."""
+
+    __name__ = "tensordb.xarray"
+    full = staticmethod(full)
+
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, found := getattr(np, name))
+        return found
+
+    @staticmethod
+    def asarray(data: Any, dtype: DTypeLike | None = None) -> Any:
+        is_lazy = isinstance(data, Chunked)
+        return data.astype(dtype or data.dtype) if is_lazy else np.asarray(data, dtype)
+
+    @staticmethod
+    def astype(data: Any, dtype: DTypeLike, **options: Any) -> Any:
+        return data.astype(dtype, **options)
+
+
+NAMESPACE = _Namespace()
