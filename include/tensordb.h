@@ -1016,8 +1016,8 @@ typedef struct tdb_dataset_options {
 typedef struct tdb_variable {
     const char *name;
     tdb_expr *value; /* whose labels become variables too; NULL if it is to come in blocks */
-    /* The form of a value that is to come, and chunks for a new tensor. Its fill counts if it is
-     * sparse, or with TDB_IF_EXISTS_ASSIGN. */
+    /* The form of a value that is to come, and chunks for a new tensor. A dense one's fill is
+     * chosen if it is zero here, except with TDB_IF_EXISTS_ASSIGN. */
     const tdb_schema *schema;
     const char *const *dims; /* default: the value's */
     const char *time_units;  /* for new times: these, or the coarsest finer ones that are exact */

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from . import _arrays, _core, _operands, _sources, _sparse
 from ._arrays import Shape
+from ._attributes import Attributes
 from ._lazy import Owner
-from ._writer import Dims, Layout, Mode, Writer
+from ._writer import Dims, Layout, Mode, Remedy, Writer, hinting
 
 __all__ = ["Layout", "create", "store", "store_all"]
 
@@ -15,6 +17,8 @@ __all__ = ["Layout", "create", "store", "store_all"]
 def store(tx: Owner, name: str, value: Any, layout: Layout) -> None:
     if _operands.is_buildable(tx, value):
         _store_whole(tx, name, value, layout)
+    elif _has_labels(name, value):
+        _store_labelled(tx, name, value, layout)
     else:
         dims = _sources.dims_of(value)
         value = _sources.unwrap(value)
@@ -47,9 +51,41 @@ def _at_hand(tx: Owner, value: Any) -> bool:
     return is_whole and not _sources.dims_of(value)
 
 
-def _store_whole(tx: Owner, name: str, value: Any, layout: Layout) -> None:
+def _has_labels(name: str, value: Any) -> bool:
+    """Whether it is a DataArray with coordinates, and is not to be one of them."""
+    module = sys.modules.get("xarray")
+    if module is None or not isinstance(value, module.DataArray):
+        return False
+    return bool(value.xindexes) and name.rpartition("/")[2] not in value.dims
+
+
+def _store_labelled(tx: Owner, name: str, array: Any, layout: Layout) -> None:
+    """As a dataset, so that it brings its coordinates or is lined up with the stored ones."""
+    from . import _variables
+
+    group, _, stem = name.rpartition("/")
+    dims, value = tuple(map(str, array.dims)), _sources.unwrap(array)
+    with (
+        hinting({Remedy.MODE: "see tensordb.xarray.store"}),
+        Writer(tx, Mode.OVERWRITE, group) as to,
+    ):
+        for dim, labels in _variables.labels_of(array):
+            to.add(
+                dim, _operands.as_node(tx, tx._txn(), labels.value), (dim,), None, labels.time_units
+            )
+            to.annotate(dim, labels.attrs)
+        if _sparse.is_sparse(value) or array.variable._in_memory:
+            node = _laid_out(tx, value if _sparse.is_sparse(value) else array.values, layout)
+            _, code, sparse = _core.form(node)
+            to.add(stem, node, dims, layout._replace(code=code, sparse=sparse))
+        else:
+            to.add_source(stem, _sources.Source(value), dims, layout)
+        to.annotate(stem, Attributes(tx, name) if _core.exists(tx._txn(), name) else {})
+
+
+def _laid_out(tx: Owner, value: Any, layout: Layout) -> _core.Node:
     node = _operands.as_node(tx, tx._txn(), value, layout.code, layout.fill)
-    shape, code, was_sparse = _core.form(node)
+    _, code, was_sparse = _core.form(node)
     sparse = was_sparse if layout.sparse is None else layout.sparse
     if sparse and layout.fill is not None:
         node = _core.call(
@@ -57,13 +93,20 @@ def _store_whole(tx: Owner, name: str, value: Any, layout: Layout) -> None:
         )
     elif sparse != was_sparse:
         node = _core.call(tx._txn(), "tosparse" if sparse else "todense", (), (node,))
-    if sparse or layout.fill is None:
+    return node
+
+
+def _store_whole(tx: Owner, name: str, value: Any, layout: Layout) -> None:
+    node = _laid_out(tx, value, layout)
+    shape, code, sparse = _core.form(node)
+    takes_fill = layout.fill is not None and not sparse
+    if not takes_fill or any(_core.dims(node)):  # only this call heeds labels
         _core.store(name, node, layout.chunks)
-        return
-    dims = tuple(_core.dims(node))
-    with Writer(tx, Mode.ASSIGN) as writer:
-        dims = dims if any(dims) else _dims_kept(tx, name, shape)
-        writer.add(name, node, dims, layout._replace(code=code, sparse=False))
+        node = _core.ref(tx._txn(), name)
+    if takes_fill:
+        with Writer(tx, Mode.ASSIGN) as writer:
+            dims = _dims_kept(tx, name, shape)
+            writer.add(name, node, dims, layout._replace(code=code, sparse=False))
 
 
 def _dims_kept(tx: Owner, name: str, shape: Shape) -> Dims:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import datetime
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -170,3 +171,13 @@ def describe(name: str, variable: xr.Variable, bounded: xr.Variable | None) -> D
         return Described(variable.values if is_array else value, attrs)
     units = (variable if bounded is None else bounded).encoding.get("units")
     return Described(times.value, attrs | times.attrs, units or times.time_units)
+
+
+def labels_of(array: xr.DataArray) -> Iterator[tuple[str, Described]]:
+    """The coordinates of its dimensions, but for those of a kind that no tensor holds."""
+    for dim in [dim for dim in array.dims if dim in array.xindexes]:
+        with contextlib.suppress(DTypeError):
+            name = str(dim)
+            labels = describe(name, normalise(name, array[dim].variable, is_label=True), None)
+            labels.attrs.pop("bounds", None)
+            yield name, labels

@@ -172,7 +172,9 @@ static tdb_status add(tdb_dataset *dataset, const tdb_variable *variable)
     m->chunks = schema && !tdb_shape_equal(schema->rank, schema->chunks, (int64_t[TDB_MAX_RANK]){0})
                     ? schema->chunks
                     : NULL;
-    m->fill = schema && dataset->options.if_exists == TDB_IF_EXISTS_ASSIGN ? &schema->fill : NULL;
+    if (schema && (dataset->options.if_exists == TDB_IF_EXISTS_ASSIGN ||
+                   memcmp(schema->fill.bytes, (tdb_scalar){{0}}.bytes, sizeof schema->fill) != 0))
+        m->fill = &schema->fill;
     return TDB_OK;
 }
 

@@ -425,6 +425,21 @@ def test_samples_with_other_genes(tmp_path, join):
         assert tree["obsp"].near.dims == ("obs", "obs_2")
 
 
+def test_storing_one_value_heeds_its_labels(db):
+    array = days(0, 1).t
+    db["a"] = array
+    db["a"].attrs["kept"] = 1
+    for name, value in {"a": array[::-1], "b": array[:, ::-1].chunk()}.items():
+        db.store(name, value, dtype="f4", fill=-1)
+        xr.testing.assert_equal(opened(db.path)[name], array)
+        assert (db[name].dtype, db[name].fill) == (np.float32, -1)
+    assert dict(db["a"].attrs) == {"kept": 1}
+    with pytest.raises(ValueError, match="only 1 of the 2"):
+        db["c"] = array[:1]
+    with pytest.raises(ValueError, match="other labels"):
+        db.store("c", db["a"][::-1], fill=-1)
+
+
 def test_a_refusal_leaves_the_transaction_as_it_was(db):
     def fail(block):
         raise OSError("the source is gone")
