@@ -128,8 +128,9 @@ void tdb_signature_write(const char *name, const tdb_parameter *parameters, tdb_
                         : p->gathers_keywords ? "**"
                                               : "",
                         p->name, p->optional ? "=" : "");
+        const bool is_quoted = p->fallback.kind == TDB_ARG_TEXT;
         if (p->optional)
-            tdb_value_write(&p->fallback, TDB_STYLE_TEXT, out);
+            tdb_value_write(&p->fallback, is_quoted ? TDB_STYLE_JSON : TDB_STYLE_TEXT, out);
     }
     tdb_text_collect(out, ")");
 }
