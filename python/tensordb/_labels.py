@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def _single(value: Any) -> Any:
 
 
 def _bound(value: Any) -> Any:
-    return value.item() if isinstance(value, Lazy) else _single(value)
+    return cast(Any, value).item() if isinstance(value, Lazy) else _single(value)
 
 
 def _label(value: Any) -> Any:

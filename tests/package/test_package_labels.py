@@ -323,15 +323,15 @@ def test_a_dataset_changes_as_a_whole(db, ds):
 
 
 MOVES = [
-    "flip(a)", "sort(a, 0)", "sort(-a, 1) * -1", "topk(a, 6, 0)", "topk(a, 3, 1)", "tile(a, (2, 1))",
-    "take(a, [5, 0, 1, 1, 2, 3], 0)", "take_along_axis(a, argsort(-a, 0), 0)", "diagonal(a)",
-    "a[arange(6), 5 - arange(6)]", "a[argsort(-a[:, 0])]", "a[a > 102]", "a[0][a[0] > 2]",
-    "reshape(a, (6, 2, 3))", "reshape(a.T, (6, 6))", "reshape(flatten(a.T), (6, 6))", "stack([a, a[::-1]])",
-    "concatenate([a[3:], a[:3]])", "concatenate([a, a[::-1]], 1)", "where(a > 300, a, a[::-1])",
-    "max(a, 0, keepdims=True)", "maximum(a[1:], a[:-1])", "broadcast_to(a[:1], (6, 6))", "unique(a[::-1, 0])",
-    "roll(a, 2, 0)", "roll(a, 7)", "repeat(a, 2, 1)", "repeat(a, [0, 2, 1, 1, 2, 0], 0)",
-    "delete(a, [1, 4], 0)", "pad(a[1:], ((1, 0), (0, 0)), 'edge')", "pad(a, 2, 'wrap')",
-    "sliding_window_view(a, 2, 0)",
+    "flip(a)", "sort(a, 0)", "sort(-a, 1) * -1", "topk(a, 6, 0)", "topk(a, 3, 1)",
+    "tile(a, (2, 1))", "take(a, [5, 0, 1, 1, 2, 3], 0)", "take_along_axis(a, argsort(-a, 0), 0)",
+    "diagonal(a)", "a[arange(6), 5 - arange(6)]", "a[argsort(-a[:, 0])]", "a[a > 102]",
+    "a[0][a[0] > 2]", "reshape(a, (6, 2, 3))", "reshape(a.T, (6, 6))",
+    "reshape(flatten(a.T), (6, 6))", "stack([a, a[::-1]])", "concatenate([a[3:], a[:3]])",
+    "concatenate([a, a[::-1]], 1)", "where(a > 300, a, a[::-1])", "max(a, 0, keepdims=True)",
+    "maximum(a[1:], a[:-1])", "broadcast_to(a[:1], (6, 6))", "unique(a[::-1, 0])", "roll(a, 2, 0)",
+    "roll(a, 7)", "repeat(a, 2, 1)", "repeat(a, [0, 2, 1, 1, 2, 0], 0)", "delete(a, [1, 4], 0)",
+    "pad(a[1:], ((1, 0), (0, 0)), 'edge')", "pad(a, 2, 'wrap')", "sliding_window_view(a, 2, 0)",
 ]  # fmt: skip
 
 

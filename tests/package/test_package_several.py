@@ -54,7 +54,7 @@ def test_an_update_that_fails_stores_nothing(db):
     assert list(db) == ["v"] and db["v"].tolist() == [1, -1]
 
 
-@pytest.mark.parametrize("bad", [{"": 1}, {"w": "text"}, {"w": [[1], [2, 3]]}, {"w": object()}])
+@pytest.mark.parametrize("bad", [{"": 1}, {"w": {"a": 1}}, {"w": [[1], [2, 3]]}, {"w": object()}])
 def test_nor_does_it_in_a_transaction_that_goes_on(db, bad):
     with db.write() as tx:
         v = tx.store("v", [1, -1])

@@ -1,4 +1,4 @@
-"""The ways to write a dataset, behind one interface: the tool, Python's import, and xarray's store."""
+"""One interface to each way of writing a dataset: the tool, Python's import, and xarray's store."""
 
 import itertools
 import os

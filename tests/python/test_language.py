@@ -116,7 +116,7 @@ def test_tensors_are_those_of_numpy(store, text):
         ("a and a", "ESHAPE", "use all() or any()", 3),
         ("[[1, 2], [3]] + a", "ESHAPE", "differ in length", 15),
         ("a[3]", "EINDEX", "3", 2),
-        ("a[1.5]", "ETYPE", "to select by value use a mask", 3),
+        ("a[1.5]", "ETYPE", "to select by value use sel", 3),
         ("{'k': 1} + [2]", "ETYPE", "not defined for a dict and a list", 10),
         ("array([{'k': 1}])", "ETYPE", "not a dict", 1),
         ("1 << -1", "EINVAL", "cannot be negative", 3),

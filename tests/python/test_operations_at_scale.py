@@ -82,6 +82,7 @@ def huge(store):
     [
         ("argwhere(t)", [[1, 5, 5], [1, 5, LENGTH - 1], [1, 9, 0], [1, LENGTH - 1, 7]]),
         ("t[t > 0]", [3, 12]),
+        ("topk(s, 99)[[5, -1], :2]", [[3, 0], [12, 0]]),
         ("t[1, [5, -1, 6, 5], [-1, 7, 6, -1]]", [-4, 12, 0, -4]),
         ("sum(s[[5, -1, 5, 0]], axis=1)", [-1, 12, -1, 0]),
         ("sum(take(t, [7, 5], axis=2), axis=1)", [[0, 0], [12, 3]]),
@@ -138,7 +139,7 @@ def test_writes_follow_the_entries(huge, statement, values):
         "b = argwhere(s[:, :9999] == 0)",
         "b = cumsum(s, 1)",
         "b = softmax(s[:9999])",
-        "b = topk(s, 99)",
+        "b = argtopk(s, 99)",
         "s[s == 0] = 1",
     ],
 )

@@ -23,7 +23,8 @@ def stacked(text, parts, axis=0):
 
 def rolled(op, filler, before=4):
     """As xarray spells a rolling reduction of 5 rows that needs 3, and its count."""
-    slid = f"sliding_window_view(pad({{}}, [[{before}, {4 - before}], [0, 0]], constant_values={{}}), 5, axis=0)"
+    widths = f"[[{before}, {4 - before}], [0, 0]]"
+    slid = f"sliding_window_view(pad({{}}, {widths}, constant_values={{}}), 5, axis=0)"
     count = f"sum({slid.format('~isnan(a)', 0)}, axis=-1)"
     values = f"{op}({slid.format(f'where(~isnan(a), a, {filler})', filler)}, axis=-1)"
     return [f"where({count} >= 3, {x}, nan)" for x in (values, count)]
