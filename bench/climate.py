@@ -16,7 +16,9 @@ import tempfile
 import threading
 import time
 import warnings
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -28,13 +30,19 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "build" / "python")
 import tensordb
 
 LEVELS, STEPS_A_DAY = 4, 4
-LARGEST_IN_RAM = 1 << 30
+CUBE_READS = r"read \w+/(?:sst|[uvwt])\b(?: (\d+) times)?"
 ROWS = {}
 
 
-def row(name, group="surface", is_local=True):
-    """`is_local` says that a latitude's results depend only on those near it."""
-    return lambda analysis: ROWS.setdefault(name, (analysis, group, is_local))
+class Row(NamedTuple):
+    analysis: Callable
+    group: str = "surface"
+    is_local: bool = True  # a latitude's results depend only on those near it
+    most_in_ram: float = 700e6  # bytes for which xarray needs no more than a few GB
+
+
+def row(name, *args, **kwargs):
+    return lambda analysis: ROWS.setdefault(name, Row(analysis, *args, **kwargs))
 
 
 @row("Monthly climatology")
@@ -58,7 +66,7 @@ def _(ds):
     return ds.sst.resample(time="MS").mean()
 
 
-@row("Rolling mean, then its maximum")
+@row("Rolling mean, then its maximum", most_in_ram=200e6)
 def _(ds):
     return ds.sst.rolling(time=30, min_periods=20, center=True).mean().max("time")
 
@@ -107,7 +115,7 @@ def _(ds):
     return means.merge(xr.Dataset(fluxes).mean("lon")).resample(time="D").mean()
 
 
-@row("Smoothed climatology")
+@row("Smoothed climatology", most_in_ram=20e6)
 def _(ds):
     weights = xr.DataArray(31 - abs(np.arange(-30, 31)), dims="window").astype("f4")
     days = ds.sst.groupby("time.dayofyear").mean().pad(dayofyear=30, mode="wrap")
@@ -197,9 +205,9 @@ def best_of(times, work):
     return [min(column) for column in zip(*spans)]
 
 
-def check(analysis, ds, is_local):
+def check(ds, analysis, is_local, most_in_ram):
     """xarray's time in RAM; None if the cube is too large for that, and a part was compared."""
-    is_whole = ds.nbytes <= LARGEST_IN_RAM
+    is_whole = ds.nbytes <= most_in_ram
     part = {"lat": slice(8)} if is_local else {"time": slice(40)}
     loaded = (ds if is_whole else ds.isel(part)).compute()
     # In float32, xarray's own sums along the first axis drift.
@@ -215,18 +223,18 @@ def plan_of(result):
 
 
 def measure(path, name, checks):
-    analysis, group, is_local = ROWS[name]
+    analysis, group, *for_check = ROWS[name]
 
     def build():
         return analysis(tensordb.xarray.open(path, group))
 
     plan = plan_of(build())
     figures = {"plan": plan, "peak": peak_of(lambda: build().compute())}
-    figures["passes"] = 1
+    figures["passes"] = max(int(n or 1) for n in re.findall(CUBE_READS, plan))
     figures["build"] = best_of(3, build)[0]
     figures["time"], figures["cpu"] = best_of(3, lambda: build().compute())
     if checks:
-        figures["ram"] = check(analysis, tensordb.xarray.open(path, group), is_local)
+        figures["ram"] = check(tensordb.xarray.open(path, group), analysis, *for_check)
     return figures
 
 

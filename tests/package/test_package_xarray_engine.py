@@ -8,6 +8,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.special  # noqa: F401
 import tensordb
 import xarray as xr
 
@@ -209,7 +210,6 @@ def passes(x):
         ("ds.t.rolling(time=30, min_periods=20).mean()", "rolling", 1),
         ("ds.t.coarsen(lat=2, lon=2).mean()", "nanmean in 12 groups", 1),
         ('ds.t.weighted(weights(ds)).mean(("lat", "lon"))', "nansum", 1),
-        ('xr.corr(ds.t, ds.index, "time")', "nanvar", 3),
         ("smoothed(ds.t)", "convolve", 2),
     ],
 )
@@ -217,6 +217,29 @@ def test_plans(ds, code, words, count):
     result = eval(code)
     assert words in result.data.explain()
     assert passes(result) == count, result.data.explain()
+
+
+def test_a_correlation_takes_two_passes(tmp_path):
+    t = xr.DataArray(np.random.default_rng(0).random((70, 40, 40)), dims=RAM.t.dims, name="t")
+    tensordb.xarray.store(t, tmp_path / "x.tdb")
+    index = t.mean(("lat", "lon"))
+    found = xr.corr(tensordb.xarray.open(tmp_path / "x.tdb").t, index, "time")
+    assert passes(found) == 2
+    assert_same(found, xr.corr(t, index, "time"))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'ds.t.sel(time=ds.time.dt.season == "DJF")',
+        'ds.t.sortby("time", ascending=False)',
+        "ds.t.isel(time=slice(20, -20)).reindex(time=ds.time)",
+    ],
+)
+def test_long_runs_of_picks_stream(path, code):
+    found = eval(code, globals(), {"ds": tensordb.xarray.open(path, memory=1 << 19)})
+    assert "gather" not in found.data.explain()
+    assert_same(found, eval(code, globals(), {"ds": RAM}))
 
 
 def test_flox_is_kept_from_our_arrays_only(ds, monkeypatch):

@@ -108,6 +108,13 @@ CASES = {
             "reshape",
         ),
     ],
+    "reshape_once": [
+        (
+            'einsum("ijk,k", sliding_window_view(a, 4, 0), v[:4])',
+            windows(A, 4, 0) @ V[:4],
+            "reshape",
+        )
+    ],
     "sum_before_widening": [
         ("sum(float64(a > 0.5), axis=0)", (A > 0.5).sum(axis=0) * 1.0, "float64 (40, 60)")
     ],

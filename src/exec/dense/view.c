@@ -72,6 +72,7 @@ tdb_status tdb_plan_view(tdb_plan *plan, tdb_expr *node, const tdb_region *regio
                          tdb_stream **stream)
 {
     static const tdb_stream_class class = {"view", read_view, .summarize = summarize_view};
+    enum { MANY_REPEATS = 1024 };
     tdb_region inner;
     tdb_stream *input;
     bool only_selects = tdb_view_operand_region(node, region, &inner);
@@ -96,7 +97,10 @@ tdb_status tdb_plan_view(tdb_plan *plan, tdb_expr *node, const tdb_region *regio
     chunking->strict = input->chunking.strict || (s->repeats && in_tiles);
     for (int axis = 0; in_tiles && axis < node->rank; axis++)
         chunking->size[axis] = region->count[axis];
-    for (int axis = 0; axis < input->rank; axis++)
+    /* Cells in memory that are each used many times are cheap in any box, and so leave the choice
+     * of tiles to other operands. */
+    const bool has_no_say = input->memory && repeats >= MANY_REPEATS;
+    for (int axis = 0; axis < input->rank && !has_no_say; axis++)
         if (node->map[axis].axis >= 0) {
             chunking->size[node->map[axis].axis] = input->chunking.size[axis];
             chunking->phase[node->map[axis].axis] = input->chunking.phase[axis];

@@ -127,6 +127,8 @@ static bool is_whole(const tdb_expr *node, const tdb_region *region)
 /* Whether it is a dense result that is far cheaper to keep than to compute again. */
 static bool shrinks(const tdb_expr *node)
 {
+    while (tdb_is_elementwise(node) && node->count == 1)
+        node = node->operands[0];
     return node->kind == TDB_NODE_OPERATOR && !node->fill && node->count &&
            tdb_expr_cells(node) <= tdb_expr_cells(node->operands[0]) / 2;
 }

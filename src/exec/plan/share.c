@@ -149,6 +149,10 @@ static tdb_status find_or_make_copy(tdb_plan *plan, uint64_t walk, tdb_expr *ori
         tdb_copy_node *operand = tdb_copy_of(copy->operands[0]);
         operand->viewed = tdb_plus(operand->viewed, cells_shown(copy));
     }
+    for (int i = 0; copy->kind == TDB_NODE_CONCAT && i < copy->count; i++) {
+        tdb_copy_node *part = tdb_copy_of(copy->operands[i]);
+        part->viewed = tdb_plus(part->viewed, tdb_expr_cells(&part->node));
+    }
     return tdb_table_add(&plan->copies, hash, *result = copy) ? TDB_OK : TDB_ENOMEM;
 }
 

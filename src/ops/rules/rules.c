@@ -155,6 +155,13 @@ static tdb_expr *pick_before_map(tdb_expr *node)
     return picked && node->shape[place->at] > 1 ? tdb_elementwise_node(&map) : NULL;
 }
 
+/* Builders merge reshapes too, but a rule may have put one below another. */
+static tdb_expr *reshape_once(tdb_expr *node)
+{
+    tdb_expr *x = node->operands[0];
+    return x->kind == TDB_NODE_RESHAPE ? tdb_reshape(x, node->rank, node->shape) : NULL;
+}
+
 /* x**3 and x**4 are two products. */
 static tdb_expr *multiply_out_power(tdb_expr *node)
 {
@@ -194,6 +201,7 @@ const tdb_rule tdb_rules[] = {
     {"fold_before_transpose", TDB_NODE_REDUCE, fold_before_transpose},
     {"scatter_transposed_factor", TDB_NODE_OPERATOR, scatter_transposed_factor},
     {"pick_before_map", TDB_NODE_OPERATOR, pick_before_map},
+    {"reshape_once", TDB_NODE_RESHAPE, reshape_once},
     {"multiply_out_power", TDB_NODE_OP, multiply_out_power},
     {"sum_ranks_of_entries", TDB_NODE_OPERATOR, sum_ranks_of_entries},
     {NULL},
