@@ -237,12 +237,8 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, O
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if not all(map(_is_known, types)):
             return NotImplemented
-        if own := _FUNCTIONS.get(func):
-            return own(*args, **kwargs)
-        if _has_others((args, kwargs)):
-            return _on_others(func, args, kwargs)
-        args, kwargs = _tensors_for((args, kwargs))
-        return _wrapped(func(*args, **kwargs))
+        own = _FUNCTIONS.get(func)
+        return own(*args, **kwargs) if own else _applied(func, args, kwargs)
 
 
 def of(data: Any) -> Chunked:
@@ -311,8 +307,8 @@ def operands_of(arrays: tuple[Any, ...]) -> list[Any]:
     return list(_replaced(arrays, lambda x: of(x).tensor if is_number(x.dtype) else np.asarray(x)))
 
 
-def _wrapped(result: Any, table: Array | None = None) -> Any:
-    return _replaced(result, lambda tensor: Chunked(tensor, table))
+def _wrapped(result: Any) -> Any:
+    return _replaced(result, Chunked)
 
 
 def _cell_by_cell(ufunc: np.ufunc, inputs: tuple[Any, ...], options: dict[str, Any]) -> Any:
@@ -348,6 +344,13 @@ def _on_others(func: Any, args: Any, kwargs: Any) -> Any:
     return func(*_loaded(args), **_loaded(kwargs))
 
 
+def _applied(func: Any, args: Any, kwargs: Any) -> Any:
+    if _has_others((args, kwargs)):
+        return _on_others(func, args, kwargs)
+    args, kwargs = _tensors_for((args, kwargs))
+    return _wrapped(func(*args, **kwargs))
+
+
 def full(shape: Any, fill_value: Any, dtype: DTypeLike | None = None, **_: Any) -> Chunked:
     broadcast: Any = np.broadcast_to(of(np.array(fill_value, dtype)), shape)
     return of(broadcast)
@@ -367,6 +370,13 @@ def _cross(a: Any, b: Any, axis: int = -1) -> Any:
     return np.moveaxis(result, -1, axis) if "k" in signature else result
 
 
+def _pad(x: Chunked, *args: Any, stat_length: Any = None, **kwargs: Any) -> Any:
+    """xarray spells out that a statistic is of the whole axis."""
+    if stat_length is not None and not np.array_equal(stat_length, [(n, n) for n in x.shape]):
+        kwargs["stat_length"] = stat_length
+    return _applied(np.pad, (x, *args), kwargs)
+
+
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.result_type: lambda *items: np.result_type(*_replaced(items, lambda x: x.dtype)),
     np.shape: lambda x: x.shape,
@@ -378,6 +388,7 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.empty_like: lambda x, *args, **kwargs: _full_like(x, 0, *args, **kwargs),
     np.ones_like: lambda x, *args, **kwargs: _full_like(x, 1, *args, **kwargs),
     np.cross: _cross,
+    np.pad: _pad,
 }
 
 

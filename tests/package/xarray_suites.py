@@ -1,4 +1,4 @@
-"""xarray's own tests, from its installed package."""
+"""xarray's own tests, from its installed package. `./dev xarray` runs them."""
 
 import contextlib
 import warnings
@@ -11,8 +11,6 @@ import xarray as xr
 with warnings.catch_warnings(action="ignore", category=pytest.PytestUnknownMarkWarning):
     from xarray.tests import test_backends
     from xarray.tests import test_duck_array_wrapping as wrapping
-
-pytestmark = pytest.mark.plain_only
 
 
 def cases(suite):
