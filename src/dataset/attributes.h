@@ -54,7 +54,7 @@ void tdb_attribute_json(const tdb_attribute *a, tdb_text *out);
 tdb_status tdb_attribute_store(tdb_txn *txn, const char *owner, const tdb_attribute *a);
 
 /* Add one as tdb_attr_set_as() takes it. */
-tdb_status tdb_attributes_add_json(tdb_attributes *list, const char *name, const char *json,
+tdb_status tdb_attributes_add_json(tdb_attributes *list, const char *name, const char *text,
                                    tdb_dtype dtype);
 
 /* Add the stored attributes to the list. Numbers that have no dtype come as bool, int64, uint64 or

@@ -25,5 +25,5 @@ void tdb_syrk(const tdb_product *product, double *c, const double *a);
 
 /* The `count` largest eigenvalues of a symmetric matrix, largest first, and their vectors, which
  * lie `distance` apart. Reads the upper triangle, and uses it up. `values` has room for `side`. */
-tdb_status tdb_largest_eigenpairs(int64_t side, double *matrix, int64_t count, double *values,
+tdb_status tdb_largest_eigenpairs(int64_t side, double *symmetric, int64_t count, double *values,
                                   double *vectors, int64_t distance);
