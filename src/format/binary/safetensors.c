@@ -86,7 +86,7 @@ static tdb_status read_tensor(tdb_importer *importer, const char *name, json_t *
     const char *type = json_string_value(json_object_get(entry, "dtype"));
     if (!type)
         return TDB_FAIL(TDB_EFORMAT, "'%s' has no dtype", name);
-    for (tdb_dtype dtype = TDB_BOOL; tdb_dtype_size(dtype); dtype++)
+    for (tdb_dtype dtype = TDB_BOOL; dtype < (tdb_dtype)TDB_DTYPE_COUNT; dtype++)
         if (type_names[dtype] && !strcmp(type, type_names[dtype]))
             return tdb_importer_store(importer,
                                       &(tdb_item){name, locate(importer->txn, entry, dtype, data)});

@@ -90,7 +90,7 @@ static void note_type(matrix *m, const char *line)
     const char *name = line + sizeof type_comment - 1, *end = tdb_line_end(name);
     while (tdb_is_blank(end[-1]) && end > name)
         end--;
-    for (tdb_dtype dtype = TDB_BOOL; tdb_dtype_size(dtype); dtype++)
+    for (tdb_dtype dtype = TDB_BOOL; dtype < (tdb_dtype)TDB_DTYPE_COUNT; dtype++)
         if (is_word(name, (size_t)(end - name), type_names[dtype]) &&
             (dtype == TDB_COMPLEX64) == (m->field == COMPLEX))
             m->declared = dtype;

@@ -24,7 +24,8 @@ static tdb_dtype dtype_of(int group, nc_type type)
     if (type > NC_MAX_ATOMIC_TYPE &&
         tdb_nc.nc_inq_user_type(group, type, NULL, NULL, &type, NULL, &class))
         return TDB_AUTO;
-    for (tdb_dtype dtype = TDB_BOOL; class == NC_ENUM && type && tdb_dtype_size(dtype); dtype++)
+    for (tdb_dtype dtype = TDB_BOOL; class == NC_ENUM && type && dtype < (tdb_dtype)TDB_DTYPE_COUNT;
+         dtype++)
         if (tdb_nc_types[dtype] == type)
             return dtype;
     return TDB_AUTO;
