@@ -9,7 +9,7 @@ static void set_up(void)
         "x = arange(12.0).reshape(6, 2); x.dims = ('time', 'site')");
 }
 
-TestSuite(groups, .init = set_up, .fini = remove_test_store, .timeout = 60);
+TestSuite(groups, .init = set_up, .fini = remove_test_store, .timeout = 120);
 
 #define EXPECT(x, ...)                                   \
     do {                                                 \

@@ -2,7 +2,7 @@
 #include "ops/order/order.h"
 #include "support.h"
 
-TestSuite(positions, .init = open_test_store, .fini = remove_test_store, .timeout = 60);
+TestSuite(positions, .init = open_test_store, .fini = remove_test_store, .timeout = 120);
 
 static void expect_vector(tdb_expr *x, size_t count, const int64_t *expected)
 {

@@ -12,6 +12,7 @@ extern tdb_db *test_db;
 void open_test_store(void);
 void remove_test_store(void);
 
+/* All suites have one timeout: with several, Criterion loses some and leaks them. */
 #define STORE_SUITE(name) \
     TestSuite(name, .init = open_test_store, .fini = remove_test_store, .timeout = 120)
 
