@@ -5,32 +5,8 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/with_size.h"
 #include "kernel/kernel.h"
-
-/* Expand `statement` for each size of element, so that its copies are single moves. */
-#define WITH_CONSTANT_SIZE(size, statement) \
-    switch (size) {                         \
-    case 1: {                               \
-        enum { SIZE = 1 };                  \
-        statement;                          \
-    } break;                                \
-    case 2: {                               \
-        enum { SIZE = 2 };                  \
-        statement;                          \
-    } break;                                \
-    case 4: {                               \
-        enum { SIZE = 4 };                  \
-        statement;                          \
-    } break;                                \
-    case 8: {                               \
-        enum { SIZE = 8 };                  \
-        statement;                          \
-    } break;                                \
-    default: {                              \
-        enum { SIZE = 16 };                 \
-        statement;                          \
-    }                                       \
-    }
 
 /* The odd line keeps columns of a power-of-two length out of each other's cache sets. */
 static size_t column_bytes(size_t size, size_t capacity)
@@ -157,12 +133,12 @@ TDB_INLINE void place(size_t count, size_t size, char *out, const uint32_t *plac
 
 void tdb_place(size_t count, size_t size, void *out, const uint32_t *places, const void *in)
 {
-    WITH_CONSTANT_SIZE(size, place(count, SIZE, out, places, in))
+    TDB_WITH_SIZE(size, place(count, SIZE, out, places, in))
 }
 
 void tdb_pick(size_t count, size_t size, void *out, const uint32_t *places, const void *in)
 {
-    WITH_CONSTANT_SIZE(
+    TDB_WITH_SIZE(
         size, for (size_t i = 0; i < count; i++)
                   memcpy((char *)out + i * SIZE, (const char *)in + (size_t)places[i] * SIZE, SIZE))
 }
@@ -218,8 +194,8 @@ uint8_t *tdb_columns_differing(const tdb_columns *columns, const void *fill)
 {
     uint8_t *flags = tdb_scratch(columns->count);
     if (flags)
-        WITH_CONSTANT_SIZE(columns->size,
-                           flag_differing(columns->count, SIZE, columns->values, fill, flags))
+        TDB_WITH_SIZE(columns->size,
+                      flag_differing(columns->count, SIZE, columns->values, fill, flags))
     return flags;
 }
 

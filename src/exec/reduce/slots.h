@@ -4,6 +4,7 @@
  * i. So the slots are worked out, and if need be sorted, once for all of `outer` and `inner`. */
 #pragma once
 
+#include "base/with_size.h"
 #include "exec/reduce/partial.h"
 
 /* Any few of these, added to a slot, leave it negative. */
@@ -59,28 +60,4 @@ static inline size_t tdb_stretch_at(const tdb_slots *s, size_t first, int64_t st
     return length;
 }
 
-/* Run `statement` with SIZE a constant. */
-#define TDB_WITH_SIZE(size, statement) \
-    switch (size) {                    \
-    case 1: {                          \
-        enum { SIZE = 1 };             \
-        statement;                     \
-    } break;                           \
-    case 2: {                          \
-        enum { SIZE = 2 };             \
-        statement;                     \
-    } break;                           \
-    case 4: {                          \
-        enum { SIZE = 4 };             \
-        statement;                     \
-    } break;                           \
-    case 8: {                          \
-        enum { SIZE = 8 };             \
-        statement;                     \
-    } break;                           \
-    default: {                         \
-        enum { SIZE = 16 };            \
-        statement;                     \
-    } break;                           \
-    }
 #endif
