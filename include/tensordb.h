@@ -1036,7 +1036,8 @@ TDB_API TDB_NODISCARD tdb_status tdb_dataset_open(tdb_txn *txn, const tdb_datase
 TDB_API TDB_NODISCARD tdb_status tdb_dataset_add(tdb_dataset *dataset,
                                                  const tdb_variable *variable);
 
-/* As tdb_attr_set_as(), for a variable that has been added, "" for the group, or one below it. */
+/* As tdb_attr_set_as(), for a variable that has been added, "" for the group, or one below it.
+ * A NULL `key` only says that there is such a group, which is then kept even if it is empty. */
 TDB_API TDB_NODISCARD tdb_status tdb_dataset_attr(tdb_dataset *dataset, const char *owner,
                                                   const char *key, const char *json,
                                                   tdb_dtype dtype);

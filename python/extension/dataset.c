@@ -71,7 +71,7 @@ FUNCTION(dataset_attr)
     node_object *node;
     const char *owner, *key, *json;
     int dtype;
-    if (!PyArg_ParseTuple(args, "O!sssi", node_type, &node, &owner, &key, &json, &dtype) ||
+    if (!PyArg_ParseTuple(args, "O!szzi", node_type, &node, &owner, &key, &json, &dtype) ||
         !enter_dataset(node))
         return NULL;
     return leave_dataset(node, tdb_dataset_attr(node->loan->dataset, owner, key, json, dtype),

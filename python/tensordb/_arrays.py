@@ -57,12 +57,23 @@ def _code_of(dtype: np.dtype[Any]) -> int:
     return _NAMES.index(name) + 1
 
 
-def is_date(value: object) -> bool:
-    return isinstance(value, datetime.date | np.datetime64) or hasattr(value, "dayofyr")
+def is_time(value: object) -> bool:
+    kinds = datetime.date, datetime.timedelta, np.datetime64, np.timedelta64
+    return isinstance(value, kinds) or hasattr(value, "dayofyr")
 
 
-def date_text(date: Any) -> str:
-    """An instant, with all its fields. Only a `datetime.date` stands for a whole day."""
+def time_texts(times: Array) -> Array:
+    if times.dtype.kind == "M":
+        return np.datetime_as_string(times.astype(np.promote_types(times.dtype, "M8[us]")))
+    return np.array([time_text(time) for time in times.flat], str).reshape(times.shape)
+
+
+def time_text(date: Any) -> str:
+    """A length of time, or an instant with all its fields. A `datetime.date` is a whole day."""
+    if isinstance(date, datetime.timedelta):
+        date = date.to_numpy() if hasattr(date, "to_numpy") else np.timedelta64(date)
+    if isinstance(date, np.timedelta64):
+        return str(date)
     if isinstance(date, np.datetime64):
         return str(date.astype(np.promote_types(date.dtype, "M8[us]")))
     if type(date) is datetime.date or getattr(date, "nanosecond", 0) != 0:

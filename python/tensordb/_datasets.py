@@ -79,6 +79,7 @@ def _describe(
             source = _sources.Source(part.value)
             writer.add_source(prefix + name, source, dims, Layout(), part.time_units)
         writer.annotate(prefix + name, part.attrs)
+    writer.add_group(prefix)
     writer.annotate(prefix, attrs)
 
 

@@ -52,7 +52,7 @@ def _is_nested_list(value: Any) -> bool:
 
 def _date_as_text(arg: Any) -> Any:
     cell = arg[()] if isinstance(arg, np.ndarray) and not arg.ndim else arg
-    return _arrays.date_text(cell) if not isinstance(arg, Lazy) and _arrays.is_date(cell) else arg
+    return _arrays.time_text(cell) if not isinstance(arg, Lazy) and _arrays.is_time(cell) else arg
 
 
 def _respell(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:

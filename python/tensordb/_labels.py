@@ -8,23 +8,29 @@ from typing import Any, cast
 import numpy as np
 
 from . import _core, _functions
-from ._arrays import date_text, is_date
+from ._arrays import is_time, time_text, time_texts
 from ._copies import LABELLED
 from ._errors import NotFoundError
 from ._lazy import Lazy
+from ._sources import is_labelled
 
 
 def _single(value: Any) -> Any:
-    if is_date(value):
-        return date_text(value)
+    if is_time(value):
+        return time_text(value)
     if isinstance(value, Lazy) or not hasattr(value, "shape"):
         return value
     cell = np.asarray(value)[()]
-    return date_text(cell) if is_date(cell) else np.asarray(cell).item()
+    return time_text(cell) if is_time(cell) else np.asarray(cell).item()
 
 
 def _bound(value: Any) -> Any:
     return cast(Any, value).item() if isinstance(value, Lazy) else _single(value)
+
+
+def _with_axes_of(model: Any, values: Any) -> Any:
+    """A DataArray's own dimension makes its cells points."""
+    return model.copy(deep=False, data=values) if is_labelled(model) else values
 
 
 def _label(value: Any) -> Any:
@@ -33,15 +39,15 @@ def _label(value: Any) -> Any:
     if isinstance(value, Lazy) or not (hasattr(value, "__len__") and np.ndim(value)):
         return _single(value)
     array = np.asarray(value)
-    if array.size and is_date(array.flat[0]):
-        return np.array([date_text(date) for date in array.flat]).reshape(array.shape)
+    if array.size and is_time(array.flat[0]):
+        return _with_axes_of(value, time_texts(array))
     return value if hasattr(value, "dims") else array
 
 
 def select(function: str, x: Lazy, given: Mapping[str, Any], *options: Any) -> Any:
     """The options go by position, so that a dimension may have any name."""
     labels = {dim: _label(value) for dim, value in given.items()}
-    return _functions.apply(type(x), x._owner, function, (x, None, *options), labels)
+    return _functions.apply(type(x), x._owner, function, (x, None, *map(_single, options)), labels)
 
 
 class Coordinates(Mapping[str, Any]):

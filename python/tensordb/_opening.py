@@ -21,6 +21,7 @@ from ._versions import Version
 
 # Format 1 had no text. It kept the bytes along one more axis, and "str" or "bytes" in this.
 TEXT = "_Text"
+EMPTY_GROUP = "_Group"  # the attribute by which one exists
 MOST_BYTES_LOADED = 1 << 20  # cells; more stay lazy, as objects
 
 # What an import has applied to the values already. xarray too keeps such facts out of `attrs`.
@@ -163,6 +164,7 @@ class _Group(AbstractDataStore):
         self.texts: dict[str, Any] = {}
         with version.read() as tx:
             self.attrs = _as_in_files(tx.group_attrs(prefix))
+            self.attrs.pop(EMPTY_GROUP, None)
             names = {stem: prefix + stem for stem in stems}
             names |= _inherited(tx, prefix, {stem: tx[name] for stem, name in names.items()})
             tensors = {stem: tx[name] for stem, name in names.items()}

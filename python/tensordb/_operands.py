@@ -139,6 +139,8 @@ def _index(item: Any) -> Any:
         return slice(*[None if part is None else operator.index(part) for part in parts])
     if isinstance(item, Lazy) or _sparse.is_sparse(item):
         return item
+    if _sources.is_labelled(item) and item.dtype == bool:
+        return item
     if hasattr(item, "__index__") and not isinstance(item, bool | np.bool_ | np.ndarray):
         return operator.index(item)
     array = np.asarray(item)

@@ -42,17 +42,19 @@ def is_labelled(value: object) -> bool:
     return module is not None and isinstance(value, module.DataArray | module.Variable)
 
 
+def _as_labels(index: Array) -> Array | None:
+    """Times have no units to go by here, so they are spelled out."""
+    if index.dtype.kind in "Mm" or (index.size and all(map(_arrays.is_time, index))):
+        return _arrays.time_texts(index)
+    return index if index.dtype.kind in "iufUS" or all(isinstance(x, str) for x in index) else None
+
+
 def labels_of(value: Any) -> tuple[Any, ...]:
-    """Of xarray's array, as `_copies.restore` takes them. Times have no units to go by here."""
+    """Of xarray's array, as `_copies.restore` takes them."""
     dims = dims_of(value) or (None,) * value.ndim
     indexes = getattr(value, "indexes", {})
-    vectors = [(axis, value[dim].values) for axis, dim in enumerate(dims) if dim in indexes]
-    usable = [
-        (axis, v, None)
-        for axis, v in vectors
-        if v.dtype.kind in "iufU" or all(isinstance(x, str) for x in v)
-    ]
-    return dims, None, tuple(usable)
+    vectors = {at: _as_labels(value[dim].values) for at, dim in enumerate(dims) if dim in indexes}
+    return dims, None, tuple((axis, v, None) for axis, v in vectors.items() if v is not None)
 
 
 def is_sliceable(value: Any) -> bool:

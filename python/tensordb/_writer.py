@@ -116,6 +116,10 @@ class Writer:
         for key, value in attrs.items():
             _core.dataset_attr(self._node, owner, key, *_attributes.encode(value))
 
+    def add_group(self, prefix: str) -> None:
+        """It is kept even if nothing is put in it."""
+        _core.dataset_attr(self._node, prefix, None, None, 0)
+
     def _send(self, name: str, chunks: Shape) -> None:
         source, layout = self._sources[name]
 

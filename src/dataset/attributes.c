@@ -82,3 +82,17 @@ tdb_status tdb_attribute_narrow(tdb_attributes *list, tdb_attribute *a, tdb_dtyp
     a->values = values;
     return TDB_OK;
 }
+
+static bool stop_at_first(void *has_any, const char *name)
+{
+    (void)name;
+    return !(*(bool *)has_any = true);
+}
+
+tdb_status tdb_group_has_tensors(tdb_txn *txn, const char *group, bool *has_any)
+{
+    *has_any = false;
+    const tdb_status status =
+        tdb_list_group(txn->view, group, strlen(group), stop_at_first, has_any);
+    return *has_any ? TDB_OK : status;
+}

@@ -18,6 +18,9 @@ typedef struct tdb_attribute {
     const char *json; /* unless NULL, as it was given, and is to be stored */
 } tdb_attribute;
 
+/* A group exists by its tensors and attributes, so one that has neither is given this. */
+#define TDB_EMPTY_GROUP "_Group"
+
 /* Everything in the list lives in the arena. */
 typedef struct tdb_attributes {
     tdb_arena *arena;
@@ -43,6 +46,9 @@ tdb_status tdb_attribute_narrow(tdb_attributes *list, tdb_attribute *a, tdb_dtyp
 
 /* Element `index`, converted as by astype. */
 tdb_scalar tdb_attribute_element(const tdb_attribute *a, size_t index, tdb_dtype dtype);
+
+/* Whether any tensor lies in the group, or below it. */
+tdb_status tdb_group_has_tensors(tdb_txn *txn, const char *group, bool *has_any);
 
 /* attributes_json.c */
 

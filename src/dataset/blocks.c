@@ -152,7 +152,10 @@ static tdb_status check(const tdb_dataset *dataset, const tdb_var *m, const int6
     TDB_TRY(land(m, TDB_INCOMING, TO_STORED, start, &l));
     tdb_expr *stored = cells_met(&l);
     tdb_expr *same = TDB_DO(equal, tdb_var_comparable(m, stored), tdb_var_comparable(m, l.values));
+    tdb_expr *near = tdb_var_times_near(m, stored, l.values);
     tdb_expr *gap = is_missing(m, stored), *other_gap = is_missing(m, l.values);
+    if (near)
+        same = TDB_DO(logical_or, same, near);
     if (gap)
         same =
             TDB_DO(logical_or, same,

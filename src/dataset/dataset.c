@@ -213,6 +213,8 @@ tdb_status tdb_dataset_attr(tdb_dataset *dataset, const char *owner, const char 
 {
     tdb_attributes *list;
     TDB_TRY(check_describing(dataset));
+    if (!key)
+        return attributes_of(dataset, owner, &list);
     TDB_TRY(tdb_attribute_check(key, json, dtype));
     TDB_TRY(attributes_of(dataset, owner, &list));
     tdb_attributes_remove(list, key);

@@ -243,6 +243,9 @@ tdb_expr *tdb_part_converted(const tdb_var *m, tdb_side side);
  * same if it rounds to those. */
 tdb_expr *tdb_var_comparable(const tdb_var *m, tdb_expr *x);
 
+/* Where converted times differ only as two readers of one float do; NULL if none can. */
+tdb_expr *tdb_var_times_near(const tdb_var *m, tdb_expr *a, tdb_expr *b);
+
 /* The value that stands for a missing one in the result; false if there is none. */
 bool tdb_missing_value(const tdb_var *m, tdb_scalar *value);
 

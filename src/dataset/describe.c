@@ -131,11 +131,21 @@ static tdb_status redescribe(tdb_dataset *dataset, const tdb_var *m)
         if (!strcmp(a->name, "coordinates") && more)
             TDB_TRY(stored ? list_coordinates(dataset, m->name, stored, more)
                            : set(dataset, m->name, a));
-        else if (names_bounds ? !old && m->bounds
-                              : prevails && !is_encoding(m, a) && !tdb_attributes_agree(a, old))
+        else if (!strcmp(a->name, "missing-marker") ? !old && m->writes
+                 : names_bounds                     ? !old && m->bounds
+                                : prevails && !is_encoding(m, a) && !tdb_attributes_agree(a, old))
             TDB_TRY(set(dataset, m->name, a));
     }
     return TDB_OK;
+}
+
+/* Whether the names in the attribute `columns` of a stored table no longer fit, as its labels do.
+ */
+static bool has_other_columns(const tdb_var *m)
+{
+    const tdb_dimension *d = m->rank == 2 ? m->axes[1].dimension : NULL;
+    return d && d->labels && m->target && tdb_var_has(m, TDB_STORED) &&
+           (d->grows || d->length != d->lengths[TDB_STORED] || !tdb_dimension_keeps_stored(d));
 }
 
 tdb_status tdb_result_describe(tdb_dataset *dataset, const tdb_var *m)
@@ -143,6 +153,8 @@ tdb_status tdb_result_describe(tdb_dataset *dataset, const tdb_var *m)
     const tdb_part *part = &m->parts[lasting_side(m)];
     if (tdb_var_is_paired(m))
         TDB_TRY(redescribe(dataset, m));
+    if (has_other_columns(m))
+        TDB_TRY(unset(dataset, m->name, "columns"));
     if (!is_made(m))
         return m->bounded && has_new_units(m->bounded) ? describe_units(dataset, m) : TDB_OK;
     if (!tdb_var_has(m, TDB_STORED))
@@ -179,9 +191,28 @@ static tdb_status describe_group(tdb_dataset *dataset, const tdb_group_attribute
     return TDB_OK;
 }
 
+/* A group that has others below it is described just before the first of them. */
+static tdb_status keep_if_empty(tdb_dataset *dataset, size_t index)
+{
+    const tdb_group_attributes *group = &dataset->groups.items[index];
+    const char *next = index + 1 < dataset->groups.count ? group[1].owner : "";
+    tdb_attributes present = {&dataset->arena};
+    bool has_tensors;
+    if (!*group->owner || dataset->is_piece || !strncmp(next, group->owner, strlen(group->owner)) ||
+        group->attributes.first)
+        return TDB_OK;
+    TDB_TRY(tdb_group_has_tensors(dataset->txn, group->owner, &has_tensors));
+    TDB_TRY(has_tensors ? TDB_OK : tdb_attributes_load(dataset->txn, group->owner, &present));
+    return has_tensors || present.first
+               ? TDB_OK
+               : tdb_attr_set(dataset->txn, group->owner, TDB_EMPTY_GROUP, "true");
+}
+
 tdb_status tdb_groups_describe(tdb_dataset *dataset)
 {
-    for (size_t i = 0; i < dataset->groups.count; i++)
+    for (size_t i = 0; i < dataset->groups.count; i++) {
         TDB_TRY(describe_group(dataset, &dataset->groups.items[i]));
+        TDB_TRY(keep_if_empty(dataset, i));
+    }
     return TDB_OK;
 }

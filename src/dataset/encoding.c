@@ -117,6 +117,21 @@ tdb_expr *tdb_var_comparable(const tdb_var *m, tdb_expr *x)
     return mixed ? tdb_cast(x, TDB_FLOAT32) : x;
 }
 
+tdb_expr *tdb_var_times_near(const tdb_var *m, tdb_expr *a, tdb_expr *b)
+{
+    const tdb_part *stored = &m->parts[TDB_STORED], *incoming = &m->parts[TDB_INCOMING];
+    if (!tdb_var_is_paired(m) || !m->units.unit || !is_time(m) ||
+        tdb_is_inexact(stored->value->dtype) == tdb_is_inexact(incoming->value->dtype))
+        return NULL;
+    const tdb_part *floats = tdb_is_inexact(stored->value->dtype) ? stored : incoming;
+    const int64_t steps = tdb_time_slack(&floats->units, floats->value->dtype) / m->units.unit;
+    if (!steps)
+        return NULL;
+    tdb_expr *slack = tdb_int(stored->value->txn, steps);
+    return TDB_DO(logical_and, TDB_DO(greater_equal, a, TDB_DO(subtract, b, slack)),
+                  TDB_DO(less_equal, a, TDB_DO(add, b, slack)));
+}
+
 tdb_status tdb_encoding_widen(tdb_var *m)
 {
     const tdb_side side = tdb_var_has(m, TDB_STORED) ? TDB_STORED : TDB_INCOMING;

@@ -6,8 +6,8 @@
 #include "exec/write/coordinates.h"
 #include "expr/text.h"
 #include "kernel/digits.h"
+#include "ops/labels/labels.h"
 #include "ops/ops.h"
-#include "ops/order/order.h"
 
 typedef struct lining {
     tdb_dataset *dataset;
@@ -289,6 +289,16 @@ bool tdb_dimension_keeps_stored(const tdb_dimension *d)
     return !route->positions && !route->start && route->step == 1;
 }
 
+/* The incoming labels, with the stored time in place of one that is another reading of it. */
+static tdb_expr *snapped(const lining *l)
+{
+    tdb_expr *stored = l->labels[TDB_STORED], *incoming = l->labels[TDB_INCOMING];
+    if (!stored->shape[0] || !tdb_var_times_near(l->key, incoming, incoming))
+        return incoming;
+    tdb_expr *nearest = tdb_take(stored, tdb_labels_near(stored, incoming, TDB_MATCH_NEAREST), 0);
+    return tdb_compute(tdb_where(tdb_var_times_near(l->key, nearest, incoming), nearest, incoming));
+}
+
 static tdb_status line_up_by(lining *l)
 {
     for (tdb_side side = 0; side < TDB_SIDES; side++) {
@@ -303,6 +313,8 @@ static tdb_status line_up_by(lining *l)
         return TDB_OK;
     if (l->key->awaited)
         return TDB_FAIL(TDB_EMISUSE, "a coordinate needs a value, and cannot come in blocks");
+    if (l->labels[TDB_STORED])
+        TDB_TRY(tdb_expr_status(l->labels[TDB_INCOMING] = snapped(l)));
     return l->dimension->grows ? refuse_repeats(l) : line_up(l);
 }
 

@@ -1,9 +1,8 @@
-/* Times in other units, and against dates that are given as text. */
+/* Times in other units. */
 #include "expr/times.h"
 
 #include <math.h>
 
-#include "expr/text.h"
 #include "kernel/kernel.h"
 
 typedef struct conversion {
@@ -110,78 +109,4 @@ tdb_expr *tdb_time_convert(tdb_expr *x, const tdb_time_units *from, const tdb_ti
 tdb_expr *tdb_time_rescale(tdb_expr *x, const tdb_time_units *from, const tdb_time_units *to)
 {
     return nearest(x, from, to, TDB_FLOAT64);
-}
-
-tdb_expr *tdb_time_bound(const tdb_expr *x, const tdb_time_units *units, tdb_instant t)
-{
-    const tdb_dtype dtype = tdb_time_dtype(x->dtype);
-    const tdb_scalar bound = tdb_time_threshold(units, dtype, t);
-    return tdb_constant(x->txn, dtype, &bound);
-}
-
-static tdb_status read_period(const tdb_expr *x, const char *date, tdb_time_units *units,
-                              tdb_period *period)
-{
-    TDB_TRY(tdb_date_units_of(x, units));
-    return tdb_date_parse(units->calendar, date, period);
-}
-
-tdb_expr *tdb_time_nearest(const tdb_expr *like, const char *date)
-{
-    tdb_time_units units;
-    tdb_period period;
-    tdb_scalar number;
-    TDB_BUILD(like->txn, read_period(like, date, &units, &period));
-    const bool whole =
-        !tdb_is_inexact(like->dtype) && tdb_time_encode(&units, TDB_INT64, period.start, &number);
-    if (!whole)
-        tdb_time_encode(&units, TDB_FLOAT64, period.start, &number);
-    return tdb_constant(like->txn, whole ? TDB_INT64 : TDB_FLOAT64, &number);
-}
-
-tdb_expr *tdb_compare_dates(const char *op, tdb_expr *x, const char *date)
-{
-    tdb_time_units units;
-    tdb_period period;
-    tdb_op found;
-    TDB_PASS(x);
-    TDB_BUILD(x->txn, read_period(x, date, &units, &period));
-    tdb_expr *start = tdb_time_bound(x, &units, period.start);
-    tdb_expr *end = tdb_time_bound(x, &units, period.end);
-    tdb_expr *result;
-    switch (tdb_op_find(op, 2, &found) ? found : TDB_OP_COUNT) {
-    case TDB_OP_less: result = TDB_DO(less, x, start); break;
-    case TDB_OP_less_equal: result = TDB_DO(less, x, end); break;
-    case TDB_OP_greater: result = TDB_DO(greater_equal, x, end); break;
-    case TDB_OP_greater_equal: result = TDB_DO(greater_equal, x, start); break;
-    case TDB_OP_equal:
-    case TDB_OP_not_equal:
-        result = TDB_DO(logical_and, TDB_DO(greater_equal, x, start), TDB_DO(less, x, end));
-        return found == TDB_OP_equal ? result : TDB_DO1(logical_not, result);
-    default: return TDB_REFUSE(x->txn, TDB_ETYPE, "a date can be compared, but has no '%s'", op);
-    }
-    return TDB_DO(logical_and, result, TDB_DO1(logical_not, tdb_time_missing(x, &units)));
-}
-
-static const char *constant_text(const tdb_expr *x)
-{
-    return x->words && x->kind == TDB_NODE_CONSTANT ? tdb_words_at(&x->words->words, x->value.i32)
-                                                    : NULL;
-}
-
-bool tdb_is_date_for(const tdb_expr *text, const tdb_expr *times)
-{
-    tdb_time_units units;
-    return constant_text(text) && !times->words && tdb_time_units_of(times, &units) != TDB_ETYPE;
-}
-
-tdb_expr *tdb_apply_to_date(tdb_op op, tdb_expr *x, tdb_expr *y)
-{
-    const tdb_op mirrored = op == TDB_OP_less            ? TDB_OP_greater
-                            : op == TDB_OP_less_equal    ? TDB_OP_greater_equal
-                            : op == TDB_OP_greater       ? TDB_OP_less
-                            : op == TDB_OP_greater_equal ? TDB_OP_less_equal
-                                                         : op;
-    return y->words ? tdb_compare_dates(tdb_op_name(op), x, constant_text(y))
-                    : tdb_compare_dates(tdb_op_name(mirrored), y, constant_text(x));
 }

@@ -18,6 +18,13 @@ tdb_status tdb_date_units_of(const tdb_expr *x, tdb_time_units *units);
 /* Whether each time is missing. */
 tdb_expr *tdb_time_missing(tdb_expr *x, const tdb_time_units *units);
 
+/* The nanoseconds by which another reader may decode such a number differently. We round a float to
+ * a microsecond, and xarray rounds its product with the unit. */
+static inline int64_t tdb_time_slack(const tdb_time_units *units, tdb_dtype dtype)
+{
+    return tdb_is_inexact(dtype) && units->unit >= TDB_SECOND ? 2000 : 0;
+}
+
 /* TDB_EINVAL unless numbers in the one can be converted to the other. The standard and the
  * proleptic calendar can, for dates that they spell alike. */
 tdb_status tdb_time_units_meet(const tdb_time_units *from, const tdb_time_units *to);
@@ -32,11 +39,18 @@ tdb_expr *tdb_time_fits(tdb_expr *x, const tdb_time_units *from, const tdb_time_
 /* The nearest float64 in other units, for comparing and interpolating. */
 tdb_expr *tdb_time_rescale(tdb_expr *x, const tdb_time_units *from, const tdb_time_units *to);
 
+/* time_texts.c */
+
+/* A date in the calendar of `units`; or if those are of lengths, one such as "6 hours". */
+tdb_status tdb_time_parse(const tdb_time_units *units, const char *text, tdb_period *period);
+
+/* For each such text, tdb_time_threshold() of the instant that is `delay` after its start. It is
+ * TDB_EINVAL if any word of their dictionary is no time. */
+tdb_expr *tdb_time_thresholds(tdb_expr *texts, const tdb_time_units *units, int64_t delay,
+                              tdb_dtype dtype);
+
 /* tdb_time_threshold() as a constant that compares rightly with `x`. */
 tdb_expr *tdb_time_bound(const tdb_expr *x, const tdb_time_units *units, tdb_instant t);
-
-/* A single number in the units of the dates `like`, as near to the start of `date` as can be. */
-tdb_expr *tdb_time_nearest(const tdb_expr *like, const char *date);
 
 /* Whether `text` is one constant text and `times` has units of time, however unclear; and
  * tdb_compare_dates() for two such operands in either order. */

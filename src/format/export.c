@@ -33,7 +33,9 @@ tdb_status tdb_exported_group(const tdb_exported *exported, size_t index, size_t
     if (strcmp(stored + prefix, name) != 0)
         return TDB_OK;
     char *owner = tdb_arena_text(out->arena, stored, end && stored[end - 1] == '/' ? end : 0);
-    return owner ? tdb_attributes_load(x->txn, owner, out) : TDB_ENOMEM;
+    TDB_TRY(owner ? tdb_attributes_load(x->txn, owner, out) : TDB_ENOMEM);
+    tdb_attributes_remove(out, TDB_EMPTY_GROUP);
+    return TDB_OK;
 }
 
 tdb_status tdb_exported_each(const tdb_exported *exported, tdb_exported_fn *step, void *context)

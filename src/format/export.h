@@ -22,6 +22,12 @@ tdb_status tdb_exported_attributes(const tdb_exported *exported, size_t index, t
 tdb_status tdb_exported_group(const tdb_exported *exported, size_t index, size_t length,
                               tdb_attributes *out);
 
+/* export_groups.c: if the values are all of a store or a group, visit the groups in it that have no
+ * tensors, each after those above it. `path` ends in '/'. */
+typedef tdb_status tdb_bare_group_fn(void *context, const char *path, tdb_attributes *attributes);
+tdb_status tdb_exported_bare_groups(const tdb_exported *exported, tdb_bare_group_fn *visit,
+                                    void *context);
+
 /* Take a step for each value in turn. A failure gets the value's name put before it. */
 typedef tdb_status tdb_exported_fn(void *context, size_t index);
 tdb_status tdb_exported_each(const tdb_exported *exported, tdb_exported_fn *step, void *context);

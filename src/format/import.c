@@ -55,7 +55,7 @@ tdb_status tdb_importer_annotate(tdb_importer *importer, const char *group,
                                  const tdb_attributes *attributes)
 {
     const char *owner;
-    if (importer->options->only || !attributes->first)
+    if (importer->options->only || (!attributes->first && !*group))
         return TDB_OK;
     TDB_TRY(prefixed(importer, group, strlen(group), &owner));
     owner = *owner && owner[strlen(owner) - 1] == '/' ? owner : "";

@@ -18,10 +18,10 @@ class Python:
     def __init__(self, db):
         self.db = db
 
-    def load(self, path, *, append=False, replace=False, **options):
+    def load(self, path, *, append=False, replace=False, update=False, **options):
         """Returns what was said to be left out."""
         notes = []
-        mode = "append" if append else "replace" if replace else "refuse"
+        mode = "append" if append else "replace" if replace else "update" if update else "refuse"
         try:
             self.db.import_file(path, if_exists=mode, on_skipped=notes.append, **options)
         except tensordb.Error as error:

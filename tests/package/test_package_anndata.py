@@ -139,6 +139,20 @@ def test_other_forms_of_x(db, tmp_path, form, compression):
     assert_same(read(tmp_path / "b.h5ad"), data)
 
 
+def test_lzf_is_read_through_both_doors(door, tmp_path):
+    data = anndata.AnnData(scipy.sparse.csr_matrix(counts(CELLS, GENES)))
+    door.load(write(data, tmp_path / "a.h5ad", compression="lzf"))
+    assert_same(read(door.save(tmp_path / "b.h5ad")), data)
+
+
+def test_a_gap_among_large_integers_is_appended_as_a_gap(door, tmp_path):
+    ids = pd.DataFrame({"id": pd.array([2**60 + 1, 2**60 + 3, None], "Int64")}, list("abc"))
+    for part in ids[:1], ids[1:]:
+        data = anndata.AnnData(np.ones((len(part), 1)), part)
+        door.load(write(data, tmp_path / "a.h5ad"), append=True)
+    pd.testing.assert_frame_equal(read(door.save(tmp_path / "b.h5ad")).obs, ids)
+
+
 def test_everything_goes_in_and_out(door, db, tmp_path, path, data):
     assert door.load(path) == ""
     assert_same(read(door.save(tmp_path / "b.h5ad")), data)

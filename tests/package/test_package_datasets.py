@@ -86,6 +86,28 @@ def test_times_stay_exact(writer, parts):
     writer.holds(joined(*parts))
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("ways", [("tool", "xarray"), ("xarray", "tool")])
+def test_two_readings_of_one_float_are_one_time(tmp_path, ways, dtype):
+    numbers = 55000 + np.arange(40) + np.random.default_rng(0).random(40)
+    part = counted(numbers, "days since 1850-01-01", dtype, [[n, n + 0.3] for n in numbers])
+    first, second = (Writer(way, tmp_path) for way in ways)
+    first.write(part)
+    times = opened(first.path).time
+    assert (times.values.view("i8") % 1000).any()
+    second.write(part.rename(t="u").isel(time=slice(None, None, -1)))
+    second.write(part.assign(t=-part.t).isel(time=[7, 3]), "update")
+    second.refuses("already stored", part.assign(u=part.t).isel(time=[5]))
+    stored = opened(first.path)
+    xr.testing.assert_equal(stored.time, times)
+    np.testing.assert_array_equal(stored.u, numbers)
+    np.testing.assert_array_equal(np.flatnonzero(stored.t < 0), [3, 7])
+    with tensordb.open(first.path) as db:
+        db["t"][...] = stored.u
+        np.testing.assert_array_equal(db["t"].sel(time=times.values), numbers)
+        assert [db["t"].sel(time=time).item() for time in times.values] == list(numbers)
+
+
 def test_stored_units_stay_while_they_hold_the_times(writer):
     writer.append(
         counted([0], "days since 2000-01-01", "i8"), counted([48], "hours since 2000-01-01")
@@ -97,8 +119,9 @@ def test_stored_units_stay_while_they_hold_the_times(writer):
 @pytest.mark.parametrize(
     ("origin", "date"), [("20240601", "2024-06-01"), ("2024-06-01T123000", "2024-06-01T12:30")]
 )
-def test_origins_without_separators(tmp_path, origin, date):
-    writer = Writer("tool", tmp_path)
+@pytest.mark.parametrize("way", ["tool", "import"])
+def test_origins_without_separators(tmp_path, way, origin, date):
+    writer = Writer(way, tmp_path)
     writer.append(counted([0], "days since 2024-01-01"), counted([0], f"days since {origin}"))
     np.testing.assert_array_equal(opened(writer.path).time, dates("2024-01-01", date))
 

@@ -10,6 +10,7 @@ import pytest
 import tensordb
 import tensordb.xarray
 import xarray as xr
+from writers import Refused, tool
 
 
 def make(times="2005-01-01", step="D", lat=(10, 5, 0, -5, -10), count=70, calendar="standard"):
@@ -271,6 +272,65 @@ def test_a_data_array_is_assigned_by_name(db, ds):
     np.testing.assert_array_equal(db["a"][1], ds.a[0])
     with pytest.raises(ValueError, match="other labels along 'lat'"):
         db["a"][1] = ds.a[0, ::-1]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        xr.date_range("2005-01-01", periods=3, freq="7min", unit="ns"),
+        xr.date_range("2005-02-29", periods=3, calendar="360_day"),
+        pd.to_timedelta([0, 6, 12], "h"),
+    ],
+    ids=["numpy", "cftime", "lengths"],
+)
+def test_the_times_of_a_data_array_are_checked(db, times):
+    given = xr.DataArray([1.0, 2, 3], {"time": times}, name="v")
+    tensordb.xarray.store(given * 0, db)
+    v = db["v"]
+    v[...] = given
+    v[[2, 0]] += given[[2, 0]]
+    assert list(tensordb.add(given, v).coords["time"]) == list(db["time"])
+    assert not tensordb.add(v, given[::-1]).coords
+    for key, other in (..., given[::-1]), (slice(2), given[1:]), ([0, 1], given[1:]):
+        with pytest.raises(ValueError, match="other labels along 'time'"):
+            v[key] = other
+        with pytest.raises(ValueError, match="other labels along 'time'"):
+            v[key] += other
+    assert v.tolist() == [2, 2, 6]
+
+
+def test_lists_and_masks_heed_names_and_labels(db, ds):
+    a = db["a"]
+    a[[3, 1]] = db["w"]
+    ds.a[[3, 1]] = ds.w
+    tool("exec", db.path, "a[time.dt.day == 9] = a[time.dt.day == 9] * w; `g/lat` = lat[::-1]")
+    ds.a[ds.time.dt.day == 9] *= ds.w
+    np.testing.assert_array_equal(a[:, ds.lat > 0], ds.a[:, ds.lat > 0])
+    np.testing.assert_array_equal(a, ds.a)
+    for script in "a[[0, 1]] = `g/lat`", "a += `g/lat`", "b = sum(a[:, `g/lat` > 0])":
+        with pytest.raises(Refused, match="other labels along 'lat'"):
+            tool("exec", db.path, script)
+    with pytest.raises(ValueError, match="mask has other labels along 'lat'"):
+        a[:, ds.lat[::-1] > 0]
+
+
+@pytest.mark.parametrize("labels", [[3, 1, 2], [4, 2, 3, 1], [*range(5000, 0, -1), 9000, 0]])
+def test_labels_that_only_end_lower_do_not_descend(db, labels):
+    db.store("x", labels, dims=["x"])
+    assert db["x"].sel(x=slice(2, None)).tolist() == [x for x in labels if x >= 2]
+    assert db["x"].sel(x=2.5, method="ffill") == 2
+
+
+def test_lengths_of_time_select(db):
+    v = xr.DataArray([1.0, 2, 3], {"step": pd.to_timedelta([0, 6, 12], "h")}, name="v")
+    tensordb.xarray.store(v, db)
+    hour = pd.Timedelta(hours=1)
+    for step in 6 * hour, "6h", datetime.timedelta(0), v.step[1], v.step.values, slice(hour, None):
+        assert db["v"].sel(step=step).tolist() == v.sel(step=step).values.tolist()
+    assert db["v"].sel(step=(7 * hour).to_numpy(), method="nearest", tolerance=hour) == 2
+    with pytest.raises(KeyError):
+        db["v"].sel(step="7.5 hours", method="nearest", tolerance="1 hour")
+    assert (db["step"] > hour).tolist() == [False, True, True]
 
 
 def test_a_stored_result_brings_its_coordinates(db, tmp_path):

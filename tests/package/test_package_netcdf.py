@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tensordb
+import tensordb.xarray
 import xarray as xr
 
 pytestmark = pytest.mark.filterwarnings("ignore::xarray.SerializationWarning")
@@ -232,6 +233,31 @@ def test_text_goes_out_as_text_and_a_gap_stays_a_gap(way, name):
         assert np.where(missing, None, np.asarray(way.db[f"back/{key}"], object)).tolist() == value
 
 
+@pytest.mark.parametrize("name", ["a.nc", "a.nc3"])
+@pytest.mark.plain_only
+def test_cdo_reads_what_lies_along_a_coordinate_of_text(way, name):
+    coords = {"time": pd.date_range("2024-06-01", periods=2), "site": ["ash", "Zürich", ""]}
+    given = xr.Dataset({"t": (("time", "site"), np.arange(6.0).reshape(2, 3))}, coords)
+    tensordb.xarray.store(given, way.db)
+    path = way.export(name)
+    assert cdo("showdate", path) == ["2024-06-01", "2024-06-02"]
+    assert list(map(float, cdo("output", "-timmean", path))) == list(given.t.mean("time"))
+    xr.testing.assert_identical(xr.load_dataset(path), given)
+
+
+@pytest.mark.parametrize("name", ["out.nc", "out.h5"])
+def test_groups_without_variables_go_in_and_out(way, tmp_path, name):
+    groups = {"/": xr.Dataset({"v": 1, "w": 2}), "/a/b": xr.Dataset(attrs={"k": 1}), "/e/f": None}
+    (tree := xr.DataTree.from_dict(groups)).to_netcdf(tmp_path / "tree.nc")
+    way.load(tmp_path / "tree.nc")
+    with h5py.File(way.export(name)) as file:
+        assert (file["a/b"].attrs["k"], dict(file["e/f"].attrs)) == (1, {})
+    with h5py.File(way.export(name, "v")) as file:
+        assert list(file) == ["v"]
+    with xr.open_datatree(way.path, engine=tensordb.xarray.Backend) as stored:
+        xr.testing.assert_identical(stored, tree)
+
+
 def test_latin_1_and_strings_that_were_never_written(python_way, tmp_path):
     with netCDF4.Dataset(path := tmp_path / "a.nc", "w") as file:
         file.createDimension("n", 2)
@@ -276,11 +302,11 @@ def store_dates(db, dates, unit, bounds_unit):
     ],
 )
 @pytest.mark.plain_only
-def test_cdo_reads_stored_dates_and_their_bounds(python_way, name, unit, clock):
+def test_cdo_reads_stored_dates_and_their_bounds(way, name, unit, clock):
     days = ["2024-06-01", "2024-06-02", "2100-03-01"]
     dates = np.array([f"{day}T{clock}" for day in days[: 2 if "." in clock else 3]], "M8[ns]")
-    edges = store_dates(python_way.db, dates, unit, "us")
-    path = python_way.export(name, "a")
+    edges = store_dates(way.db, dates, unit, "us")
+    path = way.export(name, "a")
     assert cdo("showdate", path) == days[: len(dates)]
     back = xr.load_dataset(path)
     np.testing.assert_array_equal(back["time"], dates)
@@ -426,8 +452,8 @@ def test_chunks_of_every_size_and_edge(tmp_path, form):
     ],
 )
 @pytest.mark.plain_only
-def test_public_files_are_equal_in_their_readers(db, ostia, tmp_path, name, masked):
-    source, way = ostia.parents[1] / name, Tool(db, tmp_path / "test.tdb")
+def test_public_files_are_equal_in_their_readers(way, ostia, tmp_path, name, masked):
+    source = ostia.parents[1] / name
     assert way.load(source) == masked
     path = way.export("out.nc")
     assert_same_in_netcdf4(path, source)

@@ -86,6 +86,64 @@ def test_appended_tables_line_up(door, db, tmp_path, index):
     pd.testing.assert_frame_equal(as_frame(db["t"]), expected)
 
 
+@pytest.mark.parametrize("labelled", [False, True])
+def test_later_columns_of_text_stay_beside_their_rows(door, db, tmp_path, labelled):
+    def load(frame, **options):
+        frame.to_csv(tmp_path / "t.csv", index=labelled)
+        return door.load(tmp_path / "t.csv", **options)
+
+    def texts(column):
+        return [None if pd.isna(cell) else cell for cell in column]
+
+    whole = pd.DataFrame(
+        {"x": [1.5, 2, 3, 4], "kind": ["oak", None, 'a "b", c', "é"], "y": 7, "a/b": list("uvwz")},
+        pd.Index(list("pqrs"), name="site"),
+    )
+    assert "'t_kind'" in load(whole[:2], append=True)
+    with pytest.raises(Refused, match="no column of text for 't_kind'"):
+        load(whole[2:].drop(columns="kind"), append=True)
+    load(whole[2:], append=True)
+    assert (listed(db["t_kind"]), listed(db["t_text" + "45"[labelled]])) == (
+        texts(whole["kind"]),
+        list("uvwz"),
+    )
+    assert listed(db.query('t[t_kind == "é"]')) == [[4, 7]]
+    whole.loc["q", "kind"] = "ash"
+    load(whole[1:2] if labelled else whole, update=True)
+    assert listed(db["t_kind"]) == texts(whole["kind"])
+    load(whole[["x", "y"]][:3], replace=True)
+    assert set(db) == ({"t", "site", "t_column"} if labelled else {"t"})
+
+
+def test_a_column_of_text_takes_no_other_tensors_place(door, db, tmp_path):
+    db["t_kind"] = [9]
+    (tmp_path / "t.csv").write_bytes(b"x,kind,note,place\n1,oak,\xe9t\xe9,NA\n2,elm,b,Oslo\n")
+    said = door.load(tmp_path / "t.csv", replace=True)
+    assert [line.endswith("holds text") for line in said.splitlines()] == [True, True, False]
+    assert (listed(db["t_kind"]), listed(db["t_place"])) == ([9], [None, "Oslo"])
+    door.load(tmp_path / "t.csv", name="plain", raw=True)
+    door.load(tmp_path / "t.csv", name="plain", append=True)
+    assert [name for name in db if name.startswith("plain")] == ["plain"]
+
+
+def test_a_join_leaves_no_stale_names_of_columns(door, db, tmp_path):
+    for text in "site,a,b\nelm,1,2\n", "site,b,c\nash,3,4\n":
+        (tmp_path / "t.csv").write_text(text)
+        door.load(tmp_path / "t.csv", append=True, join="inner")
+    assert as_frame(db["t"]).to_dict() == {"b": {"elm": 2, "ash": 3}}
+    assert "columns" not in db["t"].attrs
+
+
+def test_a_range_of_sorted_text_needs_no_exact_bounds(db, tmp_path):
+    days = pd.Index(["2024-01-01", "2024-01-09", "2024-02-01"], name="day")
+    (frame := pd.DataFrame(VALUES, days, ["temp", "rain"])).to_csv(tmp_path / "t.csv")
+    db.import_file(tmp_path / "t.csv")
+    for span in slice("2024-01-02", "2024-01-31"), slice("2024-01-02", None), slice(None, "2023"):
+        np.testing.assert_array_equal(db["t"].sel(day=span), frame.loc[span])
+    with pytest.raises(KeyError, match="2024-01-02"):
+        db["t"][[1, 0, 2]].sel(day=slice("2024-01-02", None))
+
+
 def test_dates_label_an_exported_table(db, tmp_path):
     times = pd.to_datetime(["2005-06-01 00:00", "2005-06-01 06:00", "2005-06-02 00:00"])
     xr.Dataset({"t": (("time", "x"), VALUES)}, {"time": times, "x": [10, 20]}).to_netcdf(

@@ -189,8 +189,9 @@ def test_groups(db, weather):
     assert opened(db).bare.dims == ("bare_dim_0", "bare_dim_1")
 
 
-def test_groups_that_have_only_attributes(db):
-    tree = xr.DataTree.from_dict({"/a/b": xr.Dataset(attrs={"k": 1}), "/c": xr.Dataset({"v": 1})})
+def test_groups_that_have_only_attributes_or_nothing(db):
+    groups = {"/a/b": xr.Dataset(attrs={"k": 1}), "/c": xr.Dataset({"v": 1}), "/c/d/e": None}
+    tree = xr.DataTree.from_dict(groups)
     store(tree, db)
     xr.testing.assert_identical(xr.open_datatree(db.path, engine=Backend), tree)
 

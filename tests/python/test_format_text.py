@@ -413,7 +413,7 @@ def test_excels_unicode_text(store, tmp_path, encoding):
     assert attributes(store, "x") == {"columns": ["°C", "🌧"]}
 
 
-def test_text_columns_are_named_and_left_out(store, tmp_path):
+def test_text_columns_are_named_and_kept_apart(store, tmp_path):
     count = 40_000
     frame = pd.DataFrame(
         {
@@ -430,8 +430,9 @@ def test_text_columns_are_named_and_left_out(store, tmp_path):
     assert_same(
         read(store, tmp_path / "a.csv.gz", skipped=skipped), frame[["value", "n"]].to_numpy()
     )
-    assert skipped == ["column 3 ('late') holds text"]
-    assert attributes(store, "x") == {"columns": ["value", "n"]}
+    assert skipped == ["column 3 ('late') holds text, so it is not in the matrix but in 'x_late'"]
+    assert attributes(store, "x") == {"columns": ["value", "n"], "text_columns": ["x_late"]}
+    assert json.loads(store.printed("x_late", json=True)) == [x or None for x in frame["late"]]
     assert json.loads(store.printed("note", json=True)) == [
         x.strip() or None for x in frame["note"]
     ]

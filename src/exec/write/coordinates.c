@@ -198,25 +198,77 @@ static bool is_one_coordinate(const tdb_expr *a, const tdb_expr *b)
            !strcmp(a->tensor->now.stored.name, b->tensor->now.stored.name);
 }
 
+static tdb_status labels_fit(const tdb_expr *target, int axis, const tdb_expr *x, int its_axis,
+                             bool *fit)
+{
+    const tdb_labels *own = &target->labels[axis];
+    const int64_t length = x->shape[its_axis];
+    tdb_labels given;
+    *fit = true;
+    if (!own->source || !x->labels[its_axis].source ||
+        strcmp(x->dims[its_axis], target->dims[axis]) != 0)
+        return TDB_OK;
+    TDB_TRY(tdb_labels_settle(x, its_axis, &given));
+    return given.source && !is_one_coordinate(own->source, given.source)
+               ? tdb_labels_compare(tdb_labels_values(own, length),
+                                    tdb_labels_values(&given, length), fit)
+               : TDB_OK;
+}
+
+/* The `y` of `target += y`, whose labels the sum has lost if they differ; or else `x`. */
+static const tdb_expr *what_arrives(const tdb_expr *target, const tdb_expr *x, int axis)
+{
+    const tdb_expr *sum = x;
+    while (sum->labels[axis].agreed && sum->kind != TDB_NODE_OP && tdb_is_elementwise(sum) &&
+           sum->operands[0]->rank)
+        sum = sum->operands[0];
+    if (!sum->labels[axis].agreed || sum->kind != TDB_NODE_OP || sum->count != 2 ||
+        !sum->operands[0]->rank || !sum->operands[1]->rank)
+        return x;
+    const tdb_expr *own = target->labels[axis].source,
+                   *first = sum->operands[0]->labels[axis].source;
+    return own && first && is_one_coordinate(own, first) ? sum->operands[1] : x;
+}
+
 tdb_status tdb_check_labels_meet(const tdb_expr *target, const tdb_expr *x, tdb_axes axes)
 {
     for (int axis = 0; axis < x->rank; axis++) {
-        const tdb_labels *own = &target->labels[axis];
-        const int64_t length = x->shape[axis];
-        tdb_labels given;
-        bool equal = true;
-        if (!tdb_has_axis(axes, axis) || !own->source || !x->labels[axis].source ||
-            strcmp(x->dims[axis], target->dims[axis]) != 0)
-            continue;
-        TDB_TRY(tdb_labels_settle(x, axis, &given));
-        if (given.source && !is_one_coordinate(own->source, given.source))
-            TDB_TRY(tdb_labels_compare(tdb_labels_values(own, length),
-                                       tdb_labels_values(&given, length), &equal));
-        if (!equal)
+        bool fit = true;
+        if (tdb_has_axis(axes, axis))
+            TDB_TRY(labels_fit(target, axis, what_arrives(target, x, axis), axis, &fit));
+        if (!fit)
             return TDB_FAIL(TDB_ESHAPE,
                             "the values have other labels along '%s' than the cells that they are "
                             "to go to; line them up with sel, or use drop_labels",
                             x->dims[axis]);
+    }
+    return TDB_OK;
+}
+
+tdb_expr *tdb_fit_by_name(tdb_expr *x, const tdb_expr *cells)
+{
+    x = tdb_line_up(x, cells);
+    TDB_PASS(x);
+    if (x->txn != cells->txn)
+        return TDB_REFUSE(cells->txn, TDB_EMISUSE,
+                          "the target and the value belong to different transactions");
+    TDB_BUILD(x->txn, tdb_check_names_meet(cells, x));
+    x = tdb_fit_to(x, cells->rank, cells->shape);
+    TDB_PASS(x);
+    TDB_BUILD(x->txn, tdb_check_labels_meet(cells, x, tdb_all_axes(x->rank)));
+    return x;
+}
+
+tdb_status tdb_check_mask_labels(const tdb_expr *x, int first, const tdb_expr *mask)
+{
+    for (int axis = 0; axis < mask->rank; axis++) {
+        bool fit;
+        TDB_TRY(labels_fit(x, first + axis, mask, axis, &fit));
+        if (!fit)
+            return TDB_FAIL(TDB_ESHAPE,
+                            "the mask has other labels along '%s' than the cells that it is to "
+                            "pick; line it up with sel, or use drop_labels",
+                            mask->dims[axis]);
     }
     return TDB_OK;
 }

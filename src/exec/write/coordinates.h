@@ -32,5 +32,11 @@ tdb_status tdb_coordinates_describe(tdb_txn *txn, const tdb_new_tensors *stateme
  * coordinate on one of `axes`. To move cells along one coordinate is the caller's own business. */
 tdb_status tdb_check_labels_meet(const tdb_expr *target, const tdb_expr *x, tdb_axes axes);
 
+/* The same for a mask over the axes of `x` from `first` on. */
+tdb_status tdb_check_mask_labels(const tdb_expr *x, int first, const tdb_expr *mask);
+
+/* `x` as values for `cells`: lined up by name, in their shape, and with its labels checked. */
+tdb_expr *tdb_fit_by_name(tdb_expr *x, const tdb_expr *cells);
+
 /* Whether two vectors hold the same labels. */
 tdb_status tdb_labels_compare(tdb_expr *a, tdb_expr *b, bool *equal);

@@ -136,13 +136,7 @@ tdb_status tdb_assign_view(tdb_expr *target, tdb_expr *x)
     tdb_tensor *tensor;
     tdb_region region;
     TDB_TRY(tdb_target_tensor(target, &tensor));
-    TDB_TRY(tdb_expr_status(x = tdb_line_up(x, target)));
-    TDB_TRY(tdb_check_names_meet(target, x));
-    x = tdb_fit_to(tdb_convert(x, target->dtype), target->rank, target->shape);
-    TDB_TRY(tdb_expr_status(x));
-    if (x->txn != target->txn)
-        return TDB_FAIL(TDB_EMISUSE, "the target and the value belong to different transactions");
-    TDB_TRY(tdb_check_labels_meet(target, x, tdb_all_axes(x->rank)));
+    TDB_TRY(tdb_expr_status(x = tdb_fit_by_name(tdb_convert(x, target->dtype), target)));
     if (tdb_expr_cells(target) == 0)
         return TDB_OK;
     tdb_region_whole(&region, target->rank, target->shape);

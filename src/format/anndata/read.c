@@ -269,7 +269,7 @@ static tdb_status read_all(reader *r, tdb_outline *outline)
             TDB_TRY(read_member(r, m));
     TDB_TRY(add_keys(&keys, "none-keys", &r->nones));
     TDB_TRY(add_keys(&keys, "empty-keys", &r->empties));
-    TDB_TRY(tdb_importer_annotate(r->importer, "uns/", &keys));
+    TDB_TRY(keys.first ? tdb_importer_annotate(r->importer, "uns/", &keys) : TDB_OK);
     for (int axis = TDB_ANNDATA_AXES; axis--;)
         TDB_TRY(store_index(r, axis));
     return TDB_OK;

@@ -46,6 +46,25 @@ static inline const char *tdb_table_next_row(const tdb_table_form *form, const c
 tdb_status tdb_table_read_labels(const tdb_lines *lines, const tdb_table_form *form, size_t column,
                                  tdb_expr **labels);
 
+/* text_columns.c: the other columns of text, as vectors beside the table. */
+enum { TDB_MOST_TEXT_COLUMNS = 100 };
+
+typedef struct tdb_text_columns {
+    size_t count;
+    struct tdb_text_column {
+        size_t column;
+        const char *name, *full; /* without the prefix, and with it */
+        tdb_expr *values;
+    } items[TDB_MOST_TEXT_COLUMNS];
+} tdb_text_columns;
+
+/* Read those that can be kept, and list them in the table's attributes. `labels` is the column that
+ * labels the rows. */
+tdb_status tdb_text_columns_read(const tdb_lines *lines, const tdb_table_form *form, size_t labels,
+                                 tdb_item *table, tdb_text_columns *texts);
+tdb_status tdb_text_columns_store(tdb_importer *importer, const tdb_text_columns *texts,
+                                  const char *dim);
+
 /* labels.c */
 
 /* The column that labels the rows, whose kind this settles; or the form's width if none does. */

@@ -150,7 +150,8 @@ static tdb_status find_form(tdb_sample *s)
         return tdb_detailed(TDB_DETAIL_NEEDS_DELIMITER,
                             tdb_fail(TDB_EFORMAT,
                                      "its first rows have no numbers; if it has some, give the "
-                                     "delimiter or header option"));
+                                     "delimiter or header option, and if it is all text, the dtype "
+                                     "str"));
     if (!(form->kinds = tdb_arena_alloc(&s->lines->importer->arena, form->width)))
         return TDB_ENOMEM;
     TDB_TRY(choose_kinds(s));

@@ -289,15 +289,28 @@ static tdb_status read_table(table *t, tdb_expr **value)
     return tdb_expr_status(*value);
 }
 
-static tdb_status report_left_out(const table *t)
+/* A column that is kept beside the matrix is no loss, and so never an error. */
+static tdb_status report_text(const table *t, size_t column, const char *kept_as)
+{
+    const char *name = t->form.names ? t->form.names[column] : "";
+    if (kept_as && !t->lines.importer->options->skipped)
+        return TDB_OK;
+    return tdb_importer_skip(t->lines.importer, "column %zu%s%.80s%s holds text%s%s%s", column + 1,
+                             *name ? " ('" : "", name, *name ? "')" : "",
+                             kept_as ? ", so it is not in the matrix but in '" : "",
+                             kept_as ? kept_as : "", kept_as ? "'" : "");
+}
+
+static tdb_status report_left_out(const table *t, const tdb_text_columns *kept)
 {
     tdb_importer *importer = t->lines.importer;
     size_t texts = 0;
-    for (size_t i = 0; i < t->form.width; i++) {
-        const char *name = t->form.names ? t->form.names[i] : "";
-        if (t->form.kinds[i] == TDB_COLUMN_TEXT && i != t->label_column && ++texts <= MOST_NAMED)
-            TDB_TRY(tdb_importer_skip(importer, "column %zu%s%.80s%s holds text", i + 1,
-                                      *name ? " ('" : "", name, *name ? "')" : ""));
+    for (size_t i = 0, next = 0; i < t->form.width; i++) {
+        if (next < kept->count && kept->items[next].column == i)
+            TDB_TRY(report_text(t, i, kept->items[next++].full));
+        else if (t->form.kinds[i] == TDB_COLUMN_TEXT && i != t->label_column &&
+                 ++texts <= MOST_NAMED)
+            TDB_TRY(report_text(t, i, NULL));
     }
     if (texts > MOST_NAMED)
         TDB_TRY(tdb_importer_skip(importer, "%zu more columns hold text", texts - MOST_NAMED));
@@ -337,6 +350,7 @@ static tdb_status describe(const table *t, tdb_item *item)
 static tdb_status read_file(tdb_importer *importer, char usual_delimiter)
 {
     table t = {0};
+    tdb_text_columns texts;
     tdb_expr *labels = NULL;
     tdb_item item = {.attributes = {&importer->arena}};
     if (importer->options->dtype == TDB_STR)
@@ -352,10 +366,12 @@ static tdb_status read_file(tdb_importer *importer, char usual_delimiter)
     }
     if (t.label_column < t.form.width)
         TDB_TRY(tdb_table_read_labels(&t.lines, &t.form, t.label_column, &labels));
-    TDB_TRY(report_left_out(&t));
     TDB_TRY(describe(&t, &item));
-    return labels ? tdb_table_store_labelled(importer, &t.form, t.label_column, labels, &item)
-                  : tdb_importer_store(importer, &item);
+    TDB_TRY(tdb_text_columns_read(&t.lines, &t.form, t.label_column, &item, &texts));
+    TDB_TRY(report_left_out(&t, &texts));
+    TDB_TRY(labels ? tdb_table_store_labelled(importer, &t.form, t.label_column, labels, &item)
+                   : tdb_importer_store(importer, &item));
+    return tdb_text_columns_store(importer, &texts, item.dims[0]);
 }
 
 tdb_status tdb_csv_read(tdb_importer *importer)

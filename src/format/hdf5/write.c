@@ -38,6 +38,17 @@ static tdb_status add_groups_above(void *context, size_t index)
     return TDB_OK;
 }
 
+static tdb_status add_bare_group(void *context, const char *group, tdb_attributes *attributes)
+{
+    const writer *w = context;
+    char path[TDB_MAX_NAME + 1];
+    for (const char *slash = group; (slash = strchr(slash + 1, '/'));) {
+        snprintf(path, sizeof path, "%.*s", (int)(slash - group), group);
+        TDB_TRY(tdb_h5_exists(w->file, path) ? TDB_OK : tdb_h5_add_group(w->file, path));
+    }
+    return tdb_h5_annotate(w->file, path, attributes);
+}
+
 static tdb_status add_dims(const tdb_expr *x, tdb_attributes *list)
 {
     bool any = false;
@@ -83,6 +94,7 @@ static tdb_status write_tensors(const tdb_h5_file *file, const tdb_exported *exp
     writer w = {file, exported};
     TDB_TRY(add_group(&w, 0, 0));
     TDB_TRY(tdb_exported_each(exported, add_groups_above, &w));
+    TDB_TRY(tdb_exported_bare_groups(exported, add_bare_group, &w));
     return tdb_exported_each(exported, write_and_rewind, &w);
 }
 

@@ -65,25 +65,42 @@ static bool is_variable(const tdb_nc_writer *w, const char *path, size_t length)
     return false;
 }
 
-/* A group cannot have a variable's name, as AnnData's obs has. */
+/* Go from *group down to the one that ends at `end`. A group cannot have a variable's name, as
+ * AnnData's obs has. */
+static tdb_status enter_group(const tdb_nc_writer *w, const char *path, const char *start,
+                              const char *end, int *group, bool *is_new)
+{
+    char step[TDB_MAX_NAME + sizeof "_group"];
+    snprintf(step, sizeof step, "%.*s%s", (int)(end - start), start,
+             is_variable(w, path, (size_t)(end - path)) ? "_group" : "");
+    *is_new = tdb_nc.nc_inq_grp_ncid(*group, step, group) != NC_NOERR;
+    return *is_new ? tdb_nc_checked(tdb_nc.nc_def_grp(*group, step, group)) : TDB_OK;
+}
+
 static tdb_status define_groups(void *context, size_t index)
 {
     const tdb_nc_writer *w = context;
     tdb_nc_variable *v = &w->variables[index];
     v->group = w->root;
     for (const char *name = v->name, *slash; (slash = strchr(name, '/')); name = slash + 1) {
-        char step[TDB_MAX_NAME + sizeof "_group"];
+        bool is_new;
         if (w->classic)
             return TDB_FAIL(TDB_EINVAL,
                             "NetCDF-3 has no groups; use NetCDF-4, or leave a prefix off");
-        snprintf(step, sizeof step, "%.*s%s", (int)(slash - name), name,
-                 is_variable(w, v->name, (size_t)(slash - v->name)) ? "_group" : "");
-        if (tdb_nc.nc_inq_grp_ncid(v->group, step, &v->group) == NC_NOERR)
-            continue;
-        TDB_TRY(tdb_nc_checked(tdb_nc.nc_def_grp(v->group, step, &v->group)));
-        TDB_TRY(annotate_group(w, v->group, index, (size_t)(slash + 1 - v->name)));
+        TDB_TRY(enter_group(w, v->name, name, slash, &v->group, &is_new));
+        if (is_new)
+            TDB_TRY(annotate_group(w, v->group, index, (size_t)(slash + 1 - v->name)));
     }
     return TDB_OK;
+}
+
+static tdb_status define_bare_group(void *context, const char *path, tdb_attributes *attributes)
+{
+    const tdb_nc_writer *w = context;
+    int group = w->root;
+    for (const char *name = path, *slash; (slash = strchr(name, '/')); name = slash + 1)
+        TDB_TRY(enter_group(w, path, name, slash, &group, &(bool){false}));
+    return put_attributes(w, group, NC_GLOBAL, attributes);
 }
 
 /* It must come first wherever it is used. NetCDF-3 has one such, and an empty axis needs it. */
@@ -198,6 +215,7 @@ tdb_status tdb_nc_define(tdb_nc_writer *w)
     TDB_TRY(tdb_nc_checked(tdb_nc.nc_set_fill(w->root, NC_NOFILL, &(int){0})));
     TDB_TRY(annotate_group(w, w->root, 0, 0));
     TDB_TRY(tdb_exported_each(w->exported, define_groups, w));
+    TDB_TRY(w->classic ? TDB_OK : tdb_exported_bare_groups(w->exported, define_bare_group, w));
     TDB_TRY(tdb_exported_each(w->exported, define_index_dim, w));
     TDB_TRY(tdb_exported_each(w->exported, define_variable, w));
     return tdb_nc_checked(tdb_nc.nc_enddef(w->root));

@@ -216,21 +216,23 @@ static bool measure(void *longest, const char *text)
     return true;
 }
 
-/* Text is characters in NetCDF-3, and where it came as such and still fits. Readers join those
- * along a last axis that nothing else uses, and give bytes unless there is an encoding. */
+/* Text is characters in NetCDF-3, and where it came as such and still fits. So is a dimension's
+ * coordinate, since CDO skips all that lies along one of strings. Readers join characters along a
+ * last axis that nothing else uses, and give bytes unless there is an encoding. */
 static tdb_status choose_characters(tdb_nc_variable *v, bool classic)
 {
+    enum { LONGEST_PADDED_LABEL = 1024 };
     const char *dim = tdb_attributes_text(&v->attributes, "original_char_dim");
     const tdb_attribute *length = number(&v->attributes, "original_char_length");
     const bool was_characters = length && (dim || !v->value->rank);
     const size_t room = was_characters ? tdb_attribute_element(length, 0, TDB_UINT32).u32 : 0;
     size_t longest = 1;
-    if (classic || was_characters)
+    if (classic || was_characters || v->is_index)
         TDB_TRY(tdb_read_texts(v->value, measure, &longest));
     if (longest <= room) {
         v->characters = room;
         v->character_dim = dim;
-    } else if (classic) {
+    } else if (classic || (v->is_index && longest <= LONGEST_PADDED_LABEL)) {
         char name[32];
         const int size = snprintf(name, sizeof name, "string%zu", v->characters = longest);
         if (!(v->character_dim = tdb_arena_text(v->attributes.arena, name, (size_t)size)))

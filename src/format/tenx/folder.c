@@ -57,7 +57,9 @@ static tdb_status find_start(folder *f, const char *path)
             "it has several matrices, such as %s%s and %s%s; name one, with the format 10x",
             basename(f->start), matrix_name, basename(other), matrix_name);
     return *f->start ? TDB_OK
-                     : TDB_FAIL(TDB_EFORMAT, "it is a folder, and has no %s of 10x Genomics",
+                     : TDB_FAIL(TDB_EFORMAT,
+                                "it is a folder, and has no %s of 10x Genomics; to import the "
+                                "files in it, name each, as FOLDER/*.nc does",
                                 matrix_name);
 }
 

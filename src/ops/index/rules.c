@@ -1,6 +1,7 @@
 /* NumPy's rules for an index that holds arrays, for reading and for writing. */
 #include "exec/exec.h"
 #include "exec/text.h"
+#include "exec/write/coordinates.h"
 #include "ops/index/indexing.h"
 #include "ops/ops.h"
 
@@ -56,6 +57,8 @@ static tdb_status check_masks(const selection *s)
             return TDB_FAIL(TDB_EINDEX, "a mask of shape %s does not fit axes of lengths %s",
                             tdb_shape_format(mask->rank, mask->shape).text,
                             tdb_shape_format(mask->rank, shape).text);
+        if (mask->dtype == TDB_BOOL)
+            TDB_TRY(tdb_check_mask_labels(s->view, s->axes[i], mask));
     }
     return TDB_OK;
 }
@@ -172,6 +175,14 @@ static tdb_status write_by_arrays(tdb_expr *target, int count, const tdb_index *
     return tdb_scatter_in_place(&indexing, tdb_cells_of(x), move);
 }
 
+static bool has_names(const tdb_expr *x)
+{
+    for (int axis = 0; !tdb_failed(x) && axis < x->rank; axis++)
+        if (x->dims[axis])
+            return true;
+    return false;
+}
+
 static tdb_status write_selection(tdb_expr *target, int count, const tdb_index *index, tdb_expr *x,
                                   tdb_move move)
 {
@@ -181,6 +192,11 @@ static tdb_status write_selection(tdb_expr *target, int count, const tdb_index *
         tdb_tensor *tensor;
         tdb_incoming incoming;
         TDB_TRY(tdb_target_tensor(target, &tensor));
+        if (has_names(x) && has_names(target)) {
+            const tdb_expr *cells = tdb_select(target, count, index);
+            TDB_TRY(tdb_expr_status(cells));
+            TDB_TRY(tdb_expr_status(x = tdb_fit_by_name(x, cells)));
+        }
         tdb_status status = tdb_incoming_begin(&incoming, tensor, x);
         if (!status)
             status = write_by_arrays(target, count, index, incoming.values, move);
