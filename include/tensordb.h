@@ -920,6 +920,43 @@ TDB_API TDB_NODISCARD tdb_status tdb_cursor_entries(tdb_expr *x, tdb_cursor **cu
 TDB_API TDB_NODISCARD tdb_status tdb_cursor_next_entries(tdb_cursor *cursor,
                                                          const tdb_entries **entries);
 
+/* Zero is the default for every field but the first. */
+typedef struct tdb_batch_options {
+    int64_t size; /* rows in a batch */
+    bool shuffle;
+    bool drop_last; /* leave out a last batch that is not full */
+    /* With `run` and the number of rows, these alone decide the order of a shuffle. */
+    uint64_t seed, epoch;
+    int64_t run; /* neighbouring rows that it reads together; default 32, and 1 is uniform */
+    int worker, workers; /* give only one of so many equal shares of the batches */
+    uint64_t reserved[4];
+} tdb_batch_options;
+
+/* Rows of one tensor, in row-major order. A sparse matrix with fill 0 comes as CSR: `values` is
+ * then a vector, and row i has its entries from pointers[i] to pointers[i + 1], by column. */
+typedef struct tdb_batch_part {
+    tdb_array values;
+    const void *pointers, *columns; /* NULL if it is dense */
+    tdb_dtype index_dtype;          /* of those: int32 where that is enough, or else int64 */
+    uint64_t reserved[2];
+} tdb_batch_part;
+
+typedef struct tdb_row_batch {
+    int64_t size;
+    const int64_t *rows; /* their numbers */
+    size_t count;
+    const tdb_batch_part *parts; /* one for each expression */
+} tdb_row_batch;
+
+/* A cursor over one epoch: every row of the expressions, which have equally many, comes once. They
+ * are fixed, as by tdb_fix(); otherwise the rules of the cursor over blocks apply. In a reader, the
+ * library's threads read ahead between calls, unless an operand is a source or can change. */
+TDB_API TDB_NODISCARD tdb_status tdb_cursor_batches(size_t count, tdb_expr *const *values,
+                                                    const tdb_batch_options *options,
+                                                    tdb_cursor **cursor);
+TDB_API TDB_NODISCARD tdb_status tdb_cursor_next_batch(tdb_cursor *cursor,
+                                                       const tdb_row_batch **batch);
+
 TDB_API void tdb_cursor_close(tdb_cursor *cursor); /* accepts NULL */
 
 typedef enum tdb_style {

@@ -105,5 +105,59 @@ FUNCTION(next_entries)
     return ok ? PyBool_FromLong(batch != NULL) : NULL;
 }
 
+static bool extend_narrowed(PyObject *bytes, const int64_t *columns, size_t count)
+{
+    const Py_ssize_t old = PyByteArray_Size(bytes);
+    if (PyByteArray_Resize(bytes, old + (Py_ssize_t)(count * sizeof(int32_t))))
+        return false;
+    int32_t *narrow = (int32_t *)(PyByteArray_AsString(bytes) + old);
+    for (size_t i = 0; i < count; i++)
+        narrow[i] = (int32_t)columns[i];
+    return true;
+}
+
+/* Rows ascend, so the end of each is found by doubling a step. */
+static void count_by_row(const int64_t *rows, size_t count, int64_t *counts)
+{
+    for (size_t first = 0, step; first < count; first += step) {
+        for (step = 1; first + 2 * step <= count && rows[first + 2 * step - 1] == rows[first];)
+            step *= 2;
+        counts[rows[first]] += (int64_t)step;
+    }
+}
+
+/* As next_entries() for a matrix, but rows are only counted, in an int64 for each. Columns are
+ * int32 unless they are `wide`. */
+FUNCTION(next_row_entries)
+{
+    node_object *node;
+    PyObject *values, *columns;
+    Py_buffer counts;
+    int wide;
+    if (!PyArg_ParseTuple(args, "O!YYpw*", node_type, &node, &values, &columns, &wide, &counts))
+        return NULL;
+    const tdb_entries *batch = NULL;
+    bool ok = enter_cursor(node);
+    if (ok) {
+        tdb_status status = TDB_OK;
+        if (tdb_expr_rank(node->expr) != 2 ||
+            counts.len / (Py_ssize_t)sizeof(int64_t) != tdb_expr_shape(node->expr)[0])
+            status = tdb_fail(TDB_ESHAPE, "expected a count for each row of a matrix");
+        else
+            WITHOUT_GIL(status = tdb_cursor_next_entries(node->loan->cursor, &batch));
+        if ((ok = succeeded(status)) && batch) {
+            const size_t count = batch->count;
+            count_by_row(batch->coordinates[0], count, counts.buf);
+            ok =
+                extend(values, batch->values, count * tdb_dtype_size(tdb_expr_dtype(node->expr))) &&
+                (wide ? extend(columns, batch->coordinates[1], count * sizeof(int64_t))
+                      : extend_narrowed(columns, batch->coordinates[1], count));
+        }
+        leave(node->txn);
+    }
+    PyBuffer_Release(&counts);
+    return ok ? PyBool_FromLong(batch != NULL) : NULL;
+}
+
 PyMethodDef sparse_functions[] = {
-    ENTRY(fill), ENTRY(load), ENTRY(entries), ENTRY(next_entries), {0}};
+    ENTRY(fill), ENTRY(load), ENTRY(entries), ENTRY(next_entries), ENTRY(next_row_entries), {0}};

@@ -71,6 +71,10 @@ static void repay(txn_object *txn, bool everything)
         }
         *link = held->next;
         give_back(held);
+        if (held->memory) { /* freeing it may drop other nodes */
+            Py_DECREF(held->memory);
+            link = &txn->loans;
+        }
         PyMem_Free(held);
     }
 }
@@ -148,6 +152,8 @@ void node_dealloc(PyObject *self)
         if (node->loan)
             txn->loans_due = node->loan->due = true;
         if (txn->user) {
+            if (node->loan)
+                node->loan->memory = Py_XNewRef(node->memory);
             release_later(txn, node->expr);
         } else {
             repay(txn, false);

@@ -124,6 +124,25 @@ def fill(x: Node, /) -> bytes: ...
 def load(txn: Txn, schema: _Schema, batches: Iterator[tuple[NDArray[Any], ...]], /) -> Node: ...
 def entries(x: Node, /) -> Node: ...
 def next_entries(cursor: Node, columns: list[bytearray], /) -> bool: ...
+def next_row_entries(
+    cursor: Node, values: bytearray, columns: bytearray, wide: bool, counts: NDArray[Any], /
+) -> bool: ...
+
+# Batches
+def batches(
+    txn: Txn,
+    nodes: tuple[Node, ...],
+    size: int,
+    shuffle: bool,
+    drop_last: bool,
+    seed: int,
+    epoch: int,
+    run: int,
+    worker: int,
+    workers: int,
+    /,
+) -> Node: ...
+def next_batch(cursor: Node, /) -> list[Any] | None: ...
 
 # Files
 def import_file(

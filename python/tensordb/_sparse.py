@@ -12,7 +12,10 @@ import numpy as np
 from . import _arrays, _core, _entries
 from ._arrays import Array, Shape
 from ._entries import Entries
+from ._errors import InvalidError, ShapeError
 from ._lazy import Lazy
+
+_FORMATS = ("coo", "csr", "csc", "bsr", "dia", "dok", "lil")
 
 
 def _is_scipy(value: object) -> bool:
@@ -59,16 +62,54 @@ def is_sparse(value: Any) -> bool:
     return _is_scipy(value) or isinstance(value, pydata) or _is_backed(value)
 
 
+def _scipy_dtype(code: int) -> np.dtype[Any]:
+    is_too_narrow = _arrays.name_of(code) in ("float16", "bfloat16")
+    return np.dtype(np.float32) if is_too_narrow else _arrays.dtype_of(code)
+
+
 @functools.lru_cache
 def _empty_coo(shape: Shape, code: int) -> Any:
     from scipy.sparse import coo_array
 
-    is_too_narrow = _arrays.name_of(code) in ("float16", "bfloat16")
-    return coo_array(shape, dtype=np.float32 if is_too_narrow else _arrays.dtype_of(code))
+    return coo_array(shape, dtype=_scipy_dtype(code))
 
 
-def to_scipy(node: _core.Node, shape: Shape, code: int) -> Any:
+def compressed_rows(
+    shape: Shape, code: int, values: Any, columns: Any, pointers: Any, index_code: int
+) -> Any:
+    """A `csr_array` on the buffers of its three arrays."""
+    from scipy.sparse import csr_array
+
+    data = np.frombuffer(values, _arrays.dtype_of(code)).astype(_scipy_dtype(code), copy=False)
+    indices = [np.frombuffer(part, _arrays.dtype_of(index_code)) for part in (columns, pointers)]
+    result = csr_array((data, *indices), shape)
+    result.has_canonical_format = True
+    return result
+
+
+def _to_csr(node: _core.Node, shape: Shape, code: int) -> Any:
+    most = np.iinfo(np.int32).max
+    cursor, values, columns = _core.entries(node), bytearray(), bytearray()
+    pointers, wide = np.zeros(shape[0] + 1, np.int64), max(shape) > most
+    while _core.next_row_entries(cursor, values, columns, wide, pointers[1:]):
+        pass
+    np.cumsum(pointers, out=pointers)
+    dtype = np.int64 if wide or pointers[-1] > most else np.int32
+    indices = np.frombuffer(columns, np.int64 if wide else np.int32).astype(dtype, copy=False)
+    pointers = pointers.astype(dtype, copy=False)
+    return compressed_rows(shape, code, values, indices, pointers, _arrays.code_of(dtype))
+
+
+def to_scipy(node: _core.Node, shape: Shape, code: int, format: str = "coo") -> Any:
     """The entries of a node whose fill is 0."""
+    if format != "coo":
+        if format not in _FORMATS:
+            raise InvalidError(f"format is one of {_FORMATS}, not {format!r}")
+        if format == "csr" and len(shape) == 2:
+            return _to_csr(node, shape, code)
+        if len(shape) != 2 and not (len(shape) == 1 and format in ("csr", "dok")):
+            raise ShapeError(f"SciPy's format {format} cannot have the shape {shape}")
+        return to_scipy(node, shape, code).asformat(format)
     *coordinates, values = _entries.all_of(node, len(shape), code)
     # The constructor scans entries several times, and even without any takes longer than a row.
     result = shallow_copy(_empty_coo(shape, code))

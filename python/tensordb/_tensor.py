@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike
 from . import (
     _arrays,
     _augmented,
+    _batches,
     _blocks,
     _copies,
     _core,
@@ -312,15 +313,25 @@ class Tensor(Operators):
         args = data, *_copies.describe(fixed._node())
         return Tensor(owner, None, owner._value(owner._txn(), _copies.restore, args))
 
-    def to_scipy(self) -> Any:
-        """The non-zero cells, as a `scipy.sparse.coo_array`."""
+    def to_scipy(self, format: str = "coo") -> Any:
+        """The non-zero cells, as a SciPy sparse array in a format such as "csr" or "csc"."""
         node = self._node()
         shape, code, _ = _core.form(node)
         if fill := _entries.fill_of(node, code):
             raise InvalidError(
                 f"SciPy has no fill value but 0, and this one is {fill}; use to_pydata()"
             )
-        return _sparse.to_scipy(node, shape, code)
+        return _sparse.to_scipy(node, shape, code, format)
+
+    def matvec(self, vectors: Any) -> Array:
+        """`self @ vectors`, computed. By these four, SciPy takes a matrix as an operator."""
+        return np.asarray(self @ np.asarray(vectors))
+
+    def rmatvec(self, vectors: Any) -> Array:
+        """The same with the conjugate transpose."""
+        return np.asarray(self.T @ np.asarray(vectors).conj()).conj()
+
+    matmat, rmatmat = matvec, rmatvec
 
     def to_pydata(self) -> Any:
         """The entries and the fill value, as a `sparse.COO`."""
@@ -334,6 +345,8 @@ class Tensor(Operators):
         """Batches of (coordinates, values) of the cells that are not fill, in row-major order."""
         batches = _entries.batches_of(self.copy()._node())
         return ((tuple(coordinates), values) for *coordinates, values in batches)
+
+    batches = _batches.batches
 
     def copy_to(self, target: Any) -> None:
         """Write to anything of this shape that takes `target[slices] = array`, block by block."""

@@ -37,8 +37,8 @@ bool tdb_thread_start(void *(*run)(void *), void *context)
     return started;
 }
 
-typedef struct deputy {
-    struct deputy *next;
+typedef struct tdb_deputy {
+    struct tdb_deputy *next;
     sem_t asked, done;
     tdb_status (*work)(void *context);
     void *context;
@@ -91,14 +91,24 @@ static deputy *take_deputy(void)
     return NULL;
 }
 
-tdb_status tdb_delegate(tdb_status (*work)(void *context), void *context)
+tdb_deputy *tdb_deputy_start(tdb_status (*work)(void *context), void *context)
 {
     deputy *d = take_deputy();
-    if (!d)
-        return work(context);
-    d->work = work;
-    d->context = context;
-    sem_post(&d->asked);
+    if (d) {
+        d->work = work;
+        d->context = context;
+        sem_post(&d->asked);
+    }
+    return d;
+}
+
+bool tdb_deputy_is_done_by(tdb_deputy *d, struct timespec deadline)
+{
+    return !sem_timedwait(&d->done, &deadline) && !sem_post(&d->done);
+}
+
+tdb_status tdb_deputy_finish(tdb_deputy *d)
+{
     await(&d->done);
     const tdb_status status = tdb_error_raise(&d->error);
     pthread_mutex_lock(&mutex);
@@ -106,4 +116,10 @@ tdb_status tdb_delegate(tdb_status (*work)(void *context), void *context)
     idle = d;
     pthread_mutex_unlock(&mutex);
     return status;
+}
+
+tdb_status tdb_delegate(tdb_status (*work)(void *context), void *context)
+{
+    deputy *d = tdb_deputy_start(work, context);
+    return d ? tdb_deputy_finish(d) : work(context);
 }

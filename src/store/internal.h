@@ -127,6 +127,7 @@ struct tdb_records {
     tdb_meta meta;
     bool holding; /* the commit of those two */
     int entries;
+    pthread_mutex_t entering; /* since a reader may be left by a thread that reads ahead */
 
     tdb_numbers pins;
     uint64_t pins_checked_in; /* a commit that had all of them whole */

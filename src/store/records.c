@@ -57,7 +57,7 @@ static tdb_status check_pins(tdb_records *records)
     return TDB_OK;
 }
 
-tdb_status tdb_records_enter(tdb_records *records)
+static tdb_status enter(tdb_records *records)
 {
     if (!records->holding) {
         TDB_TRY(tdb_file_check(records->file));
@@ -73,11 +73,21 @@ tdb_status tdb_records_enter(tdb_records *records)
     return TDB_OK;
 }
 
+tdb_status tdb_records_enter(tdb_records *records)
+{
+    pthread_mutex_lock(&records->entering);
+    const tdb_status status = enter(records);
+    pthread_mutex_unlock(&records->entering);
+    return status;
+}
+
 tdb_status tdb_records_leave(tdb_records *records, tdb_status status)
 {
+    pthread_mutex_lock(&records->entering);
     assert(records->entries > 0);
     if (--records->entries == 0 && !records->writer)
         tdb_records_let_go(records);
+    pthread_mutex_unlock(&records->entering);
     return status;
 }
 
@@ -226,6 +236,7 @@ tdb_status tdb_records_begin(tdb_file *file, tdb_access access, tdb_job *job, do
                               .job = job,
                               .timeout = timeout,
                               .writer = access == TDB_WRITE,
+                              .entering = PTHREAD_MUTEX_INITIALIZER,
                               .putting = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                               .staging = PTHREAD_MUTEX_INITIALIZER};
     tdb_status status = access == TDB_WRITE          ? start_writing(*records)
@@ -262,7 +273,10 @@ void tdb_records_end(tdb_records *records)
 tdb_status tdb_file_poll(tdb_file *file, const tdb_options *options, uint64_t *published)
 {
     tdb_job job = {.on_progress = options->progress, .progress_context = options->progress_context};
-    tdb_records reader = {.file = file, .job = &job, .timeout = options->timeout};
+    tdb_records reader = {.file = file,
+                          .job = &job,
+                          .timeout = options->timeout,
+                          .entering = PTHREAD_MUTEX_INITIALIZER};
     TDB_TRY(tdb_records_enter(&reader));
     *published = reader.meta.published;
     return tdb_records_leave(&reader, TDB_OK);
