@@ -983,11 +983,11 @@ TDB_API TDB_NODISCARD tdb_status tdb_explain(tdb_expr *x, tdb_text_fn *write, vo
 
 /* Store `x` as `name`, replacing any tensor of that name but keeping its attributes, and a dense
  * one's fill value if the dtype stays the same or a float. `chunks` has one length per axis, or is
- * NULL to have them chosen. */
+ * NULL to keep the old ones where they fit. Blocks that stay the same are not stored again. */
 TDB_API TDB_NODISCARD tdb_status tdb_store(const char *name, tdb_expr *x, const int64_t *chunks);
 
 /* tdb_store() for several values under different names, sharing passes as tdb_read_many() does.
- * Every value is of the tensors as they were before the call. Chunks are chosen. */
+ * Every value is of the tensors as they were before the call. Chunks are as for NULL. */
 TDB_API TDB_NODISCARD tdb_status tdb_store_many(size_t count, const char *const *names,
                                                 tdb_expr *const *values);
 

@@ -260,6 +260,7 @@ static tdb_status advance(tdb_dataset *dataset)
 {
     if (dataset->stage == TDB_DESCRIBING) {
         TDB_TRY(tdb_dataset_plan(dataset));
+        TDB_TRY(tdb_results_begin(dataset));
         dataset->stage = TDB_CHECKING;
     }
     if (dataset->cells_due > 0)
@@ -276,6 +277,9 @@ static tdb_status advance(tdb_dataset *dataset)
             if (dataset->cells_due >= 0)
                 return TDB_OK;
         }
+    tdb_var *m;
+    TDB_EACH (m, dataset->members)
+        TDB_TRY(tdb_var_outcome(dataset, m, tdb_result_finish(dataset, m)));
     return tdb_results_install(dataset);
 }
 

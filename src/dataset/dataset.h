@@ -7,6 +7,7 @@
  * the result. Converting and routing work on any block, so values may arrive in any order.
  *  3. A stored tensor is written in place only if its encoding and its cells' places stay.
  * Otherwise the result is made under another name, and takes its place when all else has succeeded.
+ * Such a draft of a replacement starts from the old tensor's records: see txn/replace.h.
  *  4. An append or update reads what is stored only where the incoming labels point, unless it has
  *     to convert or move it.
  *
@@ -17,6 +18,7 @@
 #include "base/time_units.h"
 #include "dataset/attributes.h"
 #include "expr/expr.h"
+#include "txn/replace.h"
 
 /* The parts of an array that may differ from its cell `blank`. All zero stands for every part. */
 typedef struct tdb_written {
@@ -277,6 +279,9 @@ tdb_status tdb_block_write(const tdb_var *m, tdb_side side, const int64_t *start
 /* tdb_block_take() for all of the incoming part. */
 tdb_status tdb_slabs_take(tdb_dataset *dataset, tdb_var *m);
 
+/* How much of a new tensor's cells that is sure to write. */
+tdb_rewriting tdb_slabs_rewriting(const tdb_var *m);
+
 /* The value of the cells that the incoming part never wrote, in the result's encoding. */
 tdb_status tdb_blank_value(const tdb_var *m, tdb_scalar *value);
 
@@ -285,8 +290,14 @@ tdb_status tdb_blank_value(const tdb_var *m, tdb_scalar *value);
 /* Where the incoming cells start along an axis that grows. */
 int64_t tdb_result_offset(const tdb_var *m, int axis);
 
+/* Before the first write: fix the tensors that are to be replaced, all in one version. */
+tdb_status tdb_results_begin(tdb_dataset *dataset);
+
 /* Make m->target ready for the incoming cells. *filled says that it has them already. */
 tdb_status tdb_result_prepare(tdb_dataset *dataset, tdb_var *m, bool *filled);
+
+/* The last step for a member, once it has all its cells. */
+tdb_status tdb_result_finish(tdb_dataset *dataset, tdb_var *m);
 
 /* Give every result its name, dimensions and attributes; or remove those that were made. */
 tdb_status tdb_results_install(tdb_dataset *dataset);

@@ -70,6 +70,43 @@ static tdb_status name_target(tdb_dataset *dataset, const tdb_var *m, const char
     return TDB_OK;
 }
 
+static bool is_replacement(const tdb_var *m)
+{
+    return m->exists && !tdb_var_has(m, TDB_STORED);
+}
+
+tdb_status tdb_results_begin(tdb_dataset *dataset)
+{
+    const tdb_var *m;
+    TDB_EACH (m, dataset->members) {
+        tdb_tensor *old;
+        if (!is_replacement(m))
+            continue;
+        TDB_TRY(tdb_tensor_find(dataset->txn, TDB_WRITE, m->name, &old));
+        TDB_TRY(tdb_dataset_hold(dataset, &(tdb_expr *){tdb_fix(tdb_bare_node(old))}));
+    }
+    return TDB_OK;
+}
+
+/* Have the target start as the tensor that it replaces, so that they share what stays. */
+static tdb_status borrow(tdb_dataset *dataset, tdb_var *m, tdb_tensor **draft)
+{
+    const char *name;
+    tdb_tensor *old;
+    TDB_TRY(name_target(dataset, m, &name));
+    TDB_TRY(tdb_tensor_find(dataset->txn, TDB_WRITE, m->name, &old));
+    TDB_TRY(tdb_loan_begin(old, name, draft));
+    m->target = name;
+    return TDB_OK;
+}
+
+/* Blocks that are written over old ones leave their words behind, and the entries of any part that
+ * the file never wrote. So such a replacement is put together on its own, and then stored whole. */
+static bool is_assembled_apart(const tdb_var *m)
+{
+    return m->dtype == TDB_STR || (m->written.blank && m->parts[TDB_INCOMING].value->fill);
+}
+
 /* It starts empty along an axis that grows, so that its chunks are chosen for growing. */
 static tdb_status create(tdb_dataset *dataset, tdb_var *m, const tdb_tensor *old)
 {
@@ -89,6 +126,11 @@ static tdb_status create(tdb_dataset *dataset, tdb_var *m, const tdb_tensor *old
                                                   : m->chunks[source];
     }
     TDB_TRY(choose_fill(m, was, &schema));
+    if (is_replacement(m) && !is_assembled_apart(m)) {
+        tdb_tensor *draft;
+        TDB_TRY(borrow(dataset, m, &draft));
+        return tdb_recreate(draft, &schema, tdb_slabs_rewriting(m));
+    }
     TDB_TRY(name_target(dataset, m, &name));
     if (tdb_expr_text_kind(model) == TDB_TEXT_PLAIN) {
         TDB_TRY(tdb_create(dataset->txn, name, &schema));
@@ -158,19 +200,36 @@ static bool is_plain(const tdb_var *m)
     return !m->awaited && !m->grows && !m->written.blank && (x->fill || x->dtype == TDB_STR);
 }
 
+static tdb_status store_whole(tdb_dataset *dataset, tdb_var *m, tdb_expr *x)
+{
+    tdb_tensor *draft;
+    TDB_TRY(m->exists ? borrow(dataset, m, &draft) : TDB_OK);
+    const char *name = m->exists ? m->target : m->name;
+    TDB_TRY(tdb_store(name, x, m->chunks));
+    m->target = name;
+    return TDB_OK;
+}
+
 tdb_status tdb_result_prepare(tdb_dataset *dataset, tdb_var *m, bool *filled)
 {
-    const char *name;
     *filled = !m->writes;
     if (tdb_var_has(m, TDB_STORED))
         return prepare_stored(dataset, m);
     if (!m->writes || !is_plain(m))
         return m->writes ? create(dataset, m, NULL) : TDB_OK;
     *filled = true;
-    TDB_TRY(name_target(dataset, m, &name));
-    TDB_TRY(tdb_store(name, tdb_part_converted(m, TDB_INCOMING), m->chunks));
-    m->target = name;
-    return TDB_OK;
+    return store_whole(dataset, m, tdb_part_converted(m, TDB_INCOMING));
+}
+
+tdb_status tdb_result_finish(tdb_dataset *dataset, tdb_var *m)
+{
+    const char *const apart = m->target;
+    if (!apart || !is_replacement(m) || is_plain(m) || !is_assembled_apart(m))
+        return TDB_OK;
+    const tdb_status status = store_whole(dataset, m, tdb_ref(dataset->txn, apart));
+    if (m->target != apart && status)
+        TDB_QUIETLY(tdb_txn_poison(dataset->txn, tdb_drop(dataset->txn, apart)));
+    return status ? status : tdb_txn_poison(dataset->txn, tdb_drop(dataset->txn, apart));
 }
 
 void tdb_results_discard(tdb_dataset *dataset)

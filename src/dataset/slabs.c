@@ -3,6 +3,7 @@
  * axis, each copy is small, and fits in memory. Chunks that the file never wrote are passed over.
  */
 #include "dataset/dataset.h"
+#include "dense/dense.h"
 
 enum { MISALIGNED_CHUNKS = 4 }; /* in a slab this deep, few are decoded twice */
 
@@ -100,6 +101,69 @@ static tdb_status take_written(const cutting *c, const tdb_written *written)
     return TDB_OK;
 }
 
+static bool was_written(const tdb_written *written, int rank, const int64_t *part)
+{
+    int64_t corner[TDB_MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        corner[axis] = part[axis] * written->size[axis];
+    for (size_t low = 0, high = written->count; low < high;) {
+        const size_t middle = (low + high) / 2;
+        const int order =
+            tdb_coordinates_compare(rank, written->corners + middle * (size_t)rank, corner);
+        if (!order)
+            return true;
+        *(order < 0 ? &low : &high) = middle + (order < 0);
+    }
+    return false;
+}
+
+static tdb_status take_unwritten(const cutting *c, const tdb_region *chunk)
+{
+    const tdb_written *written = &c->member->written;
+    tdb_grid parts;
+    tdb_grid_init(&parts, chunk, written->size);
+    for (int64_t index = 0; index < parts.pieces; index++) {
+        tdb_box piece;
+        int64_t part[TDB_MAX_RANK];
+        tdb_grid_piece(&parts, index, &piece, part);
+        for (int axis = 0; axis < piece.rank; axis++)
+            piece.start[axis] += chunk->start[axis];
+        TDB_TRY(was_written(written, piece.rank, part) ? TDB_OK : take_box(c, &piece));
+    }
+    return TDB_OK;
+}
+
+/* Where a draft has inherited chunks, the parts that the file never wrote are not blank yet. */
+static tdb_status cover_inherited(const cutting *c, const tdb_tensor *draft)
+{
+    tdb_head head = {0};
+    for (tdb_seek seek = TDB_SEEK_FROM;; seek = TDB_SEEK_AFTER) {
+        tdb_region chunk;
+        TDB_TRY(tdb_records_enter(draft->txn->records));
+        TDB_TRY(tdb_records_leave(draft->txn->records,
+                                  tdb_head_seek(&draft->now.stored, head.at, seek, &head)));
+        if (!head.found)
+            return TDB_OK;
+        tdb_chunk_region(&draft->now.stored.schema, head.at, &chunk);
+        TDB_TRY(take_unwritten(c, &chunk));
+    }
+}
+
+tdb_rewriting tdb_slabs_rewriting(const tdb_var *m)
+{
+    bool routed = false;
+    for (int axis = 0; axis < m->rank; axis++) {
+        const tdb_dimension *d = m->axes[axis].dimension;
+        const tdb_route route = d ? d->routes[TDB_INCOMING] : TDB_STRAIGHT;
+        routed |= m->axes[axis].source != axis || route.positions || route.step != 1;
+    }
+    if (m->has_gaps || (routed && m->written.blank))
+        return TDB_REWRITES_SOME;
+    return routed || m->awaited || m->written.blank || source_under(m->parts[TDB_INCOMING].value)
+               ? TDB_REWRITES_ALL_IN_PARTS
+               : TDB_REWRITES_ALL;
+}
+
 tdb_status tdb_blank_value(const tdb_var *m, tdb_scalar *value)
 {
     tdb_expr *x = m->parts[TDB_INCOMING].value;
@@ -129,8 +193,10 @@ tdb_status tdb_slabs_take(tdb_dataset *dataset, tdb_var *m)
         (m->grows || !tdb_var_has(m, TDB_STORED))) {
         tdb_scalar blank;
         TDB_TRY(tdb_blank_value(m, &blank));
-        if (!memcmp(blank.bytes, schema->fill.bytes, tdb_dtype_size(m->dtype)))
+        if (!memcmp(blank.bytes, schema->fill.bytes, tdb_dtype_size(m->dtype))) {
+            TDB_TRY(tensor->loan ? cover_inherited(&c, tensor) : TDB_OK);
             return take_written(&c, &m->written);
+        }
     }
     return take_box(&c, &whole);
 }

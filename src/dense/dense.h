@@ -40,6 +40,10 @@ void tdb_chunk_region(const tdb_schema *schema, const int64_t *cell, tdb_region 
 /* Replace a chunk with `values`, which are its region in row-major order. */
 tdb_status tdb_chunk_write(tdb_stored *tensor, const int64_t *cell, const void *values);
 
+/* unchanged.c: whether the chunk `old` reads as the values that `head` describes, and is sound. */
+tdb_status tdb_chunk_holds(const tdb_stored *tensor, const tdb_head *old, const tdb_head *head,
+                           const void *values, bool *same);
+
 /* A chunk being changed, in scratch memory. */
 typedef struct tdb_chunk_edit {
     tdb_stored *tensor;
@@ -64,3 +68,6 @@ tdb_status tdb_chunk_edit_end(tdb_chunk_edit *edit);
 
 /* After tensor->schema.shape has shrunk: drop or cut the chunks that reach past it. */
 tdb_status tdb_dense_trim(tdb_stored *tensor, tdb_job *job);
+
+/* The same in a statement that writes all chunks inside the shape: drop the others. */
+tdb_status tdb_dense_drop_outside(tdb_stored *tensor, tdb_job *job);

@@ -17,12 +17,16 @@ static tdb_status encode_and_put(tdb_stored *tensor, tdb_head *head, const tdb_e
                                  const void *values)
 {
     size_t size;
-    uint8_t *payload = tdb_scratch(tdb_encode_bound(run));
-    if (!payload)
-        return TDB_ENOMEM;
+    tdb_head old;
+    bool same;
     tdb_summarize(run->dtype, run->count, values, &head->summary);
-    TDB_TRY(tdb_encode(run, values, payload, &size));
-    return tdb_block_put(tensor, head, (tdb_bytes){payload, size});
+    TDB_TRY(tdb_head_get(tensor, head->at, &old));
+    TDB_TRY(tdb_chunk_holds(tensor, &old, head, values, &same));
+    if (same)
+        return TDB_OK;
+    uint8_t *payload = tdb_scratch(tdb_encode_bound(run));
+    TDB_TRY(payload ? tdb_encode(run, values, payload, &size) : TDB_ENOMEM);
+    return tdb_block_put(tensor, &old, head, (tdb_bytes){payload, size});
 }
 
 tdb_status tdb_chunk_write(tdb_stored *tensor, const int64_t *cell, const void *values)
@@ -113,14 +117,33 @@ typedef struct trimming {
     int64_t *cells; /* TRIM_BATCH of them, TDB_MAX_RANK apart */
 } trimming;
 
+static bool lies_outside(const tdb_schema *schema, const int64_t *cell)
+{
+    for (int axis = 0; axis < schema->rank; axis++)
+        if (cell[axis] * schema->chunks[axis] >= schema->shape[axis])
+            return true;
+    return false;
+}
+
+tdb_status tdb_dense_drop_outside(tdb_stored *tensor, tdb_job *job)
+{
+    tdb_head head = {0};
+    for (tdb_seek seek = TDB_SEEK_FROM;; seek = TDB_SEEK_AFTER) {
+        TDB_TRY(tdb_head_seek(tensor, head.at, seek, &head));
+        if (!head.found)
+            return TDB_OK;
+        if (lies_outside(&tensor->schema, head.at))
+            TDB_TRY(tdb_block_erase(tensor, head.at));
+        TDB_TRY(tdb_job_report(job, "resizing", 0, 0));
+    }
+}
+
 static tdb_status trim_chunk(void *context, int64_t index)
 {
     const trimming *t = context;
     const int64_t *cell = t->cells + index * TDB_MAX_RANK;
-    const tdb_schema *schema = &t->tensor->schema;
-    for (int axis = 0; axis < schema->rank; axis++)
-        if (cell[axis] * schema->chunks[axis] >= schema->shape[axis])
-            return tdb_block_erase(t->tensor, cell);
+    if (lies_outside(&t->tensor->schema, cell))
+        return tdb_block_erase(t->tensor, cell);
     tdb_chunk_edit edit;
     TDB_TRY(tdb_chunk_edit_begin(&edit, t->tensor, cell));
     return tdb_chunk_edit_end(&edit);

@@ -101,14 +101,18 @@ static tdb_status joined_shape(int count, tdb_expr *const *parts, int axis, int6
     return TDB_OK;
 }
 
-static bool share_origin(int count, tdb_expr *const *parts)
+/* Two versions of a tensor may count in other units, even under one id. */
+static tdb_status share_origin(int count, tdb_expr *const *parts, bool *shared)
 {
     const tdb_expr *first = parts[0]->origin;
-    for (int i = 1; first && i < count; i++)
-        if (!parts[i]->origin ||
-            parts[i]->origin->tensor->now.stored.id != first->tensor->now.stored.id)
-            return false;
-    return first;
+    *shared = first;
+    for (int i = 1; *shared && i < count; i++) {
+        const tdb_expr *other = parts[i]->origin;
+        *shared = other && other->tensor->now.stored.id == first->tensor->now.stored.id;
+        if (*shared && other->tensor != first->tensor)
+            TDB_TRY(tdb_attributes_compare(first->tensor, other->tensor, shared));
+    }
+    return TDB_OK;
 }
 
 static tdb_expr *join(int count, tdb_expr **parts, int axis)
@@ -135,7 +139,9 @@ static tdb_expr *join(int count, tdb_expr **parts, int axis)
                                           .operands = parts, .axis = axis},
                               0);
     tdb_inherit_from_operands(node, axis);
-    if (share_origin(count, parts))
+    bool shared;
+    TDB_BUILD(txn, share_origin(count, parts, &shared));
+    if (shared)
         tdb_inherit_origin(node, parts[0]);
     return node;
 }

@@ -154,7 +154,9 @@ static tdb_status encode_and_put(tdb_stored *tensor, tdb_head *head, const tdb_c
         TDB_TRY(encode_column(gap_dtype(ring), count, gaps, &end));
     }
     TDB_TRY(encode_column(dtype, count, columns->values, &end));
-    return tdb_block_put(tensor, head, (tdb_bytes){payload, (size_t)(end - payload)});
+    tdb_head old;
+    TDB_TRY(tdb_head_get(tensor, head->at, &old));
+    return tdb_block_put(tensor, &old, head, (tdb_bytes){payload, (size_t)(end - payload)});
 }
 
 tdb_status tdb_page_store(tdb_stored *tensor, const int64_t *key, const tdb_columns *columns)

@@ -51,3 +51,7 @@ typedef struct tdb_clearing {
  * with the fill value deletes. Only the pages that change are written. */
 tdb_status tdb_sparse_write(tdb_stored *tensor, tdb_job *job, tdb_clearing clearing,
                             const tdb_sorted *edits);
+
+/* Leave it with just the entries of `edits`. Those that it has lie within `old_shape`. */
+tdb_status tdb_sparse_replace(tdb_stored *tensor, tdb_job *job, const int64_t *old_shape,
+                              const tdb_sorted *edits);

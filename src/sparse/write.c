@@ -25,9 +25,11 @@ typedef struct writer {
     int64_t passed[TDB_MAX_RANK];
     tdb_columns old; /* the open page's entries that are still to be merged */
     TDB_LIST(char) old_memory;
+    size_t stored; /* the entries that it has in the file */
 
     tdb_columns built; /* not yet written; room for two pages */
     int64_t key[TDB_MAX_RANK];
+    size_t former; /* the entries of the one page that it is made from, or 0 */
     bool building, key_exists;
 } writer;
 
@@ -50,6 +52,7 @@ static tdb_status emit(writer *w, size_t count)
     w->built.count = 0;
     tdb_columns_append(&w->built, &part);
     w->key_exists = false;
+    w->former = 0;
     if (w->built.count)
         tdb_columns_get(&w->built, 0, w->key);
     return TDB_OK;
@@ -121,7 +124,8 @@ static tdb_status clear_some(writer *w)
 static tdb_status load_old(writer *w, const tdb_head *head)
 {
     tdb_overlap doomed = head ? doomed_part(w, head) : TDB_OVERLAP_ALL;
-    size_t count = doomed == TDB_OVERLAP_ALL ? 0 : (size_t)head->summary.cells;
+    w->stored = head ? (size_t)head->summary.cells : 0;
+    size_t count = doomed == TDB_OVERLAP_ALL ? 0 : w->stored;
     if (!TDB_LIST_RESERVE(&w->old_memory, tdb_columns_bytes(w->rank, w->built.size, count)))
         return TDB_ENOMEM;
     tdb_columns_in(&w->old, w->rank, w->built.size, count, w->old_memory.items);
@@ -145,17 +149,20 @@ static tdb_status pass(writer *w, const int64_t *key)
 
 /* Start on the space from `key` to the next page, whose old entries are loaded. A small remainder
  * of the page just before takes them in, and this key goes. It must be under half a page, so that
- * no split lands on the key that is erased here. */
+ * no split lands on the key that is erased here. A page that kept its size stays apart, since it
+ * may not have changed at all. */
 static tdb_status open_loaded(writer *w, const int64_t *key, bool exists)
 {
     bool joins = w->building && 2 * w->built.count < w->job->page_entries &&
-                 !tdb_coordinates_compare(w->rank, key, w->passed);
+                 w->built.count != w->former && !tdb_coordinates_compare(w->rank, key, w->passed);
     if (joins && w->built.count) {
         TDB_TRY(tdb_block_erase(w->job->tensor, key));
+        w->former = 0;
     } else {
         TDB_TRY(finish_building(w));
         copy_cell(w, w->key, key);
         w->key_exists = exists;
+        w->former = w->stored;
     }
     w->open = w->building = true;
     return pass(w, key);
@@ -307,5 +314,16 @@ tdb_status tdb_sparse_write(tdb_stored *tensor, tdb_job *job, tdb_clearing clear
         status = tdb_job_run(job, &(tdb_tasks){write_task, &w, tdb_sorted_ranges(&w.tasks),
                                                "writing", bytes, memory});
     tdb_free(w.tasks.cuts.items);
+    return status;
+}
+
+tdb_status tdb_sparse_replace(tdb_stored *tensor, tdb_job *job, const int64_t *old_shape,
+                              const tdb_sorted *edits)
+{
+    const tdb_schema own = tensor->schema;
+    for (int axis = 0; axis < own.rank; axis++) /* pages are checked against it as they are read */
+        tensor->schema.shape[axis] = tdb_max(own.shape[axis], old_shape[axis]);
+    const tdb_status status = tdb_sparse_write(tensor, job, (tdb_clearing){.outside = true}, edits);
+    tensor->schema = own;
     return status;
 }

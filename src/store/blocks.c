@@ -104,6 +104,7 @@ static tdb_status head_seek(const tdb_stored *tensor, const int64_t *at, tdb_see
         return TDB_DAMAGED("a summary or its values are missing");
     for (int axis = 0; axis < tensor->schema.rank; axis++)
         head->at[axis] = (int64_t)tdb_load_be64(record.key.data + TDB_KEY_KIND_SIZE + 8L * axis);
+    head->version = record.version > payload.version ? record.version : payload.version;
     return head_decode(&tensor->schema, record.value, head);
 }
 
@@ -139,23 +140,33 @@ static void count(tdb_stored *tensor, const tdb_head *head, int sign)
     tensor->bytes += sign * head->size;
 }
 
-static tdb_status uncount(tdb_stored *tensor, const int64_t *at, bool *found)
+bool tdb_heads_agree(const tdb_schema *schema, const tdb_head *a, const tdb_head *b)
 {
-    tdb_head old;
-    TDB_TRY(tdb_head_get(tensor, at, &old));
-    if ((*found = old.found))
-        count(tensor, &old, -1);
-    return TDB_OK;
+    uint8_t first[LARGEST_HEAD], second[LARGEST_HEAD];
+    head_encode(schema, a, first);
+    return !memcmp(first, second, head_encode(schema, b, second));
 }
 
-tdb_status tdb_block_put(tdb_stored *tensor, tdb_head *head, tdb_bytes payload)
+/* The summary tells nearly all changed blocks apart, without a look at the old payload. */
+static bool is_unchanged(const tdb_stored *tensor, const tdb_head *old, tdb_head *head,
+                         tdb_bytes payload)
+{
+    tdb_bytes stored;
+    head->digest = old->digest;
+    return tdb_heads_agree(&tensor->schema, old, head) &&
+           !find_payload(tensor, old, false, &stored) && !tdb_bytes_compare(stored, payload);
+}
+
+tdb_status tdb_block_put(tdb_stored *tensor, const tdb_head *old, tdb_head *head, tdb_bytes payload)
 {
     tdb_records *records = tensor->view.records;
     tdb_key key;
     uint8_t bytes[LARGEST_HEAD];
-    bool replaces;
-    TDB_TRY(uncount(tensor, head->at, &replaces));
     head->size = (int64_t)payload.size;
+    if (old->found && is_unchanged(tensor, old, head, payload))
+        return TDB_OK;
+    if (old->found)
+        count(tensor, old, -1);
     count(tensor, head, +1);
     TDB_TRY(tdb_records_put(records, key_of(tensor, TDB_KEY_PAYLOAD, head->at, &key), payload,
                             &head->digest));
@@ -166,10 +177,11 @@ tdb_status tdb_block_put(tdb_stored *tensor, tdb_head *head, tdb_bytes payload)
 tdb_status tdb_block_erase(tdb_stored *tensor, const int64_t *at)
 {
     tdb_key key;
-    bool found;
-    TDB_TRY(uncount(tensor, at, &found));
-    if (!found)
+    tdb_head old;
+    TDB_TRY(tdb_head_get(tensor, at, &old));
+    if (!old.found)
         return TDB_OK;
+    count(tensor, &old, -1);
     TDB_TRY(tdb_records_erase(tensor->view.records, key_of(tensor, TDB_KEY_PAYLOAD, at, &key)));
     return tdb_records_erase(tensor->view.records, key_of(tensor, TDB_KEY_SUMMARY, at, &key));
 }

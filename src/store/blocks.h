@@ -19,6 +19,7 @@ typedef struct tdb_head {
     bool found;
     int64_t at[TDB_MAX_RANK]; /* the coordinates in its key */
     uint64_t digest;          /* of the payload */
+    uint64_t version;         /* when it was written; only tdb_head_seek() sets this */
     int64_t size;
     tdb_summary summary;
     /* The smallest and largest coordinate on each axis. A chunk counts from its own corner. */
@@ -35,8 +36,14 @@ tdb_status tdb_head_seek(const tdb_stored *tensor, const int64_t *at, tdb_seek s
 tdb_status tdb_block_payload(const tdb_stored *tensor, const tdb_head *head, bool parts_will_do,
                              tdb_bytes *payload);
 
-/* The caller sets at, summary, low and high. Each key may be put or erased once per statement. */
-tdb_status tdb_block_put(tdb_stored *tensor, tdb_head *head, tdb_bytes payload);
+/* Whether two heads of such a tensor say the same of their blocks, digests included. */
+bool tdb_heads_agree(const tdb_schema *schema, const tdb_head *a, const tdb_head *b);
+
+/* The caller sets at, summary, low and high, and `old` is what tdb_head_get() finds there. A block
+ * with the very bytes of the old one is not put. Each key may be put or erased once per statement.
+ */
+tdb_status tdb_block_put(tdb_stored *tensor, const tdb_head *old, tdb_head *head,
+                         tdb_bytes payload);
 tdb_status tdb_block_erase(tdb_stored *tensor, const int64_t *at);
 
 /* If `status` is TDB_ECORRUPT or TDB_EFORMAT, add the tensor and the place to the message. */

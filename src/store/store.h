@@ -115,6 +115,11 @@ tdb_status tdb_view_seek_key(tdb_view view, tdb_bytes key, size_t prefix, tdb_se
 tdb_status tdb_records_put(tdb_records *records, tdb_bytes key, tdb_bytes value, uint64_t *digest);
 tdb_status tdb_records_erase(tdb_records *records, tdb_bytes key);
 
+/* For the writer's view: put a record unless it has those very bytes, undamaged; and erase the keys
+ * from `low` on and below `high`. */
+tdb_status tdb_view_change(tdb_view view, tdb_bytes key, tdb_bytes value);
+tdb_status tdb_view_erase(tdb_view view, tdb_bytes low, tdb_bytes high);
+
 /* Erase the records whose keys start with `id`, in a bounded space. They may stay in view for a
  * while, beside a record of kind TDB_KEY_DROPPED, and go from all versions that see it at once. */
 tdb_status tdb_records_drop(tdb_records *records, uint64_t id);

@@ -237,16 +237,19 @@ tdb_status tdb_tidy(tdb_records *records)
     return TDB_OK;
 }
 
-/* Add the size of the record that `version` sees, which pruning may well delete. */
+/* Add the size of the record that `version` sees, which pruning may well delete. A damaged one
+ * must not wait, or the store would fail its check after it has been mended. */
 static tdb_status weigh(tdb_lmdb *lmdb, tdb_bytes key, uint64_t version, size_t *weight)
 {
     tdb_file_key room;
     tdb_row row;
-    tdb_bytes found;
+    tdb_bytes found, value;
     TDB_TRY(tdb_lmdb_seek(lmdb, tdb_record_key(&room, key, version), &row, NULL));
     const bool exists =
         tdb_record_key_parse(&row, &found, &version) && !tdb_bytes_compare(found, key);
     *weight += KEY_WEIGHT + (exists ? row.stored.size : 0);
+    if (exists && *weight < BYTES_THAT_WAIT && tdb_checked_value(row.key, row.stored, &value, NULL))
+        *weight = BYTES_THAT_WAIT;
     return TDB_OK;
 }
 

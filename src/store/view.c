@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "store/internal.h"
+#include "store/keys.h"
 
 /* A record or tombstone whose checksum has not been looked at. */
 typedef struct candidate {
@@ -167,4 +168,23 @@ tdb_status tdb_view_seek_key(tdb_view view, tdb_bytes key, size_t prefix, tdb_se
                              tdb_record *record)
 {
     return seek_live(view, key, prefix, seek, false, record);
+}
+
+tdb_status tdb_view_change(tdb_view view, tdb_bytes key, tdb_bytes value)
+{
+    tdb_record old;
+    return !tdb_view_get(view, key, &old) && old.found && !tdb_bytes_compare(old.value, value)
+               ? TDB_OK
+               : tdb_records_put(view.records, key, value, NULL);
+}
+
+tdb_status tdb_view_erase(tdb_view view, tdb_bytes low, tdb_bytes high)
+{
+    tdb_record record = {.key = low};
+    for (tdb_seek seek = TDB_SEEK_FROM;; seek = TDB_SEEK_AFTER) {
+        TDB_TRY(tdb_view_seek_key(view, record.key, TDB_KEY_ID_SIZE, seek, &record));
+        if (!record.found || tdb_bytes_compare(record.key, high) >= 0)
+            return TDB_OK;
+        TDB_TRY(tdb_records_erase(view.records, record.key));
+    }
 }

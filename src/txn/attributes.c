@@ -266,6 +266,30 @@ tdb_status tdb_attributes_copy(const tdb_tensor *from, const char *to)
     return tdb_statement_end(from->txn, transfer(from->txn, stored->view, stored->name, to, false));
 }
 
+static tdb_status compare(const tdb_stored *a, const tdb_stored *b, bool *equal)
+{
+    tdb_key first, second;
+    tdb_record one, other;
+    owner_key(a->name, &first);
+    owner_key(b->name, &second);
+    const size_t prefixes[] = {first.size, second.size};
+    do {
+        TDB_TRY(next(a->view, &first, prefixes[0], &one));
+        TDB_TRY(next(b->view, &second, prefixes[1], &other));
+        *equal = one.found == other.found &&
+                 (!one.found || (!strcmp((const char *)first.data + prefixes[0],
+                                         (const char *)second.data + prefixes[1]) &&
+                                 !tdb_bytes_compare(one.value, other.value)));
+    } while (*equal && one.found);
+    return TDB_OK;
+}
+
+tdb_status tdb_attributes_compare(const tdb_tensor *a, const tdb_tensor *b, bool *equal)
+{
+    TDB_TRY(tdb_records_enter(a->txn->records));
+    return tdb_records_leave(a->txn->records, compare(&a->now.stored, &b->now.stored, equal));
+}
+
 tdb_status tdb_attribute_text(const tdb_tensor *tensor, const char *key, char *text, size_t size)
 {
     tdb_records *records = tensor->txn->records;

@@ -1,6 +1,7 @@
 /* Names to tensors, and the changes that touch only descriptions. */
 #include "dense/dense.h"
 #include "sparse/sparse.h"
+#include "txn/replace.h"
 #include "txn/words.h"
 
 typedef struct slot_key {
@@ -10,9 +11,10 @@ typedef struct slot_key {
 
 static bool slot_matches(const void *item, const void *key)
 {
-    const tdb_stored *stored = &((const tdb_tensor *)item)->now.stored;
+    const tdb_tensor *slot = item;
     const slot_key *wanted = key;
-    return stored->view.version == wanted->version && !strcmp(stored->name, wanted->name);
+    return tdb_view_around(slot).version == wanted->version &&
+           !strcmp(slot->now.stored.name, wanted->name);
 }
 
 static tdb_status load_anew(tdb_txn *txn, tdb_view view, const char *name, uint64_t hash,
@@ -214,33 +216,43 @@ static void note_reformed(tdb_tensor *tensor)
     txn->reformed = tensor;
 }
 
-static void take_descriptor(tdb_tensor *tensor, const tdb_descriptor *next)
+static void take_descriptor(tdb_tensor *tensor, const tdb_descriptor *next, bool is_another)
 {
-    const tdb_stored *was = &tensor->now.stored;
-    if (next->stored.id != was->id)
+    const tdb_schema *was = &tensor->now.stored.schema;
+    if (is_another)
         tensor->moved_from = NULL;
-    if (next->stored.id != was->id ||
-        !tdb_shape_equal(was->schema.rank, was->schema.shape, next->stored.schema.shape))
+    if (is_another || !tdb_shape_equal(was->rank, was->shape, next->stored.schema.shape))
         note_reformed(tensor);
     tensor->now = *next;
     tdb_tensor_changed(tensor);
 }
 
+static tdb_status end_with_descriptor(tdb_txn *txn, const tdb_descriptor *next, tdb_status status)
+{
+    return tdb_statement_end(txn, status ? status : tdb_descriptor_put(next, txn->records));
+}
+
 tdb_status tdb_tensor_update(tdb_tensor *tensor, const tdb_descriptor *next, tdb_status status)
 {
-    tdb_txn *txn = tensor->txn;
-    bool replaces =
-        tensor->now.exists && (!next->exists || next->stored.id != tensor->now.stored.id);
-    if (!status && replaces)
-        status = tdb_records_drop(txn->records, tensor->now.stored.id);
-    if (!status)
-        status = tdb_descriptor_put(next, txn->records);
-    TDB_TRY(tdb_statement_end(txn, status));
-    if (replaces) {
+    TDB_TRY(end_with_descriptor(tensor->txn, next, status));
+    take_descriptor(tensor, next, false);
+    return TDB_OK;
+}
+
+tdb_status tdb_tensor_replace(tdb_tensor *tensor, const tdb_descriptor *next, tdb_status status)
+{
+    const bool drops = tensor->now.exists && !tdb_has_inherited(next, tensor);
+    if (!status && drops)
+        status = tensor->loan ? tdb_loan_leave(tensor)
+                              : tdb_records_drop(tensor->txn->records, tensor->now.stored.id);
+    TDB_TRY(end_with_descriptor(tensor->txn, next, status));
+    if (drops)
+        tdb_loan_end(tensor->loan);
+    if (tensor->now.exists) {
         tdb_patches_drop(tensor);
         tdb_handles_move(tensor, NULL);
     }
-    take_descriptor(tensor, next);
+    take_descriptor(tensor, next, true);
     return TDB_OK;
 }
 
@@ -258,7 +270,7 @@ tdb_status tdb_create(tdb_txn *txn, const char *name, const tdb_schema *schema)
     tdb_descriptor made;
     TDB_TRY(free_slot(txn, name, &slot));
     TDB_TRY(tdb_descriptor_create(slot, schema, &made));
-    return tdb_tensor_update(slot, &made, TDB_OK);
+    return tdb_tensor_replace(slot, &made, TDB_OK);
 }
 
 tdb_status tdb_describe(tdb_txn *txn, const char *name, tdb_info *info)
@@ -279,7 +291,7 @@ tdb_status tdb_describe(tdb_txn *txn, const char *name, tdb_info *info)
 
 static tdb_descriptor vacancy(const tdb_tensor *tensor)
 {
-    return (tdb_descriptor){.stored = {tensor->now.stored.view, tensor->now.stored.name}};
+    return (tdb_descriptor){.stored = {tensor->txn->view, tensor->now.stored.name}};
 }
 
 tdb_status tdb_drop(tdb_txn *txn, const char *name)
@@ -288,7 +300,7 @@ tdb_status tdb_drop(tdb_txn *txn, const char *name)
     TDB_TRY(tdb_tensor_find(txn, TDB_WRITE, name, &tensor));
     TDB_TRY(tdb_tensor_will_go(tensor));
     tdb_descriptor none = vacancy(tensor);
-    return tdb_tensor_update(tensor, &none, tdb_attributes_move(txn, name, NULL));
+    return tdb_tensor_replace(tensor, &none, tdb_attributes_move(txn, name, NULL));
 }
 
 tdb_status tdb_rename(tdb_txn *txn, const char *name, const char *new_name)
@@ -302,9 +314,9 @@ tdb_status tdb_rename(tdb_txn *txn, const char *name, const char *new_name)
     tdb_status status = tdb_attributes_move(txn, name, new_name);
     if (!status)
         status = tdb_descriptor_put(&none, txn->records);
-    TDB_TRY(tdb_tensor_update(to, &moved, status));
+    TDB_TRY(tdb_tensor_replace(to, &moved, status));
     to->moved_from = from->moved_from ? from->moved_from : from->now.stored.name;
-    take_descriptor(from, &none);
+    take_descriptor(from, &none, true);
     tdb_handles_move(from, to);
     return TDB_OK;
 }

@@ -5,7 +5,7 @@
  * be frozen yet: its copy reads through it until they are merged, which no write may precede. */
 #include <assert.h>
 
-#include "txn/txn.h"
+#include "txn/replace.h"
 
 struct tdb_handle {
     tdb_tensor *tensor; /* NULL once it has lost its name */
@@ -78,6 +78,10 @@ tdb_status tdb_tensor_will_change(tdb_tensor *tensor)
 static void part_from_copy(tdb_tensor *tensor)
 {
     assert(!awaits_patches(tensor->partner));
+    if (tdb_is_lender(tensor))
+        tdb_txn_poison(tensor->txn,
+                       tdb_fail(TDB_EMISUSE, "'%s' was written while a dataset was replacing it",
+                                tensor->now.stored.name));
     if (tensor->partner)
         tensor->partner->partner = NULL;
     tensor->partner = NULL;

@@ -1,9 +1,10 @@
 /* Snapshots, as a transaction sees them. */
-#include "txn/txn.h"
+#include "txn/replace.h"
 
 tdb_status tdb_snapshot_create(tdb_txn *txn, const char *name)
 {
     TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
+    TDB_TRY(tdb_check_no_loans(txn));
     TDB_TRY(tdb_patches_flush_all(txn));
     return tdb_snapshots_add(txn->records, name);
 }
@@ -22,12 +23,13 @@ tdb_status tdb_snapshot_list(tdb_txn *txn, tdb_snapshot_fn *visit, void *context
 
 typedef struct side {
     tdb_view view;
+    size_t prefix;
     tdb_record record; /* the next one, unchecked */
 } side;
 
 static tdb_status advance(side *s, tdb_seek seek)
 {
-    return tdb_view_seek_key(s->view, s->record.key, 0, seek, &s->record);
+    return tdb_view_seek_key(s->view, s->record.key, s->prefix, seek, &s->record);
 }
 
 static bool in_catalog(tdb_bytes key)
@@ -38,22 +40,21 @@ static bool in_catalog(tdb_bytes key)
 /* `present` is the key's record now, or NULL. Damage to it is no obstacle. */
 static tdb_status bring_back(const side *then, const tdb_record *present)
 {
-    tdb_record old, now;
+    tdb_record old;
     if (present && present->version == then->record.version)
         return TDB_OK;
     TDB_TRY(tdb_view_get(then->view, then->record.key, &old));
     /* A description is written even if it is the same, to mark that its blocks may not be. */
-    if (present && !in_catalog(old.key) &&
-        !tdb_view_get(tdb_records_view(then->view.records), old.key, &now) &&
-        now.digest == old.digest)
-        return TDB_OK;
-    return tdb_records_put(then->view.records, old.key, old.value, NULL);
+    return present && !in_catalog(old.key)
+               ? tdb_view_change(tdb_records_view(then->view.records), old.key, old.value)
+               : tdb_records_put(then->view.records, old.key, old.value, NULL);
 }
 
-static tdb_status write_differences(tdb_txn *txn, uint64_t version)
+tdb_status tdb_restore_records(tdb_txn *txn, uint64_t version, tdb_bytes prefix)
 {
-    const tdb_record first = {.key = {(const uint8_t *)"", 0}};
-    side now = {txn->view, first}, then = {{txn->records, version}, first};
+    const tdb_record first = {.key = prefix};
+    side now = {txn->view, prefix.size, first},
+         then = {{txn->records, version}, prefix.size, first};
     TDB_TRY(advance(&now, TDB_SEEK_FROM));
     TDB_TRY(advance(&then, TDB_SEEK_FROM));
     while (now.record.found || then.record.found) {
@@ -92,8 +93,10 @@ tdb_status tdb_snapshot_restore(tdb_txn *txn, const char *name)
     uint64_t version;
     TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
     TDB_TRY(tdb_snapshots_pin(txn->records, name, &version));
+    TDB_TRY(tdb_check_no_loans(txn));
     TDB_TRY(tdb_patches_flush_all(txn));
-    TDB_TRY(tdb_statement_end(txn, write_differences(txn, version)));
+    TDB_TRY(tdb_statement_end(
+        txn, tdb_restore_records(txn, version, (tdb_bytes){(const uint8_t *)"", 0})));
     for (size_t at = 0; at < txn->tensors.capacity; at++) {
         tdb_tensor *tensor = txn->tensors.slots[at].item;
         if (tensor && tdb_tensor_is_current(tensor))

@@ -1,5 +1,5 @@
 /* A transaction's life, and the statements in it. */
-#include "txn/txn.h"
+#include "txn/replace.h"
 
 tdb_status tdb_txn_open(tdb_txn *txn, tdb_file *file, const tdb_options *options, tdb_access access)
 {
@@ -16,15 +16,20 @@ tdb_status tdb_txn_commit(tdb_txn *txn)
     TDB_TRY(tdb_txn_status(txn));
     if (!txn->writer)
         return TDB_OK;
+    TDB_TRY(tdb_check_no_loans(txn));
     TDB_TRY(tdb_patches_flush_all(txn));
     return tdb_records_commit(txn->records);
 }
 
 void tdb_txn_close(tdb_txn *txn)
 {
-    for (size_t at = 0; at < txn->tensors.capacity; at++)
-        if (txn->tensors.slots[at].item)
-            tdb_patches_drop(txn->tensors.slots[at].item);
+    for (size_t at = 0; at < txn->tensors.capacity; at++) {
+        tdb_tensor *tensor = txn->tensors.slots[at].item;
+        if (tensor) {
+            tdb_patches_drop(tensor);
+            tdb_loan_end(tensor->loan);
+        }
+    }
     tdb_table_free(&txn->tensors);
     tdb_arena_free(&txn->arena);
     tdb_records_end(txn->records);

@@ -45,6 +45,7 @@ typedef struct tdb_tensor {
     int users;                  /* of a copy; 0 for a name */
     struct tdb_tensor *partner; /* a name and its copy point at each other while they are equal */
     tdb_handle *handles;
+    struct tdb_loan *loan; /* of a name that shares its records with another: see replace.h */
 
     /* For the commit rule, if the transaction has changed its shape, its axes' names or what it is.
      */
@@ -66,6 +67,7 @@ struct tdb_txn {
     tdb_table tensors;
     tdb_tensor *reformed;
     size_t patch_weight;
+    int loans;
     tdb_view view;
     struct tdb_graph *graph;           /* its expressions */
     struct tdb_subprocess *subprocess; /* for its imports, from the first that needs one */
@@ -75,7 +77,8 @@ struct tdb_txn {
 /* Whether it is what its name holds in the transaction's own view. */
 static inline bool tdb_tensor_is_current(const tdb_tensor *tensor)
 {
-    return !tensor->users && tensor->now.stored.view.version == tensor->txn->view.version;
+    return tensor->loan ||
+           (!tensor->users && tensor->now.stored.view.version == tensor->txn->view.version);
 }
 
 /* Whether nothing can write to it any more. */
@@ -87,7 +90,7 @@ static inline bool tdb_tensor_is_fixed(const tdb_tensor *tensor)
 /* Where the tensors around it are found. A copy keeps no version of theirs. */
 static inline tdb_view tdb_view_around(const tdb_tensor *tensor)
 {
-    return tensor->users ? tensor->txn->view : tensor->now.stored.view;
+    return tensor->users || tensor->loan ? tensor->txn->view : tensor->now.stored.view;
 }
 
 /* txn.c */
@@ -133,9 +136,12 @@ tdb_status tdb_descriptor_create(tdb_tensor *slot, const tdb_schema *schema, tdb
 /* Give it another shape. No block is touched, so a smaller shape needs trimming afterwards. */
 tdb_status tdb_descriptor_reshape(tdb_descriptor *descriptor, const int64_t *shape);
 
-/* End a statement that gives the tensor the descriptor `next`. If that is a new tensor, or none,
- * the old one's records and patches are dropped. */
+/* End a statement that gives the tensor the descriptor `next`. */
 tdb_status tdb_tensor_update(tdb_tensor *tensor, const tdb_descriptor *next, tdb_status status);
+
+/* The same if that is a new tensor, or none. The old one loses its handles and patches, and its
+ * records unless they were inherited. */
+tdb_status tdb_tensor_replace(tdb_tensor *tensor, const tdb_descriptor *next, tdb_status status);
 
 /* coordinates.c. A group is a number of bytes at the start of a member's name, up to a '/'. */
 
@@ -226,6 +232,8 @@ tdb_status tdb_attribute_text(const tdb_tensor *tensor, const char *key, char *t
 
 /* A statement that gives `to` the attributes of a tensor, which may be a past or fixed one. */
 tdb_status tdb_attributes_copy(const tdb_tensor *from, const char *to);
+
+tdb_status tdb_attributes_compare(const tdb_tensor *a, const tdb_tensor *b, bool *equal);
 
 /* The first of them with the attribute's dtype. `json` is added to, unless it is NULL. */
 tdb_status tdb_attribute_read_in(tdb_txn *txn, tdb_view view, const char *owner, const char *key,

@@ -92,9 +92,8 @@ static tdb_status put_page(tdb_word_reader *reader, int32_t first, int32_t end, 
     uint8_t *page = tdb_alloc(size);
     tdb_status status = page ? fill_page(reader, first, end, page) : TDB_ENOMEM;
     if (!status)
-        status =
-            tdb_records_put(reader->tensor->stored.view.records,
-                            page_key(reader->tensor, first, &key), (tdb_bytes){page, size}, NULL);
+        status = tdb_view_change(reader->tensor->stored.view, page_key(reader->tensor, first, &key),
+                                 (tdb_bytes){page, size});
     tdb_free(page);
     return status;
 }
@@ -116,6 +115,15 @@ static tdb_status put_pages(tdb_word_reader *reader)
     return TDB_OK;
 }
 
+static void count_in(tdb_stored_words *stored, const tdb_words *added)
+{
+    for (int32_t code = 0; code < added->count; code++) {
+        const tdb_bytes word = tdb_word(added, code);
+        stored->bytes += (int64_t)word.size + 1;
+        stored->digest += tdb_word_digest(word, stored->count++);
+    }
+}
+
 tdb_status tdb_words_put(tdb_descriptor *tensor, const tdb_words *added)
 {
     tdb_stored_words next = tensor->words;
@@ -125,11 +133,65 @@ tdb_status tdb_words_put(tdb_descriptor *tensor, const tdb_words *added)
     TDB_TRY(tdb_word_count_check((int64_t)next.count + added->count));
     TDB_TRY(tdb_words_blame(tensor, put_pages(&reader)));
     TDB_TRY(tdb_words_blame(tensor, tdb_word_index_put(&reader, &next)));
-    for (int32_t code = 0; code < added->count; code++) {
-        const tdb_bytes word = tdb_word(added, code);
-        next.bytes += (int64_t)word.size + 1;
-        next.digest += tdb_word_digest(word, next.count++);
+    count_in(&next, added);
+    tensor->words = next;
+    return TDB_OK;
+}
+
+tdb_status tdb_word_page_find(const tdb_descriptor *tensor, int32_t code, int64_t *first,
+                              uint64_t *version)
+{
+    tdb_key key;
+    tdb_record page;
+    TDB_TRY(tdb_view_seek_key(tensor->stored.view, page_key(tensor, code, &key), TDB_KEY_KIND_SIZE,
+                              TDB_SEEK_UP_TO, &page));
+    *first = page.found && page.key.size == key.size
+                 ? (int64_t)tdb_load_be64(page.key.data + TDB_KEY_KIND_SIZE)
+                 : -1;
+    *version = page.version;
+    return TDB_OK;
+}
+
+static tdb_status erase_pages(const tdb_descriptor *tensor, int64_t first, int64_t end)
+{
+    tdb_key low, high;
+    return tdb_view_erase(tensor->stored.view, page_key(tensor, first, &low),
+                          page_key(tensor, end, &high));
+}
+
+/* A page ends where an old one starts if it can, so that a longer word does not move all others. */
+static tdb_status replace_pages(tdb_word_reader *reader)
+{
+    const int32_t count = reader->added->count;
+    for (int32_t first = 0, end; first < count; first = end) {
+        size_t size;
+        int64_t old_start;
+        uint64_t unused;
+        end = count;
+        TDB_TRY(measure_page(reader, first, &end, &size));
+        TDB_TRY(tdb_word_page_find(reader->tensor, end, &old_start, &unused));
+        if (first < old_start && old_start < end && end < count) {
+            end = (int32_t)old_start;
+            TDB_TRY(measure_page(reader, first, &end, &size));
+        }
+        TDB_TRY(put_page(reader, first, end, size));
+        TDB_TRY(erase_pages(reader->tensor, first + 1, end));
+        TDB_TRY(tdb_job_report(reader->added->job, "writing", 0, 0));
     }
+    return erase_pages(reader->tensor, count, INT64_MAX);
+}
+
+tdb_status tdb_words_replace(tdb_descriptor *tensor, const tdb_words *words)
+{
+    tdb_stored_words next = tensor->words;
+    tdb_word_reader reader = {tensor, words};
+    tensor->words.count = 0; /* so that the reader takes every word from memory */
+    TDB_TRY(tdb_words_blame(tensor, replace_pages(&reader)));
+    TDB_TRY(tdb_words_blame(tensor, tdb_word_index_replace(&reader, &next)));
+    next.count = 0;
+    next.bytes = 0;
+    next.digest = 0;
+    count_in(&next, words);
     tensor->words = next;
     return TDB_OK;
 }

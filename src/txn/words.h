@@ -1,6 +1,7 @@
 /* The dictionary of a stored text tensor, in records under the tensor's id.
  *
- *  1. Words are only added, and take the next codes. A cell's code is below their count.
+ *  1. Words are only added, and take the next codes, until the tensor is replaced. A cell's code is
+ *     below their count.
  *  2. Pages hold them in order of code, each under its first.
  *  3. The index is in runs, which are hash tables of consecutive codes with a record for each
  * bucket. Each run is over four times as long as the next. So a word is found in a record or two of
@@ -29,6 +30,13 @@ tdb_status tdb_word_read(tdb_word_reader *reader, int32_t code, tdb_bytes *word)
 /* Put words that it does not have, in a statement that then puts the descriptor. */
 tdb_status tdb_words_put(tdb_descriptor *tensor, const tdb_words *added);
 
+/* The same for all the words of a tensor that has inherited others. */
+tdb_status tdb_words_replace(tdb_descriptor *tensor, const tdb_words *words);
+
+/* The first code of the page that holds `code`, or -1 if there is none; and when it was written. */
+tdb_status tdb_word_page_find(const tdb_descriptor *tensor, int32_t code, int64_t *first,
+                              uint64_t *version);
+
 /* About what its records take. */
 static inline int64_t tdb_stored_words_size(const tdb_stored_words *words)
 {
@@ -47,4 +55,7 @@ tdb_status tdb_word_find(tdb_word_reader *reader, tdb_bytes word, int32_t *code)
 
 /* Index reader->added, and give `next` the runs that result. */
 tdb_status tdb_word_index_put(tdb_word_reader *reader, tdb_stored_words *next);
+
+/* The same where those are all its words, keeping what it can of the runs that `next` has. */
+tdb_status tdb_word_index_replace(tdb_word_reader *reader, tdb_stored_words *next);
 tdb_status tdb_word_index_verify(tdb_word_reader *reader, tdb_job *job);

@@ -141,35 +141,56 @@ static tdb_status each_bucket(tdb_word_reader *reader, tdb_job *job, run r, buck
 
 static tdb_status put_bucket(const tdb_descriptor *tensor, tdb_bytes key, tdb_bytes bucket)
 {
-    return tdb_records_put(tensor->stored.view.records, key, bucket, NULL);
+    return tdb_view_change(tensor->stored.view, key, bucket);
 }
 
-static tdb_status erase_run(const tdb_descriptor *tensor, run r)
+/* Erase the buckets of a run from `bucket` on, and those of all other runs that start within it. */
+static tdb_status erase_rest(const tdb_descriptor *tensor, run r, int64_t bucket)
 {
-    for (int64_t bucket = 0; bucket < bucket_count(r); bucket++) {
-        tdb_key key;
-        TDB_TRY(
-            tdb_records_erase(tensor->stored.view.records, bucket_key(tensor, r, bucket, &key)));
+    tdb_key low, high;
+    return tdb_view_erase(tensor->stored.view, bucket_key(tensor, r, bucket, &low),
+                          bucket_key(tensor, (run){r.end}, 0, &high));
+}
+
+static tdb_status put_run(tdb_word_reader *reader, run r)
+{
+    TDB_TRY(each_bucket(reader, reader->added->job, r, put_bucket));
+    return erase_rest(reader->tensor, r, bucket_count(r));
+}
+
+/* The new run takes in those that are not much longer. */
+static tdb_status add_run(tdb_stored_words *words, int32_t end)
+{
+    for (int32_t first = words->count; words->runs; words->runs--) {
+        const run last = run_at(words, words->runs - 1);
+        if (last.end - last.first > GROWTH * (int64_t)(end - first))
+            break;
+        first = last.first;
     }
+    if (words->runs == TDB_MOST_RUNS)
+        return TDB_DAMAGED("their index is malformed");
+    words->run_ends[words->runs++] = end;
     return TDB_OK;
 }
 
-/* The new run takes in those that are not much longer, and writes over the keys of the oldest. */
 tdb_status tdb_word_index_put(tdb_word_reader *reader, tdb_stored_words *next)
 {
-    run made = {next->count, next->count + reader->added->count};
-    for (bool has_taken = false; next->runs; next->runs--, has_taken = true) {
-        const run last = run_at(next, next->runs - 1);
-        if (last.end - last.first > GROWTH * (int64_t)(made.end - made.first))
-            break;
-        if (has_taken)
-            TDB_TRY(erase_run(reader->tensor, run_at(next, next->runs)));
-        made.first = last.first;
-    }
-    if (next->runs == TDB_MOST_RUNS)
-        return TDB_DAMAGED("their index is malformed");
-    next->run_ends[next->runs++] = made.end;
-    return each_bucket(reader, reader->added->job, made, put_bucket);
+    TDB_TRY(add_run(next, next->count + reader->added->count));
+    return put_run(reader, run_at(next, next->runs - 1));
+}
+
+tdb_status tdb_word_index_replace(tdb_word_reader *reader, tdb_stored_words *next)
+{
+    const int32_t count = reader->added->count;
+    while (next->runs && run_at(next, next->runs - 1).first >= count)
+        next->runs--;
+    if (count > next->count)
+        TDB_TRY(add_run(next, count));
+    else if (next->runs)
+        next->run_ends[next->runs - 1] = count;
+    for (int index = 0; index < next->runs; index++)
+        TDB_TRY(put_run(reader, run_at(next, index)));
+    return erase_rest(reader->tensor, (run){count, INT32_MAX}, 0);
 }
 
 static tdb_status check_bucket(const tdb_descriptor *tensor, tdb_bytes key, tdb_bytes bucket)

@@ -61,6 +61,41 @@ static void write_at_random(tdb_txn *txn, state *now, uint64_t *seed)
         now->cells[start++] = number;
 }
 
+/* Values that are mostly the old ones, whole or as a dataset in two blocks, which may be given up.
+ */
+static void replace_at_random(tdb_txn *txn, state *now, uint64_t *seed)
+{
+    const tdb_schema schema = {TDB_INT64, 1, {CELLS}, .sparse = next_random(seed) % 4 == 0};
+    const int64_t cut = 1 + (int64_t)(next_random(seed) % (CELLS - 1));
+    const uint64_t way = next_random(seed) % 3;
+    const size_t mark = tdb_mark(txn);
+    state next = *now;
+    for (uint64_t changes = next_random(seed) % 4; changes--;)
+        next.cells[next_random(seed) % CELLS] = (int64_t)(next_random(seed) % 3);
+    tdb_expr *x = tdb_wrap(txn, &(tdb_array){next.cells, TDB_INT64, 1, schema.shape});
+    if (way == 0) {
+        MUST(tdb_store("a", schema.sparse ? tdb_tosparse(x, NULL) : x, NULL));
+    } else {
+        tdb_dataset *dataset;
+        const tdb_awaited *awaited;
+        tdb_info unused;
+        MUST(tdb_dataset_open(txn, &(tdb_dataset_options){.if_exists = TDB_IF_EXISTS_ASSIGN},
+                              &dataset));
+        MUST(tdb_dataset_add(dataset, &(tdb_variable){"a", .schema = &schema}));
+        MUST(tdb_dataset_write(dataset, &awaited));
+        MUST(tdb_dataset_put(dataset, &cut, tdb_narrow(x, 0, cut, CELLS - cut)));
+        MUST(tdb_describe(txn, ".draft-1", &unused)); /* which merges its small writes */
+        expect_state(txn, now);
+        if (way == 1) {
+            MUST(tdb_dataset_put(dataset, &(int64_t){0}, tdb_narrow(x, 0, 0, cut)));
+            MUST(tdb_dataset_write(dataset, &awaited));
+        }
+        tdb_dataset_close(dataset);
+    }
+    tdb_rewind(txn, mark);
+    *now = way == 2 ? *now : next;
+}
+
 static void drop_value(value *v)
 {
     if (v->x)
@@ -94,6 +129,8 @@ static void act_at_random(tdb_txn *txn, world *w, value *values, uint64_t *seed)
         if (action < 7)
             fix_value(txn, action == 6 ? "(a[::-1] * 2 - a[::-1])[::-1]" : "a", &w->now,
                       &values[which]);
+    } else if (action < 11 && w->now.exists) {
+        replace_at_random(txn, &w->now, seed);
     } else {
         write_at_random(txn, &w->now, seed);
     }
@@ -187,4 +224,41 @@ Test(history, any_matches_a_model)
     for (int i = 0; i < KEEPERS; i++)
         tdb_abort(readers[i].txn);
     expect_all_space_back(&committed);
+}
+
+static tdb_dataset *begin_replacing(tdb_txn *txn)
+{
+    const tdb_schema schema = {TDB_INT64, 1, {4}};
+    const tdb_awaited *awaited;
+    tdb_dataset *dataset;
+    MUST(
+        tdb_dataset_open(txn, &(tdb_dataset_options){.if_exists = TDB_IF_EXISTS_ASSIGN}, &dataset));
+    MUST(tdb_dataset_add(dataset, &(tdb_variable){"a", .schema = &schema}));
+    MUST(tdb_dataset_write(dataset, &awaited));
+    MUST(tdb_dataset_put(dataset, &(int64_t){0}, tdb_query(txn, "[7, 7]")));
+    return dataset;
+}
+
+Test(history, a_half_written_replacement_never_lasts)
+{
+    static const char *const writes[] = {"a[0] = 5", "a[[0]] += 5", "resize(a, 2)",
+                                         "rename(a, 'b')"};
+    run("a = arange(4)");
+    for (size_t i = 0; i < sizeof writes / sizeof *writes; i++) {
+        tdb_txn *txn = begin(TDB_WRITE);
+        tdb_dataset *dataset = begin_replacing(txn);
+        MUST_FAIL(tdb_snapshot_create(txn, "s"), TDB_EMISUSE);
+        MUST_FAIL(tdb_exec(txn, writes[i]) ? TDB_EMISUSE : tdb_txn_status(txn), TDB_EMISUSE);
+        tdb_dataset_close(dataset);
+        MUST_FAIL(tdb_commit(txn), TDB_EMISUSE);
+    }
+    cr_assert_eq(number("sum(a)"), 6);
+
+    tdb_txn *txn = begin(TDB_WRITE);
+    tdb_dataset *dataset = begin_replacing(txn);
+    MUST(tdb_exec(txn, "a = a * 2"));
+    tdb_dataset_close(dataset);
+    MUST(tdb_commit(txn));
+    cr_assert_eq(number("sum(a)"), 12);
+    MUST(tdb_verify(test_db, NULL, NULL));
 }

@@ -108,8 +108,9 @@ static void forge_summary(const char *name, const int64_t *from, void (*alter)(t
     tdb_bytes payload;
     MUST(tdb_head_seek(&tensor->now.stored, from, TDB_SEEK_FROM, &head));
     MUST(tdb_block_payload(&tensor->now.stored, &head, false, &payload));
+    const tdb_head old = head;
     alter(&head);
-    MUST(tdb_block_put(&tensor->now.stored, &head, payload));
+    MUST(tdb_block_put(&tensor->now.stored, &old, &head, payload));
     end_forgery(tensor);
 }
 
@@ -237,7 +238,8 @@ Test(verify, what_a_later_release_wrote_is_refused_for_that_tensor_alone)
     tdb_tensor *grid = begin_forgery("grid");
     tdb_head head;
     MUST(tdb_head_get(&grid->now.stored, place, &head));
-    MUST(tdb_block_put(&grid->now.stored, &head, (tdb_bytes){(const uint8_t[]){77, 0}, 2}));
+    const tdb_head old = head;
+    MUST(tdb_block_put(&grid->now.stored, &old, &head, (tdb_bytes){(const uint8_t[]){77, 0}, 2}));
     end_forgery(grid);
     forge_description("other", 8, 99);
     forge_description("scattered", 10, 64 | 1);

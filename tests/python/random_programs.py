@@ -104,6 +104,18 @@ class Program:
         self.execute(f"{x.text} = {value.text}", Term(x.text, x.value, value.sparse), value.value)
         self.fills[x.text] = None if value.sparse else 0
 
+    def store_again(self, x):
+        """Nearly the same values, in a shape that is nearly the same, over the old blocks."""
+        need(x.value.ndim and self.fills[x.text] is not None)
+        shape = [max(n + self.r.choice([0, 0, -9, -1, 2]), 0) for n in x.value.shape]
+        value = self.build.values(shape, x.value.dtype)
+        kept = tuple(slice(min(pair)) for pair in zip(shape, x.value.shape))
+        value[kept] = x.value[kept]
+        value.reshape(-1)[self.r.randint(0, value.size) :][:3] = 1
+        self.log.append(f"# {x.text} again, as {shape}")
+        self.store.put(x.text, value, None, x.sparse, self.fills[x.text])
+        self.tensors[x.text] = Term(x.text, value, x.sparse)
+
     def write(self, x):
         """To a slice, through index arrays or a mask, perhaps of a view, and perhaps adding."""
         result = x.value.copy()
@@ -193,6 +205,7 @@ class Program:
 
 ACTIONS = [Program.query] * 14 + [Program.write] * 6
 ACTIONS += [Program.replace, Program.append, Program.resize, Program.rechunk]
+ACTIONS += [Program.store_again]
 ACTIONS += [Program.commit, Program.abort, Program.query_in_reader, Program.query_in_reader]
 
 

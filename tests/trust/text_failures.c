@@ -12,6 +12,7 @@ static const struct step {
     {"append(t, ['c', 'a'])", "[\"b\", null, \"a\", \"c\", \"a\"]"},
     {"t[[1, 0]] = ['d', 'c']", "[\"c\", \"d\", \"a\", \"c\", \"a\"]"},
     {"t[t < 'b'] = 'e'", "[\"c\", \"d\", \"e\", \"c\", \"e\"]"},
+    {"t = ['e', 'g', 'e', 'c', 'e']", "[\"e\", \"g\", \"e\", \"c\", \"e\"]"},
     {"t = categorical(concatenate([t[3:], [min(t), 'f']]))", "[\"c\", \"e\", \"c\", \"f\"]"},
     {"t = tosparse(where(t == 'c', None, t))", "[null, \"e\", null, \"f\"]"},
 };

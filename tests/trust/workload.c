@@ -19,9 +19,10 @@ bool compacts(uint64_t step)
     return kind_of(step) == STEP_COMPACT || kind_of(step) == STEP_SQUEEZE;
 }
 
+/* The first rows stay as they are, so a replacement shares their blocks. */
 static void invent(uint64_t seed, tensors *t)
 {
-    for (int i = 0; i < CELLS; i++) {
+    for (int i = seed > 1 ? CELLS / 4 : 0; i < CELLS; i++) {
         t->dense[i] = random_bits(&seed) >> 40;
         t->sparse[i] = t->dense[i] % 4 ? random_bits(&seed) >> 50 : 0;
     }
@@ -70,11 +71,32 @@ static tdb_status write_large(tdb_txn *txn, uint64_t step)
     return tdb_exec(txn, text);
 }
 
+static tdb_status store_in_halves(tdb_dataset *dataset, tdb_expr *x)
+{
+    const tdb_schema schema = {TDB_UINT64, 2, {ROWS, COLUMNS}, {chunks[0], chunks[1]}};
+    const tdb_awaited *awaited;
+    TRY(tdb_dataset_add(dataset, &(tdb_variable){"dense", .schema = &schema}));
+    TRY(tdb_dataset_write(dataset, &awaited));
+    for (int64_t start[2] = {0}; start[0] < ROWS; start[0] += ROWS / 2)
+        TRY(tdb_dataset_put(dataset, start, tdb_narrow(x, 0, start[0], ROWS / 2)));
+    return tdb_dataset_write(dataset, &awaited);
+}
+
+/* The dense one as a draft, in several statements, and the sparse one in a single statement. */
 static tdb_status replace(tdb_txn *txn, uint64_t step)
 {
     static tensors made;
+    tdb_dataset *dataset;
+    if (step > 1) {
+        TRY(tdb_read(tdb_ref(txn, "dense"), made.dense, sizeof made.dense));
+        TRY(tdb_read(tdb_ref(txn, "sparse"), made.sparse, sizeof made.sparse));
+    }
     invent(step, &made);
-    TRY(tdb_store("dense", tdb_wrap(txn, &(tdb_array){made.dense, TDB_UINT64, 2, shape}), chunks));
+    TRY(tdb_dataset_open(txn, &(tdb_dataset_options){.if_exists = TDB_IF_EXISTS_ASSIGN}, &dataset));
+    const tdb_status status =
+        store_in_halves(dataset, tdb_wrap(txn, &(tdb_array){made.dense, TDB_UINT64, 2, shape}));
+    tdb_dataset_close(dataset);
+    TRY(status);
     tdb_expr *values = tdb_wrap(txn, &(tdb_array){made.sparse, TDB_UINT64, 2, shape});
     return tdb_store("sparse", tdb_tosparse(values, NULL), NULL);
 }

@@ -65,8 +65,9 @@ static tdb_status check_move(tdb_tensor *tensor, int axis, tdb_tensor *coordinat
     TDB_TRY(tdb_coordinate_find(txn, txn->view, tensor->moved_from, dim, length, &former));
     if (!former || former == coordinate)
         TDB_TRY(tdb_coordinate_find(txn, start, tensor->moved_from, dim, length, &former));
-    if (former && former->now.stored.id != coordinate->now.stored.id &&
-        strcmp(name_of(former), name_of(coordinate)) != 0)
+    const bool moved_along =
+        former && coordinate->moved_from && former->now.stored.id == coordinate->now.stored.id;
+    if (former && !moved_along && strcmp(name_of(former), name_of(coordinate)) != 0)
         TDB_TRY(tdb_labels_compare(tdb_bare_node(former), tdb_bare_node(coordinate), &equal));
     return equal ? TDB_OK
                  : TDB_FAIL(TDB_ESHAPE,

@@ -9,9 +9,12 @@ static tdb_status write_entries(const tdb_write *write)
     tdb_stored *tensor = &write->next->stored;
     tdb_selection placed;
     tdb_status status = tdb_placement_open(&placed, stream->sorted, region, tensor->schema.shape);
-    if (!status)
-        status = tdb_sparse_write(tensor, stream->base.plan->job, (tdb_clearing){region},
-                                  &placed.sorted);
+    tdb_job *job = stream->base.plan->job;
+    if (!status && tdb_write_inherits(write))
+        status =
+            tdb_sparse_replace(tensor, job, write->tensor->now.stored.schema.shape, &placed.sorted);
+    else if (!status)
+        status = tdb_sparse_write(tensor, job, (tdb_clearing){region}, &placed.sorted);
     tdb_free(placed.sorted.cuts.items);
     return status;
 }

@@ -45,7 +45,8 @@ static tdb_status prepare_text(tdb_expr **x)
     return tdb_expr_status(*x = tdb_text_trim(fill == TDB_MISSING_TEXT ? *x : tdb_todense(*x)));
 }
 
-static tdb_status describe_store(const tdb_new_tensor *asked, new_tensor *made, tdb_write *write)
+static tdb_status describe_store(const tdb_new_tensor *asked, bool rechunks, new_tensor *made,
+                                 tdb_write *write)
 {
     tdb_expr *x = asked->value;
     const int64_t *chunks = asked->chunks;
@@ -64,26 +65,36 @@ static tdb_status describe_store(const tdb_new_tensor *asked, new_tensor *made, 
         schema.chunks[axis] = chunks ? chunks[axis] : 0;
     }
     TDB_TRY(tdb_descriptor_create(slot, &schema, &made->descriptor));
+    if (!rechunks)
+        tdb_chunks_inherit(&made->descriptor, &slot->now);
     name_axes(&made->descriptor, &slot->now, asked);
     tdb_region_whole(&made->whole, x->rank, x->shape);
     /* A constant that is the fill needs no block, however large it is. */
     const tdb_expr *base = tdb_view_base(x);
     const bool all_fill = base->kind == TDB_NODE_CONSTANT &&
                           !memcmp(base->value.bytes, schema.fill.bytes, sizeof schema.fill);
-    *write = (tdb_write){slot, &made->descriptor, &made->whole, all_fill ? NULL : tdb_cells_of(x),
-                         x->words ? &x->words->words : NULL};
+    if (!all_fill)
+        TDB_TRY(tdb_records_inherit(&made->descriptor, slot, false));
+    if (x->words && tdb_has_inherited(&made->descriptor, slot))
+        TDB_TRY(tdb_expr_status(x = tdb_text_numbered_as(x, slot)));
+    *write = (tdb_write){slot,
+                         &made->descriptor,
+                         &made->whole,
+                         all_fill ? NULL : tdb_cells_of(x),
+                         x->words ? &x->words->words : NULL,
+                         .replaces = true};
     made->descriptor.words.kind = tdb_expr_text_kind(x);
     return all_fill ? TDB_OK : tdb_expr_status(write->values);
 }
 
-static tdb_status write_statement(const tdb_new_tensors *statement)
+static tdb_status write_statement(const tdb_new_tensors *statement, bool rechunks)
 {
     const size_t count = statement->count;
     new_tensor *made = tdb_alloc(count * sizeof *made);
     tdb_write *writes = tdb_alloc(count * sizeof *writes);
     tdb_status status = made && writes ? TDB_OK : TDB_ENOMEM;
     for (size_t i = 0; i < count && !status; i++)
-        status = describe_store(&statement->items[i], &made[i], &writes[i]);
+        status = describe_store(&statement->items[i], rechunks, &made[i], &writes[i]);
     if (!status)
         status = tdb_run_writes(count, writes);
     tdb_free(made);
@@ -115,7 +126,7 @@ static tdb_status store_all(size_t count, const char *const *names, tdb_expr *co
     tdb_txn *txn = values[0]->txn;
     tdb_new_tensors statement = {0};
     tdb_status status = gather_statement(count, names, values, chunks, &statement);
-    if (!status && !(status = write_statement(&statement)))
+    if (!status && !(status = write_statement(&statement, false)))
         status = tdb_txn_poison(txn, tdb_coordinates_describe(txn, &statement));
     tdb_free(statement.items);
     return status;
@@ -149,7 +160,7 @@ static tdb_status rechunk(tdb_tensor *tensor, int rank, const int64_t *chunks)
     tdb_new_tensor same = {stored->name, tdb_bare_node(tensor), chunks};
     tdb_status status = tdb_expr_status(same.value);
     if (!status)
-        status = write_statement(&(tdb_new_tensors){&same, 1});
+        status = write_statement(&(tdb_new_tensors){&same, 1}, true);
     tensor->moved_from = moved_from;
     tensor->handles = handles;
     return status;

@@ -1,6 +1,7 @@
 /* The statements that write values. Each works out a region and a descriptor; a small one then
  * becomes a patch, and any other streams. */
 #include "exec/write/write.h"
+#include "dense/dense.h"
 #include "exec/exec.h"
 #include "exec/text.h"
 #include "exec/write/coordinates.h"
@@ -19,6 +20,25 @@ static tdb_status plan_writes(tdb_plan *plan, size_t count, tdb_write *writes)
     return TDB_OK;
 }
 
+static bool shrinks(const tdb_write *write)
+{
+    for (int axis = 0; axis < write->region->rank; axis++)
+        if (write->next->stored.schema.shape[axis] < write->tensor->now.stored.schema.shape[axis])
+            return true;
+    return false;
+}
+
+/* Its words, and the end of any old chunks that no new one has replaced. */
+static tdb_status put_rest(const tdb_write *write)
+{
+    const bool inherits = tdb_write_inherits(write);
+    tdb_descriptor *next = write->next;
+    if (inherits && !next->stored.schema.sparse && shrinks(write))
+        TDB_TRY(tdb_dense_drop_outside(&next->stored, &write->tensor->txn->job));
+    return write->words ? (inherits ? tdb_words_replace : tdb_words_put)(next, write->words)
+                        : TDB_OK;
+}
+
 static tdb_status put_blocks(tdb_plan *plan, size_t count, const tdb_write *writes)
 {
     TDB_TRY(tdb_plan_prepare(plan));
@@ -26,18 +46,22 @@ static tdb_status put_blocks(tdb_plan *plan, size_t count, const tdb_write *writ
         if (writes[i].finish)
             TDB_TRY(writes[i].finish(&writes[i]));
     for (size_t i = 0; i < count; i++)
-        if (writes[i].words)
-            TDB_TRY(tdb_words_put(writes[i].next, writes[i].words));
+        TDB_TRY(put_rest(&writes[i]));
     return TDB_OK;
+}
+
+static tdb_status update_tensor(const tdb_write *write, tdb_status status)
+{
+    return (write->replaces ? tdb_tensor_replace : tdb_tensor_update)(write->tensor, write->next,
+                                                                      status);
 }
 
 /* The first update settles the blocks of all, so a later one that fails cannot be undone. */
 static tdb_status update_tensors(size_t count, const tdb_write *writes, tdb_status status)
 {
-    TDB_TRY(tdb_tensor_update(writes->tensor, writes->next, status));
+    TDB_TRY(update_tensor(writes, status));
     for (size_t i = 1; i < count; i++)
-        TDB_TRY(tdb_txn_poison(writes->tensor->txn,
-                               tdb_tensor_update(writes[i].tensor, writes[i].next, TDB_OK)));
+        TDB_TRY(tdb_txn_poison(writes->tensor->txn, update_tensor(&writes[i], TDB_OK)));
     return TDB_OK;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/words.h"
 #include "exec/plan/pass.h"
+#include "txn/replace.h"
 
 typedef struct tdb_write {
     tdb_tensor *tensor;
@@ -11,11 +12,18 @@ typedef struct tdb_write {
     const tdb_region *region; /* ascending */
     tdb_expr *values;         /* of the region's shape and the tensor's dtype; NULL for none */
     const tdb_words *words;   /* of a new tensor of text, whose values are their codes */
+    bool replaces;            /* `next` is a new tensor */
 
     /* Set by planning: what is left to do once the plan is prepared, unless NULL. */
     tdb_status (*finish)(const struct tdb_write *write);
     void *planned;
 } tdb_write;
+
+/* Whether it is of a new tensor, over the records of the old. */
+static inline bool tdb_write_inherits(const tdb_write *write)
+{
+    return write->replaces && tdb_has_inherited(write->next, write->tensor);
+}
 
 tdb_status tdb_run_writes(size_t count, tdb_write *writes);
 
@@ -27,3 +35,7 @@ tdb_status tdb_check_disk(const tdb_plan *plan, const tdb_expr *x, double least_
 
 /* sparse.c */
 tdb_status tdb_plan_sparse_write(tdb_plan *plan, tdb_write *write);
+
+/* text.c: the same text, whose dictionary is in memory, with as many of the codes that `old` has
+ * for its words as a dictionary of that size can keep. */
+tdb_expr *tdb_text_numbered_as(tdb_expr *x, tdb_tensor *old);
