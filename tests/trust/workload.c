@@ -26,6 +26,14 @@ static void invent(uint64_t seed, tensors *t)
         t->dense[i] = random_bits(&seed) >> 40;
         t->sparse[i] = t->dense[i] % 4 ? random_bits(&seed) >> 50 : 0;
     }
+    for (int i = 0; i < TEXTS; i++)
+        t->text[i] = t->sparse[i];
+}
+
+/* Every other text becomes a new word, so that runs of the dictionary's index merge. */
+static uint64_t new_word(uint64_t step, int cell)
+{
+    return step << 20 | (uint64_t)cell;
 }
 
 void model_advance(model *m)
@@ -41,6 +49,8 @@ void model_advance(model *m)
             m->now.dense[i] = m->now.dense[i] * 5 + m->step;
             m->now.sparse[i] *= 3;
         }
+        for (int i = 0; i < TEXTS / 2; i++)
+            m->now.text[2L * i] = new_word(m->step, i);
         break;
     case STEP_RESTORE: m->now = m->snapshot; break;
     case STEP_REPLACE: invent(seed, &m->now); break;
@@ -48,9 +58,27 @@ void model_advance(model *m)
     default:
         for (int i = 0; i < SMALL_WRITES; i++) {
             uint64_t cell = random_below(&seed, CELLS);
-            m->now.dense[cell] = m->now.sparse[cell] = m->step;
+            m->now.dense[cell] = m->now.sparse[cell] = m->now.text[cell % TEXTS] = m->step;
         }
     }
+}
+
+static tdb_expr *spelled(tdb_txn *txn, int64_t count, const uint64_t *numbers)
+{
+    static char words[TEXTS][24];
+    static const char *texts[TEXTS];
+    for (int64_t i = 0; i < count; i++) {
+        snprintf(words[i], sizeof words[i], "%" PRIu64, numbers[i]);
+        texts[i] = numbers[i] ? words[i] : NULL;
+    }
+    return tdb_texts(txn, 1, &count, texts);
+}
+
+static tdb_status write_texts(tdb_txn *txn, int64_t start, int64_t stride, int64_t count,
+                              const uint64_t *numbers)
+{
+    const tdb_index cells = {TDB_INDEX_SLICE, start, start + stride * count, stride};
+    return tdb_assign(tdb_ref(txn, "text"), 1, &cells, spelled(txn, count, numbers));
 }
 
 static tdb_status write_small(tdb_txn *txn, uint64_t step)
@@ -60,6 +88,7 @@ static tdb_status write_small(tdb_txn *txn, uint64_t step)
         int64_t cell = (int64_t)random_below(&seed, CELLS), at[] = {cell / COLUMNS, cell % COLUMNS};
         TRY(tdb_set(txn, "dense", at, TDB_UINT64, &step));
         TRY(tdb_set(txn, "sparse", at, TDB_UINT64, &step));
+        TRY(write_texts(txn, cell % TEXTS, 1, 1, &step));
     }
     return TDB_OK;
 }
@@ -67,6 +96,10 @@ static tdb_status write_small(tdb_txn *txn, uint64_t step)
 static tdb_status write_large(tdb_txn *txn, uint64_t step)
 {
     char text[80];
+    uint64_t words[TEXTS / 2];
+    for (int i = 0; i < TEXTS / 2; i++)
+        words[i] = new_word(step, i);
+    TRY(write_texts(txn, 0, 2, TEXTS / 2, words));
     snprintf(text, sizeof text, "dense *= 5; sparse *= 3; dense += %" PRIu64, step);
     return tdb_exec(txn, text);
 }
@@ -97,6 +130,7 @@ static tdb_status replace(tdb_txn *txn, uint64_t step)
         store_in_halves(dataset, tdb_wrap(txn, &(tdb_array){made.dense, TDB_UINT64, 2, shape}));
     tdb_dataset_close(dataset);
     TRY(status);
+    TRY(tdb_store("text", spelled(txn, TEXTS, made.text), NULL));
     tdb_expr *values = tdb_wrap(txn, &(tdb_array){made.sparse, TDB_UINT64, 2, shape});
     return tdb_store("sparse", tdb_tosparse(values, NULL), NULL);
 }
@@ -181,6 +215,22 @@ static tdb_status compare_tensor(tdb_txn *txn, const char *name, const uint64_t 
     return TDB_OK;
 }
 
+static bool require_next_text(void *next, const char *text)
+{
+    const uint64_t expected = *(*(const uint64_t **)next)++;
+    REQUIRE(text ? expected && strtoull(text, NULL, 10) == expected : !expected,
+            "a text is %s, not %" PRIu64, text ? text : "missing", expected);
+    return true;
+}
+
+static tdb_status compare_texts(tdb_txn *txn, const uint64_t *expected)
+{
+    const uint64_t *next = expected;
+    TRY(tdb_read_texts(tdb_ref(txn, "text"), require_next_text, &next));
+    REQUIRE(next == expected + TEXTS, "there are %td texts", next - expected);
+    return TDB_OK;
+}
+
 static bool require_step(void *step, const char *text)
 {
     REQUIRE(strtoull(text, NULL, 10) == *(uint64_t *)step, "the attribute is of step %s", text);
@@ -195,7 +245,8 @@ static tdb_status compare_view(tdb_db *db, const char *snapshot, const tensors *
             tdb_txn_version(txn), step);
     tdb_status status = TDB_OK;
     if (step && !(status = compare_tensor(txn, "dense", t->dense)) &&
-        !(status = compare_tensor(txn, "sparse", t->sparse)))
+        !(status = compare_tensor(txn, "sparse", t->sparse)) &&
+        !(status = compare_texts(txn, t->text)))
         status = tdb_attr_get(txn, "dense", "step", require_step, &step);
     tdb_abort(txn);
     return status;

@@ -4,7 +4,7 @@
 
 #include "proof.h"
 
-enum { ROWS = 96, COLUMNS = 128, CELLS = ROWS * COLUMNS };
+enum { ROWS = 96, COLUMNS = 128, CELLS = ROWS * COLUMNS, TEXTS = 600 };
 
 /* Step 1 makes the tensors. Then these come round in turn. */
 typedef enum step_kind {
@@ -24,6 +24,7 @@ extern const char *const step_names[STEP_KINDS];
 
 typedef struct tensors {
     uint64_t dense[CELLS], sparse[CELLS];
+    uint64_t text[TEXTS]; /* each spelled in decimal, and 0 is missing */
 } tensors;
 
 typedef struct model {
