@@ -1,8 +1,10 @@
 """xarray. The engine is given as its class, since the package is not installed here."""
 
+import gzip
 import multiprocessing
 import os
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import pytest
 import tensordb
 import xarray as xr
 from tensordb.xarray import Backend, store
+from writers import Writer
 
 
 def opened(db, **options):
@@ -226,22 +229,36 @@ def test_characters_are_bytes_both_ways(db, tmp_path):
     xr.testing.assert_identical(xr.load_dataset(tmp_path / "out.nc"), dataset)
 
 
-def test_text_that_format_1_stored_as_bytes(db):
-    for name, words, kind in ("site", ["elm", "Zü"], "str"), ("code", ["a", "bc"], "bytes"):
-        padded = np.array([word.encode() for word in words]).view("u1").reshape(2, -1)
-        db.store(name, padded, dims=["site", f"{name}_bytes"], attrs={"_Text": kind})
-    db.store("t", [[1.0, 2.0]], dims=["time", "site"])
+def of_release_0_1():
+    """What that release's `store` was given for the fixture, a day at a time."""
+    return xr.Dataset(
+        {
+            "t": (("time", "site"), [[1.0, 2.0], [3.0, 4.0]]),
+            "code": ("site", [b"a", b"bc"]),
+            "note": (("time", "site"), np.array([["", "x"], ["longer", "é"]], object)),
+            "title": "one word",
+        },
+        {"time": pd.date_range("2024-06-01", periods=2), "site": ["elm", "Zü"]},
+    )
 
-    def part(sites, codes, values):
-        return xr.Dataset(
-            {"code": ("site", codes), "t": (("time", "site"), values)}, {"site": sites}
-        )
 
-    xr.testing.assert_identical(opened(db), part(["elm", "Zü"], [b"a", b"bc"], [[1, 2]]))
-    store(part(["Zü", "elm"], [b"bc", b"a"], [[4, 3]]), db, append_dim="time")
-    store(part(["longer"], [b"def"], [[5], [6]]), db, append_dim="site")
-    expected = part(["elm", "Zü", "longer"], [b"a", b"bc", b"def"], [[1, 2, 5], [3, 4, 6]])
-    xr.testing.assert_identical(opened(db), expected)
+@pytest.mark.parametrize("way", ["tool", "xarray"])
+def test_text_that_release_0_1_stored_as_bytes(tmp_path, way):
+    writer, old = Writer(way, tmp_path), of_release_0_1()
+    fixture = Path(__file__).parents[1] / "python" / "fixtures" / "format-1-xarray.gz"
+    writer.path.write_bytes(gzip.decompress(fixture.read_bytes()))
+    writer.holds(old)
+    (converted := tmp_path / "new.tdb").write_bytes(writer.path.read_bytes())
+    store(xr.load_dataset(converted, engine=Backend), converted, mode="w")
+    with tensordb.open(converted, "r") as db:
+        assert db["t"].sel(site="Zü").tolist() == [2, 4]
+
+    later = old.assign_coords(time=old.time + np.timedelta64(49, "h"))
+    writer.append(later.isel(site=[1, 0]), along="time")
+    both = xr.concat([old, later], "time", data_vars="minimal")
+    more = both.isel(site=[0]).assign_coords(site=["longer"]).assign(code=("site", [b"def"]))
+    writer.append(more, along="site")
+    writer.holds(xr.concat([both, more], "site", data_vars="minimal"))
 
 
 def test_times_with_a_zone_become_utc(db):
