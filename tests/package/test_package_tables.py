@@ -162,6 +162,23 @@ def test_a_table_of_text(door, db, tmp_path):
     assert listed(db["back"]) == cells
 
 
+@pytest.mark.parametrize(
+    "text", ["a;b c\n1,5;d\n", "a\tb c\n1,5\td\n  \n", "sep=|\na|b c\n1,5|d\n"]
+)
+def test_a_table_of_text_with_another_delimiter(db, tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    db.import_file(tmp_path / "t.csv", dtype="str")
+    assert listed(db["t"]) == [["a", "b c"], ["1,5", "d"]]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_labels_with_numbers_among_their_words_are_not_cut(db, tmp_path, delimiter):
+    frame = pd.DataFrame({"n": [1.0, 2]}, ["13 Jan 2024 UTC", "14 Jan 2024 UTC"])
+    frame.to_csv(tmp_path / "t.csv", sep=delimiter, index_label="day")
+    db.import_file(tmp_path / "t.csv")
+    pd.testing.assert_frame_equal(as_frame(db["t"]), frame)
+
+
 @pytest.mark.parametrize("compression", [None, "gzip", "lzf"])
 def test_text_and_records_in_hdf5(db, tmp_path, compression):
     many = np.array([f"cell {i} " + "é" * (i % 9) for i in range(6000)], object).reshape(2, 3, -1)

@@ -25,6 +25,16 @@ typedef struct tdb_table_form {
     tdb_cell preamble;  /* the text above the rows, if it is more than a header */
 } tdb_table_form;
 
+/* The delimiter in Excel's line `sep=;`, which *at is then moved past; or 0. */
+static inline char tdb_table_declared_delimiter(const char **at)
+{
+    const char *line = *at;
+    if (strncmp(line, "sep=", 4) != 0 || tdb_ends_line(line[4]) || !tdb_ends_line(line[5]))
+        return 0;
+    *at = tdb_next_line(line);
+    return line[4];
+}
+
 /* form.c: follow the import's options, and work out the rest from the first rows. */
 tdb_status tdb_table_form_find(const tdb_lines *lines, tdb_table_form *form);
 

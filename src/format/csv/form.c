@@ -130,10 +130,7 @@ static tdb_status find_form(tdb_sample *s)
     tdb_table_form *form = s->form;
     const char *top = s->lines->start;
     tdb_heading header = {0};
-    if (!strncmp(top, "sep=", 4) && !tdb_ends_line(top[4]) && tdb_ends_line(top[5])) { /* Excel's */
-        form->delimiter = top[4];
-        top = tdb_next_line(top);
-    }
+    form->delimiter = tdb_table_declared_delimiter(&top);
     s->start = s->lines->start;
     for (int line = 0; line < options->header && s->start < s->lines->end; line++) {
         header.start = tdb_ends_line(*s->start) ? header.start : s->start;

@@ -29,6 +29,32 @@ bool tdb_sample_has_number(const tdb_sample *s)
     return false;
 }
 
+/* The bytes of a record that are numbers, with either decimal mark. */
+static size_t covered_by_numbers(const tdb_sample *s)
+{
+    size_t covered = 0;
+    for (size_t i = 0; i < tdb_sample_width(s) && tdb_sample_width(s) > 1; i++) {
+        const tdb_cell cell = tdb_sample_cell(s, i);
+        covered += tdb_cell_is_number(cell, '.') || tdb_cell_is_number(cell, ',') ? cell.length : 0;
+    }
+    return tdb_sample_is_remark(s) ? 0 : covered;
+}
+
+/* Whether a row of numbers comes right under as many names. */
+static bool has_header(tdb_sample *s, char delimiter)
+{
+    size_t names = 0;
+    s->splitter.delimiter = delimiter;
+    for (tdb_sample_restart(s, s->start); tdb_sample_next(s);) {
+        const size_t width = tdb_sample_width(s);
+        const bool numbered = covered_by_numbers(s);
+        if (numbered && width == names)
+            return true;
+        names = numbered || tdb_sample_is_remark(s) ? 0 : width;
+    }
+    return false;
+}
+
 /* The best delimiter is the one under which most of the text is numbers. */
 char tdb_sample_delimiter(tdb_sample *s)
 {
@@ -38,15 +64,12 @@ char tdb_sample_delimiter(tdb_sample *s)
         size_t covered = 0;
         s->splitter.delimiter = *candidate;
         for (tdb_sample_restart(s, s->start); tdb_sample_next(s);)
-            for (size_t i = 0;
-                 i < tdb_sample_width(s) && tdb_sample_width(s) > 1 && !tdb_sample_is_remark(s);
-                 i++)
-                if (tdb_cell_is_number(tdb_sample_cell(s, i), '.') ||
-                    tdb_cell_is_number(tdb_sample_cell(s, i), ','))
-                    covered += tdb_sample_cell(s, i).length;
-        /* Text has spaces and numbers in it too, so a space must win by far. */
-        if (*candidate != s->options->decimal &&
-            covered > most + (*candidate == ' ' ? most / 2 : 0)) {
+            covered += covered_by_numbers(s);
+        /* Text such as 13 Jan 2024 has spaces and numbers in it too, so a space must win by far,
+         * and not against a header. */
+        const bool wins =
+            *candidate == ' ' ? covered > most + most / 2 && !has_header(s, best) : covered > most;
+        if (wins && *candidate != s->options->decimal) {
             best = *candidate;
             most = covered;
         }
