@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from inspect import Parameter, Signature
 from typing import Any
 
@@ -55,6 +55,13 @@ def _date_as_text(arg: Any) -> Any:
     return _arrays.time_text(cell) if not isinstance(arg, Lazy) and _arrays.is_time(cell) else arg
 
 
+def _widths(x: Any, by_axis: dict[int | str, Any]) -> Any:
+    widths = np.zeros((x.ndim, 2), np.result_type(int, *map(np.asarray, by_axis.values())))
+    for axis, pair in by_axis.items():
+        widths[x.dims.index(axis) if isinstance(axis, str) else axis] = pair
+    return widths
+
+
 def _respell(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
     """Replace what only NumPy takes: a dtype such as "f4", an array for a shape, a slice."""
     if name in _COMPARISONS:
@@ -68,6 +75,14 @@ def _respell(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
     if name in _GIVE_GROUPS and len(args) > 1 and isinstance(args[1], dict):
         kwargs.update(args[1])
         args[1] = None
+    if name == "rolling" and isinstance(center := kwargs.get("center"), dict):
+        kwargs["center"] = [center.get(key, False) for key in kwargs if key in args[0].dims]
+    if name == "pad" and len(args) > 1 and isinstance(args[1], dict):
+        args[1] = _widths(args[0], args[1])
+    if name == "isin":
+        args[1:2] = [list(cells) if isinstance(cells, Set) else cells for cells in args[1:2]]
+    if kwargs.get("out", ...) is None:
+        del kwargs["out"]
     if name == "groupby":  # nested lists are a raster, and only a tuple of lists is several labels
         args[1:2] = [np.asarray(by) if _is_nested_list(by) else by for by in args[1:2]]
     position = _DTYPE_POSITIONS.get(name, len(args))

@@ -25,7 +25,6 @@ _REDUCTIONS = {
 }
 _KEYWORDS = {"a_min": "min", "a_max": "max", "newshape": "shape", "correction": "ddof"}
 _IN_SUBMODULES = {np.linalg.norm, np.lib.stride_tricks.sliding_window_view}
-_PAD_KEYWORDS = {"array", "pad_width", "mode", "constant_values"}
 _GIVE_A_BOOL = {"allclose", "array_equal"}
 _NEED_NO_VALUES = {"shape", "ndim", "size", "result_type", "can_cast", "iscomplexobj", "isrealobj"}
 
@@ -140,8 +139,8 @@ def array_function(func: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         return args[0].copy()
     if func in (np.nonzero, np.where) and len(args) == 1:
         return tuple(np.asarray(call("argwhere", *args)).T)
-    if func is np.pad and kwargs.keys() - _PAD_KEYWORDS:
-        return _in_numpy(name, func, args, kwargs)  # here the others would name dimensions
+    if func is np.pad and callable(args[2] if len(args) > 2 else kwargs.get("mode")):
+        return _in_numpy(name, func, args, kwargs)
     if name not in _NEED_NO_VALUES and (func.__module__ == "numpy" or func in _IN_SUBMODULES):
         required, optional = _by_keyword(func, args, kwargs)
         out = optional.pop("out", None)

@@ -38,16 +38,23 @@ static tdb_expr *all_variables(tdb_invocation *call)
 }
 
 /* As in NumPy, that of one variable is a single number. */
+static tdb_expr *delivered(tdb_invocation *call, tdb_expr *square, int dtype_at)
+{
+    const tdb_dtype dtype = tdb_param_dtype(call, dtype_at);
+    return tdb_squeeze(dtype ? tdb_cast(square, dtype) : square, 0, NULL);
+}
+
 static tdb_expr *cov(tdb_invocation *call)
 {
-    const double ddof =
-        tdb_param_given(call, 4) ? (double)tdb_param_int(call, 4) : !tdb_param_bool(call, 3);
-    return tdb_squeeze(tdb_covariance(all_variables(call), ddof), 0, NULL);
+    const tdb_weighting weighting = {tdb_param_given(call, 4) ? (double)tdb_param_int(call, 4)
+                                                              : !tdb_param_bool(call, 3),
+                                     tdb_param_optional(call, 5), tdb_param_optional(call, 6)};
+    return delivered(call, tdb_covariance(all_variables(call), weighting), 7);
 }
 
 static tdb_expr *corrcoef(tdb_invocation *call)
 {
-    return tdb_squeeze(tdb_correlation(all_variables(call)), 0, NULL);
+    return delivered(call, tdb_correlation(all_variables(call)), 3);
 }
 
 /* All of them, unless `k` says how many. */
@@ -87,9 +94,10 @@ static int pca(tdb_invocation *call, tdb_expr **results)
 
 const tdb_function_row tdb_algebra_functions[] = {
     {"cov",
-     TAKES({"m"}, OR_NONE("y"), OR_BOOL("rowvar", true), OR_BOOL("bias", false), OR_NONE("ddof")),
+     TAKES({"m"}, OR_NONE("y"), OR_BOOL("rowvar", true), OR_BOOL("bias", false), OR_NONE("ddof"),
+           OR_NONE("fweights"), OR_NONE("aweights"), OR_NONE("dtype")),
      cov},
-    {"corrcoef", TAKES({"x"}, OR_NONE("y"), OR_BOOL("rowvar", true)), corrcoef},
+    {"corrcoef", TAKES({"x"}, OR_NONE("y"), OR_BOOL("rowvar", true), OR_NONE("dtype")), corrcoef},
     {"svd", TAKES({"x"}, OR_NONE("k"), OR_NONE("tolerance")), .several = svd},
     {"pca", TAKES({"x"}, OR_NONE("k"), OR_BOOL("scale", false), OR_NONE("tolerance")),
      .several = pca},

@@ -32,14 +32,19 @@ static tdb_expr *pad(tdb_invocation *call)
 {
     tdb_expr *x = tdb_param_expr(call, 0);
     TDB_PASS(x);
-    tdb_padding padding = {.mode = tdb_param_text(call, 2), .values = tdb_param_optional(call, 3)};
-    if (tdb_param_given(call, 1) == (call->args[4].count > 0))
+    tdb_padding padding = {.mode = tdb_param_text(call, 2),
+                           .values = tdb_param_optional(call, 3),
+                           .stat_length = tdb_param_optional(call, 4),
+                           .end_values = tdb_param_optional(call, 5),
+                           .reflect_type =
+                               tdb_param_given(call, 6) ? tdb_param_text(call, 6) : NULL};
+    if (tdb_param_given(call, 1) == (call->args[7].count > 0))
         return TDB_REFUSE(call->txn, TDB_ETYPE,
                           "pad takes either a pad_width, or widths under the names of dimensions");
     if (tdb_param_given(call, 1) && !tdb_value_has_form(&call->args[1], TDB_FORM_DICT))
         tdb_invocation_note(call, 1, read_widths(call, x, &padding));
     else
-        read_named_widths(call, tdb_param_given(call, 1) ? 1 : 4, &padding);
+        read_named_widths(call, tdb_param_given(call, 1) ? 1 : 7, &padding);
     return tdb_pad(x, &padding);
 }
 
@@ -210,6 +215,7 @@ static int meshgrid(tdb_invocation *call, tdb_expr **results)
 const tdb_function_row tdb_move_functions[] = {
     {"pad",
      TAKES({"x"}, OR_NONE("pad_width"), OR_TEXT("mode", "constant"), OR_NONE("constant_values"),
+           OR_NONE("stat_length"), OR_NONE("end_values"), OR_NONE("reflect_type"),
            KEYWORDS("dims")),
      pad},
     {"roll", TAKES({"x"}, OR_NONE("shift"), OR_NONE("axis"), KEYWORDS("dims")), roll},

@@ -7,19 +7,29 @@ static const char *optional_text(tdb_invocation *call, int index)
     return tdb_param_given(call, index) ? tdb_param_text(call, index) : NULL;
 }
 
-/* Every sort is stable, so `stable` and `kind` change nothing. */
+/* Every sort is stable, and no operand is overwritten. So NumPy's `kind`, `stable`, `sorted` and
+ * `overwrite_input` change nothing. */
+static tdb_expr *in_order(tdb_invocation *call, tdb_expr *(*build)(tdb_expr *, int, bool))
+{
+    static const char *const kinds[] = {"stable", "quicksort", "mergesort", "heapsort", NULL};
+    int axis;
+    TDB_BUILD(call->txn, tdb_option_find("kind", kinds, optional_text(call, 4), &(int){0}));
+    if (tdb_param_given(call, 5))
+        return TDB_REFUSE(
+            call->txn, TDB_EINVAL,
+            "'order' names fields, and a tensor has none; did you mean descending=True?");
+    tdb_expr *x = tdb_param_along(call, 1, &axis);
+    return build(x, axis, tdb_param_bool(call, 2));
+}
+
 static tdb_expr *sort(tdb_invocation *call)
 {
-    int axis;
-    tdb_expr *x = tdb_param_along(call, 1, &axis);
-    return tdb_sort(x, axis, tdb_param_bool(call, 2));
+    return in_order(call, tdb_sort);
 }
 
 static tdb_expr *argsort(tdb_invocation *call)
 {
-    int axis;
-    tdb_expr *x = tdb_param_along(call, 1, &axis);
-    return tdb_argsort(x, axis, tdb_param_bool(call, 2));
+    return in_order(call, tdb_argsort);
 }
 
 static tdb_expr *rankdata(tdb_invocation *call)
@@ -68,10 +78,28 @@ static tdb_expr *isin(tdb_invocation *call)
     return tdb_param_bool(call, 3) ? TDB_DO1(logical_not, found) : found;
 }
 
+static tdb_status find_distinct(tdb_invocation *call, bool with_firsts, tdb_distinct *distinct)
+{
+    int axis;
+    tdb_expr *x = tdb_param_expr(call, 0), *along = tdb_param_along(call, 4, &axis);
+    TDB_TRY(tdb_expr_status(along));
+    TDB_TRY(tdb_axis_resolve(along->rank, &axis));
+    const bool is_flat = !tdb_param_given(call, 4);
+    if (along->rank == 1 && tdb_param_bool(call, 5)) {
+        TDB_TRY(tdb_unique(x, distinct));
+        distinct->firsts = with_firsts ? tdb_label_positions(along, distinct->values) : NULL;
+        return TDB_OK;
+    }
+    TDB_TRY(tdb_unique_slices(along, axis, distinct));
+    if (is_flat)
+        distinct->inverse = tdb_reshape(distinct->inverse, x->rank, x->shape);
+    return TDB_OK;
+}
+
 static tdb_expr *unique(tdb_invocation *call)
 {
     tdb_distinct distinct;
-    TDB_BUILD(call->txn, tdb_unique(tdb_param_expr(call, 0), &distinct));
+    TDB_BUILD(call->txn, find_distinct(call, false, &distinct));
     return distinct.values;
 }
 
@@ -81,13 +109,12 @@ static int unique_and_more(tdb_invocation *call, tdb_expr **results)
                counts = tdb_param_bool(call, 3);
     if (!index && !inverse && !counts)
         return 0;
-    tdb_expr *x = tdb_param_expr(call, 0);
     tdb_distinct distinct;
-    const tdb_status status = tdb_unique(x, &distinct);
+    const tdb_status status = find_distinct(call, index, &distinct);
     int count = 1;
     results[0] = status ? tdb_expr_error(call->txn, status) : distinct.values;
     if (index && !status)
-        results[count++] = tdb_label_positions(tdb_flatten(x), distinct.values);
+        results[count++] = distinct.firsts;
     if (inverse && !status)
         results[count++] = distinct.inverse;
     if (counts && !status)
@@ -97,10 +124,10 @@ static int unique_and_more(tdb_invocation *call, tdb_expr **results)
 
 #define SORTING                                                                             \
     TAKES({"x"}, OR_INT("axis", -1), OR_BOOL("descending", false), OR_BOOL("stable", true), \
-          OR_NONE("kind"))
-#define MEDIAN TAKES({"x"}, OR_NONE("axis"), OR_BOOL("keepdims", false)), median
-#define QUANTILE \
-    TAKES({"x"}, {"q"}, OR_NONE("axis"), OR_NONE("method"), OR_BOOL("keepdims", false)), quantile
+          OR_NONE("kind"), OR_NONE("order"))
+#define KEEPING OR_BOOL("keepdims", false), OR_BOOL("overwrite_input", false)
+#define MEDIAN TAKES({"x"}, OR_NONE("axis"), KEEPING), median
+#define QUANTILE TAKES({"x"}, {"q"}, OR_NONE("axis"), OR_NONE("method"), KEEPING), quantile
 
 const tdb_function_row tdb_order_functions[] = {
     {"sort", SORTING, sort},
@@ -115,11 +142,13 @@ const tdb_function_row tdb_order_functions[] = {
     {"searchsorted", TAKES({"x"}, {"v"}, OR_NONE("side"), OR_NONE("sorter")), searchsorted},
     {"digitize", TAKES({"x"}, {"bins"}, OR_BOOL("right", false)), digitize},
     {"isin",
-     TAKES({"x"}, {"test_elements"}, OR_BOOL("assume_unique", false), OR_BOOL("invert", false)),
+     TAKES({"x"}, {"test_elements"}, OR_BOOL("assume_unique", false), OR_BOOL("invert", false),
+           OR_NONE("kind")),
      isin},
     {"unique",
      TAKES({"x"}, OR_BOOL("return_index", false), OR_BOOL("return_inverse", false),
-           OR_BOOL("return_counts", false)),
+           OR_BOOL("return_counts", false), OR_NONE("axis"), OR_BOOL("equal_nan", true),
+           OR_BOOL("sorted", true)),
      unique, .several = unique_and_more},
     {NULL},
 };

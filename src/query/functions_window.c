@@ -43,6 +43,8 @@ static tdb_expr *sliding_window_view(tdb_invocation *call)
 {
     const tdb_length_list lengths = tdb_param_lengths(call, 1);
     const tdb_axis_list axes = tdb_param_axes(call, 2);
+    if (tdb_param_bool(call, 4))
+        return TDB_REFUSE(call->txn, TDB_EINVAL, "a sliding_window_view cannot be writeable");
     if (axes.given && axes.count != lengths.count)
         return TDB_REFUSE(call->txn, TDB_ESHAPE, "window_shape needs one length for each axis");
     return tdb_sliding_window_view(tdb_param_expr(call, 0), lengths.count, lengths.items,
@@ -87,7 +89,10 @@ const tdb_function_row tdb_window_functions[] = {
      TAKES({"x"}, OR_NONE("window"), OR_NONE("axis"), OR_NONE("min_periods"),
            OR_BOOL("center", false), KEYWORDS("dims")),
      rolling},
-    {"sliding_window_view", TAKES({"x"}, {"window_shape"}, OR_NONE("axis")), sliding_window_view},
+    {"sliding_window_view",
+     TAKES({"x"}, {"window_shape"}, OR_NONE("axis"), OR_BOOL("subok", false),
+           OR_BOOL("writeable", false)),
+     sliding_window_view},
     {"cumsum", TAKES({"x"}, OR_NONE("axis"), OR_NONE("dtype")), cumsum},
     {"nancumsum", TAKES({"x"}, OR_NONE("axis"), OR_NONE("dtype")), cumsum},
     {"cumprod", TAKES({"x"}, OR_NONE("axis"), OR_NONE("dtype")), cumprod},

@@ -19,6 +19,14 @@ static tdb_status gather_keyword(tdb_arg *dict, const tdb_arg *arg)
     return TDB_OK;
 }
 
+/* xarray and PyTorch call an axis `dim`. */
+static bool is_named(const tdb_parameter *parameter, const char *keyword)
+{
+    return !strcmp(keyword, parameter->name) ||
+           (!strcmp(keyword, "dim") && !strcmp(parameter->name, "axis") &&
+            !takes_keywords(parameter));
+}
+
 static tdb_status bind_keyword(tdb_invocation *call, bool *bound, const tdb_arg *arg)
 {
     const tdb_parameter *list = call->row.parameters;
@@ -27,7 +35,7 @@ static tdb_status bind_keyword(tdb_invocation *call, bool *bound, const tdb_arg 
     for (int i = 0; list[i].name; i++) {
         if (list[i].gathers_keywords)
             return gather_keyword(&call->args[i], arg);
-        if (strcmp(arg->keyword, list[i].name) != 0 || (bound[i] && takes_keywords(list)))
+        if (!is_named(&list[i], arg->keyword) || (bound[i] && takes_keywords(list)))
             continue;
         if (bound[i])
             return TDB_FAIL(TDB_ETYPE, "'%s' is given twice", arg->keyword);

@@ -47,7 +47,7 @@ double tdb_param_real(tdb_invocation *call, int index)
 
 bool tdb_param_bool(tdb_invocation *call, int index)
 {
-    return tdb_param_int(call, index) != 0;
+    return tdb_param_given(call, index) && tdb_param_int(call, index) != 0;
 }
 
 const char *tdb_param_text(tdb_invocation *call, int index)

@@ -364,7 +364,7 @@ def test_numpy_dispatches_to_the_library(db):
     [
         ("quantile(a, 1.5)", "from 0 to 1, not 1.5"),
         ("nanpercentile(a, [5, nan])", "from 0 to 100, not nan"),
-        ("quantile(a, [[0.5]])", r"q is a number or a vector"),
+        ("a.coarsen(1).quantile([[0.5]])", r"q is a number or a vector"),
         ("quantile(a, 0.5, method='near')", "no method 'near'; there are linear, "),
         ("quantile(int8(a[:0]), 0.5, method='lower')", "no quantile of nothing"),
         ("median(a, axis=2)", "axis 2"),

@@ -3,8 +3,15 @@
 
 #include "expr/expr.h"
 
-/* covariance.c: of the columns of a matrix, with `ddof` fewer degrees of freedom than rows. */
-tdb_expr *tdb_covariance(tdb_expr *x, double ddof);
+/* covariance.c: of the columns of a matrix. */
+
+/* NumPy's ddof, fweights and aweights. Either vector may be NULL. */
+typedef struct tdb_weighting {
+    double ddof;
+    tdb_expr *frequencies, *importances;
+} tdb_weighting;
+
+tdb_expr *tdb_covariance(tdb_expr *x, tdb_weighting how);
 tdb_expr *tdb_correlation(tdb_expr *x);
 
 /* decompose.c. Each sets three results, or fails. A `tolerance` of 0 asks for the default. */

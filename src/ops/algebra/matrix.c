@@ -85,6 +85,16 @@ static tdb_expr *entries_as_read(const tdb_shifted *matrix)
     return tdb_where(counts, moved, zero);
 }
 
+tdb_expr *tdb_matrix_cells(const tdb_shifted *matrix)
+{
+    tdb_expr *x = matrix->x;
+    TDB_PASS(x);
+    if (x->fill)
+        return entries_as_read(matrix);
+    return TDB_DO(subtract, tdb_reshape(x, 2, (int64_t[]){matrix->rows, matrix->columns}),
+                  matrix->shift);
+}
+
 /* The digits of float32 fit float64 twice over. Those of other dtypes need the shift. */
 tdb_expr *tdb_column_variances(const tdb_shifted *matrix)
 {

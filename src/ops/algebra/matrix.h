@@ -26,7 +26,8 @@ tdb_shifted tdb_as_it_is(tdb_expr *x);
 tdb_shifted tdb_shifted_by(tdb_expr *x, int64_t rows);
 enum { TDB_ROWS_OF_A_SHIFT = 32 }; /* are enough for sums of float64 */
 
-/* Of one that has no weights yet, as a float64 vector. */
+/* Of one that has no weights yet, as float64: its cells as they are read, and a vector. */
+tdb_expr *tdb_matrix_cells(const tdb_shifted *matrix);
 tdb_expr *tdb_column_variances(const tdb_shifted *matrix);
 
 /* A float64 node of rank 2 that reads the matrix and, unless it is NULL, `other`. */

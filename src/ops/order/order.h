@@ -29,6 +29,9 @@ typedef struct tdb_quantiles {
     bool skips_nan;
 } tdb_quantiles;
 
+/* What a reduction such as "nanpercentile" asks for. */
+tdb_quantiles tdb_quantiles_named(const char *op, const tdb_reduction *how);
+
 /* A vector of q adds a first axis, "quantile", in all of these. */
 tdb_expr *tdb_quantile(tdb_expr *x, const tdb_quantiles *what, tdb_axes axes, bool keepdims);
 
@@ -61,9 +64,14 @@ typedef struct tdb_distinct {
     tdb_expr *counts;
     tdb_expr *inverse; /* lazy: for each cell of `x`, the position of its value, as int64 */
     bool has_missing;  /* whether the last value is NaN or missing text */
+    tdb_expr *firsts;  /* where each first occurs; tdb_unique() leaves that to its caller */
 } tdb_distinct;
 
 tdb_status tdb_unique(tdb_expr *x, tdb_distinct *distinct);
+
+/* slices.c: the same for the slices along an axis, in lexical order. One that holds a NaN or
+ * missing text equals no other. */
+tdb_status tdb_unique_slices(tdb_expr *x, int axis, tdb_distinct *distinct);
 
 /* search.c: as NumPy's. */
 tdb_expr *tdb_searchsorted(tdb_expr *sorted, tdb_expr *values, bool right);

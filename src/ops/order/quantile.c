@@ -181,6 +181,28 @@ tdb_expr *tdb_quantile(tdb_expr *x, const tdb_quantiles *what, tdb_axes axes, bo
     return keepdims ? results : tdb_drop_axes(results, axes << (results->rank - x->rank));
 }
 
+tdb_quantiles tdb_quantiles_named(const char *op, const tdb_reduction *how)
+{
+    return (tdb_quantiles){how->q, strstr(op, "percent") != NULL, how->method,
+                           !strncmp(op, "nan", 3)};
+}
+
+/* The axes of `q` come first, and have no names. */
+static tdb_expr *for_table_of_q(tdb_expr *x, tdb_quantiles what, tdb_axes axes, bool keepdims)
+{
+    const tdb_expr *q = what.q;
+    what.q = tdb_flatten(what.q);
+    tdb_expr *flat = tdb_quantile(x, &what, axes, keepdims);
+    TDB_PASS(flat);
+    int64_t shape[2 * TDB_MAX_RANK];
+    memcpy(shape, q->shape, (size_t)q->rank * sizeof *shape);
+    memcpy(shape + q->rank, flat->shape + 1, (size_t)(flat->rank - 1) * sizeof *shape);
+    tdb_expr *table = tdb_same_values(tdb_reshape(flat, q->rank + flat->rank - 1, shape));
+    for (int axis = 1; axis < flat->rank; axis++)
+        tdb_inherit_axis(table, q->rank + axis - 1, flat, axis);
+    return table;
+}
+
 tdb_expr *tdb_reduce_quantile(const char *op, tdb_expr *x, const tdb_reduction *how)
 {
     const bool is_median = strstr(op, "median");
@@ -189,10 +211,11 @@ tdb_expr *tdb_reduce_quantile(const char *op, tdb_expr *x, const tdb_reduction *
     if (is_median ? how->q || how->method : !how->q)
         return TDB_REFUSE(x->txn, TDB_ETYPE, "%s %s", op,
                           is_median ? "takes no q or method" : "needs q");
-    const tdb_quantiles what = {how->q, strstr(op, "percent") != NULL, how->method,
-                                !strncmp(op, "nan", 3)};
+    const tdb_quantiles what = tdb_quantiles_named(op, how);
     tdb_axes axes;
     TDB_BUILD(x->txn, tdb_axes_resolve(x->rank, how->count, how->axes, &axes));
+    if (!tdb_failed(what.q) && what.q->rank > 1)
+        return for_table_of_q(x, what, axes, how->keepdims);
     return tdb_quantile(x, &what, axes, how->keepdims);
 }
 

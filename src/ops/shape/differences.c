@@ -11,8 +11,8 @@ static tdb_expr *as_margin(tdb_expr *values, const tdb_expr *x, int axis)
     int64_t shape[TDB_MAX_RANK];
     memcpy(shape, x->shape, (size_t)x->rank * sizeof *shape);
     shape[axis] = 1;
-    if (values->weak)
-        values = tdb_cast(values, tdb_result_dtype(2, (tdb_expr *[]){(tdb_expr *)x, values}));
+    if (values->weak) /* NumPy makes it an array, so the steps of unsigned cells can be negative */
+        values = tdb_astype(values, values->dtype);
     return values->rank ? values : tdb_broadcast_to(values, x->rank, shape);
 }
 

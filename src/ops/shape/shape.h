@@ -10,7 +10,10 @@
 typedef struct tdb_padding {
     int64_t widths[TDB_MAX_RANK][2]; /* before and after */
     const char *mode;
-    tdb_expr *values; /* optional; one, or broadcast as the widths are */
+    /* NumPy's options, each for some modes. A tensor is one value, or broadcast as the widths are.
+     */
+    tdb_expr *values, *stat_length, *end_values;
+    const char *reflect_type;
 } tdb_padding;
 
 tdb_expr *tdb_pad(tdb_expr *x, const tdb_padding *padding);
