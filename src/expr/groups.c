@@ -1,13 +1,12 @@
 #include "expr/groups.h"
 
-/* Each of these is a quantile. */
+/* A median is run as a quantile. */
 static const struct statistic {
     const char *name, *quantile;
-    double whole; /* the `q` of the largest value; 0 if it takes none */
 } statistics[] = {
-    {"median", "quantile"},          {"nanmedian", "nanquantile"},
-    {"quantile", "quantile", 1},     {"nanquantile", "nanquantile", 1},
-    {"percentile", "quantile", 100}, {"nanpercentile", "nanquantile", 100},
+    {"median", "quantile"}, {"nanmedian", "nanquantile"},
+    {"quantile"},           {"nanquantile"},
+    {"percentile"},         {"nanpercentile"},
 };
 
 static const struct statistic *find_statistic(const char *name)
@@ -66,14 +65,12 @@ static tdb_expr *reduce_to_quantile(const struct statistic *statistic, tdb_expr 
     tdb_txn *txn = groups->txn;
     if (how.dtype || how.ddof != 0)
         return TDB_REFUSE(txn, TDB_ETYPE, "%s takes no dtype or ddof", statistic->name);
-    if (!how.q != !statistic->whole)
+    const bool is_median = statistic->quantile;
+    if (!how.q != is_median)
         return TDB_REFUSE(txn, TDB_ETYPE, "%s %s q", statistic->name, how.q ? "takes no" : "needs");
-    if (!how.q)
-        how.q = tdb_float(txn, 0.5);
-    else if (statistic->whole != 1)
-        how.q = TDB_DO(divide, how.q, tdb_float(txn, statistic->whole));
+    how.q = is_median ? tdb_float(txn, 0.5) : how.q;
     TDB_PASS(how.q);
-    return groups->grouper->reduce(groups, statistic->quantile, &how);
+    return groups->grouper->reduce(groups, is_median ? statistic->quantile : statistic->name, &how);
 }
 
 tdb_expr *tdb_reduce_groups(const char *op, tdb_expr *groups, const tdb_reduction *how)

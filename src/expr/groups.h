@@ -15,7 +15,7 @@
 
 typedef struct tdb_grouper {
     const char *name;
-    /* `op` is a reduction of expr/reduce.c, or else "quantile" or "nanquantile", which have `q`.
+    /* `op` is a reduction of expr/reduce.c, or else a quantile or a percentile, which have `q`.
      * `how` is not NULL, has only options that `op` takes, and does not keep dimensions. */
     tdb_expr *(*reduce)(tdb_expr *groups, const char *op, const tdb_reduction *how);
     /* For arithmetic: at each cell of the tensor, what `values` has for its group. May be NULL. */

@@ -86,6 +86,11 @@ def test_counts_options_and_other_axes(t, cube):
     assert t.count().item() == cube.count()
 
 
+def test_percentiles_are_labelled_by_their_q(t):
+    for cells in t.groupby("time.month"), t.coarsen(lat=2), t.rolling(time=3), t:
+        assert cells.nanpercentile([10, 90]).coords["quantile"].tolist() == [10, 90]
+
+
 def test_an_index_is_a_position_in_the_tensor(t, cube):
     sea = cube[:, 1:]
     expected = [sea.where(sea.time.dt.month == m).argmax("time") for m in range(1, 13)]
@@ -143,6 +148,24 @@ def test_labels_that_are_stored_beside_the_tensor(tmp_path, cube):
         assert_same(db["t"].groupby("region").nanmax(), cube.groupby("region").max())
         db["highest"] = db["t"].groupby(db["region"]).nanmax()
         assert db["region_group"].tolist() == [0, 1, 2]
+
+
+def test_labels_line_up_with_the_tensor_by_their_coordinates(tmp_path, cube):
+    raster, belts = np.arange(60).reshape(6, 10) // 25, [0, 0, 0, 0, 1, 2]
+    cube = cube[:70].assign_coords(region=(("lat", "lon"), raster), belt=("lat", belts))
+    with stored(tmp_path / "x.tdb", cube) as db:
+        for key in np.s_[:, ::-1], np.s_[::-2, 2:5, 3:], np.s_[:, [4, 0, 5, 1, 3, 2]]:
+            ours, theirs = db["t"][key], cube[key]
+            assert_same(ours.groupby("region").nanmax(), theirs.groupby("region").max())
+            for name in "region", "belt":
+                assert_same(ours.groupby({name: db[name]}).nanmax(), theirs.groupby(name).max())
+            by_month = ours.groupby(month=db["time"].dt.month)
+            assert_same(by_month.nanmax(), theirs.groupby("time.month").max())
+        later, warm = db["t"][1:], db["t"][:-1, 3, 3] > 1
+        with pytest.raises(tensordb.Error, match=r"each 'time'.*drop_labels"):
+            later.groupby(warm)
+        expected = cube[1:].groupby(cube.time[1:].copy(data=cube.values[:-1, 3, 3] > 1)).max()
+        assert_allclose(later.groupby(warm.drop_labels()).nanmax(), expected)
 
 
 FREQUENCIES = "D 5D 36h W 2W W-WED MS 5MS QS QS-DEC 2QS-FEB YS YS-JUL ME 2ME QE-NOV YE".split()
@@ -261,6 +284,36 @@ def test_sparse_rows_and_columns(tmp_path, memory, name):
             assert_allclose(got.T if axis else got, expected, atol=1e-14)
 
 
+@pytest.mark.parametrize("fill", [0, 2, np.nan])
+@pytest.mark.parametrize("name", ["argmin", "argmax", "nanargmin", "nanargmax"])
+def test_indices_of_sparse_groups(db, name, fill):
+    """Ties with the fill, groups that are full, and cells in no group."""
+    draw = np.random.default_rng(6)
+    values = draw.choice([fill, fill, -1.0, 1, 2, 3], (12, 5, 6))
+    values[:4, :, 0], values[:, 0] = 3, 1 + np.arange(6) % 2 * 2
+    values[:3, 1, 1] = np.nan
+    db["s"] = db.call("tosparse", values, fill)
+    rows = np.array([0, 1, 0, 1, 5, np.nan, 5, 0, 1, 5, 5, np.nan])
+    raster = rows[:, None] + np.zeros(5)
+    blocks = np.arange(12)[:, None] // 4 + np.zeros(5)
+    for groups, labels in (
+        (db["s"].groupby(raster, axis=(0, 1)), raster),
+        (db["s"].coarsen((4, 5), axis=(0, 1)), blocks),
+    ):
+        members = [np.flatnonzero(labels == label) for label in np.unique(labels[labels >= 0])]
+        expected = [k[getattr(np, name)(values.reshape(60, 6)[k], axis=0)] for k in members]
+        assert_array_equal(getattr(groups, name)().reshape(3, 6), expected)
+        assert_array_equal(getattr(groups, name)()[:0:-1].reshape(2, 6), expected[:0:-1])
+
+
+def test_indices_of_a_huge_sparse_tensor_cost_its_entries_and_the_result(db):
+    entries = [-1.0, 4, -2], ([0, 8, 2], [5, 5, 7])
+    db["s"] = scipy.sparse.coo_array(entries, shape=(200_000, 400_000))
+    expected = np.repeat([[0], [1]], 400_000, axis=1)
+    expected[0, 5] = 8
+    assert_array_equal(db["s"].groupby(np.arange(200_000) % 2).argmax(), expected)
+
+
 def test_long_sparse_rows_some_of_them_without_a_label(db):
     db["s"] = matrix = scipy.sparse.random_array((60, 900), density=0.3, rng=8)
     labels = np.where(np.arange(60) % 7, np.arange(60) % 4, np.nan)
@@ -282,6 +335,24 @@ def test_a_huge_sparse_tensor_costs_its_entries(db):
     assert_array_equal([*blocks.coords, blocks.data], [[0, 0, 499], [0, 10**9 - 1, 0], [3, 4, 8]])
     counts, _ = tensordb.histogram(db["s"][:2], [0, 1, 3, 9])
     assert counts.tolist() == [2 * 10**12 - 3, 2, 1]
+
+
+@pytest.mark.parametrize("name", ["prod", "count", "median", "nanmean"])
+@pytest.mark.parametrize("fill", [0, 2])
+def test_blocks_of_a_huge_sparse_tensor_are_sparse(db, name, fill):
+    corner = np.array([[1, 3, 0, 0], [0, np.nan, 0, 0], [5, 7, 0, 4], [2, -1, 0, 0]])
+    db["s"] = scipy.sparse.coo_array((corner[corner != 0], corner.nonzero()), (10**8, 10**8))
+    got = getattr((db["s"] + fill).coarsen((2, 2), axis=(0, 1)), name)()
+    function = getattr(np, name, lambda x, axis: (x == x).sum(axis))
+    expected = function(np.pad(corner, (0, 2)).reshape(3, 2, 3, 2) + fill, axis=(1, 3))
+    assert_array_equal(got[:3, :3], expected)
+    assert (got != expected[2, 2]).sum().item() == (expected != expected[2, 2]).sum()
+
+
+def test_a_histogram_with_huge_sparse_weights(db):
+    db["s"] = scipy.sparse.coo_array(([1.0, 2, 4], ([0, 1, 9], [5, 5, 7])), (10**8, 10**8))
+    sums, _ = tensordb.histogram(db["s"], [0, 1, 3, 9], weights=db["s"] ** 2)
+    assert sums.tolist() == [0, 5, 16]
 
 
 def test_sparse_rows_are_added_and_scaled_without_a_sort(db):

@@ -284,7 +284,7 @@ def test_work_follows_the_entries(db, text, total):
         ("a.rolling().mean()", "'window' of rolling"),
         ("a.rolling(time=3).mean(axis=1)", "takes no axis"),
         ("a.rolling(time=3).sum(dtype=int32)", "cannot be int32"),
-        ("a.rolling(time=3).quantile(2)", "q is from 0 to 1"),
+        ("a.rolling(time=3).quantile(2)", "from 0 to 1, not 2"),
         ("a.rolling(time=3).quantile(0.5, method='best')", "best"),
         ("(a * 1j).rolling(time=3).max()", "no rolling max of complex"),
         ("a.rolling(time=3) + 1", "until it is reduced"),
@@ -307,3 +307,20 @@ def test_work_follows_the_entries(db, text, total):
 def test_bad_arguments_are_named(db, cube, text, words):
     with pytest.raises(tensordb.Error, match=words):
         db.query(text)
+
+
+@pytest.mark.parametrize("name", ["mean", "sum", "count"])
+@pytest.mark.parametrize("least", [1, 5])
+def test_sums_over_several_axes_of_a_sparse_tensor_stay_sparse(db, name, least):
+    values = np.random.default_rng(0).choice([0, 0, 0, 1.5, 2, np.nan], (14, 15))
+    values[3:8, 3:8], values[10, 10] = np.nan, np.inf
+    db["s"] = db.call("tosparse", values)
+    windows = db["s"].rolling((3, 3), axis=(0, 1), min_periods=least, center=True)
+    got = getattr(windows, name if name == "count" else "nan" + name)()
+    blocks = np.lib.stride_tricks.sliding_window_view(
+        np.pad(values, 1, constant_values=np.nan), (3, 3)
+    )
+    counts, sums = (blocks == blocks).sum(axis=(2, 3)), np.nansum(blocks, axis=(2, 3))
+    expected = {"mean": sums / np.maximum(counts, 1), "sum": sums, "count": counts}[name]
+    assert got.sparse
+    np.testing.assert_allclose(got, np.where(counts < least, np.nan, expected))

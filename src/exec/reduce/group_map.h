@@ -67,6 +67,7 @@ tdb_span tdb_span_of_groups(const tdb_planned_key *key, int64_t length, int64_t 
                             int64_t count);
 
 /* relabel.c: the entries at their outputs, in a space of `shape` with one more axis that tells
- * those of an output apart. It replaces the first of a reduction's `inputs`. */
-tdb_status tdb_relabel_entries(const tdb_group_map *map, const int64_t *shape, int count,
-                               tdb_stream **inputs);
+ * those of an output apart: with `counts_cells`, by their places in their groups. It replaces the
+ * first of a reduction's `inputs`. */
+tdb_status tdb_relabel_entries(const tdb_group_map *map, const int64_t *shape, bool counts_cells,
+                               int count, tdb_stream **inputs);

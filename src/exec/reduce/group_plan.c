@@ -158,10 +158,21 @@ static tdb_status drive(const tdb_expr *node, planning *p, tdb_stream **stream)
     return needs_part(p) ? tdb_materialize_part(&p->part, stream) : TDB_OK;
 }
 
+/* Of a sparse operand, that needs each output's entries in order. */
+static bool has_index(const tdb_expr *node)
+{
+    return ((const parameters *)node->extra)->spec.fold->has_index;
+}
+
 static tdb_status plan_dense(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                              tdb_stream **stream)
 {
     planning *p;
+    tdb_entry_stream *entries;
+    if (node->fill && has_index(node)) {
+        TDB_TRY(tdb_plan_entries(plan, node, region, &entries));
+        return tdb_densify(entries, node->fill, stream);
+    }
     TDB_TRY(plan_inputs(plan, node, region, &p));
     return drive(node, p, stream);
 }
@@ -182,11 +193,11 @@ static tdb_status plan_sparse(tdb_plan *plan, tdb_expr *node, const tdb_region *
     planning *p;
     tdb_stream *dense;
     TDB_TRY(plan_inputs(plan, node, region, &p));
-    if (states_suit(p)) {
+    if (states_suit(p) && !has_index(node)) {
         TDB_TRY(drive(node, p, &dense));
         return tdb_sparsify(dense, node->fill, stream);
     }
-    TDB_TRY(tdb_relabel_entries(p->map, p->hull.count, p->count, p->inputs));
+    TDB_TRY(tdb_relabel_entries(p->map, p->hull.count, has_index(node), p->count, p->inputs));
     const tdb_reduction_plan reduction = reduction_of(node, p);
     TDB_TRY(tdb_segment_stream(&reduction, stream));
     return needs_part(p) ? tdb_select_entries(&p->part, stream) : TDB_OK;
@@ -201,7 +212,7 @@ static void describe(const tdb_expr *node, tdb_text *out)
     tdb_text_format(out, " %s in %lld groups", own->spec.fold->name, (long long)groups);
 }
 
-/* A sparse result needs one value for all the outputs without entries, whatever their size. */
+/* A sparse result needs one value for all the outputs without entries. */
 static tdb_expr *fill_of(const tdb_expr *x, const parameters *own, tdb_dtype dtype)
 {
     const tdb_fold_row *fold = own->spec.fold;
@@ -210,10 +221,17 @@ static tdb_expr *fill_of(const tdb_expr *x, const parameters *own, tdb_dtype dty
         smallest *= (double)own->grouping.keys[k].smallest;
     if (!x->fill || !tdb_expr_cells(x))
         return NULL;
+    if (fold->has_index)
+        return tdb_number(x->txn, dtype, 0);
     if (fold->selects && smallest > 0)
         return x->fill;
-    const bool is_zero = fold->ignores_zero || (fold->keeps_zero && smallest > own->spec.ddof);
-    return is_zero && tdb_has_zero_fill(x) ? tdb_number(x->txn, dtype, 0) : NULL;
+    const bool keeps_zero = fold->keeps_zero || fold == &tdb_fold_prod;
+    if (tdb_has_zero_fill(x) && (fold->ignores_zero || (keeps_zero && smallest > own->spec.ddof)))
+        return tdb_number(x->txn, dtype, 0);
+    if (!tdb_has_equal_blocks(&own->grouping) || smallest > (double)TDB_MAX_LENGTH)
+        return NULL;
+    tdb_expr *block = tdb_entries_node(x->fill, 1, (int64_t[]){(int64_t)smallest}, NULL);
+    return tdb_reshape(tdb_fold_node(block, (tdb_fold_spec){fold, 1, own->spec.ddof}), 0, NULL);
 }
 
 static const tdb_operator runner = {"reduce", plan_dense, plan_sparse, describe};
@@ -226,10 +244,9 @@ const tdb_grouping *tdb_grouping_of(const tdb_expr *node, const tdb_fold_row *fo
     return matches ? &own->grouping : NULL;
 }
 
-tdb_expr *tdb_group_fold_node(tdb_expr *x, const tdb_fold_row *fold, double ddof,
-                              const tdb_grouping *grouping, tdb_expr *const *operands)
+static tdb_expr *node_of(tdb_expr *x, const tdb_fold_row *fold, double ddof,
+                         const tdb_grouping *grouping, tdb_expr *const *operands)
 {
-    x = fold->has_index ? tdb_todense(x) : x; /* whose unstored cells have no one index */
     TDB_PASS(x);
     parameters own;
     memset(&own, 0, sizeof own); /* equal nodes are found by their bytes */
@@ -262,4 +279,18 @@ tdb_expr *tdb_group_fold_node(tdb_expr *x, const tdb_fold_row *fold, double ddof
     if (fold->selects)
         tdb_inherit_origin(node, x);
     return node;
+}
+
+tdb_expr *tdb_group_fold_node(tdb_expr *x, const tdb_fold_row *fold, double ddof,
+                              const tdb_grouping *grouping, tdb_expr *const *operands)
+{
+    x = fold->has_index ? tdb_todense(x) : x; /* whose unstored cells have no one index */
+    return node_of(x, fold, ddof, grouping, operands);
+}
+
+tdb_expr *tdb_group_places_node(const tdb_fold_row *fold, int axis, tdb_expr *const *operands)
+{
+    TDB_PASS(operands[2]);
+    const tdb_group_key key = {(tdb_axes)1 << axis, .groups = operands[2]->shape[0], .codes = 1};
+    return node_of(operands[0], fold, 0, &(tdb_grouping){1, 3, {key}}, operands);
 }

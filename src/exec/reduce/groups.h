@@ -42,10 +42,23 @@ static inline tdb_axes tdb_grouped_axes(const tdb_grouping *grouping)
     return axes;
 }
 
+static inline bool tdb_has_equal_blocks(const tdb_grouping *grouping)
+{
+    bool equal = true;
+    for (int k = 0; k < grouping->count; k++)
+        equal &= grouping->keys[k].width && grouping->keys[k].smallest == grouping->keys[k].width;
+    return equal;
+}
+
 /* group_plan.c: a fold of `x`, which stands in for operands[0]. An index is a cell's place among
  * those of all the grouped axes. The result has no names. */
 tdb_expr *tdb_group_fold_node(tdb_expr *x, const tdb_fold_row *fold, double ddof,
                               const tdb_grouping *grouping, tdb_expr *const *operands);
+
+/* The same for a fold with an index, of a sparse tensor whose fill it does not skip. The operands
+ * are that, codes along one axis, and the groups' sizes. An index is a cell's place in its group,
+ * so that all outputs without entries have 0. */
+tdb_expr *tdb_group_places_node(const tdb_fold_row *fold, int axis, tdb_expr *const *operands);
 
 /* For a rule: the grouping of such a node with that fold, and otherwise NULL. */
 const tdb_grouping *tdb_grouping_of(const tdb_expr *node, const tdb_fold_row *fold);

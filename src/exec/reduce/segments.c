@@ -57,12 +57,13 @@ static size_t find_slots(const progress *p, const tdb_columns *in, int64_t *rest
     return results;
 }
 
-/* The index of each entry among its result's cells. */
+/* The index of each entry among its result's cells, which after relabelling is on the last axis. */
 static void find_indices(const tdb_reducer *r, const tdb_columns *in, int64_t *indices)
 {
     int64_t strides[TDB_MAX_RANK] = {0}, stride = 1;
+    const tdb_axes axes = r->map->drops_axes ? r->folding.spec.axes : (tdb_axes)1 << (in->rank - 1);
     for (int axis = in->rank; axis--;)
-        if (tdb_has_axis(r->folding.spec.axes, axis)) {
+        if (tdb_has_axis(axes, axis)) {
             strides[axis] = stride;
             stride *= r->operand->shape[axis];
         }

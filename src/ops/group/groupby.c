@@ -3,6 +3,7 @@
 
 #include "expr/times.h"
 #include "ops/group/group.h"
+#include "ops/order/order.h"
 
 typedef struct dim_name {
     char text[TDB_MAX_NAME + 1];
@@ -26,6 +27,41 @@ static void find_by_shape(const tdb_expr *x, const tdb_expr *labels, int *axes)
         axes[i] = (at_end ? last : 0) + i;
 }
 
+/* Where both have a coordinate for the axis, and those differ, take the slices of `labels` that go
+ * with those of `x`. By position they would group the wrong cells, and leave no trace of it. */
+static tdb_expr *lined_up(tdb_expr *labels, int own, const tdb_expr *x, int axis)
+{
+    TDB_PASS(labels);
+    tdb_txn *txn = x->txn;
+    const char *name = x->dims[axis];
+    tdb_expr *has, *wanted;
+    if (!name || !labels->dims[own] || strcmp(name, labels->dims[own]) != 0 ||
+        (labels->shape[own] == x->shape[axis] &&
+         tdb_labels_same(&labels->labels[own], &x->labels[axis])))
+        return labels;
+    TDB_BUILD(txn, tdb_labels_of(labels, own, &has));
+    TDB_BUILD(txn, tdb_labels_of(x, axis, &wanted));
+    bool same = !has || !wanted, fits = false;
+    if (!same && has->shape[0] == wanted->shape[0])
+        TDB_BUILD(txn, tdb_read(tdb_labels_equal(wanted, has), &same, sizeof same));
+    if (same)
+        return labels;
+    tdb_matches found;
+    if ((wanted = tdb_labels_in_terms_of(wanted, has))) {
+        TDB_BUILD(txn, tdb_label_matches(has, wanted, &found));
+        TDB_BUILD(txn,
+                  tdb_read(tdb_reduce("all", TDB_DO(equal, found.counts, tdb_int(txn, 1)), NULL),
+                           &fits, sizeof fits));
+    }
+    if (!fits)
+        return TDB_REFUSE(
+            txn, TDB_ESHAPE,
+            "the labels to group by do not have each '%s' of the tensor just once; to "
+            "go by position, pass drop_labels(labels)",
+            name);
+    return tdb_take(labels, tdb_with_dims(found.positions, 1, (const char *[]){NULL}), own);
+}
+
 static tdb_status find_axes(const tdb_expr *x, const tdb_expr *labels, const int *given, int *axes,
                             tdb_axes *set)
 {
@@ -38,25 +74,36 @@ static tdb_status find_axes(const tdb_expr *x, const tdb_expr *labels, const int
     else if (!find_by_names(x, labels, axes))
         find_by_shape(x, labels, axes);
     TDB_TRY(tdb_axes_resolve(x->rank, labels->rank, axes, set));
-    for (int i = 0; i < labels->rank; i++) {
+    for (int i = 0; i < labels->rank; i++)
         TDB_TRY(tdb_axis_resolve(x->rank, &axes[i]));
-        if (labels->shape[i] != x->shape[axes[i]])
-            return TDB_FAIL(TDB_ESHAPE, "labels of shape %s do not fit axis %d of shape %s",
-                            tdb_shape_format(labels->rank, labels->shape).text, axes[i],
-                            tdb_shape_format(x->rank, x->shape).text);
-    }
     return TDB_OK;
 }
 
-/* Whether a stored raster lies under the same coordinates as the axes of `x` that it names. */
+static tdb_expr *fitted(tdb_expr *labels, const tdb_expr *x, const int *axes)
+{
+    for (int i = 0; i < labels->rank; i++) {
+        labels = lined_up(labels, i, x, axes[i]);
+        TDB_PASS(labels);
+        if (labels->shape[i] != x->shape[axes[i]])
+            return TDB_REFUSE(x->txn, TDB_ESHAPE,
+                              "labels of shape %s do not fit axis %d of shape %s",
+                              tdb_shape_format(labels->rank, labels->shape).text, axes[i],
+                              tdb_shape_format(x->rank, x->shape).text);
+    }
+    return labels;
+}
+
+/* Whether a stored raster lies along axes of `x` whose cells can be told by their coordinates. */
 static bool covers(const tdb_expr *raster, const tdb_expr *x)
 {
     int axes[TDB_MAX_RANK];
-    bool same = raster->rank > 1 && find_by_names(x, raster, axes);
-    for (int i = 0; same && i < raster->rank; i++)
-        same =
-            x->kind == TDB_NODE_STORED || tdb_labels_same(&raster->labels[i], &x->labels[axes[i]]);
-    return same;
+    bool known = raster->rank > 1 && find_by_names(x, raster, axes);
+    for (int i = 0; known && i < raster->rank; i++)
+        known =
+            x->kind == TDB_NODE_STORED ||
+            tdb_labels_same(&raster->labels[i], &x->labels[axes[i]]) ||
+            (raster->labels[i].source && x->labels[axes[i]].source && !x->labels[axes[i]].agreed);
+    return known;
 }
 
 static tdb_expr *labels_named(tdb_expr *x, const char *name)
@@ -104,6 +151,7 @@ static tdb_status divide_by(tdb_expr *x, const tdb_group_by *by, tdb_division *d
     if (labels->txn != x->txn)
         return TDB_FAIL(TDB_EMISUSE, "the labels belong to another transaction");
     TDB_TRY(find_axes(x, labels, by->axes, axes, &division->axes));
+    TDB_TRY(tdb_expr_status(labels = fitted(labels, x, axes)));
     labels = tdb_with_dims(tdb_todense(labels), labels->rank, (const char *[TDB_MAX_RANK]){0});
     if (!tdb_failed(labels) && tdb_keeps_codes(labels, x))
         labels = tdb_compute(labels);

@@ -14,6 +14,11 @@ tdb_expr *tdb_sum_by_codes(tdb_expr *x, tdb_axes axes, tdb_expr *codes, int64_t 
                                (tdb_expr *[]){x, tdb_todense(codes), tdb_tally(codes, groups)});
 }
 
+static tdb_expr *under(tdb_expr *x, tdb_expr *mask)
+{
+    return tdb_todense(tdb_select(x, 1, &(tdb_index){TDB_INDEX_ARRAY, .array = mask}));
+}
+
 static tdb_expr *add_up(const char *name, tdb_expr *codes, int64_t bins, tdb_expr *weights)
 {
     TDB_PASS(codes);
@@ -27,6 +32,11 @@ static tdb_expr *add_up(const char *name, tdb_expr *codes, int64_t bins, tdb_exp
                           tdb_shape_format(codes->rank, codes->shape).text);
     if (!codes->rank)
         return add_up(name, tdb_flatten(codes), bins, tdb_flatten(weights));
+    /* Sparse weights look their codes up in a table of all cells, unless that would be large. */
+    if (tdb_has_zero_fill(weights) && tdb_expr_bytes(codes) > (int64_t)codes->txn->job.memory) {
+        tdb_expr *counts = TDB_DO(not_equal, weights, tdb_int(codes->txn, 0));
+        return add_up(name, under(codes, counts), bins, under(weights, counts));
+    }
     return tdb_todense(
         tdb_flatten(tdb_sum_by_codes(weights, tdb_all_axes(codes->rank), codes, bins)));
 }

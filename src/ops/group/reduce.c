@@ -3,8 +3,7 @@
 #include <math.h>
 
 #include "expr/text.h"
-#include "ops/group/group.h"
-#include "ops/order/order.h"
+#include "ops/group/joint.h"
 
 typedef struct reducing {
     tdb_folder folder;
@@ -16,6 +15,9 @@ typedef struct reducing {
 static tdb_expr *fold(const tdb_folder *folder, tdb_expr *x, const tdb_fold_row *row, double ddof)
 {
     const reducing *r = (const reducing *)folder;
+    TDB_PASS(x);
+    if (row->has_index && tdb_indexes_entries(x, row, &r->grouping))
+        return tdb_indices_of_entries(x, row, &r->grouping, r->groups->operands);
     return tdb_group_fold_node(x, row, ddof, &r->grouping, r->groups->operands);
 }
 
@@ -88,74 +90,6 @@ static tdb_expr *fold_groups(reducing *r, const char *op, const tdb_reduction *h
     return filled;
 }
 
-/* ---- Quantiles, which take one axis ---- */
-
-static tdb_expr *codes_of(const reducing *r, const tdb_group_key *key)
-{
-    const tdb_expr *x = r->groups->operands[0];
-    const int axis = tdb_group_axis(key);
-    return key->width ? TDB_DO(floor_divide, tdb_positions(x->txn, x->rank, axis, x->shape[axis]),
-                               tdb_int(x->txn, key->width))
-                      : tdb_cast(r->groups->operands[key->codes], TDB_INT64);
-}
-
-/* One code for all the keys, which counts their groups in the order of their axes. */
-static tdb_expr *joint_codes(const reducing *r, int64_t *lengths)
-{
-    tdb_txn *txn = r->groups->txn;
-    tdb_expr *joint = NULL, *zero = tdb_int(txn, 0);
-    for (int axis = 0; axis < r->groups->rank; axis++)
-        for (const tdb_group_key *key = r->grouping.keys;
-             key < r->grouping.keys + r->grouping.count; key++) {
-            if (!tdb_has_axis(key->axes, axis))
-                continue;
-            *lengths++ = tdb_group_axis(key) == axis ? key->groups : 1;
-            if (tdb_group_axis(key) != axis)
-                continue;
-            tdb_expr *own = codes_of(r, key);
-            joint = joint
-                        ? tdb_where(
-                              TDB_DO(less, TDB_DO(minimum, joint, own), zero), tdb_int(txn, -1),
-                              TDB_DO(add, TDB_DO(multiply, joint, tdb_int(txn, key->groups)), own))
-                        : own;
-        }
-    return tdb_flatten(joint);
-}
-
-/* `x` with its axes [at, at + count) replaced by others. */
-static tdb_expr *reshape_part(tdb_expr *x, int at, int count, int rank, const int64_t *lengths)
-{
-    TDB_PASS(x);
-    int64_t shape[2 * TDB_MAX_RANK];
-    memcpy(shape, x->shape, (size_t)at * sizeof *shape);
-    memcpy(shape + at, lengths, (size_t)rank * sizeof *shape);
-    memcpy(shape + at + rank, x->shape + at + count,
-           (size_t)(x->rank - at - count) * sizeof *shape);
-    return tdb_reshape(x, x->rank - count + rank, shape);
-}
-
-static tdb_expr *quantiles_of_groups(const reducing *r, const tdb_quantiles *what)
-{
-    tdb_expr *x = r->groups->operands[0];
-    const tdb_axes axes = tdb_grouped_axes(&r->grouping);
-    const int first = __builtin_ctz(axes);
-    int count = 0, apart[TDB_MAX_RANK], together[TDB_MAX_RANK];
-    int64_t lengths[TDB_MAX_RANK];
-    for (int axis = 0; axis < x->rank; axis++)
-        if (tdb_has_axis(axes, axis)) { /* from the end, so that an axis for q changes nothing */
-            together[count] = first + count - x->rank;
-            apart[count++] = axis - x->rank;
-        }
-    tdb_expr *codes = joint_codes(r, lengths);
-    TDB_PASS(codes);
-    tdb_expr *lanes =
-        reshape_part(tdb_move_axes(x, count, apart, together), first, count, 1, codes->shape);
-    tdb_expr *result = tdb_grouped_quantile(lanes, what, first, codes, tdb_cells(count, lengths));
-    TDB_PASS(result);
-    const int at = first + result->rank - lanes->rank;
-    return tdb_move_axes(reshape_part(result, at, 1, count, lengths), count, together, apart);
-}
-
 /* ---- The result ---- */
 
 /* `x` has the tensor's axes, after any that the reduction adds. */
@@ -190,7 +124,6 @@ tdb_expr *tdb_reduce_divided(tdb_expr *groups, const char *op, const tdb_reducti
     TDB_BUILD(groups->txn, add_other_axes(&r, how));
     if (!how->q)
         return in_form(&r, fold_groups(&r, op, how));
-    const tdb_quantiles what = {how->q, .method = how->method,
-                                .skips_nan = !strcmp(op, "nanquantile")};
-    return in_form(&r, quantiles_of_groups(&r, &what));
+    const tdb_quantiles what = tdb_quantiles_named(op, how);
+    return in_form(&r, tdb_quantiles_of_groups(&what, &r.grouping, groups->operands));
 }

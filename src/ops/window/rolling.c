@@ -145,11 +145,13 @@ static tdb_expr *quantile_of_blocks(request r, tdb_expr *x)
 
 static tdb_expr *one_quantile(request *r, tdb_expr *x, tdb_expr *q)
 {
-    TDB_BUILD(x->txn, tdb_read(tdb_cast(q, TDB_FLOAT64), &r->spec.q, sizeof r->spec.q));
-    if (!(r->spec.q >= 0 && r->spec.q <= 1))
-        return TDB_REFUSE(x->txn, TDB_EINVAL,
-                          "q is from 0 to 1, or to 100 for a percentile, not %g or %g%%", r->spec.q,
-                          100 * r->spec.q);
+    const double most = tdb_quantiles_named(r->op, r->how).percent ? 100 : 1;
+    double level;
+    TDB_BUILD(x->txn, tdb_read(tdb_cast(q, TDB_FLOAT64), &level, sizeof level));
+    if (!(level >= 0 && level <= most))
+        return TDB_REFUSE(x->txn, TDB_EINVAL, "the q of a rolling %s is from 0 to %g, not %g",
+                          r->op, most, level);
+    r->spec.q = level / most;
     const bool has_blocks = __builtin_popcount(tdb_rolled_axes(r->windows, x->rank)) > 1;
     return tdb_labelled_like(
         has_blocks && !is_complex(x) ? quantile_of_blocks(*r, x) : of_reals(r, x), x, 0);
@@ -192,6 +194,7 @@ static const struct rolled {
     {"count_nonzero", count_nonzero, {.fold = TDB_RUN_SUM}},
     {"count", present, {.fold = TDB_RUN_SUM}},
     {"quantile", quantile, {.fold = TDB_RUN_QUANTILE}, true},
+    {"percentile", quantile, {.fold = TDB_RUN_QUANTILE}, true},
 };
 
 tdb_expr *tdb_reduce_windows(tdb_expr *x, const tdb_windows *windows, const char *op,

@@ -141,6 +141,20 @@ static tdb_expr *run_in_turn(tdb_expr *x, const tdb_windows *windows, tdb_axes a
     return x;
 }
 
+/* Sums that must count their cells are two separable ones, which keeps a sparse operand so. */
+static tdb_expr *sum_and_count(tdb_expr *x, const tdb_windows *windows, tdb_axes axes,
+                               const tdb_running *run)
+{
+    const tdb_rolling_spec plain = {{.fold = TDB_RUN_SUM}};
+    tdb_txn *txn = x->txn;
+    tdb_expr *skipped =
+        TDB_DO(logical_and, TDB_DO1(isnan, x), tdb_number(txn, TDB_BOOL, run->skips_nan));
+    tdb_expr *sums = run_in_turn(tdb_where(skipped, tdb_int(txn, 0), x), windows, axes, plain);
+    tdb_expr *counts = run_in_turn(TDB_DO1(logical_not, skipped), windows, axes, plain);
+    return tdb_where(TDB_DO(less, counts, tdb_float(txn, run->least)), tdb_float(txn, NAN),
+                     run->averages ? TDB_DO(divide, sums, counts) : sums);
+}
+
 /* States go from one axis to the next. The last axis is first, so that an index counts in row-major
  * order and a tie goes to the lowest. */
 static tdb_expr *run_on_states(tdb_expr *x, const tdb_windows *windows, tdb_axes axes,
@@ -173,6 +187,8 @@ tdb_expr *tdb_run_windows(tdb_expr *x, const tdb_windows *windows, tdb_rolling_s
         return run_along(x, windows, axes ? __builtin_ctz(axes) : 0, spec);
     if (is_separable(&spec.run, tdb_window_cells(windows, x->rank)))
         return run_in_turn(x, windows, axes, spec);
+    if (x->fill && (spec.run.fold == TDB_RUN_SUM || spec.run.fold == TDB_RUN_COUNTED_SUM))
+        return sum_and_count(x, windows, axes, &spec.run);
     return run_on_states(x, windows, axes, spec);
 }
 
