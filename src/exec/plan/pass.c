@@ -122,20 +122,27 @@ static void cut_boxes(tdb_pass *pass)
     }
 }
 
-/* Each state is started and merged, which must stay cheap beside the entries. Two tasks are always
- * worth their states. */
+static int64_t most_tasks(tdb_pass *pass, int64_t most, int64_t room)
+{
+    for (pass->tasks = most; pass->tasks > 1 && footprint_of(pass).transient > room;)
+        pass->tasks /= 2;
+    return pass->tasks;
+}
+
+/* Each state is started and merged, which must stay cheap beside the entries. The first few tasks
+ * are worth more: even a temporary file, or if they fit memory, states that outnumber the entries.
+ */
 static void cut_ranges(tdb_pass *pass)
 {
-    enum { BYTES_PER_ENTRY = 2 };
+    enum { ENTRIES_PER_BYTE = 4, BYTES_PER_ENTRY_OF_FEW = 2 };
     const tdb_entry_stream *input = tdb_entry_input(pass->sinks[0], 0);
+    const int64_t entries = tdb_times(input->estimate, pass->count);
     pass->tasks = 2;
     const tdb_footprint of_two = footprint_of(pass);
-    const int64_t worthwhile = tdb_max(tdb_times(input->estimate, BYTES_PER_ENTRY * pass->count),
-                                       tdb_plus(of_two.transient, of_two.transient / 2));
-    const int64_t room =
-        tdb_min(worthwhile, tdb_job_share(input->base.plan->job, TDB_SHARE_SPILLS) - of_two.kept);
-    for (pass->tasks = ENOUGH_TASKS; pass->tasks > 1 && footprint_of(pass).transient > room;)
-        pass->tasks /= 2;
+    const int64_t spare = tdb_job_share(input->base.plan->job, TDB_SHARE_SPILLS) - of_two.kept;
+    const int64_t many = most_tasks(pass, ENOUGH_TASKS, tdb_min(entries / ENTRIES_PER_BYTE, spare));
+    const int64_t few = most_tasks(pass, FEW_TASKS, tdb_times(entries, BYTES_PER_ENTRY_OF_FEW));
+    pass->tasks = tdb_max(tdb_max(many, few), of_two.transient <= spare ? 2 : 1);
 }
 
 tdb_status tdb_pass_plan(tdb_pass *pass)

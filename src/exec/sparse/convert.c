@@ -1,5 +1,5 @@
 /* From entries to dense boxes, and back. */
-#include "exec/sparse/entries.h"
+#include "exec/sparse/sift.h"
 
 /* Merely writing out more cells than this takes many minutes. */
 #define MOST_DENSIFIED (INT64_C(1) << 40)
@@ -120,6 +120,8 @@ tdb_status tdb_sparsify(tdb_stream *dense, tdb_expr *fill, tdb_entry_stream **st
     if (tdb_cells(dense->rank, dense->shape) > MOST_DENSIFIED)
         return tdb_refuse_dense(dense->dtype, dense->rank, dense->shape);
     TDB_TRY(tdb_plan_value(dense->plan, fill, &inputs[1]));
+    if (tdb_can_sift_in_order(dense))
+        return tdb_sift_in_order(inputs, stream);
     if (!(*stream = tdb_entry_stream_create(dense->plan, &class, sizeof **stream, dense->node,
                                             dense->shape, 2, inputs)))
         return TDB_ENOMEM;

@@ -55,10 +55,14 @@ static tdb_status list_all(listing *l, tdb_expr *mask)
     return status;
 }
 
-/* Counting first refuses at once a mask that is true nearly everywhere. */
+/* Counting first refuses at once a mask that is true nearly everywhere. A small one may have taken
+ * a pass over a large operand, so it is computed just once. */
 static tdb_expr *table_of_sparse(tdb_expr *mask)
 {
     tdb_txn *txn = mask->txn;
+    if (tdb_expr_cells(mask) <= tdb_job_share(&txn->job, TDB_SHARE_BLOCK) / 8)
+        mask = tdb_compute(mask);
+    TDB_PASS(mask);
     listing l = {mask};
     tdb_spill table;
     TDB_BUILD(txn, tdb_read(tdb_reduce("count_nonzero", mask, NULL), &l.count, sizeof l.count));
