@@ -367,6 +367,10 @@ TDB_API TDB_NODISCARD tdb_status tdb_drop(tdb_txn *txn, const char *name);
 TDB_API TDB_NODISCARD tdb_status tdb_resize(tdb_txn *txn, const char *name, int rank,
                                             const int64_t *shape);
 
+/* Drop the first `count` slices along an axis, at the cost of what is dropped. If the axis has a
+ * coordinate, so do that and all tensors that it labels. */
+TDB_API TDB_NODISCARD tdb_status tdb_trim(tdb_txn *txn, const char *name, int64_t count, int axis);
+
 /* Name each axis; an entry may be NULL. Read the names with tdb_expr_dim(). */
 TDB_API TDB_NODISCARD tdb_status tdb_set_dims(tdb_txn *txn, const char *name, int rank,
                                               const char *const *dims);

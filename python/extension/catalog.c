@@ -82,6 +82,17 @@ FORWARD(snapshot_restore, with_name)
 FORWARD(resize, with_lengths)
 FORWARD(rechunk, with_lengths)
 
+FUNCTION(trim)
+{
+    txn_object *txn;
+    const char *name;
+    long long count;
+    int axis;
+    if (!PyArg_ParseTuple(args, "O!sLi", txn_type, &txn, &name, &count, &axis))
+        return NULL;
+    RETURN_RUN(NONE, txn, tdb_trim(txn->txn, name, count, axis));
+}
+
 FUNCTION(rename)
 {
     txn_object *txn;
@@ -169,6 +180,7 @@ PyMethodDef catalog_functions[] = {ENTRY(names),
                                    ENTRY(drop),
                                    ENTRY(rename),
                                    ENTRY(resize),
+                                   ENTRY(trim),
                                    ENTRY(rechunk),
                                    ENTRY(set_dims),
                                    ENTRY(attr_set),

@@ -196,6 +196,10 @@ class Catalog(Owner, Mapping[str, Tensor]):
         """Cells keep their coordinates; those outside `shape` are lost, and new ones are fill."""
         self._handle(name).resize(shape)
 
+    def trim(self, name: str, count: SupportsIndex, axis: SupportsIndex | str = 0) -> None:
+        """Drop the first `count` slices, also from the axis's coordinate and all that it labels."""
+        self._handle(name).trim(count, axis)
+
     def rechunk(self, name: str, chunks: ShapeLike | None = None) -> None:
         self._handle(name).rechunk(chunks)
 

@@ -38,6 +38,14 @@ from ._operators import Operators
 from ._values import Value
 
 
+def _axis_of(name: str, dims: tuple[str | None, ...], axis: SupportsIndex | str) -> int:
+    if not isinstance(axis, str):
+        return operator.index(axis)
+    if axis not in dims:
+        raise NotFoundError(f"'{name}' has no dimension '{axis}'")
+    return dims.index(axis)
+
+
 class Tensor(Operators):
     """A handle on a stored tensor, or a value: lazy, and fixed when it is made."""
 
@@ -257,12 +265,16 @@ class Tensor(Operators):
             name = self._stored("append()")
             target = _core.ref(txn := tx._txn(), name)
             values = _operands.in_order(values, dims := _core.dims(target))
-            if isinstance(axis, str):
-                if axis not in dims:
-                    raise NotFoundError(f"'{name}' has no dimension '{axis}'")
-                axis = dims.index(axis)
+            along = _axis_of(name, dims, axis)
             node = _operands.as_node(tx, txn, values, _core.form(target)[1])
-            _core.append(name, node, operator.index(axis))
+            _core.append(name, node, along)
+
+    def trim(self, count: SupportsIndex, axis: SupportsIndex | str = 0) -> None:
+        """Drop the first `count` slices, also from the axis's coordinate and all that it labels."""
+        with self._owner._writing() as tx:
+            name = self._stored("trim()")
+            dims = _core.dims(_core.ref(txn := tx._txn(), name))
+            _core.trim(txn, name, operator.index(count), _axis_of(name, dims, axis))
 
     def resize(self, shape: ShapeLike) -> None:
         with self._owner._writing() as tx:

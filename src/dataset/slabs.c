@@ -144,7 +144,7 @@ static tdb_status cover_inherited(const cutting *c, const tdb_tensor *draft)
                                   tdb_head_seek(&draft->now.stored, head.at, seek, &head)));
         if (!head.found)
             return TDB_OK;
-        tdb_chunk_region(&draft->now.stored.schema, head.at, &chunk);
+        tdb_chunk_region(&draft->now.stored, head.at, &chunk);
         TDB_TRY(take_unwritten(c, &chunk));
     }
 }

@@ -61,13 +61,19 @@ tdb_status tdb_dense_check(const tdb_schema *schema)
     return TDB_OK;
 }
 
-void tdb_chunk_region(const tdb_schema *schema, const int64_t *cell, tdb_region *region)
+/* A chunk may still hold slices that have been trimmed. */
+static int64_t chunk_bytes(const tdb_stored *tensor, const int64_t *chunks)
 {
-    region->rank = schema->rank;
-    for (int axis = 0; axis < schema->rank; axis++) {
-        region->start[axis] = cell[axis] * schema->chunks[axis];
-        region->count[axis] =
-            tdb_min(schema->chunks[axis], schema->shape[axis] - region->start[axis]);
-        region->step[axis] = 1;
-    }
+    const tdb_schema *schema = &tensor->schema;
+    int64_t bytes = (int64_t)tdb_dtype_size(schema->dtype);
+    for (int axis = 0; axis < schema->rank; axis++)
+        bytes = tdb_times(bytes, tdb_min(chunks[axis], tensor->origin[axis] + schema->shape[axis]));
+    return tdb_min(bytes, LARGEST_ALLOWED);
+}
+
+int64_t tdb_chunk_edit_memory(const tdb_stored *tensor)
+{
+    enum { COPIES = 4 }; /* old values, new values, their encoding and its record */
+    return COPIES * tdb_max(chunk_bytes(tensor, tensor->schema.chunks),
+                            tensor->tail.open ? chunk_bytes(tensor, tensor->tail.chunks) : 0);
 }

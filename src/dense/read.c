@@ -57,7 +57,7 @@ static tdb_status decode_part(const tdb_stored *tensor, const tdb_head *head, td
     return TDB_OK;
 }
 
-/* `part` is ascending, and counts from the chunk's corner. */
+/* `part` is ascending. It is left counting from the first cell that the chunk stores. */
 static tdb_status read_chunk(const tdb_stored *tensor, const int64_t *cell, tdb_region *part,
                              const tdb_window *out)
 {
@@ -68,7 +68,8 @@ static tdb_status read_chunk(const tdb_stored *tensor, const int64_t *cell, tdb_
 
     int64_t extent[TDB_MAX_RANK], inside[TDB_MAX_RANK];
     for (int axis = 0; head.found && axis < rank; axis++) {
-        extent[axis] = head.high[axis] + 1;
+        part->start[axis] -= tdb_chunk_corner(tensor, cell, axis) + head.low[axis];
+        extent[axis] = head.high[axis] - head.low[axis] + 1;
         inside[axis] = tdb_region_clip(part, axis, 0, extent[axis], NULL);
     }
     int64_t cells = head.found ? tdb_cells(rank, inside) : 0;
@@ -98,16 +99,14 @@ tdb_status tdb_dense_read(const tdb_stored *tensor, const tdb_region *region, co
 {
     tdb_region ascending = *region, part;
     tdb_window window = *out, target;
-    tdb_grid grid;
+    tdb_chunk_grid grid;
     tdb_region_ascend(&ascending, &window);
-    tdb_grid_init(&grid, &ascending, tensor->schema.chunks);
+    tdb_chunk_grid_init(&grid, tensor, &ascending);
     for (int64_t index = 0; index < grid.pieces; index++) {
         tdb_box piece;
         int64_t cell[TDB_MAX_RANK];
-        tdb_grid_piece(&grid, index, &piece, cell);
+        tdb_chunk_grid_piece(&grid, index, &piece, cell);
         tdb_region_part(&ascending, &piece, &part);
-        for (int axis = 0; axis < part.rank; axis++)
-            part.start[axis] -= cell[axis] * tensor->schema.chunks[axis];
         tdb_window_shift(&window, piece.rank, piece.start, &target);
         tdb_arena_mark mark = tdb_scratch_mark();
         tdb_status status = read_chunk(tensor, cell, &part, &target);
@@ -115,6 +114,19 @@ tdb_status tdb_dense_read(const tdb_stored *tensor, const tdb_region *region, co
         TDB_TRY(status);
     }
     return TDB_OK;
+}
+
+/* How many of a chunk's stored cells lie on an ascending region, and are not dead. */
+static int64_t cells_on(const tdb_stored *tensor, const tdb_head *head, const tdb_region *region)
+{
+    const bool in_tail = tdb_in_tail(tensor, head->at);
+    int64_t cells = 1;
+    for (int axis = 0; axis < region->rank; axis++) {
+        const int64_t corner = tdb_chunk_corner(tensor, head->at, axis);
+        const int64_t low = tdb_max(corner, tdb_zone_start(tensor, in_tail, axis));
+        cells *= tdb_region_clip(region, axis, low, corner + head->high[axis] + 1, NULL);
+    }
+    return cells;
 }
 
 /* The summary of the `cells` cells of chunk `cell` that `part` holds, or of more. */
@@ -130,8 +142,8 @@ static tdb_status summarize_chunk(const tdb_stored *tensor, const int64_t *cell,
         return TDB_OK;
     }
     *summary = head.summary;
-    tdb_chunk_region(schema, cell, &whole);
-    int64_t beyond = tdb_cells(whole.rank, whole.count) - summary->cells;
+    tdb_chunk_region(tensor, cell, &whole);
+    int64_t beyond = tdb_cells(whole.rank, whole.count) - cells_on(tensor, &head, &whole);
     if (beyond > 0) {
         tdb_summary fill;
         tdb_summary_of_constant(schema->dtype, beyond, &schema->fill, &fill);
@@ -141,7 +153,7 @@ static tdb_status summarize_chunk(const tdb_stored *tensor, const int64_t *cell,
     return TDB_OK;
 }
 
-static bool mostly_absent(const tdb_stored *tensor, const tdb_grid *chunks)
+static bool mostly_absent(const tdb_stored *tensor, const tdb_chunk_grid *chunks)
 {
     return chunks->pieces > FEW_CHUNKS && chunks->pieces / 16 > tensor->blocks;
 }
@@ -149,21 +161,10 @@ static bool mostly_absent(const tdb_stored *tensor, const tdb_grid *chunks)
 bool tdb_dense_mostly_absent(const tdb_stored *tensor, const tdb_region *region)
 {
     tdb_region ascending = *region;
-    tdb_grid grid;
+    tdb_chunk_grid grid;
     tdb_region_ascend(&ascending, NULL);
-    tdb_grid_init(&grid, &ascending, tensor->schema.chunks);
+    tdb_chunk_grid_init(&grid, tensor, &ascending);
     return mostly_absent(tensor, &grid);
-}
-
-/* How many of a chunk's stored cells lie on an ascending region. */
-static int64_t cells_on(const tdb_schema *schema, const tdb_head *head, const tdb_region *region)
-{
-    int64_t cells = 1;
-    for (int axis = 0; axis < region->rank; axis++) {
-        const int64_t low = head->at[axis] * schema->chunks[axis];
-        cells *= tdb_region_clip(region, axis, low, low + head->high[axis] + 1, NULL);
-    }
-    return cells;
 }
 
 static tdb_status summarize_stored_chunks(const tdb_stored *tensor, const tdb_region *region,
@@ -177,7 +178,7 @@ static tdb_status summarize_stored_chunks(const tdb_stored *tensor, const tdb_re
     for (tdb_seek seek = TDB_SEEK_FROM; seek == TDB_SEEK_FROM || head.found;
          seek = TDB_SEEK_AFTER) {
         TDB_TRY(tdb_head_seek(tensor, head.at, seek, &head));
-        int64_t cells = head.found ? cells_on(schema, &head, region) : 0;
+        int64_t cells = head.found ? cells_on(tensor, &head, region) : 0;
         if (cells)
             tdb_summary_merge(schema->dtype, summary, &head.summary);
         if (cells && cells < head.summary.cells)
@@ -193,17 +194,17 @@ tdb_status tdb_dense_summarize(const tdb_stored *tensor, const tdb_region *regio
                                tdb_summary *summary, tdb_knowledge *known)
 {
     tdb_region ascending = *region;
-    tdb_grid grid;
+    tdb_chunk_grid grid;
     bool exact = true;
     tdb_region_ascend(&ascending, NULL);
-    tdb_grid_init(&grid, &ascending, tensor->schema.chunks);
+    tdb_chunk_grid_init(&grid, tensor, &ascending);
     if (mostly_absent(tensor, &grid))
         return summarize_stored_chunks(tensor, &ascending, summary, known);
     for (int64_t index = 0; index < grid.pieces; index++) {
         tdb_box piece;
         int64_t cell[TDB_MAX_RANK];
         tdb_summary next;
-        tdb_grid_piece(&grid, index, &piece, cell);
+        tdb_chunk_grid_piece(&grid, index, &piece, cell);
         TDB_TRY(summarize_chunk(tensor, cell, tdb_cells(piece.rank, piece.count),
                                 index ? &next : summary, &exact));
         if (index)

@@ -12,6 +12,8 @@ static bool summaries_allow(const tdb_schema *schema, const tdb_head *old, const
     for (int axis = 0; axis < schema->rank; axis++)
         if (old->high[axis] > head->high[axis])
             return false;
+    if (!tdb_shape_equal(schema->rank, old->low, head->low)) /* the old one counts dead cells */
+        return true;
     if (was->cells < now->cells)
         tdb_summary_of_constant(schema->dtype, now->cells - was->cells, &schema->fill, &beyond);
     else if (memcmp(&was->sum, &now->sum, tdb_dtype_size(tdb_widest_dtype(schema->dtype))) != 0)
@@ -26,7 +28,7 @@ static tdb_status compare(const tdb_stored *tensor, const tdb_head *old, const v
     tdb_region region;
     tdb_window stored;
     tdb_bytes payload;
-    tdb_chunk_region(&tensor->schema, old->at, &region);
+    tdb_chunk_region(tensor, old->at, &region);
     const size_t size = (size_t)tdb_cells(region.rank, region.count) * each;
     tdb_window_packed(&stored, tdb_scratch(size), region.rank, region.count, each);
     TDB_TRY(stored.data ? tdb_block_payload(tensor, old, false, &payload) : TDB_ENOMEM);

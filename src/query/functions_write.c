@@ -43,6 +43,15 @@ static tdb_status resize(tdb_invocation *call)
     return tdb_resize(call->txn, name, shape.count, shape.items);
 }
 
+static tdb_status trim(tdb_invocation *call)
+{
+    const char *name = tdb_param_name(call, 0);
+    int64_t count = tdb_param_int(call, 1);
+    int axis = tdb_param_axis(call, 2);
+    TDB_TRY(tdb_invocation_status(call));
+    return tdb_trim(call->txn, name, count, axis);
+}
+
 static tdb_status rechunk(tdb_invocation *call)
 {
     const char *name = tdb_param_name(call, 0);
@@ -76,6 +85,7 @@ const tdb_function_row tdb_statement_functions[] = {
      .write = create},
     {"append", TAKES({"tensor"}, {"values"}, OR_INT("axis", 0)), .write = append},
     {"resize", TAKES({"tensor"}, {"shape"}), .write = resize},
+    {"trim", TAKES({"tensor"}, {"count"}, OR_INT("axis", 0)), .write = trim},
     {"rechunk", TAKES({"tensor"}, OR_NONE("chunks")), .write = rechunk},
     {"rename", TAKES({"tensor"}, {"name"}), .write = rename_tensor},
     {"add.at", TAKES({"tensor"}, {"indices"}, {"values"}), .write = add_at},

@@ -55,3 +55,6 @@ tdb_status tdb_sparse_write(tdb_stored *tensor, tdb_job *job, tdb_clearing clear
 /* Leave it with just the entries of `edits`. Those that it has lie within `old_shape`. */
 tdb_status tdb_sparse_replace(tdb_stored *tensor, tdb_job *job, const int64_t *old_shape,
                               const tdb_sorted *edits);
+
+/* Drop the first `count` slices along an axis. Only the pages with entries there are written. */
+tdb_status tdb_sparse_trim(tdb_stored *tensor, int axis, int64_t count, tdb_job *job);

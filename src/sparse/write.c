@@ -5,8 +5,6 @@
 
 enum { PAGES_PER_TASK = 32 };
 
-static const int64_t origin[TDB_MAX_RANK];
-
 typedef struct writing {
     tdb_stored *tensor;
     tdb_clearing clearing;
@@ -268,7 +266,11 @@ static tdb_status write_task(void *context, int64_t index)
 {
     const writing *job = context;
     const int64_t *low = tdb_sorted_bound(&job->tasks, index);
-    writer w = {job, job->tasks.rank, low ? low : origin, tdb_sorted_bound(&job->tasks, index + 1)};
+    int64_t least_key[TDB_MAX_RANK]; /* a key may be a cell that has been trimmed off */
+    for (int axis = 0; axis < job->tasks.rank; axis++)
+        least_key[axis] = -job->tensor->origin[axis];
+    writer w = {job, job->tasks.rank, low ? low : least_key,
+                tdb_sorted_bound(&job->tasks, index + 1)};
     tdb_status status = walk(&w, low);
     tdb_free(w.old_memory.items);
     return status;
@@ -326,4 +328,16 @@ tdb_status tdb_sparse_replace(tdb_stored *tensor, tdb_job *job, const int64_t *o
     const tdb_status status = tdb_sparse_write(tensor, job, (tdb_clearing){.outside = true}, edits);
     tensor->schema = own;
     return status;
+}
+
+tdb_status tdb_sparse_trim(tdb_stored *tensor, int axis, int64_t count, tdb_job *job)
+{
+    tdb_region dropped;
+    tdb_region_whole(&dropped, tensor->schema.rank, tensor->schema.shape);
+    dropped.count[axis] = count;
+    if (tdb_cells(dropped.rank, dropped.count))
+        TDB_TRY(tdb_sparse_write(tensor, job, (tdb_clearing){&dropped}, NULL));
+    tensor->origin[axis] += count;
+    tensor->schema.shape[axis] -= count;
+    return TDB_OK;
 }

@@ -186,20 +186,29 @@ static void refit_chunks(tdb_descriptor *descriptor, const tdb_schema *old)
 {
     tdb_schema *schema = &descriptor->stored.schema;
     tdb_axes growing = 0;
+    int64_t reach[TDB_MAX_RANK];
     bool empty = descriptor->stored.blocks == 0;
     for (int axis = 0; axis < old->rank; axis++) {
-        if (!empty && old->shape[axis] > old->chunks[axis])
+        reach[axis] = descriptor->stored.origin[axis] + old->shape[axis];
+        if (!empty && reach[axis] > old->chunks[axis])
             return;
         growing |= (tdb_axes)(schema->shape[axis] > old->shape[axis]) << axis;
     }
     if (growing)
-        tdb_chunks_choose(schema, growing, empty ? NULL : old->shape);
+        tdb_chunks_choose(schema, growing, empty ? NULL : reach);
 }
 
 tdb_status tdb_descriptor_reshape(tdb_descriptor *descriptor, const int64_t *shape)
 {
-    tdb_schema *schema = &descriptor->stored.schema, old = *schema;
+    tdb_stored *stored = &descriptor->stored;
+    tdb_schema *schema = &stored->schema, old = *schema;
     TDB_TRY(tdb_shape_check(schema->rank, shape));
+    for (int axis = 0; axis < schema->rank; axis++)
+        if (shape[axis] > TDB_MAX_LENGTH - stored->origin[axis])
+            return TDB_FAIL(TDB_ELIMIT,
+                            "axis %d of '%s' would be over 2^62 long, with the slices that were "
+                            "trimmed off it; store a copy, and resize that",
+                            axis, stored->name);
     memcpy(schema->shape, shape, (size_t)schema->rank * sizeof *shape);
     if (descriptor->chosen_chunks)
         refit_chunks(descriptor, &old);
@@ -328,10 +337,10 @@ static tdb_status find_with_rank(tdb_txn *txn, const char *name, int rank, tdb_t
     return own == rank ? TDB_OK : TDB_FAIL(TDB_ESHAPE, "'%s' has %d axes, not %d", name, own, rank);
 }
 
-static tdb_status trim(tdb_stored *tensor, const tdb_schema *old, tdb_job *job)
+static tdb_status shrink(tdb_stored *tensor, const tdb_schema *old, tdb_job *job)
 {
     if (!old->sparse)
-        return tdb_dense_trim(tensor, job);
+        return tdb_dense_shrink(tensor, job);
     const tdb_schema smaller = tensor->schema;
     tdb_region kept;
     tdb_region_whole(&kept, smaller.rank, smaller.shape);
@@ -350,10 +359,10 @@ tdb_status tdb_resize(tdb_txn *txn, const char *name, int rank, const int64_t *s
     for (int axis = 0; axis < rank; axis++)
         shrinks |= shape[axis] < tensor->now.stored.schema.shape[axis];
     TDB_TRY(shrinks ? tdb_patches_flush(tensor) : tdb_tensor_will_change(tensor));
-    tdb_descriptor next = tensor->now;
-    TDB_TRY(tdb_descriptor_reshape(&next, shape));
+    tdb_descriptor next;
+    TDB_TRY(tdb_tensor_reshape(tensor, shape, &next));
     return tdb_tensor_update(tensor, &next,
-                             shrinks ? trim(&next.stored, &tensor->now.stored.schema, &txn->job)
+                             shrinks ? shrink(&next.stored, &tensor->now.stored.schema, &txn->job)
                                      : TDB_OK);
 }
 

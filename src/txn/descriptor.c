@@ -2,9 +2,13 @@
 #include "dense/dense.h"
 #include "txn/words.h"
 
-enum { SPARSE = 1, CHOSEN_CHUNKS = 2 };
+enum { SPARSE = 1, CHOSEN_CHUNKS = 2, TRIMMED = 8, TAIL = 16 };
+enum { LARGEST_PLACEMENT = 1 + 8 + TDB_MAX_RANK * (8 + 8) };
 enum { LARGEST_WORDS = 2 + 2 * 8 + 4 * TDB_MOST_RUNS };
-enum { LARGEST = LARGEST_WORDS + 8 + 3 + 16 + 3 * 8 + TDB_MAX_RANK * (8 + 8 + 1 + TDB_MAX_NAME) };
+enum {
+    LARGEST = LARGEST_WORDS + LARGEST_PLACEMENT + 8 + 3 + 16 + 3 * 8 +
+              TDB_MAX_RANK * (8 + 8 + 1 + TDB_MAX_NAME)
+};
 
 tdb_bytes tdb_descriptor_key(const char *name, tdb_key *key)
 {
@@ -37,6 +41,40 @@ static bool take_words(tdb_bytes *in, tdb_stored_words *words)
     return words->kind <= TDB_TEXT_ORDERED && words->bytes >= words->count;
 }
 
+static int placement_flags(const tdb_stored *stored)
+{
+    return (tdb_is_trimmed(stored) ? TRIMMED : 0) | (stored->tail.open ? TAIL : 0);
+}
+
+static uint8_t *put_placement(uint8_t *at, const tdb_stored *stored)
+{
+    const size_t lengths = (size_t)stored->schema.rank * sizeof(int64_t);
+    if (tdb_is_trimmed(stored))
+        at = tdb_put(at, stored->origin, lengths);
+    if (!stored->tail.open)
+        return at;
+    *at++ = (uint8_t)stored->tail.axis;
+    return tdb_put(tdb_put(at, &stored->tail.start, 8), stored->tail.chunks, lengths);
+}
+
+/* Returns whether it is well formed, given that the shape and the chunks are. */
+static bool take_placement(tdb_bytes *in, uint64_t flags, tdb_stored *stored)
+{
+    const int rank = stored->schema.rank;
+    for (int axis = 0; flags & TRIMMED && axis < rank; axis++) {
+        const uint64_t origin = tdb_take_le(in, 8);
+        if (origin > (uint64_t)(TDB_MAX_LENGTH - stored->schema.shape[axis]))
+            return false;
+        stored->origin[axis] = (int64_t)origin;
+    }
+    if (!(flags & TAIL))
+        return true;
+    stored->tail = (tdb_tail){true, (int)tdb_take_le(in, 1)};
+    stored->tail.start = (int64_t)tdb_take_le(in, 8);
+    tdb_take_into(in, stored->tail.chunks, (size_t)rank * sizeof(int64_t));
+    return tdb_tail_is_valid(stored);
+}
+
 tdb_status tdb_descriptor_put(const tdb_descriptor *descriptor, tdb_records *records)
 {
     const tdb_stored *stored = &descriptor->stored;
@@ -48,7 +86,8 @@ tdb_status tdb_descriptor_put(const tdb_descriptor *descriptor, tdb_records *rec
     uint8_t bytes[LARGEST], *at = tdb_put_le(bytes, stored->id, 8);
     *at++ = (uint8_t)schema->dtype;
     *at++ = (uint8_t)schema->rank;
-    *at++ = (schema->sparse ? SPARSE : 0) | (descriptor->chosen_chunks ? CHOSEN_CHUNKS : 0);
+    *at++ = (uint8_t)((schema->sparse ? SPARSE : 0) |
+                      (descriptor->chosen_chunks ? CHOSEN_CHUNKS : 0) | placement_flags(stored));
     at = tdb_put(at, &schema->fill, tdb_dtype_size(schema->dtype));
     at = tdb_put_le(at, (uint64_t)stored->blocks, 8);
     at = tdb_put_le(at, (uint64_t)stored->entries, 8);
@@ -58,6 +97,7 @@ tdb_status tdb_descriptor_put(const tdb_descriptor *descriptor, tdb_records *rec
         at = tdb_put(tdb_put(at, &schema->shape[axis], 8), &schema->chunks[axis], 8);
         at = tdb_put(tdb_put_le(at, strlen(dim), 1), dim, strlen(dim));
     }
+    at = put_placement(at, stored);
     if (schema->dtype == TDB_STR)
         at = put_words(at, &descriptor->words);
     return tdb_records_put(records, tdb_descriptor_key(stored->name, &key),
@@ -73,7 +113,8 @@ tdb_status tdb_descriptor_decode(tdb_bytes in, tdb_arena *arena, tdb_descriptor 
     schema->rank = (int)tdb_take_le(&in, 1);
     uint64_t flags = tdb_take_le(&in, 1);
     /* The record's checksum holds, so these are a later release's and not damage. */
-    if (in.data && (flags & ~(uint64_t)(SPARSE | CHOSEN_CHUNKS) || !tdb_dtype_size(schema->dtype)))
+    if (in.data && (flags & ~(uint64_t)(SPARSE | CHOSEN_CHUNKS | TRIMMED | TAIL) ||
+                    !tdb_dtype_size(schema->dtype)))
         return TDB_FAIL(TDB_EFORMAT,
                         "'%s' has %s %u, which this tensordb does not know; upgrade tensordb to "
                         "read it",
@@ -93,10 +134,12 @@ tdb_status tdb_descriptor_decode(tdb_bytes in, tdb_arena *arena, tdb_descriptor 
         if (dim && length && !(descriptor->dims[axis] = tdb_arena_text(arena, dim, length)))
             return TDB_ENOMEM;
     }
+    const bool cells_fit = !tdb_shape_check(schema->rank, schema->shape) &&
+                           (schema->sparse || !tdb_dense_check(schema)) &&
+                           take_placement(&in, flags, stored);
     const bool words_fit = schema->dtype != TDB_STR || (take_words(&in, &descriptor->words) &&
                                                         schema->fill.i32 == TDB_MISSING_TEXT);
-    if (!in.data || !words_fit || tdb_shape_check(schema->rank, schema->shape) ||
-        (!schema->sparse && tdb_dense_check(schema)))
+    if (!in.data || !words_fit || !cells_fit)
         return TDB_DAMAGED("the description of '%s' is malformed", stored->name);
     schema->fill = tdb_scalar_cast(schema->dtype, tdb_received_dtype(schema->dtype), &schema->fill);
     descriptor->exists = true;

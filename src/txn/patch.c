@@ -27,12 +27,13 @@ static size_t header_size(int rank)
 }
 
 /* The memory that a patch takes, in the log and while it is merged. */
-static size_t weight_of(const tdb_schema *schema, const tdb_region *region)
+static size_t weight_of(const tdb_tensor *tensor, const tdb_region *region)
 {
+    const tdb_schema *schema = &tensor->now.stored.schema;
     if (schema->sparse)
         return header_size(region->rank) + values_size(schema, region);
-    tdb_grid grid;
-    tdb_grid_init(&grid, region, schema->chunks);
+    tdb_chunk_grid grid;
+    tdb_chunk_grid_init(&grid, &tensor->now.stored, region);
     return header_size(region->rank) + values_size(schema, region) +
            (size_t)grid.pieces * 2 * sizeof(hit);
 }
@@ -43,7 +44,7 @@ bool tdb_patch_fits(const tdb_tensor *tensor, const tdb_region *region)
     size_t limit = (size_t)tdb_job_share(&tensor->txn->job, TDB_SHARE_PATCHES) / 4;
     if (schema->sparse && tdb_cells(region->rank, region->count) > LARGEST_SPARSE_PATCH)
         return false;
-    return values_size(schema, region) <= limit && weight_of(schema, region) <= limit;
+    return values_size(schema, region) <= limit && weight_of(tensor, region) <= limit;
 }
 
 tdb_status tdb_patch_reserve(tdb_tensor *tensor, const tdb_region *region)
@@ -51,7 +52,7 @@ tdb_status tdb_patch_reserve(tdb_tensor *tensor, const tdb_region *region)
     tdb_txn *txn = tensor->txn;
     const tdb_schema *schema = &tensor->now.stored.schema;
     TDB_TRY(tdb_tensor_will_change(tensor));
-    if (txn->patch_weight + weight_of(schema, region) >
+    if (txn->patch_weight + weight_of(tensor, region) >
         (size_t)tdb_job_share(&txn->job, TDB_SHARE_PATCHES))
         TDB_TRY(tdb_patches_flush_all(txn));
     return TDB_LIST_RESERVE(&tensor->patches,
@@ -64,7 +65,7 @@ void tdb_patch_add(tdb_tensor *tensor, const tdb_region *region, const void *val
 {
     tdb_txn *txn = tensor->txn;
     const tdb_schema *schema = &tensor->now.stored.schema;
-    size_t size = values_size(schema, region), weight = weight_of(schema, region);
+    size_t size = values_size(schema, region), weight = weight_of(tensor, region);
     size_t axes = sizeof(int64_t) * (size_t)region->rank;
     uint8_t *at = tdb_put(tensor->patches.items + tensor->patches.count, region->start, axes);
     tdb_put(tdb_put(tdb_put(at, region->count, axes), region->step, axes), values, size);
@@ -93,7 +94,7 @@ static size_t read_patch(const tdb_tensor *tensor, size_t offset, tdb_region *re
 typedef struct merge {
     const tdb_tensor *tensor;
     tdb_descriptor next;
-    int64_t along[TDB_MAX_RANK]; /* chunks on each axis */
+    tdb_chunk_grid chunks; /* all of them, which hits are numbered by */
     TDB_LIST(hit) hits;
     TDB_LIST(size_t) runs; /* where each chunk's hits start, and where the last ones end */
 } merge;
@@ -101,21 +102,20 @@ typedef struct merge {
 static tdb_status group_by_chunk(merge *m)
 {
     const tdb_schema *schema = &m->next.stored.schema;
-    for (int axis = 0; axis < schema->rank; axis++)
-        m->along[axis] = tdb_ceil_div(schema->shape[axis], schema->chunks[axis]);
+    tdb_region whole;
+    tdb_region_whole(&whole, schema->rank, schema->shape);
+    tdb_chunk_grid_init(&m->chunks, &m->next.stored, &whole);
     for (size_t offset = 0, next; offset < m->tensor->patches.count; offset = next) {
         tdb_region region;
         tdb_window values;
-        tdb_grid grid;
+        tdb_chunk_grid grid;
         next = read_patch(m->tensor, offset, &region, &values);
-        tdb_grid_init(&grid, &region, schema->chunks);
+        tdb_chunk_grid_init(&grid, &m->next.stored, &region);
         for (int64_t index = 0; index < grid.pieces; index++) {
             tdb_box piece;
             int64_t cell[TDB_MAX_RANK];
-            hit h = {0, offset};
-            tdb_grid_piece(&grid, index, &piece, cell);
-            for (int axis = 0; axis < schema->rank; axis++)
-                h.chunk = h.chunk * m->along[axis] + cell[axis];
+            tdb_chunk_grid_piece(&grid, index, &piece, cell);
+            const hit h = {tdb_chunk_grid_index(&m->chunks, cell), offset};
             if (!TDB_LIST_PUSH(&m->hits, h))
                 return TDB_ENOMEM;
         }
@@ -135,9 +135,9 @@ static tdb_status merge_chunk(void *context, int64_t index)
     merge *m = context;
     const hit *h = m->hits.items + m->runs.items[index],
               *end = m->hits.items + m->runs.items[index + 1];
-    int64_t cell[TDB_MAX_RANK], chunk = h->chunk;
-    for (int axis = m->next.stored.schema.rank; axis--; chunk /= m->along[axis])
-        cell[axis] = chunk % m->along[axis];
+    int64_t cell[TDB_MAX_RANK];
+    tdb_box piece;
+    tdb_chunk_grid_piece(&m->chunks, h->chunk, &piece, cell);
     tdb_chunk_edit edit;
     TDB_TRY(tdb_chunk_edit_begin(&edit, &m->next.stored, cell));
     for (; h < end; h++) {
@@ -152,8 +152,7 @@ static tdb_status merge_chunk(void *context, int64_t index)
 static tdb_status merge_into_chunks(merge *m)
 {
     tdb_status status = group_by_chunk(m);
-    int64_t memory = tdb_chunk_edit_memory(&m->next.stored.schema),
-            chunks = (int64_t)m->runs.count - 1;
+    int64_t memory = tdb_chunk_edit_memory(&m->next.stored), chunks = (int64_t)m->runs.count - 1;
     if (!status)
         status = tdb_job_run(&m->tensor->txn->job,
                              &(tdb_tasks){merge_chunk, m, chunks, "writing", 0, memory});

@@ -27,8 +27,12 @@ void tdb_chunks_inherit(tdb_descriptor *made, const tdb_descriptor *old)
     made->chosen_chunks = old->chosen_chunks;
 }
 
-static bool blocks_can_match(const tdb_schema *a, const tdb_schema *b)
+static bool blocks_can_match(const tdb_stored *old, const tdb_schema *b)
 {
+    const tdb_schema *a = &old->schema;
+    for (int axis = 0; axis < b->rank; axis++)
+        if (b->shape[axis] > TDB_MAX_LENGTH - old->origin[axis])
+            return false;
     return a->dtype == b->dtype && a->rank == b->rank && a->sparse == b->sparse &&
            (a->sparse ? !memcmp(a->fill.bytes, b->fill.bytes, tdb_dtype_size(a->dtype))
                       : tdb_shape_equal(a->rank, a->chunks, b->chunks));
@@ -60,7 +64,7 @@ tdb_status tdb_records_inherit(tdb_descriptor *made, tdb_tensor *old, bool in_pa
     const tdb_stored *was = &old->now.stored;
     const tdb_schema *schema = &made->stored.schema;
     tdb_txn *txn = old->txn;
-    if (!old->now.exists || tdb_is_lender(old) || !blocks_can_match(&was->schema, schema) ||
+    if (!old->now.exists || tdb_is_lender(old) || !blocks_can_match(was, schema) ||
         !tdb_cells(schema->rank, schema->shape))
         return TDB_OK;
     TDB_TRY(tdb_patches_flush(old));
@@ -69,6 +73,10 @@ tdb_status tdb_records_inherit(tdb_descriptor *made, tdb_tensor *old, bool in_pa
         tdb_records_leave(txn->records, check_blocks(was, in_parts, &txn->job));
     if (status)
         return status == TDB_ECORRUPT ? TDB_OK : status;
+    if (!tdb_shape_equal(schema->rank, schema->shape, was->schema.shape))
+        TDB_TRY(tdb_tensor_fold(old));
+    memcpy(made->stored.origin, was->origin, sizeof was->origin);
+    made->stored.tail = was->tail;
     made->stored.id = was->id;
     made->stored.blocks = was->blocks;
     made->stored.entries = was->entries;

@@ -18,6 +18,7 @@ tdb_status tdb_txn_commit(tdb_txn *txn)
         return TDB_OK;
     TDB_TRY(tdb_check_no_loans(txn));
     TDB_TRY(tdb_patches_flush_all(txn));
+    TDB_TRY(tdb_tails_fold(txn));
     return tdb_records_commit(txn->records);
 }
 

@@ -133,7 +133,7 @@ tdb_status tdb_dims_copy(tdb_txn *txn, int rank, const char *const *dims, const 
 /* A descriptor for a new, empty tensor that is to take the slot's name. */
 tdb_status tdb_descriptor_create(tdb_tensor *slot, const tdb_schema *schema, tdb_descriptor *made);
 
-/* Give it another shape. No block is touched, so a smaller shape needs trimming afterwards. */
+/* Give it another shape. No block is touched, so a smaller shape needs cutting afterwards. */
 tdb_status tdb_descriptor_reshape(tdb_descriptor *descriptor, const int64_t *shape);
 
 /* End a statement that gives the tensor the descriptor `next`. */
@@ -142,6 +142,17 @@ tdb_status tdb_tensor_update(tdb_tensor *tensor, const tdb_descriptor *next, tdb
 /* The same if that is a new tensor, or none. The old one loses its handles and patches, and its
  * records unless they were inherited. */
 tdb_status tdb_tensor_replace(tdb_tensor *tensor, const tdb_descriptor *next, tdb_status status);
+
+/* growth.c */
+
+/* The descriptor for a statement that gives it another shape. Not for use inside a statement. */
+tdb_status tdb_tensor_reshape(tdb_tensor *tensor, const int64_t *shape, tdb_descriptor *next);
+
+/* Empty its tail, if it has one, in a statement of its own. */
+tdb_status tdb_tensor_fold(tdb_tensor *tensor);
+
+/* Before a commit: fold the slices that complete rows of chunks. */
+tdb_status tdb_tails_fold(tdb_txn *txn);
 
 /* coordinates.c. A group is a number of bytes at the start of a member's name, up to a '/'. */
 

@@ -52,15 +52,6 @@ static tdb_status check_summary(tdb_dtype dtype, const tdb_summary *stored, cons
                : TDB_DAMAGED("its summary does not match its values");
 }
 
-static tdb_status check_chunk_place(const tdb_schema *schema, const tdb_head *head)
-{
-    for (int axis = 0; axis < schema->rank; axis++)
-        if (head->at[axis] < 0 || tdb_times(head->at[axis], schema->chunks[axis]) >=
-                                      schema->shape[axis] - head->high[axis])
-            return TDB_DAMAGED("it reaches outside the tensor");
-    return TDB_OK;
-}
-
 static tdb_status check_chunk(const tdb_stored *tensor, const tdb_head *head)
 {
     const tdb_dtype dtype = tensor->schema.dtype;
@@ -128,8 +119,8 @@ static tdb_status check_block(const tdb_stored *tensor, block *b)
 {
     tdb_head *head = &b->head;
     TDB_TRY(tdb_head_get(tensor, head->at, head));
-    if (!tensor->schema.sparse)
-        TDB_TRY(tdb_block_blame(tensor, head->at, check_chunk_place(&tensor->schema, head)));
+    if (!tensor->schema.sparse && !tdb_chunk_fits(tensor, head))
+        return tdb_block_blame(tensor, head->at, TDB_DAMAGED("it reaches outside the tensor"));
     if (!b->decode)
         return TDB_OK;
     return tensor->schema.sparse ? check_page(tensor, b) : check_chunk(tensor, head);
@@ -159,9 +150,9 @@ static tdb_status check_waiting(scan *s)
     const tdb_schema *schema = &s->tensor->schema;
     tdb_job_round(s->job, s->count / BLOCKS_AT_ONCE,
                   tdb_max(s->tensor->blocks, s->count) / BLOCKS_AT_ONCE + 1);
-    TDB_TRY(tdb_job_run(s->job, &(tdb_tasks){run_block, s, s->waiting, "checking",
-                                             s->tensor->bytes / s->job->runs,
-                                             schema->sparse ? 0 : tdb_chunk_edit_memory(schema)}));
+    TDB_TRY(tdb_job_run(
+        s->job, &(tdb_tasks){run_block, s, s->waiting, "checking", s->tensor->bytes / s->job->runs,
+                             schema->sparse ? 0 : tdb_chunk_edit_memory(s->tensor)}));
     for (const block *b = s->blocks; s->waiting; s->waiting--, b++) {
         TDB_TRY(tdb_fault(s->faults, tdb_error_raise(&b->fault)));
         s->count++;
@@ -208,10 +199,8 @@ static tdb_status next_place(const scan *s, listing both[2], int64_t *at, bool *
     if (!(*found = both[0].record.found || both[1].record.found))
         return TDB_OK;
     const int order = compare_places(&both[0].record, &both[1].record);
-    const uint8_t *place = both[order >= 0].record.key.data + TDB_KEY_KIND_SIZE;
     *is_new = order || both[0].record.version > s->checked || both[1].record.version > s->checked;
-    for (int axis = 0; axis < s->tensor->schema.rank; axis++)
-        at[axis] = (int64_t)tdb_load_be64(place + 8L * axis);
+    tdb_block_place(s->tensor, both[order >= 0].record.key, at);
     if (order <= 0)
         TDB_TRY(advance(s, &both[0], TDB_SEEK_AFTER));
     return order >= 0 ? advance(s, &both[1], TDB_SEEK_AFTER) : TDB_OK;
@@ -247,12 +236,9 @@ static tdb_status check_all(scan *s)
     const uint64_t faults = s->faults->count;
     int64_t reached[TDB_MAX_RANK] = {0};
     tdb_status status = list_blocks(s, reached);
-    if (status == TDB_ECORRUPT) {
-        for (int axis = 0; axis < tensor->schema.rank && !tensor->schema.sparse; axis++)
-            reached[axis] = tdb_times(reached[axis], tensor->schema.chunks[axis]);
+    if (status == TDB_ECORRUPT)
         tdb_error_prefix(status, "cannot read '%s' from %s on: ", tensor->name,
-                         tdb_shape_format(tensor->schema.rank, reached).text);
-    }
+                         tdb_block_where(tensor, reached).text);
     TDB_TRY(tdb_fault(s->faults, status));
     TDB_TRY(check_waiting(s));
     if (s->faults->count > faults)

@@ -25,6 +25,8 @@ DTYPES = [
     "c16",
 ]
 STR = 16
+TRIMMED, TAIL = 8, 16
+Tail = namedtuple("Tail", "axis start chunks")
 Text = namedtuple("Text", "codes words kind runs")
 
 
@@ -91,9 +93,9 @@ def predict(predictor, lag, base, r):
         return [base + (2 * one if one >= 0 else -2 * one - 1) for one in r]
     x = list(accumulate(r if predictor == 3 else r[: -(-lag // 32) * 32], initial=base))[1:]
     above = x[:]
-    for i, one in enumerate(accumulate(r[len(x) :]) if predictor == 4 else r[len(x) :]):
-        x.append(above[i] + one)
-        above.append(above[i] + (one >> 2) if predictor == 2 else x[-1])
+    for one in accumulate(r[len(x) :]) if predictor == 4 else r[len(x) :]:
+        x.append(above[-lag] + one)
+        above.append(above[-lag] + (one >> 2) if predictor == 2 else x[-1])
     return x
 
 
@@ -152,7 +154,8 @@ class Reader:
 
     def tensor(self, descriptor, snapshot):
         number = descriptor.take(8)[::-1]
-        code, rank, sparse = descriptor.int(1), descriptor.int(1), descriptor.int(1) & 1
+        code, rank, flags = descriptor.int(1), descriptor.int(1), descriptor.int(1)
+        sparse = flags & 1
         dtype = np.dtype("i4" if code == STR else DTYPES[code])
         fill = descriptor.element(dtype)
         blocks, _, _ = (descriptor.int(8) for _ in range(3))
@@ -160,6 +163,11 @@ class Reader:
             (descriptor.int(8), descriptor.int(8), descriptor.take(descriptor.int(1)))
             for _ in range(rank)
         ]
+        origin = np.array([descriptor.int(8) if flags & TRIMMED else 0 for _ in axes], "i8")
+        tail = None
+        if flags & TAIL:
+            tail = Tail(descriptor.int(1), descriptor.int(8), [descriptor.int(8) for _ in axes])
+        self.met |= {("flag", flag) for flag in (TRIMMED, TAIL) if flags & flag}
         payloads, summaries = (self.records(number + kind, snapshot) for kind in (b"P", b"S"))
         assert payloads.keys() == summaries.keys() and len(payloads) == blocks
         self.met |= {("dtype", dtype.name), ("sparse", sparse)}
@@ -172,14 +180,23 @@ class Reader:
             summary.take(8 + 2 * (4 if half else dtype.itemsize) + (16 if dtype.kind == "c" else 8))
             if sparse:
                 box = [(summary.int(8), summary.int(8)) for _ in axes]
-                pages.append(self.page(Bytes(payload), dtype, cells, box))
+                at, values = self.page(Bytes(payload), dtype, cells, box)
+                pages.append((at - origin, values))
                 continue
             extent = [summary.int(4) for _ in axes]
-            corner = np.frombuffer(key, ">i8") * [axis[1] for axis in axes]
-            region = tuple(
-                slice(start, start + length) for start, length in zip(corner, extent, strict=True)
-            )
-            dense[region] = self.decode(Bytes(payload), dtype, cells).reshape(extent)
+            values = self.decode(Bytes(payload), dtype, cells).reshape(extent)
+            place, chunks = np.frombuffer(key, ">i8").copy(), [axis[1] for axis in axes]
+            zone = [0] * rank
+            if tail and place[0] >= 2**62:
+                place[0], chunks, zone[tail.axis] = place[0] - 2**62, tail.chunks, tail.start
+            first = place * chunks - origin
+            if summary.rest:
+                self.met.add(("offset", True))
+                first += [summary.int(8) for _ in axes]
+            dead = np.maximum(zone - first, 0)
+            values = values[tuple(slice(count, None) for count in dead)]
+            dense[tuple(map(slice, first + dead, first + dead + values.shape))] = values
+        pages = pages or [(np.empty((0, rank), "i8"), np.empty(0, dtype))]
         cells = (*map(np.concatenate, zip(*pages, strict=True)), fill) if sparse else dense
         return Text(cells, *self.dictionary(descriptor, number, snapshot)) if code == STR else cells
 

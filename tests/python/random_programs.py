@@ -175,6 +175,12 @@ class Program:
         value[kept] = x.value[kept]
         self.execute(f"resize({x.text}, {shape})", x, value)
 
+    def trim(self, x):
+        axis = self.build.axis(x)
+        count = self.r.randint(0, min(x.value.shape[axis], self.r.choice([3, 300])))
+        value = np.delete(x.value, np.s_[:count], axis)
+        self.execute(f"trim({x.text}, {count}, axis={axis})", x, value)
+
     def rechunk(self, x):
         need(not x.sparse)
         chunks = tuple(self.r.randint(n // 6 + 1, n + 1) for n in x.value.shape)
@@ -206,6 +212,7 @@ class Program:
 ACTIONS = [Program.query] * 14 + [Program.write] * 6
 ACTIONS += [Program.replace, Program.append, Program.resize, Program.rechunk]
 ACTIONS += [Program.store_again]
+ACTIONS += [Program.trim, Program.trim, Program.append]
 ACTIONS += [Program.commit, Program.abort, Program.query_in_reader, Program.query_in_reader]
 
 

@@ -63,7 +63,8 @@ const command exec_command = {
         "and "
         "a += EXPR change one, let name = EXPR names a value without storing it, del drops a "
         "tensor, "
-        "and a failed assert rolls everything back. create, append, resize, rechunk and rename are "
+        "and a failed assert rolls everything back. create, append, trim, resize, rechunk and "
+        "rename are "
         "called as functions.",
     .examples = "  tensordb exec x.tdb 'b = sin(a) * 2; b.attrs[\"units\"] = \"K\"'\n"
                 "  tensordb exec x.tdb 'a -= mean(a, axis=0); assert abs(mean(a)) < 1e-3'\n",

@@ -12,7 +12,8 @@ static void locate(const tdb_stream *stream, const tdb_box *box, tdb_region *par
 }
 
 static tdb_status plan_leaf(tdb_plan *plan, const tdb_stream_class *class, const tdb_expr *node,
-                            const tdb_region *region, const int64_t *chunks, tdb_stream **stream)
+                            const tdb_region *region, const int64_t *chunks, const int64_t *origin,
+                            tdb_stream **stream)
 {
     leaf_stream *s = tdb_stream_create(plan, class, sizeof *s, node, region->count, 0, NULL);
     if (!s)
@@ -25,8 +26,8 @@ static tdb_status plan_leaf(tdb_plan *plan, const tdb_stream_class *class, const
     tdb_chunking *chunking = &s->base.chunking;
     chunking->strict = true;
     for (int axis = 0; axis < node->rank; axis++)
-        tdb_chunking_set(chunking, axis, chunks[axis], 0, region->start[axis], region->step[axis],
-                         region->count[axis]);
+        tdb_chunking_set(chunking, axis, chunks[axis], origin ? origin[axis] : 0,
+                         region->start[axis], region->step[axis], region->count[axis]);
     s->base.weight =
         tdb_max(chunk_cells / tdb_tile_cells(node->rank, region->count, chunking->size), 1);
     s->base.own_bytes = 2 * chunk_cells * (int64_t)s->base.size;
@@ -61,7 +62,9 @@ tdb_status tdb_plan_stored(tdb_plan *plan, tdb_expr *node, const tdb_region *reg
 {
     TDB_TRY(tdb_patches_flush(node->tensor));
     const tdb_stored *stored = &node->tensor->now.stored;
-    TDB_TRY(plan_leaf(plan, &stored_class, node, region, stored->schema.chunks, stream));
+    int64_t tile[TDB_MAX_RANK];
+    tdb_dense_tile(stored, region, plan->most_cells, tile);
+    TDB_TRY(plan_leaf(plan, &stored_class, node, region, tile, stored->origin, stream));
     (*stream)->mostly_absent = tdb_dense_mostly_absent(stored, region);
     return TDB_OK;
 }
@@ -133,7 +136,7 @@ tdb_status tdb_plan_source(tdb_plan *plan, tdb_expr *node, const tdb_region *reg
 {
     static const tdb_stream_class class = {"source", read_source};
     plan->reads_in_order = true;
-    return plan_leaf(plan, &class, node, region, node->source.calls.chunks, stream);
+    return plan_leaf(plan, &class, node, region, node->source.calls.chunks, NULL, stream);
 }
 
 static tdb_status read_position(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
@@ -151,5 +154,5 @@ tdb_status tdb_plan_position(tdb_plan *plan, tdb_expr *node, const tdb_region *r
                              tdb_stream **stream)
 {
     static const tdb_stream_class class = {"positions", read_position};
-    return plan_leaf(plan, &class, node, region, NULL, stream);
+    return plan_leaf(plan, &class, node, region, NULL, NULL, stream);
 }

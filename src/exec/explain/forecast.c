@@ -128,12 +128,12 @@ static void count_blocks(tdb_plan_step *step)
         return;
     const tdb_stored *stored = &stream->node->tensor->now.stored;
     tdb_region region = *step->region, whole;
-    tdb_grid touched = {.pieces = scan ? scan->pages : 0}, all = {.pieces = stored->blocks};
+    tdb_chunk_grid touched = {.pieces = scan ? scan->pages : 0}, all = {.pieces = stored->blocks};
     if (!scan) {
         tdb_region_ascend(&region, NULL);
         tdb_region_whole(&whole, region.rank, stored->schema.shape);
-        tdb_grid_init(&touched, &region, stored->schema.chunks);
-        tdb_grid_init(&all, &whole, stored->schema.chunks);
+        tdb_chunk_grid_init(&touched, stored, &region);
+        tdb_chunk_grid_init(&all, stored, &whole);
     }
     int64_t visits = tdb_times(touched.pieces, step->demand.passes),
             spared = tdb_min(step->demand.spared, visits);

@@ -22,7 +22,7 @@ static tdb_status view_at_start(tdb_txn *txn, tdb_view *view)
     return TDB_OK;
 }
 
-static tdb_status was_misfit(const tdb_tensor *user, int axis, bool *misfit)
+tdb_status tdb_was_misfit(const tdb_tensor *user, int axis, bool *misfit)
 {
     tdb_view start;
     tdb_tensor *old, *coordinate = NULL;
@@ -42,7 +42,7 @@ static tdb_status check_length(void *context, tdb_tensor *user, int axis)
     bool excused;
     if (length_of(user, axis) == length_of(coordinate, 0))
         return TDB_OK;
-    TDB_TRY(was_misfit(user, axis, &excused));
+    TDB_TRY(tdb_was_misfit(user, axis, &excused));
     return excused ? TDB_OK
                    : TDB_FAIL(TDB_ESHAPE,
                               "'%s' would have length %" PRId64 " along '%s', but the coordinate "

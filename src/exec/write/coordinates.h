@@ -40,3 +40,7 @@ tdb_expr *tdb_fit_by_name(tdb_expr *x, const tdb_expr *cells);
 
 /* Whether two vectors hold the same labels. */
 tdb_status tdb_labels_compare(tdb_expr *a, tdb_expr *b, bool *equal);
+
+/* commit_rule.c: whether a named axis differed in length from its coordinate when the transaction
+ * began. */
+tdb_status tdb_was_misfit(const tdb_tensor *user, int axis, bool *misfit);

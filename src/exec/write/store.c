@@ -73,7 +73,8 @@ static tdb_status describe_store(const tdb_new_tensor *asked, bool rechunks, new
     const tdb_expr *base = tdb_view_base(x);
     const bool all_fill = base->kind == TDB_NODE_CONSTANT &&
                           !memcmp(base->value.bytes, schema.fill.bytes, sizeof schema.fill);
-    if (!all_fill)
+    /* Rechunking also rids it of what trims have left in its chunks and words. */
+    if (!all_fill && !(rechunks && tdb_is_trimmed(&slot->now.stored)))
         TDB_TRY(tdb_records_inherit(&made->descriptor, slot, false));
     if (x->words && tdb_has_inherited(&made->descriptor, slot))
         TDB_TRY(tdb_expr_status(x = tdb_text_numbered_as(x, slot)));
@@ -146,6 +147,20 @@ tdb_status tdb_store_many(size_t count, const char *const *names, tdb_expr *cons
     TDB_RETURN_REWOUND(values[0]->txn, store_all(count, names, values, NULL));
 }
 
+tdb_status tdb_store_again(tdb_tensor *tensor, const int64_t *chunks)
+{
+    tdb_handle *handles = tensor->handles; /* to them it stays the same tensor */
+    tensor->handles = NULL;
+    const char *const moved_from = tensor->moved_from;
+    tdb_new_tensor same = {tensor->now.stored.name, tdb_bare_node(tensor), chunks};
+    tdb_status status = tdb_expr_status(same.value);
+    if (!status)
+        status = write_statement(&(tdb_new_tensors){&same, 1}, true);
+    tensor->moved_from = moved_from;
+    tensor->handles = handles;
+    return status;
+}
+
 static tdb_status rechunk(tdb_tensor *tensor, int rank, const int64_t *chunks)
 {
     const tdb_stored *stored = &tensor->now.stored;
@@ -154,16 +169,7 @@ static tdb_status rechunk(tdb_tensor *tensor, int rank, const int64_t *chunks)
     if (chunks && rank != stored->schema.rank)
         return TDB_FAIL(TDB_ESHAPE, "'%s' has %d axes, so chunks %s do not fit it", stored->name,
                         stored->schema.rank, tdb_shape_format(rank, chunks).text);
-    tdb_handle *handles = tensor->handles; /* to them it stays the same tensor */
-    tensor->handles = NULL;
-    const char *const moved_from = tensor->moved_from;
-    tdb_new_tensor same = {stored->name, tdb_bare_node(tensor), chunks};
-    tdb_status status = tdb_expr_status(same.value);
-    if (!status)
-        status = write_statement(&(tdb_new_tensors){&same, 1}, true);
-    tensor->moved_from = moved_from;
-    tensor->handles = handles;
-    return status;
+    return tdb_store_again(tensor, chunks);
 }
 
 tdb_status tdb_rechunk(tdb_txn *txn, const char *name, int rank, const int64_t *chunks)

@@ -34,7 +34,7 @@ static tdb_status put_rest(const tdb_write *write)
     const bool inherits = tdb_write_inherits(write);
     tdb_descriptor *next = write->next;
     if (inherits && !next->stored.schema.sparse && shrinks(write))
-        TDB_TRY(tdb_dense_drop_outside(&next->stored, &write->tensor->txn->job));
+        TDB_TRY(tdb_chunks_erase_dead(&next->stored, NULL, &write->tensor->txn->job));
     return write->words ? (inherits ? tdb_words_replace : tdb_words_put)(next, write->words)
                         : TDB_OK;
 }
@@ -103,7 +103,7 @@ static tdb_status write_cells(tdb_tensor *tensor, const int64_t *shape, const td
     TDB_TRY(tdb_patches_flush(tensor));
     tdb_descriptor next = tensor->now;
     if (shape)
-        TDB_TRY(tdb_descriptor_reshape(&next, shape));
+        TDB_TRY(tdb_tensor_reshape(tensor, shape, &next));
     return tdb_run_writes(1, &(tdb_write){tensor, &next, region, x});
 }
 

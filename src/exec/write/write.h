@@ -27,6 +27,9 @@ static inline bool tdb_write_inherits(const tdb_write *write)
 
 tdb_status tdb_run_writes(size_t count, tdb_write *writes);
 
+/* store.c: write all of it anew, in these chunks or chosen ones. */
+tdb_status tdb_store_again(tdb_tensor *tensor, const int64_t *chunks);
+
 /* dense.c. If `in_pass`, the region is a whole tensor, and its chunks are put by a sink. */
 tdb_status tdb_plan_dense_write(tdb_plan *plan, tdb_write *write, bool in_pass);
 

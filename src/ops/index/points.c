@@ -124,6 +124,9 @@ tdb_status tdb_points_group(tdb_points *points, tdb_job *job, const int64_t *sha
         points->along[k] = tdb_ceil_div(shape[axis] + points->phase[k], size[axis]);
     }
     int64_t blocks = tdb_cells(points->axis_count, points->along);
+    tdb_spill_free(&points->spills[ORDER]); /* of an earlier grouping */
+    tdb_spill_free(&points->spills[GROUPS]);
+    points->group_count = 0;
     TDB_TRY(sort_by_block(points, job, blocks, &points->spills[ORDER]));
     points->order = (int64_t *)points->spills[ORDER].data;
     TDB_TRY(tdb_spill_create(job,

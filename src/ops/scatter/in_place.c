@@ -7,23 +7,26 @@ typedef struct update {
     tdb_move move;
     tdb_stored *tensor;
     tdb_region slab; /* ascending, and one cell long on the indexed axes */
-    tdb_grid slab_chunks;
+    tdb_zone slab_chunks;
 } update;
 
 static tdb_status update_chunk(void *context, int64_t task)
 {
     const update *u = context;
     const tdb_points *points = &u->changes.points;
-    const int64_t group = task / u->slab_chunks.pieces, *chunks = u->tensor->schema.chunks;
+    const int64_t pieces = u->slab_chunks.grid.pieces, group = task / pieces;
+    const int64_t point = points->order[points->groups[group].first];
     int64_t cell[TDB_MAX_RANK];
     tdb_box piece;
     tdb_region part, inside;
     tdb_chunk_edit edit;
-    tdb_grid_piece(&u->slab_chunks, task % u->slab_chunks.pieces, &piece, cell);
+    tdb_zone_piece(&u->slab_chunks, task % pieces, &piece, cell);
     tdb_region_part(&u->slab, &piece, &part);
     for (int k = 0; k < points->axis_count; k++)
         cell[points->axes[k]] =
-            points->at[k][points->order[points->groups[group].first]] / chunks[points->axes[k]];
+            tdb_zone_place(&u->slab_chunks, points->axes[k], points->at[k][point]);
+    if (!tdb_chunk_region(u->tensor, cell, &inside)) /* its points are in the other zone */
+        return TDB_OK;
     TDB_TRY(tdb_chunk_edit_begin(&edit, u->tensor, cell));
     TDB_TRY(tdb_chunk_edit_load(&edit));
     for (int k = 0; k < points->axis_count; k++)
@@ -37,6 +40,24 @@ static tdb_status update_chunk(void *context, int64_t task)
     tdb_window_shift(&u->changes.values.window, piece.rank, piece.start, &values.window);
     tdb_points_move(points, group, u->move, u->tensor->schema.dtype, &part, &cells, &values);
     return tdb_chunk_edit_end(&edit);
+}
+
+static tdb_status update_zone(update *u, bool in_tail, tdb_job *job, int64_t bytes)
+{
+    const tdb_schema *schema = &u->tensor->schema;
+    tdb_points *points = &u->changes.points;
+    tdb_zone *zone = &u->slab_chunks;
+    int64_t phase[TDB_MAX_RANK];
+    for (int k = 0; k < points->axis_count; k++)
+        u->slab.start[points->axes[k]] = tdb_zone_start(u->tensor, in_tail, points->axes[k]);
+    tdb_zone_init(zone, u->tensor, &u->slab, in_tail);
+    if (!zone->grid.pieces)
+        return TDB_OK;
+    for (int axis = 0; axis < schema->rank; axis++)
+        phase[axis] = u->tensor->origin[axis] % zone->chunks[axis];
+    TDB_TRY(tdb_points_group(points, job, schema->shape, zone->chunks, phase));
+    return tdb_job_run(job, &(tdb_tasks){update_chunk, u, points->group_count * zone->grid.pieces,
+                                         "writing", bytes, tdb_chunk_edit_memory(u->tensor)});
 }
 
 /* Carry the changes from the axes of `view` to those of the tensor that it shows. */
@@ -86,17 +107,11 @@ static tdb_status update_chunks(tdb_plan *plan, update *u, const tdb_indexing *i
     tdb_region_ascend(&u->slab, &u->changes.values.window);
 
     tdb_descriptor next = tensor->now;
-    const tdb_schema *schema = &next.stored.schema;
     u->tensor = &next.stored;
-    TDB_TRY(tdb_points_group(&u->changes.points, plan->job, schema->shape, schema->chunks, NULL));
-    tdb_grid_init(&u->slab_chunks, &u->slab, schema->chunks);
-    tdb_tasks tasks = {update_chunk,
-                       u,
-                       u->changes.points.group_count * u->slab_chunks.pieces,
-                       "writing",
-                       tdb_expr_bytes(values),
-                       tdb_chunk_edit_memory(schema)};
-    return tdb_tensor_update(tensor, &next, tdb_job_run(plan->job, &tasks));
+    tdb_status status = update_zone(u, false, plan->job, tdb_expr_bytes(values));
+    if (!status && next.stored.tail.open)
+        status = update_zone(u, true, plan->job, 0);
+    return tdb_tensor_update(tensor, &next, status);
 }
 
 tdb_status tdb_scatter_in_place(const tdb_indexing *indexing, tdb_expr *values, tdb_move move)
