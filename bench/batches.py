@@ -1,9 +1,9 @@
 """Time shuffled batches beside h5py, and measure how well they are mixed.
 
-    PYTHONPATH=build/python python bench/batches.py [--cells 30000] [--table 400000]
+    PYTHONPATH=build/python python bench/batches.py [--cells 100000] [--table 400000]
 
 The count matrix has 1,000 entries a row, and the table 128 float32 columns. Each rate is of the
-best of three epochs, by the clock and by the processor time of all threads. Every epoch is checked.
+best of three epochs, by the clock and by the processor time of all threads. A batch is checked.
 """
 
 import argparse
@@ -19,6 +19,7 @@ import scipy.sparse
 import tensordb
 
 BATCH, GENES, ENTRIES, WIDTH, CLASSES = 256, 25_000, 1000, 128, 20
+DISTINCT_CELLS = 10_000  # that the count matrix repeats
 
 
 def counts(cells: int, rng: np.random.Generator) -> Any:
@@ -42,7 +43,7 @@ def report(name: str, rows: int, epoch: Callable[[], Iterable[Any]]) -> None:
 
 def time_batches(name: str, tensor: Any, original: Any, **options: Any) -> None:
     batch, rows = next(tensor.batches(BATCH, shuffle=True, seed=0, rows=True, **options))
-    assert (batch != original[rows]).sum() == 0
+    assert (batch != original[rows % original.shape[0]]).sum() == 0
     report(name, len(tensor), lambda: tensor.batches(BATCH, shuffle=True, **options))
 
 
@@ -66,7 +67,7 @@ def mixing(order: Any) -> tuple[float, float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cells", type=int, default=30_000)
+    parser.add_argument("--cells", type=int, default=100_000)
     parser.add_argument("--table", type=int, default=400_000)
     args = parser.parse_args()
     rng = np.random.default_rng(0)
@@ -74,7 +75,8 @@ def main() -> None:
         path = Path(folder, "batches.tdb")
         print(f"{'Shuffled rows a second':36}{'clock':>14}{'processor':>14}")
         with tensordb.open(path) as db:
-            db["X"] = matrix = counts(args.cells, rng)
+            db["part"] = matrix = counts(DISTINCT_CELLS, rng)
+            db["X"] = np.concatenate([db["part"]] * -(-args.cells // DISTINCT_CELLS))[: args.cells]
             time_batches("counts", db["X"], matrix)
             time_batches("counts, run=1", db["X"], matrix, run=1)
             db["table"] = table = rng.standard_normal((args.table, WIDTH), np.float32)

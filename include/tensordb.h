@@ -1144,6 +1144,36 @@ TDB_API TDB_NODISCARD tdb_status tdb_import(tdb_txn *txn, const char *path,
 TDB_API TDB_NODISCARD tdb_status tdb_export(const char *path, const char *format, size_t count,
                                             const char *const *names, tdb_expr *const *values);
 
+/* A group or an array of an AnnData, as its specification has them in an .h5ad file. */
+typedef struct tdb_anndata_element {
+    const char *path;     /* "obs/kind/codes" */
+    const char *encoding; /* its encoding-type: "dataframe", "categorical", ... */
+    /* NULL for a group. A sparse matrix is one value. To be imported it may also be a group of
+     * "data", "indices", "indptr" and "shape". */
+    tdb_expr *value;
+    const char *index; /* of a data frame */
+    size_t count;
+    const char *const *columns; /* of a data frame; or the fields of records, which are a group */
+    bool ordered;               /* of a categorical */
+    uint64_t reserved[4];
+} tdb_anndata_element;
+
+typedef bool tdb_anndata_fn(void *context, const tdb_anndata_element *element);
+
+/* tdb_import() of an .h5ad file with these elements, in any order. The prefix is a group, which
+ * TDB_IF_EXISTS_CLEAR drops. An entry of uns, obsm or varm is replaced with all that it held; after
+ * that, a failure leaves a transaction that can only be aborted. */
+TDB_API TDB_NODISCARD tdb_status tdb_import_anndata(tdb_txn *txn, size_t count,
+                                                    const tdb_anndata_element *elements,
+                                                    const tdb_import_options *options);
+
+/* Visit the elements that tdb_export() would write to an .h5ad file. Their values are lazy, and
+ * last as a builder's do. `obs` and `var`, unless NULL, choose cells and genes, also by names. */
+TDB_API TDB_NODISCARD tdb_status tdb_export_anndata(size_t count, const char *const *names,
+                                                    tdb_expr *const *values, const tdb_index *obs,
+                                                    const tdb_index *var, tdb_anndata_fn *visit,
+                                                    void *context);
+
 /* The name of format `index`, counting from 0, as a static string; NULL past the last. */
 TDB_API const char *tdb_format_name(size_t index);
 

@@ -63,7 +63,7 @@ extern PyTypeObject *store_type, *txn_type, *node_type;
 extern PyMethodDef store_functions[], txn_functions[], build_functions[], read_functions[],
     write_functions[], catalog_functions[], sparse_functions[], key_functions[], part_functions[],
     reader_functions[], handle_functions[], file_functions[], several_functions[];
-extern PyMethodDef text_functions[], dataset_functions[], batch_functions[];
+extern PyMethodDef text_functions[], dataset_functions[], batch_functions[], anndata_functions[];
 
 #define FUNCTION(name) static PyObject *py_##name(PyObject *Py_UNUSED(module), PyObject *args)
 #define ENTRY(name)                    \
@@ -176,6 +176,16 @@ typedef struct operands {
 } operands;
 
 tdb_expr *operand_of(operands *all, PyObject *value);
+
+/* files.c: pairs of a name and a node. Free them whether or not this succeeds. */
+typedef struct named_values {
+    size_t count;
+    const char **names;
+    tdb_expr **values;
+} named_values;
+
+bool named_values_of(operands *all, PyObject *pairs, named_values *result);
+void free_named_values(const named_values *list);
 
 /* source.c */
 extern PyMethodDef source_functions[];

@@ -53,6 +53,26 @@ FUNCTION(import_file)
     RETURN_RUN(lists.stored, txn, tdb_import(txn->txn, path, &how));
 }
 
+bool named_values_of(operands *all, PyObject *pairs, named_values *result)
+{
+    const size_t count = (size_t)PyTuple_Size(pairs);
+    *result = (named_values){count, PyMem_Calloc(count, sizeof(char *)),
+                             PyMem_Calloc(count, sizeof(tdb_expr *))};
+    bool ok = (result->names && result->values) || PyErr_NoMemory();
+    for (size_t i = 0; ok && i < count; i++) {
+        PyObject *pair = PyTuple_GetItem(pairs, (Py_ssize_t)i), *value;
+        ok = PyArg_ParseTuple(pair, "sO", &result->names[i], &value) &&
+             (result->values[i] = operand_of(all, value));
+    }
+    return ok;
+}
+
+void free_named_values(const named_values *list)
+{
+    PyMem_Free(list->names);
+    PyMem_Free(list->values);
+}
+
 FUNCTION(export)
 {
     operands all = {0};
@@ -62,23 +82,14 @@ FUNCTION(export)
                           &items) ||
         !enter(all.txn))
         return NULL;
-    size_t count = (size_t)PyTuple_Size(items);
-    const char **names = PyMem_Calloc(count, sizeof *names);
-    tdb_expr **values = PyMem_Calloc(count, sizeof *values);
-    bool ok = (names && values) || PyErr_NoMemory();
-    for (size_t i = 0; ok && i < count; i++) {
-        PyObject *value;
-        ok = PyArg_ParseTuple(PyTuple_GetItem(items, (Py_ssize_t)i), "sO", &names[i], &value) &&
-             (values[i] = operand_of(&all, value));
-    }
+    named_values given;
     tdb_status status = TDB_OK;
-    if (ok)
-        WITHOUT_GIL(status = tdb_export(path, format, count, names, values));
-    ok = succeeded(status);
+    if (named_values_of(&all, items, &given))
+        WITHOUT_GIL(status = tdb_export(path, format, given.count, given.names, given.values));
+    const bool ok = succeeded(status);
     leave(all.txn);
     Py_XDECREF(all.memory);
-    PyMem_Free(names);
-    PyMem_Free(values);
+    free_named_values(&given);
     return ok ? NONE : NULL;
 }
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from . import _core, _functions
 from ._attributes import Attributes
+from ._batches import Batches
 from ._catalog import Snapshot
 from ._errors import (
     AssertError,
@@ -48,6 +49,7 @@ __all__ = [
     "AssertError",
     "Attributes",
     "AxisError",
+    "Batches",
     "BoundsError",
     "BusyError",
     "CorruptError",
@@ -84,7 +86,7 @@ for _name in __all__:
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("dask", "xarray"):
+    if name in ("anndata", "dask", "xarray"):
         return importlib.import_module(f".{name}", __name__)
     if name in _functions.SIGNATURES:
         return _functions.function(name)
@@ -92,4 +94,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*__all__, *_functions.SIGNATURES, "dask", "xarray"})
+    return sorted({*__all__, *_functions.SIGNATURES, "anndata", "dask", "xarray"})

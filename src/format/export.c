@@ -67,7 +67,7 @@ static tdb_status check_path(const char *name)
     }
 }
 
-static tdb_status check_names(const tdb_format *format, tdb_exported *exported)
+tdb_status tdb_exported_check_names(const tdb_format *format, tdb_exported *exported)
 {
     static const char *const unnamed[] = {"data"};
     size_t count = exported->count;
@@ -103,7 +103,7 @@ static tdb_status write_to(tdb_output *output, const tdb_format *format, tdb_exp
                         "%s is a terminal, and this is not text; send it to a file or a pipe",
                         output->path);
     if (format->traits & TDB_HOLDS_SEVERAL)
-        TDB_TRY(check_names(format, exported));
+        TDB_TRY(tdb_exported_check_names(format, exported));
     if (takes_coordinates(format, exported))
         TDB_TRY(tdb_exported_complete(exported));
     if (!(format->traits & TDB_WRITER_SEEKS) || (output->temporary && !output->gzipped))

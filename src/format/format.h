@@ -39,5 +39,13 @@ typedef struct tdb_format {
     unsigned traits;
 } tdb_format;
 
+/* import.c: have a reader store its arrays. Then end the importer, which returns `status`, and
+ * takes care that a transaction has all of them or none. */
+tdb_status tdb_importer_run(tdb_importer *importer, tdb_reader *read);
+tdb_status tdb_importer_end(tdb_importer *importer, tdb_status status);
+
+/* export.c: whether the names suit a format that holds several. */
+tdb_status tdb_exported_check_names(const tdb_format *format, tdb_exported *exported);
+
 /* By `name`, or if that is NULL by the extension of `path`. */
 tdb_status tdb_format_find(const char *path, const char *name, const tdb_format **format);

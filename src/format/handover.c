@@ -136,14 +136,17 @@ tdb_status tdb_importer_flush(tdb_importer *importer)
     tdb_dataset *dataset;
     if (!importer->waiting.count && !(importer->has_written && importer->groups.count))
         return TDB_OK;
-    TDB_TRY(tdb_dataset_open(importer->txn,
-                             &(tdb_dataset_options){.if_exists = options->if_exists,
-                                                    .join = options->join,
-                                                    .along = options->append_dim,
-                                                    .stored = options->stored,
-                                                    .skipped = options->skipped,
-                                                    .context = options->context},
-                             &dataset));
+    TDB_TRY(tdb_dataset_open(
+        importer->txn,
+        &(tdb_dataset_options){.group = options->if_exists == TDB_IF_EXISTS_CLEAR ? options->prefix
+                                                                                  : NULL,
+                               .if_exists = options->if_exists,
+                               .join = options->join,
+                               .along = options->append_dim,
+                               .stored = options->stored,
+                               .skipped = options->skipped,
+                               .context = options->context},
+        &dataset));
     const tdb_status status = hand_over(importer, dataset);
     tdb_dataset_close(dataset);
     tdb_importer_forget(importer);

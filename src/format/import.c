@@ -149,6 +149,31 @@ static tdb_status check_outcome(const tdb_importer *importer)
     return tdb_importer_check_chunks(importer);
 }
 
+tdb_status tdb_importer_run(tdb_importer *importer, tdb_reader *read)
+{
+    const size_t mark = tdb_mark(importer->txn);
+    tdb_status status = tdb_choice_begin(importer);
+    if (!status)
+        status = read(importer);
+    if (!status)
+        status = tdb_choice_check(importer);
+    if (!status)
+        status = tdb_importer_flush(importer);
+    if (!status)
+        status = check_outcome(importer);
+    tdb_importer_forget(importer);
+    tdb_rewind(importer->txn, mark);
+    return status;
+}
+
+tdb_status tdb_importer_end(tdb_importer *importer, tdb_status status)
+{
+    tdb_free(importer->groups.items);
+    tdb_free(importer->waiting.items);
+    tdb_arena_free(&importer->arena);
+    return importer->has_written ? tdb_txn_poison(importer->txn, status) : status;
+}
+
 tdb_status tdb_import(tdb_txn *txn, const char *path, const tdb_import_options *options)
 {
     const tdb_import_options defaults = {0};
@@ -163,24 +188,11 @@ tdb_status tdb_import(tdb_txn *txn, const char *path, const tdb_import_options *
         importer.input = (tdb_input){path, .descriptor = -1, .is_folder = true};
     else
         TDB_TRY(tdb_input_open(&txn->job, path, &importer.input));
-    size_t mark = tdb_mark(txn);
-    tdb_status status = tdb_choice_begin(&importer);
-    if (!status)
-        status = importer.input.bytes.size || is_folder ? format->read(&importer)
-                                                        : TDB_FAIL(TDB_EFORMAT, "it is empty");
-    if (!status)
-        status = tdb_choice_check(&importer);
-    if (!status)
-        status = tdb_importer_flush(&importer);
-    if (!status)
-        status = check_outcome(&importer);
-    tdb_importer_forget(&importer);
-    tdb_free(importer.groups.items);
-    tdb_free(importer.waiting.items);
-    tdb_rewind(txn, mark);
-    tdb_arena_free(&importer.arena);
+    const tdb_status status = importer.input.bytes.size || is_folder
+                                  ? tdb_importer_run(&importer, format->read)
+                                  : TDB_FAIL(TDB_EFORMAT, "it is empty");
     tdb_input_close(&importer.input);
     if (status && status != TDB_ECANCELED)
         tdb_error_prefix(status, "%s: ", importer.input.path);
-    return importer.has_written ? tdb_txn_poison(txn, status) : status; /* all of a file or none */
+    return tdb_importer_end(&importer, status);
 }

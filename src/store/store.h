@@ -55,7 +55,7 @@ void tdb_records_end(tdb_records *records);
 /* The published version, without a transaction. */
 tdb_status tdb_file_poll(tdb_file *file, const tdb_options *options, uint64_t *published);
 
-/* These nest, and are for the transaction's own thread. tdb_records_leave() returns `status`. */
+/* These nest. Only the transaction's own thread enters. tdb_records_leave() returns `status`. */
 tdb_status tdb_records_enter(tdb_records *records);
 tdb_status tdb_records_leave(tdb_records *records, tdb_status status);
 

@@ -43,8 +43,9 @@ tdb_status tdb_anndata_stored(tdb_importer *importer, const char *group, const c
     bool exists = false;
     *stored = NULL;
     TDB_TRY(tdb_importer_own_name(importer, name_in(group, path).text, &name));
-    if (importer->options->if_exists != TDB_IF_EXISTS_REFUSE &&
-        importer->options->if_exists != TDB_IF_EXISTS_REPLACE)
+    const tdb_if_exists mode = importer->options->if_exists;
+    if (mode != TDB_IF_EXISTS_REFUSE && mode != TDB_IF_EXISTS_REPLACE &&
+        mode != TDB_IF_EXISTS_CLEAR)
         TDB_TRY(tdb_exists(importer->txn, name, &exists));
     return exists ? tdb_expr_status(*stored = tdb_ref(importer->txn, name)) : TDB_OK;
 }

@@ -1,4 +1,4 @@
-/* The groups of an .h5ad file: mappings, data frames and arrays of records. */
+/* The groups of an AnnData: mappings, data frames and arrays of records. */
 #include "format/anndata/write.h"
 
 #include <stdio.h>
@@ -6,7 +6,7 @@
 #include "expr/labels.h"
 
 typedef struct writer {
-    const tdb_h5_file *file;
+    const tdb_element_sink *sink;
     tdb_arrangement *arrangement;
 } writer;
 
@@ -21,7 +21,7 @@ typedef struct group {
 static tdb_status write_element(const writer *w, const char *path, tdb_element *e)
 {
     const size_t mark = tdb_mark(w->arrangement->txn);
-    const tdb_status status = path ? tdb_write_element(w->file, path, e) : TDB_ENOMEM;
+    const tdb_status status = path ? tdb_write_element(w->sink, path, e) : TDB_ENOMEM;
     tdb_rewind(w->arrangement->txn, mark);
     return status && status != TDB_ECANCELED ? tdb_error_prefix(status, "'%s': ", e->path) : status;
 }
@@ -33,7 +33,7 @@ static tdb_status load_attributes(const writer *w, const tdb_element *e, const c
     if (g->attributes.first || length < own || strcmp(e->stored + length - own, name) != 0 ||
         (length > own && e->stored[length - own - 1] != '/') || (length == own && *g->path))
         return TDB_OK;
-    const char *owner = tdb_arena_text(w->file->arena, e->stored, length - own);
+    const char *owner = tdb_arena_text(w->arrangement->arena, e->stored, length - own);
     return owner ? tdb_attributes_load(w->arrangement->txn, owner, &g->attributes) : TDB_ENOMEM;
 }
 
@@ -42,7 +42,7 @@ static tdb_status find_group(const writer *w, const group *parent, const char *p
     if (!path)
         return TDB_ENOMEM;
     const size_t length = strlen(path);
-    *g = (group){path, length + 1, parent->first, .attributes = {w->file->arena}};
+    *g = (group){path, length + 1, parent->first, .attributes = {w->arrangement->arena}};
     for (size_t count = (size_t)(parent->end - g->first); count;) {
         const char *middle = g->first[count / 2].path;
         const int order = strncmp(middle, path, length);
@@ -78,7 +78,7 @@ static tdb_status order_columns(const writer *w, group *g, const tdb_element *ex
 {
     const tdb_attribute *recorded = tdb_attributes_remove(&g->attributes, "column-order");
     const size_t count = (size_t)(g->end - g->first);
-    bool *listed = tdb_arena_zero(w->file->arena, count + 1);
+    bool *listed = tdb_arena_zero(w->arrangement->arena, count + 1);
     tdb_attribute *a = *order = tdb_attributes_add(&g->attributes, "column-order", TDB_AUTO, count);
     if (!listed || !a)
         return TDB_ENOMEM;
@@ -122,16 +122,16 @@ static tdb_status write_frame(const writer *w, group *g, const tdb_element *inde
     TDB_TRY(order_columns(w, g, index, &order));
     tdb_attributes_remove(&g->attributes, "_index");
     TDB_TRY(tdb_attributes_add_text(&g->attributes, "_index", name, strlen(name)));
-    TDB_TRY(tdb_h5_add_group(w->file, g->path));
-    TDB_TRY(tdb_h5_mark(w->file, g->path, "dataframe", "0.2.0"));
-    TDB_TRY(tdb_h5_annotate(w->file, g->path, &g->attributes));
+    TDB_TRY(w->sink->add(w->sink, g->path, NULL));
+    TDB_TRY(w->sink->mark(w->sink, g->path, "dataframe", "0.2.0"));
+    TDB_TRY(w->sink->annotate(w->sink, g->path, &g->attributes));
     for (tdb_element *e = g->first; e < g->end; e++)
         TDB_TRY(write_element(w, e->path, e));
     if (find_in(g, name))
         return TDB_OK;
     tdb_element copy = *index; /* other frames may have it too, so its attributes stay */
     tdb_attribute *type = tdb_attributes_find(&index->attributes, "encoding-type");
-    copy.attributes = (tdb_attributes){w->file->arena};
+    copy.attributes = (tdb_attributes){w->arrangement->arena};
     if (type && !type->dtype && type->count)
         TDB_TRY(tdb_attributes_add_text(&copy.attributes, type->name, *type->strings,
                                         strlen(*type->strings)));
@@ -156,13 +156,13 @@ static tdb_status write_records(const writer *w, group *g)
 {
     tdb_attribute *order;
     TDB_TRY(order_columns(w, g, NULL, &order));
-    tdb_expr **fields = tdb_arena_alloc(w->file->arena, order->count * sizeof(tdb_expr *));
+    tdb_expr **fields = tdb_arena_alloc(w->arrangement->arena, order->count * sizeof(tdb_expr *));
     if (!fields)
         return TDB_ENOMEM;
     for (size_t i = 0; i < order->count; i++)
         fields[i] = find_in(g, order->strings[i])->value;
-    TDB_TRY(tdb_h5_add_records(w->file, g->path, order->count, order->strings, fields));
-    return tdb_h5_mark(w->file, g->path, "rec-array", "0.2.0");
+    TDB_TRY(w->sink->add_records(w->sink, g->path, order, fields));
+    return w->sink->mark(w->sink, g->path, "rec-array", "0.2.0");
 }
 
 static tdb_status write_mapping(const writer *w, group *g);
@@ -187,14 +187,14 @@ static tdb_status write_inner_group(const writer *w, group *g)
 
 static tdb_status add_mapping(const writer *w, const char *path)
 {
-    TDB_TRY(tdb_h5_add_group(w->file, path));
-    return tdb_h5_mark(w->file, path, "dict", "0.1.0");
+    TDB_TRY(w->sink->add(w->sink, path, NULL));
+    return w->sink->mark(w->sink, path, "dict", "0.1.0");
 }
 
 static tdb_status write_mapping(const writer *w, group *g)
 {
     TDB_TRY(add_mapping(w, g->path));
-    TDB_TRY(tdb_h5_annotate(w->file, g->path, &g->attributes));
+    TDB_TRY(w->sink->annotate(w->sink, g->path, &g->attributes));
     for (tdb_element *e = g->first; e < g->end;) {
         const char *slash = strchr(e->path + g->skip, '/');
         group inner;
@@ -203,8 +203,9 @@ static tdb_status write_mapping(const writer *w, group *g)
             e++;
             continue;
         }
-        TDB_TRY(find_group(w, g, tdb_arena_text(w->file->arena, e->path, (size_t)(slash - e->path)),
-                           &inner));
+        TDB_TRY(find_group(
+            w, g, tdb_arena_text(w->arrangement->arena, e->path, (size_t)(slash - e->path)),
+            &inner));
         TDB_TRY(write_inner_group(w, &inner));
         e = inner.end;
     }
@@ -218,14 +219,13 @@ static tdb_status add_key(const writer *w, const char *key, bool is_none)
     snprintf(path, sizeof path, "uns/%s/", key);
     for (char *slash = strchr(path, '/'); (slash = strchr(slash + 1, '/')); *slash = '/') {
         *slash = '\0';
-        if (tdb_h5_exists(w->file, path))
+        if (w->sink->exists(w->sink, path))
             continue;
         if (slash[1] || !is_none) {
             TDB_TRY(add_mapping(w, path));
         } else {
-            TDB_TRY(
-                tdb_h5_add_array(w->file, path, tdb_number(w->arrangement->txn, TDB_FLOAT32, 0)));
-            TDB_TRY(tdb_h5_mark(w->file, path, "null", "0.1.0"));
+            TDB_TRY(w->sink->add(w->sink, path, tdb_number(w->arrangement->txn, TDB_FLOAT32, 0)));
+            TDB_TRY(w->sink->mark(w->sink, path, "null", "0.1.0"));
         }
     }
     return TDB_OK;
@@ -261,15 +261,15 @@ static tdb_status write_root(const writer *w)
     const tdb_arrangement *a = w->arrangement;
     group root = {"", 0, a->elements.items, a->elements.items + a->elements.count, {a->arena}}, g;
     tdb_element *x = find_in(&root, "X"), *raw = find_in(&root, "raw/X");
-    TDB_TRY(tdb_h5_mark(w->file, "", "anndata", "0.1.0"));
+    TDB_TRY(w->sink->mark(w->sink, "", "anndata", "0.1.0"));
     if (x) {
         TDB_TRY(load_attributes(w, x, "X", &root));
-        TDB_TRY(tdb_h5_annotate(w->file, "", &root.attributes));
+        TDB_TRY(w->sink->annotate(w->sink, "", &root.attributes));
         TDB_TRY(write_element(w, x->path, x));
     }
     if (raw) {
         TDB_TRY(write_element(w, raw->path, raw));
-        TDB_TRY(tdb_h5_mark(w->file, "raw", "raw", "0.1.0"));
+        TDB_TRY(w->sink->mark(w->sink, "raw", "raw", "0.1.0"));
     }
     for (int axis = 0; axis < TDB_ANNDATA_AXES - !raw; axis++) {
         TDB_TRY(find_group(w, &root, tdb_anndata_frames[axis], &g));
@@ -282,20 +282,7 @@ static tdb_status write_root(const writer *w)
     return write_uns(w, &root);
 }
 
-static tdb_status write_file(const tdb_h5_file *file, const tdb_exported *exported)
+tdb_status tdb_write_arrangement(const tdb_element_sink *sink, tdb_arrangement *a)
 {
-    tdb_arrangement arrangement;
-    tdb_status status = tdb_arrange(exported, &arrangement);
-    if (!status)
-        status = write_root(&(writer){file, &arrangement});
-    tdb_free(arrangement.elements.items);
-    return status;
+    return write_root(&(writer){sink, a});
 }
-
-static tdb_status write_anndata(tdb_output *output, const tdb_exported *exported)
-{
-    return tdb_h5_write_file(output, exported, write_file);
-}
-
-const tdb_format tdb_anndata_format = {"h5ad", ".h5ad", tdb_anndata_read, write_anndata,
-                                       TDB_IS_CONTAINER | TDB_HOLDS_TEXT};

@@ -1,9 +1,9 @@
-/* Exporting .h5ad. arrange.c finds each value's place, write.c makes the groups, and
- * write_columns.c gives each element its encoding. */
+/* Exporting AnnData. arrange.c finds each value's place, write.c makes the groups, and
+ * write_columns.c gives each element its encoding. They go to a sink, from export_file.c or
+ * export_memory.c. */
 #pragma once
 
 #include "format/anndata/anndata.h"
-#include "format/hdf5/write.h"
 
 typedef struct tdb_element {
     const char *path;
@@ -36,4 +36,24 @@ TDB_PRINTF(2) const char *tdb_arranged_text(const tdb_arrangement *a, const char
  */
 tdb_status tdb_bring_columns(tdb_arrangement *a, tdb_anndata_axis which);
 
-tdb_status tdb_write_element(const tdb_h5_file *file, const char *path, tdb_element *element);
+/* These do as their like in hdf5/write.h. The groups above a path are made as need be. */
+typedef struct tdb_element_sink tdb_element_sink;
+struct tdb_element_sink {
+    void *context;
+    bool (*exists)(const tdb_element_sink *sink, const char *path);
+    tdb_status (*add)(const tdb_element_sink *sink, const char *path,
+                      tdb_expr *x); /* NULL: group */
+    tdb_status (*add_sparse)(const tdb_element_sink *sink, const char *path, tdb_expr *x,
+                             bool by_columns);
+    tdb_status (*add_records)(const tdb_element_sink *sink, const char *path,
+                              const tdb_attribute *names, tdb_expr *const *fields);
+    tdb_status (*mark)(const tdb_element_sink *sink, const char *path, const char *type,
+                       const char *version); /* both static */
+    tdb_status (*annotate)(const tdb_element_sink *sink, const char *path,
+                           const tdb_attributes *list);
+};
+
+extern const tdb_format tdb_anndata_format;
+
+tdb_status tdb_write_arrangement(const tdb_element_sink *sink, tdb_arrangement *a);
+tdb_status tdb_write_element(const tdb_element_sink *sink, const char *path, tdb_element *element);

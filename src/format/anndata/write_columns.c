@@ -4,20 +4,21 @@
 #include "exec/text.h"
 #include "format/anndata/write.h"
 
-static tdb_status write_array(const tdb_h5_file *file, const char *path, tdb_expr *x)
+static tdb_status write_array(const tdb_element_sink *sink, const char *path, tdb_expr *x)
 {
     static const char *const types[2][2] = {{"numeric-scalar", "array"},
                                             {"string", "string-array"}};
-    TDB_TRY(tdb_h5_add_array(file, path, x));
-    return tdb_h5_mark(file, path, types[x->dtype == TDB_STR][x->rank > 0], "0.2.0");
+    TDB_TRY(tdb_expr_status(x));
+    TDB_TRY(sink->add(sink, path, x));
+    return sink->mark(sink, path, types[x->dtype == TDB_STR][x->rank > 0], "0.2.0");
 }
 
-static tdb_status write_part(const tdb_h5_file *file, const char *group, const char *part,
+static tdb_status write_part(const tdb_element_sink *sink, const char *group, const char *part,
                              tdb_expr *x)
 {
     char path[3 * TDB_MAX_NAME];
     snprintf(path, sizeof path, "%s/%s", group, part);
-    return write_array(file, path, x);
+    return write_array(sink, path, x);
 }
 
 /* Renumber the codes to leave no category unused, and pick the categories that stay. */
@@ -43,8 +44,9 @@ static tdb_expr *drop_unused(const tdb_expr *codes, tdb_expr *categories)
 }
 
 /* `codes` lie in memory that is the caller's to change. */
-static tdb_status write_categorical(const tdb_h5_file *file, const char *path, const tdb_element *e,
-                                    tdb_expr *codes, tdb_expr *categories, bool ordered)
+static tdb_status write_categorical(const tdb_element_sink *sink, const char *path,
+                                    const tdb_element *e, tdb_expr *codes, tdb_expr *categories,
+                                    bool ordered)
 {
     tdb_attribute flag = {"ordered", TDB_BOOL, .count = 1, .values = &ordered};
     TDB_TRY(tdb_expr_status(codes));
@@ -52,36 +54,36 @@ static tdb_status write_categorical(const tdb_h5_file *file, const char *path, c
     if (e->is_selection && categories->shape[0])
         TDB_TRY(tdb_expr_status(categories = drop_unused(codes, categories)));
     const int64_t count = categories->shape[0];
-    TDB_TRY(write_part(file, path, "categories", categories));
-    TDB_TRY(write_part(file, path, "codes",
+    TDB_TRY(write_part(sink, path, "categories", categories));
+    TDB_TRY(write_part(sink, path, "codes",
                        tdb_cast(codes, count < INT8_MAX    ? TDB_INT8
                                        : count < INT16_MAX ? TDB_INT16
                                                            : TDB_INT32)));
-    TDB_TRY(tdb_h5_annotate(file, path, &(tdb_attributes){.first = &flag}));
-    return tdb_h5_mark(file, path, "categorical", "0.2.0");
+    TDB_TRY(sink->annotate(sink, path, &(tdb_attributes){.first = &flag}));
+    return sink->mark(sink, path, "categorical", "0.2.0");
 }
 
-static tdb_status write_nullable(const tdb_h5_file *file, const char *path, const char *type,
+static tdb_status write_nullable(const tdb_element_sink *sink, const char *path, const char *type,
                                  tdb_expr *values, tdb_expr *missing)
 {
-    TDB_TRY(write_part(file, path, "values", values));
-    TDB_TRY(write_part(file, path, "mask", missing));
-    return tdb_h5_mark(file, path, type, "0.1.0");
+    TDB_TRY(write_part(sink, path, "values", values));
+    TDB_TRY(write_part(sink, path, "mask", missing));
+    return sink->mark(sink, path, type, "0.1.0");
 }
 
-static tdb_status write_text(const tdb_h5_file *file, const char *path, const tdb_element *e,
+static tdb_status write_text(const tdb_element_sink *sink, const char *path, const tdb_element *e,
                              const char *type)
 {
     tdb_expr *x = e->value->fill ? tdb_todense(e->value) : e->value;
     const tdb_text_kind kind = tdb_expr_text_kind(x);
     bool has_missing;
     if (x->rank == 1 && kind != TDB_TEXT_PLAIN)
-        return write_categorical(file, path, e, tdb_compute(tdb_text_codes(x)),
+        return write_categorical(sink, path, e, tdb_compute(tdb_text_codes(x)),
                                  tdb_text_plain(tdb_text_words(x)), kind == TDB_TEXT_ORDERED);
     TDB_TRY(tdb_text_has_missing(x, &has_missing));
     if (x->rank != 1 || !(has_missing || !strcmp(type, "nullable-string-array")))
-        return write_array(file, path, x);
-    return write_nullable(file, path, "nullable-string-array", x, TDB_DO1(isnan, x));
+        return write_array(sink, path, x);
+    return write_nullable(sink, path, "nullable-string-array", x, TDB_DO1(isnan, x));
 }
 
 /* A column of numbers without its gaps, and where they are. */
@@ -129,7 +131,7 @@ static tdb_status code_numbers(const tdb_attribute *categories, const tdb_expr *
     return TDB_OK;
 }
 
-static tdb_status write_numeric_categorical(const tdb_h5_file *file, const char *path,
+static tdb_status write_numeric_categorical(const tdb_element_sink *sink, const char *path,
                                             const tdb_element *e, const tdb_attribute *categories)
 {
     const tdb_attribute *ordered = tdb_attributes_find(&e->attributes, "ordered");
@@ -146,42 +148,41 @@ static tdb_status write_numeric_categorical(const tdb_h5_file *file, const char 
     const tdb_array all = {words.count ? words.chars.data : "", values->dtype, 1,
                            &(int64_t){words.count}, &stride};
     if (!status)
-        status = write_categorical(file, path, e, codes, tdb_wrap(txn, &all),
+        status = write_categorical(sink, path, e, codes, tdb_compute(tdb_wrap(txn, &all)),
                                    ordered && ordered->dtype && ordered->count &&
                                        tdb_attribute_element(ordered, 0, TDB_BOOL).b);
     tdb_words_free(&words);
     return status;
 }
 
-static tdb_status write_numbers(const tdb_h5_file *file, const char *path, const tdb_element *e,
-                                const char *type)
+static tdb_status write_numbers(const tdb_element_sink *sink, const char *path,
+                                const tdb_element *e, const char *type)
 {
     const tdb_attribute *categories = tdb_attributes_find(&e->attributes, "categories");
     tdb_expr *x = e->value;
     masked m = {0};
     if (x->fill && x->rank == 2)
-        return tdb_h5_add_sparse(file, path, x,
-                                 strcmp(type, "csc_matrix") ? TDB_H5_CSR : TDB_H5_CSC);
+        return sink->add_sparse(sink, path, x, !strcmp(type, "csc_matrix"));
     if (x->rank == 1 && categories && categories->dtype)
-        return write_numeric_categorical(file, path, e, categories);
+        return write_numeric_categorical(sink, path, e, categories);
     if (x->rank == 1 && !strncmp(type, "nullable", 8))
         TDB_TRY(unmask(e, &m));
     if (!m.fits || tdb_is_inexact(m.values->dtype))
-        return write_array(file, path, x);
-    return write_nullable(file, path,
+        return write_array(sink, path, x);
+    return write_nullable(sink, path,
                           m.values->dtype == TDB_BOOL ? "nullable-boolean" : "nullable-integer",
                           m.values, m.missing);
 }
 
-tdb_status tdb_write_element(const tdb_h5_file *file, const char *path, tdb_element *e)
+tdb_status tdb_write_element(const tdb_element_sink *sink, const char *path, tdb_element *e)
 {
     static const char *const spent[] = {"original_dtype", "categories", "ordered", "_index"};
     const char *type = tdb_attributes_text(&e->attributes, "encoding-type");
     TDB_TRY(
-        (e->value->dtype == TDB_STR ? write_text : write_numbers)(file, path, e, type ? type : ""));
+        (e->value->dtype == TDB_STR ? write_text : write_numbers)(sink, path, e, type ? type : ""));
     if (tdb_attributes_find(&e->attributes, "original_dtype"))
         tdb_attributes_remove(&e->attributes, "missing-marker");
     for (size_t i = 0; i < TDB_COUNT_OF(spent); i++)
         tdb_attributes_remove(&e->attributes, spent[i]);
-    return tdb_h5_annotate(file, path, &e->attributes);
+    return sink->annotate(sink, path, &e->attributes);
 }

@@ -184,6 +184,8 @@ tdb_expr *tdb_member_value(tdb_member *array)
     const tdb_importer *importer = array->outline->importer;
     const tdb_member_facts *f = &array->facts;
     const bool deflated = f->storage == TDB_STORAGE_DEFLATED || f->storage == TDB_STORAGE_SHUFFLED;
+    if (array->given)
+        return array->given;
     if (array->fault)
         return TDB_REFUSE(importer->txn, array->fault, "%s", array->message);
     if (f->dtype == TDB_STR)

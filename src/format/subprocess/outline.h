@@ -12,6 +12,7 @@ typedef struct tdb_member {
     tdb_status fault;
     const char *message;     /* of the fault */
     bool taken;              /* as a part of a sparse tensor, or as a mere dimension */
+    tdb_expr *given;         /* its value, if it is of no file */
     const uint64_t *offsets; /* of its chunks in the file, once they are known */
 } tdb_member;
 
