@@ -159,11 +159,17 @@ def test_labels_line_up_with_the_tensor_by_their_coordinates(tmp_path, cube):
             assert_same(ours.groupby("region").nanmax(), theirs.groupby("region").max())
             for name in "region", "belt":
                 assert_same(ours.groupby({name: db[name]}).nanmax(), theirs.groupby(name).max())
-            by_month = ours.groupby(month=db["time"].dt.month)
-            assert_same(by_month.nanmax(), theirs.groupby("time.month").max())
+            expected = theirs.groupby("time.month").max()
+            for months in db["time"].dt.month, cube.time.dt.month:
+                assert_same(ours.groupby(month=months).nanmax(), expected)
+        square = db["t"][:, :, :6].groupby(region=db["region"][:, :6].T, axis=("lat", "lon"))
+        assert_same(square.nanmax(), cube[:, :, :6].groupby("region").max())
         later, warm = db["t"][1:], db["t"][:-1, 3, 3] > 1
         with pytest.raises(tensordb.Error, match=r"each 'time'.*drop_labels"):
             later.groupby(warm)
+        noons = cube.time.dt.month.assign_coords(time=cube.time + np.timedelta64(12, "h"))
+        with pytest.raises(tensordb.Error, match="each 'time'"):
+            later.groupby(noons)
         expected = cube[1:].groupby(cube.time[1:].copy(data=cube.values[:-1, 3, 3] > 1)).max()
         assert_allclose(later.groupby(warm.drop_labels()).nanmax(), expected)
 

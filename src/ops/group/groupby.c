@@ -27,6 +27,15 @@ static void find_by_shape(const tdb_expr *x, const tdb_expr *labels, int *axes)
         axes[i] = (at_end ? last : 0) + i;
 }
 
+/* Dates from outside the store come as text. */
+static tdb_expr *as_times_of(tdb_expr *labels, const tdb_expr *other)
+{
+    tdb_time_units units;
+    if (!labels->words || other->words || tdb_time_units_of(other, &units))
+        return labels;
+    return tdb_time_thresholds(labels, &units, 0, TDB_FLOAT64); /* which does not round them up */
+}
+
 /* Where both have a coordinate for the axis, and those differ, take the slices of `labels` that go
  * with those of `x`. By position they would group the wrong cells, and leave no trace of it. */
 static tdb_expr *lined_up(tdb_expr *labels, int own, const tdb_expr *x, int axis)
@@ -47,7 +56,9 @@ static tdb_expr *lined_up(tdb_expr *labels, int own, const tdb_expr *x, int axis
     if (same)
         return labels;
     tdb_matches found;
-    if ((wanted = tdb_labels_in_terms_of(wanted, has))) {
+    has = as_times_of(has, wanted);
+    TDB_PASS(has);
+    if ((wanted = tdb_labels_in_terms_of(as_times_of(wanted, has), has))) {
         TDB_BUILD(txn, tdb_label_matches(has, wanted, &found));
         TDB_BUILD(txn,
                   tdb_read(tdb_reduce("all", TDB_DO(equal, found.counts, tdb_int(txn, 1)), NULL),
@@ -74,8 +85,14 @@ static tdb_status find_axes(const tdb_expr *x, const tdb_expr *labels, const int
     else if (!find_by_names(x, labels, axes))
         find_by_shape(x, labels, axes);
     TDB_TRY(tdb_axes_resolve(x->rank, labels->rank, axes, set));
-    for (int i = 0; i < labels->rank; i++)
+    int named[TDB_MAX_RANK];
+    tdb_axes by_name = 0;
+    for (int i = 0, has_names = find_by_names(x, labels, named); i < labels->rank; i++) {
         TDB_TRY(tdb_axis_resolve(x->rank, &axes[i]));
+        by_name |= has_names ? (tdb_axes)1 << named[i] : 0;
+    }
+    if (by_name == *set) /* in whatever order they were given */
+        memcpy(axes, named, (size_t)labels->rank * sizeof *axes);
     return TDB_OK;
 }
 
