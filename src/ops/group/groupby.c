@@ -27,13 +27,23 @@ static void find_by_shape(const tdb_expr *x, const tdb_expr *labels, int *axes)
         axes[i] = (at_end ? last : 0) + i;
 }
 
-/* Dates from outside the store come as text. */
-static tdb_expr *as_times_of(tdb_expr *labels, const tdb_expr *other)
+/* Dates from outside the store come as text. Each becomes the one of `times` that it spells, or
+ * else a number that is no time. */
+static tdb_expr *as_times_of(tdb_expr *labels, tdb_expr *times)
 {
     tdb_time_units units;
-    if (!labels->words || other->words || tdb_time_units_of(other, &units))
+    if (!labels->words || times->words || tdb_time_units_of(times, &units))
         return labels;
-    return tdb_time_thresholds(labels, &units, 0, TDB_FLOAT64); /* which does not round them up */
+    const tdb_dtype dtype = tdb_time_dtype(times->dtype);
+    const int64_t slack = tdb_time_slack(&units, times->dtype);
+    tdb_expr *none = tdb_number(times->txn, dtype, 0x1p62);
+    tdb_expr *sorted = tdb_sort(tdb_cast(tdb_unlabelled(times), dtype), 0, false);
+    tdb_expr *places =
+        tdb_searchsorted(sorted, tdb_time_thresholds(labels, &units, -slack, dtype), false);
+    tdb_expr *next =
+        tdb_take(tdb_concatenate(2, (tdb_expr *[]){sorted, tdb_flatten(none)}, 0), places, 0);
+    return tdb_where(TDB_DO(less, next, tdb_time_thresholds(labels, &units, slack + 1, dtype)),
+                     next, none);
 }
 
 /* Where both have a coordinate for the axis, and those differ, take the slices of `labels` that go
