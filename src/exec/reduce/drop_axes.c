@@ -177,8 +177,13 @@ static void add_entries(const tdb_reducer *r, const tdb_partial *partial,
         strides[axis] = matters ? stride : 0;
         origin -= partial->start[axis] * strides[axis];
     }
-    tdb_columns_offsets(entries, origin, strides, slots);
-    tdb_partial_add_at(r, partial, entries->count, slots, entries->values, NULL);
+    /* The outputs of a matrix's columns are their coordinates, which need no copy. */
+    const int last = partial->rank - 1;
+    const bool by_last = !origin && strides[last] && partial->count[last] == partial->outputs;
+    if (!by_last)
+        tdb_columns_offsets(entries, origin, strides, slots);
+    tdb_partial_add_at(r, partial, entries->count, by_last ? entries->at[last] : slots,
+                       entries->values, NULL);
 }
 
 static void count_cells(const tdb_reducer *r, const tdb_partial *partial, tdb_multitude *cells)
