@@ -157,7 +157,11 @@ static tdb_status refuse_repeats(const lining *l)
         return suggest_key(
             l, tdb_fail(TDB_EINVAL, "it has the label %s twice", show(l, TDB_INCOMING, at).text),
             TDB_DETAIL_NONE);
-    TDB_TRY(stored ? first_where(present(tdb_label_positions(stored, incoming)), &at) : TDB_OK);
+    if (stored) {
+        tdb_matches matches;
+        TDB_TRY(tdb_labels_find(stored, incoming, &matches));
+        TDB_TRY(first_where(present(matches.positions), &at));
+    }
     if (at < 0)
         return TDB_OK;
     return suggest_key(l,
@@ -266,7 +270,7 @@ static tdb_status line_up(const lining *l)
     TDB_TRY(tdb_labels_compare(stored, incoming, &equal));
     if (equal)
         return TDB_OK;
-    TDB_TRY(tdb_label_matches(stored, incoming, &matches));
+    TDB_TRY(tdb_labels_find(stored, incoming, &matches));
     TDB_TRY(first_where(absent(matches.positions), &stranger));
     const bool covers = incoming->shape[0] >= stored->shape[0];
     if (options->if_exists == TDB_IF_EXISTS_REPLACE ||

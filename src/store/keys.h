@@ -9,6 +9,7 @@ enum { TDB_CATALOG_ID = 0, TDB_KEY_ID_SIZE = 8, TDB_KEY_KIND_SIZE = 9 };
 typedef enum tdb_key_kind {
     TDB_KEY_NONE,            /* before all others */
     TDB_KEY_ATTRIBUTE = 'A', /* catalog: owner, key */
+    TDB_KEY_FILTER = 'B',    /* a chunk's place, and a part of its filter */
     TDB_KEY_DROPPED = 'D',   /* catalog: the id of a tensor whose blocks are yet to be deleted */
     TDB_KEY_TENSOR = 'T',    /* catalog: name */
     TDB_KEY_PAYLOAD = 'P',   /* a block's coordinates */

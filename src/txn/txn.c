@@ -1,4 +1,5 @@
 /* A transaction's life, and the statements in it. */
+#include "txn/filters.h"
 #include "txn/replace.h"
 
 tdb_status tdb_txn_open(tdb_txn *txn, tdb_file *file, const tdb_options *options, tdb_access access)
@@ -19,6 +20,7 @@ tdb_status tdb_txn_commit(tdb_txn *txn)
     TDB_TRY(tdb_check_no_loans(txn));
     TDB_TRY(tdb_patches_flush_all(txn));
     TDB_TRY(tdb_tails_fold(txn));
+    TDB_TRY(tdb_filters_update(txn));
     return tdb_records_commit(txn->records);
 }
 

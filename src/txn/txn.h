@@ -52,8 +52,6 @@ typedef struct tdb_tensor {
     struct tdb_tensor *next_reformed; /* the last of the list has itself */
     const char *moved_from;           /* its name before tdb_rename() */
     bool was_coordinate;
-
-    struct tdb_label_order *label_order; /* of a coordinate that a reader searches: ops/labels */
 } tdb_tensor;
 
 struct tdb_txn {

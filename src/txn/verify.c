@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "txn/filters.h"
 #include "txn/words.h"
 
 typedef struct verification {
@@ -49,6 +50,7 @@ static tdb_status check_tensor(verification *v, tdb_bytes key, const char *name)
         return TDB_OK;
     if (descriptor.stored.schema.dtype == TDB_STR)
         TDB_TRY(tdb_fault(v->faults, tdb_words_verify(&descriptor, &v->txn->job)));
+    TDB_TRY(tdb_fault(v->faults, tdb_filters_verify(&descriptor.stored, &v->txn->job)));
     return tdb_blocks_verify(&descriptor, v->checked, &v->txn->job, v->faults);
 }
 

@@ -27,3 +27,10 @@ def adding(db):
     yield added
     added.update(chr(key[9]) for key in blocks(db.path).keys() - before.keys())
     db.verify()
+
+
+def filtered_chunks(path, name):
+    """The places of a vector's chunks that have a filter, each checked against the format."""
+    reader = format_reader.Reader(path)
+    descriptor = reader.records(bytes(8) + b"T", None)[name.encode() + b"\0"]
+    return reader.filters(descriptor, reader.tensors()[name])

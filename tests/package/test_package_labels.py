@@ -7,6 +7,7 @@ import cftime
 import numpy as np
 import pandas as pd
 import pytest
+import records
 import tensordb
 import tensordb.xarray
 import xarray as xr
@@ -140,19 +141,52 @@ def test_labels_in_many_chunks_and_any_order(db):
             )
 
 
-def test_many_searches_of_numbers_in_no_order(db):
-    labels = np.random.default_rng(2).permutation(3000) * 2
+@pytest.mark.parametrize("dtype", ["i2", "u8", "f4"])
+def test_numbers_in_no_order_are_found_whatever_was_written(db, dtype):
+    random = np.random.default_rng(2)
+    labels = (random.permutation(6000) * 2).astype(dtype)
     labels[7] = labels[2900]
-    db.store("id", labels, chunks=100, dims=["id"])
-    db.store("v", np.arange(3000), dims=["id"])
-    with db.read() as tx:
-        for at in range(100, 160):
-            assert tx["v"].sel(id=labels[at]) == at
-            assert tx["v"].sel(id=labels[[at, 3]] * 1.0).tolist() == [at, 3]
-        assert tx["v"].sel(id=labels[7]).tolist() == [7, 2900]
-        for absent in -1, 3, 2.5, 6000:
+
+    def check(place=db):
+        coordinate = place["id"]
+        places = tensordb.with_labels(tensordb.drop_labels(coordinate) * 0, coordinate)
+        places = places + np.arange(len(labels))
+        for label in [*labels[[7, 600, 1500, -1]], labels.min(), *random.choice(labels, 5)]:
+            found = np.ravel(places.sel(id=label))
+            np.testing.assert_array_equal(found, np.flatnonzero(labels == label))
+        assert places.sel(id=labels[[2000, 3]] * 1.0).tolist() == [2000, 3]
+        for absent in -1, 3, 2.5, 30000:
             with pytest.raises(KeyError):
-                tx["v"].sel(id=absent)
+                places.sel(id=absent)
+
+    def filtered():
+        db.verify()
+        return records.filtered_chunks(db.path, "id")
+
+    db.store("id", labels, chunks=512, dims=["id"])
+    check()
+    assert filtered() == list(range(1, 11))
+    with pytest.raises(ValueError, match=f"label {labels[7]} more than once"):
+        db["id"].sel(id=labels[[1, 7]])
+    with db.write() as tx:
+        tx["id"][600] = labels[600] = 1001
+        check(tx)
+    check()
+    db["id"].append(more := (random.permutation(1000) * 2 + 2001).astype(dtype))
+    labels = np.concatenate([labels, more])
+    check()
+    assert filtered() == list(range(1, 13))
+    db["id"].resize(len(labels := labels[:4000]))
+    check()
+    assert filtered() == list(range(1, 7))
+    db.exec("trim(id, 1100, axis=0)")
+    labels = labels[1100:]
+    check()
+    db.verify()
+    db["id"][...] = labels = np.sort(labels)
+    check()
+    db.store("id", labels, chunks=512, dims=["id"])
+    assert filtered() == []
 
 
 def test_other_names_and_meanings(db, ds):

@@ -200,6 +200,23 @@ class Reader:
         cells = (*map(np.concatenate, zip(*pages, strict=True)), fill) if sparse else dense
         return Text(cells, *self.dictionary(descriptor, number, snapshot)) if code == STR else cells
 
+    def filters(self, descriptor, values):
+        number, code = descriptor[:8][::-1], descriptor[8]
+        summaries, found = (self.records(number + kind, None) for kind in (b"S", b"B"))
+        places, expected = sorted({key[:8] for key in found}), {}
+        for place in places:
+            summary = Bytes(summaries[place])
+            digest, _, cells = summary.int(8), summary.int(4), summary.int(4)
+            parts = np.zeros((-(-cells // 512), 8192), bool)
+            for value in values[int.from_bytes(place, "big") * cells :][:cells]:
+                high, low = divmod(xxh3(np.float64(value + 0).tobytes()), 2**32)
+                parts[high * len(parts) >> 32, (low + np.arange(8) * (low >> 16 | 1)) % 8192] = True
+            stamp = ((digest + code + 256 * cells) % 2**64).to_bytes(8, "little")
+            for index, bits in enumerate(np.packbits(parts, axis=1, bitorder="little")):
+                expected[place + index.to_bytes(8, "big")] = stamp + bits.tobytes()
+        assert found == expected
+        return [int.from_bytes(place, "big") for place in places]
+
     def dictionary(self, descriptor, number, snapshot):
         kind, size, digest = descriptor.int(1), descriptor.int(8), descriptor.int(8)
         ends, words = [descriptor.int(4) for _ in range(descriptor.int(1))], []

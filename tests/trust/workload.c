@@ -27,7 +27,7 @@ static void invent(uint64_t seed, tensors *t)
         t->sparse[i] = t->dense[i] % 4 ? random_bits(&seed) >> 50 : 0;
     }
     for (int i = 0; i < TEXTS; i++)
-        t->text[i] = t->sparse[i];
+        t->text[i] = t->sparse[i % 2 ? i : CELLS - 1 - i];
 }
 
 /* Every other text becomes a new word, so that runs of the dictionary's index merge. */

@@ -9,8 +9,7 @@ tdb_status tdb_dimension_find(const tdb_expr *x, const char *name, int *axis);
 /* index.c: where in the vector `labels` the selector's are. */
 tdb_status tdb_label_index(tdb_expr *labels, const tdb_selector *selector, tdb_index *index);
 
-/* order.c: as tdb_label_matches(), which it calls until a reader has searched one coordinate in no
- * order so often that sorting it pays. */
+/* order.c: tdb_label_matches(), with the help of a stored coordinate's filters. */
 tdb_status tdb_labels_find(tdb_expr *labels, tdb_expr *wanted, tdb_matches *matches);
 
 /* ranges.c */
