@@ -251,6 +251,9 @@ typedef struct tdb_state {
 /* What a reader sees, or a writer began from. */
 TDB_API tdb_state tdb_txn_state(const tdb_txn *txn);
 
+/* The bytes that it may hold: `memory` of tdb_options, or the default. */
+TDB_API size_t tdb_txn_memory(const tdb_txn *txn);
+
 /* A reader that sees `state`. A state lasts while it is the present one, has a snapshot, or is seen
  * by a transaction of any process. After that this is TDB_ESTALE. */
 TDB_API TDB_NODISCARD tdb_status tdb_begin_in(tdb_db *db, tdb_state state, tdb_txn **txn);
@@ -999,6 +1002,9 @@ TDB_API TDB_NODISCARD tdb_status tdb_store_many(size_t count, const char *const 
  * transposing or flipping. `count` may be 0. */
 TDB_API TDB_NODISCARD tdb_status tdb_assign(tdb_expr *target, int count, const tdb_index *index,
                                             tdb_expr *x);
+
+/* A builder: what `x` would be after x[index] = values. Nothing is written. */
+TDB_API tdb_expr *tdb_assigned(tdb_expr *x, int count, const tdb_index *index, tdb_expr *values);
 
 /* target[index] += x, where an index that repeats adds each time. Touches only the blocks hit. */
 TDB_API TDB_NODISCARD tdb_status tdb_add_at(tdb_expr *target, int count, const tdb_index *index,

@@ -68,6 +68,20 @@ tdb_expr *tdb_angle(tdb_expr *x)
     return TDB_DO(arctan2, TDB_DO1(imag, x), TDB_DO1(real, x));
 }
 
+tdb_expr *tdb_logaddexp(tdb_expr *x, tdb_expr *y)
+{
+    TDB_PASS(x);
+    tdb_dtype dtype;
+    TDB_BUILD(x->txn, tdb_real_loop("logaddexp", x, y, &dtype));
+    tdb_expr *zero = tdb_int(x->txn, 0);
+    x = tdb_cast(tdb_cast(x, dtype), tdb_working_dtype(dtype));
+    y = tdb_cast(tdb_cast(y, dtype), tdb_working_dtype(dtype));
+    /* Equal infinities are no distance apart. */
+    tdb_expr *distance = tdb_where(TDB_DO(equal, x, y), zero, TDB_DO1(abs, TDB_DO(subtract, x, y)));
+    tdb_expr *excess = TDB_DO1(log1p, TDB_DO1(exp, TDB_DO1(negative, distance)));
+    return tdb_cast(TDB_DO(add, TDB_DO(maximum, x, y), excess), dtype);
+}
+
 static tdb_expr *same(tdb_expr *x, tdb_expr *y, bool equal_nan)
 {
     tdb_expr *equal = TDB_DO(equal, x, y);

@@ -1,5 +1,6 @@
 /* Element-wise operations: NumPy's dtype rules, read off the table in kernel/ops.h. */
 #include "base/text.h"
+#include "expr/compose.h"
 #include "expr/groups.h"
 #include "expr/text.h"
 
@@ -173,6 +174,19 @@ static tdb_dtype inexact_loop(int arity, tdb_expr *const *operands, tdb_dtype mi
         return tdb_promote(tdb_inexact_dtype(operands[0]->dtype),
                            tdb_inexact_dtype(operands[1]->dtype));
     return tdb_inexact_dtype(mixed);
+}
+
+tdb_status tdb_real_loop(const char *name, tdb_expr *x, tdb_expr *y, tdb_dtype *loop)
+{
+    TDB_TRY(tdb_expr_status(y));
+    if (x->words || y->words)
+        return tdb_refuse_text(name);
+    tdb_expr *operands[] = {x, y};
+    const tdb_dtype mixed = tdb_result_dtype(2, operands);
+    *loop = tdb_is_inexact(mixed) ? mixed : inexact_loop(2, operands, mixed);
+    return tdb_dtype_kind(mixed) == TDB_KIND_COMPLEX
+               ? TDB_FAIL(TDB_ETYPE, "%s is not defined for %s", name, tdb_dtype_name(mixed))
+               : TDB_OK;
 }
 
 /* The dtype that the operands are converted to. */

@@ -18,6 +18,22 @@ static tdb_expr *outer(tdb_invocation *call)
                          0, NULL, NULL);
 }
 
+/* Each operand has its own `axis`, which does not broadcast. The others do. */
+static tdb_expr *vecdot(tdb_invocation *call)
+{
+    const int axis = tdb_param_axis(call, 2);
+    tdb_expr *a = tdb_moveaxis(tdb_param_expr(call, 0), axis, -1),
+             *b = tdb_moveaxis(tdb_param_expr(call, 1), axis, -1);
+    TDB_PASS(a);
+    TDB_PASS(b);
+    if (a->shape[a->rank - 1] != b->shape[b->rank - 1])
+        return TDB_REFUSE(call->txn, TDB_ESHAPE, "vecdot got vectors of lengths %lld and %lld",
+                          (long long)a->shape[a->rank - 1], (long long)b->shape[b->rank - 1]);
+    if (tdb_dtype_kind(a->dtype) == TDB_KIND_COMPLEX)
+        a = TDB_DO1(conj, a);
+    return tdb_einsum("...i,...i->...", 2, (tdb_expr *[]){a, b});
+}
+
 static tdb_expr *tensordot(tdb_invocation *call)
 {
     const tdb_arg *given = &call->args[2];
@@ -124,6 +140,7 @@ const tdb_function_row tdb_array_functions[] = {
     {"matmul", TAKES({"a"}, {"b"}), matmul},
     {"dot", TAKES({"a"}, {"b"}), dot},
     {"outer", TAKES({"a"}, {"b"}), outer},
+    {"vecdot", TAKES({"a"}, {"b"}, OR_INT("axis", -1)), vecdot},
     {"tensordot", TAKES({"a"}, {"b"}, OR_INT("axes", 2)), tensordot},
     {"einsum", TAKES({"subscripts"}, GATHERING("operands"), OR_BOOL("optimize", true)), einsum},
     {"diagonal", TAKES({"x"}, OR_INT("offset", 0), OR_INT("axis1", 0), OR_INT("axis2", 1)),

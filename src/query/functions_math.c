@@ -56,14 +56,21 @@ UNARY(silu)
 UNARY(gelu)
 UNARY(gelu_tanh)
 
-static tdb_expr *prelu(tdb_invocation *call)
-{
-    return tdb_prelu(tdb_param_expr(call, 0), tdb_param_expr(call, 1));
-}
+#define BINARY(function, name)                                               \
+    static tdb_expr *function(tdb_invocation *call)                          \
+    {                                                                        \
+        return tdb_##name(tdb_param_expr(call, 0), tdb_param_expr(call, 1)); \
+    }
 
-static tdb_expr *elu(tdb_invocation *call)
+BINARY(prelu, prelu)
+BINARY(elu, elu)
+BINARY(logaddexp, logaddexp)
+BINARY(with_sign, copysign)
+BINARY(next_float, nextafter)
+
+static tdb_expr *sign_bit(tdb_invocation *call)
 {
-    return tdb_elu(tdb_param_expr(call, 0), tdb_param_expr(call, 1));
+    return tdb_signbit(tdb_param_expr(call, 0));
 }
 
 static tdb_expr *softmax(tdb_invocation *call)
@@ -103,12 +110,23 @@ static tdb_expr *norm(tdb_invocation *call)
     return (of_matrices ? tdb_matrix_norm : tdb_vector_norm)(x, tdb_param_real(call, 1), &how);
 }
 
+static tdb_expr *vector_norm(tdb_invocation *call)
+{
+    tdb_axis_list axes = tdb_param_axes(call, 1);
+    tdb_reduction how = {axes.count, tdb_axes_or_null(&axes), tdb_param_bool(call, 2)};
+    return tdb_vector_norm(tdb_param_expr(call, 0), tdb_param_real(call, 3), &how);
+}
+
 const tdb_function_row tdb_math_functions[] = {
     {"where", TAKES({"condition"}, {"x"}, {"y"}), where},
     {"log", TAKES({"x"}, OR_NONE("base")), logarithm},
     {"round", TAKES({"x"}, OR_INT("decimals", 0)), round_to},
     {"clip", TAKES({"x"}, OR_NONE("min"), OR_NONE("max")), clip},
     {"angle", TAKES({"x"}), angle},
+    {"signbit", TAKES({"x"}), sign_bit},
+    {"copysign", TAKES({"x"}, {"y"}), with_sign},
+    {"nextafter", TAKES({"x"}, {"y"}), next_float},
+    {"logaddexp", TAKES({"x"}, {"y"}), logaddexp},
     {"isclose",
      TAKES({"x"}, {"y"}, OR_FLOAT("rtol", 1e-05), OR_FLOAT("atol", 1e-08),
            OR_BOOL("equal_nan", false)),
@@ -133,5 +151,7 @@ const tdb_function_row tdb_math_functions[] = {
     {"nanaverage", TAKES({"x"}, OR_NONE("axis"), OR_NONE("weights"), OR_BOOL("keepdims", false)),
      nanaverage},
     {"norm", TAKES({"x"}, OR_NONE("ord"), OR_NONE("axis"), OR_BOOL("keepdims", false)), norm},
+    {"vector_norm", TAKES({"x"}, OR_NONE("axis"), OR_BOOL("keepdims", false), OR_INT("ord", 2)),
+     vector_norm},
     {NULL},
 };

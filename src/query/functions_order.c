@@ -85,12 +85,13 @@ static tdb_status find_distinct(tdb_invocation *call, bool with_firsts, tdb_dist
     TDB_TRY(tdb_expr_status(along));
     TDB_TRY(tdb_axis_resolve(along->rank, &axis));
     const bool is_flat = !tdb_param_given(call, 4);
-    if (along->rank == 1 && tdb_param_bool(call, 5)) {
+    const bool equal_nan = along->rank == 1 && tdb_param_bool(call, 5);
+    if (equal_nan && tdb_dtype_kind(x->dtype) != TDB_KIND_COMPLEX) {
         TDB_TRY(tdb_unique(x, distinct));
         distinct->firsts = with_firsts ? tdb_label_positions(along, distinct->values) : NULL;
         return TDB_OK;
     }
-    TDB_TRY(tdb_unique_slices(along, axis, distinct));
+    TDB_TRY(tdb_unique_slices(along, axis, equal_nan, distinct));
     if (is_flat)
         distinct->inverse = tdb_reshape(distinct->inverse, x->rank, x->shape);
     return TDB_OK;

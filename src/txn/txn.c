@@ -53,6 +53,11 @@ uint64_t tdb_txn_version(const tdb_txn *txn)
     return tdb_txn_state(txn).version;
 }
 
+size_t tdb_txn_memory(const tdb_txn *txn)
+{
+    return txn->job.memory;
+}
+
 tdb_status tdb_txn_check(tdb_txn *txn, tdb_access access)
 {
     TDB_TRY(tdb_txn_status(txn));

@@ -14,7 +14,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 EXACT = """negative positive abs sign square sqrt reciprocal floor ceil trunc rint real imag conj
     isnan isinf isfinite logical_not invert round add subtract multiply divide floor_divide
     remainder minimum maximum equal not_equal less less_equal greater greater_equal logical_and
-    logical_or logical_xor bitwise_and bitwise_or bitwise_xor left_shift right_shift""".split()
+    logical_or logical_xor bitwise_and bitwise_or bitwise_xor left_shift right_shift signbit
+    copysign nextafter""".split()
 ROUNDED = """exp expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh
     arccosh arctanh deg2rad rad2deg angle erf erfc power arctan2 hypot""".split()
 ROUNDED_WHEN_COMPLEX = "abs sign square sqrt reciprocal multiply divide".split()
@@ -69,7 +70,7 @@ def defined_part(name, operands):
         keep &= operands[1] >= 0
     if name == "reciprocal" and kinds <= set("biu"):
         keep &= operands[0] != 0
-    if name in ("minimum", "maximum"):
+    if name in ("minimum", "maximum") or (name == "nextafter" and operands[0].itemsize < 4):
         keep &= (operands[0] != 0) | (operands[1] != 0)
     return [x[keep] for x in operands]
 
@@ -94,6 +95,8 @@ def check(store, name, operands):
         special &= ~np.isfinite(expected) | (expected == 0)
         if not has_complex:
             assert_agrees(got[special], expected[special], inputs=[operands[0][special]])
+    elif name == "nextafter":  # which the oracle would compute in float32 for bfloat16
+        assert_agrees(got, np.nextafter(*operands), inputs=operands)
     else:
         ulps = 4 * (has_complex and name in ROUNDED_WHEN_COMPLEX)
         assert_agrees(got, apply(function_of(name), *operands), ulps, None, operands)

@@ -12,6 +12,12 @@ typedef struct tdb_placement {
     int ascends;   /* they come from one mask; no bool, as nodes compare these bytes */
 } tdb_placement;
 
+/* The `extra` of a scatter's node. */
+typedef struct tdb_scattering {
+    tdb_placement place;
+    tdb_move move;
+} tdb_scattering;
+
 /* The selection's axis for one of the tensor's that is not indexed. */
 static inline int tdb_placed_axis(const tdb_placement *place, int axis)
 {
@@ -58,9 +64,9 @@ bool tdb_is_gather(const tdb_expr *node);
 const int64_t *tdb_known_picks(const tdb_expr *node, int *axis);
 tdb_expr *tdb_runs_of_picks(const tdb_expr *node);
 
-/* scatter*.c: the tensor with `values` added to the selection, and the same in place or by plain
- * writing. `values` has the selection's shape and the tensor's dtype. */
-tdb_expr *tdb_scatter_node(const tdb_indexing *indexing, tdb_expr *values);
+/* scatter*.c: the tensor with `values` added or written to the selection, and the same in place.
+ * `values` has the selection's shape and the tensor's dtype. */
+tdb_expr *tdb_scatter_node(const tdb_indexing *indexing, tdb_expr *values, tdb_move move);
 tdb_status tdb_scatter_in_place(const tdb_indexing *indexing, tdb_expr *values, tdb_move move);
 
 /* gather_entries.c and scatter_entries.c: the same for a sparse tensor. */

@@ -10,6 +10,8 @@ enum { MOST_ITEMS = 3 * TDB_MAX_RANK };
 /* An index taken apart: a view, in which arrays are whole slices, and the arrays to apply to it. */
 typedef struct selection {
     tdb_expr *view;
+    int items;
+    tdb_index basic[MOST_ITEMS]; /* that make the view */
     int count;
     tdb_expr *arrays[TDB_MAX_RANK];
     int axes[TDB_MAX_RANK]; /* the first of the view's that each array takes */
@@ -48,12 +50,16 @@ static tdb_status count_rest(const tdb_expr *x, int count, const tdb_index *inde
                                  x->rank - *rest, tdb_shape_format(x->rank, x->shape).text);
 }
 
+/* As in NumPy, an empty axis of a mask fits any. */
 static tdb_status check_masks(const selection *s)
 {
     for (int i = 0; i < s->count; i++) {
         const tdb_expr *mask = s->arrays[i];
         const int64_t *shape = s->view->shape + s->axes[i];
-        if (mask->dtype == TDB_BOOL && !tdb_shape_equal(mask->rank, mask->shape, shape))
+        bool fits = true;
+        for (int axis = 0; mask->dtype == TDB_BOOL && axis < mask->rank; axis++)
+            fits &= !mask->shape[axis] || mask->shape[axis] == shape[axis];
+        if (!fits)
             return TDB_FAIL(TDB_EINDEX, "a mask of shape %s does not fit axes of lengths %s",
                             tdb_shape_format(mask->rank, mask->shape).text,
                             tdb_shape_format(mask->rank, shape).text);
@@ -68,10 +74,9 @@ static tdb_status check_masks(const selection *s)
 static tdb_status take_apart(tdb_expr *x, int count, const tdb_index *index, selection *s)
 {
     const tdb_index all = {TDB_INDEX_SLICE, TDB_OMITTED, TDB_OMITTED, TDB_OMITTED};
-    tdb_index basic[MOST_ITEMS];
-    int rest, items = 0, axis = 0, previous = -1;
+    int rest, axis = 0, previous = -1;
     TDB_TRY(count_rest(x, count, index, &rest));
-    s->count = 0;
+    s->count = s->items = 0;
     for (int i = 0; i < count; i++) {
         tdb_index_kind kind = index[i].kind;
         if (kind == TDB_INDEX_ARRAY || kind == TDB_INDEX_AT) {
@@ -79,7 +84,7 @@ static tdb_status take_apart(tdb_expr *x, int count, const tdb_index *index, sel
             previous = i;
         }
         if (kind != TDB_INDEX_ARRAY) {
-            basic[items++] = index[i];
+            s->basic[s->items++] = index[i];
             axis += kind == TDB_INDEX_REST ? rest : kind != TDB_INDEX_AT;
             continue;
         }
@@ -91,17 +96,19 @@ static tdb_status take_apart(tdb_expr *x, int count, const tdb_index *index, sel
         TDB_TRY(tdb_expr_status(s->arrays[s->count]));
         s->axes[s->count++] = axis;
         for (int k = 0; k < tdb_max(taken, 1); k++, axis++)
-            basic[items++] = taken ? all : (tdb_index){TDB_INDEX_NEW};
+            s->basic[s->items++] = taken ? all : (tdb_index){TDB_INDEX_NEW};
     }
-    TDB_TRY(tdb_expr_status(s->view = tdb_select_basic(x, items, basic)));
+    TDB_TRY(tdb_expr_status(s->view = tdb_select_basic(x, s->items, s->basic)));
     return check_masks(s);
 }
 
 /* The mask, if the selection is nothing but one that covers every cell of the view. */
 static tdb_expr *whole_mask(const selection *s)
 {
-    tdb_expr *mask = s->arrays[0];
-    return s->count == 1 && mask->dtype == TDB_BOOL && mask->rank == s->view->rank ? mask : NULL;
+    tdb_expr *mask = s->count == 1 ? s->arrays[0] : NULL;
+    const bool covers = mask && mask->dtype == TDB_BOOL && mask->rank == s->view->rank &&
+                        tdb_shape_equal(mask->rank, mask->shape, s->view->shape);
+    return covers ? mask : NULL;
 }
 
 static tdb_status lower(const selection *s, tdb_indexing *indexing)
@@ -123,7 +130,7 @@ static tdb_status lower(const selection *s, tdb_indexing *indexing)
 static tdb_status keeps_unstored(const selection *s, bool *keeps)
 {
     const tdb_expr *mask = s->arrays[0];
-    *keeps = s->count == 1 && mask->dtype == TDB_BOOL && mask->fill &&
+    *keeps = s->count == 1 && mask->dtype == TDB_BOOL && mask->fill && tdb_expr_cells(mask) &&
              tdb_expr_cells(mask) <= TDB_MAX_LENGTH;
     return *keeps ? tdb_read(mask->fill, keeps, sizeof *keeps) : TDB_OK;
 }
@@ -150,6 +157,80 @@ tdb_expr *tdb_select(tdb_expr *x, int count, const tdb_index *index)
         return tdb_compress(s.view, whole_mask(&s));
     TDB_BUILD(x->txn, lower(&s, &indexing));
     return tdb_gather_node(&indexing);
+}
+
+/* The view of `s`, with `values` in the cells that its arrays select. */
+static tdb_expr *view_with(const selection *s, tdb_expr *values)
+{
+    if (!s->count) {
+        values = tdb_line_up(values, s->view);
+        TDB_PASS(values);
+        TDB_BUILD(values->txn, tdb_check_names_meet(s->view, values));
+        return tdb_fit_to(values, s->view->rank, s->view->shape);
+    }
+    if (whole_mask(s) && tdb_expr_cells(values) == 1)
+        return tdb_where(whole_mask(s), tdb_reshape(values, 0, NULL), s->view);
+    tdb_indexing indexing;
+    TDB_BUILD(values->txn, lower(s, &indexing));
+    return tdb_scatter_node(&indexing, tdb_fit_to(values, indexing.rank, indexing.shape),
+                            TDB_MOVE_WRITE);
+}
+
+/* `values`, which have the shape of `x`, with its layout and its labels. */
+static tdb_expr *in_form_of(tdb_expr *x, tdb_expr *values)
+{
+    values = tdb_with_dims(x->fill ? tdb_tosparse(values, x->fill) : values, x->rank, x->dims);
+    tdb_inherit_labels(values, x, 0);
+    return values;
+}
+
+/* `x` with `part` in place of the view of `s`. Each axis that the view cuts is indexed by its
+ * positions there, which lie along an axis of their own. */
+static tdb_expr *with_view(tdb_expr *x, const selection *s, tdb_expr *part)
+{
+    tdb_expr *positions[TDB_MAX_RANK];
+    int cut[TDB_MAX_RANK], first[TDB_MAX_RANK], count = 0, axis = 0, rest;
+    int64_t shape[TDB_MAX_RANK];
+    TDB_BUILD(x->txn, count_rest(x, s->items, s->basic, &rest));
+    for (int i = 0; i < x->rank; i++)
+        shape[i] = x->shape[first[i] = i];
+    for (const tdb_index *item = s->basic; item < s->basic + s->items; item++) {
+        if (axes_taken(item)) {
+            positions[count] = tdb_select_basic(tdb_positions(x->txn, 1, 0, shape[axis]), 1, item);
+            TDB_PASS(positions[count]);
+            shape[axis] = tdb_expr_cells(positions[count]);
+            if (shape[axis] < x->shape[axis] || (item->step < 0 && item->step != TDB_OMITTED))
+                cut[count++] = axis;
+        }
+        axis += item->kind == TDB_INDEX_REST ? rest : axes_taken(item);
+    }
+    part = tdb_reshape(part, x->rank, shape);
+    if (!count)
+        return in_form_of(x, part);
+    tdb_indexing indexing = {x};
+    for (int k = 0; k < count; k++) {
+        int64_t along[TDB_MAX_RANK];
+        for (int other = 0; other < count; other++)
+            along[other] = other == k ? shape[cut[k]] : 1;
+        TDB_BUILD(x->txn, tdb_indexing_add(&indexing, cut[k],
+                                           tdb_reshape(positions[k], count, along), true));
+    }
+    TDB_BUILD(x->txn, tdb_indexing_finish(&indexing));
+    return tdb_scatter_node(&indexing, tdb_move_axes(part, count, cut, first), TDB_MOVE_WRITE);
+}
+
+tdb_expr *tdb_assigned(tdb_expr *x, int count, const tdb_index *index, tdb_expr *values)
+{
+    TDB_PASS(x);
+    if (x->words)
+        return TDB_REFUSE(x->txn, TDB_ETYPE, "text can be assigned to only where it is stored");
+    selection s;
+    TDB_BUILD(x->txn, take_apart(x, count, index, &s));
+    values = tdb_convert(values, x->dtype);
+    TDB_PASS(values);
+    tdb_expr *changed = with_view(x, &s, view_with(&s, values));
+    tdb_inherit_origin(changed, x);
+    return changed;
 }
 
 static tdb_status write_by_arrays(tdb_expr *target, int count, const tdb_index *index, tdb_expr *x,

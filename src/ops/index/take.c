@@ -60,7 +60,8 @@ tdb_expr *tdb_take_along_axis(tdb_expr *x, tdb_expr *indices, int axis)
 static tdb_expr *with_added(const tdb_indexing *indexing, tdb_expr *source)
 {
     source = tdb_convert(source, indexing->x->dtype);
-    return tdb_scatter_node(indexing, tdb_fit_to(source, indexing->rank, indexing->shape));
+    return tdb_scatter_node(indexing, tdb_fit_to(source, indexing->rank, indexing->shape),
+                            TDB_MOVE_ADD);
 }
 
 /* Whether many slices of a sparse source go into few, which is a sum by group. */

@@ -69,9 +69,10 @@ typedef struct tdb_distinct {
 
 tdb_status tdb_unique(tdb_expr *x, tdb_distinct *distinct);
 
-/* slices.c: the same for the slices along an axis, in lexical order. One that holds a NaN or
- * missing text equals no other. */
-tdb_status tdb_unique_slices(tdb_expr *x, int axis, tdb_distinct *distinct);
+/* slices.c: the same for the slices along an axis, in lexical order, and for complex numbers. Those
+ * that hold a NaN or missing text are all one if `equal_nan`, and otherwise each equals no other.
+ */
+tdb_status tdb_unique_slices(tdb_expr *x, int axis, bool equal_nan, tdb_distinct *distinct);
 
 /* search.c: as NumPy's. */
 tdb_expr *tdb_searchsorted(tdb_expr *sorted, tdb_expr *values, bool right);

@@ -33,12 +33,16 @@ static tdb_status halve(tdb_distinct *d)
 }
 
 /* For each row of a matrix, a number that sorts as it does. */
-static tdb_expr *number_rows(tdb_expr *rows)
+static tdb_expr *number_rows(tdb_expr *rows, bool equal_nan)
 {
     tdb_txn *txn = rows->txn;
     const int64_t count = rows->shape[0];
     if (!tdb_expr_cells(rows))
         return tdb_full(tdb_int(txn, 0), 1, &count, TDB_INT64);
+    if (tdb_dtype_kind(rows->dtype) == TDB_KIND_COMPLEX) {
+        tdb_expr *parts[] = {TDB_DO1(real, rows), TDB_DO1(imag, rows)};
+        rows = tdb_reshape(tdb_stack(2, parts, 2), 2, (int64_t[]){count, -1});
+    }
     tdb_distinct d;
     TDB_BUILD(txn, tdb_unique(rows, &d));
     tdb_expr *missing =
@@ -47,19 +51,21 @@ static tdb_expr *number_rows(tdb_expr *rows)
         TDB_BUILD(txn, halve(&d));
     if (!missing)
         return tdb_flatten(d.inverse);
-    tdb_expr *apart = tdb_where(tdb_reduce("any", missing, &(tdb_reduction){1, (int[]){1}}),
-                                tdb_positions(txn, 1, 0, count), tdb_int(txn, 0));
+    missing = tdb_reduce("any", missing, &(tdb_reduction){1, (int[]){1}});
+    if (equal_nan)
+        return tdb_where(missing, tdb_int(txn, d.values->shape[0]), tdb_flatten(d.inverse));
+    tdb_expr *apart = tdb_where(missing, tdb_positions(txn, 1, 0, count), tdb_int(txn, 0));
     return joined(tdb_flatten(d.inverse), d.values->shape[0], apart, count);
 }
 
-tdb_status tdb_unique_slices(tdb_expr *x, int axis, tdb_distinct *distinct)
+tdb_status tdb_unique_slices(tdb_expr *x, int axis, bool equal_nan, tdb_distinct *distinct)
 {
     tdb_expr *first = tdb_moveaxis(x, axis, 0);
     TDB_TRY(tdb_expr_status(first));
     const int64_t shape[] = {first->shape[0], tdb_cells(x->rank - 1, first->shape + 1)};
     tdb_expr *rows = tdb_with_dims(tdb_reshape(first, 2, shape), 2, (const char *[]){NULL, NULL});
     TDB_TRY(tdb_expr_status(rows));
-    tdb_expr *numbers = tdb_compute(number_rows(rows));
+    tdb_expr *numbers = tdb_compute(number_rows(rows, equal_nan));
     TDB_TRY(tdb_unique(numbers, distinct));
     distinct->firsts = tdb_label_positions(numbers, distinct->values);
     distinct->values =

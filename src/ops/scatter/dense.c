@@ -13,6 +13,7 @@ static tdb_status read_scatter(const tdb_stream *stream, const tdb_box *box, con
 {
     const scatter_stream *s = (const scatter_stream *)stream;
     TDB_TRY(tdb_stream_read(stream->inputs[0], box, out));
+    const tdb_scattering *how = (const tdb_scattering *)stream->node->extra;
     tdb_region part, hit, turned;
     tdb_window cells = *out;
     tdb_slab_list values = s->changes.values;
@@ -32,7 +33,7 @@ static tdb_status read_scatter(const tdb_stream *stream, const tdb_box *box, con
         tdb_grid_piece(&blocks, index, &piece, cell);
         int64_t group = tdb_points_find(&s->changes.points, cell);
         if (group >= 0)
-            tdb_points_move(&s->changes.points, group, TDB_MOVE_ADD, stream->dtype, &part, &cells,
+            tdb_points_move(&s->changes.points, group, how->move, stream->dtype, &part, &cells,
                             &values);
     }
     return TDB_OK;
@@ -66,7 +67,7 @@ static tdb_status plan_scatter(tdb_plan *plan, tdb_expr *node, const tdb_region 
     tdb_changes *c = tdb_arena_zero(&plan->arena, sizeof *c);
     if (!c)
         return TDB_ENOMEM;
-    c->place = *(const tdb_placement *)node->extra;
+    c->place = ((const tdb_scattering *)node->extra)->place;
     c->inputs = inputs + 1;
     tdb_region needed;
     tdb_region_whole(&needed, node->operands[1]->rank, node->operands[1]->shape);
@@ -89,7 +90,7 @@ static tdb_status plan_scatter(tdb_plan *plan, tdb_expr *node, const tdb_region 
     return TDB_OK;
 }
 
-tdb_expr *tdb_scatter_node(const tdb_indexing *indexing, tdb_expr *values)
+tdb_expr *tdb_scatter_node(const tdb_indexing *indexing, tdb_expr *values, tdb_move move)
 {
     static const tdb_operator scatter = {"scatter", plan_scatter, tdb_plan_scatter_entries};
     TDB_PASS(values);
@@ -99,7 +100,7 @@ tdb_expr *tdb_scatter_node(const tdb_indexing *indexing, tdb_expr *values)
     if (x->fill && indexing->rank == 0) {
         tdb_indexing listed = *indexing;
         TDB_BUILD(x->txn, tdb_indexing_lift(&listed));
-        return tdb_scatter_node(&listed, tdb_flatten(values));
+        return tdb_scatter_node(&listed, tdb_flatten(values), move);
     }
     memcpy(operands + 2, indexing->indices, (size_t)indexing->count * sizeof(tdb_expr *));
     tdb_expr model = {.dtype = x->dtype,
@@ -108,7 +109,8 @@ tdb_expr *tdb_scatter_node(const tdb_indexing *indexing, tdb_expr *values)
                       .fill = x->fill,
                       .count = indexing->count + 2,
                       .operands = operands};
-    tdb_expr *node = tdb_operator_node(&scatter, model, &indexing->place, sizeof indexing->place);
+    const tdb_scattering how = {indexing->place, move};
+    tdb_expr *node = tdb_operator_node(&scatter, model, &how, sizeof how);
     tdb_inherit_labels(node, x, 0);
     return node;
 }

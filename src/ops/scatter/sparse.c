@@ -259,21 +259,22 @@ static tdb_status plan_inputs(tdb_plan *plan, tdb_expr *x, tdb_expr *values, tdb
     return tdb_plan_value(plan, x->fill, &inputs[FILL]);
 }
 
-static tdb_status add_to_entries(tdb_stream *stream)
+static tdb_status edit_entries(tdb_stream *stream)
 {
     tdb_entry_stream *s = (tdb_entry_stream *)stream;
     TDB_TRY(tdb_entry_stream_sort(s, TDB_DUPLICATES_LAST));
-    editing e = {*(const tdb_placement *)stream->node->extra, stream->inputs, NULL, s->sorter,
+    const tdb_scattering *how = (const tdb_scattering *)stream->node->extra;
+    editing e = {how->place, stream->inputs, NULL, s->sorter,
                  adds_zeros(stream->node->operands[1])};
     TDB_TRY(tdb_sorted_each(entries_of(&e, TENSOR), NULL, NULL, add_edits, &e));
-    TDB_TRY(make_edits(&e, TDB_MOVE_ADD));
+    TDB_TRY(make_edits(&e, how->move));
     return tdb_entry_stream_sorted(s);
 }
 
 /* The addends are sorted by cell and then by point, and each sum is one more edit. */
 static tdb_footprint footprint(const tdb_stream *stream)
 {
-    const tdb_placement *place = stream->node->extra;
+    const tdb_placement *place = &((const tdb_scattering *)stream->node->extra)->place;
     const tdb_entry_stream *values = tdb_entry_input(stream, VALUES);
     const int64_t points = tdb_cells(place->rank, values->base.shape + place->at);
     const int rank = (int)tdb_min(stream->rank + 1, TDB_MAX_RANK);
@@ -291,13 +292,14 @@ static tdb_footprint footprint(const tdb_stream *stream)
 tdb_status tdb_plan_scatter_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                                     tdb_entry_stream **stream)
 {
-    static const tdb_stream_class class = {"scatter entries", .prepare = add_to_entries,
+    static const tdb_stream_class class = {"scatter entries", .prepare = edit_entries,
                                            .release = tdb_entry_stream_release,
                                            .footprint = footprint};
     tdb_stream *inputs[INDICES + TDB_MAX_RANK];
     const int count = node->count - 2;
-    TDB_TRY(plan_inputs(plan, node->operands[0], node->operands[1], TDB_MOVE_ADD, count,
-                        node->operands + 2, inputs));
+    TDB_TRY(plan_inputs(plan, node->operands[0], node->operands[1],
+                        ((const tdb_scattering *)node->extra)->move, count, node->operands + 2,
+                        inputs));
     if (!(*stream = tdb_entry_stream_create(plan, &class, sizeof **stream, node, node->shape,
                                             INDICES + count, inputs)))
         return TDB_ENOMEM;
