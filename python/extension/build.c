@@ -178,6 +178,20 @@ FUNCTION(select)
     return finish(&all, x);
 }
 
+FUNCTION(assigned)
+{
+    operands all = {0};
+    PyObject *to, *key, *value;
+    if (!PyArg_ParseTuple(args, "O!OOO", txn_type, &all.txn, &to, &key, &value) || !enter(all.txn))
+        return NULL;
+    subscript index;
+    tdb_expr *x = operand_of(&all, to), *values = x ? operand_of(&all, value) : NULL;
+    if (!values || !subscript_of(&all, key, &index))
+        return finish(&all, NULL);
+    WITHOUT_GIL(x = tdb_assigned(x, index.count, index.items, values));
+    return finish(&all, x);
+}
+
 FUNCTION(ref)
 {
     txn_object *txn;
@@ -279,6 +293,16 @@ FUNCTION(persist)
     return leave_with(node->txn, x, node->memory);
 }
 
-PyMethodDef build_functions[] = {ENTRY(call),     ENTRY(select),  ENTRY(ref),       ENTRY(query),
-                                 ENTRY(wrap),     ENTRY(convert), ENTRY(persist),   ENTRY(ref_in),
-                                 ENTRY(query_in), ENTRY(fix),     ENTRY(with_dims), {0}};
+PyMethodDef build_functions[] = {ENTRY(call),
+                                 ENTRY(select),
+                                 ENTRY(ref),
+                                 ENTRY(query),
+                                 ENTRY(wrap),
+                                 ENTRY(convert),
+                                 ENTRY(persist),
+                                 ENTRY(ref_in),
+                                 ENTRY(query_in),
+                                 ENTRY(fix),
+                                 ENTRY(with_dims),
+                                 ENTRY(assigned),
+                                 {0}};

@@ -114,6 +114,16 @@ FUNCTION(show)
     RETURN_RUN(pieces, node->txn, tdb_print(node->expr, TDB_STYLE_TEXT, collect_text, pieces));
 }
 
+FUNCTION(expr_attr)
+{
+    node_object *node;
+    const char *key;
+    if (!PyArg_ParseTuple(args, "O!s", node_type, &node, &key))
+        return NULL;
+    PyObject *pieces = PyList_New(0);
+    RETURN_RUN(pieces, node->txn, tdb_expr_attr(node->expr, key, collect_text, pieces));
+}
+
 FUNCTION(explain)
 {
     node_object *node;
@@ -177,7 +187,7 @@ FUNCTION(next_block)
     return result;
 }
 
-PyMethodDef read_functions[] = {ENTRY(form),     ENTRY(grouped),    ENTRY(dims),
-                                ENTRY(operands), ENTRY(origin),     ENTRY(label_states),
-                                ENTRY(read),     ENTRY(show),       ENTRY(explain),
-                                ENTRY(blocks),   ENTRY(next_block), {0}};
+PyMethodDef read_functions[] = {
+    ENTRY(form),         ENTRY(grouped),   ENTRY(dims), ENTRY(operands), ENTRY(origin),
+    ENTRY(label_states), ENTRY(read),      ENTRY(show), ENTRY(explain),  ENTRY(blocks),
+    ENTRY(next_block),   ENTRY(expr_attr), {0}};

@@ -263,4 +263,15 @@ FUNCTION(state)
                          (unsigned long long)txn->state.version);
 }
 
-PyMethodDef txn_functions[] = {ENTRY(begin), ENTRY(begin_in), ENTRY(end), ENTRY(state), {0}};
+FUNCTION(memory)
+{
+    txn_object *txn;
+    if (!PyArg_ParseTuple(args, "O!", txn_type, &txn) || !enter(txn))
+        return NULL;
+    const size_t memory = tdb_txn_memory(txn->txn);
+    leave(txn);
+    return PyLong_FromSize_t(memory);
+}
+
+PyMethodDef txn_functions[] = {ENTRY(begin), ENTRY(begin_in), ENTRY(end),
+                               ENTRY(state), ENTRY(memory),   {0}};

@@ -86,7 +86,7 @@ for _name in __all__:
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("anndata", "dask", "xarray"):
+    if name in ("anndata", "array_api", "dask", "xarray"):
         return importlib.import_module(f".{name}", __name__)
     if name in _functions.SIGNATURES:
         return _functions.function(name)
@@ -94,4 +94,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*__all__, *_functions.SIGNATURES, "anndata", "dask", "xarray"})
+    return sorted({*__all__, *_functions.SIGNATURES, "anndata", "array_api", "dask", "xarray"})

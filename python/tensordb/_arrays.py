@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core
-from ._errors import DTypeError, OutOfMemoryError
+from ._errors import DTypeError, InvalidError, OutOfMemoryError
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
@@ -60,6 +60,11 @@ def _code_of(dtype: np.dtype[Any]) -> int:
 def is_time(value: object) -> bool:
     kinds = datetime.date, datetime.timedelta, np.datetime64, np.timedelta64
     return isinstance(value, kinds) or hasattr(value, "dayofyr")
+
+
+def check_device(device: object) -> None:
+    if device not in (None, "cpu"):
+        raise InvalidError(f'the only device is "cpu", not {device!r}')
 
 
 def time_texts(times: Array) -> Array:

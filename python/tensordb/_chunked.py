@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from xarray.core import indexing
 
-from . import _adapters, _blockwise, _core, _foreign, _indexers, _operands, _sources
+from . import _adapters, _blockwise, _core, _foreign, _indexers, _loading, _operands, _sources
 from ._arrays import Array, Shape
 from ._blockwise import is_number
 from ._errors import DTypeError, InvalidError, NoFunctionError
@@ -173,7 +173,7 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, O
             return self.copy()
         if self.table is None and is_number(dtype):
             return Chunked(self.tensor.astype(dtype))
-        return of(self.compute().astype(dtype))
+        return of(_loaded(self).astype(dtype))
 
     def transpose(self, *axes: Any) -> Chunked:
         return Chunked(self.tensor.transpose(*axes), self.table)
@@ -283,6 +283,8 @@ def _has_others(value: Any) -> bool:
 
 
 def _loaded(value: Any) -> Any:
+    tensors = [x.tensor for x in _leaves(value) if isinstance(x, Chunked)]
+    _loading.check_fit("an operation with text, dates or objects", tensors)
     return _replaced(value, np.asarray)
 
 
@@ -325,7 +327,7 @@ def _cell_by_cell(ufunc: np.ufunc, inputs: tuple[Any, ...], options: dict[str, A
 def _in_one_table(arrays: list[Chunked]) -> tuple[list[Tensor], Array | None]:
     if all(array.table is None for array in arrays):
         return [array.tensor for array in arrays], None
-    arrays = [of(x.compute().astype(object)) if x.table is None else x for x in arrays]
+    arrays = [of(_loaded(x).astype(object)) if x.table is None else x for x in arrays]
     tables = [x.table for x in arrays if x.table is not None]
     starts = itertools.accumulate(map(len, tables), initial=0)
     return [x.tensor + start for x, start in zip(arrays, starts)], np.concatenate(tables)

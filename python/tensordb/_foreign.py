@@ -35,6 +35,8 @@ def block_bytes() -> int:
 
 
 class _Scratch(Store):
+    _is_scratch = True
+
     def __reduce__(self) -> tuple[Any, ...]:
         return scratch, ()
 

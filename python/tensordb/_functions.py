@@ -11,7 +11,7 @@ import numpy as np
 from . import _arrays, _core, _operands
 from ._errors import DTypeError
 from ._groups import Groups
-from ._lazy import Lazy, Owner, View, tensors_in
+from ._lazy import Lazy, Owner, View, lead_of
 from ._values import PLAIN
 
 
@@ -44,6 +44,7 @@ _VIEWS = frozenset(
     "narrow reshape flatten ravel squeeze expand_dims unsqueeze transpose permute permute_dims "
     "swapaxes moveaxis flip broadcast_to diagonal".split()
 )
+_READ_ONLY_VIEWS = frozenset(["at", "real", "imag", "sliding_window_view"])
 
 
 def _is_nested_list(value: Any) -> bool:
@@ -105,9 +106,13 @@ def view_of(tensor: Lazy) -> View | None:
     return View(tensor, tensor._form()[0], tensor._owner._writes, ())
 
 
-def view_at(tensor: Lazy, items: _operands.Key) -> View | None:
+def picks_a_view(items: _operands.Key) -> bool:
     """A tensor that is one integer, such as an `argmax()`, gives a view as a NumPy scalar does."""
-    if not all(type(x) in PLAIN or _is_integer(x) for x in items) or not (view := view_of(tensor)):
+    return all(type(x) in PLAIN or _is_integer(x) for x in items)
+
+
+def view_at(tensor: Lazy, items: _operands.Key) -> View | None:
+    if not picks_a_view(items) or not (view := view_of(tensor)):
         return None
     key = [x.copy() if _operands.is_buildable(tensor._owner, x) else _numbers(x) for x in items]
     return view.then(_select_at, key)
@@ -142,17 +147,14 @@ def apply(kind: type[Lazy], owner: Owner, name: str, args: Any, kwargs: dict[str
     if name in _GIVE_TUPLES:
         made = _operands.build_several(owner, name, tuple(kwargs), (*args, *kwargs.values()))
         if isinstance(made, tuple):
-            return tuple(kind(owner, None, item) for item in made)
-        return kind(owner, None, made)
+            return tuple(kind(owner, None, item, None, True) for item in made)
+        return kind(owner, None, made, None, True)
     value = _operands.build(owner, _core.call, name, tuple(kwargs), (*args, *kwargs.values()))
     if value.node and _core.grouped(value.node):
         return Groups(owner, value, kind)
-    is_view = (
-        _shows_cells(name, kwargs)
-        and args
-        and isinstance(args[0], Lazy)
-        and args[0]._owner is owner
-    )
+    if not _shows_cells(name, kwargs):
+        return kind(owner, None, value, None, name not in _READ_ONLY_VIEWS)
+    is_view = args and isinstance(args[0], Lazy) and args[0]._owner is owner
     if not (is_view and (view := view_of(args[0]))):
         return kind(owner, None, value)
     rest = _numbers((*args[1:], *kwargs.values()))
@@ -168,10 +170,7 @@ def _numbers(arg: Any) -> Any:
 
 def call(name: str, /, *args: Any, **kwargs: Any) -> Any:
     """Apply a function of the language to arguments of which at least one is a tensor."""
-    lead = None
-    for tensor in tensors_in((*args, *kwargs.values())):
-        if lead is None or (tensor._owner._is_transaction and not lead._owner._is_transaction):
-            lead = tensor
+    lead = lead_of((*args, *kwargs.values()))
     if lead is None:
         raise DTypeError(
             f'{name} needs a tensor among its arguments; without one, use db.call("{name}", ...)'

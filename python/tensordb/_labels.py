@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
@@ -71,3 +74,27 @@ class Coordinates(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         return f"<Coordinates {', '.join(self)}>"
+
+
+def xarray_variable(x: Any) -> Any:
+    """What xarray looks for on an operand to line it up by name, and not by position."""
+    dims = x.dims
+    if None in dims or len(set(dims)) < len(dims):
+        raise AttributeError("variable")
+    return sys.modules["xarray"].Variable(dims, _functions.call("drop_labels", x))
+
+
+def _encoded(dim: str, labels: Lazy) -> tuple[Any, ...]:
+    attrs = {}
+    for key in "units", "calendar", "dtype":
+        with contextlib.suppress(NotFoundError):
+            attrs[key] = json.loads("".join(_core.expr_attr(labels._node(), key)))
+    values = np.asarray(labels)
+    return dim, values.astype(object) if values.dtype.kind == "T" else values, attrs
+
+
+def xarray_coordinates(x: Any) -> Any:
+    """What xarray merges with those of the other operand."""
+    xr, named = sys.modules["xarray"], {} if None in x.dims else Coordinates(x)
+    encoded = {dim: _encoded(dim, labels) for dim, labels in named.items()}
+    return xr.decode_cf(xr.Dataset(coords=encoded)).coords

@@ -2,6 +2,7 @@
 
 1. A handle is a name. It is looked up at each use, so it shows every write.
 2. Anything else is a value, or a single cell that has been read. It never changes by itself.
+   One that NumPy would give memory of its own can be assigned to, which changes nothing else.
 3. A view is a value that also knows the way from a handle to its cells, and so can be written to.
 4. A store's handle loses its name just before the commit that takes it. So whoever has a
    transaction first, and then still finds the name, has the right tensor in that transaction.
@@ -26,6 +27,7 @@ class Owner(ABC):
 
     path: str
     _is_transaction: bool
+    _is_scratch = False  # the store of values that read no store
     _store: Owner | None = None  # of a transaction
     _writes = 0  # how often a transaction has been asked to write
 
@@ -78,7 +80,16 @@ class View(NamedTuple):
 
 
 class Lazy:
-    __slots__ = ("__weakref__", "_content", "_last_attrs", "_name", "_owner", "_update", "_view")
+    __slots__ = (
+        "__weakref__",
+        "_content",
+        "_is_own",
+        "_last_attrs",
+        "_name",
+        "_owner",
+        "_update",
+        "_view",
+    )
 
     def __init__(
         self,
@@ -86,11 +97,13 @@ class Lazy:
         name: str | None,
         content: Value | Cell | None = None,
         view: View | None = None,
+        is_own: bool = False,
     ) -> None:
         self._owner = owner
         self._name = name
         self._content = content
         self._view = view
+        self._is_own = is_own  # it shows no other tensor's cells
         self._update: tuple[Any, ...] | None = None  # see _augmented.py
 
     def _lose_name(self, value: Value | Cell, attrs: Mapping[str, Any]) -> None:
@@ -147,3 +160,22 @@ def tensors_in(values: Iterable[Any]) -> Iterator[Lazy]:
             yield value
         elif type(value) not in _values.PLAIN and isinstance(value, tuple | list):
             yield from tensors_in(value)
+
+
+def lead_of(values: Iterable[Any]) -> Lazy | None:
+    """The tensor whose owner builds what is made from them all."""
+    lead = None
+    for tensor in tensors_in(values):
+        if (
+            lead is None
+            or lead._owner._is_scratch
+            or (tensor._owner._is_transaction and not lead._owner._is_transaction)
+        ):
+            lead = tensor
+    return lead
+
+
+def owner_for(tensor: Lazy, operands: Iterable[Any]) -> Owner:
+    """Of a part of `tensor` or a change to it. One that reads no store joins its operands'."""
+    lead = lead_of(operands) if tensor._owner._is_scratch else None
+    return (tensor if lead is None else lead)._owner

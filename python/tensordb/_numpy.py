@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _deferring, _loading
 from ._errors import DTypeError, InvalidError, NoArithmeticError, NoFunctionError, ShapeError
 from ._functions import call
 from ._lazy import Lazy, tensors_in
@@ -24,37 +25,24 @@ _REDUCTIONS = {
     ("multiply", "accumulate"): "cumprod",
 }
 _KEYWORDS = {"a_min": "min", "a_max": "max", "newshape": "shape", "correction": "ddof"}
-_IN_SUBMODULES = {np.linalg.norm, np.lib.stride_tricks.sliding_window_view}
+_IN_SUBMODULES = {np.linalg.norm, np.linalg.vector_norm, np.lib.stride_tricks.sliding_window_view}
 _GIVE_A_BOOL = {"allclose", "array_equal"}
-_NEED_NO_VALUES = {"shape", "ndim", "size", "result_type", "can_cast", "iscomplexobj", "isrealobj"}
+_NEED_NO_VALUES = frozenset(
+    "shape ndim size result_type can_cast common_type iscomplexobj isrealobj empty_like "
+    "may_share_memory shares_memory diag_indices_from tril_indices_from triu_indices_from".split()
+)
 
 
-def _replace_tensors(value: Any, replace: Callable[[Any], Any]) -> Any:
-    if isinstance(value, Lazy):
-        return replace(value)
-    if type(value) in (list, tuple):
-        return type(value)([_replace_tensors(item, replace) for item in value])
-    if isinstance(value, dict):
-        return {key: _replace_tensors(item, replace) for key, item in value.items()}
-    return value
+def _without_values(tensor: Any) -> Any:
+    return np.broadcast_to(np.zeros((), tensor.dtype), tensor.shape)
 
 
-def _in_numpy(name: str, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+def in_numpy(name: str, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Have NumPy do on arrays what the library cannot."""
-
-    def load(tensor: Any) -> Any:
-        if name in _NEED_NO_VALUES:
-            return np.broadcast_to(np.zeros((), tensor.dtype), tensor.shape)
-        if tensor.sparse:
-            raise DTypeError(
-                f"NumPy's {name}, with these arguments, would make a sparse tensor dense; "
-                "call todense() first if that is meant"
-            )
-        array = np.asarray(tensor)
-        array.flags.writeable = False  # a write to this copy would be lost
-        return array
-
-    return run(*_replace_tensors(args, load), **_replace_tensors(kwargs, load))
+    if name in _NEED_NO_VALUES:
+        args, kwargs = _loading.replace_tensors((args, kwargs), _without_values)
+    args, kwargs = _loading.loaded(f"NumPy's {name}, with these arguments,", (args, kwargs))
+    return run(*args, **kwargs)
 
 
 def _deliver(result: Any, out: Any, may_broadcast: bool = False) -> Any:
@@ -75,7 +63,26 @@ def _deliver_where(mask: Any, result: Any, out: Any) -> Any:
     return out
 
 
+def _defer(kinds: list[type], run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    if list(tensors_in([kwargs.get("out")])):
+        return NotImplemented  # a write to its stand-in would be lost
+    known = _deferring.translated(kinds, (args, kwargs))
+    return NotImplemented if known is None else run(*known[0], **known[1])
+
+
 def ufunc(which: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    outs = kwargs.get("out", ())
+    kinds: list[type] = [type(x) for x in (*inputs, *outs, kwargs.get("where"))]
+    others = [kind for kind in kinds if _deferring.overrides(kind)]
+    writes = bool(others) and bool(list(tensors_in(inputs[:1] if method == "at" else outs)))
+    if others and not (writes and all(map(_deferring.can_be_written, others))):
+        return _defer(others, getattr(which, method), inputs, kwargs)
+    return _own_ufunc(which, method, inputs, kwargs)
+
+
+def _own_ufunc(
+    which: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
     name = which.__name__
     if method == "at" and isinstance(inputs[0], Lazy):
         if which is not np.add:
@@ -98,9 +105,10 @@ def ufunc(which: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[st
                 )
         except NoFunctionError:
             pass
+    name += "" if method == "__call__" else f".{method}"
     if isinstance(out, Lazy) and not more_outs and "where" not in given:
-        return _deliver(_in_numpy(name, getattr(which, method), inputs, given), out, is_cellwise)
-    return _in_numpy(name, getattr(which, method), inputs, kwargs)
+        return _deliver(in_numpy(name, getattr(which, method), inputs, given), out, is_cellwise)
+    return in_numpy(name, getattr(which, method), inputs, kwargs)
 
 
 @functools.cache
@@ -133,14 +141,16 @@ def _by_keyword(func: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any, 
     return required, optional
 
 
-def array_function(func: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+def array_function(func: Callable[..., Any], kinds: Any, args: Any, kwargs: Any) -> Any:
+    if others := [kind for kind in kinds if _deferring.overrides(kind, "__array_function__")]:
+        return _defer(others, func, args, kwargs)
     name = func.__name__
     if func is np.copy and len(args) == 1 and not kwargs:
         return args[0].copy()
     if func in (np.nonzero, np.where) and len(args) == 1:
         return tuple(np.asarray(call("argwhere", *args)).T)
     if func is np.pad and callable(args[2] if len(args) > 2 else kwargs.get("mode")):
-        return _in_numpy(name, func, args, kwargs)
+        return in_numpy(name, func, args, kwargs)
     if name not in _NEED_NO_VALUES and (func.__module__ == "numpy" or func in _IN_SUBMODULES):
         required, optional = _by_keyword(func, args, kwargs)
         out = optional.pop("out", None)
@@ -152,4 +162,4 @@ def array_function(func: Callable[..., Any], args: Any, kwargs: Any) -> Any:
             pass  # the language lacks it, or these arguments
         else:
             return bool(result) if name in _GIVE_A_BOOL else _deliver(result, out)
-    return _in_numpy(name, func, args, kwargs)
+    return in_numpy(name, func, args, kwargs)

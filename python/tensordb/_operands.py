@@ -20,7 +20,10 @@ LONGEST_REBUILT = 4
 
 def is_buildable(owner: Owner, value: object) -> bool:
     """Whether `value` is a tensor that can be built in a transaction of `owner`, and not copied."""
-    return isinstance(value, Lazy) and value._owner in (owner, owner._store)
+    if not isinstance(value, Lazy):
+        return False
+    has_recipe = not isinstance(value._content, Value) or value._content.builder is not None
+    return value._owner in (owner, owner._store) or (value._owner._is_scratch and has_recipe)
 
 
 def build(owner: Owner, builder: Builder, *args: Any) -> Value:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
+from . import _deferring
 from ._arrays import STR
+from ._deferring import Binary
 from ._errors import DTypeError
 from ._functions import SIGNATURES, call, described, function
 from ._groups import METHODS, Groups
 from ._lazy import Lazy
-
-Binary: TypeAlias = Callable[[Any, Any], Any]
 
 
 def _is_operand(value: object, beside: Lazy) -> bool:
@@ -26,7 +26,13 @@ def _forward(name: str) -> Binary:
     )
 
 
-def _comparison(name: str) -> Binary:
+def _reflected(name: str) -> Binary:
+    return lambda self, other: (
+        call(name, other, self) if _is_operand(other, self) else NotImplemented
+    )
+
+
+def _comparison(name: str, mirror: str) -> Binary:
     """Numbers compare with text only if they are dates."""
 
     def compare(self: Lazy, other: Any) -> Any:
@@ -37,13 +43,13 @@ def _comparison(name: str) -> Binary:
         except DTypeError:
             return NotImplemented
 
-    return compare
+    return _deferring.operator(compare, name, f"__{mirror}__")
 
 
-def _arithmetic(name: str) -> tuple[Binary, Binary, Binary]:
+def _arithmetic(name: str, short: str) -> tuple[Binary, Binary, Binary]:
     return (
-        _forward(name),
-        lambda self, other: call(name, other, self) if _is_operand(other, self) else NotImplemented,
+        _deferring.operator(_forward(name), name, f"__r{short}__"),
+        _deferring.operator(_reflected(name), name, f"__{short}__", is_reflected=True),
         lambda self, other: self._in_place(name, other),
     )
 
@@ -64,26 +70,26 @@ def _method(name: str) -> Callable[..., Any]:
 class Operators(Lazy):
     __slots__ = ()
 
-    __add__, __radd__, __iadd__ = _arithmetic("add")
-    __sub__, __rsub__, __isub__ = _arithmetic("subtract")
-    __mul__, __rmul__, __imul__ = _arithmetic("multiply")
-    __truediv__, __rtruediv__, __itruediv__ = _arithmetic("divide")
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic("floor_divide")
-    __mod__, __rmod__, __imod__ = _arithmetic("remainder")
-    __pow__, __rpow__, __ipow__ = _arithmetic("power")
-    __matmul__, __rmatmul__, __imatmul__ = _arithmetic("matmul")
-    __and__, __rand__, __iand__ = _arithmetic("bitwise_and")
-    __or__, __ror__, __ior__ = _arithmetic("bitwise_or")
-    __xor__, __rxor__, __ixor__ = _arithmetic("bitwise_xor")
-    __lshift__, __rlshift__, __ilshift__ = _arithmetic("left_shift")
-    __rshift__, __rrshift__, __irshift__ = _arithmetic("right_shift")
+    __add__, __radd__, __iadd__ = _arithmetic("add", "add")
+    __sub__, __rsub__, __isub__ = _arithmetic("subtract", "sub")
+    __mul__, __rmul__, __imul__ = _arithmetic("multiply", "mul")
+    __truediv__, __rtruediv__, __itruediv__ = _arithmetic("divide", "truediv")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _arithmetic("floor_divide", "floordiv")
+    __mod__, __rmod__, __imod__ = _arithmetic("remainder", "mod")
+    __pow__, __rpow__, __ipow__ = _arithmetic("power", "pow")
+    __matmul__, __rmatmul__, __imatmul__ = _arithmetic("matmul", "matmul")
+    __and__, __rand__, __iand__ = _arithmetic("bitwise_and", "and")
+    __or__, __ror__, __ior__ = _arithmetic("bitwise_or", "or")
+    __xor__, __rxor__, __ixor__ = _arithmetic("bitwise_xor", "xor")
+    __lshift__, __rlshift__, __ilshift__ = _arithmetic("left_shift", "lshift")
+    __rshift__, __rrshift__, __irshift__ = _arithmetic("right_shift", "rshift")
 
-    __eq__ = _comparison("equal")
-    __ne__ = _comparison("not_equal")
-    __lt__ = _comparison("less")
-    __le__ = _comparison("less_equal")
-    __gt__ = _comparison("greater")
-    __ge__ = _comparison("greater_equal")
+    __eq__ = _comparison("equal", "eq")
+    __ne__ = _comparison("not_equal", "ne")
+    __lt__ = _comparison("less", "gt")
+    __le__ = _comparison("less_equal", "ge")
+    __gt__ = _comparison("greater", "lt")
+    __ge__ = _comparison("greater_equal", "le")
 
     __neg__ = _method("negative")
     __pos__ = _method("positive")
@@ -121,7 +127,7 @@ class Operators(Lazy):
         return self // other, self % other
 
     def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
-        return call("floor_divide", other, self), call("remainder", other, self)
+        return self.__rfloordiv__(other), self.__rmod__(other)
 
     def __round__(self, decimals: int | None = None) -> Any | int:
         return int(call("round", self)) if decimals is None else call("round", self, decimals)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import math
 import operator
+import sys
 import types
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, SupportsIndex
 
 import numpy as np
@@ -17,8 +19,10 @@ from . import (
     _augmented,
     _batches,
     _blocks,
+    _callers,
     _copies,
     _core,
+    _deferring,
     _entries,
     _functions,
     _labels,
@@ -33,7 +37,7 @@ from ._arrays import Array, Box, Cell, Shape, ShapeLike
 from ._attributes import Attributes
 from ._dates import DateFields
 from ._errors import DTypeError, Error, InvalidError, NotFoundError, ShapeError
-from ._lazy import Owner, View
+from ._lazy import Owner, View, owner_for
 from ._operators import Operators
 from ._values import Value
 
@@ -51,6 +55,7 @@ class Tensor(Operators):
 
     __slots__ = ()
     __array_priority__ = 20.0  # above that of masked and sparse arrays
+    __pandas_priority__ = 5000  # or pandas would take a tensor for a list
 
     @property
     def shape(self) -> Shape:
@@ -89,7 +94,10 @@ class Tensor(Operators):
     @property
     def dims(self) -> tuple[str | None, ...]:
         """The name of each axis. Those of a stored tensor can be set."""
-        return tuple(_core.dims(self._node()))
+        names = _core.dims(self._node())
+        if None in names and _callers.is_xarray():
+            raise AttributeError("dims")  # it would take None for a name
+        return tuple(names)
 
     @dims.setter
     def dims(self, names: Iterable[str | None]) -> None:
@@ -100,7 +108,16 @@ class Tensor(Operators):
     @property
     def coords(self) -> Mapping[str, Tensor]:
         """The labels of each dimension that has any, as lazy vectors."""
-        return _labels.Coordinates(self)
+        make = _labels.xarray_coordinates if _callers.is_xarray() else _labels.Coordinates
+        coords: Mapping[str, Tensor] = make(self)
+        return coords
+
+    @property
+    def variable(self) -> Any:
+        """Only for xarray, when a tensor is the operand of a DataArray."""
+        if not _callers.is_xarray():
+            raise AttributeError("a tensor has no attribute 'variable'")
+        return _labels.xarray_variable(self)
 
     @property
     def attrs(self) -> Any:
@@ -176,6 +193,7 @@ class Tensor(Operators):
             if not is_plain:
                 picked = self._select(items)
                 picked._view = _functions.view_at(self, items) if picked.shape else None
+                picked._is_own = bool(picked.shape) and not _functions.picks_a_view(items)
                 return picked
         owner, name, view = self._owner, self._name, self._view
         # A cell is read at once: that costs less than keeping its version.
@@ -214,9 +232,12 @@ class Tensor(Operators):
         return _labels.select("isel", self, {**(indexers or {}), **positions})
 
     def _select(self, items: tuple[Any, ...]) -> Tensor:
-        return Tensor(self._owner, None, _operands.build(self._owner, _core.select, self, items))
+        owner = owner_for(self, items)
+        return Tensor(owner, None, _operands.build(owner, _core.select, self, items))
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if self._is_own and not _callers.assigns_to_temporary(sys.getrefcount(self)):
+            return _writes.assign_to_value(self, key, value)
         if isinstance(value, Tensor) and (update := value._update) is not None:
             value._update = None
             if update == _augmented.WRITTEN and _augmented.is_under_way():
@@ -232,6 +253,7 @@ class Tensor(Operators):
 
     def _in_place(self, function: str, other: Any) -> Tensor:
         """An in-place operator. Like a NumPy scalar, a single value is only rebound."""
+        _deferring.check_in_place(other)
         shape, code, _ = self._form()
         if _writes.is_target(self) and (shape or self._name is not None):
             _writes.modify(self, ..., function, other)
@@ -245,14 +267,15 @@ class Tensor(Operators):
                 raise ShapeError(
                     f"a result of shape {result.shape} cannot replace {shape} in place"
                 )
-            self._content = _operands.build(self._owner, _core.convert, result, code)
-            self._view, result = None, self
+            owner = owner_for(self, [result])
+            self._content = _operands.build(owner, _core.convert, result, code)
+            self._owner, self._view, result = owner, None, self
         result._update = function, other
         return result
 
     def copy(self) -> Tensor:
         """The values as they are now, which are read only when they are needed."""
-        return Tensor(self._owner, None, self._fixed())
+        return Tensor(self._owner, None, self._fixed(), None, True)
 
     def flatten(self, order: str = "C") -> Tensor:
         """As `ravel()`, but never a view that writes to the store."""
@@ -320,10 +343,10 @@ class Tensor(Operators):
         """Evaluate now, into memory or a temporary file."""
         owner = self._owner
         if owner._is_transaction:
-            return Tensor(owner, None, Value(_core.persist(self._node())))
+            return Tensor(owner, None, Value(_core.persist(self._node())), None, True)
         data = _operands.capture_data(owner, fixed := self.copy(), copy=True)
         args = data, *_copies.describe(fixed._node())
-        return Tensor(owner, None, owner._value(owner._txn(), _copies.restore, args))
+        return Tensor(owner, None, owner._value(owner._txn(), _copies.restore, args), None, True)
 
     def to_scipy(self, format: str = "coo") -> Any:
         """The non-zero cells, as a SciPy sparse array in a format such as "csr" or "csc"."""
@@ -450,7 +473,7 @@ class Tensor(Operators):
             )
         if self._name is not None:
             return self._owner._handle, (self._name,)
-        return _unpickle, (self._owner, self._content, self._view)
+        return _unpickle, (self._owner, self._content, self._view, self._is_own)
 
     def __copy__(self) -> Tensor:
         return self.copy()
@@ -462,11 +485,53 @@ class Tensor(Operators):
         return _numpy.ufunc(ufunc, method, inputs, kwargs)
 
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return _numpy.array_function(func, args, kwargs)
+        return _numpy.array_function(func, types, args, kwargs)
+
+    # The array API standard
+
+    @property
+    def __array_namespace__(self) -> Callable[..., types.ModuleType]:
+        """Hidden from xarray, which would look there for all of NumPy, and not index by points."""
+        if _callers.is_xarray():
+            raise AttributeError("__array_namespace__")
+        return _namespace
+
+    @property
+    def device(self) -> str:
+        return "cpu"
+
+    def to_device(self, device: object, /, *, stream: object = None) -> Tensor:
+        _arrays.check_device(device)
+        return self
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return np.empty(0).__dlpack_device__()
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """The values, computed into memory that the consumer then owns."""
+        if copy is False:
+            raise BufferError("a tensor has no memory to share, so it is exported only as a copy")
+        array = np.asarray(self)
+        return array.__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
 
 
-def _unpickle(owner: Owner, content: Value | Cell, view: View | None) -> Tensor:
-    tensor = Tensor(owner, None, content, view)
+def _namespace(*, api_version: str | None = None) -> types.ModuleType:
+    module = importlib.import_module("tensordb.array_api")
+    if api_version not in (None, *module.VERSIONS):
+        raise InvalidError(f"api_version is one of {module.VERSIONS}, not {api_version!r}")
+    return module
+
+
+def _unpickle(owner: Owner, content: Value | Cell, view: View | None, is_own: bool) -> Tensor:
+    tensor = Tensor(owner, None, content, view, is_own)
     with contextlib.suppress(Error):  # which is raised again when it is used
         tensor._open()
     return tensor

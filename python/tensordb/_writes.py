@@ -6,9 +6,9 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from . import _core, _operands, _sources
+from . import _arrays, _core, _operands, _sources
 from ._errors import Error, InvalidError
-from ._lazy import Lazy, Owner, View
+from ._lazy import Lazy, Owner, View, owner_for
 from ._values import Value
 
 
@@ -23,8 +23,9 @@ def _refuse(tensor: Lazy) -> InvalidError:
             "assigned to; take the view again"
         )
     return InvalidError(
-        "only a stored tensor, or a slice, transpose or flip of one, can be assigned to. This is a "
-        "value: one that was computed or copied, or a tensor that has been replaced or deleted"
+        "only a stored tensor, or a slice, transpose or flip of one, can be written through. This "
+        "is a cell, a view of a value, a value that nothing keeps, or a tensor that has been "
+        "replaced or deleted. Assign with one index, as in x[i, j] = y, or keep a copy() to change"
     )
 
 
@@ -107,6 +108,23 @@ def assign(tensor: Lazy, key: Any, value: Any) -> None:
         )
         _write(tensor, _core.assign, target, items, node)
     _after_commit(tensor)
+
+
+def _assigned(txn: _core.Txn, x: _core.Node, items: tuple[Any, ...], value: Any) -> _core.Node:
+    if not isinstance(value, _core.Node):
+        value = _core.call(txn, "array", (), (value, _arrays.name_of(_core.form(x)[1])))
+    return _core.assigned(txn, x, items, value)
+
+
+def assign_to_value(tensor: Lazy, key: Any, value: Any) -> None:
+    """It becomes another value, and nothing is written."""
+    items, _ = _operands.subscript(key)
+    if _sources.is_labelled(value):
+        txn, node = tensor._open()
+        value = _in_order(txn, node, _operands.as_key(tensor._owner, txn, key), value)
+    owner = owner_for(tensor, (items, value))
+    tensor._content = _operands.build(owner, _assigned, tensor, items, value)
+    tensor._owner = owner
 
 
 def add_at(tensor: Lazy, key: Any, value: Any) -> None:

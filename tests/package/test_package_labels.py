@@ -248,7 +248,7 @@ def test_labels_follow_expressions(place):
         (a * w, ds.a * ds.w),
         (a[..., 0].T * w, ds.a[..., 0].T * ds.w),
         (a * a[0].T, ds.a * ds.a[0]),
-        (a * ds.w, ds.a * ds.w),
+        (tensordb.multiply(a, ds.w), ds.a * ds.w),
         (
             tensordb.average(a, axis=("lat", "lon"), weights=w),
             ds.a.weighted(ds.w).mean(("lat", "lon")),

@@ -60,7 +60,7 @@ def test_every_kind_of_text_comes_in(db, given):
     db["t"][::-1] = given
     db["t"].append(given)
     same(db["t"], ["é", None, "ab", "ab", None, "é"])
-    same(db["t"][3:] == given, np.ones(3, bool))
+    same(db["t"][3:].equal(given), np.ones(3, bool))
 
 
 @pytest.mark.parametrize("dtype", ["U5", ">U5", "S5", "T"])

@@ -1,0 +1,21 @@
+"""What only the code that calls a tensor can tell."""
+
+import dis
+import sys
+
+_STORES = {dis.opmap[name] for name in ("STORE_SUBSCR", "STORE_SLICE") if name in dis.opmap}
+_COUNTS_ALL_REFERENCES = sys.version_info < (3, 14)
+
+
+def is_xarray() -> bool:
+    """For a property: whether xarray is reading it."""
+    frame = sys._getframe(1).f_back
+    return frame is not None and frame.f_globals.get("__name__", "").startswith("xarray.")
+
+
+def assigns_to_temporary(references: int) -> bool:
+    """For `__setitem__`, with `sys.getrefcount(self)`: whether the statement is like `f(x)[0] = 1`.
+    Then only the caller's stack, `self` and that argument refer to the tensor."""
+    frame = sys._getframe(1).f_back
+    is_statement = frame is not None and frame.f_code.co_code[frame.f_lasti] in _STORES
+    return _COUNTS_ALL_REFERENCES and is_statement and references <= 3
