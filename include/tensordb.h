@@ -400,6 +400,62 @@ TDB_API TDB_NODISCARD tdb_status tdb_attr_list(tdb_txn *txn, const char *owner, 
 /* Visit each group that has attributes, by its name that ends in '/', under the same rules. */
 TDB_API TDB_NODISCARD tdb_status tdb_group_list(tdb_txn *txn, tdb_text_fn *visit, void *context);
 
+/* ---- Differences ---------------------------------------------------------------------------- */
+
+typedef enum tdb_change {
+    TDB_CHANGE_ADDED = 1,
+    TDB_CHANGE_REMOVED = 2,
+    TDB_CHANGE_VALUES = 4,
+    TDB_CHANGE_SHAPE = 8,
+    TDB_CHANGE_DTYPE = 16,
+    TDB_CHANGE_LAYOUT = 32, /* between dense and sparse */
+    TDB_CHANGE_CHUNKS = 64,
+    TDB_CHANGE_FILL = 128,
+    TDB_CHANGE_DIMS = 256,
+    TDB_CHANGE_CATEGORIES = 512,
+    TDB_CHANGE_TRIMMED = 1024
+} tdb_change;
+
+/* "added", "values" and so on, as a static string; NULL unless it is a single change. */
+TDB_API const char *tdb_change_name(unsigned change);
+
+/* A tensor or an attribute, in one version. */
+typedef struct tdb_diff_side {
+    const tdb_schema *schema; /* these three are a tensor's */
+    const char *const *dims;
+    tdb_text_kind text_kind;
+    const char *json; /* and these two an attribute's */
+    tdb_dtype json_dtype;
+} tdb_diff_side;
+
+typedef struct tdb_difference {
+    const char *name;                    /* of a tensor, or of an attribute's owner */
+    const char *attribute;               /* NULL for the tensor itself */
+    unsigned changes;                    /* a set of tdb_change */
+    const tdb_diff_side *before, *after; /* NULL where it is absent */
+
+    /* The leading slices that only the earlier tensor has, or if negative, only the later. */
+    int64_t trimmed[TDB_MAX_RANK];
+
+    /* The cells that both tensors have are compared if their ranks are equal, and both or neither
+     * is text. NaN equals NaN. Counts stop at INT64_MAX. */
+    int64_t compared, cells; /* and of those, how many differ */
+    int64_t missing;         /* of those, how many are NaN or missing on one side */
+    double largest;          /* the largest distance between the other numbers */
+    int64_t start[TDB_MAX_RANK], stop[TDB_MAX_RANK]; /* a box around them, in the later tensor */
+    uint64_t blocks_read;                            /* chunks or pages, of both sides */
+} tdb_difference;
+
+typedef bool tdb_difference_fn(void *context, const tdb_difference *difference);
+
+/* Visit the tensors that differ between two snapshots, and then the attributes, but for those of a
+ * tensor that was added or removed. NULL stands for what the transaction sees. Blocks that the two
+ * share are not read; *blocks_read, unless that is NULL, counts the others. `visit` may read
+ * through `txn`, but not write. */
+TDB_API TDB_NODISCARD tdb_status tdb_snapshot_diff(tdb_txn *txn, const char *before,
+                                                   const char *after, tdb_difference_fn *visit,
+                                                   void *context, uint64_t *blocks_read);
+
 /* ---- Expressions: operands ------------------------------------------------------------------ */
 
 /* A stored tensor. It and its views show current data for as long as its shape, dtype and layout

@@ -5,13 +5,9 @@
 #include "tool.h"
 
 const command *const commands[] = {
-    &import_command,  &ls_command,
-    &info_command,    &query_command,
-    &plot_command,    &explain_command,
-    &exec_command,    &shell_command,
-    &export_command,  &snapshot_command,
-    &verify_command,  &backup_command,
-    &compact_command, NULL,
+    &import_command,  &ls_command,     &info_command,   &query_command,   &plot_command,
+    &explain_command, &exec_command,   &shell_command,  &export_command,  &snapshot_command,
+    &diff_command,    &verify_command, &backup_command, &compact_command, NULL,
 };
 
 const command *find_command(const char *name)

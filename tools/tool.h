@@ -80,8 +80,8 @@ typedef struct command {
 } command;
 
 extern const command import_command, ls_command, info_command, query_command, plot_command,
-    explain_command, exec_command, shell_command, export_command, snapshot_command, verify_command,
-    backup_command, compact_command;
+    explain_command, exec_command, shell_command, export_command, snapshot_command, diff_command,
+    verify_command, backup_command, compact_command;
 
 /* main.c */
 extern const command *const commands[]; /* ends with NULL */

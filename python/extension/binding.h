@@ -63,7 +63,8 @@ extern PyTypeObject *store_type, *txn_type, *node_type;
 extern PyMethodDef store_functions[], txn_functions[], build_functions[], read_functions[],
     write_functions[], catalog_functions[], sparse_functions[], key_functions[], part_functions[],
     reader_functions[], handle_functions[], file_functions[], several_functions[];
-extern PyMethodDef text_functions[], dataset_functions[], batch_functions[], anndata_functions[];
+extern PyMethodDef text_functions[], dataset_functions[], diff_functions[], batch_functions[],
+    anndata_functions[];
 
 #define FUNCTION(name) static PyObject *py_##name(PyObject *Py_UNUSED(module), PyObject *args)
 #define ENTRY(name)                    \

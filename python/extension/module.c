@@ -97,7 +97,7 @@ static bool prepare(PyObject *module)
         source_functions,  store_functions,   txn_functions,    build_functions,   read_functions,
         write_functions,   catalog_functions, sparse_functions, key_functions,     part_functions,
         file_functions,    reader_functions,  handle_functions, several_functions, text_functions,
-        dataset_functions, batch_functions,   anndata_functions};
+        dataset_functions, diff_functions,    batch_functions,  anndata_functions};
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
         if (PyModule_AddFunctions(module, tables[i]))
             return false;

@@ -14,6 +14,7 @@ from . import _core, _functions
 from ._attributes import Attributes
 from ._batches import Batches
 from ._catalog import Snapshot
+from ._differences import Description, Difference
 from ._errors import (
     AssertError,
     AxisError,
@@ -54,6 +55,8 @@ __all__ = [
     "BusyError",
     "CorruptError",
     "DTypeError",
+    "Description",
+    "Difference",
     "Error",
     "ExistsError",
     "FormatError",

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple, SupportsIndex
 
 from numpy.typing import DTypeLike
 
-from . import _arrays, _core, _files, _functions, _storing
+from . import _arrays, _core, _differences, _files, _functions, _storing
 from ._arrays import Cell, ShapeLike
 from ._attributes import Attributes
+from ._differences import Difference
 from ._lazy import Owner
 from ._tensor import Tensor
 from ._values import Value
@@ -222,6 +223,10 @@ class Catalog(Owner, Mapping[str, Tensor]):
     def delete_snapshot(self, name: str) -> None:
         with self._writing() as tx:
             _core.snapshot_delete(tx._txn(), name)
+
+    def diff(self, old: str | None, new: str | None = None) -> list[Difference]:
+        """The tensors and attributes that differ between two snapshots. None is the present."""
+        return _differences.between(self._txn(), old, new)
 
     def restore(self, snapshot: str) -> str:
         """Go back to a snapshot. The present state is kept as another, whose name is returned."""

@@ -7,10 +7,12 @@
 enum { LARGEST_KEPT = 256 << 10, FEW_CHUNKS = 4096 };
 
 /* The last chunk that a thread read part of, since the next read is often its neighbour. It is
- * known by its contents, so no write can make it stale. */
+ * known by its digest, so that no write makes it stale; and since digests can be made to collide,
+ * by its record too. */
 typedef struct kept_chunk {
     _Alignas(16) char values[LARGEST_KEPT];
-    uint64_t digest;
+    uint64_t digest, id, version;
+    int64_t at[TDB_MAX_RANK];
     int64_t cells;
     tdb_dtype dtype;
     tdb_span decoded;
@@ -45,6 +47,8 @@ static tdb_status decode_part(const tdb_stored *tensor, const tdb_head *head, td
         return TDB_ENOMEM;
     *values = kept->values;
     if (kept->dtype == tensor->schema.dtype && kept->digest == head->digest &&
+        kept->id == tensor->id && kept->version == head->version &&
+        tdb_shape_equal(tensor->schema.rank, kept->at, head->at) &&
         kept->cells == head->summary.cells && kept->decoded.first <= wanted.first &&
         wanted.end <= kept->decoded.end)
         return TDB_OK;
@@ -52,6 +56,9 @@ static tdb_status decode_part(const tdb_stored *tensor, const tdb_head *head, td
     TDB_TRY(decode(tensor, head, &wanted, kept->values));
     kept->dtype = tensor->schema.dtype;
     kept->digest = head->digest;
+    kept->id = tensor->id;
+    kept->version = head->version;
+    memcpy(kept->at, head->at, (size_t)tensor->schema.rank * sizeof *head->at);
     kept->cells = head->summary.cells;
     kept->decoded = wanted;
     return TDB_OK;

@@ -12,8 +12,9 @@ static bool summaries_allow(const tdb_schema *schema, const tdb_head *old, const
     for (int axis = 0; axis < schema->rank; axis++)
         if (old->high[axis] > head->high[axis])
             return false;
-    if (!tdb_shape_equal(schema->rank, old->low, head->low)) /* the old one counts dead cells */
-        return true;
+    /* The old one then counts dead cells, whose words a replacement does not keep. */
+    if (!tdb_shape_equal(schema->rank, old->low, head->low))
+        return schema->dtype != TDB_STR;
     if (was->cells < now->cells)
         tdb_summary_of_constant(schema->dtype, now->cells - was->cells, &schema->fill, &beyond);
     else if (memcmp(&was->sum, &now->sum, tdb_dtype_size(tdb_widest_dtype(schema->dtype))) != 0)

@@ -143,6 +143,7 @@ static tdb_status head_get(const tdb_stored *tensor, const int64_t *at, tdb_head
     tdb_record record;
     TDB_TRY(tdb_view_get(tensor->view, key_of(tensor, TDB_KEY_SUMMARY, at, &key), &record));
     memmove(head->at, at, (size_t)tensor->schema.rank * sizeof *at);
+    head->version = record.version;
     if ((head->found = record.found))
         return head_decode(tensor, record.value, head);
     TDB_TRY(tdb_view_get(tensor->view, key_of(tensor, TDB_KEY_PAYLOAD, at, &key), &record));

@@ -62,7 +62,7 @@ typedef struct tdb_head {
     bool found;
     int64_t at[TDB_MAX_RANK]; /* a chunk's place in the grid, or the cell that a page's key is */
     uint64_t digest;          /* of the payload */
-    uint64_t version;         /* when it was written; only tdb_head_seek() sets this */
+    uint64_t version;         /* that it was written in */
     int64_t size;
     tdb_summary summary;
     /* The smallest and largest coordinate on each axis. A chunk counts from its own corner. */

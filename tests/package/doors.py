@@ -10,6 +10,11 @@ import tensordb
 TOOL = Path(tensordb.__file__).parents[2] / "tensordb"
 
 
+def environment():
+    """The tool links the sanitizers itself."""
+    return {k: v for k, v in os.environ.items() if k != "LD_PRELOAD"}
+
+
 class Refused(Exception):
     pass
 
@@ -44,9 +49,8 @@ class Python:
 
 class Tool(Python):
     def run(self, command, *args):
-        environment = {k: v for k, v in os.environ.items() if k != "LD_PRELOAD"}
         line = [TOOL, command, self.db.path, *args]
-        done = subprocess.run(line, capture_output=True, text=True, env=environment, check=False)
+        done = subprocess.run(line, capture_output=True, text=True, env=environment(), check=False)
         assert done.returncode in (0, 1), done.stderr
         if done.returncode:
             raise Refused(done.stderr)

@@ -64,6 +64,24 @@ def test_a_tensor_that_was_grown_is_shared_too(db):
     assert not added
 
 
+def test_a_ring_is_shared_too(db):
+    db.store("a", noise(20, 300, 300))
+    db.store("t", np.array([f"w{i}" for i in range(20)][::-1]))
+    db["t"][0] = "the last word"
+    for seed in range(3):
+        db.append("a", noise(300, 300, seed=seed))
+        db.exec("trim(a, 1); trim(t, 1)")
+    x, words = np.asarray(db["a"]), db["t"].tolist()
+    with adding(db) as added:
+        db["a"] = x
+        db["a"] = da.from_array(x, 170)
+    assert not added
+    db.update(t=np.array(words), a=x[:-1])
+    db.verify()
+    assert_array_equal(db["a"], x[:-1])
+    assert db["t"].tolist() == words
+
+
 def test_zeros_of_another_sign_and_other_nans_are_changes(db):
     db["a"] = np.array([0.0, np.nan, 1.0])
     y = np.array([-0.0, -np.nan, 1.0])
@@ -84,10 +102,13 @@ def test_equal_digests_and_summaries_are_no_proof(db):
     x, y = colliding()
     db["a"] = x
     db.snapshot("x")
+    assert_array_equal(db["a"][60:140], x[60:140])
     db["a"] = y
+    assert_array_equal(db["a"][60:140], y[60:140])
     first, second = blocks(db.path).values()
     assert first != second and format_reader.xxh3(first) == format_reader.xxh3(second)
     assert_array_equal(db["a"], y)
+    assert [difference.cells for difference in db.diff("x")] == [np.sum(x != y)]
     db.restore("x")
     assert_array_equal(db["a"], x)
 

@@ -12,7 +12,7 @@ import pytest
 from harness import BUILD, PROGRAM_ENVIRONMENT, ROOT, Store, tool
 
 A = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
-COMMANDS = "import ls info query plot explain exec shell export snapshot verify backup compact"
+COMMANDS = "import ls info query plot explain exec shell export snapshot diff verify backup compact"
 LONG = "sum(sin(arange(2e10)))"
 
 
@@ -126,7 +126,9 @@ def test_a_failure_gives_one_message_and_changes_nothing(folder, args, cause):
 def test_only_import_exec_and_shell_make_a_store(folder, command):
     makers = {"import": ["a.npy"], "exec": ["b = 1"], "shell": []}
     others = {"query": ["1"], "plot": ["1"], "explain": ["1"], "export": ["b.npy"]}
-    args = {**makers, **others, "snapshot": ["s"], "backup": ["c.tdb"]}.get(command, [])
+    args = {**makers, **others, "snapshot": ["s"], "diff": ["s"], "backup": ["c.tdb"]}.get(
+        command, []
+    )
     tool(command, "new.tdb", *args, status=int(command not in makers), input="")
     assert bool(list(folder.glob("new.tdb*"))) == (command in makers)
 

@@ -252,10 +252,41 @@ static tdb_status compare_view(tdb_db *db, const char *snapshot, const tensors *
     return status;
 }
 
+static bool note_difference(void *found, const tdb_difference *d)
+{
+    if (!d->attribute) /* dense, sparse or text */
+        ((int64_t *)found)[(*d->name > 'd') + (*d->name > 's')] = d->cells;
+    return true;
+}
+
+static int64_t differing(int count, const uint64_t *a, const uint64_t *b)
+{
+    int64_t cells = 0;
+    for (int i = 0; i < count; i++)
+        cells += a[i] != b[i];
+    return cells;
+}
+
+static tdb_status compare_differences(tdb_db *db, const tensors *then, const tensors *now)
+{
+    const int64_t expected[] = {differing(CELLS, then->dense, now->dense),
+                                differing(CELLS, then->sparse, now->sparse),
+                                differing(TEXTS, then->text, now->text)};
+    int64_t found[3] = {0};
+    tdb_txn *txn;
+    TRY(tdb_begin(db, TDB_READ, &txn));
+    const tdb_status status = tdb_snapshot_diff(txn, "kept", NULL, note_difference, found, NULL);
+    tdb_abort(txn);
+    REQUIRE(status || !memcmp(found, expected, sizeof found), "diff miscounts the changed cells");
+    return status;
+}
+
 tdb_status compare(tdb_db *db, const model *m)
 {
     TRY(compare_view(db, NULL, &m->now, m->step));
     tdb_status status = compare_view(db, "kept", &m->snapshot, m->snapshot_step);
+    if (!status)
+        status = compare_differences(db, &m->snapshot, &m->now);
     return !m->snapshot_step && status == TDB_ENOTFOUND ? TDB_OK : status;
 }
 

@@ -28,7 +28,7 @@ void put_json_string(const char *text)
     json_decref(string);
 }
 
-static void put_json_lengths(const char *key, int rank, const int64_t *lengths)
+void put_json_lengths(const char *key, int rank, const int64_t *lengths)
 {
     printf(", \"%s\": [", key);
     for (int axis = 0; axis < rank; axis++)

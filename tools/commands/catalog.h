@@ -1,4 +1,4 @@
-/* What ls and info share. */
+/* What ls, info and diff share. */
 #pragma once
 
 #include "tool.h"
@@ -9,7 +9,8 @@ double compression_ratio(const tdb_info *info);
 
 tdb_expr *fill_of(tdb_txn *txn, const tdb_schema *schema);
 
-void put_json_string(const char *text); /* null for NULL */
+void put_json_string(const char *text);                                   /* null for NULL */
+void put_json_lengths(const char *key, int rank, const int64_t *lengths); /* after a comma */
 
 /* The members of a JSON object that say what the catalog knows of a tensor. */
 tdb_status put_json_schema(tdb_txn *txn, const char *name, const tdb_info *info);
