@@ -52,10 +52,14 @@ static tdb_status repeat_product(const tdb_folding *folding, const tdb_states *s
 
 static tdb_status finish_mean(const tdb_folding *folding, const tdb_states *states, int64_t outputs)
 {
-    const int is_complex = folding->value_size > sizeof(double);
-    double *parts = states->value;
-    for (int64_t k = 0; k < outputs << is_complex; k++)
-        parts[k] /= states->count[k >> is_complex];
+    double *restrict parts = states->value;
+    const double *restrict count = states->count;
+    if (folding->value_size == sizeof(double)) /* a loop of its own is vectorised */
+        for (int64_t k = 0; k < outputs; k++)
+            parts[k] /= count[k];
+    else
+        for (int64_t k = 0; k < 2 * outputs; k++)
+            parts[k] /= count[k / 2];
     return TDB_OK;
 }
 

@@ -32,9 +32,11 @@ TDB_INLINE void transpose_quads(char *to, int64_t to_row, const char *from, int6
  * cache lines of both. */
 TDB_INLINE void transpose(size_t size, tdb_plane p, char *to, const char *from)
 {
-    for (int64_t left = 0; left < p.columns; left += BAND) {
-        int64_t right = tdb_min(left + BAND, p.columns), row = 0;
-        if (size == 4 && p.to_column == 4 && p.from_row == 4 && right == left + BAND)
+    for (int64_t left = 0, right; left < p.columns; left = right) {
+        const int64_t rest = p.columns - left;
+        int64_t row = 0;
+        right = left + (rest < 4 ? rest : tdb_min(BAND, rest / 4 * 4));
+        if (size == 4 && p.to_column == 4 && p.from_row == 4 && rest >= 4)
             for (; row + 4 <= p.rows; row += 4)
                 for (int64_t column = left; column < right; column += 4)
                     transpose_quads(to + row * p.to_row + column * 4, p.to_row,

@@ -84,11 +84,13 @@ static int64_t strip_width(const tdb_stream *dense, int64_t result_rows)
     if (dense->rank != 2 || dense->memory || dense->shape[1] < TDB_WIDE_FACTOR ||
         tdb_stream_bytes(dense) <= tdb_job_share(job, TDB_SHARE_BLOCK))
         return 0;
-    const int64_t chunk = dense->chunking.size[1],
-                  width = tdb_ceil_div(LINE / (int64_t)dense->size, chunk) * chunk;
+    const int64_t chunk = dense->chunking.size[1];
     const int64_t each = tdb_plus(tdb_times(dense->shape[0], (int64_t)dense->size),
                                   tdb_times(result_rows, 2 * sizeof(double)));
-    return tdb_times(each, width) <= tdb_job_share(job, TDB_SHARE_WORKERS) / 2 ? width : 0;
+    const int64_t most = tdb_job_share(job, TDB_SHARE_WORKERS) / 2 / each;
+    const int64_t width = tdb_ceil_div(LINE / (int64_t)dense->size, chunk) * chunk;
+    /* Narrower strips of whole chunks still beat a temporary copy. */
+    return tdb_min(width, most / chunk * chunk);
 }
 
 static tdb_status plan_in_strips(tdb_expr *node, const tdb_region *region,
