@@ -14,7 +14,7 @@ from xarray.backends.common import NONE_VAR_NAME
 from . import _foreign, _manager, _operands, _sources, _sparse, _variables
 from ._catalog import Catalog
 from ._chunked import Chunked
-from ._errors import DTypeError, InvalidError
+from ._errors import DTypeError, InvalidError, ShapeError
 from ._files import Path
 from ._store import writing_to
 from ._tensor import Tensor
@@ -83,6 +83,17 @@ def _describe(
     writer.annotate(prefix, attrs)
 
 
+def _check_sizes(tx: Catalog, prefix: str, data: xr.Dataset) -> None:
+    """What mode="a" promises in xarray, even if all on the dimension is replaced."""
+    for name in [f"{prefix}{name}" for name in data.variables if f"{prefix}{name}" in tx]:
+        for dim, length in zip(tx[name].dims, tx[name].shape):
+            if data.sizes.get(dim, length) != length:
+                raise ShapeError(
+                    f"Unable to update size for existing dimension {dim!r} of {name!r}, from "
+                    f'{length} to {data.sizes[dim]}, with mode="a"; use append_dim= or mode="w"'
+                )
+
+
 def _choose(mode: str | None, append_dim: str | None, region: Any) -> tuple[Mode, str | None]:
     """What to do, and along what."""
     if region is not None and append_dim is not None:
@@ -128,6 +139,8 @@ def store(
     replaced = () if action in (Mode.APPEND, Mode.UPDATE) else None
     target = target if isinstance(target, Catalog) else os.path.expanduser(target)
     with writing_to(target) as tx:
+        for prefix, part in parts.items() if mode == "a" and action is Mode.OVERWRITE else ():
+            _check_sizes(tx, prefix_of(group) + prefix, part)
         writer = Writer(tx, action, prefix_of(group), along, join)
         with tx._rebinding(replaced), hinting(_SPELLINGS), writer:
             for prefix, part in parts.items():

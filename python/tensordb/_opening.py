@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -59,6 +60,12 @@ def _as_in_files(attrs: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def _as_in_netcdf(fill: int, dtype: np.dtype[Any]) -> Any:
+    """xarray can change the sign of a fill value only if that has its variable's dtype."""
+    fits = dtype.kind in "iu" and np.iinfo(dtype).min <= fill <= np.iinfo(dtype).max
+    return dtype.type(fill) if fits else fill
+
+
 class LazyArray(BackendArray):
     def __init__(self, version: Version, name: str, tensor: Tensor) -> None:
         self.version, self.name, self.shape = version, name, tensor.shape
@@ -68,6 +75,9 @@ class LazyArray(BackendArray):
     def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
         outer = indexing.IndexingSupport.OUTER
         return indexing.explicit_indexing_adapter(key, self.shape, outer, self._read)
+
+    async def async_getitem(self, key: indexing.ExplicitIndexer) -> Any:
+        return await asyncio.to_thread(self.__getitem__, key)
 
     def _read(self, key: tuple[Any, ...]) -> Array:
         """Each array in `key` picks along its own axis, whatever the others do."""
@@ -174,6 +184,8 @@ class _Group(AbstractDataStore):
     def _add(self, stem: str, name: str, tensor: Tensor, dims: list[str]) -> None:
         attrs = _as_in_files(tensor.attrs)
         attrs.pop(TEXT, None)
+        if type(fill := attrs.get("_FillValue")) is int and "_Unsigned" in attrs:
+            attrs["_FillValue"] = _as_in_netcdf(fill, tensor.dtype)
         encoding = {key: attrs.pop(key) for key in APPLIED & attrs.keys()}
         data: Any
         if (text := _loaded_text(tensor)) is None:

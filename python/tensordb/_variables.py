@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from xarray.coding.times import format_cftime_datetime
 
 from . import _blocks, _sources, _sparse, _text
 from ._arrays import Array, Box
@@ -130,10 +131,10 @@ def _numpy_times(variable: xr.Variable, dtype: np.dtype[Any]) -> Described:
     return Described(value, attrs, "days" + _EPOCH)
 
 
-def _cftimes(name: str, variable: xr.Variable, calendar: str) -> Described:
+def _cftimes(name: str, variable: xr.Variable, first: Any) -> Described:
     import cftime
 
-    units = "microseconds" + _EPOCH
+    calendar, units = first.calendar, "microseconds" + _EPOCH
 
     def convert(dates: Array) -> Array:
         if any(getattr(date, "calendar", None) != calendar for date in dates.flat):
@@ -142,7 +143,8 @@ def _cftimes(name: str, variable: xr.Variable, calendar: str) -> Described:
         return np.asarray(numbers, np.int64).reshape(dates.shape)
 
     attrs = {"units": units, "calendar": calendar}
-    return Described(_converted(variable, convert), attrs, "days" + _EPOCH)
+    wanted = f"days since {format_cftime_datetime(first)}"  # as xarray writes them
+    return Described(_converted(variable, convert), attrs, wanted)
 
 
 def _as_characters(variable: xr.Variable) -> dict[str, Any]:
@@ -162,7 +164,7 @@ def describe(name: str, variable: xr.Variable, bounded: xr.Variable | None) -> D
             variable, np.promote_types(variable.dtype, f"{variable.dtype.kind}8[s]")
         )
     elif hasattr(sample, "calendar"):
-        times = _cftimes(name, variable, sample.calendar)
+        times = _cftimes(name, variable, sample)
     else:
         if variable.dtype.kind == "S" or isinstance(sample, bytes):
             attrs |= _as_characters(variable)

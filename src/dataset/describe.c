@@ -43,10 +43,24 @@ static bool has_new_units(const tdb_var *m)
     return is_made(m) && part->conversion && !tdb_time_units_same(&part->units, &m->units);
 }
 
+/* Whether the units that were asked for are `usual` but for how the time of day is written. Other
+ * spellings are not kept, since fewer readers know them. */
+static bool is_as_wanted(const tdb_var *m, const char *usual)
+{
+    tdb_time_units wanted;
+    return m->wanted_units && m->units.dated &&
+           !strncmp(m->wanted_units, usual, (size_t)(strrchr(usual, ' ') - usual)) &&
+           !tdb_time_units_parse(m->wanted_units, tdb_calendar_name(m->units.calendar), &wanted) &&
+           tdb_time_units_same(&wanted, &m->units);
+}
+
 static const char *units_of(tdb_dataset *dataset, const tdb_var *m)
 {
-    return has_new_units(m) ? tdb_dataset_text(dataset, "%s", tdb_time_units_format(&m->units).text)
-                            : tdb_part_text(m, lasting_side(m), "units");
+    if (!has_new_units(m))
+        return tdb_part_text(m, lasting_side(m), "units");
+    const tdb_units_text usual = tdb_time_units_format(&m->units);
+    return tdb_dataset_text(dataset, "%s",
+                            is_as_wanted(m, usual.text) ? m->wanted_units : usual.text);
 }
 
 static const char *calendar_of(const tdb_var *m)

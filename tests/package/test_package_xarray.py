@@ -309,3 +309,27 @@ def test_every_store_opens(db):
     assert root.month.values.tolist() == [0, 1] and root.day == np.datetime64("2000-01-02")
     tree = xr.open_datatree(db.path, engine=Backend, decode_times=False)
     assert tree["g"].day_g.values.tolist() == [5, 6] and tree["a_group"].inner == 1
+
+
+@pytest.mark.parametrize(
+    ("given", "stored"),
+    [
+        ("days since 1950-01-01", "days since 1950-01-01"),
+        ("d after 1950-1-1", "days since 1950-01-01 00:00:00"),
+    ],
+)
+def test_units_keep_a_usual_spelling(db, given, stored):
+    dataset = xr.Dataset(coords={"time": pd.date_range("2024-01-01", periods=3)})
+    dataset.time.encoding["units"] = given
+    store(dataset, db)
+    assert db["time"].attrs["units"] == stored
+    xr.testing.assert_identical(opened(db), dataset)
+
+
+def test_mode_a_keeps_the_sizes(db):
+    store(xr.Dataset({"a": ("x", [1, 2, 3])}), db)
+    with pytest.raises(ValueError, match="existing dimension 'x'"):
+        store(xr.Dataset({"a": ("x", [4, 5])}), db, mode="a")
+    assert db["a"].shape == (3,)
+    store(xr.Dataset({"a": ("x", [4, 5])}), db)
+    assert db["a"].shape == (2,)

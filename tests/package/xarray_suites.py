@@ -1,6 +1,8 @@
 """xarray's own tests, from its installed package. `./dev xarray` runs them."""
 
+import asyncio
 import contextlib
+import importlib.util
 import warnings
 
 import numpy as np
@@ -13,14 +15,34 @@ with warnings.catch_warnings(action="ignore", category=pytest.PytestUnknownMarkW
     from xarray.tests import test_duck_array_wrapping as wrapping
 
 
+# xarray marks 7 cases as failing for any array. These 4 do so by leaving out a required argument.
+LACK_A_DIMENSION = ["bfill", "ffill", "interpolate_na", "rank"]
+
+
+def marks_of(name):
+    if name in LACK_A_DIMENSION:
+        return pytest.mark.xfail(raises=(TypeError, NotImplementedError), strict=True)
+    needs_numbagg = name == "rolling_exp_reduce" and not importlib.util.find_spec("numbagg")
+    return pytest.mark.skipif(needs_numbagg, reason="xarray needs numbagg for it")
+
+
 def cases(suite):
-    """Those that xarray does not expect to fail whatever the array is, with their arguments."""
+    """Every one, with its arguments."""
     for name, test in vars(suite).items():
         marks = {mark.name: mark for mark in getattr(test, "pytestmark", [])}
-        if name.startswith("test_") and "xfail" not in marks:
+        if name.startswith("test_"):
             for arguments in zip(marks["parametrize"].args[1]) if "parametrize" in marks else [()]:
-                label = f"{suite.__name__}-{name}{arguments}"
-                yield pytest.param(suite, test, arguments, id=label)
+                label, own = f"{suite.__name__}-{name}{arguments}", marks_of(name[5:])
+                yield pytest.param(suite, test, arguments, id=label, marks=own)
+
+
+def set_up(suite):
+    manager, case = tensordb.xarray.ChunkManager(), suite()
+    case.namespace, case.Array = "tensordb", manager.array_cls
+    case.constructor = lambda data: manager.from_array(data, data.shape)
+    case.x = case.x1 = case.get_test_dataarray()
+    case.x2 = case.x1.assign_coords(x=np.arange(2, 7))
+    return case
 
 
 @pytest.mark.parametrize(
@@ -29,23 +51,28 @@ def cases(suite):
 )
 @pytest.mark.filterwarnings("ignore:invalid value encountered in cast")
 def test_wrapping_stays_lazy(suite, test, arguments):
-    manager, case = tensordb.xarray.ChunkManager(), suite()
-    case.namespace, case.Array = "tensordb", manager.array_cls
-    case.constructor = lambda data: manager.from_array(data, data.shape)
-    case.x = case.x1 = case.get_test_dataarray()
-    case.x2 = case.x1.assign_coords(x=np.arange(2, 7))
-    test(case, *arguments)
+    test(set_up(suite), *arguments)
 
 
-# These look for what NetCDF's encoding options do to a file, or for that format's limits. A store
-# keeps values as they are, and their data must still come back.
-OF_NETCDF = """
-    append_with_invalid_dim_raises default_fill_value encoding_kwarg encoding_kwarg_dates
-    encoding_kwarg_fixed_width_string encoding_same_dtype encoding_unlimited_dims
-    roundtrip_cftime_datetime_data roundtrip_mask_and_scale roundtrip_numpy_datetime_data
-    roundtrip_string_encoded_characters roundtrip_string_with_fill_value_nchar
-    roundtrip_stringdtype_nulls roundtrip_unsigned string_object_warning
-""".split()
+@pytest.mark.parametrize("method", LACK_A_DIMENSION)
+def test_given_a_dimension_they_stay_lazy(method):
+    case = set_up(wrapping.TestDataArrayMethods)
+    assert isinstance(getattr(case.x, method)("x").data, case.Array)
+
+
+# These must fail, and for no change of data: a store keeps values as they are.
+OF_NETCDF = {
+    "default_fill_value": "wants a _FillValue for floats",
+    "encoding_kwarg": "wants float64 narrowed by encoding['dtype']",
+    "encoding_kwarg_fixed_width_string": "wants text as characters, by encoding['dtype']",
+    "encoding_unlimited_dims": "wants unlimited dimensions recorded",
+    "roundtrip_mask_and_scale": "wants floats packed by scale_factor and _FillValue",
+    "roundtrip_string_encoded_characters": "wants text as characters, with an _Encoding",
+    "roundtrip_string_with_fill_value_nchar": "wants a _FillValue for characters refused",
+    "roundtrip_stringdtype_nulls": "wants missing text turned to '', as NetCDF has no other",
+    "roundtrip_unsigned": "wants floats packed by _Unsigned and _FillValue",
+    "string_object_warning": "wants a warning that lazy text is loaded to find its width",
+}
 
 
 @pytest.fixture(params=["s", "ms", "us", "ns"])
@@ -73,13 +100,33 @@ def changed_in(found, stored):
 
 class TestRoundTrips(test_backends.CFEncodedBase):
     engine = "tensordb"
-    test_write_store = None  # of xarray's own writers' interface
-    test_load_async = None  # needs a plugin
+    file_format = "NETCDF4"  # or the cases of unsigned integers are skipped
+    test_write_store = None  # of xarray's own writers' classes, which no public call takes
 
     @pytest.fixture(autouse=True)
     def expect(self, request):
-        if request.node.originalname.removeprefix("test_") in OF_NETCDF:
-            request.applymarker(pytest.mark.xfail(raises=(Exception, pytest.fail.Exception)))
+        if reason := OF_NETCDF.get(request.node.originalname.removeprefix("test_")):
+            failures = Exception, pytest.fail.Exception
+            request.applymarker(pytest.mark.xfail(reason=reason, raises=failures, strict=True))
+
+    def test_load_async(self):
+        asyncio.run(super().test_load_async())
+
+    def test_roundtrip_example_1_netcdf(self):
+        """xarray skips it for want of a module "netcdf"."""
+        super().test_roundtrip_example_1_netcdf()
+
+    @pytest.mark.parametrize(("decoded", "encoded"), test_backends.MASK_AND_SCALE_DATA)
+    @pytest.mark.parametrize("dtype", [np.dtype("f8"), np.dtype("f4")])
+    @pytest.mark.filterwarnings("ignore::xarray.SerializationWarning")
+    def test_what_is_packed_already_stays_so(self, decoded, encoded, dtype, tmp_path):
+        """The half of test_roundtrip_mask_and_scale that needs no packing."""
+        tensordb.xarray.store(encoded(dtype), path := tmp_path / "x.tdb")
+        with self.open(path, decode_cf=False) as found:
+            xr.testing.assert_identical(found, encoded(dtype))
+        with self.open(path) as found:
+            xr.testing.assert_allclose(found, decoded(dtype))
+            assert found.x.dtype == decoded(dtype).x.dtype
 
     def save(self, dataset, path, encoding=None, unlimited_dims=None, **options):
         dataset = dataset.copy()
