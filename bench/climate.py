@@ -1,10 +1,12 @@
 """Climate analyses, written as ordinary xarray code and run in the engine.
 
-    ./dev bench climate [--size 600MB] [--check] [--only WORD] [--folder PATH]
+    ./dev bench climate [--size 600MB] [--check] [--repeat 3] [--only WORD] [--folder PATH]
 
-Each row starts from a closed store in a process of its own, and its time is the best of three.
-`--check` compares each answer with xarray's on the same data in RAM, and times that too. On a cube
-that is too large for RAM, it takes a few rows of pixels.
+Each row starts from a closed store in a process of its own, and its time is the best of `--repeat`.
+Its peak is the most anonymous memory that it adds, which may be the budget plus 64 MiB and the
+result. `--check` compares each answer with xarray's on the same data in RAM, and times that too. Of
+a cube that is too large for that it compares the last latitudes or times. The status is 1 if an
+answer is wrong or a peak too high.
 """
 
 import argparse
@@ -13,10 +15,10 @@ import re
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +32,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "build" / "python")
 import tensordb
 
 LEVELS, STEPS_A_DAY = 4, 4
+BESIDE_BUDGET = 64 << 20
 CUBE_READS = r"read \w+/(?:sst|[uvwt])\b(?: (\d+) times)?"
 ROWS = {}
 
@@ -43,6 +46,11 @@ class Row(NamedTuple):
 
 def row(name, *args, **kwargs):
     return lambda analysis: ROWS.setdefault(name, Row(analysis, *args, **kwargs))
+
+
+@row("One plain scan")
+def _(ds):
+    return ds.sst.max("time")
 
 
 @row("Monthly climatology")
@@ -135,6 +143,7 @@ def _(ds):
     ny, nx = ds.sizes["lat"] // 3 or 1, ds.sizes["lon"] // 3
     weights = scipy.sparse.kron(bilinear(ds.sizes["lat"], ny), bilinear(ds.sizes["lon"], nx), "csr")
     weights = weights.astype("f4")
+    weights.eliminate_zeros()  # SciPy would multiply land by those that are stored
 
     def regrid(planes):
         flat = planes.reshape(*planes.shape[:-2], -1)
@@ -166,17 +175,18 @@ def create(path, size):
 
     with tensordb.open(path) as db:
 
-        def noise(coords, seed):
+        def noise(kind, coords, seed):
             shape = tuple(map(len, coords.values()))
-            return db.call("normal", shape=shape, seed=seed, dtype="f4")
+            return db.call(kind, shape=shape, seed=seed, dtype="f4")
 
         season = np.cos(np.arange(days) * 2 * np.pi / 365.25).astype("f4")[:, None, None]
         base = np.where(land, np.nan, 272 + 30 * np.cos(lat)).astype("f4")
-        sst = noise(surface, 1) * 0.5 + base + db.call("array", season) * np.sin(lat).astype("f4")
-        db["surface/sst"] = np.where(noise(surface, 2) > 2.6, np.nan, sst.round(2))
+        sst = noise("normal", surface, 1) * 0.5 + base
+        sst = (sst + db.call("array", season) * np.sin(lat).astype("f4")).round(2)
+        db["surface/sst"] = np.where(noise("uniform", surface, 2) < 0.005, np.nan, sst)
         db["surface/sst"].dims = surface
         for seed, name in enumerate("uvwt", 3):
-            db[f"levels/{name}"] = (noise(upper, seed) * 3 + seed).round(2)
+            db[f"levels/{name}"] = (noise("normal", upper, seed) * 3 + seed).round(2)
             db[f"levels/{name}"].dims = upper
 
 
@@ -184,37 +194,27 @@ def anonymous_bytes():
     return int(re.search(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[1]) << 10
 
 
-def peak_of(work):
-    """The most anonymous memory that it adds, less that of its result."""
+def watched(work):
+    """Its result, its time on the clock and on the processors, and the most memory that it adds."""
     before = peak = anonymous_bytes()
-    results = []
-    thread = threading.Thread(target=lambda: results.append(work()))
-    thread.start()
-    while thread.is_alive():
-        peak = max(peak, anonymous_bytes())
-        thread.join(0.002)
-    return max(peak - before - results[0].nbytes, 0)
-
-
-def best_of(times, work):
-    spans = []
-    for _ in range(times):
+    with ThreadPoolExecutor(1) as thread:
         start = time.perf_counter(), time.process_time()
-        work()
-        spans.append((time.perf_counter() - start[0], time.process_time() - start[1]))
-    return [min(column) for column in zip(*spans)]
+        running = thread.submit(lambda: (work(), time.perf_counter(), time.process_time()))
+        while wait([running], 0.005).not_done:
+            peak = max(peak, anonymous_bytes())
+    result, *end = running.result()
+    return result, end[0] - start[0], end[1] - start[1], max(peak, anonymous_bytes()) - before
 
 
-def check(ds, analysis, is_local, most_in_ram):
+def check(found, ds, analysis, is_local, most_in_ram):
     """xarray's time in RAM; None if the cube is too large for that, and a part was compared."""
     is_whole = ds.nbytes <= most_in_ram
-    part = {"lat": slice(8)} if is_local else {"time": slice(40)}
-    loaded = (ds if is_whole else ds.isel(part)).compute()
+    dim, length = ("lat", 4) if is_local else ("time", 40)
+    loaded = (ds if is_whole else ds.tail({dim: length})).compute()
     # In float32, xarray's own sums along the first axis drift.
     exact = analysis(loaded.map(lambda x: x.astype("f8") if x.dtype == "f4" else x))
-    found = analysis(ds).compute().isel({dim: slice(exact.sizes[dim]) for dim in part})
-    xr.testing.assert_allclose(found, exact, rtol=1e-5, atol=1e-4)
-    return best_of(1, lambda: analysis(loaded))[0] if is_whole else None
+    xr.testing.assert_allclose(found.tail({dim: exact.sizes[dim]}), exact, rtol=1e-5, atol=1e-4)
+    return watched(lambda: analysis(loaded))[1] if is_whole else None
 
 
 def plan_of(result):
@@ -222,44 +222,59 @@ def plan_of(result):
     return np.concatenate([array.data.ravel() for array in arrays]).explain()
 
 
-def measure(path, name, checks):
+def measure(path, name, options):
     analysis, group, *for_check = ROWS[name]
 
     def build():
-        return analysis(tensordb.xarray.open(path, group))
+        return analysis(tensordb.xarray.open(path, group, memory=options.memory))
 
-    plan = plan_of(build())
-    figures = {"plan": plan, "peak": peak_of(lambda: build().compute())}
+    plan, runs = plan_of(build()), []
+    for _ in range(options.repeat):
+        result = None
+        result, *run = watched(lambda: build().compute())
+        runs.append(run)
+    clock, cpu, peaks = zip(*runs)
+    figures = {"plan": plan, "time": min(clock), "cpu": min(cpu), "build": watched(build)[1]}
+    figures |= {"peak": max(peaks), "result": result.nbytes}
     figures["passes"] = max(int(n or 1) for n in re.findall(CUBE_READS, plan))
-    figures["build"] = best_of(3, build)[0]
-    figures["time"], figures["cpu"] = best_of(3, lambda: build().compute())
-    if checks:
-        figures["ram"] = check(tensordb.xarray.open(path, group), analysis, *for_check)
+    if options.check:
+        figures["ram"] = check(result, tensordb.xarray.open(path, group), analysis, *for_check)
     return figures
 
 
 def bytes_of(text):
     number, unit = re.fullmatch(r"([\d.]+)\s*([MG])B?", text.upper()).groups()
-    return float(number) * {"M": 1e6, "G": 1e9}[unit]
+    return int(float(number) * {"M": 1e6, "G": 1e9}[unit])
 
 
 def report(path, options):
-    print("| Row | ms | Of which building | CPU ms | Passes | Peak MiB | xarray in RAM, ms |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    """Gives the rows that failed."""
+    print("| Row | ms | Building | CPU ms | Passes | Peak MiB | Result MiB | xarray in RAM, ms |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
+    failed = []
     for name in filter(lambda name: re.search(options.only, name, re.I), ROWS):
-        command = [sys.executable, __file__, "--measure", path, name, *["--check"] * options.check]
-        f = json.loads(subprocess.check_output(command))
+        command = [sys.executable, *sys.argv, "--measure", path, name]
+        if (child := subprocess.run(command, stdout=subprocess.PIPE, check=False)).returncode:
+            failed.append(name)
+            continue
+        f = json.loads(child.stdout)
+        if f["peak"] > options.memory + BESIDE_BUDGET + f["result"]:
+            failed.append(f"{name} (memory)")
         ram = f"{f['ram'] * 1e3:.0f}" if f.get("ram") else "a part agrees" if options.check else ""
-        times = " | ".join(f"{f[key] * 1e3:.0f}" for key in ("time", "build", "cpu"))
-        print(f"| {name} | {times} | {f['passes']} | {f['peak'] >> 20} | {ram} |", flush=True)
+        cells = [f"{f[key] * 1e3:.0f}" for key in ("time", "build", "cpu")]
+        cells += [f["passes"], f["peak"] >> 20, f["result"] >> 20, ram]
+        print("|", " | ".join(map(str, [name, *cells])), "|", flush=True)
         if options.explain:
             print(f["plan"])
+    return failed
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--size", type=bytes_of, default="600MB", help="of the cube, as in 10GB")
     parser.add_argument("--check", action="store_true", help="compare with xarray in RAM")
+    parser.add_argument("--repeat", type=int, default=3, help="runs of each row")
+    parser.add_argument("--memory", type=bytes_of, default=256 << 20, help="the budget")
     parser.add_argument("--only", default="", help="rows whose names match this pattern")
     parser.add_argument("--explain", action="store_true", help="print each plan")
     parser.add_argument("--folder", type=Path, help="keep the store there, or use the one there")
@@ -267,12 +282,13 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's, of land
     if options.measure:
-        return print(json.dumps(measure(*options.measure, options.check)))
+        return print(json.dumps(measure(*options.measure, options)))
     with tempfile.TemporaryDirectory(dir=Path(__file__).parents[1] / "build") as scratch:
         path = (options.folder or Path(scratch)) / f"climate-{options.size / 1e6:.0f}MB.tdb"
         if not path.exists():
-            create(path, options.size)
-        report(path, options)
+            print(f"Made the store in {watched(lambda: create(path, options.size))[1]:.0f} s\n")
+        if failed := report(path, options):
+            sys.exit(f"Failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
