@@ -16,20 +16,15 @@ import numpy as np
 import xarray as xr
 from xarray.core import nputils
 
-from . import _blocks, _grouping
-from ._ours import Ours, Whole, holds_ours
+from . import _grouping, _keys
+from ._ours import Ours, Whole, as_ours, holds_ours
+
+MOST_PICKS = 1 << 20
 
 
 def _suits_flox(original: Callable[..., Any], data: Any) -> Any:
     """flox would load them."""
     return not holds_ours(data) and original(data)
-
-
-def _labels_of_groups(original: Callable[..., Any], data: Any, group: Any) -> Any:
-    """xarray must have seen labels to know the groups."""
-    labels = original(data, group)
-    is_small = holds_ours(labels) and labels.nbytes <= _blocks.BLOCK_BYTES
-    return labels.copy(deep=False, data=labels.values) if is_small else labels
 
 
 def _group_arithmetic(
@@ -47,6 +42,34 @@ def _lazy_indexers(original: Callable[..., Any], indexers: Any) -> Any:
     return original([item for item in indexers if not isinstance(item, Ours)])
 
 
+def _picked_by_many(
+    original: Callable[..., Any], variable: Any, indexers: Any = None, *args: Any, **kwargs: Any
+) -> Any:
+    """Unless ours is large, as in `x.isel(level=x.argmax("level"))`. Then they become lazy too."""
+    is_many = any(holds_ours(x) and x.size > MOST_PICKS for x in (indexers or kwargs).values())
+    return original(as_ours(variable) if is_many else variable, indexers, *args, **kwargs)
+
+
+def _of_dates(original: Callable[..., Any], dates: Any, *args: Any) -> Any:
+    """`.dt`, whose dtypes depend on whether a date is missing."""
+    return original(dates.loaded() if isinstance(dates, Ours) else dates, *args)
+
+
+def _rank(
+    original: Callable[..., Any], data: Any, dim: Any, *, pct: bool = False, keep_attrs: Any = None
+) -> Any:
+    """It would need bottleneck."""
+    if not holds_ours(data) or dim not in data.dims:
+        return original(data, dim, pct=pct, keep_attrs=keep_attrs)
+    ranked = data.drop_vars([name for name, x in data.items() if dim not in x.dims])
+    for name in ranked:
+        x: Any = as_ours(ranked.variables[name])
+        ranks = x.copy(deep=False, data=x.data.ranks(x.get_axis_num(dim)))
+        ranked[name] = ranks / x.count(dim) if pct else ranks
+    keeps = xr.get_options()["keep_attrs"] is not False if keep_attrs is None else keep_attrs
+    return ranked if keeps else ranked.drop_attrs(deep=False)
+
+
 def _chunk(original: Callable[..., Any], data: Any, *args: Any, **kwargs: Any) -> Any:
     """`chunk()` moves them to Dask only if that is asked for by name."""
     if kwargs.get("chunked_array_type") or not holds_ours(data):
@@ -54,6 +77,11 @@ def _chunk(original: Callable[..., Any], data: Any, *args: Any, **kwargs: Any) -
     call = inspect.signature(original).bind(data, *args, **kwargs)
     call.arguments["chunked_array_type"] = call.arguments.get("chunked_array_type") or "tensordb"
     return original(*call.args, **call.kwargs)
+
+
+def _manager_of(original: Callable[..., Any], *arrays: Any) -> Any:
+    """xarray would refuse ours beside Dask's, which ours can read."""
+    return original(*[x for x in arrays if isinstance(x, Ours)] or arrays)
 
 
 def _zarr_chunks(
@@ -93,14 +121,29 @@ def _least_squares(original: Callable[..., Any], lhs: Any, rhs: Any, **options: 
 _ADAPTERS: list[tuple[str, str, Callable[..., Any]]] = [
     ("core._aggregations", "contains_only_chunked_or_numpy", _suits_flox),
     ("core.groupby", "contains_only_chunked_or_numpy", _suits_flox),
-    ("core.groupby", "_resolve_group", _labels_of_groups),
+    ("core.groupby", "ResolvedGrouper.__post_init__", _keys.resolve),
+    ("core.groupby", "GroupBy.__init__", _keys.create),
+    ("core.groupby", "GroupBy._raise_if_by_is_chunked", _keys.one_by_one),
+    ("core.groupby", "GroupBy._first_or_last", _keys.one_by_one),
+    ("core.groupby", "GroupBy.__iter__", _keys.one_by_one),
+    ("core.groupby", "GroupBy.groups", _keys.one_by_one),
+    ("core.groupby", "GroupBy.sizes", _keys.one_by_one),
     ("core.groupby", "GroupBy._binary_op", _group_arithmetic),
     ("core.groupby", "DataArrayGroupByBase.reduce", _grouping.reduce),
     ("core.groupby", "DatasetGroupByBase.reduce", _grouping.reduce),
     ("core.groupby", "GroupBy.quantile", _grouping.quantile),
     ("core.indexing", "_assert_not_chunked_indexer", _lazy_indexers),
+    ("core.variable", "Variable.isel", _picked_by_many),
+    ("core.accessor_dt", "_get_date_field", _of_dates),
+    ("core.accessor_dt", "_round_field", _of_dates),
+    ("core.accessor_dt", "_strftime", _of_dates),
+    ("core.dataset", "Dataset.rank", _rank),
     ("core.dataset", "Dataset.chunk", _chunk),
     ("core.variable", "Variable.chunk", _chunk),
+    ("core.dataset", "get_chunked_array_type", _manager_of),
+    ("core.datatree", "get_chunked_array_type", _manager_of),
+    ("computation.apply_ufunc", "get_chunked_array_type", _manager_of),
+    ("backends.common", "get_chunked_array_type", _manager_of),
     ("backends.zarr", "_determine_zarr_chunks", _zarr_chunks),
     ("core.duck_array_ops", "_push", _push),
     ("core.duck_array_ops", "einsum", _einsum),
@@ -108,7 +151,9 @@ _ADAPTERS: list[tuple[str, str, Callable[..., Any]]] = [
 ]
 
 
-def _wrapped(original: Callable[..., Any], adapter: Callable[..., Any]) -> Callable[..., Any]:
+def _wrapped(original: Any, adapter: Callable[..., Any]) -> Any:
+    if isinstance(original, property):
+        return property(_wrapped(original.fget, adapter))
     return functools.wraps(original)(lambda *args, **kwargs: adapter(original, *args, **kwargs))
 
 

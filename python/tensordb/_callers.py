@@ -13,6 +13,15 @@ def is_xarray() -> bool:
     return frame is not None and frame.f_globals.get("__name__", "").startswith("xarray.")
 
 
+def is_numpy_or_scipy() -> bool:
+    """For `__array__`: whether one of their functions is calling, perhaps through xarray."""
+    frame = sys._getframe(1).f_back
+    while frame and frame.f_globals.get("__name__", "").startswith(("xarray.", "tensordb.")):
+        frame = frame.f_back
+    module = frame.f_globals.get("__name__", "") if frame else ""
+    return module.startswith(("numpy.", "scipy.")) and not module.startswith("numpy.testing")
+
+
 def assigns_to_temporary(references: int) -> bool:
     """For `__setitem__`, with `sys.getrefcount(self)`: whether the statement is like `f(x)[0] = 1`.
     Then only the caller's stack, `self` and that argument refer to the tensor."""

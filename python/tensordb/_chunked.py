@@ -12,14 +12,24 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 from xarray.core import indexing
 
-from . import _adapters, _blockwise, _core, _foreign, _indexers, _loading, _operands, _sources
+from . import (
+    _adapters,
+    _blockwise,
+    _callers,
+    _core,
+    _foreign,
+    _indexers,
+    _loading,
+    _operands,
+    _sources,
+)
 from ._arrays import Array, Shape
 from ._blockwise import is_number
 from ._errors import DTypeError, InvalidError, NoFunctionError
@@ -32,6 +42,10 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args, **kwargs: function(*args, **kwargs)
 
 
+def _with_dims(x: Tensor, dims: Sequence[str | None]) -> Tensor:
+    return Tensor(x._owner, None, _operands.build(x._owner, _core.with_dims, x, tuple(dims)))
+
+
 class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, Ours):
     """A lazy array that tensordb computes. `tensor` has its values."""
 
@@ -42,8 +56,7 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, O
         _adapters.install()
         tensor = tensor.todense() if tensor.sparse else tensor
         if tensor._name is not None or any(tensor.dims):
-            unnamed = _operands.build(tensor._owner, _core.with_dims, tensor, (None,) * tensor.ndim)
-            tensor = Tensor(tensor._owner, None, unnamed)
+            tensor = _with_dims(tensor, [None] * tensor.ndim)
         self.tensor = tensor.copy() if tensor._view else tensor
         self.table = table
         self.shape: Shape = tensor.shape
@@ -99,7 +112,12 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, O
     def compute(self) -> Array:
         return self.decoded(np.asarray(self.tensor))
 
+    def require_room(self) -> None:
+        _loading.check_fit("this step of xarray's", [self.tensor])
+
     def __array__(self, dtype: DTypeLike | None = None, /, *, copy: bool | None = None) -> Array:
+        if _callers.is_numpy_or_scipy():  # a DataArray has no way to keep their functions lazy
+            _loading.check_fit("this function of NumPy's or SciPy's", [self.tensor])
         return np.asarray(self.decoded(self.tensor.__array__(copy=copy)), dtype)
 
     def explain(self) -> str:
@@ -173,7 +191,14 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, O
             return self.copy()
         if self.table is None and is_number(dtype):
             return Chunked(self.tensor.astype(dtype))
-        return of(_loaded(self).astype(dtype))
+        if self.table is not None and self.table.dtype.kind != "O":
+            return self._with_table(self.table.astype(dtype))
+        return of(self.loaded().astype(dtype))
+
+    def _with_table(self, table: Array) -> Chunked:
+        if is_number(table.dtype):
+            return Chunked(call("take", *_tensors_for((of(table), self))))
+        return Chunked(self.tensor, table)
 
     def transpose(self, *axes: Any) -> Chunked:
         return Chunked(self.tensor.transpose(*axes), self.table)
@@ -185,6 +210,9 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, O
         is_limited = limit is not None and limit < self.shape[axis] - 1
         return Chunked(self.tensor.ffill(axis, limit if is_limited else None))
 
+    def ranks(self, axis: int) -> Chunked:
+        return Chunked(call("rankdata", self.tensor, axis=axis, nan_policy="omit")).astype(float)
+
     def map_lanes(
         self, func: Callable[[Array], Any], axis: int, dtype: DTypeLike, length: int
     ) -> Chunked:
@@ -194,6 +222,21 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, O
 
     def by_group(self, labels: Array, axes: tuple[int, ...], op: str, **options: Any) -> Chunked:
         return Chunked(call(op, call("groupby", self.tensor, labels, axes), **options))
+
+    def by_keys(
+        self, keys: list[tuple[Any, tuple[int, ...]]], op: str, **options: Any
+    ) -> tuple[Chunked, list[Array]]:
+        x, *labels = _tensors_for([self, *[of(own) for own, _ in keys]])
+        named = {
+            f"_key{place}": _with_dims(own, [f"_axis{axis}" for axis in axes])
+            for place, (own, (_, axes)) in enumerate(zip(labels, keys))
+        }
+        x = _with_dims(x, [f"_axis{axis}" for axis in range(x.ndim)])
+        result = call(op, call("groupby", x, **named), **options)
+        order = [axis for axis, dim in enumerate(result.dims) if dim not in named]
+        order += map(result.dims.index, named)
+        found = [np.asarray(result.coords[name], np.int64) for name in named]
+        return Chunked(result).transpose(order), found
 
     @property
     def real(self) -> Chunked:
@@ -218,11 +261,20 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, O
     def __array_namespace__(self, *, api_version: str | None = None) -> _Namespace:
         return NAMESPACE
 
+    def _is_only_array(self, inputs: tuple[Any, ...]) -> bool:
+        """Whether a function of these is one of its table. Unused objects there might fail."""
+        is_plain = self.table is not None and self.table.dtype.kind != "O"
+        others = [x for x in inputs if x is not self]
+        return is_plain and not any(np.ndim(x) or isinstance(x, Chunked) for x in others)
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         outs = kwargs.pop("out", ())
         if not all(_is_known(type(x)) for x in inputs):
             return NotImplemented
-        if _has_others(inputs):
+        if method == "__call__" and ufunc.nout == 1 and self._is_only_array(inputs):
+            table = ufunc(*[self.table if x is self else x for x in inputs], **kwargs)
+            result = self._with_table(table)
+        elif _has_others(inputs):
             result = getattr(ufunc, method)(*_loaded(inputs), **kwargs)
         elif method == "__call__" and ufunc.signature is None and "where" not in kwargs:
             result = _wrapped(_cell_by_cell(ufunc, _tensors_for(inputs), kwargs))
@@ -327,13 +379,13 @@ def _cell_by_cell(ufunc: np.ufunc, inputs: tuple[Any, ...], options: dict[str, A
 def _in_one_table(arrays: list[Chunked]) -> tuple[list[Tensor], Array | None]:
     if all(array.table is None for array in arrays):
         return [array.tensor for array in arrays], None
-    arrays = [of(_loaded(x).astype(object)) if x.table is None else x for x in arrays]
+    arrays = [of(x.loaded().astype(object)) if x.table is None else x for x in arrays]
     tables = [x.table for x in arrays if x.table is not None]
     starts = itertools.accumulate(map(len, tables), initial=0)
     return [x.tensor + start for x, start in zip(arrays, starts)], np.concatenate(tables)
 
 
-_MOVE_CELLS = {np.broadcast_to, np.expand_dims, np.moveaxis, np.reshape, np.squeeze, np.transpose}
+_MOVE_CELLS = {np.broadcast_to, np.expand_dims, np.reshape, np.squeeze, np.transpose}
 
 
 def _on_others(func: Any, args: Any, kwargs: Any) -> Any:
@@ -372,11 +424,39 @@ def _cross(a: Any, b: Any, axis: int = -1) -> Any:
     return np.moveaxis(result, -1, axis) if "k" in signature else result
 
 
-def _pad(x: Chunked, *args: Any, stat_length: Any = None, **kwargs: Any) -> Any:
-    """xarray spells out that a statistic is of the whole axis."""
-    if stat_length is not None and not np.array_equal(stat_length, [(n, n) for n in x.shape]):
-        kwargs["stat_length"] = stat_length
-    return _applied(np.pad, (x, *args), kwargs)
+def _moveaxis(x: Chunked, source: Any, destination: Any) -> Chunked:
+    axes = np.empty(range(x.ndim))  # each is as long as its number
+    return x.transpose(np.moveaxis(axes, source, destination).shape)
+
+
+def _pad(x: Chunked, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
+    """What the engine lacks is done to blocks of lanes, one axis after the other as in NumPy."""
+
+    def pairs(value: Any) -> Array:
+        return np.broadcast_to(value, (x.ndim, 2))
+
+    if np.array_equal(options.get("stat_length", ()), [(n, n) for n in x.shape]):
+        del options["stat_length"]  # xarray spells out that a statistic is of the whole axis
+    is_plain = mode not in ("linear_ramp", "median") and options.keys() <= {"constant_values"}
+    if is_plain or x.table is not None:
+        return _applied(np.pad, (x, pad_width, mode), options)
+    for axis, width in enumerate(pairs(pad_width)):
+        if width.any():
+            own = {k: v if isinstance(v, str) else pairs(v)[axis] for k, v in options.items()}
+            pad = functools.partial(_pad_lanes, width, mode, own)
+            x = x.map_lanes(pad, axis, x.dtype, x.shape[axis] + int(width.sum()))
+    return x
+
+
+def _pad_lanes(width: Array, mode: Any, options: dict[str, Any], lanes: Array) -> Any:
+    return np.pad(lanes, [(0, 0)] * (lanes.ndim - 1) + [width], mode, **options)
+
+
+def _ravel_multi_index(codes: Any, dims: Shape, mode: str = "raise") -> Any:
+    """As xarray combines sets of labels."""
+    if mode != "wrap":
+        return np.ravel_multi_index(_loaded(codes), dims, mode)  # type: ignore[call-overload]
+    return sum(own % n * math.prod(dims[i + 1 :]) for i, (own, n) in enumerate(zip(codes, dims)))
 
 
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
@@ -390,7 +470,9 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.empty_like: lambda x, *args, **kwargs: _full_like(x, 0, *args, **kwargs),
     np.ones_like: lambda x, *args, **kwargs: _full_like(x, 1, *args, **kwargs),
     np.cross: _cross,
+    np.moveaxis: _moveaxis,
     np.pad: _pad,
+    np.ravel_multi_index: _ravel_multi_index,
 }
 
 

@@ -7,6 +7,7 @@ vectorized one the arrays broadcast to points, whose axes come before those of t
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +22,10 @@ _ALL = slice(None)
 
 def _is_array(item: Any) -> bool:
     return isinstance(item, np.ndarray | Tensor)
+
+
+def _to_front(axes: Sequence[int], rank: int) -> list[int]:
+    return [*axes, *[axis for axis in range(rank) if axis not in axes]]
 
 
 def outer(x: Tensor, key: Key) -> Tensor:
@@ -39,7 +44,7 @@ def vectorized(x: Tensor, key: Key) -> Tensor:
     if not axes or not axes[0] or axes[-1] - axes[0] >= len(axes):
         return picked
     rank = picked.ndim - (len(key) - len(axes))  # NumPy leaves these where the arrays were
-    moved: Tensor = picked.moveaxis(tuple(range(axes[0], axes[0] + rank)), tuple(range(rank)))
+    moved: Tensor = picked.transpose(_to_front(range(axes[0], axes[0] + rank), picked.ndim))
     return moved
 
 
@@ -71,13 +76,14 @@ def with_outer(x: Tensor, key: Key, values: Tensor) -> Tensor:
 
 def with_vectorized(x: Tensor, key: Key, values: Tensor) -> Tensor:
     axes = tuple(axis for axis, item in enumerate(key) if _is_array(item))
-    first = tuple(range(len(axes)))
+    order = _to_front(axes, x.ndim)
     slices = tuple(_ALL if _is_array(item) else item for item in key)
     values = values.broadcast_to(vectorized(x, key).shape)
     if not values.size:
         return x
-    part = x[slices].moveaxis(axes, first)
+    part = x[slices].transpose(order)
     places = _sources(part.shape[: len(axes)], tuple(np.asarray(key[axis]) for axis in axes))
     spread = values.reshape(-1, *part.shape[len(axes) :]).take(np.maximum(places, 0), 0)
     written = (places >= 0).reshape(places.shape + (1,) * (x.ndim - len(axes)))
-    return with_outer(x, slices, call("where", written, spread, part).moveaxis(first, axes))
+    changed = call("where", written, spread, part)
+    return with_outer(x, slices, changed.transpose(np.argsort(order).tolist()))

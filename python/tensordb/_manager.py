@@ -6,7 +6,7 @@ import contextlib
 import functools
 import importlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,8 @@ from xarray.coding import variables as coders
 from xarray.core import indexing
 from xarray.namedarray.parallelcompat import ChunkManagerEntrypoint
 
-from . import _blocks, _blockwise, _chunked, _core, _foreign, _opening, _several
-from ._arrays import Array, Box
+from . import _blocks, _blockwise, _chunked, _core, _foreign, _opening, _several, _sources
+from ._arrays import Array, Box, Shape
 from ._blockwise import is_number
 from ._chunked import Chunked
 from ._errors import DTypeError
@@ -30,6 +30,8 @@ _PLAIN_WRAPPERS = (
     indexing.MemoryCachedArray,
     indexing.NumpyIndexingAdapter,
 )
+# xarray gives this function the lazy array itself only if Dask is installed.
+_QUANTILE = "Variable.quantile.<locals>._wrapper"
 _WRAPPED: Any = (np.ndarray, indexing.ExplicitlyIndexed, _opening.LazyArray)
 
 
@@ -101,6 +103,10 @@ def computed_together(arrays: Sequence[Chunked]) -> list[Chunked]:
     return results
 
 
+def _is_lazy(data: Any) -> bool:
+    return isinstance(data, Chunked | Tensor) or _sources.is_dask(data)
+
+
 def _within(region: Box | None, box: Box) -> Box:
     """`box` counts from the start of `region`."""
     cuts = []
@@ -110,9 +116,31 @@ def _within(region: Box | None, box: Box) -> Box:
     return tuple(cuts)
 
 
+def _chunks_of(target: Any) -> Shape | None:
+    array = target.get_array() if hasattr(target, "get_array") else target  # NetCDF's is wrapped
+    return getattr(array, "shards", None) or _blocks.chunks_of(array)
+
+
+def _blocks_for(x: Tensor, chunks: Shape | None) -> Iterator[tuple[Box, Array]]:
+    """Each holds whole `chunks`, since a chunk is read and written again for each part of it.
+
+    If the engine's own blocks do not, the values wait in memory or a temporary file.
+    """
+    for box, values in x.blocks():
+        ends = zip(box, x.shape, chunks or ())
+        if not any(cut.start for cut in box) and any(c.stop < n and c.stop % k for c, n, k in ends):
+            break
+        yield box, values
+    else:
+        return
+    kept, cells = x.persist(), _foreign.block_bytes() // x.itemsize
+    for box in _blocks.boxes(x.shape, _blocks.block_shape(x.shape, cells, chunks, None)):
+        yield box, np.asarray(kept[box])
+
+
 def _write(sources: list[Chunked], targets: list[Any], regions: list[Any], lock: Any) -> None:
     for source, target, region in zip(computed_together(sources), targets, regions):
-        for box, values in source.tensor.blocks():
+        for box, values in _blocks_for(source.tensor, _chunks_of(target)):
             with lock:
                 target[_within(region, box) or ...] = source.decoded(values)
 
@@ -166,7 +194,7 @@ class ChunkManager(ChunkManagerEntrypoint[Any]):
         return Chunked(_foreign.of_sliceable(data)) if lifted is None else lifted
 
     def compute(self, *data: Any, **_: Any) -> tuple[Any, ...]:
-        places = [place for place, x in enumerate(data) if self.is_chunked_array(x)]
+        places = [place for place, x in enumerate(data) if _is_lazy(x)]
         arrays = [_chunked.of(data[place]) for place in places]
         values = _several.compute(*_in_one_store(arrays))
         computed = {place: x.decoded(own) for place, x, own in zip(places, arrays, values)}
@@ -209,6 +237,8 @@ class ChunkManager(ChunkManagerEntrypoint[Any]):
         if output_dtypes is not None and not isinstance(output_dtypes, list | tuple):
             output_dtypes = [output_dtypes]
         func = functools.partial(func, **kwargs)
+        if getattr(func.func, "__qualname__", None) == _QUANTILE:
+            return func(*args)
         if vectorize:
             func = np.vectorize(func, signature=signature, otypes=output_dtypes)
         results = _blockwise.apply(
@@ -232,7 +262,7 @@ class ChunkManager(ChunkManagerEntrypoint[Any]):
         func = functools.partial(_with_constants, func, others, kwargs)
         kinds = [np.dtype(dtype), *[array.dtype for array in arrays]]
         if not all(map(is_number, kinds)) or (chunks, drop_axis, new_axis) != (None,) * 3:
-            return func(*self.compute(*arrays))
+            return func(*[array.loaded() for array in arrays])
         signature = ",".join(["()"] * len(arrays)) + "->()"
         return self.apply_gufunc(func, signature, *arrays, output_dtypes=dtype)
 
@@ -248,7 +278,7 @@ class ChunkManager(ChunkManagerEntrypoint[Any]):
     ) -> Any:
         """A block has whole lanes, so there is nothing to combine."""
         if (x := _chunked.of(arr)).table is not None:
-            return func(x.compute(), axis=axis, keepdims=keepdims)
+            return func(x.loaded(), axis=axis, keepdims=keepdims)
         results: Any = x.map_lanes(functools.partial(_reduced, func), axis, dtype or x.dtype, 1)
         return results if keepdims else results.squeeze(axis)
 

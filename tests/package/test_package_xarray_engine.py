@@ -2,6 +2,7 @@
 
 import gc
 import importlib.util
+import math
 import pickle
 import re
 
@@ -111,6 +112,8 @@ ds.t.sel(lat=points(9.0, -33.0), lon=points(50.0, 91.0), method="nearest")
 ds.t.isel(time=ds.f.argmax("time"))
 ds.f.idxmax("time")
 ds.t.idxmin("lon")
+ds.t.isel(lat=ds.region.variable % 3, lon=ds.region.variable)
+ds.f.idxmax("time").isnull()
 ds.t.where(ds.f > 0).fillna(ds.index)
 ds.n.where(ds.region.max("lat") > 1, -1)
 ds.t.where(ds.lat > 0, drop=True)
@@ -131,6 +134,10 @@ ds.t.groupby("time.dayofyear").median()
 ds.t.groupby("time.month").mean(("time", "lon"), skipna=False, keep_attrs=False)
 ds.t.groupby("time.month").sum(min_count=40)
 ds.t.groupby("time.year").first()
+ds[["t", "n"]].resample(time="MS").last()
+ds.t.resample(time="MS").first(skipna=False)
+ds.t.groupby(ds.region).last()
+ds.t.groupby(ds.region) - ds.t.groupby(ds.region).mean()
 ds.t.groupby(["time.year", "time.month"]).min()
 (ds.t > 290).groupby("time.month").any()
 ds.n.groupby("time.month").sum()
@@ -164,6 +171,8 @@ xr.cov(ds.t, ds.f, "time")
 ds.t.diff("time", 2)
 ds.n.shift(time=3)
 ds.f.pad(lat=2, mode="mean")
+ds.f.pad(lat=(2, 0), lon=1, mode="linear_ramp", end_values=0)
+ds.f.pad(lon=2, mode="median", stat_length=3)
 ds.t.roll(lon=3, roll_coords=True)
 ds.t.differentiate("lat") + ds.t.integrate("lon")
 xr.concat([ds.t.isel(time=slice(9)), RAM.t.isel(time=slice(9, 20))], "time")
@@ -196,6 +205,86 @@ def test_filling_needs_no_other_package(ds, limit):
         np.testing.assert_array_equal(found, getattr(table, way)(limit=limit))
 
 
+def test_ranks_need_no_other_package(ds):
+    for pct in False, True:
+        found = ds.t.isel(lat=1).rank("time", pct=pct)
+        assert isinstance(found.data, Lazy)
+        np.testing.assert_allclose(found, RAM.t.isel(lat=1).to_pandas().rank(pct=pct))
+
+
+@pytest.fixture
+def few_labels(monkeypatch):
+    monkeypatch.setattr(tensordb._keys, "MOST_LABELS", 20)
+    monkeypatch.setattr(tensordb._adapters, "MOST_PICKS", 20)
+
+
+@pytest.mark.parametrize(
+    "code",
+    """
+ds.t.groupby(ds.region).mean()
+ds.t.groupby(RAM.region.T.where(RAM.region > 0)).quantile([0.1, 0.5])
+ds[["t", "index", "region"]].groupby("region").std(ddof=1)
+ds.f.groupby(ds.t.round(-1)).count()
+ds.t.groupby(ds.f > 0) - ds.t.groupby(ds.f > 0).mean()
+ds.t.groupby_bins(ds.f, [-20, -10, 0, 1, 3]).sum(min_count=1)
+ds.t.groupby_bins(ds.f, 4).max()
+ds.t.groupby_bins(ds.n, [1, 3, 7], include_lowest=True).count()
+ds.f.groupby_bins(ds.t.round(), [275, 280, 283], right=False).count()
+ds.t.groupby_bins(ds.index, [-2, 0, 1]).mean()
+ds.set_coords("region").t.groupby(["time.month", "region"]).mean()
+ds.t.groupby(["time.year", "time.month"]).mean()
+ds.f.isel(lon=ds.f.argmax("lon"))
+""".strip().splitlines(),
+)
+def test_many_labels_stay_lazy(ds, few_labels, monkeypatch, code):
+    with xr.set_options(use_flox=False, use_numbagg=False, use_bottleneck=False):
+        expected = eval(code, globals(), {"ds": RAM})
+    monkeypatch.setattr(Lazy, "loaded", None)
+    assert_same(eval(code, globals(), {"ds": ds}), expected)
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["g.first()", "g.map(lambda x: x - x.mean())", "g[1]", "list(g)[2][1]", "g.reduce(np.nanmax)"],
+)
+def test_many_labels_are_loaded_to_go_through_the_groups(ds, few_labels, code):
+    with xr.set_options(use_flox=False):
+        found, expected = (eval(code, globals(), {"g": x.t.groupby(x.region)}) for x in (ds, RAM))
+    assert_same(found, expected)
+
+
+def test_many_labels_group_dates_too(ds, few_labels):
+    dates = {"when": ("lat", RAM.time.values[:NY])}
+    with xr.set_options(use_flox=False):
+        found, expected = (x[["t"]].assign(dates).groupby(x.region).max() for x in (ds, RAM))
+    xr.testing.assert_equal(found.compute(), expected)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "ds.time.where(ds.f > 0).dt.month",
+        'ds.time.where(ds.f > 0).min("time")',
+        "ds.t.groupby(ds.f > 0).first()",
+        "np.nanpercentile(ds.t, 5)",
+        'ds.t.reduce(scipy.special.logsumexp, "time")',
+        'ds.t.reduce(np.fft.fft, "time")',
+    ],
+)
+def test_what_must_load_heeds_the_budget(path, code):
+    ds = tensordb.xarray.open(path, memory=1 << 17)
+    with pytest.raises(tensordb.OutOfMemoryError, match="compute"):
+        eval(code)
+    assert np.asarray(ds.t).shape == ds.t.values.shape == RAM.t.shape
+
+
+def test_what_only_flox_would_allow(ds):
+    groups = ds.set_coords("region").t.groupby(region=xr.groupers.UniqueGrouper(labels=[3, 1, 7]))
+    found = groups.mean(("lat", "lon"), method="cohorts")
+    means = [RAM.t.where(RAM.region == label).mean(("lat", "lon")) for label in (3, 1, 7)]
+    assert_same(found, xr.concat(means, pd.Index([3, 1, 7], name="region")).T)
+
+
 def passes(x):
     return int(re.search(r"read t(?: (\d+) times)?;", x.data.explain())[1] or 1)
 
@@ -206,6 +295,7 @@ def passes(x):
         ('ds.t.groupby("time.dayofyear").mean()', "nanmean in 366 groups", 1),
         ('ds.t.groupby("time.month").map(lambda x: x.std("time"))', "nanvar in 12 groups", 1),
         ('ds.t.resample(time="MS").sum(min_count=1)', "nansum in 15 groups", 1),
+        ('ds.t.resample(time="MS").first()', "in 15 groups", 2),
         ("ds.t.groupby(ds.region).map(lambda x: x.max(x.dims[-1]))", "nanmax in 4 groups", 1),
         ("anomalies(ds.t).std()", "nanmean in 12 groups", 2),
         ("ds.t.rolling(time=30, min_periods=20).mean()", "rolling", 1),
@@ -255,9 +345,8 @@ def test_flox_is_kept_from_our_arrays_only(ds, monkeypatch):
 
 def test_every_adapter_finds_its_function(ds):
     for module, path, _ in tensordb._adapters._ADAPTERS:
-        assert eval(
-            f"module.{path}.__wrapped__", {"module": importlib.import_module(f"xarray.{module}")}
-        )
+        found = eval(f"module.{path}", {"module": importlib.import_module(f"xarray.{module}")})
+        assert getattr(found, "fget", found).__wrapped__
 
 
 @pytest.mark.plain_only
@@ -272,6 +361,7 @@ def test_without_other_packages(python, path):
         ds = xr.open_dataset({str(path)!r}, chunks={{}}, chunked_array_type="tensordb")
         x = ds.t.ffill("time").rolling(time=3).mean().groupby("time.month").max()
         x = x.interp(lat=[0.0]).chunk(month=2).quantile(0.5, "lon")
+        assert "source" not in ds.t.quantile(0.5, "time").data.explain()
         print(type(x.data).__name__, float(x.sum()))
     """
     filled = RAM.t.copy(data=RAM.t.to_series().unstack([1, 2]).ffill().values.reshape(RAM.t.shape))
@@ -324,6 +414,25 @@ def test_large_results_are_written_in_blocks(path, tmp_path, small_blocks):
         xr.testing.assert_equal(xr.load_dataset(tmp_path / name), RAM[["t", "n"]] * 2)
 
 
+@pytest.mark.parametrize("chunks", [(DAYS, 2, 3), (1, NY, NX), (7, 5, 5)])
+def test_each_chunk_of_a_target_is_written_once(path, small_blocks, chunks):
+    class Target:
+        shape, values, writes = RAM.t.shape, np.zeros(RAM.t.shape), []
+
+        def __setitem__(self, box, values):
+            self.values[box] = values
+            self.writes.append(
+                math.prod(-(-c.stop // k) - c.start // k for c, k in zip(box, chunks))
+            )
+
+    Target.chunks = chunks
+    found = anomalies(tensordb.xarray.open(path, memory=1 << 19).t)
+    tensordb.xarray.ChunkManager().store(found.data, Target())
+    np.testing.assert_allclose(Target.values, anomalies(RAM.t), atol=1e-9)
+    assert len(Target.writes) > 1
+    assert sum(Target.writes) == math.prod(-(-n // k) for n, k in zip(Target.shape, chunks))
+
+
 def test_zarr_chooses_its_own_chunks(tmp_path):
     x = xr.DataArray(np.zeros((900, 1000), "f4"), name="x")
     for name, data in ("ram", x), ("ours", x.chunk(chunked_array_type="tensordb")):
@@ -352,6 +461,9 @@ def test_other_stores_files_and_dask(ds, path, tmp_path, small_blocks):
         expected = RAM.t + RAM.f + RAM.n + RAM.index
         assert_same(found.drop_attrs(), expected.drop_attrs())
         xr.testing.assert_allclose(pickle.loads(pickle.dumps(found)).compute(), expected)
+    mixed, both = ds.assign(f=RAM.f.chunk(time=99)), {"dask": "parallelized"}
+    xr.testing.assert_equal(mixed.compute(), RAM)
+    assert_same(xr.apply_ufunc(np.add, mixed.t, mixed.f, **both), np.add(RAM.t, RAM.f))
     assert "source" not in (ds.t - tensordb.xarray.open(path).f).data.explain()
 
 
@@ -413,6 +525,7 @@ def test_dates_of_any_calendar_are_picked_lazily(ds):
     found, expected = (x.t.assign_coords(time=times).idxmax("time") for x in (ds, RAM))
     assert isinstance(found.data, Lazy)
     xr.testing.assert_equal(found.compute(), expected)
+    xr.testing.assert_equal(found[1:].dt.month, expected[1:].dt.month)
 
 
 def test_showing_computes_nothing(ds):
