@@ -2,6 +2,8 @@
  * fast, that a call and a node for each step would cost several times as much. */
 #include "binding.h"
 
+#include <string.h>
+
 typedef struct cell {
     const char *name;
     int rank;
@@ -44,11 +46,29 @@ static tdb_status write_if_cell(tdb_txn *txn, cell *c)
     return c->found ? tdb_set(txn, c->name, c->index, c->dtype, &c->value) : tdb_expr_status(x);
 }
 
+static bool holds_dates(tdb_expr *x)
+{
+    return !tdb_expr_status(tdb_compare_dates("less", x, "2000"));
+}
+
+static bool note_units(void *found, const char *key)
+{
+    *(bool *)found |= !strcmp(key, "units");
+    return true;
+}
+
+/* A date is more than its number, so it does not count as a cell. */
 static tdb_status read_if_cell(tdb_txn *txn, cell *c)
 {
-    const tdb_expr *x = tdb_ref(txn, c->name);
+    tdb_expr *x = tdb_ref(txn, c->name);
+    bool has_units = false;
     c->dtype = tdb_expr_dtype(x);
     c->found = c->dtype && c->dtype != TDB_STR && tdb_expr_rank(x) == c->rank;
+    const tdb_status status =
+        c->found ? tdb_attr_list(txn, c->name, note_units, &has_units) : TDB_OK;
+    if (status)
+        return status;
+    c->found = c->found && !(has_units && holds_dates(x));
     return c->found ? tdb_get(txn, c->name, c->index, c->dtype, &c->value) : tdb_expr_status(x);
 }
 
@@ -122,4 +142,20 @@ FUNCTION(write_cell)
     return ok ? PyBool_FromLong(c.found) : NULL;
 }
 
-PyMethodDef part_functions[] = {ENTRY(read_cell), ENTRY(part), ENTRY(write_cell), {0}};
+static tdb_status read_if_dates(tdb_expr *x, PyObject *texts)
+{
+    return holds_dates(x) ? tdb_read_dates(x, collect_text, texts) : TDB_OK;
+}
+
+/* A node's dates as text; none if it holds other numbers. */
+FUNCTION(dates)
+{
+    node_object *node;
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node))
+        return NULL;
+    PyObject *texts = PyList_New(0);
+    RETURN_RUN(texts, node->txn, read_if_dates(node->expr, texts));
+}
+
+PyMethodDef part_functions[] = {
+    ENTRY(read_cell), ENTRY(dates), ENTRY(part), ENTRY(write_cell), {0}};

@@ -28,7 +28,13 @@ def _single(value: Any) -> Any:
 
 
 def _bound(value: Any) -> Any:
-    return cast(Any, value).item() if isinstance(value, Lazy) else _single(value)
+    """A slice holds no tensor, so a date in one is spelled as the instant that it is."""
+    if not isinstance(value, Lazy):
+        return _single(value)
+    if value._form()[0] or not (dates := _core.dates(value._node())):
+        return cast(Any, value).item()
+    day, _, clock = dates[0].partition("T")
+    return f"{day}T{clock}{'00:00:00.000000'[len(clock) :]}"
 
 
 def _with_axes_of(model: Any, values: Any) -> Any:

@@ -50,6 +50,15 @@ def _axis_of(name: str, dims: tuple[str | None, ...], axis: SupportsIndex | str)
     return dims.index(axis)
 
 
+def _is_date(txn: _core.Txn, cell: _core.Node, view: View | None) -> bool:
+    """Most tensors have no units, which is quicker to tell."""
+    name = view and view.handle._name
+    with contextlib.suppress(NotFoundError):
+        if name and "units" not in _core.attr_list(txn, name):
+            return False
+    return bool(_core.dates(cell))
+
+
 class Tensor(Operators):
     """A handle on a stored tensor, or a value: lazy, and fixed when it is made."""
 
@@ -205,8 +214,10 @@ class Tensor(Operators):
         if whole is None:
             return self._select(items)
         part, form = _core.part(txn, whole, items)
-        is_cell = view and len(items) == len(form) and all(type(item) is int for item in items)
+        is_cell = len(items) == len(form) and all(type(item) is int for item in items)
         if is_cell and (code := _core.form(part)[1]) != _arrays.STR:
+            if _is_date(txn, part, view):  # a value that keeps its units, and no view
+                return self._select(items)
             return Tensor(owner, None, (_arrays.read(part).tobytes(), code))
         steps = ((_core.select, (items,)),)
         if view is None:

@@ -162,11 +162,27 @@ static bool has_other_columns(const tdb_var *m)
            (d->grows || d->length != d->lengths[TDB_STORED] || !tdb_dimension_keeps_stored(d));
 }
 
+/* Readers mask what is outside the stored range, and cells that came under another may be. */
+static tdb_status drop_valid_range(tdb_dataset *dataset, const tdb_var *m)
+{
+    static const char *const limits[] = {"valid_range", "valid_min", "valid_max"};
+    for (size_t i = 0; i < TDB_COUNT_OF(limits); i++) {
+        const tdb_attribute *old = tdb_attributes_find(&m->parts[TDB_STORED].attributes, limits[i]);
+        const tdb_attribute *own =
+            tdb_attributes_find(&m->parts[TDB_INCOMING].attributes, limits[i]);
+        if (old && !tdb_attributes_agree(old, own))
+            TDB_TRY(unset(dataset, m->name, limits[i]));
+    }
+    return TDB_OK;
+}
+
 tdb_status tdb_result_describe(tdb_dataset *dataset, const tdb_var *m)
 {
     const tdb_part *part = &m->parts[lasting_side(m)];
     if (tdb_var_is_paired(m))
         TDB_TRY(redescribe(dataset, m));
+    if (tdb_var_is_paired(m) && m->writes)
+        TDB_TRY(drop_valid_range(dataset, m));
     if (has_other_columns(m))
         TDB_TRY(unset(dataset, m->name, "columns"));
     if (!is_made(m))

@@ -56,20 +56,41 @@ static tdb_status check_categories(tdb_expr *stored, tdb_expr *incoming)
                   : TDB_OK;
 }
 
+/* Whether equal numbers under it mean other things: classes, or the places of a map. The texts of a
+ * grid mapping are left aside, since each tool words them in its own way. */
+static bool gives_meaning(const tdb_attributes *list, const tdb_attribute *a)
+{
+    static const char *const keys[] = {"columns",       "flag_values", "flag_masks",
+                                       "flag_meanings", "positive",    "grid_mapping_name"};
+    for (size_t i = 0; i < TDB_COUNT_OF(keys); i++)
+        if (!strcmp(a->name, keys[i]))
+            return true;
+    return a->dtype && *a->name != '_' && strncmp(a->name, "original_", 9) != 0 &&
+           tdb_attributes_find(list, "grid_mapping_name");
+}
+
+static tdb_status check_meanings(const tdb_attributes *stored, const tdb_attributes *incoming)
+{
+    for (const tdb_attribute *a = incoming->first; a; a = a->next) {
+        const tdb_attribute *old =
+            gives_meaning(incoming, a) ? tdb_attributes_find(stored, a->name) : NULL;
+        if (old && !tdb_attributes_agree(a, old))
+            return TDB_FAIL(TDB_EINVAL, "it and the stored tensor differ in '%s'", a->name);
+    }
+    return TDB_OK;
+}
+
 tdb_status tdb_kinds_agree(tdb_var *m)
 {
     const tdb_part *stored = &m->parts[TDB_STORED], *incoming = &m->parts[TDB_INCOMING];
     const tdb_dtype a = stored->value->dtype, b = incoming->value->dtype;
-    const tdb_attribute *columns = tdb_attributes_find(&incoming->attributes, "columns");
-    const tdb_attribute *stored_columns = tdb_attributes_find(&stored->attributes, "columns");
     if ((a == TDB_STR) != (b == TDB_STR))
         return TDB_FAIL(TDB_ETYPE, "it holds %s, and the stored tensor holds %s", tdb_dtype_name(b),
                         tdb_dtype_name(a));
+    TDB_TRY(check_meanings(&stored->attributes, &incoming->attributes));
     if (a == TDB_STR)
         return m->coordinate && !m->grows ? TDB_OK
                                           : check_categories(stored->value, incoming->value);
-    if (columns && stored_columns && !tdb_attributes_agree(columns, stored_columns))
-        return TDB_FAIL(TDB_EINVAL, "it and the stored tensor differ in 'columns'");
     if (a != b || !tdb_packings_agree(&stored->attributes, &incoming->attributes))
         tdb_var_unpack(m);
     return TDB_OK;

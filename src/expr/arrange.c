@@ -1,5 +1,6 @@
 /* Rearrangements that are no index map: reshaping, joining and tiling. */
 #include "expr/text.h"
+#include "expr/times.h"
 
 /* Products of lengths are compared by cancelling factors, since they can pass 2^64. Leaves in
  * `rest` what is left of a's product once b's is divided out, or returns false. */
@@ -117,8 +118,10 @@ static tdb_status share_origin(int count, tdb_expr *const *parts, bool *shared)
 
 static tdb_expr *join(int count, tdb_expr **parts, int axis)
 {
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
+        parts[i] = tdb_dates_like(parts[i], parts[0], TDB_AUTO);
         TDB_PASS(parts[i]);
+    }
     tdb_txn *txn = parts[0]->txn;
     int64_t shape[TDB_MAX_RANK];
     TDB_BUILD(txn, tdb_axis_resolve(parts[0]->rank, &axis));

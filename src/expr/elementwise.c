@@ -3,6 +3,7 @@
 #include "expr/compose.h"
 #include "expr/groups.h"
 #include "expr/text.h"
+#include "expr/times.h"
 
 #define OP_ROW(name, spellings, arity, rule, ...) {#name, spellings, arity, TDB_RULE_##rule},
 static const struct op_row {
@@ -283,6 +284,8 @@ tdb_expr *tdb_apply(tdb_op op, tdb_expr *x, tdb_expr *y)
             return tdb_text_apply(op, x, y);
         if (x->kind == TDB_NODE_GROUPS || y->kind == TDB_NODE_GROUPS)
             return tdb_apply_to_groups(op, x, y);
+        y = ops[op].rule == TDB_RULE_TEST ? tdb_dates_like(y, x, TDB_AUTO) : y;
+        TDB_PASS(y);
         if (ops[op].rule == TDB_RULE_TEST && tdb_dtype_kind(x->dtype) == TDB_KIND_INT &&
             tdb_dtype_kind(y->dtype) == TDB_KIND_INT)
             return compare_integers(op, x, y);

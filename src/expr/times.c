@@ -110,3 +110,25 @@ tdb_expr *tdb_time_rescale(tdb_expr *x, const tdb_time_units *from, const tdb_ti
 {
     return nearest(x, from, to, TDB_FLOAT64);
 }
+
+/* Units that are unclear leave the numbers as they are. */
+static tdb_status units_if_dated(const tdb_expr *x, tdb_time_units *units)
+{
+    const tdb_status status = tdb_time_units_of(x, units);
+    units->dated = !status && units->dated;
+    return status == TDB_ETYPE || status == TDB_EINVAL ? TDB_OK : status;
+}
+
+tdb_expr *tdb_dates_like(tdb_expr *x, const tdb_expr *like, tdb_dtype dtype)
+{
+    tdb_time_units from = {0}, to = {0};
+    if (tdb_failed(x) || tdb_failed(like) || !x->origin || !like->origin || x->planned ||
+        like->planned || x->origin->tensor == like->origin->tensor)
+        return x;
+    TDB_BUILD(x->txn, units_if_dated(like, &to));
+    TDB_BUILD(x->txn, to.dated ? units_if_dated(x, &from) : TDB_OK);
+    if (!from.dated || tdb_time_units_same(&from, &to))
+        return x;
+    return tdb_with_origin(
+        dtype ? tdb_time_convert(x, &from, &to, dtype) : tdb_time_rescale(x, &from, &to), like);
+}

@@ -39,6 +39,10 @@ tdb_expr *tdb_time_fits(tdb_expr *x, const tdb_time_units *from, const tdb_time_
 /* The nearest float64 in other units, for comparing and interpolating. */
 tdb_expr *tdb_time_rescale(tdb_expr *x, const tdb_time_units *from, const tdb_time_units *to);
 
+/* If both are dates that count in different units, `x` in those of `like`: exactly as `dtype`, or
+ * for TDB_AUTO as the nearest float64. Otherwise `x`. */
+tdb_expr *tdb_dates_like(tdb_expr *x, const tdb_expr *like, tdb_dtype dtype);
+
 /* time_texts.c */
 
 /* A date in the calendar of `units`; or if those are of lengths, one such as "6 hours". */

@@ -1,6 +1,7 @@
 """Adding, appending, updating and replacing datasets, by the tool and by xarray's store alike."""
 
 import anndata
+import netCDF4
 import numpy as np
 import pandas as pd
 import pytest
@@ -190,6 +191,30 @@ def test_other_calendars_and_units_are_refused(writer):
     writer.refuses("360_day.*noleap", counted([1], "days since 2000-01-01", calendar="360_day"))
     second = counted([1], "days since 2000-01-01", calendar="365_day")
     writer.refuses("'degC'.*'K'", second.assign(t=second.t.assign_attrs(units="degC")))
+
+
+def test_other_flags_and_another_projection_are_refused(writer):
+    def part(day, meanings="land sea", meridian=0.0, words="one way"):
+        crs = {"grid_mapping_name": "mercator", "meridian": meridian, "crs_wkt": words}
+        dataset = days(day).assign(crs=((), 0, crs))
+        dataset.t.attrs = {"flag_values": [0, 1], "flag_meanings": meanings, "grid_mapping": "crs"}
+        return dataset
+
+    writer.append(part(0), part(1, words="another"))
+    writer.refuses("'t'.*'flag_meanings'", part(2, meanings="sea land"))
+    writer.refuses("'crs'.*'meridian'", part(2, meridian=50.0))
+    writer.refuses("'crs'.*'meridian'", part(0, meridian=50.0), "update")
+
+
+def test_the_valid_range_of_one_part_masks_no_other(writer, tmp_path):
+    parts = [counted([day], "days since 2000-01-01") for day in (0, 1, 5)]
+    parts[0].t.attrs = parts[1].t.attrs = {"valid_max": 1.0}
+    writer.append(*parts[:2])
+    assert opened(writer.path).t.valid_max == 1
+    writer.append(parts[2])
+    tool("export", writer.path, tmp_path / "out.nc")
+    with netCDF4.Dataset(tmp_path / "out.nc") as file:
+        assert file["t"][:].tolist() == [0, 1, 5]
 
 
 def test_bounds_may_have_units_of_their_own(writer):

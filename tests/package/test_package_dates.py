@@ -195,3 +195,34 @@ def test_a_missing_date_is_in_no_period_and_no_season(db, missing):
     with pytest.raises(tensordb.InvalidError, match="360_day calendar has no date '2001-01-31'"):
         t.__ge__("2001-01-31")
     assert (t + 1 == "2001") is False
+
+
+def test_dates_in_other_units_are_converted_where_they_meet(db):
+    days, hours = "days since 2000-01-01", "hours since 1999-12-31"
+    db.store("a", [0, 10, 20], attrs={"units": days})
+    db.store("b", [48, 264, 24 + 36], attrs={"units": hours})
+    db.store("c", [1], attrs={"units": days, "calendar": "360_day"})
+    ours, theirs = cftime.num2date([0, 10, 20], days), cftime.num2date([48, 264, 60], hours)
+    a, b = db["a"], db["b"]
+    assert [(a < b).tolist(), (b == a).tolist()] == [list(ours < theirs), list(theirs == ours)]
+    assert np.concatenate([a, b]).dt.hour.tolist() == [t.hour for t in (*ours, *theirs)]
+    db.exec("a[0] = b[0]; a[[2]] = b[1:2]; append(a, b[:1])")
+    a[1] = b[0]
+    assert a.dt.day.tolist() == [t.day for t in theirs[[0, 0, 1, 0]]]
+    for script, cause in ("append(a, b[2])", "exactly"), ("append(a, c)", "360_day"):
+        with pytest.raises(tensordb.Error, match=cause):
+            db.exec(script)
+
+
+def test_one_cell_of_dates_is_a_date(place):
+    place.store("time", np.arange(96), dims=["time"], attrs={"units": "hours since 2000-01-01"})
+    place.store("day", [0, 1, 2], attrs={"units": "days since 2000-01-02"})
+    time, day = place["time"], place["day"]
+    assert (day[-1].dt.day, day[::-1][0].dt.day, day[1].item()) == (4, 4, 1)
+    assert day[0] == "2000-01-02"
+    assert time.sel(time=day[1], method="nearest") == 48
+    assert time.sel(time=slice(day[0], day[1])).tolist() == list(range(24, 49))
+    first = day[0]
+    first += 1
+    day[2] += 1
+    assert (first, day.tolist()) == (1, [0, 1, 3])

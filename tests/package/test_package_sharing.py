@@ -300,11 +300,10 @@ def test_replacing_mends_a_damaged_tensor(tmp_path, kind, wrap):
         db.verify()
 
 
-def test_versions_of_times_in_other_units_are_not_joined_as_times(db):
+def test_versions_of_times_in_other_units_are_joined_in_the_first(db):
     db.store("time", np.arange(3), dims=["time"], attrs={"units": "days since 2000-01-01"})
     db.snapshot("days")
     joined = 'concatenate([at(time, "days"), time])'
     assert db.query(joined).dt.day.tolist() == [1, 2, 3, 1, 2, 3]
     db.store("time", np.arange(3), attrs={"units": "hours since 2000-01-01"})
-    with pytest.raises(tensordb.Error, match="no units"):
-        db.query(joined).dt.day.tolist()
+    assert db.query(joined).dt.hour.tolist() == [0, 0, 0, 0, 1, 2]

@@ -5,6 +5,7 @@
 #include "exec/exec.h"
 #include "exec/text.h"
 #include "exec/write/coordinates.h"
+#include "expr/times.h"
 #include "txn/words.h"
 
 static tdb_status plan_writes(tdb_plan *plan, size_t count, tdb_write *writes)
@@ -160,7 +161,8 @@ tdb_status tdb_assign_view(tdb_expr *target, tdb_expr *x)
     tdb_tensor *tensor;
     tdb_region region;
     TDB_TRY(tdb_target_tensor(target, &tensor));
-    TDB_TRY(tdb_expr_status(x = tdb_fit_by_name(tdb_convert(x, target->dtype), target)));
+    x = tdb_convert(tdb_dates_like(x, target, target->dtype), target->dtype);
+    TDB_TRY(tdb_expr_status(x = tdb_fit_by_name(x, target)));
     if (tdb_expr_cells(target) == 0)
         return TDB_OK;
     tdb_region_whole(&region, target->rank, target->shape);
@@ -192,7 +194,7 @@ static tdb_status append(tdb_tensor *tensor, tdb_expr *x, int axis)
     region.start[axis] = shape[axis];
     shape[axis] = tdb_plus(shape[axis], slices->shape[axis]);
     TDB_TRY(tdb_shape_check(schema->rank, shape));
-    return write_existing(tensor, shape, &region, slices);
+    return write_existing(tensor, shape, &region, tdb_dates_like(slices, stored, stored->dtype));
 }
 
 tdb_status tdb_append(const char *name, tdb_expr *x, int axis)

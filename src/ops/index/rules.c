@@ -2,6 +2,7 @@
 #include "exec/exec.h"
 #include "exec/text.h"
 #include "exec/write/coordinates.h"
+#include "expr/times.h"
 #include "ops/index/indexing.h"
 #include "ops/ops.h"
 
@@ -278,7 +279,8 @@ static tdb_status write_selection(tdb_expr *target, int count, const tdb_index *
             TDB_TRY(tdb_expr_status(cells));
             TDB_TRY(tdb_expr_status(x = tdb_fit_by_name(x, cells)));
         }
-        tdb_status status = tdb_incoming_begin(&incoming, tensor, x);
+        tdb_status status =
+            tdb_incoming_begin(&incoming, tensor, tdb_dates_like(x, target, target->dtype));
         if (!status)
             status = write_by_arrays(target, count, index, incoming.values, move);
         return tdb_incoming_end(&incoming, status);
