@@ -1,5 +1,6 @@
-/* The C column of wide.py: times one piece of work through the library, and prints milliseconds.
- * usage: timer STORE read EXPR | set NAME COUNT | append NAME COUNT | store NAME COUNT */
+/* The C column of wide.py and rings.py: times one piece of work through the library, and prints
+ * milliseconds. usage: timer STORE read EXPR | set NAME COUNT | append NAME COUNT | store NAME
+ * COUNT | frames NAME */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,6 +65,23 @@ static void repeat(tdb_txn *txn, const tdb_array *values, long count, bool appen
     }
 }
 
+/* Append each slice of the values to "a" in a commit of its own. Returns the open transaction. */
+static tdb_txn *commit_frames(tdb_db *db, tdb_txn *txn, const tdb_array *values)
+{
+    int64_t shape[TDB_MAX_RANK];
+    tdb_array frame = {values->data, values->dtype, values->rank - 1, shape};
+    const int64_t count = values->shape[0];
+    size_t size = tdb_dtype_size(frame.dtype);
+    for (int axis = 0; axis < frame.rank; axis++)
+        size *= (size_t)(shape[axis] = values->shape[axis + 1]);
+    for (int64_t i = 0; i < count; i++, frame.data = (char *)frame.data + size) {
+        must(tdb_append("a", tdb_wrap(txn, &frame), 0));
+        must(tdb_commit(txn));
+        must(tdb_begin(db, TDB_WRITE, &txn));
+    }
+    return txn;
+}
+
 int main(int argc, char **argv)
 {
     must(argc < 4 ? tdb_fail(TDB_EINVAL, "name a store, some work and its subject") : TDB_OK);
@@ -81,7 +99,10 @@ int main(int argc, char **argv)
     } else {
         const tdb_array values = evaluate(tdb_ref(txn, subject));
         start = now();
-        repeat(txn, &values, count, !strcmp(work, "append"));
+        if (!strcmp(work, "frames"))
+            txn = commit_frames(db, txn, &values);
+        else
+            repeat(txn, &values, count, !strcmp(work, "append"));
     }
     must(tdb_commit(txn));
     printf("%f\n", now() - start);

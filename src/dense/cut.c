@@ -22,7 +22,7 @@ static tdb_status cut_chunk(void *context, int64_t index)
     return tdb_chunk_edit_end(&edit);
 }
 
-bool tdb_chunk_fits(const tdb_stored *tensor, const tdb_head *head)
+static bool fits_its_place(const tdb_stored *tensor, const tdb_head *head)
 {
     tdb_region region;
     bool fits = tdb_chunk_region(tensor, head->at, &region);
@@ -30,6 +30,13 @@ bool tdb_chunk_fits(const tdb_stored *tensor, const tdb_head *head)
         fits = tdb_chunk_corner(tensor, head->at, axis) + head->high[axis] <
                region.start[axis] + region.count[axis];
     return fits;
+}
+
+tdb_status tdb_chunk_check_place(const tdb_stored *tensor, const tdb_head *head)
+{
+    return fits_its_place(tensor, head)
+               ? TDB_OK
+               : tdb_block_blame(tensor, head->at, TDB_DAMAGED("it reaches outside the tensor"));
 }
 
 static tdb_status cut_all(cutting *c, tdb_job *job)
@@ -40,7 +47,7 @@ static tdb_status cut_all(cutting *c, tdb_job *job)
     for (tdb_seek seek = TDB_SEEK_FROM; seek == TDB_SEEK_FROM || head.found;
          seek = TDB_SEEK_AFTER) {
         TDB_TRY(tdb_head_seek(c->tensor, head.at, seek, &head));
-        if (head.found && !tdb_chunk_fits(c->tensor, &head))
+        if (head.found && !fits_its_place(c->tensor, &head))
             memcpy(c->cells + tasks.count++ * TDB_MAX_RANK, head.at, sizeof head.at);
         if (tasks.count == CUT_BATCH || !head.found) {
             TDB_TRY(tdb_job_run(job, &tasks));

@@ -47,8 +47,8 @@ void tdb_dense_tile(const tdb_stored *tensor, const tdb_region *region, int64_t 
 /* The cells of the tensor that chunk `cell` covers, and whether there are any. */
 bool tdb_chunk_region(const tdb_stored *tensor, const int64_t *cell, tdb_region *region);
 
-/* Whether a stored chunk has such cells, and reaches past none. */
-bool tdb_chunk_fits(const tdb_stored *tensor, const tdb_head *head);
+/* TDB_ECORRUPT unless a stored chunk has such cells, and reaches past none. */
+tdb_status tdb_chunk_check_place(const tdb_stored *tensor, const tdb_head *head);
 
 /* The part of an ascending region that lies in the body or the tail, cut by its chunks. It borrows
  * the tensor, and must not be moved. `grid` may be made anew, of `cells` and multiples of `chunks`.

@@ -123,16 +123,22 @@ tdb_status tdb_dense_read(const tdb_stored *tensor, const tdb_region *region, co
     return TDB_OK;
 }
 
-/* How many of a chunk's stored cells lie on an ascending region, and are not dead. */
-static int64_t cells_on(const tdb_stored *tensor, const tdb_head *head, const tdb_region *region)
+/* The part of an ascending region that a chunk stores, and how many cells that is. */
+static int64_t stored_part(const tdb_stored *tensor, const tdb_head *head, const tdb_region *region,
+                           tdb_region *part)
 {
     const bool in_tail = tdb_in_tail(tensor, head->at);
-    int64_t cells = 1;
+    tdb_box inside;
+    inside.rank = region->rank;
     for (int axis = 0; axis < region->rank; axis++) {
         const int64_t corner = tdb_chunk_corner(tensor, head->at, axis);
         const int64_t low = tdb_max(corner, tdb_zone_start(tensor, in_tail, axis));
-        cells *= tdb_region_clip(region, axis, low, corner + head->high[axis] + 1, NULL);
+        inside.count[axis] =
+            tdb_region_clip(region, axis, low, corner + head->high[axis] + 1, &inside.start[axis]);
     }
+    const int64_t cells = tdb_cells(inside.rank, inside.count);
+    if (cells)
+        tdb_region_part(region, &inside, part);
     return cells;
 }
 
@@ -142,7 +148,7 @@ static tdb_status summarize_chunk(const tdb_stored *tensor, const int64_t *cell,
 {
     const tdb_schema *schema = &tensor->schema;
     tdb_head head;
-    tdb_region whole;
+    tdb_region whole, stored;
     TDB_TRY(tdb_head_get(tensor, cell, &head));
     if (!head.found) {
         tdb_summary_of_constant(schema->dtype, cells, &schema->fill, summary);
@@ -150,7 +156,8 @@ static tdb_status summarize_chunk(const tdb_stored *tensor, const int64_t *cell,
     }
     *summary = head.summary;
     tdb_chunk_region(tensor, cell, &whole);
-    int64_t beyond = tdb_cells(whole.rank, whole.count) - cells_on(tensor, &head, &whole);
+    int64_t beyond =
+        tdb_cells(whole.rank, whole.count) - stored_part(tensor, &head, &whole, &stored);
     if (beyond > 0) {
         tdb_summary fill;
         tdb_summary_of_constant(schema->dtype, beyond, &schema->fill, &fill);
@@ -174,6 +181,22 @@ bool tdb_dense_mostly_absent(const tdb_stored *tensor, const tdb_region *region)
     return mostly_absent(tensor, &grid);
 }
 
+static tdb_status summarize_values(const tdb_stored *tensor, const tdb_region *part,
+                                   tdb_summary *summary)
+{
+    const tdb_dtype dtype = tensor->schema.dtype;
+    const size_t cells = (size_t)tdb_cells(part->rank, part->count), size = tdb_dtype_size(dtype);
+    const tdb_arena_mark mark = tdb_scratch_mark();
+    tdb_window values;
+    tdb_window_packed(&values, tdb_scratch(cells * size), part->rank, part->count, size);
+    const tdb_status status = values.data ? tdb_dense_read(tensor, part, &values) : TDB_ENOMEM;
+    if (!status)
+        tdb_summarize(dtype, cells, values.data, summary);
+    tdb_scratch_release(mark);
+    return status;
+}
+
+/* Exactly: decoding the chunks that are cut costs far less than visiting all the absent ones. */
 static tdb_status summarize_stored_chunks(const tdb_stored *tensor, const tdb_region *region,
                                           tdb_summary *summary, tdb_knowledge *known)
 {
@@ -184,12 +207,13 @@ static tdb_status summarize_stored_chunks(const tdb_stored *tensor, const tdb_re
     *known = TDB_KNOWN_EXACTLY;
     for (tdb_seek seek = TDB_SEEK_FROM; seek == TDB_SEEK_FROM || head.found;
          seek = TDB_SEEK_AFTER) {
+        tdb_region part;
         TDB_TRY(tdb_head_seek(tensor, head.at, seek, &head));
-        int64_t cells = head.found ? cells_on(tensor, &head, region) : 0;
+        const int64_t cells = head.found ? stored_part(tensor, &head, region, &part) : 0;
+        if (cells && cells < head.summary.cells)
+            TDB_TRY(summarize_values(tensor, &part, &head.summary));
         if (cells)
             tdb_summary_merge(schema->dtype, summary, &head.summary);
-        if (cells && cells < head.summary.cells)
-            *known = TDB_KNOWN_RANGE;
         absent -= cells;
     }
     tdb_summary_of_constant(schema->dtype, absent, &schema->fill, &head.summary);

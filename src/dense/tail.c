@@ -85,7 +85,8 @@ bool tdb_tail_is_valid(const tdb_stored *tensor)
     tdb_schema thin = *schema;
     memcpy(thin.chunks, tail->chunks, sizeof thin.chunks);
     bool valid = !schema->sparse && tail->axis < schema->rank && tail->start >= 0 &&
-                 tail->start < schema->shape[tail->axis] && !tdb_dense_check(&thin);
+                 tail->start < schema->shape[tail->axis] && !tdb_dense_check(&thin) &&
+                 (schema->shape[tail->axis] - tail->start) / 2 < schema->chunks[tail->axis];
     for (int axis = 0; valid && axis < schema->rank; axis++)
         valid = axis == tail->axis || tail->chunks[axis] % schema->chunks[axis] == 0;
     return valid;
@@ -223,6 +224,7 @@ static tdb_status list_stored_columns(folding *f)
     TDB_TRY(tdb_head_seek(f->old, first_of_tail, TDB_SEEK_FROM, &head));
     while (head.found) {
         int64_t column = 0;
+        TDB_TRY(tdb_chunk_check_place(f->old, &head));
         for (int axis = 0; axis < f->slices.rank; axis++)
             if (axis != f->old->tail.axis)
                 column = column * f->columns.grid.along[axis] + head.at[axis] -

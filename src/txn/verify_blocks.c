@@ -119,8 +119,8 @@ static tdb_status check_block(const tdb_stored *tensor, block *b)
 {
     tdb_head *head = &b->head;
     TDB_TRY(tdb_head_get(tensor, head->at, head));
-    if (!tensor->schema.sparse && !tdb_chunk_fits(tensor, head))
-        return tdb_block_blame(tensor, head->at, TDB_DAMAGED("it reaches outside the tensor"));
+    if (!tensor->schema.sparse)
+        TDB_TRY(tdb_chunk_check_place(tensor, head));
     if (!b->decode)
         return TDB_OK;
     return tensor->schema.sparse ? check_page(tensor, b) : check_chunk(tensor, head);

@@ -222,6 +222,52 @@ static void forge_description(const char *name, size_t offset, uint8_t byte)
     MUST(tdb_commit(txn));
 }
 
+static void make_ring(void)
+{
+    run("create('ring', (9, 4096), float32, chunks=(8, 1024)); ring[:] = arange(4096)");
+    run("append(ring, arange(4096) * 2); trim(ring, 2); ring[0, 0] = 5");
+    MUST(tdb_verify(test_db, NULL, NULL));
+}
+
+Test(verify, a_chunk_that_a_trim_should_have_deleted_is_found)
+{
+    make_ring();
+    tdb_tensor *ring = begin_forgery("ring");
+    ring->now.stored.origin[1] = 1024;
+    ring->now.stored.schema.shape[1] -= 1024;
+    end_forgery(ring);
+    expect_fault("'ring' at (0, 0): the store is damaged: it reaches outside the tensor");
+}
+
+Test(verify, a_chunk_that_reaches_into_the_tail_is_found)
+{
+    make_ring();
+    tdb_tensor *ring = begin_forgery("ring");
+    cr_assert(ring->now.stored.tail.open && ring->now.stored.tail.start == 7);
+    ring->now.stored.tail.start = 6;
+    end_forgery(ring);
+    expect_fault("'ring' at (6, 0): the store is damaged: it reaches outside the tensor");
+}
+
+Test(verify, a_chunk_that_starts_after_cells_that_can_be_read_is_malformed)
+{
+    make_ring();
+    tdb_tensor *ring = begin_forgery("ring");
+    ring->now.stored.origin[0]--;
+    end_forgery(ring);
+    expect_fault("'ring' at (0, 0): the store is damaged: a summary is malformed");
+    expect_unreadable("ring[0, 0]");
+}
+
+Test(verify, a_tail_must_nest_with_the_chunks)
+{
+    make_ring();
+    tdb_tensor *ring = begin_forgery("ring");
+    ring->now.stored.tail.chunks[1]++;
+    end_forgery(ring);
+    expect_fault("the description of 'ring' is malformed");
+}
+
 static void expect_refused(const char *query, const char *words)
 {
     double value;

@@ -15,6 +15,7 @@ static const struct step {
     {"t = ['e', 'g', 'e', 'c', 'e']", "[\"e\", \"g\", \"e\", \"c\", \"e\"]"},
     {"t = categorical(concatenate([t[3:], [min(t), 'f']]))", "[\"c\", \"e\", \"c\", \"f\"]"},
     {"t = tosparse(where(t == 'c', None, t))", "[null, \"e\", null, \"f\"]"},
+    {"trim(t, 2)", "[null, \"f\"]"},
 };
 
 static long countdown;

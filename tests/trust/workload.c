@@ -60,6 +60,8 @@ void model_advance(model *m)
             uint64_t cell = random_below(&seed, CELLS);
             m->now.dense[cell] = m->now.sparse[cell] = m->now.text[cell % TEXTS] = m->step;
         }
+        memmove(m->now.times, m->now.times + 1, sizeof(uint64_t[RING - 1]));
+        m->now.times[RING - 1] = m->step;
     }
 }
 
@@ -81,6 +83,29 @@ static tdb_status write_texts(tdb_txn *txn, int64_t start, int64_t stride, int64
     return tdb_assign(tdb_ref(txn, "text"), 1, &cells, spelled(txn, count, numbers));
 }
 
+/* A frame counts up from its time, and its row of the sparse `marks` has the time twice. */
+static tdb_status create_ring(tdb_txn *txn)
+{
+    char text[400];
+    snprintf(text, sizeof text,
+             "create('time', %d, uint64); time.dims = ('time',)\n"
+             "create('ring', (%d, %d), uint64, chunks=(4, 64)); ring.dims = ('time', 'x')\n"
+             "create('marks', (%d, 2), uint64, sparse=True); marks.dims = ('time', 'y')\n"
+             "ring[:] = arange(%d)",
+             RING, RING, FRAME, RING, FRAME);
+    return tdb_exec(txn, text);
+}
+
+static tdb_status turn_ring(tdb_txn *txn, uint64_t step)
+{
+    char text[200];
+    snprintf(text, sizeof text,
+             "let now = %" PRIu64 "; append(time, now); append(ring, now + arange(%d))\n"
+             "append(marks, [now, now]); trim(ring, 1)",
+             step, FRAME);
+    return tdb_exec(txn, text);
+}
+
 static tdb_status write_small(tdb_txn *txn, uint64_t step)
 {
     uint64_t seed = step;
@@ -90,7 +115,7 @@ static tdb_status write_small(tdb_txn *txn, uint64_t step)
         TRY(tdb_set(txn, "sparse", at, TDB_UINT64, &step));
         TRY(write_texts(txn, cell % TEXTS, 1, 1, &step));
     }
-    return TDB_OK;
+    return turn_ring(txn, step);
 }
 
 static tdb_status write_large(tdb_txn *txn, uint64_t step)
@@ -124,6 +149,7 @@ static tdb_status replace(tdb_txn *txn, uint64_t step)
         TRY(tdb_read(tdb_ref(txn, "dense"), made.dense, sizeof made.dense));
         TRY(tdb_read(tdb_ref(txn, "sparse"), made.sparse, sizeof made.sparse));
     }
+    TRY(step > 1 ? TDB_OK : create_ring(txn));
     invent(step, &made);
     TRY(tdb_dataset_open(txn, &(tdb_dataset_options){.if_exists = TDB_IF_EXISTS_ASSIGN}, &dataset));
     const tdb_status status =
@@ -231,6 +257,22 @@ static tdb_status compare_texts(tdb_txn *txn, const uint64_t *expected)
     return TDB_OK;
 }
 
+static tdb_status compare_ring(tdb_txn *txn, const uint64_t *expected)
+{
+    uint64_t times[RING], frames[RING][FRAME], marks[RING][2];
+    TRY(tdb_read(tdb_ref(txn, "time"), times, sizeof times));
+    TRY(tdb_read(tdb_ref(txn, "ring"), frames, sizeof frames));
+    TRY(tdb_read(tdb_ref(txn, "marks"), marks, sizeof marks));
+    for (int row = 0; row < RING; row++) {
+        const uint64_t time = expected[row];
+        REQUIRE(times[row] == time && marks[row][0] == time && marks[row][1] == time,
+                "the ring is out of step");
+        for (int i = 0; i < FRAME; i++)
+            REQUIRE(frames[row][i] == time + (uint64_t)i, "the ring has wrong values");
+    }
+    return TDB_OK;
+}
+
 static bool require_step(void *step, const char *text)
 {
     REQUIRE(strtoull(text, NULL, 10) == *(uint64_t *)step, "the attribute is of step %s", text);
@@ -246,7 +288,7 @@ static tdb_status compare_view(tdb_db *db, const char *snapshot, const tensors *
     tdb_status status = TDB_OK;
     if (step && !(status = compare_tensor(txn, "dense", t->dense)) &&
         !(status = compare_tensor(txn, "sparse", t->sparse)) &&
-        !(status = compare_texts(txn, t->text)))
+        !(status = compare_texts(txn, t->text)) && !(status = compare_ring(txn, t->times)))
         status = tdb_attr_get(txn, "dense", "step", require_step, &step);
     tdb_abort(txn);
     return status;

@@ -6,6 +6,10 @@
 
 enum { ROWS = 96, COLUMNS = 128, CELLS = ROWS * COLUMNS, TEXTS = 600 };
 
+/* Each small commit also turns a ring: the first two fill its tail, the third folds that, and the
+ * fourth deletes a row of chunks. */
+enum { RING = 5, FRAME = 160 };
+
 /* Step 1 makes the tensors. Then these come round in turn. */
 typedef enum step_kind {
     STEP_SNAPSHOT,
@@ -25,6 +29,7 @@ extern const char *const step_names[STEP_KINDS];
 typedef struct tensors {
     uint64_t dense[CELLS], sparse[CELLS];
     uint64_t text[TEXTS]; /* each spelled in decimal, and 0 is missing */
+    uint64_t times[RING]; /* of the ring's frames */
 } tensors;
 
 typedef struct model {
