@@ -294,10 +294,14 @@ static tdb_status compare_view(tdb_db *db, const char *snapshot, const tensors *
     return status;
 }
 
+/* The ring's tensors come last. Their frames come and go, and never change. */
 static bool note_difference(void *found, const tdb_difference *d)
 {
-    if (!d->attribute) /* dense, sparse or text */
-        ((int64_t *)found)[(*d->name > 'd') + (*d->name > 's')] = d->cells;
+    static const char *const names[] = {"dense", "sparse", "text"};
+    size_t index = 0;
+    while (index < 3 && strcmp(d->name, names[index]) != 0)
+        index++;
+    ((int64_t *)found)[index] += d->attribute ? 0 : d->cells;
     return true;
 }
 
@@ -313,8 +317,8 @@ static tdb_status compare_differences(tdb_db *db, const tensors *then, const ten
 {
     const int64_t expected[] = {differing(CELLS, then->dense, now->dense),
                                 differing(CELLS, then->sparse, now->sparse),
-                                differing(TEXTS, then->text, now->text)};
-    int64_t found[3] = {0};
+                                differing(TEXTS, then->text, now->text), 0};
+    int64_t found[4] = {0};
     tdb_txn *txn;
     TRY(tdb_begin(db, TDB_READ, &txn));
     const tdb_status status = tdb_snapshot_diff(txn, "kept", NULL, note_difference, found, NULL);
