@@ -331,7 +331,9 @@ typedef struct tdb_schema {
     int64_t chunks[TDB_MAX_RANK]; /* dense only; all zero to have them chosen */
     bool sparse;
     tdb_scalar fill; /* what a cell reads as until it is written, in `dtype` */
-    uint64_t reserved[4];
+    /* For floats: how far a stored value may be from the one that was written. 0 is lossless. */
+    double tolerance;
+    uint64_t reserved[3];
 } tdb_schema;
 
 typedef enum tdb_text_kind {
@@ -1049,6 +1051,17 @@ TDB_API TDB_NODISCARD tdb_status tdb_explain(tdb_expr *x, tdb_text_fn *write, vo
  * NULL to keep the old ones where they fit. Blocks that stay the same are not stored again. */
 TDB_API TDB_NODISCARD tdb_status tdb_store(const char *name, tdb_expr *x, const int64_t *chunks);
 
+/* Zero is the default for every field. */
+typedef struct tdb_store_options {
+    const int64_t *chunks;
+    double tolerance; /* as in a schema; a tensor does not take that of the one it replaces */
+    uint64_t reserved[6];
+} tdb_store_options;
+
+/* tdb_store() with more choices. `options` may be NULL. */
+TDB_API TDB_NODISCARD tdb_status tdb_store_with(const char *name, tdb_expr *x,
+                                                const tdb_store_options *options);
+
 /* tdb_store() for several values under different names, sharing passes as tdb_read_many() does.
  * Every value is of the tensors as they were before the call. Chunks are as for NULL. */
 TDB_API TDB_NODISCARD tdb_status tdb_store_many(size_t count, const char *const *names,
@@ -1112,19 +1125,22 @@ typedef struct tdb_dataset_options {
     tdb_text_fn *stored;  /* told the name of each tensor that was written or found equal */
     tdb_text_fn *skipped; /* told of what cannot be joined; without it, that is an error */
     void *context;
-    uint64_t reserved[8];
+    double tolerance; /* for floats other than coordinates, times and bounds; see tdb_schema */
+    uint64_t reserved[7];
 } tdb_dataset_options;
 
 /* All but the name, and the value or the schema, is optional. */
 typedef struct tdb_variable {
     const char *name;
     tdb_expr *value; /* whose labels become variables too; NULL if it is to come in blocks */
-    /* The form of a value that is to come, and chunks for a new tensor. A dense one's fill is
-     * chosen if it is zero here, except with TDB_IF_EXISTS_ASSIGN. */
+    /* The form of a value that is to come, and chunks and a tolerance for a new tensor. A dense
+     * one's fill is chosen if it is zero here, except with TDB_IF_EXISTS_ASSIGN. */
     const tdb_schema *schema;
     const char *const *dims; /* default: the value's */
     const char *time_units;  /* for new times: these, or the coarsest finer ones that are exact */
-    uint64_t reserved[4];
+    /* If its floats were unpacked from integers: by what. This saves bytes and changes no value. */
+    double scale_factor, add_offset;
+    uint64_t reserved[2];
 } tdb_variable;
 
 typedef struct tdb_awaited {
@@ -1191,7 +1207,8 @@ typedef struct tdb_import_options {
     const char *sample; /* AnnData, 10x: put "-" and this after the name of each cell */
     tdb_masked_fn *masked;
     tdb_join join;
-    uint64_t reserved[5];
+    double tolerance; /* as a dataset's */
+    uint64_t reserved[4];
 } tdb_import_options;
 
 /* Store the arrays of a file as a dataset; "-" is standard input and `options` may be NULL. If it

@@ -43,10 +43,10 @@ FUNCTION(describe)
     if (!ok)
         return NULL;
     const tdb_schema *schema = &info.schema;
-    return Py_BuildValue("Ny#KK",
-                         schema->sparse ? NONE : from_lengths(schema->rank, schema->chunks),
-                         schema->fill.bytes, (Py_ssize_t)tdb_dtype_size(schema->dtype),
-                         (unsigned long long)info.entries, (unsigned long long)info.stored_bytes);
+    return Py_BuildValue(
+        "Ny#KKd", schema->sparse ? NONE : from_lengths(schema->rank, schema->chunks),
+        schema->fill.bytes, (Py_ssize_t)tdb_dtype_size(schema->dtype),
+        (unsigned long long)info.entries, (unsigned long long)info.stored_bytes, schema->tolerance);
 }
 
 static PyObject *with_name(PyObject *args, tdb_status (*call)(tdb_txn *, const char *))

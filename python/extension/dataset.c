@@ -26,8 +26,8 @@ FUNCTION(dataset_open)
     int if_exists, join;
     PyObject *notes;
     tdb_dataset_options how = {.skipped = collect_text};
-    if (!PyArg_ParseTuple(args, "O!siizO!", txn_type, &txn, &how.group, &if_exists, &join,
-                          &how.along, &PyList_Type, &notes))
+    if (!PyArg_ParseTuple(args, "O!siizO!d", txn_type, &txn, &how.group, &if_exists, &join,
+                          &how.along, &PyList_Type, &notes, &how.tolerance))
         return NULL;
     how.if_exists = if_exists;
     how.join = join;
@@ -50,8 +50,9 @@ FUNCTION(dataset_add)
     tdb_variable variable = {0};
     tdb_schema schema;
     dim_names dims = {0};
-    if (!PyArg_ParseTuple(args, "O!sOOOz", node_type, &node, &variable.name, &value, &form, &names,
-                          &variable.time_units) ||
+    if (!PyArg_ParseTuple(args, "O!sOOOz(dd)", node_type, &node, &variable.name, &value, &form,
+                          &names, &variable.time_units, &variable.scale_factor,
+                          &variable.add_offset) ||
         (form != Py_None && !to_schema(form, &schema)) ||
         (names != Py_None && !to_dims(names, &dims)) || !enter_dataset(node))
         return NULL;

@@ -34,11 +34,11 @@ FUNCTION(import_file)
     lengths chunks;
     import_lists lists;
     tdb_import_options how = {.stored = on_stored, .masked = on_masked, .context = &lists};
-    if (!PyArg_ParseTuple(args, "O!y(zzzzzz)(iiii)O&(ppcci)OO", txn_type, &txn, &path, &how.format,
+    if (!PyArg_ParseTuple(args, "O!y(zzzzzz)(iiii)O&(ppcci)OOd", txn_type, &txn, &path, &how.format,
                           &how.name, &how.only, &how.prefix, &how.append_dim, &how.sample,
                           &if_exists, &join, &dtype, &layout, to_lengths, &chunks, &raw,
                           &coordinates, &how.delimiter, &how.decimal, &how.header, &lists.skipped,
-                          &lists.masked))
+                          &lists.masked, &how.tolerance))
         return NULL;
     how.if_exists = if_exists;
     how.join = join;

@@ -49,13 +49,14 @@ int to_schema(PyObject *tuple, void *result)
     int dtype, sparse;
     const char *fill;
     Py_ssize_t size;
-    if (!PyArg_ParseTuple(tuple, "iO&O&py#", &dtype, to_lengths, &shape, to_lengths, &chunks,
-                          &sparse, &fill, &size) ||
+    double tolerance = 0;
+    if (!PyArg_ParseTuple(tuple, "iO&O&py#|d", &dtype, to_lengths, &shape, to_lengths, &chunks,
+                          &sparse, &fill, &size, &tolerance) ||
         !succeeded(check_chunks(&chunks, shape.count)))
         return false;
     if ((size_t)size != tdb_dtype_size(dtype))
         return succeeded(tdb_fail(TDB_ESHAPE, "the fill value must be a single number"));
-    *schema = (tdb_schema){dtype, shape.count, .sparse = sparse};
+    *schema = (tdb_schema){dtype, shape.count, .sparse = sparse, .tolerance = tolerance};
     memcpy(schema->shape, shape.items, sizeof schema->shape);
     memcpy(schema->chunks, chunks.items, sizeof schema->chunks);
     memcpy(&schema->fill, fill, (size_t)size);

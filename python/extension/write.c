@@ -1,10 +1,11 @@
 /* Writing values. */
 #include "binding.h"
 
-static tdb_status store(const char *name, tdb_expr *x, const lengths *chunks)
+static tdb_status store(const char *name, tdb_expr *x, const lengths *chunks, double tolerance)
 {
     tdb_status status = check_chunks(chunks, tdb_expr_rank(x));
-    return status ? status : tdb_store(name, x, chunks->given ? chunks->items : NULL);
+    const tdb_store_options options = {chunks->given ? chunks->items : NULL, tolerance};
+    return status ? status : tdb_store_with(name, x, &options);
 }
 
 FUNCTION(store)
@@ -12,9 +13,10 @@ FUNCTION(store)
     const char *name;
     node_object *x;
     lengths chunks;
-    if (!PyArg_ParseTuple(args, "sO!O&", &name, node_type, &x, to_lengths, &chunks))
+    double tolerance;
+    if (!PyArg_ParseTuple(args, "sO!O&d", &name, node_type, &x, to_lengths, &chunks, &tolerance))
         return NULL;
-    RETURN_RUN(NONE, x->txn, store(name, x->expr, &chunks));
+    RETURN_RUN(NONE, x->txn, store(name, x->expr, &chunks, tolerance));
 }
 
 static PyObject *update(PyObject *args,

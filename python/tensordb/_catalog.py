@@ -136,6 +136,7 @@ class Catalog(Owner, Mapping[str, Tensor]):
         chunks: ShapeLike | None = None,
         sparse: bool | None = None,
         fill: Any = None,
+        tolerance: float | None = None,
         dims: Iterable[str | None] | None = None,
         attrs: Mapping[str, Any] | None = None,
     ) -> Tensor:
@@ -143,9 +144,13 @@ class Catalog(Owner, Mapping[str, Tensor]):
 
         `value` is an expression, an array, dense or sparse, or anything sliceable, which is read in
         blocks. `fill` is the tensor's fill value, and goes into masked cells in place of NaN.
+        With a `tolerance`, floats take fewer bytes and may be off by that much, now and in any
+        later write into the tensor.
         """
         code = None if dtype is None else _arrays.code_of(dtype)
-        layout = _storing.Layout(code, _arrays.optional_lengths(chunks), sparse, fill)
+        layout = _storing.Layout(
+            code, _arrays.optional_lengths(chunks), sparse, fill, _storing.tolerance_of(tolerance)
+        )
         with self._writing() as tx:
             with tx._rebinding([name]):
                 _storing.store(tx, name, value, layout)
@@ -169,12 +174,17 @@ class Catalog(Owner, Mapping[str, Tensor]):
         chunks: ShapeLike | None = None,
         sparse: bool = False,
         fill: Any = 0,
+        tolerance: float | None = None,
         dims: Iterable[str | None] | None = None,
         attrs: Mapping[str, Any] | None = None,
     ) -> Tensor:
         """Make a tensor that holds `fill` everywhere, in constant time. The name must be free."""
         layout = _storing.Layout(
-            _arrays.code_of(dtype), _arrays.optional_lengths(chunks), sparse, fill
+            _arrays.code_of(dtype),
+            _arrays.optional_lengths(chunks),
+            sparse,
+            fill,
+            _storing.tolerance_of(tolerance),
         )
         with self._writing() as tx:
             _storing.create(tx, name, _arrays.lengths(shape), layout)

@@ -18,7 +18,7 @@ from ._errors import DTypeError, InvalidError, ShapeError
 from ._files import Path
 from ._store import writing_to
 from ._tensor import Tensor
-from ._writer import Join, Layout, Mode, Remedy, Writer, hinting
+from ._writer import Join, Layout, Mode, Remedy, Writer, hinting, tolerance_of
 
 _MODES = {None: Mode.OVERWRITE, "a": Mode.OVERWRITE, "w-": Mode.REFUSE, "w": Mode.CLEAR}
 _SPELLINGS: dict[int, str] = {
@@ -54,7 +54,12 @@ def _check_name(name: object) -> None:
 
 
 def _describe(
-    tx: Catalog, writer: Writer, prefix: str, data: xr.Dataset, along: str | None
+    tx: Catalog,
+    writer: Writer,
+    prefix: str,
+    data: xr.Dataset,
+    along: str | None,
+    tolerances: Mapping[str, float],
 ) -> None:
     variables, attrs = conventions.encode_dataset_coordinates(data)
     variables = {NONE_VAR_NAME if name is None else name: x for name, x in variables.items()}
@@ -69,15 +74,16 @@ def _describe(
         variable = _variables.normalise(name, variable, name == along or name in variable.dims)
         part = _variables.describe(name, variable, bounded.get(name))
         dims = tuple(map(str, variable.dims))
+        layout = Layout(tolerance=tolerances.get(prefix + name, 0.0), packing=part.packing)
         if isinstance(part.value, Tensor) and _foreign.is_at_home(part.value, store):
             node = _operands.as_node(tx, tx._txn(), _foreign.moved(part.value, store))
-            writer.add(prefix + name, node, dims)
+            writer.add(prefix + name, node, dims, layout)
         elif variable._in_memory or _sparse.is_sparse(part.value) or not variable.ndim:
             node = _operands.as_node(tx, tx._txn(), part.value)
-            writer.add(prefix + name, node, dims, time_units=part.time_units)
+            writer.add(prefix + name, node, dims, layout, part.time_units)
         else:
             source = _sources.Source(part.value)
-            writer.add_source(prefix + name, source, dims, Layout(), part.time_units)
+            writer.add_source(prefix + name, source, dims, layout, part.time_units)
         writer.annotate(prefix + name, part.attrs)
     writer.add_group(prefix)
     writer.annotate(prefix, attrs)
@@ -123,12 +129,14 @@ def store(
     append_dim: str | None = None,
     region: Literal["auto"] | Mapping[str, Literal["auto"]] | None = None,
     join: Join = "exact",
+    tolerance: float | Mapping[str, float | None] | None = None,
 ) -> None:
     """Store every variable and attribute in one transaction, or none, lined up by their labels.
 
     Variables replace the tensors of their names, but no coordinate changes. `append_dim` extends
     them, and `join` then allows other labels on the other dimensions. `region="auto"` writes over
     the cells with the same labels. `mode="w"` drops the group first. Lazy data is read in blocks.
+    A `tolerance` is for all floats but coordinates, times and bounds, or for each variable by name.
     """
     action, along = _choose(mode, append_dim, region)
     if isinstance(dataset, xr.DataTree):
@@ -136,14 +144,20 @@ def store(
         parts = {"" if key == "." else f"{key}/": n.to_dataset(inherit=False) for key, n in nodes}
     else:
         parts = {"": dataset.to_dataset() if isinstance(dataset, xr.DataArray) else dataset}
+    named = dict(tolerance) if isinstance(tolerance, Mapping) else {}
+    common = 0.0 if isinstance(tolerance, Mapping) else tolerance_of(tolerance)
+    tolerances = {name: tolerance_of(one) for name, one in named.items()}
+    known = {f"{prefix}{name}" for prefix, part in parts.items() for name in part.variables}
+    if unknown := [name for name in named if name not in known]:
+        raise InvalidError(f"a tolerance is given for {unknown[0]!r}, which is no variable")
     replaced = () if action in (Mode.APPEND, Mode.UPDATE) else None
     target = target if isinstance(target, Catalog) else os.path.expanduser(target)
     with writing_to(target) as tx:
         for prefix, part in parts.items() if mode == "a" and action is Mode.OVERWRITE else ():
             _check_sizes(tx, prefix_of(group) + prefix, part)
-        writer = Writer(tx, action, prefix_of(group), along, join)
+        writer = Writer(tx, action, prefix_of(group), along, join, common)
         with tx._rebinding(replaced), hinting(_SPELLINGS), writer:
             for prefix, part in parts.items():
-                _describe(tx, writer, prefix, part, along)
+                _describe(tx, writer, prefix, part, along, tolerances)
         for note in writer.notes:
             warnings.warn(note, stacklevel=2)

@@ -14,7 +14,7 @@ from . import _arrays, _core, _operands
 from ._arrays import ShapeLike
 from ._errors import InvalidError, MissingFileError, NotFoundError
 from ._lazy import Lazy, Owner
-from ._writer import Join, Remedy, hinting, join_code
+from ._writer import Join, Remedy, hinting, join_code, tolerance_of
 
 Path: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
@@ -63,6 +63,7 @@ def import_file(
     chunks: ShapeLike | None = None,
     dtype: DTypeLike | None = None,
     sparse: bool | None = None,
+    tolerance: float | None = None,
     raw: bool = False,
     coordinates: bool = False,
     delimiter: str | None = None,
@@ -99,6 +100,7 @@ def import_file(
             table,
             skipped if on_skipped else None,
             masked,
+            tolerance_of(tolerance),
         )
         for message in skipped:
             assert on_skipped

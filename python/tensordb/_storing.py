@@ -9,9 +9,9 @@ from . import _arrays, _core, _operands, _sources, _sparse
 from ._arrays import Shape
 from ._attributes import Attributes
 from ._lazy import Owner
-from ._writer import Dims, Layout, Mode, Remedy, Writer, hinting
+from ._writer import Dims, Layout, Mode, Remedy, Writer, hinting, tolerance_of
 
-__all__ = ["Layout", "create", "store", "store_all"]
+__all__ = ["Layout", "create", "store", "store_all", "tolerance_of"]
 
 
 def store(tx: Owner, name: str, value: Any, layout: Layout) -> None:
@@ -101,7 +101,7 @@ def _store_whole(tx: Owner, name: str, value: Any, layout: Layout) -> None:
     shape, code, sparse = _core.form(node)
     takes_fill = layout.fill is not None and not sparse
     if not takes_fill or any(_core.dims(node)):  # only this call heeds labels
-        _core.store(name, node, layout.chunks)
+        _core.store(name, node, layout.chunks, 0.0 if takes_fill else layout.tolerance)
         node = _core.ref(tx._txn(), name)
     if takes_fill:
         with Writer(tx, Mode.ASSIGN) as writer:

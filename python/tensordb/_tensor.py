@@ -180,12 +180,17 @@ class Tensor(Operators):
     def stored_bytes(self) -> int:
         return self._describe("stored bytes")[3]
 
+    @property
+    def tolerance(self) -> float | None:
+        """How far a stored tensor's values may be from those written; None if it is lossless."""
+        return None if self.name is None else self._describe("a tolerance")[4] or None
+
     def _stored(self, what: str) -> str:
         if self.name is None:
             raise AttributeError(f"only a stored tensor has {what}, not a value made from one")
         return self.name
 
-    def _describe(self, what: str) -> tuple[Shape | None, bytes, int, int]:
+    def _describe(self, what: str) -> tuple[Shape | None, bytes, int, int, float]:
         return _core.describe(self._owner._txn(), self._stored(what))
 
     def __len__(self) -> int:

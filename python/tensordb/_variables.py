@@ -34,6 +34,7 @@ class Described:
     value: Any
     attrs: dict[Any, Any]
     time_units: str | None = None
+    packing: tuple[float, float] = (0.0, 0.0)
 
 
 class _Mapped:
@@ -153,6 +154,16 @@ def _as_characters(variable: xr.Variable) -> dict[str, Any]:
     return {"original_char_length": width, "original_char_dim": f"string{width}"}
 
 
+def _packing(variable: xr.Variable) -> tuple[float, float]:
+    """The factor and offset by which xarray made its floats of a file's integers, or zeros."""
+    encoding = variable.encoding
+    with contextlib.suppress(TypeError, ValueError):
+        if variable.dtype.kind == "f" and np.dtype(encoding.get("dtype")).kind in "iu":
+            factor, offset = encoding.get("scale_factor", 1), encoding.get("add_offset", -0.0)
+            return float(np.asarray(factor).item()), float(np.asarray(offset).item())
+    return 0.0, 0.0
+
+
 def describe(name: str, variable: xr.Variable, bounded: xr.Variable | None) -> Described:
     """Numbers are stored as they are, whatever packing they once had."""
     attrs = dict(variable.attrs)
@@ -170,7 +181,7 @@ def describe(name: str, variable: xr.Variable, bounded: xr.Variable | None) -> D
             attrs |= _as_characters(variable)
         value = _sources.unwrap(variable)
         is_array = variable._in_memory and not _sparse.is_sparse(value)
-        return Described(variable.values if is_array else value, attrs)
+        return Described(variable.values if is_array else value, attrs, None, _packing(variable))
     units = (variable if bounded is None else bounded).encoding.get("units")
     return Described(times.value, attrs | times.attrs, units or times.time_units)
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import numbers
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from . import _arrays, _attributes, _core, _operands, _sources, _sparse
 from ._arrays import Box, Shape
-from ._errors import Error, InvalidError
+from ._errors import DTypeError, Error, InvalidError
 from ._lazy import Owner
 
 Join: TypeAlias = Literal["exact", "inner", "outer"]
@@ -48,11 +49,21 @@ class Layout(NamedTuple):
     chunks: Shape | None = None
     sparse: bool | None = None
     fill: object = None
+    tolerance: float = 0.0
+    packing: tuple[float, float] = (0.0, 0.0)  # the factor and offset that it was unpacked by
 
     def schema(self, txn: _core.Txn, shape: Shape) -> tuple[Any, ...]:
         assert self.code
         fill = _arrays.scalar_bytes(txn, 0 if self.fill is None else self.fill, self.code)
-        return self.code, shape, self.chunks, bool(self.sparse), fill
+        return self.code, shape, self.chunks, bool(self.sparse), fill, self.tolerance
+
+
+def tolerance_of(given: object) -> float:
+    if given is None:
+        return 0.0
+    if isinstance(given, bool) or not isinstance(given, numbers.Real):
+        raise DTypeError(f"a tolerance is a number, not {given!r}")
+    return float(given)
 
 
 def join_code(join: str) -> int:
@@ -76,12 +87,20 @@ class Writer:
     """Describe a dataset inside a `with` block. It is written at the end, unless that fails."""
 
     def __init__(
-        self, tx: Owner, mode: Mode, group: str = "", along: str | None = None, join: str = "exact"
+        self,
+        tx: Owner,
+        mode: Mode,
+        group: str = "",
+        along: str | None = None,
+        join: str = "exact",
+        tolerance: float = 0.0,
     ) -> None:
         self._tx, self._txn = tx, tx._txn()
         self._sources: dict[str, tuple[_sources.Source, Layout]] = {}
         self.notes: list[str] = []  # of what was left out
-        self._node = _core.dataset_open(self._txn, group, mode, join_code(join), along, self.notes)
+        self._node = _core.dataset_open(
+            self._txn, group, mode, join_code(join), along, self.notes, tolerance
+        )
 
     def add(
         self,
@@ -91,8 +110,11 @@ class Writer:
         layout: Layout | None = None,
         time_units: str | None = None,
     ) -> None:
-        schema = layout and layout.schema(self._txn, _core.form(node)[0])
-        _core.dataset_add(self._node, name, node, schema, dims, time_units)
+        shape, code, _ = _core.form(node)
+        layout = layout or Layout()
+        needs_schema = layout.code or layout.tolerance
+        schema = layout._replace(code=code).schema(self._txn, shape) if needs_schema else None
+        _core.dataset_add(self._node, name, node, schema, dims, time_units, layout.packing)
 
     def add_source(
         self,
@@ -109,7 +131,7 @@ class Writer:
             fill = getattr(sample, "fill_value", 0) if layout.fill is None else layout.fill
             layout = layout._replace(sparse=True, fill=fill)
         schema = layout.schema(self._txn, source.shape)
-        _core.dataset_add(self._node, name, None, schema, dims, time_units)
+        _core.dataset_add(self._node, name, None, schema, dims, time_units, layout.packing)
         self._sources[name] = source, given
 
     def annotate(self, owner: str, attrs: Mapping[Any, Any]) -> None:

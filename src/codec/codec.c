@@ -5,7 +5,7 @@
 #include "codec/encodings.h"
 #include "kernel/kernel.h"
 
-typedef enum tag { TAG_RAW, TAG_CONSTANT, TAG_PACKED, TAG_ZSTD, TAG_CHECKED } tag;
+typedef enum tag { TAG_RAW, TAG_CONSTANT, TAG_PACKED, TAG_ZSTD, TAG_CHECKED, TAG_SCALED } tag;
 
 enum { TOO_SHORT_TO_COMPRESS = 64, WORTH_CHECKS = 8 << 10 };
 
@@ -29,22 +29,36 @@ static size_t choose_lag(size_t row)
     return (TDB_STRIDE + row - 1) / row * row;
 }
 
+/* Rice codes decode more slowly than packs, so they must save a little. */
+static tdb_status try_rice(const tdb_lanes *lanes, uint8_t *packed, size_t *size)
+{
+    uint8_t *room = tdb_scratch(tdb_rice_bound(lanes->count));
+    if (!room)
+        return TDB_ENOMEM;
+    const size_t coded = tdb_rice_encode(lanes, room);
+    if (coded < *size - *size / 32)
+        memcpy(packed, room, *size = coded);
+    return TDB_OK;
+}
+
 /* Leaves *size alone if no encoding beats it. */
-static tdb_status compress(const tdb_encodable *run, const void *values, uint8_t *out, size_t *size)
+static tdb_status compress(const tdb_encodable *run, bool with_rice, const void *values,
+                           uint8_t *out, size_t *size)
 {
     size_t lane_size = lane_size_of(run->dtype), parts = tdb_dtype_size(run->dtype) / lane_size;
     tdb_lanes lanes = {values, run->count * parts, lane_size, choose_lag(run->row * parts),
                        tdb_is_inexact(run->dtype)};
     size_t packed = tdb_packed_encode(&lanes, out + 1), squeezed = 0;
+    if (with_rice)
+        TDB_TRY(try_rice(&lanes, out + 1, &packed));
     if (packed < *size - *size / 32) {
         *out = TAG_PACKED;
         *size = packed;
     }
-    size_t saving = *size / 10 > run->least_saving ? *size / 10 : run->least_saving;
-    tdb_arena_mark mark = tdb_scratch_mark();
-    tdb_status status =
-        saving < *size ? tdb_zstd_encode(&lanes, *size - saving, out + 1, &squeezed) : TDB_OK;
-    tdb_scratch_release(mark);
+    const size_t share = *size / (with_rice ? 16 : 10);
+    const size_t saving = share > run->least_saving ? share : run->least_saving;
+    if (saving < *size)
+        TDB_TRY(tdb_zstd_encode(&lanes, *size - saving, out + 1, &squeezed));
     if (squeezed) {
         *out = TAG_ZSTD;
         *size = squeezed;
@@ -52,18 +66,25 @@ static tdb_status compress(const tdb_encodable *run, const void *values, uint8_t
         *out = TAG_CHECKED;
         *size = tdb_packed_add_checks(&lanes, out + 1, packed);
     }
-    return status;
+    return TDB_OK;
 }
 
-tdb_status tdb_encode(const tdb_encodable *run, const void *values, uint8_t *out, size_t *size)
+static bool is_constant(const tdb_encodable *run, const char *values)
+{
+    const size_t element = tdb_dtype_size(run->dtype);
+    return run->count > 1 && !memcmp(values, values + element, (run->count - 1) * element);
+}
+
+static tdb_status encode_plain(const tdb_encodable *run, bool with_rice, const void *values,
+                               uint8_t *out, size_t *size)
 {
     size_t element = tdb_dtype_size(run->dtype), body = run->count * element;
     *out = TAG_RAW;
-    if (run->count > 1 && !memcmp(values, (const char *)values + element, body - element)) {
+    if (is_constant(run, values)) {
         *out = TAG_CONSTANT;
         body = element;
     } else if (body > TOO_SHORT_TO_COMPRESS) {
-        TDB_TRY(compress(run, values, out, &body));
+        TDB_TRY(compress(run, with_rice, values, out, &body));
     }
     if (*out == TAG_RAW || *out == TAG_CONSTANT)
         memcpy(out + 1, values, body);
@@ -71,12 +92,60 @@ tdb_status tdb_encode(const tdb_encodable *run, const void *values, uint8_t *out
     return TDB_OK;
 }
 
+tdb_status tdb_encode_numbers(const tdb_encodable *run, const void *values, uint8_t *out,
+                              size_t *size)
+{
+    return encode_plain(run, run->dtype == TDB_UINT16, values, out, size);
+}
+
+/* Scales win unless their head weighs much: in a short run, or with many strays. */
+static tdb_status encode(const tdb_encodable *run, const void *values, uint8_t *out, size_t *size)
+{
+    enum { SHORT = 1024 };
+    const size_t raw = run->count * tdb_dtype_size(run->dtype);
+    tdb_bytes scaled = {0};
+    size_t strays = 0;
+    if (run->scales.count && tdb_dtype_kind(run->dtype) == TDB_KIND_FLOAT &&
+        raw > TOO_SHORT_TO_COMPRESS && !is_constant(run, values))
+        TDB_TRY(tdb_scaled_encode(run, values, &scaled, &strays));
+    *size = SIZE_MAX;
+    if (scaled.size < SHORT || scaled.size > raw / 2 || strays > run->count / 64)
+        TDB_TRY(encode_plain(run, false, values, out, size));
+    if (scaled.size && 1 + scaled.size < *size) {
+        *out = TAG_SCALED;
+        memcpy(out + 1, scaled.data, scaled.size);
+        *size = 1 + scaled.size;
+    }
+    return TDB_OK;
+}
+
+tdb_status tdb_encode(const tdb_encodable *run, const void *values, uint8_t *out, size_t *size)
+{
+    tdb_arena_mark mark = tdb_scratch_mark();
+    tdb_status status = encode(run, values, out, size);
+    tdb_scratch_release(mark);
+    return status;
+}
+
+/* Takes the tag if it is that one. */
+static bool take_scaled(tdb_bytes *in)
+{
+    return in->size && *in->data == TAG_SCALED && tdb_take_bytes(in, 1);
+}
+
+tdb_status tdb_scales_extend(tdb_scales *scales, tdb_bytes encoded)
+{
+    return take_scaled(&encoded) ? tdb_scaled_list(encoded, scales) : TDB_OK;
+}
+
 bool tdb_checks_its_parts(tdb_bytes in)
 {
+    in = take_scaled(&in) ? tdb_scaled_numbers(in) : in;
     return tdb_take_le(&in, 1) == TAG_CHECKED;
 }
 
-static tdb_status decode(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *span, char *values)
+tdb_status tdb_decode_plain(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *span,
+                            char *values)
 {
     size_t element = tdb_dtype_size(dtype), lane_size = lane_size_of(dtype);
     size_t parts = element / lane_size, length = span->end - span->first;
@@ -103,6 +172,7 @@ static tdb_status decode(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *
     case TAG_ZSTD:
         *span = (tdb_span){0, count};
         return tdb_zstd_decode(count * parts, lane_size, in, values);
+    case TAG_SCALED: return TDB_ECORRUPT;
     default: /* the payload's checksum holds, so this is a later release's and not damage */
         return in.data ? TDB_FAIL(TDB_EFORMAT,
                                   "it has encoding %u, which this tensordb does not know; upgrade "
@@ -116,7 +186,9 @@ tdb_status tdb_decode(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *wan
 {
     tdb_span all = {0, count};
     tdb_arena_mark mark = tdb_scratch_mark();
-    tdb_status status = decode(dtype, count, in, wanted ? wanted : &all, values);
+    wanted = wanted ? wanted : &all;
+    tdb_status status = take_scaled(&in) ? tdb_scaled_decode(dtype, count, in, wanted, values)
+                                         : tdb_decode_plain(dtype, count, in, wanted, values);
     tdb_scratch_release(mark);
     return status == TDB_ECORRUPT ? TDB_DAMAGED("its values are malformed or fail a checksum")
                                   : status;

@@ -2,8 +2,7 @@
  * encodings from a sample; docs/format.md has their layouts. */
 #pragma once
 
-#include "base/bytes.h"
-#include "tensordb.h"
+#include "codec/scale.h"
 
 typedef struct tdb_encodable {
     tdb_dtype dtype;
@@ -13,6 +12,7 @@ typedef struct tdb_encodable {
      * and at least this many. */
     size_t least_saving;
     bool read_in_parts; /* so that parts are worth checksums of their own */
+    tdb_scales scales;  /* that real floats may have */
 } tdb_encodable;
 
 /* The room that tdb_encode() needs. */

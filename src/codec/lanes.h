@@ -32,6 +32,7 @@ typedef enum tdb_predictor {
     TDB_PREDICT_LEFT,
     TDB_PREDICT_PLANE, /* left + above - diagonal */
     TDB_PREDICT_FLOOR, /* the segment's least value, for counts and gaps */
+    TDB_PREDICT_SLOPE, /* with segments of another kind, in Rice codes: see isa/rice.c */
     TDB_PREDICTOR_COUNT
 } tdb_predictor;
 
@@ -53,14 +54,19 @@ static inline double tdb_divisor(int code)
     return divisor;
 }
 
-/* Indexed by log2 of the lane size. `count` is at most a segment for the first three. */
-typedef const struct tdb_lane_kernels {
-    /* The bits that packing would spend on all but the first `skipped` lanes. */
-    size_t (*cost)(const tdb_recipe *recipe, size_t count, size_t skipped, const void *lanes);
+/* `count` is at most a segment. */
+typedef struct tdb_segment_kernels {
     uint8_t *(*pack)(const tdb_recipe *recipe, size_t count, const void *lanes, uint8_t *out);
     /* Only the first `needed` lanes are restored. */
     bool (*unpack)(const tdb_recipe *recipe, size_t count, size_t needed, tdb_bytes in,
                    void *lanes);
+} tdb_segment_kernels;
+
+/* Indexed by log2 of the lane size. */
+typedef const struct tdb_lane_kernels {
+    /* The bits that packing would spend on a segment but for its first `skipped` lanes. */
+    size_t (*cost)(const tdb_recipe *recipe, size_t count, size_t skipped, const void *lanes);
+    tdb_segment_kernels segments;
     /* Gather byte k of every lane into plane k. With a lag, of its difference from the lane that
      * much earlier, folded so that small differences of either sign are small numbers. */
     void (*split)(size_t count, size_t lag, const void *lanes, uint8_t *planes);
@@ -68,6 +74,9 @@ typedef const struct tdb_lane_kernels {
 } tdb_lane_table[4];
 
 TDB_ISA_DECLARE(tdb_lane_table, tdb_lanes);
+
+/* For lanes of 16 bits, where one of all ones is a hole. */
+TDB_ISA_DECLARE(const tdb_segment_kernels, tdb_rice);
 
 /* A run of lanes, and what the encodings need to know about it. */
 typedef struct tdb_lanes {

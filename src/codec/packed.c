@@ -131,7 +131,7 @@ static tdb_recipe choose_recipe(const tdb_lanes *lanes)
 
     recipe = s.best;
     size_t carried = recipe.form == TDB_FORM_BITS ? 0 : 2;
-    for (recipe.predictor++; recipe.predictor < TDB_PREDICTOR_COUNT; recipe.predictor++)
+    for (recipe.predictor++; recipe.predictor <= TDB_PREDICT_FLOOR; recipe.predictor++)
         consider(&s, recipe, carried + handicaps[recipe.predictor]);
 
     /* A mask that paid for itself under the first form and predictor may no longer. */
@@ -142,21 +142,42 @@ static tdb_recipe choose_recipe(const tdb_lanes *lanes)
     return s.best;
 }
 
-size_t tdb_packed_encode(const tdb_lanes *lanes, uint8_t *out)
+static const tdb_segment_kernels *kernels_for(const tdb_recipe *recipe, size_t lane_size)
 {
-    tdb_recipe recipe = choose_recipe(lanes);
+    return recipe->predictor == TDB_PREDICT_SLOPE ? TDB_ISA_PICK(tdb_rice)
+                                                  : &tdb_lane_kernels_for(lane_size)->segments;
+}
+
+static size_t encode(const tdb_lanes *lanes, tdb_recipe recipe, uint8_t *out)
+{
     uint8_t *ends = tdb_put_le(out, recipe.predictor, 1);
     ends = tdb_put_le(ends, recipe.lag, 2);
     ends = tdb_put_le(ends, recipe.masked ? recipe.dominant : 0, lanes->size);
     uint8_t *body = ends + 4 * segments_in(lanes->count), *at = body;
     for (size_t segment = 0; segment < segments_in(lanes->count); segment++) {
-        at = tdb_lane_kernels_for(lanes->size)
+        at = kernels_for(&recipe, lanes->size)
                  ->pack(&recipe, segment_length(lanes->count, segment),
                         lanes->data + segment * TDB_SEGMENT * lanes->size, at);
         ends = tdb_put_le(ends, (uint64_t)(at - body), 4);
     }
     memset(at, 0, TDB_PADDING);
     return (size_t)(at - out) + TDB_PADDING;
+}
+
+size_t tdb_packed_encode(const tdb_lanes *lanes, uint8_t *out)
+{
+    return encode(lanes, choose_recipe(lanes), out);
+}
+
+/* A lane takes at most 18 bits, and a byte if it ends a run. */
+size_t tdb_rice_bound(size_t count)
+{
+    return tdb_packed_bound(count, 4);
+}
+
+size_t tdb_rice_encode(const tdb_lanes *lanes, uint8_t *out)
+{
+    return encode(lanes, (tdb_recipe){.predictor = TDB_PREDICT_SLOPE, .lag = lanes->lag}, out);
 }
 
 typedef struct layout {
@@ -175,7 +196,8 @@ static bool parse(size_t count, size_t lane_size, tdb_bytes in, layout *l)
     l->header.size -= in.size;
     l->body = (tdb_bytes){in.data, in.size - TDB_PADDING};
     return l->ends && in.size >= TDB_PADDING && l->recipe.predictor < TDB_PREDICTOR_COUNT &&
-           l->recipe.lag >= TDB_STRIDE;
+           l->recipe.lag >= TDB_STRIDE &&
+           (l->recipe.predictor != TDB_PREDICT_SLOPE || lane_size == 2);
 }
 
 static bool find_segment(const layout *l, size_t segment, tdb_bytes *bytes)
@@ -225,9 +247,10 @@ bool tdb_packed_decode(size_t count, size_t lane_size, tdb_bytes in, bool checke
     for (; segment * TDB_SEGMENT < wanted->end; segment++) {
         /* Unpacking is safe on any bytes, and going first it hides the wait for memory. */
         if (!find_segment(&l, segment, &bytes) ||
-            !tdb_lane_kernels_for(lane_size)->unpack(
-                &l.recipe, segment_length(count, segment), segment_length(wanted->end, segment),
-                bytes, (uint8_t *)lanes + segment * TDB_SEGMENT * lane_size))
+            !kernels_for(&l.recipe, lane_size)
+                 ->unpack(&l.recipe, segment_length(count, segment),
+                          segment_length(wanted->end, segment), bytes,
+                          (uint8_t *)lanes + segment * TDB_SEGMENT * lane_size))
             return false;
         if (checked && tdb_checksum(bytes.data, bytes.size, 0) + of_header !=
                            tdb_load_le(sums + CHECK * segment, CHECK))

@@ -156,6 +156,7 @@ tdb_status tdb_dataset_plan(tdb_dataset *dataset)
     tdb_var *m;
     tdb_dimension *d;
     TDB_TRY(tdb_own_labels_describe(dataset));
+    tdb_labels_keep_exact(dataset);
     TDB_TRY(tdb_vars_gather(dataset));
     TDB_TRY(tdb_axes_match(dataset));
     if (dataset->options.if_exists != TDB_IF_EXISTS_ASSIGN)
@@ -169,5 +170,5 @@ tdb_status tdb_dataset_plan(tdb_dataset *dataset)
         TDB_TRY(tdb_dimension_line_up(dataset, d));
     TDB_EACH (m, dataset->members)
         TDB_TRY(decide(dataset, m));
-    return TDB_OK;
+    return tdb_tolerances_settle(dataset);
 }

@@ -2,6 +2,7 @@
  * Along an axis that the block spans, its cells are gathered into order; otherwise it is scattered.
  */
 #include "dataset/dataset.h"
+#include "txn/scales.h"
 
 /* Where a block lands: cells[index] = values. */
 typedef struct landing {
@@ -144,6 +145,12 @@ static tdb_status refuse_differing(const tdb_dataset *dataset, const tdb_var *m)
     }
 }
 
+static tdb_expr *is_tolerated(const tdb_var *m, tdb_expr *stored, tdb_expr *incoming)
+{
+    tdb_expr *apart = tdb_unary("abs", TDB_DO(subtract, tdb_cast(stored, TDB_FLOAT64), incoming));
+    return TDB_DO(less_equal, apart, tdb_number(incoming->txn, TDB_FLOAT64, m->tolerance));
+}
+
 static tdb_status check(const tdb_dataset *dataset, const tdb_var *m, const int64_t *start,
                         tdb_expr *x)
 {
@@ -152,7 +159,8 @@ static tdb_status check(const tdb_dataset *dataset, const tdb_var *m, const int6
     TDB_TRY(land(m, TDB_INCOMING, TO_STORED, start, &l));
     tdb_expr *stored = cells_met(&l);
     tdb_expr *same = TDB_DO(equal, tdb_var_comparable(m, stored), tdb_var_comparable(m, l.values));
-    tdb_expr *near = tdb_var_times_near(m, stored, l.values);
+    tdb_expr *near =
+        m->tolerance ? is_tolerated(m, stored, l.values) : tdb_var_times_near(m, stored, l.values);
     tdb_expr *gap = is_missing(m, stored), *other_gap = is_missing(m, l.values);
     if (near)
         same = TDB_DO(logical_or, same, near);
@@ -169,6 +177,10 @@ tdb_status tdb_block_write(const tdb_var *m, tdb_side side, const int64_t *start
     tdb_tensor *tensor;
     TDB_TRY(tdb_expr_status(x));
     TDB_TRY(tdb_tensor_find(x->txn, TDB_WRITE, m->target, &tensor));
+    if (side == TDB_INCOMING) {
+        TDB_TRY(tdb_scales_prune(tensor));
+        TDB_TRY(tdb_scales_announce(m, side, tensor));
+    }
     landing l = {tdb_bare_node(tensor), x};
     TDB_TRY(land(m, side, TO_RESULT, start, &l));
     if (!tdb_expr_cells(l.values))

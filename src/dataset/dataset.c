@@ -72,7 +72,7 @@ static tdb_status check_options(const tdb_dataset_options *options)
         return TDB_FAIL(TDB_EINVAL, "if_exists or join has an unknown value");
     if (options->join && options->if_exists != TDB_IF_EXISTS_APPEND)
         return TDB_FAIL(TDB_EINVAL, "a join applies only to an append");
-    return TDB_OK;
+    return tdb_tolerance_check(TDB_FLOAT64, options->tolerance);
 }
 
 static bool keep_text(tdb_dataset *dataset, const char **text)
@@ -166,6 +166,8 @@ static tdb_status add(tdb_dataset *dataset, const tdb_variable *variable)
                                  variable->dims ? variable->dims : value->dims, &m));
     m->awaited = !variable->value;
     m->wanted_units = units;
+    m->tolerance = schema ? schema->tolerance : 0;
+    m->packing = (tdb_scale){variable->scale_factor, variable->add_offset};
     if (variable->value && !variable->dims && dataset->options.if_exists != TDB_IF_EXISTS_ASSIGN)
         TDB_TRY(tdb_expr_status(m->labelled =
                                     tdb_retain(value->follows_writes ? tdb_fix(value) : value)));

@@ -16,6 +16,7 @@
 #pragma once
 
 #include "base/time_units.h"
+#include "codec/scale.h"
 #include "dataset/attributes.h"
 #include "expr/expr.h"
 #include "txn/replace.h"
@@ -80,6 +81,9 @@ typedef struct tdb_var {
     const tdb_scalar *fill;
     const char *wanted_units;
     tdb_expr *labelled; /* the value with its labels, if those count */
+    tdb_scale packing;  /* that it was unpacked by, unless its factor is 0 */
+    bool stays_exact;   /* whatever tolerance the dataset has */
+    double tolerance;   /* that it was given; from compactness.c on, that of the result */
 
     /* members.c */
     bool exists;     /* a tensor has the name, even if it is no part */
@@ -124,6 +128,7 @@ struct tdb_dataset {
     tdb_var *key;          /* the vector that labels its dimension in place of the coordinate */
     bool is_piece;         /* of a file, other pieces of which may have the dimension that grows */
     bool grows;
+    bool has_tolerated; /* its tolerance applies to some member */
 
     enum { TDB_DESCRIBING, TDB_CHECKING, TDB_WRITING, TDB_ENDED } stage;
     size_t next;        /* the member that the stage has come to */
@@ -262,6 +267,14 @@ tdb_status tdb_dimension_line_up(tdb_dataset *dataset, tdb_dimension *d);
 
 /* Whether the stored cells all stay, and keep their places along it. */
 bool tdb_dimension_keeps_stored(const tdb_dimension *d);
+
+/* compactness.c. The first is called before any member is paired, and the second last of all. */
+void tdb_labels_keep_exact(tdb_dataset *dataset);
+tdb_status tdb_tolerances_settle(tdb_dataset *dataset);
+tdb_status tdb_refuse_idle_tolerance(void);
+
+/* Tell a tensor of the scale by which a part is or was unpacked, before that is written to it. */
+tdb_status tdb_scales_announce(const tdb_var *m, tdb_side side, tdb_tensor *target);
 
 /* actions.c: all of planning, which ends with what is to be done with each member. */
 tdb_status tdb_dataset_plan(tdb_dataset *dataset);

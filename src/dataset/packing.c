@@ -177,3 +177,32 @@ bool tdb_masked_value(tdb_dtype dtype, const tdb_attributes *attributes, tdb_sca
     *value = tdb_attribute_element(a, 0, dtype);
     return true;
 }
+
+bool tdb_has_one_mark(const tdb_attributes *attributes)
+{
+    const tdb_attribute *fill = numeric(attributes, "_FillValue");
+    const tdb_attribute *missing = numeric(attributes, "missing_value");
+    const tdb_attribute *mark = fill ? fill : missing;
+    return mark && mark->count == 1 && !is_scaled(attributes) &&
+           (!fill || !missing || tdb_attributes_agree(fill, missing));
+}
+
+static const tdb_attribute *present_or_retired(const tdb_attributes *attributes, int which)
+{
+    const tdb_attribute *a = numeric(attributes, retirements[which][0]);
+    return a ? a : numeric(attributes, retirements[which][1]);
+}
+
+/* Adding -0 changes nothing, where adding 0 would change -0. */
+tdb_scale tdb_packing_scale(const tdb_attributes *attributes)
+{
+    enum { FILL, MISSING, FACTOR, OFFSET };
+    const tdb_attribute *factor = present_or_retired(attributes, FACTOR);
+    const tdb_attribute *offset = present_or_retired(attributes, OFFSET);
+    const tdb_attribute *mark = present_or_retired(attributes, FILL);
+    mark = mark ? mark : present_or_retired(attributes, MISSING);
+    if (!factor && !offset && (!mark || tdb_is_inexact(mark->dtype)))
+        return (tdb_scale){0};
+    return (tdb_scale){factor ? tdb_attribute_element(factor, 0, TDB_FLOAT64).f64 : 1,
+                       offset ? tdb_attribute_element(offset, 0, TDB_FLOAT64).f64 : -0.0};
+}

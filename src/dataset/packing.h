@@ -2,6 +2,7 @@
  * uses. */
 #pragma once
 
+#include "codec/scale.h"
 #include "dataset/attributes.h"
 #include "expr/expr.h"
 
@@ -22,3 +23,9 @@ void tdb_unpack(tdb_expr **x, tdb_attributes *attributes);
 /* Whether missing values were masked before, and the value that stands for them now, if any. */
 bool tdb_was_masked(const tdb_attributes *attributes);
 bool tdb_masked_value(tdb_dtype dtype, const tdb_attributes *attributes, tdb_scalar *value);
+
+/* Whether all that they do is to mark missing cells, with one value. */
+bool tdb_has_one_mark(const tdb_attributes *attributes);
+
+/* What integers with these attributes are or were unpacked by; its factor is 0 if they are none. */
+tdb_scale tdb_packing_scale(const tdb_attributes *attributes);

@@ -4,6 +4,7 @@
 #include "dataset/dataset.h"
 #include "dataset/packing.h"
 #include "kernel/kernel.h"
+#include "txn/scales.h"
 
 int64_t tdb_result_offset(const tdb_var *m, int axis)
 {
@@ -107,13 +108,33 @@ static bool is_assembled_apart(const tdb_var *m)
     return m->dtype == TDB_STR || (m->written.blank && m->parts[TDB_INCOMING].value->fill);
 }
 
+/* Tell a new tensor of the scales of all that it will hold, while its chunks can still change. */
+static tdb_status expect_scales(tdb_dataset *dataset, const tdb_var *m, tdb_tensor *old)
+{
+    tdb_tensor *target;
+    tdb_region all;
+    TDB_TRY(tdb_tensor_find(dataset->txn, TDB_WRITE, m->target, &target));
+    if (old) {
+        tdb_region_whole(&all, old->now.stored.schema.rank, old->now.stored.schema.shape);
+        TDB_TRY(tdb_scales_inherit(&target->now.stored, old, &all));
+    }
+    TDB_TRY(tdb_scales_announce(m, TDB_STORED, target));
+    TDB_TRY(tdb_scales_announce(m, TDB_INCOMING, target));
+    if (!target->now.stored.scales)
+        return TDB_OK;
+    tdb_descriptor next = target->now;
+    tdb_descriptor_expect_scales(&next);
+    return tdb_tensor_update(target, &next, TDB_OK);
+}
+
 /* It starts empty along an axis that grows, so that its chunks are chosen for growing. */
-static tdb_status create(tdb_dataset *dataset, tdb_var *m, const tdb_tensor *old)
+static tdb_status create(tdb_dataset *dataset, tdb_var *m, tdb_tensor *old)
 {
     tdb_expr *model = m->parts[old ? TDB_STORED : TDB_INCOMING].value;
     const tdb_schema *was = old ? &old->now.stored.schema : NULL;
     const bool keeps_chunks = old && !old->now.chosen_chunks && !m->old_text;
-    tdb_schema schema = {m->dtype, m->rank, .sparse = model->fill != NULL};
+    tdb_schema schema = {m->dtype, m->rank, .sparse = model->fill != NULL,
+                         .tolerance = m->tolerance};
     int64_t shape[TDB_MAX_RANK];
     const char *name;
     result_shape(m, shape);
@@ -129,7 +150,8 @@ static tdb_status create(tdb_dataset *dataset, tdb_var *m, const tdb_tensor *old
     if (is_replacement(m) && !is_assembled_apart(m)) {
         tdb_tensor *draft;
         TDB_TRY(borrow(dataset, m, &draft));
-        return tdb_recreate(draft, &schema, tdb_slabs_rewriting(m));
+        TDB_TRY(tdb_recreate(draft, &schema, tdb_slabs_rewriting(m)));
+        return expect_scales(dataset, m, NULL);
     }
     TDB_TRY(name_target(dataset, m, &name));
     if (tdb_expr_text_kind(model) == TDB_TEXT_PLAIN) {
@@ -141,6 +163,7 @@ static tdb_status create(tdb_dataset *dataset, tdb_var *m, const tdb_tensor *old
                           schema.chunks[0] ? schema.chunks : NULL));
     }
     m->target = name;
+    TDB_TRY(expect_scales(dataset, m, old));
     return m->grows || m->dtype == TDB_STR ? tdb_resize(dataset->txn, name, m->rank, shape)
                                            : TDB_OK;
 }
@@ -205,7 +228,7 @@ static tdb_status store_whole(tdb_dataset *dataset, tdb_var *m, tdb_expr *x)
     tdb_tensor *draft;
     TDB_TRY(m->exists ? borrow(dataset, m, &draft) : TDB_OK);
     const char *name = m->exists ? m->target : m->name;
-    TDB_TRY(tdb_store(name, x, m->chunks));
+    TDB_TRY(tdb_store_with(name, x, &(tdb_store_options){m->chunks, m->tolerance}));
     m->target = name;
     return TDB_OK;
 }

@@ -73,7 +73,11 @@ static int64_t chunk_bytes(const tdb_stored *tensor, const int64_t *chunks)
 
 int64_t tdb_chunk_edit_memory(const tdb_stored *tensor)
 {
-    enum { COPIES = 4 }; /* old values, new values, their encoding and its record */
-    return COPIES * tdb_max(chunk_bytes(tensor, tensor->schema.chunks),
-                            tensor->tail.open ? chunk_bytes(tensor, tensor->tail.chunks) : 0);
+    enum { COPIES = 4 };   /* old values, new values, their encoding and its record */
+    enum { SCALING = 24 }; /* bytes for a cell, as a whole number on its way to being encoded */
+    const int64_t more =
+        tensor->scaled ? SCALING / (int64_t)tdb_dtype_size(tensor->schema.dtype) : 0;
+    return (COPIES + more) *
+           tdb_max(chunk_bytes(tensor, tensor->schema.chunks),
+                   tensor->tail.open ? chunk_bytes(tensor, tensor->tail.chunks) : 0);
 }

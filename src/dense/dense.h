@@ -93,6 +93,7 @@ tdb_status tdb_chunk_holds(const tdb_stored *tensor, const tdb_head *old, const 
 /* A chunk being changed, in scratch memory. */
 typedef struct tdb_chunk_edit {
     tdb_stored *tensor;
+    const tdb_stored *source; /* where its cells were, and so their scales are; usually the same */
     int64_t cell[TDB_MAX_RANK];
     tdb_region region;
     tdb_window values;

@@ -166,6 +166,7 @@ static tdb_status fold_chunk(const folding *f, const int64_t *cell, const tdb_re
     TDB_TRY(values ? tdb_chunk_edit_paste(&edit, tile, values)
                    : tdb_dense_read(f->old, &edit.region, &edit.values));
     edit.loaded = true;
+    edit.source = f->old;
     return tdb_chunk_edit_end(&edit);
 }
 

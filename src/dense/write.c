@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "codec/codec.h"
 #include "dense/dense.h"
+#include "dense/scales.h"
 
 static bool all_fill(const tdb_schema *schema, size_t cells, const char *values)
 {
@@ -11,8 +12,8 @@ static bool all_fill(const tdb_schema *schema, size_t cells, const char *values)
            !memcmp(values, values + size, (cells - 1) * size);
 }
 
-static tdb_status encode_and_put(tdb_stored *tensor, tdb_head *head, const tdb_encodable *run,
-                                 const void *values)
+static tdb_status encode_and_put(tdb_stored *tensor, const tdb_stored *source, tdb_head *head,
+                                 tdb_encodable *run, const void *values)
 {
     size_t size;
     tdb_head old;
@@ -22,18 +23,21 @@ static tdb_status encode_and_put(tdb_stored *tensor, tdb_head *head, const tdb_e
     TDB_TRY(tdb_chunk_holds(tensor, &old, head, values, &same));
     if (same)
         return TDB_OK;
+    TDB_TRY(tdb_scales_for_chunk(tensor, source, head->at, &run->scales));
     uint8_t *payload = tdb_scratch(tdb_encode_bound(run));
     TDB_TRY(payload ? tdb_encode(run, values, payload, &size) : TDB_ENOMEM);
     return tdb_block_put(tensor, &old, head, (tdb_bytes){payload, size});
 }
 
-tdb_status tdb_chunk_write(tdb_stored *tensor, const int64_t *cell, const void *values)
+static tdb_status write_chunk(tdb_stored *tensor, const tdb_stored *source, const int64_t *cell,
+                              const void *values)
 {
     tdb_region region;
     tdb_head head;
     tdb_chunk_region(tensor, cell, &region);
     tdb_encodable run = {tensor->schema.dtype, (size_t)tdb_cells(region.rank, region.count), 1,
                          .read_in_parts = true};
+    TDB_TRY(tdb_snap_copy(&tensor->schema, run.count, &values));
     if (all_fill(&tensor->schema, run.count, values))
         return tdb_block_erase(tensor, cell);
 
@@ -48,17 +52,28 @@ tdb_status tdb_chunk_write(tdb_stored *tensor, const int64_t *cell, const void *
     /* Zstandard has no segments, so each of the body's chunks would decode all of it. */
     if (tdb_in_tail(tensor, cell))
         run.least_saving = SIZE_MAX;
+    return encode_and_put(tensor, source, &head, &run, values);
+}
+
+static tdb_status write_in_scratch(tdb_stored *tensor, const tdb_stored *source,
+                                   const int64_t *cell, const void *values)
+{
     tdb_arena_mark mark = tdb_scratch_mark();
-    tdb_status status = encode_and_put(tensor, &head, &run, values);
+    tdb_status status = write_chunk(tensor, source, cell, values);
     tdb_scratch_release(mark);
     return status;
+}
+
+tdb_status tdb_chunk_write(tdb_stored *tensor, const int64_t *cell, const void *values)
+{
+    return write_in_scratch(tensor, tensor, cell, values);
 }
 
 tdb_status tdb_chunk_edit_begin(tdb_chunk_edit *edit, tdb_stored *tensor, const int64_t *cell)
 {
     const int rank = tensor->schema.rank;
     const size_t size = tdb_dtype_size(tensor->schema.dtype);
-    edit->tensor = tensor;
+    edit->source = edit->tensor = tensor;
     edit->loaded = false;
     memcpy(edit->cell, cell, (size_t)rank * sizeof *cell);
     tdb_chunk_region(tensor, cell, &edit->region);
@@ -102,5 +117,5 @@ tdb_status tdb_chunk_edit_paste(tdb_chunk_edit *edit, const tdb_region *region,
 tdb_status tdb_chunk_edit_end(tdb_chunk_edit *edit)
 {
     TDB_TRY(tdb_chunk_edit_load(edit));
-    return tdb_chunk_write(edit->tensor, edit->cell, edit->values.data);
+    return write_in_scratch(edit->tensor, edit->source, edit->cell, edit->values.data);
 }

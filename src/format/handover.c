@@ -72,6 +72,7 @@ static tdb_status describe(const renaming *r, tdb_item *item)
     m->parts[TDB_INCOMING].attributes = item->attributes;
     m->unlimited = item->unlimited;
     m->written = item->written;
+    m->stays_exact = item->auxiliary;
     return TDB_OK;
 }
 
@@ -126,6 +127,7 @@ static tdb_status hand_over(tdb_importer *importer, tdb_dataset *dataset)
     TDB_TRY(importer->in_pieces ? TDB_OK : tdb_importer_check_chunks(importer));
     TDB_TRY(tdb_dataset_write(dataset, NULL));
     importer->has_written = true;
+    importer->tolerance_used |= dataset->has_tolerated;
     importer->grew |= dataset->grows;
     return TDB_OK;
 }
@@ -145,7 +147,8 @@ tdb_status tdb_importer_flush(tdb_importer *importer)
                                .along = options->append_dim,
                                .stored = options->stored,
                                .skipped = options->skipped,
-                               .context = options->context},
+                               .context = options->context,
+                               .tolerance = options->tolerance},
         &dataset));
     const tdb_status status = hand_over(importer, dataset);
     tdb_dataset_close(dataset);

@@ -122,6 +122,7 @@ static tdb_status check_options(const tdb_import_options *options, const tdb_for
         return TDB_FAIL(TDB_EINVAL, "an import cannot drop a group; drop its tensors first");
     if (options->chunks && (options->chunk_rank < 0 || options->chunk_rank > TDB_MAX_RANK))
         return TDB_FAIL(TDB_EINVAL, "chunks have at most %d axes", TDB_MAX_RANK);
+    TDB_TRY(tdb_tolerance_check(TDB_FLOAT64, options->tolerance));
     if (options->dtype == TDB_STR && format->traits & TDB_IS_TABLE)
         return TDB_OK;
     return options->dtype ? tdb_dtype_check(options->dtype) : TDB_OK;
@@ -146,6 +147,8 @@ static tdb_status check_outcome(const tdb_importer *importer)
         return TDB_FAIL(TDB_EFORMAT, "it holds no array of numbers");
     if (options->if_exists == TDB_IF_EXISTS_APPEND && !importer->grew)
         return tdb_refuse_no_growth(options->append_dim);
+    if (options->tolerance && !importer->tolerance_used)
+        return tdb_refuse_idle_tolerance();
     return tdb_importer_check_chunks(importer);
 }
 

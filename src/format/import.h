@@ -16,7 +16,7 @@ struct tdb_importer {
     TDB_LIST(struct tdb_item) waiting;
     TDB_LIST(tdb_group_attributes) groups;
     bool in_pieces; /* its reader flushes after each array */
-    bool has_written, grew, chunks_used;
+    bool has_written, grew, chunks_used, tolerance_used;
     bool name_used, sample_used;
     tdb_choice choice;
 };

@@ -2,19 +2,30 @@
 #include "expr/text.h"
 #include "query/function.h"
 
+static double tolerance_of(tdb_invocation *call, int index)
+{
+    return tdb_param_given(call, index) ? tdb_param_real(call, index) : 0;
+}
+
+static tdb_status check_chunks(const tdb_length_list *chunks, int rank, const int64_t *shape)
+{
+    return !chunks->given || chunks->count == rank
+               ? TDB_OK
+               : TDB_FAIL(TDB_ESHAPE, "chunks %s do not fit shape %s",
+                          tdb_shape_format(chunks->count, chunks->items).text,
+                          tdb_shape_format(rank, shape).text);
+}
+
 static tdb_status create(tdb_invocation *call)
 {
     const char *name = tdb_param_text(call, 0);
     tdb_length_list shape = tdb_param_lengths(call, 1), chunks = tdb_param_lengths(call, 3);
     tdb_dtype dtype = tdb_param_dtype(call, 2);
     tdb_schema schema = {dtype ? dtype : TDB_FLOAT64, shape.count,
-                         .sparse = tdb_param_bool(call, 5)};
+                         .sparse = tdb_param_bool(call, 5), .tolerance = tolerance_of(call, 6)};
     tdb_expr *fill = tdb_convert(tdb_param_fill(call, 4, schema.dtype), schema.dtype);
     TDB_TRY(tdb_invocation_status(call));
-    if (chunks.given && chunks.count != shape.count)
-        return TDB_FAIL(TDB_ESHAPE, "chunks %s do not fit shape %s",
-                        tdb_shape_format(chunks.count, chunks.items).text,
-                        tdb_shape_format(shape.count, shape.items).text);
+    TDB_TRY(check_chunks(&chunks, shape.count, shape.items));
     if (tdb_expr_rank(fill))
         return TDB_FAIL(TDB_ESHAPE, "the fill value must be a single number");
     if (fill->words && !tdb_is_missing_text(fill))
@@ -23,6 +34,18 @@ static tdb_status create(tdb_invocation *call)
     memcpy(schema.shape, shape.items, sizeof schema.shape);
     memcpy(schema.chunks, chunks.items, sizeof schema.chunks);
     return tdb_create(call->txn, name, &schema);
+}
+
+static tdb_status store(tdb_invocation *call)
+{
+    const char *name = tdb_param_text(call, 0);
+    tdb_expr *x = tdb_param_expr(call, 1);
+    const tdb_length_list chunks = tdb_param_lengths(call, 2);
+    const tdb_store_options options = {chunks.given ? chunks.items : NULL, tolerance_of(call, 3)};
+    TDB_TRY(tdb_invocation_status(call));
+    TDB_TRY(tdb_expr_status(x));
+    TDB_TRY(check_chunks(&chunks, x->rank, x->shape));
+    return tdb_store_with(name, x, &options);
 }
 
 static tdb_status append(tdb_invocation *call)
@@ -81,8 +104,9 @@ static tdb_status add_at(tdb_invocation *call)
 const tdb_function_row tdb_statement_functions[] = {
     {"create",
      TAKES({"name"}, {"shape"}, OR_NONE("dtype"), OR_NONE("chunks"), OR_INT("fill", 0),
-           OR_BOOL("sparse", false)),
+           OR_BOOL("sparse", false), OR_NONE("tolerance")),
      .write = create},
+    {"store", TAKES({"name"}, {"values"}, OR_NONE("chunks"), OR_NONE("tolerance")), .write = store},
     {"append", TAKES({"tensor"}, {"values"}, OR_INT("axis", 0)), .write = append},
     {"resize", TAKES({"tensor"}, {"shape"}), .write = resize},
     {"trim", TAKES({"tensor"}, {"count"}, OR_INT("axis", 0)), .write = trim},

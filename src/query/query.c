@@ -37,8 +37,9 @@ static tdb_status visit_unbound(const tdb_syntax *statement, tdb_text_fn *visit,
 {
     const tdb_syntax *first = statement->first;
     if (statement->kind == TDB_SYNTAX_CALL) /* whose argument may be any text */
-        return first->text && !strcmp(first->text, "rename") ? tdb_emit(visit, context, "")
-                                                             : TDB_OK;
+        return first->text && (!strcmp(first->text, "rename") || !strcmp(first->text, "store"))
+                   ? tdb_emit(visit, context, "")
+                   : TDB_OK;
     const bool stores = statement->kind == TDB_SYNTAX_ASSIGN && !*statement->text;
     if (!stores && statement->kind != TDB_SYNTAX_DEL)
         return TDB_OK;

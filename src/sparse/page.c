@@ -109,12 +109,12 @@ tdb_status tdb_page_load(const tdb_stored *tensor, const tdb_head *head, const t
     return tdb_block_blame(tensor, head->at, status);
 }
 
-static tdb_status encode_column(tdb_dtype dtype, size_t count, const void *values, uint8_t **out)
+static tdb_status encode_column(tdb_encodable run, const void *values, uint8_t **out)
 {
     /* A slower column must win half a byte an entry, since the others stay as they are. */
     size_t size;
-    TDB_TRY(tdb_encode(&(tdb_encodable){dtype, count, .least_saving = count / 2}, values, *out + 4,
-                       &size));
+    run.least_saving = run.count / 2;
+    TDB_TRY(tdb_encode(&run, values, *out + 4, &size));
     *out = tdb_put_le(*out, size, 4) + size;
     return TDB_OK;
 }
@@ -144,16 +144,20 @@ static tdb_status encode_and_put(tdb_stored *tensor, tdb_head *head, const tdb_c
             *end = payload;
     if (!gaps || !payload)
         return TDB_ENOMEM;
+    const void *values = columns->values;
+    tdb_encodable run = {dtype, count};
+    TDB_TRY(tdb_snap_copy(&tensor->schema, count, &values));
+    TDB_TRY(tdb_tolerance_scales(&tensor->schema, &run.scales));
     find_bounds(columns, head);
-    tdb_summarize(dtype, count, columns->values, &head->summary);
+    tdb_summarize(dtype, count, values, &head->summary);
     for (int axis = 0; axis < columns->rank; axis++) {
         const tdb_ring ring = ring_of(head, axis);
         if (ring.length == 1)
             continue;
         gap_kernels(ring)->split(count, columns->at[axis], ring, gaps);
-        TDB_TRY(encode_column(gap_dtype(ring), count, gaps, &end));
+        TDB_TRY(encode_column((tdb_encodable){gap_dtype(ring), count}, gaps, &end));
     }
-    TDB_TRY(encode_column(dtype, count, columns->values, &end));
+    TDB_TRY(encode_column(run, values, &end));
     tdb_head old;
     TDB_TRY(tdb_head_get(tensor, head->at, &old));
     return tdb_block_put(tensor, &old, head, (tdb_bytes){payload, (size_t)(end - payload)});

@@ -27,6 +27,10 @@ typedef struct tdb_stored {
     /* The slices that have been trimmed off each axis. Keys count them, so that none changes. */
     int64_t origin[TDB_MAX_RANK];
     tdb_tail tail;
+    /* Whether its floats may be integers times a scale; and, in memory only, scales that writes
+     * should try. See txn/scales.h. */
+    bool scaled;
+    struct tdb_scales *scales;
 } tdb_stored;
 
 static inline bool tdb_is_trimmed(const tdb_stored *tensor)

@@ -2,6 +2,7 @@
 #include "dense/dense.h"
 #include "sparse/sparse.h"
 #include "txn/replace.h"
+#include "txn/scales.h"
 #include "txn/words.h"
 
 typedef struct slot_key {
@@ -156,14 +157,34 @@ tdb_status tdb_exists(tdb_txn *txn, const char *name, bool *exists)
     return tdb_tensor_exists(txn, txn->view, name, exists);
 }
 
+/* Scaled floats are stored as integers of 16 bits, and in smaller chunks than those have, they
+ * would lose much to the file's page size. */
+static void choose_chunks(tdb_stored *tensor, tdb_axes growing, const int64_t *least)
+{
+    tdb_schema as_stored = tensor->schema;
+    as_stored.dtype = tensor->scaled ? TDB_INT16 : as_stored.dtype;
+    tdb_chunks_choose(&as_stored, growing, least);
+    memcpy(tensor->schema.chunks, as_stored.chunks, sizeof as_stored.chunks);
+}
+
+void tdb_descriptor_expect_scales(tdb_descriptor *made)
+{
+    made->stored.scaled = true;
+    if (made->chosen_chunks && !made->stored.blocks && !made->stored.tail.open)
+        choose_chunks(&made->stored, 0, NULL);
+}
+
 tdb_status tdb_descriptor_create(tdb_tensor *slot, const tdb_schema *schema, tdb_descriptor *made)
 {
     TDB_TRY(tdb_dtype_check(tdb_cell_dtype(schema->dtype)));
     TDB_TRY(tdb_shape_check(schema->rank, schema->shape));
+    TDB_TRY(tdb_tolerance_check(schema->dtype, schema->tolerance));
     *made = (tdb_descriptor){.stored = {slot->txn->view, slot->now.stored.name}, .exists = true};
     tdb_schema *own = &made->stored.schema;
     *own = (tdb_schema){schema->dtype, schema->rank, .sparse = schema->sparse && schema->rank};
     own->fill = tdb_scalar_cast(schema->dtype, tdb_received_dtype(schema->dtype), &schema->fill);
+    own->tolerance = schema->tolerance;
+    made->stored.scaled = schema->tolerance > 0;
     if (own->dtype == TDB_STR)
         own->fill.i32 = TDB_MISSING_TEXT;
     memcpy(own->shape, schema->shape, (size_t)own->rank * sizeof *own->shape);
@@ -173,7 +194,7 @@ tdb_status tdb_descriptor_create(tdb_tensor *slot, const tdb_schema *schema, tdb
     if (!own->sparse) {
         memcpy(own->chunks, schema->chunks, (size_t)own->rank * sizeof *own->chunks);
         if ((made->chosen_chunks = !chunks_given))
-            tdb_chunks_choose(own, 0, NULL);
+            choose_chunks(&made->stored, 0, NULL);
         TDB_TRY(tdb_dense_check(own));
     }
     made->stored.id = tdb_records_new_id(slot->txn->records);
@@ -195,7 +216,7 @@ static void refit_chunks(tdb_descriptor *descriptor, const tdb_schema *old)
         growing |= (tdb_axes)(schema->shape[axis] > old->shape[axis]) << axis;
     }
     if (growing)
-        tdb_chunks_choose(schema, growing, empty ? NULL : reach);
+        choose_chunks(&descriptor->stored, growing, empty ? NULL : reach);
 }
 
 tdb_status tdb_descriptor_reshape(tdb_descriptor *descriptor, const int64_t *shape)

@@ -1,12 +1,13 @@
 /* The bytes of a tensor's record in the catalog. */
+#include "codec/scale.h"
 #include "dense/dense.h"
 #include "txn/words.h"
 
-enum { SPARSE = 1, CHOSEN_CHUNKS = 2, TRIMMED = 8, TAIL = 16 };
+enum { SPARSE = 1, CHOSEN_CHUNKS = 2, TOLERANCE = 4, TRIMMED = 8, TAIL = 16, SCALED = 32 };
 enum { LARGEST_PLACEMENT = 1 + 8 + TDB_MAX_RANK * (8 + 8) };
 enum { LARGEST_WORDS = 2 + 2 * 8 + 4 * TDB_MOST_RUNS };
 enum {
-    LARGEST = LARGEST_WORDS + LARGEST_PLACEMENT + 8 + 3 + 16 + 3 * 8 +
+    LARGEST = LARGEST_WORDS + LARGEST_PLACEMENT + 8 + 3 + 16 + 4 * 8 +
               TDB_MAX_RANK * (8 + 8 + 1 + TDB_MAX_NAME)
 };
 
@@ -86,9 +87,12 @@ tdb_status tdb_descriptor_put(const tdb_descriptor *descriptor, tdb_records *rec
     uint8_t bytes[LARGEST], *at = tdb_put_le(bytes, stored->id, 8);
     *at++ = (uint8_t)schema->dtype;
     *at++ = (uint8_t)schema->rank;
-    *at++ = (uint8_t)((schema->sparse ? SPARSE : 0) |
-                      (descriptor->chosen_chunks ? CHOSEN_CHUNKS : 0) | placement_flags(stored));
+    *at++ =
+        (uint8_t)((schema->sparse ? SPARSE : 0) | (descriptor->chosen_chunks ? CHOSEN_CHUNKS : 0) |
+                  (schema->tolerance ? TOLERANCE : 0) | (stored->scaled ? SCALED : 0) |
+                  placement_flags(stored));
     at = tdb_put(at, &schema->fill, tdb_dtype_size(schema->dtype));
+    at = tdb_put(at, &schema->tolerance, schema->tolerance ? 8 : 0);
     at = tdb_put_le(at, (uint64_t)stored->blocks, 8);
     at = tdb_put_le(at, (uint64_t)stored->entries, 8);
     at = tdb_put_le(at, (uint64_t)stored->bytes, 8);
@@ -113,8 +117,9 @@ tdb_status tdb_descriptor_decode(tdb_bytes in, tdb_arena *arena, tdb_descriptor 
     schema->rank = (int)tdb_take_le(&in, 1);
     uint64_t flags = tdb_take_le(&in, 1);
     /* The record's checksum holds, so these are a later release's and not damage. */
-    if (in.data && (flags & ~(uint64_t)(SPARSE | CHOSEN_CHUNKS | TRIMMED | TAIL) ||
-                    !tdb_dtype_size(schema->dtype)))
+    if (in.data &&
+        (flags & ~(uint64_t)(SPARSE | CHOSEN_CHUNKS | TOLERANCE | TRIMMED | TAIL | SCALED) ||
+         !tdb_dtype_size(schema->dtype)))
         return TDB_FAIL(TDB_EFORMAT,
                         "'%s' has %s %u, which this tensordb does not know; upgrade tensordb to "
                         "read it",
@@ -122,7 +127,9 @@ tdb_status tdb_descriptor_decode(tdb_bytes in, tdb_arena *arena, tdb_descriptor 
                         tdb_dtype_size(schema->dtype) ? (unsigned)flags : schema->dtype);
     schema->sparse = flags & SPARSE;
     descriptor->chosen_chunks = flags & CHOSEN_CHUNKS;
+    stored->scaled = flags & SCALED;
     tdb_take_into(&in, &schema->fill, tdb_dtype_size(schema->dtype));
+    tdb_take_into(&in, &schema->tolerance, flags & TOLERANCE ? 8 : 0);
     stored->blocks = (int64_t)tdb_take_le(&in, 8);
     stored->entries = (int64_t)tdb_take_le(&in, 8);
     stored->bytes = (int64_t)tdb_take_le(&in, 8);
@@ -139,7 +146,8 @@ tdb_status tdb_descriptor_decode(tdb_bytes in, tdb_arena *arena, tdb_descriptor 
                            take_placement(&in, flags, stored);
     const bool words_fit = schema->dtype != TDB_STR || (take_words(&in, &descriptor->words) &&
                                                         schema->fill.i32 == TDB_MISSING_TEXT);
-    if (!in.data || !words_fit || !cells_fit)
+    if (!in.data || !words_fit || !cells_fit ||
+        tdb_tolerance_check(schema->dtype, schema->tolerance))
         return TDB_DAMAGED("the description of '%s' is malformed", stored->name);
     schema->fill = tdb_scalar_cast(schema->dtype, tdb_received_dtype(schema->dtype), &schema->fill);
     descriptor->exists = true;

@@ -1,6 +1,7 @@
 /* Small writes, held back so that a block is encoded once however many of them hit it. A tensor's
  * patches are one log: each is its region (start, count and step per axis), then its values. */
 
+#include "codec/scale.h"
 #include "dense/dense.h"
 #include "sparse/sort.h"
 #include "sparse/sparse.h"
@@ -68,7 +69,10 @@ void tdb_patch_add(tdb_tensor *tensor, const tdb_region *region, const void *val
     size_t size = values_size(schema, region), weight = weight_of(tensor, region);
     size_t axes = sizeof(int64_t) * (size_t)region->rank;
     uint8_t *at = tdb_put(tensor->patches.items + tensor->patches.count, region->start, axes);
-    tdb_put(tdb_put(tdb_put(at, region->count, axes), region->step, axes), values, size);
+    at = tdb_put(tdb_put(at, region->count, axes), region->step, axes);
+    memcpy(at, values, size);
+    if (schema->tolerance) /* now, since a cell may be read from here */
+        tdb_snap(schema, size / tdb_dtype_size(schema->dtype), at, at);
     tensor->patches.count += header_size(region->rank) + size;
     tensor->patch_weight += weight;
     txn->patch_weight += weight;

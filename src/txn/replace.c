@@ -10,7 +10,7 @@ static bool still_suit(const tdb_schema *was, const tdb_schema *schema)
         if (schema->shape[axis] != was->shape[axis] &&
             was->chunks[axis] >= tdb_min(schema->shape[axis], was->shape[axis]))
             return false;
-    return was->dtype == schema->dtype;
+    return was->dtype == schema->dtype && !was->tolerance == !schema->tolerance;
 }
 
 void tdb_chunks_inherit(tdb_descriptor *made, const tdb_descriptor *old)
@@ -77,6 +77,7 @@ tdb_status tdb_records_inherit(tdb_descriptor *made, tdb_tensor *old, bool in_pa
         TDB_TRY(tdb_tensor_fold(old));
     memcpy(made->stored.origin, was->origin, sizeof was->origin);
     made->stored.tail = was->tail;
+    made->stored.scaled |= was->scaled && !was->schema.tolerance;
     made->stored.id = was->id;
     made->stored.blocks = was->blocks;
     made->stored.entries = was->entries;

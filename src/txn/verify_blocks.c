@@ -52,6 +52,17 @@ static tdb_status check_summary(tdb_dtype dtype, const tdb_summary *stored, cons
                : TDB_DAMAGED("its summary does not match its values");
 }
 
+static tdb_status check_values(const tdb_schema *schema, const tdb_summary *stored,
+                               const void *values)
+{
+    const size_t cells = (size_t)stored->cells;
+    const void *snapped = values;
+    TDB_TRY(tdb_snap_copy(schema, cells, &snapped));
+    if (snapped != values && memcmp(snapped, values, cells * tdb_dtype_size(schema->dtype)) != 0)
+        return TDB_DAMAGED("a value is off the grid of its tolerance");
+    return check_summary(schema->dtype, stored, values);
+}
+
 static tdb_status check_chunk(const tdb_stored *tensor, const tdb_head *head)
 {
     const tdb_dtype dtype = tensor->schema.dtype;
@@ -63,7 +74,7 @@ static tdb_status check_chunk(const tdb_stored *tensor, const tdb_head *head)
     TDB_TRY(tdb_block_payload(tensor, head, false, &payload));
     tdb_status status = tdb_decode(dtype, cells, payload, NULL, values);
     return tdb_block_blame(tensor, head->at,
-                           status ? status : check_summary(dtype, &head->summary, values));
+                           status ? status : check_values(&tensor->schema, &head->summary, values));
 }
 
 static bool entries_ascend(const tdb_columns *entries, const block *b)
@@ -98,7 +109,7 @@ static tdb_status check_entries(const tdb_schema *schema, const block *b, tdb_co
         return TDB_DAMAGED("its entries are out of order");
     if (!reaches_lower_ends(entries, &b->head))
         return TDB_DAMAGED("its entries do not match its bounding box");
-    TDB_TRY(check_summary(schema->dtype, &b->head.summary, entries->values));
+    TDB_TRY(check_values(schema, &b->head.summary, entries->values));
     TDB_TRY(tdb_columns_drop_fill(entries, &schema->fill));
     return (int64_t)entries->count == b->head.summary.cells
                ? TDB_OK

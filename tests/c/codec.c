@@ -8,7 +8,7 @@
 
 TestSuite(codec, .timeout = 120);
 
-enum { MOST = 20000, TEXTURES = 11 };
+enum { MOST = 20000, TEXTURES = 12 };
 
 static double sample(int texture, size_t i, size_t row, uint64_t *seed)
 {
@@ -24,6 +24,7 @@ static double sample(int texture, size_t i, size_t row, uint64_t *seed)
     case 6: return i / 5000 % 2 ? 1e20 : -smooth;
     case 7: return round(100 * (smooth + noise)) / 100;
     case 8: return noise < 0.1 ? NAN : round(9 * noise - 3) / 3;
+    case 9: return i % 1000 / 90 == 4 || noise < 0.002 ? NAN : smooth + noise * noise * noise;
     default: return noise < 0.01 ? -0.0 : (double)i * 1e9;
     }
 }
@@ -34,6 +35,22 @@ typedef struct specimen {
     uint8_t *encoded;
     size_t size;
 } specimen;
+
+/* Floats on the grids of two tolerances in turn, but for a few. */
+static void put_on_scales(specimen *s, uint64_t *seed)
+{
+    static tdb_scale scales[2];
+    const size_t size = tdb_dtype_size(s->run.dtype), piece = 1 + next_random(seed) % 6000;
+    const double tolerance = ldexp(0.3, -(int)(next_random(seed) % 14));
+    for (size_t at = 0, turn = 0; at < s->run.count; at += piece + next_random(seed) % 2, turn++) {
+        const tdb_schema schema = {s->run.dtype,
+                                   .tolerance = turn % 2 ? tolerance : 1.3 * tolerance};
+        scales[turn % 2] = tdb_tolerance_scale(&schema);
+        s->run.scales = (tdb_scales){scales, turn ? 2 : 1};
+        tdb_snap(&schema, tdb_min_size(piece, s->run.count - at), s->values + at * size,
+                 s->values + at * size);
+    }
+}
 
 static specimen make(uint64_t *seed)
 {
@@ -50,6 +67,8 @@ static specimen make(uint64_t *seed)
         uint64_t bits[2] = {next_random(seed) >> i / 64 % 64, next_random(seed)};
         memcpy(s.values + i * size, texture == TEXTURES - 1 ? (void *)bits : &element, size);
     }
+    if (tdb_dtype_kind(s.run.dtype) == TDB_KIND_FLOAT && next_random(seed) % 3)
+        put_on_scales(&s, seed);
     s.encoded = malloc(tdb_encode_bound(&s.run));
     MUST(tdb_encode(&s.run, s.values, s.encoded, &s.size));
     s.encoded = realloc(s.encoded, s.size); /* so that a sanitizer sees any read past it */
@@ -85,7 +104,7 @@ Test(codec, any_span_comes_back_bit_for_bit)
         free(decoded);
         discard(s);
     }
-    cr_assert_eq(tags, 0x1f, "some encoding was never chosen");
+    cr_assert_eq(tags, 0x3f, "some encoding was never chosen");
 }
 
 #ifdef __x86_64__

@@ -1,9 +1,11 @@
 /* The decoder, on bytes from nowhere and on true encodings with one byte changed. */
 #include "codec/codec.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "fuzz.h"
+#include "kernel/kernel.h"
 
 /* Both buffers have their exact size, so that a sanitizer sees any step past them. */
 static tdb_status decode(const tdb_encodable *run, tdb_bytes in, tdb_span span,
@@ -23,13 +25,33 @@ static tdb_status decode(const tdb_encodable *run, tdb_bytes in, tdb_span span,
     return status;
 }
 
-static void encode_and_spoil(const tdb_encodable *run, tdb_bytes pattern, tdb_span span,
-                             uint64_t spoil)
+/* Bytes from nowhere seldom lie on a scale, so these values are a walk with the bytes as its steps.
+ * A few bytes stand for a hole, a stray value, or a change of scale. */
+static void walk_on_scales(tdb_encodable *run, tdb_bytes steps, uint8_t *values)
+{
+    static tdb_scale scales[] = {{0.25, 0, true}, {0.0013, 271.7, false}};
+    const size_t size = tdb_dtype_size(run->dtype);
+    int32_t whole = 0;
+    run->scales = (tdb_scales){scales, 2};
+    for (size_t i = 0, which = 0; i < run->count; i++) {
+        const int8_t step = (int8_t)steps.data[i % steps.size];
+        whole += step < -120 ? 0 : step > 120 ? step * 100 : step;
+        which ^= step == -126;
+        const double on_scale = whole * scales[which].factor + scales[which].offset;
+        const double value = step == -128 ? NAN : step == -127 ? (double)i / 7 : on_scale;
+        const tdb_scalar element = tdb_scalar_cast(run->dtype, TDB_FLOAT64, &value);
+        memcpy(values + i * size, &element, size);
+    }
+}
+
+static void encode_and_spoil(tdb_encodable *run, tdb_bytes pattern, tdb_span span, uint64_t spoil)
 {
     size_t size = run->count * tdb_dtype_size(run->dtype), encoded;
     uint8_t *values = malloc(size), *bytes = malloc(tdb_encode_bound(run));
     for (size_t at = 0; at < size; at += pattern.size)
         memcpy(values + at, pattern.data, size - at < pattern.size ? size - at : pattern.size);
+    if (tdb_dtype_kind(run->dtype) == TDB_KIND_FLOAT && run->count % 4 < 2)
+        walk_on_scales(run, pattern, values);
     if (tdb_encode(run, values, bytes, &encoded))
         abort();
     decode(run, (tdb_bytes){bytes, encoded}, span, values);

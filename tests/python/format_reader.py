@@ -25,6 +25,7 @@ DTYPES = [
     "c16",
 ]
 STR = 16
+TOLERANCE = 4
 TRIMMED, TAIL = 8, 16
 Tail = namedtuple("Tail", "axis start chunks")
 Text = namedtuple("Text", "codes words kind runs")
@@ -158,6 +159,8 @@ class Reader:
         sparse = flags & 1
         dtype = np.dtype("i4" if code == STR else DTYPES[code])
         fill = descriptor.element(dtype)
+        if flags & TOLERANCE:
+            self.met.add(("tolerance", float(descriptor.element("f8"))))
         blocks, _, _ = (descriptor.int(8) for _ in range(3))
         axes = [
             (descriptor.int(8), descriptor.int(8), descriptor.take(descriptor.int(1)))
@@ -256,6 +259,8 @@ class Reader:
         self.met.add(("tag", tag))
         if tag < 2:
             return np.resize(np.frombuffer(data.rest, dtype), count)
+        if tag == 5:
+            return self.scaled(data, dtype, count)
         parts = 2 if dtype.kind == "c" else 1
         size = dtype.itemsize // parts
         lanes = (
@@ -264,6 +269,66 @@ class Reader:
             else self.packed(data, size, count * parts, checked=tag == 4)
         )
         return np.array([lane % 2 ** (8 * size) for lane in lanes], f"u{size}").view(dtype)
+
+    def scaled(self, data, dtype, count):
+        size, check = data.int(4), data.int(8)
+        head = Bytes(data.take(size))
+        assert xxh3(head.rest) == check
+
+        def column(dtype, count):
+            part = Bytes(head.take(head.int(4)))
+            return self.decode(part, np.dtype(dtype), count) if count else np.empty(0, dtype)
+
+        scales = [(head.int(1), head.element("f8"), head.element("f8")) for _ in range(head.int(2))]
+        lane, base, blank = head.int(1), head.int(4), head.element(dtype)
+        pieces, strays = head.int(4), head.int(4)
+        ends, chosen = column("u4", pieces), column("u2", pieces)
+        lanes = self.decode(data, np.dtype(f"u{lane}"), count)
+        whole, values = (lanes + np.uint32(base)).view("i4"), np.empty(count, dtype)
+        for (first, end), which in zip(pairwise([0, *ends]), chosen, strict=True):
+            single, factor, offset = scales[which]
+            real = np.float32 if single else np.float64
+            with np.errstate(over="ignore"):
+                values[first:end] = whole[first:end].astype(real) * real(factor) + real(offset)
+            self.met.add(("single", single))
+        values[lanes == 2 ** (8 * lane) - 1] = blank
+        places = column("u4", strays)
+        values[places] = column(dtype, strays)
+        self.met |= {("numbers", lane), ("pieces", pieces > 1), ("strays", strays > 0)}
+        return values
+
+    def rice(self, data, count, lag):
+        mask, holes = data.int(1), []
+        self.met.add(("rice mask", mask))
+        if mask == 2:
+            return [0xFFFF] * count
+        in_hole = False
+        while mask and len(holes) < count:
+            while (part := data.int(1)) == 255:
+                holes += [in_hole] * part
+            holes, in_hole = holes + [in_hole] * part, not in_hole
+        holes = holes or [False] * count
+        inertia, left, least, bits = data.int(1), data.int(2), data.int(1), data.int(1)
+        self.met.add(("inertia", inertia))
+        batches = -(-holes.count(False) // 32)
+        codes = [least + code for _ in range(0, batches, 16) for code in data.pack(bits)][:batches]
+        lows = [data.pack(code - 1) + data.pack(code - 1) if code else None for code in codes]
+        stream = np.unpackbits(np.frombuffer(data.take(len(data.rest)), "u1"), bitorder="little")
+        highs = iter((np.diff(np.flatnonzero(stream), prepend=-1) - 1).tolist())
+        naturals = (
+            (next(highs) << code - 1) + batch[k] if code else 0
+            for code, batch in zip(codes, lows, strict=True)
+            for k in range(32)
+        )
+        head, slopes, lanes = count if inertia == 4 else -(-lag // 32) * 32, [], []
+        for i, hole in enumerate(holes):
+            natural = 0 if hole else next(naturals)
+            r = natural >> 1 ^ -(natural & 1)
+            above = 0 if i < head else slopes[i - lag]
+            slopes.append(signed((r << inertia if i < head else above + r) % 2**16, 16))
+            left += r + (above >> inertia)
+            lanes.append(0xFFFF if hole else left)
+        return lanes
 
     def zstandard(self, data, size, count):
         planes, lag = data.int(1), data.int(2)
@@ -295,6 +360,8 @@ class Reader:
         return lanes
 
     def segment(self, data, size, count, predictor, lag, dominant):
+        if predictor == 6:
+            return self.rice(data, count, lag)
         mask = data.int(1)
         self.met.add(("mask", mask))
         if mask == 0:

@@ -1,8 +1,9 @@
 #include "workload.h"
 
+#include <math.h>
 #include <sys/statvfs.h>
 
-enum { SMALL_WRITES = 3 };
+enum { SMALL_WRITES = 3, ROUNDED_ROWS = 12 };
 
 const char *const step_names[STEP_KINDS] = {"snapshot", "small",   "large",  "compact", "restore",
                                             "abort",    "replace", "forget", "squeeze"};
@@ -106,6 +107,28 @@ static tdb_status turn_ring(tdb_txn *txn, uint64_t step)
     return tdb_exec(txn, text);
 }
 
+/* A tensor with a tolerance follows some rows of the dense one. Its grid is the whole numbers. */
+static float rounded_value(const uint64_t *dense, int cell)
+{
+    const uint64_t value = dense[CELLS - ROUNDED_ROWS * COLUMNS + cell] % 256;
+    return value == 0  ? INFINITY
+           : value < 4 ? NAN
+                       : (float)(value % 8 + 9UL * (uint64_t)(cell % COLUMNS));
+}
+
+static tdb_status write_rounded(tdb_txn *txn, bool replaces)
+{
+    static uint64_t dense[CELLS];
+    static float values[ROUNDED_ROWS * COLUMNS];
+    TRY(tdb_read(tdb_ref(txn, "dense"), dense, sizeof dense));
+    for (int i = 0; i < ROUNDED_ROWS * COLUMNS; i++)
+        values[i] = rounded_value(dense, i) + 0.25F;
+    tdb_expr *x =
+        tdb_wrap(txn, &(tdb_array){values, TDB_FLOAT32, 2, (int64_t[]){ROUNDED_ROWS, COLUMNS}});
+    return replaces ? tdb_store_with("rounded", x, &(tdb_store_options){.tolerance = 0.5})
+                    : tdb_assign(tdb_ref(txn, "rounded"), 0, NULL, x);
+}
+
 static tdb_status write_small(tdb_txn *txn, uint64_t step)
 {
     uint64_t seed = step;
@@ -115,6 +138,7 @@ static tdb_status write_small(tdb_txn *txn, uint64_t step)
         TRY(tdb_set(txn, "sparse", at, TDB_UINT64, &step));
         TRY(write_texts(txn, cell % TEXTS, 1, 1, &step));
     }
+    TRY(write_rounded(txn, false));
     return turn_ring(txn, step);
 }
 
@@ -126,7 +150,8 @@ static tdb_status write_large(tdb_txn *txn, uint64_t step)
         words[i] = new_word(step, i);
     TRY(write_texts(txn, 0, 2, TEXTS / 2, words));
     snprintf(text, sizeof text, "dense *= 5; sparse *= 3; dense += %" PRIu64, step);
-    return tdb_exec(txn, text);
+    TRY(tdb_exec(txn, text));
+    return write_rounded(txn, false);
 }
 
 static tdb_status store_in_halves(tdb_dataset *dataset, tdb_expr *x)
@@ -156,6 +181,7 @@ static tdb_status replace(tdb_txn *txn, uint64_t step)
         store_in_halves(dataset, tdb_wrap(txn, &(tdb_array){made.dense, TDB_UINT64, 2, shape}));
     tdb_dataset_close(dataset);
     TRY(status);
+    TRY(write_rounded(txn, true));
     TRY(tdb_store("text", spelled(txn, TEXTS, made.text), NULL));
     tdb_expr *values = tdb_wrap(txn, &(tdb_array){made.sparse, TDB_UINT64, 2, shape});
     return tdb_store("sparse", tdb_tosparse(values, NULL), NULL);
@@ -241,6 +267,23 @@ static tdb_status compare_tensor(tdb_txn *txn, const char *name, const uint64_t 
     return TDB_OK;
 }
 
+static bool same_float(float a, float b)
+{
+    return a == b || (isnan(a) && isnan(b));
+}
+
+static tdb_status compare_rounded(tdb_txn *txn, const uint64_t *dense)
+{
+    static float values[ROUNDED_ROWS * COLUMNS];
+    TRY(tdb_read(tdb_ref(txn, "rounded"), values, sizeof values));
+    for (int i = 0; i < ROUNDED_ROWS * COLUMNS; i++) {
+        const float expected = rounded_value(dense, i);
+        REQUIRE(same_float(values[i], expected), "a rounded value is %g, not %g", values[i],
+                expected);
+    }
+    return TDB_OK;
+}
+
 static bool require_next_text(void *next, const char *text)
 {
     const uint64_t expected = *(*(const uint64_t **)next)++;
@@ -288,7 +331,8 @@ static tdb_status compare_view(tdb_db *db, const char *snapshot, const tensors *
     tdb_status status = TDB_OK;
     if (step && !(status = compare_tensor(txn, "dense", t->dense)) &&
         !(status = compare_tensor(txn, "sparse", t->sparse)) &&
-        !(status = compare_texts(txn, t->text)) && !(status = compare_ring(txn, t->times)))
+        !(status = compare_rounded(txn, t->dense)) && !(status = compare_texts(txn, t->text)) &&
+        !(status = compare_ring(txn, t->times)))
         status = tdb_attr_get(txn, "dense", "step", require_step, &step);
     tdb_abort(txn);
     return status;
@@ -297,9 +341,9 @@ static tdb_status compare_view(tdb_db *db, const char *snapshot, const tensors *
 /* The ring's tensors come last. Their frames come and go, and never change. */
 static bool note_difference(void *found, const tdb_difference *d)
 {
-    static const char *const names[] = {"dense", "sparse", "text"};
+    static const char *const names[] = {"dense", "sparse", "text", "rounded"};
     size_t index = 0;
-    while (index < 3 && strcmp(d->name, names[index]) != 0)
+    while (index < 4 && strcmp(d->name, names[index]) != 0)
         index++;
     ((int64_t *)found)[index] += d->attribute ? 0 : d->cells;
     return true;
@@ -313,12 +357,20 @@ static int64_t differing(int count, const uint64_t *a, const uint64_t *b)
     return cells;
 }
 
+static int64_t rounded_differing(const tensors *then, const tensors *now)
+{
+    int64_t cells = 0;
+    for (int i = 0; i < ROUNDED_ROWS * COLUMNS; i++)
+        cells += !same_float(rounded_value(then->dense, i), rounded_value(now->dense, i));
+    return cells;
+}
+
 static tdb_status compare_differences(tdb_db *db, const tensors *then, const tensors *now)
 {
-    const int64_t expected[] = {differing(CELLS, then->dense, now->dense),
-                                differing(CELLS, then->sparse, now->sparse),
-                                differing(TEXTS, then->text, now->text), 0};
-    int64_t found[4] = {0};
+    const int64_t expected[] = {
+        differing(CELLS, then->dense, now->dense), differing(CELLS, then->sparse, now->sparse),
+        differing(TEXTS, then->text, now->text), rounded_differing(then, now), 0};
+    int64_t found[5] = {0};
     tdb_txn *txn;
     TRY(tdb_begin(db, TDB_READ, &txn));
     const tdb_status status = tdb_snapshot_diff(txn, "kept", NULL, note_difference, found, NULL);

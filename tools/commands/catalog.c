@@ -51,6 +51,11 @@ tdb_status put_json_schema(tdb_txn *txn, const char *name, const tdb_info *info)
         put_json_lengths("chunks", schema->rank, schema->chunks);
     printf(", \"stored_bytes\": %" PRIu64 ", \"ratio\": ", info->stored_bytes);
     printf(compression_ratio(info) > 0 ? "%.4g" : "null", compression_ratio(info));
+    if (schema->tolerance) {
+        fputs(", \"tolerance\": ", stdout);
+        TRY(tdb_print(tdb_constant(txn, TDB_FLOAT64, &schema->tolerance), TDB_STYLE_JSON,
+                      print_result, NULL));
+    }
     if (schema->dtype == TDB_STR)
         printf(", \"words\": %" PRIu32 ", \"categorical\": %s, \"ordered\": %s", info->words,
                info->text_kind != TDB_TEXT_PLAIN ? "true" : "false",

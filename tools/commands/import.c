@@ -73,6 +73,16 @@ static tdb_status read_table_options(const invocation *call, tdb_import_options 
     return read_character(call, "--decimal", &options->decimal);
 }
 
+static tdb_status read_tolerance(const invocation *call, double *tolerance)
+{
+    const char *text = option_value(call, "--tolerance");
+    char *end;
+    *tolerance = text ? strtod(text, &end) : 0;
+    return !text || (end != text && !*end)
+               ? TDB_OK
+               : tdb_fail(WRONG_USAGE, "--tolerance takes a number, not '%s'", text);
+}
+
 static tdb_status read_samples(const invocation *call, importing *job)
 {
     int count = 1;
@@ -138,6 +148,7 @@ static tdb_status read_options(const invocation *call, importing *job)
         return tdb_fail(WRONG_USAGE, "--sparse and --dense cannot both be given");
     if (dtype && tdb_dtype_parse(dtype, &options->dtype))
         return WRONG_USAGE;
+    TRY(read_tolerance(call, &options->tolerance));
     TRY(read_table_options(call, options));
     return chunks ? parse_lengths("--chunks", chunks, &options->chunk_rank, job->chunks) : TDB_OK;
 }
@@ -236,6 +247,7 @@ static const option options[] = {
     {"--replace", NULL, NULL, "drop the tensors of the same names, unless that relabels others"},
     {"--chunks", NULL, "8,64,64", "the shape of a chunk (default: chosen)"},
     {"--dtype", NULL, "T", "convert to this dtype; a value that does not fit is an error"},
+    {"--tolerance", NULL, "E", "let floats be off by up to E, but not coordinates or times"},
     {"--sparse", NULL, NULL, "store only what is not zero (default: as in the file)"},
     {"--dense", NULL, NULL, "store every cell"},
     {"--raw", NULL, NULL, "NetCDF, HDF5: apply no fill value, valid range, scale or offset"},

@@ -200,6 +200,9 @@ static tdb_status put_facts(tdb_txn *txn, const char *name, const tdb_info *info
     printf("\n  dtype    %s", tdb_dtype_name(schema->dtype));
     put_layout(info);
     TRY(put_number("\n  fill     ", fill_of(txn, schema), TDB_STYLE_TEXT));
+    if (schema->tolerance)
+        TRY(put_number("\n  lossy    tolerance ",
+                       tdb_constant(txn, TDB_FLOAT64, &schema->tolerance), TDB_STYLE_JSON));
     if (schema->dtype == TDB_STR)
         TRY(put_dictionary(x, info));
     if (*r->dates[0].text) {

@@ -1,9 +1,7 @@
-/* Builds the templates of this folder for each lane size: U is the lane, S its signed twin. */
+/* Builds the templates of this folder for each lane size. */
 #include <math.h>
 
-#include "codec/isa/bitpack.h"
-
-#define NAME(name) TDB_PASTE(name, BITS)
+#include "codec/isa/widths.h"
 
 #define BITS 8
 #include "codec/isa/segment.h"
@@ -17,8 +15,8 @@
 #define BITS 64
 #include "codec/isa/segment.h"
 
-#define KERNELS(bits)                                                      \
-    {                                                                      \
-        cost_##bits, pack_##bits, unpack_##bits, split_##bits, join_##bits \
+#define KERNELS(bits)                                                        \
+    {                                                                        \
+        cost_##bits, {pack_##bits, unpack_##bits}, split_##bits, join_##bits \
     }
 tdb_lane_table TDB_ISA_NAME(tdb_lanes) = {KERNELS(8), KERNELS(16), KERNELS(32), KERNELS(64)};

@@ -1,21 +1,11 @@
 /* Template: one packed segment. A dominant value is lifted out, the other lanes become integers,
  * the integers residuals, and each group of residuals takes the width of its largest. */
 
-#define U TDB_PASTE(TDB_JOIN(uint, BITS), t)
-#define S TDB_PASTE(TDB_JOIN(int, BITS), t)
+#include "codec/isa/vector.h"
 
-#ifndef TDB_JOIN
-#define TDB_JOIN_(a, b) a##b
-#define TDB_JOIN(a, b) TDB_JOIN_(a, b)
-
+#if BITS == 8
 enum { GROUPS = TDB_SEGMENT / TDB_GROUP };
 enum { MIXED_GROUP_COST = TDB_GROUP + 16 }; /* its word, and what slower decoding must win back */
-typedef enum coverage { MASK_NONE, MASK_SOME, MASK_ALL } coverage;
-
-static inline size_t groups_in(size_t count)
-{
-    return (count + TDB_GROUP - 1) / TDB_GROUP;
-}
 
 static inline bool looks_above(tdb_predictor predictor)
 {
@@ -29,40 +19,11 @@ static inline tdb_predictor predictor_under(coverage mask, tdb_predictor predict
     return mask != MASK_NONE && looks_above(predictor) ? TDB_PREDICT_LEFT : predictor;
 }
 
-/* The widths are themselves packed, as distances from the least. */
-static uint8_t *pack_widths(size_t groups, const uint8_t *widths, uint8_t *out)
-{
-    uint8_t least = UINT8_MAX, most = 0;
-    for (size_t g = 0; g < groups; g++) {
-        least = widths[g] < least ? widths[g] : least;
-        most = widths[g] > most ? widths[g] : most;
-    }
-    unsigned bits = most > least ? 32 - (unsigned)__builtin_clz((unsigned)(most - least)) : 0;
-    *out++ = least;
-    *out++ = (uint8_t)bits;
-    for (size_t first = 0; first < groups; first += TDB_GROUP) {
-        uint32_t distances[TDB_GROUP];
-        for (size_t i = 0; i < TDB_GROUP; i++)
-            distances[i] = first + i < groups ? (uint32_t)(widths[first + i] - least) : 0;
-        out = pack_group(distances, bits, out);
-    }
-    return out;
-}
-
 /* Returns the packed groups that follow the widths, or NULL if they are cut short. */
-static const uint8_t *unpack_widths(size_t groups, tdb_bytes *in, uint8_t *widths, unsigned *widest)
+static const uint8_t *take_groups(size_t groups, tdb_bytes *in, uint8_t *widths, unsigned *widest)
 {
-    unsigned least = (unsigned)tdb_take_le(in, 1), bits = (unsigned)tdb_take_le(in, 1);
-    const uint8_t *packed = tdb_take_bytes(in, groups_in(groups) * 2 * bits);
-    if (!packed || bits > 7)
+    if (!unpack_widths(groups, in, widths))
         return NULL;
-    typedef uint8_t bytes __attribute__((vector_size(TDB_GROUP)));
-    for (size_t first = 0; first < groups; first += TDB_GROUP, packed += 2UL * bits) {
-        bytes some;
-        unpack_group(packed, bits, true, 1, &some);
-        some = (some & (uint8_t)((1U << bits) - 1)) + (uint8_t)least;
-        memcpy(widths + first, &some, sizeof some);
-    }
     uint16_t total = 0;
     uint8_t most = 0;
     for (size_t g = 0; g < groups; g++) {
@@ -304,7 +265,7 @@ static bool NAME(unpack_kept)(tdb_predictor predictor, size_t lag, size_t count,
     uint8_t widths[GROUPS + 1];
     _Alignas(32) U mean[TDB_SEGMENT];
     unsigned widest = 0;
-    const uint8_t *packed = unpack_widths(groups_in(count), &in, widths, &widest);
+    const uint8_t *packed = take_groups(groups_in(count), &in, widths, &widest);
     if (!packed || widest > BITS)
         return false;
     NAME(unpacking) u = {packed, widths, widest <= 16, lag, x, mean};

@@ -12,6 +12,7 @@ typedef struct tdb_new_tensor {
     const char *name;
     tdb_expr *value;
     const int64_t *chunks;
+    double tolerance;
     tdb_axes unnamed;   /* whose names would put it under a coordinate that is not its own */
     tdb_expr *model;    /* unless NULL, the stored node whose attributes it is to have, */
     const char *absent; /* but for this one, unless NULL */

@@ -3,6 +3,7 @@
 #include "exec/text.h"
 #include "exec/write/coordinates.h"
 #include "exec/write/write.h"
+#include "txn/scales.h"
 
 /* A coordinate stays one at any length, so that the commit rule sees it. */
 static void name_axes(tdb_descriptor *made, const tdb_descriptor *old, const tdb_new_tensor *asked)
@@ -53,7 +54,8 @@ static tdb_status describe_store(const tdb_new_tensor *asked, bool rechunks, new
     tdb_tensor *slot;
     TDB_TRY(tdb_tensor_slot(x->txn, x->txn->view, asked->name, &slot));
     TDB_TRY(prepare_text(&x));
-    tdb_schema schema = {x->dtype, x->rank, .sparse = x->fill != NULL};
+    tdb_schema schema = {x->dtype, x->rank, .sparse = x->fill != NULL,
+                         .tolerance = asked->tolerance};
     if (x->words)
         schema.fill.i32 = TDB_MISSING_TEXT;
     else if (x->fill)
@@ -65,6 +67,10 @@ static tdb_status describe_store(const tdb_new_tensor *asked, bool rechunks, new
         schema.chunks[axis] = chunks ? chunks[axis] : 0;
     }
     TDB_TRY(tdb_descriptor_create(slot, &schema, &made->descriptor));
+    TDB_TRY(tdb_expr_check(x));
+    TDB_TRY(tdb_scales_follow(&made->descriptor.stored, x));
+    if (made->descriptor.stored.scaled)
+        tdb_descriptor_expect_scales(&made->descriptor);
     if (!rechunks)
         tdb_chunks_inherit(&made->descriptor, &slot->now);
     name_axes(&made->descriptor, &slot->now, asked);
@@ -104,14 +110,15 @@ static tdb_status write_statement(const tdb_new_tensors *statement, bool rechunk
 }
 
 static tdb_status gather_statement(size_t count, const char *const *names, tdb_expr *const *values,
-                                   const int64_t *chunks, tdb_new_tensors *statement)
+                                   const tdb_store_options *options, tdb_new_tensors *statement)
 {
     tdb_txn *txn = values[0]->txn;
     TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
     for (size_t i = 0; i < count; i++) {
         tdb_tensor *slot;
         TDB_TRY(tdb_tensor_slot(txn, txn->view, names[i], &slot));
-        const tdb_new_tensor asked = {slot->now.stored.name, values[i], chunks};
+        const tdb_new_tensor asked = {slot->now.stored.name, values[i], options->chunks,
+                                      options->tolerance};
         for (size_t earlier = 0; earlier < i; earlier++)
             if (statement->items[earlier].name == asked.name)
                 return TDB_FAIL(TDB_EINVAL, "the name '%s' is given twice", names[i]);
@@ -121,22 +128,29 @@ static tdb_status gather_statement(size_t count, const char *const *names, tdb_e
     return tdb_coordinates_bring(txn, statement);
 }
 
+static const tdb_store_options defaults;
+
 static tdb_status store_all(size_t count, const char *const *names, tdb_expr *const *values,
-                            const int64_t *chunks)
+                            const tdb_store_options *options)
 {
     tdb_txn *txn = values[0]->txn;
     tdb_new_tensors statement = {0};
-    tdb_status status = gather_statement(count, names, values, chunks, &statement);
+    tdb_status status = gather_statement(count, names, values, options, &statement);
     if (!status && !(status = write_statement(&statement, false)))
         status = tdb_txn_poison(txn, tdb_coordinates_describe(txn, &statement));
     tdb_free(statement.items);
     return status;
 }
 
-tdb_status tdb_store(const char *name, tdb_expr *x, const int64_t *chunks)
+tdb_status tdb_store_with(const char *name, tdb_expr *x, const tdb_store_options *options)
 {
     TDB_TRY(tdb_expr_status(x));
-    TDB_RETURN_REWOUND(x->txn, store_all(1, &name, &x, chunks));
+    TDB_RETURN_REWOUND(x->txn, store_all(1, &name, &x, options ? options : &defaults));
+}
+
+tdb_status tdb_store(const char *name, tdb_expr *x, const int64_t *chunks)
+{
+    return tdb_store_with(name, x, &(tdb_store_options){chunks});
 }
 
 tdb_status tdb_store_many(size_t count, const char *const *names, tdb_expr *const *values)
@@ -144,7 +158,7 @@ tdb_status tdb_store_many(size_t count, const char *const *names, tdb_expr *cons
     if (!count)
         return TDB_OK;
     TDB_TRY(tdb_check_results(count, values));
-    TDB_RETURN_REWOUND(values[0]->txn, store_all(count, names, values, NULL));
+    TDB_RETURN_REWOUND(values[0]->txn, store_all(count, names, values, &defaults));
 }
 
 tdb_status tdb_store_again(tdb_tensor *tensor, const int64_t *chunks)
@@ -152,7 +166,8 @@ tdb_status tdb_store_again(tdb_tensor *tensor, const int64_t *chunks)
     tdb_handle *handles = tensor->handles; /* to them it stays the same tensor */
     tensor->handles = NULL;
     const char *const moved_from = tensor->moved_from;
-    tdb_new_tensor same = {tensor->now.stored.name, tdb_bare_node(tensor), chunks};
+    tdb_new_tensor same = {tensor->now.stored.name, tdb_bare_node(tensor), chunks,
+                           tensor->now.stored.schema.tolerance};
     tdb_status status = tdb_expr_status(same.value);
     if (!status)
         status = write_statement(&(tdb_new_tensors){&same, 1}, true);

@@ -6,7 +6,20 @@
 #include "exec/text.h"
 #include "exec/write/coordinates.h"
 #include "expr/times.h"
+#include "txn/scales.h"
 #include "txn/words.h"
+
+tdb_status tdb_scales_follow(tdb_stored *to, const tdb_expr *x)
+{
+    tdb_region region, seen;
+    tdb_region_whole(&region, x->rank, x->shape);
+    for (; x->kind == TDB_NODE_VIEW || x->kind == TDB_NODE_CAST; x = x->operands[0])
+        if (x->kind == TDB_NODE_VIEW) {
+            seen = region;
+            tdb_view_operand_region(x, &seen, &region);
+        }
+    return x->kind == TDB_NODE_STORED ? tdb_scales_inherit(to, x->tensor, &region) : TDB_OK;
+}
 
 static tdb_status plan_writes(tdb_plan *plan, size_t count, tdb_write *writes)
 {
@@ -99,6 +112,9 @@ static tdb_status write_cells(tdb_tensor *tensor, const int64_t *shape, const td
     if (tdb_expr_cells(x) == 0)
         return shape ? tdb_resize(tensor->txn, tensor->now.stored.name, region->rank, shape)
                      : TDB_OK;
+    if (tdb_view_base(x)->kind == TDB_NODE_STORED)
+        TDB_TRY(tdb_scales_prune(tensor));
+    TDB_TRY(tdb_scales_follow(&tensor->now.stored, x));
     if (tdb_patch_fits(tensor, region))
         return write_patch(tensor, shape, region, x);
     TDB_TRY(tdb_patches_flush(tensor));

@@ -30,6 +30,9 @@ tdb_status tdb_run_writes(size_t count, tdb_write *writes);
 /* store.c: write all of it anew, in these chunks or chosen ones. */
 tdb_status tdb_store_again(tdb_tensor *tensor, const int64_t *chunks);
 
+/* If `x` only shows cells of a stored tensor, let `to` use their scales. */
+tdb_status tdb_scales_follow(tdb_stored *to, const tdb_expr *x);
+
 /* dense.c. If `in_pass`, the region is a whole tensor, and its chunks are put by a sink. */
 tdb_status tdb_plan_dense_write(tdb_plan *plan, tdb_write *write, bool in_pass);
 

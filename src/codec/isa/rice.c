@@ -1,0 +1,396 @@
+/* Segments of 16-bit lanes in Rice codes, which take about a bit less for each lane than packing
+ * to the width of a group's largest. The low bits of the residuals are packed as usual. What is
+ * above them is in unary, in a stream of its own, which a table decodes a byte at a time.
+ *
+ * A lane is predicted as the one to its left plus a slope, which follows the differences in the
+ * rows above. A hole takes the value that is predicted for it, so it costs no bits, and the lanes
+ * around it are predicted as well as any. */
+#include "codec/isa/widths.h"
+
+#define BITS 16
+#include "codec/isa/vector.h"
+
+typedef NAME(vector) V;
+typedef NAME(signed_vector) Signed;
+
+enum {
+    HOLE = UINT16_MAX,
+    BATCH = TDB_STRIDE, /* residuals that share a number of low bits */
+    BATCHES = TDB_SEGMENT / BATCH,
+    MOST_ZEROS = 2 * BATCH, /* in the unary codes of a batch */
+    UNARY_BYTES = BATCHES * (MOST_ZEROS + BATCH) / 8,
+    LONG_RUN = UINT8_MAX,
+    ROOM = TDB_SEGMENT + 2 * BATCH
+};
+
+/* A slope moves by 2^-inertia of each residual: 0 is left + above - diagonal, and more averages the
+ * noise out. The last value means no slope at all. */
+enum { NO_SLOPE = 4 };
+
+static size_t batches_in(size_t count)
+{
+    return (count + BATCH - 1) / BATCH;
+}
+
+/* How many lanes have no slope. */
+static size_t head_of(unsigned inertia, size_t lag)
+{
+    return inertia == NO_SLOPE ? TDB_SEGMENT : HEAD(lag);
+}
+
+typedef struct draft {
+    _Alignas(32) U padded[STEP + ROOM], slopes[ROOM];
+    const U *x; /* in `padded`, after a copy of its first value and before holes */
+    bool has_holes[BATCHES];
+    size_t count, holes, lag;
+} draft;
+
+static void survey(draft *d, const U *lanes)
+{
+    U *x = d->padded + STEP;
+    memcpy(x, lanes, d->count * sizeof *x);
+    memset(x + d->count, UINT8_MAX, BATCH * sizeof *x);
+    for (size_t b = 0; b < batches_in(d->count); b++) {
+        U holes = 0;
+#pragma GCC unroll 1
+        for (size_t i = 0; i < BATCH; i++)
+            holes += x[b * BATCH + i] == HOLE;
+        d->has_holes[b] = holes;
+        d->holes += holes;
+    }
+    d->holes -= batches_in(d->count) * BATCH - d->count;
+    size_t first = 0;
+    while (first < d->count && x[first] == HOLE)
+        first++;
+    x[-1] = x[first];
+    d->x = x;
+}
+
+/* Residuals, zigzagged, with 0 for holes. */
+static void predict(draft *d, unsigned inertia, U *restrict natural)
+{
+    const size_t head = head_of(inertia, d->lag), end = batches_in(d->count) * BATCH;
+    const U *x = d->x;
+    U left = x[-1];
+    for (size_t i = 0; i < end; i += STEP) {
+        const V above = i < head ? (V){0} : AT(d->slopes + i - d->lag);
+        const V slope = (V)((Signed)above >> inertia);
+        V r = AT(x + i) - AT(x + i - 1) - slope;
+        if (d->has_holes[i / BATCH] || left != x[i - 1]) {
+            U each[STEP];
+            for (size_t k = 0; k < STEP; k++) {
+                left = (U)(left + slope[k]);
+                each[k] = x[i + k] == HOLE ? 0 : (U)(x[i + k] - left);
+                left = (U)(left + each[k]);
+            }
+            r = AT(each);
+        } else {
+            left = x[i + STEP - 1];
+        }
+        AT(d->slopes + i) = above + (r << (i < head ? inertia : 0));
+        AT(natural + i) = (r + r) ^ (V)((Signed)r < 0);
+    }
+}
+
+static uint32_t sum_of_batch(const U *natural)
+{
+    uint32_t sum = 0;
+#pragma GCC unroll 1
+    for (size_t i = 0; i < BATCH; i++)
+        sum += natural[i];
+    return sum;
+}
+
+/* Up to a constant and a factor. The bits of a float are nearly its logarithm. */
+static uint64_t estimate_bits(size_t count, const U *natural)
+{
+    uint64_t total = 0;
+    for (size_t b = 0; b < batches_in(count); b++) {
+        const union {
+            float value;
+            uint32_t bits;
+        } sum = {(float)(int32_t)(sum_of_batch(natural + b * BATCH) + BATCH / 2)};
+        total += sum.bits;
+    }
+    return total;
+}
+
+/* The lengths of the runs of values and of holes in turn. A byte of LONG_RUN goes on in the next.
+ */
+static uint8_t *put_runs(const draft *d, U *natural, uint8_t *out)
+{
+    size_t kept = 0;
+    for (size_t at = 0, in_hole = false; at < d->count; in_hole = !in_hole) {
+        size_t length = 0;
+        while (at + length < d->count && (d->x[at + length] == HOLE) == in_hole)
+            length++;
+        if (!in_hole)
+            memmove(natural + kept, natural + at, length * sizeof *natural);
+        kept += in_hole ? 0 : length;
+        for (at += length; length >= LONG_RUN; length -= LONG_RUN)
+            *out++ = LONG_RUN;
+        *out++ = (uint8_t)length;
+    }
+    memset(natural + kept, 0, BATCH * sizeof *natural);
+    return out;
+}
+
+/* A batch's code is 0 if it is all zeros, and otherwise one more than its number of low bits. Those
+ * are as few as leave it no more than MOST_ZEROS, which is the best for a geometric distribution.
+ */
+static uint8_t code_of(uint32_t sum)
+{
+    const uint32_t excess = (sum + BATCH / 2 - 1) / MOST_ZEROS;
+    return (uint8_t)(!sum ? 0 : !excess ? 1 : 33 - __builtin_clz(excess));
+}
+
+static uint8_t *put_residuals(size_t count, const U *natural, uint8_t *out)
+{
+    uint8_t codes[BATCHES];
+    uint64_t unary[UNARY_BYTES / 8 + 1] = {0}, word = 0;
+    size_t bits = 0, filling = 0;
+    for (size_t b = 0; b < batches_in(count); b++)
+        codes[b] = code_of(sum_of_batch(natural + b * BATCH));
+    out = pack_widths(batches_in(count), codes, out);
+    for (size_t b = 0; b < batches_in(count); b++, natural += BATCH) {
+        if (!codes[b])
+            continue;
+        const unsigned width = codes[b] - 1U;
+        uint32_t wide[BATCH];
+        for (size_t i = 0; i < BATCH; i++)
+            wide[i] = natural[i];
+        out = pack_group(wide + TDB_GROUP, width, pack_group(wide, width, out));
+        for (size_t i = 0; i < BATCH; i++, bits++) {
+            bits += wide[i] >> width;
+            word = (word & (0 - (uint64_t)(bits / 64 == filling))) | UINT64_C(1) << bits % 64;
+            unary[filling = bits / 64] = word;
+        }
+    }
+    return tdb_put(out, unary, (bits + 7) / 8);
+}
+
+static uint8_t *pack(const tdb_recipe *recipe, size_t count, const void *lanes, uint8_t *out)
+{
+    _Alignas(32) U rooms[2][ROOM];
+    U *best = rooms[0], *trial = rooms[1];
+    draft d;
+    d.count = count;
+    d.holes = 0;
+    d.lag = recipe->lag;
+    survey(&d, lanes);
+    *out++ = d.holes == count ? MASK_ALL : d.holes ? MASK_SOME : MASK_NONE;
+    if (d.holes == count)
+        return out;
+    uint64_t least = UINT64_MAX;
+    unsigned chosen = 0;
+    for (unsigned inertia = 0; inertia <= NO_SLOPE; inertia++) {
+        predict(&d, inertia, trial);
+        const uint64_t bits = estimate_bits(count, trial);
+        if (bits < least) {
+            least = bits;
+            chosen = inertia;
+            best = trial;
+            trial = rooms[best == rooms[0]];
+        }
+    }
+    if (d.holes)
+        out = put_runs(&d, best, out);
+    out = tdb_put_le(tdb_put_le(out, chosen, 1), d.x[-1], sizeof(U));
+    return put_residuals(count - d.holes, best, out);
+}
+
+/* For each byte, the places of its ones, a byte each. */
+#define ONES_BELOW(b, k) __builtin_popcount((b) & ((1 << (k)) - 1))
+#define PLACE(b, k) ((uint64_t)((b) >> (k)&1) * (k) << 8 * ONES_BELOW(b, k))
+#define PLACES(b)                                                                        \
+    (PLACE(b, 1) | PLACE(b, 2) | PLACE(b, 3) | PLACE(b, 4) | PLACE(b, 5) | PLACE(b, 6) | \
+     PLACE(b, 7))
+#define FOUR(f, b) f(b), f((b) + 1), f((b) + 2), f((b) + 3)
+#define SIXTEEN(f, b) FOUR(f, b), FOUR(f, (b) + 4), FOUR(f, (b) + 8), FOUR(f, (b) + 12)
+#define SIXTY_FOUR(f, b) \
+    SIXTEEN(f, b), SIXTEEN(f, (b) + 16), SIXTEEN(f, (b) + 32), SIXTEEN(f, (b) + 48)
+#define EVERY_BYTE(f) SIXTY_FOUR(f, 0), SIXTY_FOUR(f, 64), SIXTY_FOUR(f, 128), SIXTY_FOUR(f, 192)
+#define ONES(b) ONES_BELOW(b, 8)
+
+static const uint64_t places_of[256] = {EVERY_BYTE(PLACES)};
+static const uint64_t ones_of[256] = {EVERY_BYTE(ONES)};
+
+/* Where each one of the stream is, modulo 256, which is more than any gap. Returns how many. */
+static size_t find_ones(tdb_bytes unary, uint8_t *restrict places)
+{
+    enum { ROUND = 256 / 8 };
+    const uint64_t eights = UINT64_C(0x0808080808080808);
+    uint8_t *at = places;
+    size_t i = 0;
+    for (; i + ROUND <= unary.size; i += ROUND)
+#pragma GCC unroll 32
+        for (size_t k = 0; k < ROUND; k++) {
+            tdb_put_le(at, places_of[unary.data[i + k]] + k * eights, 8);
+            at += ones_of[unary.data[i + k]];
+        }
+    for (; i < unary.size; i++) {
+        tdb_put_le(at, places_of[unary.data[i]] + i % ROUND * eights, 8);
+        at += ones_of[unary.data[i]];
+    }
+    return (size_t)(at - places);
+}
+
+typedef struct source {
+    const uint8_t *codes, *lows, *places;
+} source;
+
+TDB_INLINE void next_batch(source *s, V r[2])
+{
+    typedef uint8_t bytes __attribute__((vector_size(TDB_GROUP), aligned(1), may_alias));
+    const size_t code = *s->codes++, width = code - 1;
+    if (!code) {
+        r[0] = r[1] = (V){0};
+        return;
+    }
+    const V unit = (V){0} + (U)(1U << width);
+    __builtin_prefetch(s->lows + TDB_READ_AHEAD);
+#pragma GCC unroll 2
+    for (size_t half = 0; half < 2; half++, s->lows += 2 * width, s->places += TDB_GROUP) {
+        const bytes zeros = *(const bytes *)s->places + ~*(const bytes *)(s->places - 1);
+        V natural;
+        unpack_group(s->lows, width, true, sizeof(U), &natural);
+#ifdef __AVX2__
+        natural = (natural & (unit - 1)) + (V)_mm256_cvtepu8_epi16((__m128i)zeros) * unit;
+#else
+        natural = (natural & (unit - 1)) + __builtin_convertvector(zeros, V) * unit;
+#endif
+        r[half] = natural >> 1 ^ -(natural & 1);
+    }
+}
+
+/* Returns the runs, and how many lanes of theirs are no holes: 0 if they are malformed. */
+static size_t take_runs(size_t count, tdb_bytes *in, uint16_t *runs)
+{
+    size_t kept = 0;
+    for (size_t at = 0, run = 0; at < count; at += runs[run++]) {
+        size_t length = 0, part;
+        do
+            length += part = tdb_take_le(in, 1);
+        while (part == LONG_RUN);
+        if (!in->data || length > count - at || (run && !length))
+            return 0;
+        runs[run] = (uint16_t)length;
+        kept += run % 2 ? 0 : length;
+    }
+    return kept;
+}
+
+/* Give the residuals their places. What is left in holes does not matter. */
+static void spread(size_t count, const uint16_t *runs, const U *kept, U *residuals, U *holes)
+{
+    memset(holes, UINT8_MAX, batches_in(count) * BATCH * sizeof *holes);
+    for (size_t at = 0; at < count; runs += 2) {
+        for (size_t i = 0; i < runs[0]; i += BATCH) {
+            memcpy(residuals + at + i, kept + i, BATCH * sizeof *kept);
+            memset(holes + at + i, 0, BATCH * sizeof *holes);
+        }
+        kept += runs[0];
+        at += runs[0];
+        memset(holes + at, UINT8_MAX, BATCH * sizeof *holes);
+        at += at < count ? runs[1] : 0;
+    }
+}
+
+typedef struct restoring {
+    source from;                /* without holes, */
+    const U *residuals, *holes; /* and with */
+    size_t lag, head;
+    unsigned inertia;
+    U base;
+} restoring;
+
+TDB_INLINE void restore_batch(bool has_holes, bool in_head, restoring *s, size_t at, U *slopes,
+                              V *left, U *out)
+{
+    V r[2];
+    if (!has_holes)
+        next_batch(&s->from, r);
+#pragma GCC unroll 2
+    for (size_t half = 0; half < 2; half++, at += STEP) {
+        V holes = {0};
+        if (has_holes) {
+            holes = AT(s->holes + at);
+            r[half] = AT(s->residuals + at) & ~holes;
+        }
+        V x = r[half];
+        if (in_head) {
+            AT(slopes + at) = x << s->inertia;
+        } else {
+            const V above = AT(slopes + at - s->lag);
+            AT(slopes + at) = above + x;
+            x += (V)((Signed)above >> s->inertia);
+        }
+        NAME(running_sum)(&x, left);
+        AT(out + half * STEP) = x | holes;
+    }
+}
+
+TDB_INLINE void restore(bool has_holes, restoring s, size_t count, U *restrict x)
+{
+    _Alignas(32) U slopes[ROOM], last[BATCH];
+    V left = (V){0} + s.base;
+    const size_t whole = count - count % BATCH;
+    size_t at = 0;
+    for (; at < whole && at < s.head; at += BATCH)
+        restore_batch(has_holes, true, &s, at, slopes, &left, x + at);
+    for (; at < whole; at += BATCH)
+        restore_batch(has_holes, false, &s, at, slopes, &left, x + at);
+    if (at < count) {
+        restore_batch(has_holes, at < s.head, &s, at, slopes, &left, last);
+        memcpy(x + at, last, (count - at) * sizeof *x);
+    }
+}
+
+/* `places` has room for a one in each bit of the longest stream, and a byte before it. */
+static bool open_source(size_t count, tdb_bytes in, uint8_t *codes, uint8_t *places, source *s)
+{
+    uint16_t total = 0, coded = 0;
+    uint8_t most = 0;
+    if (!unpack_widths(batches_in(count), &in, codes))
+        return false;
+    for (size_t b = 0; b < batches_in(count); b++) {
+        most = codes[b] > most ? codes[b] : most;
+        total = (uint16_t)(total + codes[b]);
+        coded = (uint16_t)(coded + (codes[b] > 0));
+    }
+    *s = (source){codes, tdb_take_bytes(&in, (size_t)(total - coded) * BATCH / 8), places};
+    places[-1] = UINT8_MAX;
+    return s->lows && most <= BITS && in.size <= UNARY_BYTES &&
+           find_ones(in, places) == (size_t)coded * BATCH;
+}
+
+static bool unpack(const tdb_recipe *recipe, size_t count, size_t needed, tdb_bytes in, void *lanes)
+{
+    uint16_t runs[TDB_SEGMENT + 1];
+    uint8_t codes[BATCHES], places[1 + 8 * UNARY_BYTES + 8];
+    const uint64_t mask = tdb_take_le(&in, 1);
+    if (mask == MASK_ALL) {
+        memset(lanes, UINT8_MAX, needed * sizeof(U));
+        return true;
+    }
+    const size_t kept = mask ? take_runs(count, &in, runs) : count;
+    restoring s = {.lag = recipe->lag, .inertia = (unsigned)tdb_take_le(&in, 1)};
+    s.head = head_of(s.inertia, s.lag);
+    s.base = (U)tdb_take_le(&in, sizeof(U));
+    if (!kept || s.inertia > NO_SLOPE || !open_source(kept, in, codes, places + 1, &s.from))
+        return false;
+    if (!mask) {
+        restore(false, s, needed, lanes);
+        return true;
+    }
+    _Alignas(32) U packed[ROOM], residuals[ROOM], holes[ROOM];
+    for (size_t at = 0; at < kept; at += BATCH)
+        next_batch(&s.from, (V *)(packed + at));
+    spread(needed, runs, packed, residuals, holes);
+    s.residuals = residuals;
+    s.holes = holes;
+    restore(true, s, needed, lanes);
+    return true;
+}
+
+const tdb_segment_kernels TDB_ISA_NAME(tdb_rice) = {pack, unpack};

@@ -1,0 +1,50 @@
+#include "dense/scales.h"
+
+#include "base/error.h"
+#include "dense/dense.h"
+
+tdb_status tdb_payloads_visit(const tdb_stored *tensor, const tdb_region *region,
+                              tdb_payload_fn *visit, void *context)
+{
+    tdb_region ascending = *region;
+    tdb_chunk_grid grid;
+    tdb_region_ascend(&ascending, NULL);
+    tdb_chunk_grid_init(&grid, tensor, &ascending);
+    for (int64_t index = 0; index < grid.pieces; index++) {
+        int64_t cell[TDB_MAX_RANK];
+        tdb_box piece;
+        tdb_head head;
+        tdb_bytes payload;
+        tdb_chunk_grid_piece(&grid, index, &piece, cell);
+        tdb_status status = tdb_head_get(tensor, cell, &head);
+        if (!status && head.found && !(status = tdb_block_payload(tensor, &head, true, &payload)))
+            status = visit(context, payload);
+        TDB_TRY(status == TDB_ECORRUPT ? TDB_OK : status);
+    }
+    return TDB_OK;
+}
+
+static tdb_status extend(void *scales, tdb_bytes payload)
+{
+    return tdb_scales_extend(scales, payload);
+}
+
+tdb_status tdb_scales_for_chunk(const tdb_stored *tensor, const tdb_stored *source,
+                                const int64_t *cell, tdb_scales *scales)
+{
+    const tdb_scales listed = tensor->scales ? *tensor->scales : (tdb_scales){0};
+    tdb_region region;
+    TDB_TRY(tdb_tolerance_scales(&tensor->schema, scales));
+    if (scales->count || !tensor->scaled)
+        return TDB_OK;
+    tdb_chunk_region(tensor, cell, &region);
+    TDB_TRY(tdb_payloads_visit(source, &region, extend, scales));
+    if (!scales->count) {
+        *scales = listed;
+        return TDB_OK;
+    }
+    TDB_TRY(tdb_scales_reserve(scales, listed.count, NULL));
+    for (size_t i = 0; i < listed.count; i++)
+        scales->items[scales->count++] = listed.items[i];
+    return TDB_OK;
+}
