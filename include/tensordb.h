@@ -415,7 +415,8 @@ typedef enum tdb_change {
     TDB_CHANGE_FILL = 128,
     TDB_CHANGE_DIMS = 256,
     TDB_CHANGE_CATEGORIES = 512,
-    TDB_CHANGE_TRIMMED = 1024
+    TDB_CHANGE_TRIMMED = 1024,
+    TDB_CHANGE_TOLERANCE = 2048
 } tdb_change;
 
 /* "added", "values" and so on, as a static string; NULL unless it is a single change. */

@@ -103,6 +103,15 @@ def test_it_saves_bytes_and_results_do_not_inherit_it(db):
     assert_same_bits(db["again"], values)
 
 
+def test_storing_the_same_again_changes_nothing_and_diff_tells_a_new_tolerance(db):
+    db.store("x", field(), tolerance=0.025)
+    db.snapshot("before")
+    db.store("x", field(), tolerance=0.025)
+    assert db.diff("before") == []
+    db["x"] = np.asarray(db["x"])
+    assert [difference.changes for difference in db.diff("before")] == [("tolerance",)]
+
+
 def test_a_fill_value_neither_moves_nor_takes_in_others(db):
     values = np.array([-999.01, -999, -998.9, 5.3] * 40)
     for fill, tolerance in [(-999, 0.5), (-999.01, 0.3)]:

@@ -37,7 +37,7 @@ def on_the_grid():
         "plane": rough(2).cumsum(0).cumsum(1).astype("f4"),
         "drifting": (rough(4).cumsum(0) + rough(6) * 2).cumsum(1).astype("f4"),
         "noisy": (rough(4).cumsum(0) + rough(6) * 5).cumsum(1).astype("f4"),
-        "noisier": (tall * 3 + slopes // 8).cumsum(1).astype("f4"),
+        "noisier": (4 * tall.cumsum().reshape(-1, 32) + slopes).astype("f4"),
         "wide": noise(shape, 20).astype("f8"),
     }
 

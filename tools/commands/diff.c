@@ -37,6 +37,7 @@ static tdb_status put_property(tdb_txn *txn, unsigned change, const tdb_diff_sid
     case TDB_CHANGE_CHUNKS: fputs(shape_words(schema->rank, schema->chunks).text, stdout); break;
     case TDB_CHANGE_DTYPE: fputs(tdb_dtype_name(schema->dtype), stdout); break;
     case TDB_CHANGE_LAYOUT: fputs(layout_of(schema), stdout); break;
+    case TDB_CHANGE_TOLERANCE: printf("%g", schema->tolerance); break;
     case TDB_CHANGE_DIMS: put_dims(side); break;
     case TDB_CHANGE_CATEGORIES: fputs(kinds[side->text_kind], stdout); break;
     default: return tdb_print(fill_of(txn, schema), TDB_STYLE_TEXT, print_result, NULL);

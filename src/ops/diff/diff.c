@@ -13,9 +13,9 @@ typedef struct diffing {
 
 const char *tdb_change_name(unsigned change)
 {
-    static const char *const names[] = {"added", "removed",    "values", "shape",
-                                        "dtype", "layout",     "chunks", "fill",
-                                        "dims",  "categories", "trimmed"};
+    static const char *const names[] = {"added", "removed",    "values",  "shape",
+                                        "dtype", "layout",     "chunks",  "fill",
+                                        "dims",  "categories", "trimmed", "tolerance"};
     for (size_t bit = 0; bit < TDB_COUNT_OF(names); bit++)
         if (change == 1U << bit)
             return names[bit];

@@ -128,6 +128,7 @@ static tdb_status compare_contents(tdb_comparison *c, tdb_difference *d)
     TDB_TRY(text ? tdb_compare_words(c) : TDB_OK);
     tdb_compare_fills(c);
     d->changes |= c->fill_gap != 0 ? TDB_CHANGE_FILL : 0;
+    d->changes |= a->tolerance != b->tolerance ? TDB_CHANGE_TOLERANCE : 0;
     d->changes |= have_same_categories(c) ? 0 : TDB_CHANGE_CATEGORIES;
     if (a->rank != b->rank)
         return TDB_OK;
