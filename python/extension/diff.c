@@ -17,10 +17,10 @@ static PyObject *side_of(const tdb_diff_side *side)
     if (side->json)
         return Py_BuildValue("si", side->json, side->json_dtype);
     const tdb_schema *schema = side->schema;
-    return Py_BuildValue("NiNy#N", from_lengths(schema->rank, schema->shape), schema->dtype,
+    return Py_BuildValue("NiNy#Nd", from_lengths(schema->rank, schema->shape), schema->dtype,
                          schema->sparse ? NONE : from_lengths(schema->rank, schema->chunks),
                          schema->fill.bytes, (Py_ssize_t)tdb_dtype_size(schema->dtype),
-                         names_of(schema->rank, side->dims));
+                         names_of(schema->rank, side->dims), schema->tolerance);
 }
 
 static bool collect_difference(void *list, const tdb_difference *d)

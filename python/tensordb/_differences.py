@@ -19,6 +19,7 @@ class Description(NamedTuple):
     chunks: Shape | None
     fill: Any
     dims: tuple[str | None, ...]
+    tolerance: float | None
 
 
 class Difference(NamedTuple):
@@ -38,10 +39,17 @@ class Difference(NamedTuple):
     blocks_read: int
 
 
-def _description(shape: Shape, code: int, chunks: Shape | None, fill: bytes, dims: Any) -> Any:
+def _description(
+    shape: Shape,
+    code: int,
+    chunks: Shape | None,
+    fill: bytes,
+    dims: list[str | None],
+    tolerance: float,
+) -> Description:
     dtype = _arrays.dtype_of(code)
     value = None if code == _arrays.STR else np.frombuffer(fill, dtype)[0]
-    return Description(shape, dtype, chunks is None, chunks, value, tuple(dims))
+    return Description(shape, dtype, chunks is None, chunks, value, tuple(dims), tolerance or None)
 
 
 def _difference(row: tuple[Any, ...]) -> Difference:

@@ -33,6 +33,8 @@ static bool blocks_can_match(const tdb_stored *old, const tdb_schema *b)
     for (int axis = 0; axis < b->rank; axis++)
         if (b->shape[axis] > TDB_MAX_LENGTH - old->origin[axis])
             return false;
+    if (b->tolerance && b->tolerance != a->tolerance) /* dead cells would be off its grid */
+        return false;
     return a->dtype == b->dtype && a->rank == b->rank && a->sparse == b->sparse &&
            (a->sparse ? !memcmp(a->fill.bytes, b->fill.bytes, tdb_dtype_size(a->dtype))
                       : tdb_shape_equal(a->rank, a->chunks, b->chunks));

@@ -193,6 +193,18 @@ def test_integers_are_compared_exactly(db):
     assert [(d.cells, d.largest) for d in db.diff("old")] == [(2, 2.0**64), (1, 1)]
 
 
+def test_a_tolerance_is_a_difference(db):
+    x = np.random.default_rng(0).standard_normal(1000)
+    db["a"] = x
+    db.snapshot("old")
+    db.store("a", x, tolerance=0.25)
+    (found,) = db.diff("old")
+    check_cells(found, x, np.asarray(db["a"]))
+    assert (found.old.tolerance, found.new.tolerance) == (None, 0.25)
+    assert tool(db, "old").stdout.startswith("~ a  tolerance none -> 0.25; 1000 of 1000 cells")
+    assert json.loads(tool(db, "old", "--json").stdout)[0]["new"]["tolerance"] == 0.25
+
+
 @pytest.fixture
 def changed(db):
     db.store("w", np.arange(6.0).reshape(2, 3), dims=["y", "x"], attrs={"units": "K", "n": [1, 2]})
@@ -252,7 +264,7 @@ def test_json_and_python_say_the_same(changed):
         "stop": [1, 3],
         "blocks_read": 2,
     }
-    assert found[5].new == ((3, 3), np.float32, False, (3, 3), 0, ("y", None))
+    assert found[5].new == ((3, 3), np.float32, False, (3, 3), 0, ("y", None), None)
     assert (listed[-1]["old"], listed[-1]["new"]) == ("K", changed["w"].attrs["units"])
     assert (found[-2].old, found[-2].new, type(found[-2].new)) == (None, 3, np.int8)
     with pytest.raises(tensordb.NotFoundError):

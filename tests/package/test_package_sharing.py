@@ -82,6 +82,29 @@ def test_a_ring_is_shared_too(db):
     assert db["t"].tolist() == words
 
 
+@pytest.mark.parametrize("layout", [{}, {"chunks": (16, 50)}, {"sparse": True}])
+def test_values_that_round_to_the_stored_ones_add_nothing(db, layout):
+    x = noise(300, 400) + 10  # an entry never rounds to the fill value
+    db.store("a", x, tolerance=0.1, **layout)
+    stored = np.asarray(db["a"])
+    with adding(db) as added:
+        db.store("a", x, tolerance=0.1, **layout)
+        db.store("a", da.from_array(stored + 0.01, 170), tolerance=0.1, **layout)
+        db["a"][...] = x
+        db["a"][3, 4] += 0.01
+    assert not added and not db.diff("before-0")
+    db["a"] = stored
+    db.verify()
+    assert_array_equal(db["a"], stored)
+
+
+def test_a_new_tolerance_keeps_no_trimmed_cells(db):
+    db.store("a", [0.3, 1.0, 2.0, 3.0], chunks=(4,))
+    db.exec("trim(a, 1)")
+    db.store("a", [1.0, 2.0, 3.0], tolerance=0.5)
+    db.verify()
+
+
 def test_zeros_of_another_sign_and_other_nans_are_changes(db):
     db["a"] = np.array([0.0, np.nan, 1.0])
     y = np.array([-0.0, -np.nan, 1.0])

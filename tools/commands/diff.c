@@ -37,7 +37,7 @@ static tdb_status put_property(tdb_txn *txn, unsigned change, const tdb_diff_sid
     case TDB_CHANGE_CHUNKS: fputs(shape_words(schema->rank, schema->chunks).text, stdout); break;
     case TDB_CHANGE_DTYPE: fputs(tdb_dtype_name(schema->dtype), stdout); break;
     case TDB_CHANGE_LAYOUT: fputs(layout_of(schema), stdout); break;
-    case TDB_CHANGE_TOLERANCE: printf("%g", schema->tolerance); break;
+    case TDB_CHANGE_TOLERANCE: printf(schema->tolerance ? "%g" : "none", schema->tolerance); break;
     case TDB_CHANGE_DIMS: put_dims(side); break;
     case TDB_CHANGE_CATEGORIES: fputs(kinds[side->text_kind], stdout); break;
     default: return tdb_print(fill_of(txn, schema), TDB_STYLE_TEXT, print_result, NULL);
@@ -139,6 +139,10 @@ static tdb_status put_json_side(tdb_txn *txn, const char *key, const tdb_diff_si
     put_json_lengths("shape", schema->rank, schema->shape);
     if (!schema->sparse)
         put_json_lengths("chunks", schema->rank, schema->chunks);
+    if (schema->tolerance) {
+        fputs(", \"tolerance\": ", stdout);
+        TRY(tdb_print(tdb_float(txn, schema->tolerance), TDB_STYLE_JSON, print_result, NULL));
+    }
     fputs(", \"dims\": [", stdout);
     for (int axis = 0; axis < schema->rank; axis++) {
         fputs(axis ? ", " : "", stdout);

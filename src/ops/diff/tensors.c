@@ -33,6 +33,8 @@ static unsigned changes_of_form(const tdb_descriptor *old, const tdb_descriptor 
         changes |= TDB_CHANGE_SHAPE;
     if (a->dtype != b->dtype)
         changes |= TDB_CHANGE_DTYPE;
+    if (a->tolerance != b->tolerance)
+        changes |= TDB_CHANGE_TOLERANCE;
     if (a->sparse != b->sparse)
         changes |= TDB_CHANGE_LAYOUT;
     else if (a->rank == b->rank && !are_cut_alike(a, b))
@@ -128,7 +130,6 @@ static tdb_status compare_contents(tdb_comparison *c, tdb_difference *d)
     TDB_TRY(text ? tdb_compare_words(c) : TDB_OK);
     tdb_compare_fills(c);
     d->changes |= c->fill_gap != 0 ? TDB_CHANGE_FILL : 0;
-    d->changes |= a->tolerance != b->tolerance ? TDB_CHANGE_TOLERANCE : 0;
     d->changes |= have_same_categories(c) ? 0 : TDB_CHANGE_CATEGORIES;
     if (a->rank != b->rank)
         return TDB_OK;
