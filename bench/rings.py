@@ -69,7 +69,7 @@ def in_language(db: Any, frames: Any) -> None:
 def by_import(db: Any, frames: Any) -> None:
     for index in range(len(frames)):
         file = Path(db.path).with_name(f"{index}.npy")
-        line = [BUILD / "tensordb", "import", db.path, file, "--as", "a", "--append"]
+        line: list[Any] = [BUILD / "tensordb", "import", db.path, file, "--as", "a", "--append"]
         subprocess.run(line, check=True, capture_output=True)
 
 

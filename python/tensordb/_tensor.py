@@ -42,7 +42,7 @@ from ._operators import Operators
 from ._values import Value
 
 
-def _axis_of(name: str, dims: tuple[str | None, ...], axis: SupportsIndex | str) -> int:
+def _axis_of(name: str, dims: list[str | None], axis: SupportsIndex | str) -> int:
     if not isinstance(axis, str):
         return operator.index(axis)
     if axis not in dims:
