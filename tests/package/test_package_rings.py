@@ -170,6 +170,36 @@ def test_each_frame_is_written_about_twice(db, tmp_path, way):
     assert written < 2 * db["whole"].stored_bytes == 2 * db["frames"].stored_bytes
 
 
+def test_a_ring_keeps_its_tolerance_and_diff_sees_only_what_came_and_went(db):
+    values = np.stack([frame(number, (128, 256)) for number in range(44)])
+    db.store("a", values[:24], tolerance=0.01)
+    for number in range(24, 44):
+        with db.write() as tx:
+            tx.append("a", values[number])
+            tx.trim("a", 1)
+        if number == 30:
+            db.snapshot("then")
+    db.store("whole", values[20:], tolerance=0.01)
+    assert_array_equal(db["a"].compute(), db["whole"].compute())
+    assert np.abs(db["a"].compute() - values[20:]).max() <= 0.01
+    assert db["a"].stored_bytes < 1.3 * db["whole"].stored_bytes
+    del db["whole"]
+    (found,) = db.diff("then")
+    assert (found.trimmed, found.cells) == ((13, 0, 0), 0)
+    db.verify()
+
+
+def test_frames_of_one_transaction_may_wait_in_the_tail_or_not(db):
+    values = np.stack([frame(number, (128, 256)) for number in range(60)])
+    db.create("a", (0, 128, 256), "f4")
+    for group in np.split(values, [1, 4, 12, 13, 40, 42]):
+        with db.write() as tx:
+            for one in group:
+                tx.append("a", one)
+        assert_array_equal(db["a"].compute(), values[: len(db["a"])])
+    db.verify()
+
+
 def test_a_ring_runs_in_a_file_of_steady_size(db):
     def turn(first):
         for day in range(first, first + 24):

@@ -105,6 +105,23 @@ static tdb_status write_patch(tdb_tensor *tensor, const int64_t *shape, const td
     return status;
 }
 
+/* Whole slices that fill chunks of the tail would only be copied twice more as a patch. */
+static tdb_status fills_tail(tdb_tensor *tensor, const int64_t *shape, const tdb_region *region,
+                             const tdb_expr *x, bool *fills)
+{
+    enum { WORTH_A_PLAN = 64 << 10 };
+    *fills = false;
+    if (tensor->patches.count || tdb_expr_bytes(x) < WORTH_A_PLAN)
+        return TDB_OK;
+    tdb_descriptor next = tensor->now;
+    TDB_TRY(shape ? tdb_tensor_reshape(tensor, shape, &next) : TDB_OK);
+    const tdb_tail *tail = &next.stored.tail;
+    *fills = tail->open && region->start[tail->axis] >= tail->start;
+    for (int axis = 0; axis < region->rank; axis++)
+        *fills &= axis == tail->axis || region->count[axis] == next.stored.schema.shape[axis];
+    return TDB_OK;
+}
+
 static tdb_status write_cells(tdb_tensor *tensor, const int64_t *shape, const tdb_region *region,
                               tdb_expr *x)
 {
@@ -115,7 +132,9 @@ static tdb_status write_cells(tdb_tensor *tensor, const int64_t *shape, const td
     if (tdb_view_base(x)->kind == TDB_NODE_STORED)
         TDB_TRY(tdb_scales_prune(tensor));
     TDB_TRY(tdb_scales_follow(&tensor->now.stored, x));
-    if (tdb_patch_fits(tensor, region))
+    bool streams;
+    TDB_TRY(fills_tail(tensor, shape, region, x, &streams));
+    if (!streams && tdb_patch_fits(tensor, region))
         return write_patch(tensor, shape, region, x);
     TDB_TRY(tdb_patches_flush(tensor));
     tdb_descriptor next = tensor->now;
