@@ -25,8 +25,8 @@ static tdb_status visit_if_bare(const walk *w, const char *group)
     char namesake[TDB_MAX_NAME + 1] = "";
     bool has_tensors, is_taken;
     TDB_TRY(tdb_group_has_tensors(w->txn, group, &has_tensors));
-    TDB_TRY(tdb_tensor_exists(w->txn, w->txn->view, strncat(namesake, group, strlen(group) - 1),
-                              &is_taken));
+    memcpy(namesake, group, strlen(group) - 1);
+    TDB_TRY(tdb_tensor_exists(w->txn, w->txn->view, namesake, &is_taken));
     if (has_tensors || is_taken) /* as AnnData's obs/ is, when it has no columns */
         return TDB_OK;
     TDB_TRY(tdb_attributes_load(w->txn, group, &attributes));
