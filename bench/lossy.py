@@ -3,7 +3,8 @@
     ./dev bench lossy [--tolerance 0.025] [--steps 32] [--data PATH]
 
 The real fields are public sample files in PATH, and are left out without it. Every system's error
-is checked. A peer's size is the smallest that any of its settings gives, and its time the shortest.
+is checked. A scan is `max(axis=-1)` on one thread, which a peer does with NumPy, slab by slab.
+A peer's size is the smallest that any of its settings gives, and its time the shortest.
 """
 
 import argparse
@@ -86,6 +87,12 @@ def with_omfiles(values, tolerance, folder):
         path.unlink()
 
 
+def with_omfiles_whole(values, tolerance, folder):
+    """As most programs use it: the array is read, and then reduced."""
+    for size, read, _ in with_omfiles(values, tolerance, folder):
+        yield size, read, lambda read=read: read().max(axis=-1)
+
+
 def with_sz3(values, tolerance, folder):
     """It has no NaN, so the gaps get a value far from the others, which is NaN again when read."""
     gap = np.float32(np.floor(np.nanmin(values)) - 100)
@@ -126,6 +133,7 @@ def with_pcodec(values, tolerance, folder):
 SYSTEMS = {
     "tensordb": with_tensordb,
     "omfiles": with_omfiles,
+    "omfiles, read whole": with_omfiles_whole,
     "SZ3": with_sz3,
     "pcodec": with_pcodec,
 }

@@ -66,7 +66,8 @@ static tdb_status keep_stored(tdb_dataset *dataset, tdb_var *m)
     TDB_TRY(tdb_tensor_find(dataset->txn, TDB_WRITE, m->name, &tensor));
     const double asked = m->tolerance, own = tensor->now.stored.schema.tolerance;
     /* Converted values are off the grid, and would be rounded a second time. */
-    m->tolerance = part->unpacks || part->conversion ? 0 : own;
+    const bool rescaled = part->unpacks && tdb_packing_scale(&part->attributes).factor != 0;
+    m->tolerance = rescaled || part->conversion ? 0 : own;
     if (!asked || asked == own || !m->writes)
         return TDB_OK;
     return own ? TDB_FAIL(TDB_EINVAL,

@@ -7,6 +7,14 @@
 #include "fuzz.h"
 #include "kernel/kernel.h"
 
+/* The checksum of a scaled run's head would keep every change from its parser. */
+static void mend_checksum(uint8_t *bytes, size_t size)
+{
+    enum { TAG_SCALED = 5, HEAD = 1 + 4 + 8 };
+    if (size >= HEAD && *bytes == TAG_SCALED && tdb_load_le(bytes + 1, 4) <= size - HEAD)
+        tdb_put_le(bytes + 1 + 4, tdb_checksum(bytes + HEAD, tdb_load_le(bytes + 1, 4), 0), 8);
+}
+
 /* Both buffers have their exact size, so that a sanitizer sees any step past them. */
 static tdb_status decode(const tdb_encodable *run, tdb_bytes in, tdb_span span,
                          const uint8_t *expected)
@@ -14,6 +22,7 @@ static tdb_status decode(const tdb_encodable *run, tdb_bytes in, tdb_span span,
     const size_t element = tdb_dtype_size(run->dtype);
     uint8_t *copy = malloc(in.size), *values = malloc(run->count * element);
     memcpy(copy, in.data, in.size);
+    mend_checksum(copy, in.size);
     tdb_status status =
         tdb_decode(run->dtype, run->count, (tdb_bytes){copy, in.size}, &span, values);
     if (expected &&

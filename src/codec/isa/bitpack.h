@@ -7,6 +7,8 @@
 #include <immintrin.h>
 #endif
 
+enum { WIDEST_IN_TWO_BYTES = 9 }; /* wherever in a byte its field starts */
+
 /* The width that holds `bits`. Widths 27, 29, 30 and 31 are not used: their fields can straddle
  * five bytes, which one 32-bit lane could not pick up. */
 TDB_INLINE unsigned usable_width(unsigned bits)
@@ -129,14 +131,25 @@ static const struct short_fields {
     uint64_t drop[2];
 } short_fields[17] = {SIXTEEN_ROWS(SHORT_FIELDS, 0), SHORT_FIELDS(16)};
 
-TDB_INLINE __m256i unpack_sixteen(const uint8_t *in, size_t width)
+/* Each field at the top of its lane. `short_ones` promises that none starts in the lower bytes. */
+TDB_INLINE __m256i lift_sixteen(const uint8_t *in, size_t width, bool short_ones)
 {
     const struct short_fields *f = &short_fields[width];
     const __m256i x = _mm256_loadu2_m128i((const void *)(in + width), (const void *)in);
-    const __m256i top =
-        _mm256_mullo_epi16(_mm256_shuffle_epi8(x, LOAD(f->upper)), LOAD(f->factor)) |
-        _mm256_mulhi_epu16(_mm256_shuffle_epi8(x, LOAD(f->lower)), LOAD(f->factor));
-    return _mm256_sra_epi16(top, _mm_load_si128((const void *)f->drop));
+    const __m256i top = _mm256_mullo_epi16(_mm256_shuffle_epi8(x, LOAD(f->upper)), LOAD(f->factor));
+    if (short_ones)
+        return top;
+    return top | _mm256_mulhi_epu16(_mm256_shuffle_epi8(x, LOAD(f->lower)), LOAD(f->factor));
+}
+
+TDB_INLINE __m128i drop_of(size_t width)
+{
+    return _mm_load_si128((const void *)short_fields[width].drop);
+}
+
+TDB_INLINE __m256i unpack_sixteen(const uint8_t *in, size_t width)
+{
+    return _mm256_sra_epi16(lift_sixteen(in, width, false), drop_of(width));
 }
 
 TDB_INLINE void store_widened(__m256i x, __m256i *out)

@@ -76,7 +76,7 @@ static void predict(draft *d, unsigned inertia, U *restrict natural)
         const V above = i < head ? (V){0} : AT(d->slopes + i - d->lag);
         const V slope = (V)((Signed)above >> inertia);
         V r = AT(x + i) - AT(x + i - 1) - slope;
-        if (d->has_holes[i / BATCH] || left != x[i - 1]) {
+        if (d->has_holes[i / BATCH] || left != *(x + i - 1)) {
             U each[STEP];
             for (size_t k = 0; k < STEP; k++) {
                 left = (U)(left + slope[k]);
@@ -239,28 +239,45 @@ typedef struct source {
     const uint8_t *codes, *lows, *places;
 } source;
 
+TDB_INLINE void join_parts(source *s, size_t width, bool short_ones, V r[2])
+{
+#ifdef __AVX2__
+    typedef uint8_t bytes __attribute__((vector_size(BATCH), aligned(1), may_alias));
+    const __m256i zeros = (__m256i)(*(const bytes *)s->places + ~*(const bytes *)(s->places - 1));
+    const __m128i highs[] = {_mm256_castsi256_si128(zeros), _mm256_extracti128_si256(zeros, 1)};
+#pragma GCC unroll 2
+    for (size_t half = 0; half < 2; half++)
+        r[half] = (V)(_mm256_srl_epi16(lift_sixteen(s->lows + 2 * width * half, width, short_ones),
+                                       drop_of(width)) |
+                      _mm256_sll_epi16(_mm256_cvtepu8_epi16(highs[half]), drop_of(BITS - width)));
+#else
+    const uint8_t *before = s->places - 1;
+    U lows[BATCH];
+    (void)short_ones;
+    unpack_group(s->lows, width, true, sizeof(U), lows);
+    unpack_group(s->lows + 2 * width, width, true, sizeof(U), lows + TDB_GROUP);
+    for (size_t i = 0; i < BATCH; i++)
+        lows[i] = (U)((lows[i] & ((1U << width) - 1)) |
+                      (unsigned)(uint8_t)(s->places[i] - before[i] - 1) << width);
+    memcpy(r, lows, sizeof lows);
+#endif
+    s->lows += 4 * width;
+    s->places += BATCH;
+}
+
 TDB_INLINE void next_batch(source *s, V r[2])
 {
-    typedef uint8_t bytes __attribute__((vector_size(TDB_GROUP), aligned(1), may_alias));
     const size_t code = *s->codes++, width = code - 1;
-    if (!code) {
-        r[0] = r[1] = (V){0};
-        return;
-    }
-    const V unit = (V){0} + (U)(1U << width);
     __builtin_prefetch(s->lows + TDB_READ_AHEAD);
+    if (width <= WIDEST_IN_TWO_BYTES)
+        join_parts(s, width, true, r);
+    else if (code)
+        join_parts(s, width, false, r);
+    else
+        r[0] = r[1] = (V){0};
 #pragma GCC unroll 2
-    for (size_t half = 0; half < 2; half++, s->lows += 2 * width, s->places += TDB_GROUP) {
-        const bytes zeros = *(const bytes *)s->places + ~*(const bytes *)(s->places - 1);
-        V natural;
-        unpack_group(s->lows, width, true, sizeof(U), &natural);
-#ifdef __AVX2__
-        natural = (natural & (unit - 1)) + (V)_mm256_cvtepu8_epi16((__m128i)zeros) * unit;
-#else
-        natural = (natural & (unit - 1)) + __builtin_convertvector(zeros, V) * unit;
-#endif
-        r[half] = natural >> 1 ^ -(natural & 1);
-    }
+    for (size_t half = 0; half < 2; half++)
+        r[half] = r[half] >> 1 ^ -(r[half] & 1);
 }
 
 /* Returns the runs, and how many lanes of theirs are no holes: 0 if they are malformed. */
@@ -285,13 +302,16 @@ static void spread(size_t count, const uint16_t *runs, const U *kept, U *residua
 {
     memset(holes, UINT8_MAX, batches_in(count) * BATCH * sizeof *holes);
     for (size_t at = 0; at < count; runs += 2) {
-        for (size_t i = 0; i < runs[0]; i += BATCH) {
-            memcpy(residuals + at + i, kept + i, BATCH * sizeof *kept);
-            memset(holes + at + i, 0, BATCH * sizeof *holes);
-        }
-        kept += runs[0];
-        at += runs[0];
-        memset(holes + at, UINT8_MAX, BATCH * sizeof *holes);
+        const size_t length = runs[0];
+        for (size_t i = 0; i < length; i += BATCH)
+#pragma GCC unroll 2
+            for (size_t k = i; k < i + BATCH; k += STEP) {
+                AT(residuals + at + k) = AT(kept + k);
+                AT(holes + at + k) = (V){0};
+            }
+        kept += length;
+        at += length;
+        AT(holes + at) = AT(holes + at + STEP) = ~(V){0};
         at += at < count ? runs[1] : 0;
     }
 }

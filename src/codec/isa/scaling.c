@@ -2,6 +2,10 @@
 
 #include <math.h>
 
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 /* Adding this leaves the nearest whole number in the low bits, and unlike rint() it vectorises on
  * any processor. */
 #define ROUNDER 0x1.8p52
@@ -38,9 +42,31 @@ static void nearest(size_t count, uint32_t *restrict lanes, const double *x, con
     }
 
 PLACE(place_16_double, uint16_t, double, uint64_t)
-PLACE(place_16_single, uint16_t, float, uint32_t)
+PLACE(place_16_any_single, uint16_t, float, uint32_t)
 PLACE(place_32_double, uint32_t, double, uint64_t)
 PLACE(place_32_single, uint32_t, float, uint32_t)
+
+/* The commonest case. The compiler would find holes before widening, and then widen twice. */
+static void place_16_single(size_t count, void *restrict out, const void *lanes, int32_t base,
+                            const tdb_scale *scale, uint64_t blank)
+{
+    const uint16_t *in = lanes;
+    float *values = out;
+#ifdef __AVX2__
+    const __m256i bases = _mm256_set1_epi32(base), holes = _mm256_set1_epi32(UINT16_MAX);
+    const __m256 factor = _mm256_set1_ps((float)scale->factor),
+                 offset = _mm256_set1_ps((float)scale->offset);
+    const __m256 blanks = (__m256)_mm256_set1_epi32((int)blank);
+#pragma GCC unroll 4
+    for (; count >= 8; count -= 8, in += 8, values += 8) {
+        const __m256i wide = _mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)in));
+        const __m256 placed = _mm256_cvtepi32_ps(_mm256_add_epi32(wide, bases)) * factor + offset;
+        _mm256_storeu_ps(values,
+                         _mm256_blendv_ps(placed, blanks, (__m256)_mm256_cmpeq_epi32(wide, holes)));
+    }
+#endif
+    place_16_any_single(count, values, in, base, scale, blank);
+}
 
 #define FILL_HOLES(name, Lane, Bits)                                                         \
     static void name(size_t count, void *restrict values, const void *lanes, uint64_t blank) \
