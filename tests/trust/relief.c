@@ -136,7 +136,8 @@ static void unpublished_writes(const char *making)
     require_at_most(most, "after batches that did not fit");
 
     MUST(tdb_begin(db, TDB_WRITE, &writer));
-    MUST(execute(writer, "a = cos(arange(n))"));
+    /* Of another rank, so that it does not keep the tiny chunks of the tensor that it replaces. */
+    MUST(execute(writer, "a = cos(arange(n)).reshape(1, n)"));
     tdb_abort(writer);
     require_at_most(most, "after an abort");
 
