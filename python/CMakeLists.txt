@@ -25,7 +25,3 @@ string(REGEX MATCH "\\[project.entry-points.*:[A-Za-z]+\"\n" entry_points "${set
 string(REGEX REPLACE "project.entry-points.|\"" "" entry_points "${entry_points}")
 file(WRITE ${about}/entry_points.txt "${entry_points}")
 file(WRITE ${about}/METADATA "Metadata-Version: 2.1\nName: tensordb\nVersion: ${PROJECT_VERSION}\n")
-
-if(SKBUILD)
-  install(TARGETS tensordb_python LIBRARY DESTINATION tensordb COMPONENT python)
-endif()

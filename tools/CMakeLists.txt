@@ -1,8 +1,5 @@
-# The wheel, and a project that fetches this one, need only the library.
-if(top_level AND NOT SKBUILD)
-  set(wants_tool ON)
-endif()
-option(TDB_TOOL "Build the tensordb command" ${wants_tool})
+# A project that fetches this one needs only the library.
+option(TDB_TOOL "Build the tensordb command" ${top_level})
 if(NOT TDB_TOOL)
   return()
 endif()

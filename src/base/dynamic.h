@@ -22,5 +22,12 @@ typedef struct tdb_library {
     bool ready;
 } tdb_library;
 
+/* What comes before a soname to make the file that is opened: empty but in a wheel, where it leads
+ * into the package (cmake/wheel.cmake). */
+const char *tdb_library_prefix(void);
+
+/* For a program that has no file of its own to start from. Call it first; `prefix` must last. */
+void tdb_library_inherit_prefix(const char *prefix);
+
 /* Cheap after the first success. A library is never closed. */
 tdb_status tdb_library_load(tdb_library *library);

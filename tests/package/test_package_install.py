@@ -45,4 +45,5 @@ def test_install(tmp_path, way):
     run("venv/bin/pip", "install", source)
     assert re.findall(r"^\w+", run("venv/bin/pip", "freeze"), re.M) == ["numpy", "tensordb"]
     assert run("venv/bin/python", "-c", EXAMPLE) == EXAMPLE_OUTPUT
+    assert tensordb.__version__ in run("venv/bin/tensordb", "--version")
     assert list(tmp_path.glob("venv/lib/*/site-packages/tensordb/py.typed"))

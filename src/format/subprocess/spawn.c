@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/dynamic.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "format/subprocess/subprocess.h"
@@ -29,7 +30,7 @@ static tdb_status cannot_start(int code)
 /* It blocks every signal, since what Ctrl-C means is for the caller to decide. */
 static int spawn(int program, int socket, pid_t *id)
 {
-    char path[32];
+    char path[32], *arguments[] = {PROGRAM_NAME, (char *)tdb_library_prefix(), NULL};
     sigset_t all;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_t actions;
@@ -41,8 +42,7 @@ static int spawn(int program, int socket, pid_t *id)
     posix_spawn_file_actions_init(&actions);
     int code = posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO);
     if (!code)
-        code =
-            posix_spawn(id, path, &actions, &attributes, (char *[]){PROGRAM_NAME, NULL}, environ);
+        code = posix_spawn(id, path, &actions, &attributes, arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return code;

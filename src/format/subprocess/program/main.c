@@ -1,4 +1,5 @@
-/* The loop over files and requests. Standard input is the socket. */
+/* The loop over files and requests. Standard input is the socket, and the argument says where the
+ * libraries are. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -11,6 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/dynamic.h"
 #include "format/subprocess/program/program.h"
 
 tdb_bytes input;
@@ -149,7 +151,7 @@ static void *exit_at_hangup(void *unused)
 
 int main(int argc, char **argv)
 {
-    (void)argc;
+    tdb_library_inherit_prefix(argc > 1 ? argv[1] : "");
     prctl(PR_SET_NAME, argv[0]);
     const int nowhere = open("/dev/null", O_WRONLY);
     dup2(nowhere, STDOUT_FILENO);
