@@ -29,6 +29,7 @@ function(load_on_demand name header)
 endfunction()
 
 load_on_demand(BLAS cblas.h NAMES openblas SUFFIXES openblas)
+load_on_demand(CURL curl/curl.h NAMES curl)
 load_on_demand(ZIP zip.h NAMES zip)
 load_on_demand(NETCDF netcdf.h NAMES netcdf)
 load_on_demand(LZF lzf.h NAMES lzf SUFFIXES liblzf)

@@ -203,7 +203,9 @@ typedef struct tdb_options {
     bool read_only; /* refuse write transactions */
     int threads;    /* default: every core that the process may use */
     size_t memory;  /* bytes that one transaction may hold; default 256 MiB */
-    double timeout; /* seconds that a writer waits for another; default for ever, negative never */
+    /* Seconds that a writer waits for another: default for ever, negative never. Also those that a
+     * server may be silent for: default 15. */
+    double timeout;
     tdb_progress_fn *progress;
     void *progress_context; /* must outlive the handle and its transactions */
     uint64_t reserved[8];
@@ -317,6 +319,10 @@ TDB_API TDB_NODISCARD tdb_status tdb_verify(tdb_db *db, tdb_text_fn *report, voi
  * one. Others may go on writing. A `sealed` copy can never be written and opens without locks, so
  * it is safe on a network file system. */
 TDB_API TDB_NODISCARD tdb_status tdb_backup(tdb_db *db, const char *path, bool sealed);
+
+/* Whether `path` is taken for a URL. A sealed store opens by its http://, https:// or s3:// URL,
+ * and a sealed backup can go to an s3:// one. */
+TDB_API bool tdb_is_url(const char *path);
 
 /* Give unused space back to the file system, even a full one. TDB_EBUSY while anyone, this process
  * included, has the store open. `options` may be NULL. */

@@ -24,10 +24,15 @@ static int create_unlinked(const char *directory)
     return descriptor;
 }
 
+const char *tdb_temporary_directory(void)
+{
+    const char *chosen = getenv("TMPDIR");
+    return chosen && *chosen ? chosen : "/var/tmp";
+}
+
 tdb_status tdb_temporary_file(const char *directory, int *descriptor)
 {
-    const char *fallback = getenv("TMPDIR");
-    fallback = fallback && *fallback ? fallback : "/var/tmp"; /* /tmp is often memory */
+    const char *fallback = tdb_temporary_directory();
     if ((*descriptor = create_unlinked(directory)) < 0 &&
         (*descriptor = create_unlinked(fallback)) < 0)
         return tdb_fail_errno(errno, "cannot make a temporary file in %s or %s", directory,

@@ -3,7 +3,10 @@
 
 #include "tensordb.h"
 
-/* A file without a name: in `directory` if that is allowed, else in TMPDIR. */
+/* TMPDIR, or else /var/tmp, since /tmp is often memory. */
+const char *tdb_temporary_directory(void);
+
+/* A file without a name: in `directory` if that is allowed, else in the one above. */
 tdb_status tdb_temporary_file(const char *directory, int *descriptor);
 
 /* Write all of `data`, at the file's own position or at an offset. */

@@ -154,6 +154,11 @@ tdb_status tdb_job_poll(void)
     return r->failed_at < current_task ? TDB_FAIL(TDB_ECANCELED, "canceled") : TDB_OK;
 }
 
+tdb_status tdb_job_idle(tdb_job *job, const char *stage)
+{
+    return current_run || !job ? tdb_job_poll() : tdb_job_report(job, stage, 0, 0);
+}
+
 static tdb_status run_task(const tdb_tasks *tasks, int64_t index)
 {
     TDB_TRY(tdb_job_poll());

@@ -32,6 +32,7 @@ typedef enum tdb_share {
     TDB_SHARE_SORTING = 4,    /* the buffers of a sort */
     TDB_SHARE_BLOCK = 8,      /* a cursor's block, or a reduction's partial results */
     TDB_SHARE_PATCHES = 8,    /* small writes that wait to be merged */
+    TDB_SHARE_FETCHED = 3,    /* of a store on a server, which has no patches or batches */
     TDB_SHARE_BATCH = 16      /* encoded records; up to four batches exist at once */
 } tdb_share;
 
@@ -89,3 +90,6 @@ tdb_status tdb_job_run(tdb_job *job, const tdb_tasks *tasks);
 
 /* For a long task to call now and then: fails if the run that it belongs to should stop. */
 tdb_status tdb_job_poll(void);
+
+/* The same for a wait, inside a task or not. `job` may be NULL. */
+tdb_status tdb_job_idle(tdb_job *job, const char *stage);

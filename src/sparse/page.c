@@ -99,14 +99,15 @@ tdb_status tdb_page_load(const tdb_stored *tensor, const tdb_head *head, const t
 {
     tdb_bytes payload;
     tdb_columns room;
-    TDB_TRY(tdb_block_payload(tensor, head, false, &payload));
     tdb_columns_slice(columns, columns->count, columns->count + (size_t)head->summary.cells, &room);
     tdb_arena_mark mark = tdb_scratch_mark();
-    tdb_status status = decode(tensor, head, region, payload, &room);
+    tdb_status status = tdb_block_payload(tensor, head, false, &payload);
+    if (!status)
+        status = tdb_block_blame(tensor, head->at, decode(tensor, head, region, payload, &room));
     tdb_scratch_release(mark);
     if (!status)
         tdb_columns_append(columns, &room);
-    return tdb_block_blame(tensor, head->at, status);
+    return status;
 }
 
 static tdb_status encode_column(tdb_encodable run, const void *values, uint8_t **out)

@@ -1,6 +1,7 @@
 /* Reading pages: a slice on leading axes seeks, and one on other axes skips by bounding box. */
 #include "base/error.h"
 #include "sparse/sparse.h"
+#include "store/foresight.h"
 
 typedef tdb_status page_fn(void *context, const tdb_head *head, tdb_overlap overlap);
 
@@ -67,6 +68,8 @@ static tdb_status survey_page(void *context, const tdb_head *head, tdb_overlap o
         scan->skipped++;
         return TDB_OK;
     }
+    if (tdb_records_are_remote(scan->tensor->view.records))
+        TDB_TRY(tdb_block_expect(scan->tensor, head->at, TDB_GUESS_VALUES));
     scan->entries += head->summary.cells;
     scan->sorted.typical = tdb_max(scan->sorted.typical, head->summary.cells);
     if (scan->pages++ == 0) {
@@ -80,6 +83,14 @@ static tdb_status survey_page(void *context, const tdb_head *head, tdb_overlap o
                : TDB_OK;
 }
 
+static tdb_status want_index(const tdb_stored *tensor, const tdb_region *region)
+{
+    int64_t last[TDB_MAX_RANK];
+    for (int axis = 0; axis < region->rank; axis++)
+        last[axis] = region->start[axis] + (region->count[axis] - 1) * region->step[axis];
+    return tdb_blocks_want(tensor, region->start, last);
+}
+
 tdb_status tdb_scan_open(tdb_scan *scan, const tdb_stored *tensor, const tdb_region *region)
 {
     const tdb_schema *schema = &tensor->schema;
@@ -87,6 +98,8 @@ tdb_status tdb_scan_open(tdb_scan *scan, const tdb_stored *tensor, const tdb_reg
                         .read = read_pages, .context = scan},
                        tensor,
                        region};
+    if (tdb_records_are_remote(tensor->view.records))
+        TDB_TRY(want_index(tensor, region));
     return each_page(scan, NULL, NULL, survey_page, scan);
 }
 

@@ -33,11 +33,15 @@ static tdb_status check_value(const tdb_row *row)
     return tdb_checked_value(row->key, row->stored, &value, NULL);
 }
 
-/* Without its note, a record would outlast the version that holds it. */
-static tdb_status check_note(tdb_lmdb *lmdb, const tdb_row *row, tdb_bytes key, uint64_t keeper)
+/* Without its note, a record would outlast the version that holds it. A sealed copy needs none. */
+static tdb_status check_note(tdb_records *records, const tdb_row *row, tdb_bytes key,
+                             uint64_t keeper)
 {
     tdb_file_key room;
     tdb_row note, same;
+    tdb_lmdb *lmdb = &records->lmdb;
+    if (records->meta.sealed)
+        return TDB_OK;
     TDB_TRY(tdb_lmdb_get(lmdb, tdb_numbered_key(&room, TDB_TABLE_HELD, keeper, key), &note));
     TDB_TRY(tdb_lmdb_get(lmdb, row->key, &same));
     return note.found ? TDB_OK : TDB_DAMAGED("its list of what old versions hold is incomplete");
@@ -56,7 +60,7 @@ static tdb_status check_record(audit *a, const tdb_row *row, tdb_bytes key, uint
     a->last_key = key;
     a->last_version = version;
     if (superseded < a->oldest_unpruned && !a->unfinished_freeing)
-        TDB_TRY(keeper < superseded ? check_note(&a->records->lmdb, row, key, keeper)
+        TDB_TRY(keeper < superseded ? check_note(a->records, row, key, keeper)
                                     : TDB_DAMAGED("an old record belongs to no version"));
     const bool is_viewed = (newest || named < superseded) && row->stored.size > TDB_CHECKSUM_SIZE;
     return is_viewed ? TDB_OK : check_value(row);
@@ -99,7 +103,7 @@ static tdb_status check_rows(audit *a)
     TDB_TRY(tdb_snapshot_versions(&records->lmdb, &records->meta, &a->named));
     if (tdb_numbers_from(&a->named, records->meta.published) != TDB_NO_NUMBER)
         return TDB_DAMAGED("a snapshot is newer than the last commit");
-    if (records->meta.format > 1)
+    if (tdb_has_named_table(&records->meta))
         TDB_TRY(tdb_snapshots_check_index(&records->lmdb));
     TDB_TRY(tdb_lmdb_seek(&records->lmdb, (tdb_bytes){(const uint8_t *)"", 1}, &row, NULL));
     while (row.found) {
@@ -117,6 +121,7 @@ tdb_status tdb_records_audit(tdb_records *records, tdb_faults *faults)
 {
     tdb_header both[2];
     uint64_t sum;
+    TDB_TRY(tdb_records_need_all(records));
     TDB_TRY(tdb_header_read(records->file, both));
     TDB_TRY(tdb_survey_all(records->file, &records->lmdb.header, records->job, faults, &sum));
     if (faults->count)

@@ -12,7 +12,7 @@ static uint64_t page_shift(const tdb_stored *tensor, int axis)
     return tensor->schema.sparse ? (uint64_t)tensor->origin[axis] : 0;
 }
 
-static tdb_bytes key_of(const tdb_stored *tensor, tdb_key_kind kind, const int64_t *at,
+tdb_bytes tdb_block_key(const tdb_stored *tensor, tdb_key_kind kind, const int64_t *at,
                         tdb_key *key)
 {
     tdb_key_start(key, tensor->id, kind);
@@ -141,12 +141,12 @@ static tdb_status head_get(const tdb_stored *tensor, const int64_t *at, tdb_head
 {
     tdb_key key;
     tdb_record record;
-    TDB_TRY(tdb_view_get(tensor->view, key_of(tensor, TDB_KEY_SUMMARY, at, &key), &record));
+    TDB_TRY(tdb_view_get(tensor->view, tdb_block_key(tensor, TDB_KEY_SUMMARY, at, &key), &record));
     memmove(head->at, at, (size_t)tensor->schema.rank * sizeof *at);
     head->version = record.version;
     if ((head->found = record.found))
         return head_decode(tensor, record.value, head);
-    TDB_TRY(tdb_view_get(tensor->view, key_of(tensor, TDB_KEY_PAYLOAD, at, &key), &record));
+    TDB_TRY(tdb_view_get(tensor->view, tdb_block_key(tensor, TDB_KEY_PAYLOAD, at, &key), &record));
     return record.found ? TDB_DAMAGED("a summary is missing") : TDB_OK;
 }
 
@@ -160,9 +160,9 @@ static tdb_status head_seek(const tdb_stored *tensor, const int64_t *at, tdb_see
 {
     tdb_key key;
     tdb_record record, payload;
-    TDB_TRY(tdb_view_seek_key(tensor->view, key_of(tensor, TDB_KEY_PAYLOAD, at, &key),
+    TDB_TRY(tdb_view_seek_key(tensor->view, tdb_block_key(tensor, TDB_KEY_PAYLOAD, at, &key),
                               TDB_KEY_KIND_SIZE, seek, &payload));
-    TDB_TRY(tdb_view_seek(tensor->view, key_of(tensor, TDB_KEY_SUMMARY, at, &key),
+    TDB_TRY(tdb_view_seek(tensor->view, tdb_block_key(tensor, TDB_KEY_SUMMARY, at, &key),
                           TDB_KEY_KIND_SIZE, seek, &record));
     if (!(head->found = record.found) && !payload.found)
         return TDB_OK;
@@ -184,7 +184,7 @@ static tdb_status find_payload(const tdb_stored *tensor, const tdb_head *head, b
                                tdb_bytes *payload)
 {
     tdb_key key;
-    TDB_TRY(tdb_view_peek(tensor->view, key_of(tensor, TDB_KEY_PAYLOAD, head->at, &key),
+    TDB_TRY(tdb_view_peek(tensor->view, tdb_block_key(tensor, TDB_KEY_PAYLOAD, head->at, &key),
                           head->digest, payload));
     if (!payload->data || payload->size != (size_t)head->size)
         return TDB_DAMAGED("its values are missing");
@@ -235,9 +235,9 @@ tdb_status tdb_block_put(tdb_stored *tensor, const tdb_head *old, tdb_head *head
     if (old->found)
         count(tensor, old, -1);
     count(tensor, head, +1);
-    TDB_TRY(tdb_records_put(records, key_of(tensor, TDB_KEY_PAYLOAD, head->at, &key), payload,
-                            &head->digest));
-    return tdb_records_put(records, key_of(tensor, TDB_KEY_SUMMARY, head->at, &key),
+    TDB_TRY(tdb_records_put(records, tdb_block_key(tensor, TDB_KEY_PAYLOAD, head->at, &key),
+                            payload, &head->digest));
+    return tdb_records_put(records, tdb_block_key(tensor, TDB_KEY_SUMMARY, head->at, &key),
                            (tdb_bytes){bytes, head_encode(tensor, head, bytes)}, NULL);
 }
 
@@ -249,6 +249,8 @@ tdb_status tdb_block_erase(tdb_stored *tensor, const int64_t *at)
     if (!old.found)
         return TDB_OK;
     count(tensor, &old, -1);
-    TDB_TRY(tdb_records_erase(tensor->view.records, key_of(tensor, TDB_KEY_PAYLOAD, at, &key)));
-    return tdb_records_erase(tensor->view.records, key_of(tensor, TDB_KEY_SUMMARY, at, &key));
+    TDB_TRY(
+        tdb_records_erase(tensor->view.records, tdb_block_key(tensor, TDB_KEY_PAYLOAD, at, &key)));
+    return tdb_records_erase(tensor->view.records,
+                             tdb_block_key(tensor, TDB_KEY_SUMMARY, at, &key));
 }

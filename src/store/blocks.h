@@ -73,6 +73,9 @@ typedef struct tdb_head {
     int64_t low[TDB_MAX_RANK], high[TDB_MAX_RANK];
 } tdb_head;
 
+tdb_bytes tdb_block_key(const tdb_stored *tensor, tdb_key_kind kind, const int64_t *at,
+                        tdb_key *key);
+
 /* The `at` of a block whose key this is. */
 void tdb_block_place(const tdb_stored *tensor, tdb_bytes key, int64_t *at);
 
@@ -82,7 +85,8 @@ tdb_status tdb_head_get(const tdb_stored *tensor, const int64_t *at, tdb_head *h
 tdb_status tdb_head_seek(const tdb_stored *tensor, const int64_t *at, tdb_seek seek,
                          tdb_head *head);
 
-/* Checked, unless `parts_will_do` and the codec checks the parts that it decodes. */
+/* Checked, unless `parts_will_do` and the codec checks the parts that it decodes. May take scratch
+ * memory. */
 tdb_status tdb_block_payload(const tdb_stored *tensor, const tdb_head *head, bool parts_will_do,
                              tdb_bytes *payload);
 

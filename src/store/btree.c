@@ -1,6 +1,7 @@
 #include "store/btree.h"
 
 #include "base/memory.h"
+#include "net/remote.h"
 #include "store/lmdb_page.h"
 #include "store/store.h"
 
@@ -57,6 +58,20 @@ static bool is_in_order(const uint8_t *page, size_t first)
     return true;
 }
 
+static tdb_extent extent_of(const tdb_btree *tree, uint64_t page)
+{
+    return (tdb_extent){(int64_t)(page * tree->page_size), (int64_t)tree->page_size};
+}
+
+/* The stamp shows an object that was replaced even if its server does not. */
+static tdb_status fetch_page(const path *p, int level, uint64_t number)
+{
+    TDB_TRY(tdb_mirror_need(p->tree->remote, p->tree->job, extent_of(p->tree, number)));
+    return tdb_lmdb_page_stamp(p->steps[level].page) == tdb_lmdb_page_stamp(p->steps[0].page)
+               ? TDB_OK
+               : TDB_DAMAGED("a page of its index is that of another copy");
+}
+
 static tdb_status check_page(const path *p, int level, uint64_t number)
 {
     const tdb_btree *tree = p->tree;
@@ -95,6 +110,8 @@ static tdb_status enter(path *p, int level)
     atomic_uint_fast64_t *known = &tree->map->sound[number % TDB_COUNT_OF(tree->map->sound)];
     if ((atomic_load_explicit(known, memory_order_relaxed) | !p->strict) == (stamp | 1))
         return TDB_OK;
+    if (tree->remote)
+        TDB_TRY(fetch_page(p, level, number));
     TDB_TRY(check_page(p, level, number));
     atomic_store_explicit(known, stamp | p->strict, memory_order_relaxed);
     return TDB_OK;
@@ -208,6 +225,26 @@ tdb_status tdb_btree_seek(const tdb_btree *tree, tdb_bytes key, bool after, tdb_
     if (found.node == 0)
         return row_beside(&p, false, before);
     *before = row_at(tree, (place){found.page, found.node - 1});
+    return TDB_OK;
+}
+
+tdb_status tdb_btree_want(const tdb_btree *tree, tdb_bytes low, tdb_bytes high)
+{
+    path p = {tree, false, (int)tree->depth - 1};
+    for (int level = 0; level < p.leaf; level++) {
+        TDB_TRY(enter(&p, level));
+        p.steps[level].node = search(p.steps[level].page, 1, low, true) - 1;
+    }
+    for (bool goes_on = p.leaf > 0; goes_on;) {
+        place *above = &p.steps[p.leaf - 1];
+        const uint64_t leaf = tdb_lmdb_page_node_at(above->page, above->node).page;
+        const tdb_bytes end = range_at(&p, p.leaf).high;
+        if (leaf < tree->pages)
+            TDB_TRY(tdb_mirror_want(tree->remote, extent_of(tree, leaf)));
+        goes_on = end.data && tdb_bytes_compare(end, high) <= 0;
+        if (goes_on && above->node++ == last_node(above->page))
+            TDB_TRY(step_aside(&p, p.leaf - 1, true, &goes_on));
+    }
     return TDB_OK;
 }
 

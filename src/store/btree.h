@@ -29,6 +29,8 @@ typedef struct tdb_btree {
     uint64_t pages;       /* that both the commit and the file have */
     const uint8_t *freed; /* a bit for each of those; NULL if a writer has vouched for rule 4 */
     uint64_t serial;      /* that no other tree of this process has had */
+    struct tdb_remote *remote; /* from which pages are fetched as they are needed, or NULL */
+    struct tdb_job *job;       /* that waits for them */
 } tdb_btree;
 
 typedef struct tdb_row {
@@ -59,6 +61,9 @@ void tdb_btree_init(tdb_btree *tree);
 /* The first row at or after `key`, or with `after` the first past it, and the row before that. */
 tdb_status tdb_btree_seek(const tdb_btree *tree, tdb_bytes key, bool after, tdb_row *at,
                           tdb_row *before);
+
+/* Of a remote tree: want the leaves of the keys from `low` to `high`. */
+tdb_status tdb_btree_want(const tdb_btree *tree, tdb_bytes low, tdb_bytes high);
 
 /* How far to look on each side of a page. */
 typedef struct tdb_reach {

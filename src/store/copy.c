@@ -8,11 +8,15 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/shape.h"
+#include "net/upload.h"
+#include "store/seal.h"
+#include "store/sieve.h"
 #include "store/space.h"
 #include "store/tidy.h"
 
-enum { SMALLEST_BATCH = 64 << 10, LARGEST_BATCH = 8 << 20, ROW_OVERHEAD = 16 };
+enum { SMALLEST_BATCH = 64 << 10, LARGEST_BATCH = 8 << 20 };
 
 static tdb_path partial_path(const char *path)
 {
@@ -31,115 +35,107 @@ void tdb_copy_sweep(const char *path)
     close(descriptor);
 }
 
-typedef struct kept_row {
-    tdb_row row;
-    uint64_t keeper; /* the oldest snapshot that sees it, or TDB_NO_NUMBER for the newest record */
-} kept_row;
-
 typedef struct copying {
     tdb_records *source;
     const char *path;
-    bool sealed;
     struct stat original;
     tdb_path partial;
     tdb_file target;
     bool renamed;
     uint64_t identity;
-    tdb_numbers named;
-    tdb_row next;
-    uint64_t done, rows;
-    /* Of the key whose records are being copied. */
-    tdb_bytes key;
-    uint64_t superseded; /* the version of the record before, or TDB_NO_NUMBER */
-    TDB_LIST(kept_row) waiting;
+    tdb_sieve sieve;
+    bool copied_all;
+    size_t unsynced;
 } copying;
 
-static tdb_status copy_row(tdb_lmdb *lmdb, const tdb_row *row)
+static tdb_status copy_row(tdb_lmdb *lmdb, const tdb_kept_row *kept)
 {
-    tdb_bytes value;
+    const tdb_row *row = &kept->row;
+    tdb_bytes value, key;
+    uint64_t version;
     TDB_TRY(tdb_checked_value(row->key, row->stored, &value, NULL));
     /* Appending fills each page to the brim. */
-    return tdb_lmdb_put(lmdb, row->key, &(MDB_val){row->stored.size, (void *)row->stored.data},
-                        MDB_APPEND);
-}
-
-/* Only what the published version or a snapshot sees is copied. A tombstone waits until an older
- * record turns out to need it. */
-static tdb_status copy_record(copying *c, tdb_lmdb *lmdb, tdb_bytes key, uint64_t version)
-{
-    if (!c->key.data || tdb_bytes_compare(key, c->key) != 0) {
-        c->superseded = TDB_NO_NUMBER;
-        c->waiting.count = 0;
-    }
-    c->key = key;
-    if (version > c->source->meta.published)
-        return TDB_OK;
-    const bool newest = c->superseded == TDB_NO_NUMBER;
-    const kept_row kept = {c->next, newest ? TDB_NO_NUMBER : tdb_numbers_from(&c->named, version)};
-    const bool seen = newest || kept.keeper < c->superseded;
-    c->superseded = version;
-    if (seen && !TDB_LIST_PUSH(&c->waiting, kept))
-        return TDB_ENOMEM;
-    if (!seen || c->next.stored.size == TDB_CHECKSUM_SIZE)
-        return TDB_OK;
-    for (size_t i = 0; i < c->waiting.count; i++) {
-        TDB_TRY(copy_row(lmdb, &c->waiting.items[i].row));
-        if (c->waiting.items[i].keeper != TDB_NO_NUMBER)
-            TDB_TRY(tdb_note_held(lmdb, c->waiting.items[i].keeper, key));
-    }
-    c->waiting.count = 0;
-    return TDB_OK;
-}
-
-static tdb_status copy_next(copying *c, tdb_lmdb *lmdb)
-{
-    tdb_bytes key;
-    uint64_t version;
-    if (tdb_record_key_parse(&c->next, &key, &version))
-        return copy_record(c, lmdb, key, version);
-    return tdb_in_table(&c->next, TDB_TABLE_SNAPSHOTS) ? copy_row(lmdb, &c->next) : TDB_OK;
+    TDB_TRY(tdb_lmdb_put(lmdb, row->key, &(MDB_val){row->stored.size, (void *)row->stored.data},
+                         MDB_APPEND));
+    return kept->keeper != TDB_NO_NUMBER && tdb_record_key_parse(row, &key, &version)
+               ? tdb_note_held(lmdb, kept->keeper, key)
+               : TDB_OK;
 }
 
 static tdb_status copy_batch(tdb_lmdb *lmdb, tdb_meta *meta, void *context)
 {
     copying *c = context;
     const tdb_meta *from = &c->source->meta;
-    int64_t room = tdb_min(tdb_max(tdb_job_share(c->source->job, TDB_SHARE_BATCH), SMALLEST_BATCH),
-                           LARGEST_BATCH);
+    const int64_t room = tdb_min(
+        tdb_max(tdb_job_share(c->source->job, TDB_SHARE_BATCH), SMALLEST_BATCH), LARGEST_BATCH);
     if (!meta->format)
         TDB_TRY(tdb_snapshots_index(&c->source->lmdb, from, lmdb));
     meta->published = from->published;
     meta->last_id = from->last_id;
     meta->snapshots = from->snapshots;
     meta->identity = c->identity;
-    meta->sealed = c->sealed;
-    while (c->next.found && room > 0) {
-        size_t size = c->next.key.size + c->next.stored.size + ROW_OVERHEAD;
-        TDB_TRY(copy_next(c, lmdb));
-        c->rows += !tdb_in_table(&c->next, TDB_TABLE_META);
-        room -= (int64_t)size;
-        c->done += size;
-        TDB_TRY(tdb_lmdb_next(&c->source->lmdb, &c->next));
+    for (const uint64_t end = c->sieve.bytes + (uint64_t)room; c->sieve.bytes < end;) {
+        tdb_kept_row kept;
+        TDB_TRY(tdb_sieve_next(&c->sieve, &kept));
+        if ((c->copied_all = !kept.row.found))
+            break;
+        TDB_TRY(copy_row(lmdb, &kept));
     }
     return TDB_OK;
 }
 
 static tdb_status write_copy(copying *c)
 {
-    tdb_records *source = c->source;
-    const uint64_t total = source->lmdb.header.main.pages * source->file->page_size;
-    TDB_TRY(tdb_snapshot_versions(&source->lmdb, &source->meta, &c->named));
+    TDB_TRY(tdb_sieve_open(&c->sieve, c->source));
     TDB_TRY(tdb_lmdb_open(&c->target, c->partial.text, MDB_NOLOCK | MDB_NOSYNC,
                           (size_t)c->original.st_size,
                           (size_t)c->original.st_size + LARGEST_BATCH));
-    TDB_TRY(tdb_lmdb_seek(&source->lmdb, (tdb_bytes){(const uint8_t *)"", 1}, &c->next, NULL));
-    do {
-        TDB_TRY(tdb_job_report(source->job, "copying", c->done, total > c->done ? total : c->done));
+    while (!c->copied_all) {
+        TDB_TRY(tdb_sieve_report(&c->sieve, "copying"));
         TDB_TRY(tdb_lmdb_edit(&c->target, copy_batch, c));
         /* Let the disk work while the next batch is made. */
         sync_file_range(c->target.descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
-    } while (c->next.found);
-    return c->rows == source->meta.entries ? TDB_OK : TDB_DAMAGED("some of its keys are missing");
+    }
+    return TDB_OK;
+}
+
+static tdb_status append_to_file(void *context, tdb_bytes bytes)
+{
+    copying *c = context;
+    if ((c->unsynced += bytes.size) >= LARGEST_BATCH) {
+        sync_file_range(c->target.descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+        c->unsynced = 0;
+    }
+    return tdb_write_all(c->target.descriptor, bytes.data, bytes.size, c->path);
+}
+
+static tdb_status write_sealed(copying *c)
+{
+    tdb_seal seal;
+    tdb_status status = tdb_seal_plan(&seal, c->source);
+    if (!status)
+        status = tdb_seal_write(&seal, append_to_file, c);
+    tdb_seal_free(&seal);
+    return status;
+}
+
+static tdb_status append_to_upload(void *upload, tdb_bytes bytes)
+{
+    return tdb_upload_write(upload, bytes);
+}
+
+static tdb_status publish(tdb_records *source, const char *url)
+{
+    tdb_seal seal;
+    tdb_upload *upload = NULL;
+    tdb_status status = tdb_seal_plan(&seal, source);
+    const int64_t size = (int64_t)(tdb_seal_pages(&seal) * seal.page_size);
+    if (!status && !(status = tdb_upload_begin(url, size, source->timeout, source->job, &upload)) &&
+        !(status = tdb_seal_write(&seal, append_to_upload, upload)))
+        status = tdb_upload_finish(upload);
+    tdb_upload_close(upload);
+    tdb_seal_free(&seal);
+    return status;
 }
 
 static tdb_status cannot_write(const copying *c)
@@ -227,20 +223,24 @@ static void end_copy(copying *c)
 {
     close_copy(c);
     pthread_mutex_destroy(&c->target.mutex);
-    tdb_free(c->named.items);
-    tdb_free(c->waiting.items);
+    tdb_sieve_close(&c->sieve);
 }
 
 tdb_status tdb_records_copy(tdb_records *records, const char *path, bool sealed)
 {
     struct stat facts;
+    if (tdb_is_url(path) && !sealed)
+        return TDB_FAIL(TDB_EINVAL, "only a sealed copy can go to a URL");
     if (!lstat(path, &facts))
         return TDB_FAIL(TDB_EEXIST, "%s exists, and a backup never replaces a file", path);
-    copying c = {records, path, sealed, .target = no_file()};
+    TDB_TRY(tdb_records_need_all(records));
+    if (tdb_is_url(path))
+        return publish(records, path);
+    copying c = {records, path, .target = no_file()};
     TDB_TRY(tdb_new_identity(&c.identity)); /* its later versions will be its own */
     tdb_status status = begin_copy(&c);
     mode_t mode = sealed ? c.original.st_mode & 0444 : (c.original.st_mode & 0666) | 0600;
-    if (!status && !(status = write_copy(&c)))
+    if (!status && !(status = (sealed ? write_sealed : write_copy)(&c)))
         status = finish_copy(&c, mode, false);
     end_copy(&c);
     return status;
@@ -273,7 +273,7 @@ static tdb_status compact(copying *c)
     tdb_records *source = c->source;
     const tdb_status status = has_room_for_copy(source) ? replace_with_copy(c) : TDB_EFULL;
     if (!status)
-        tdb_reserve_fit(source->file, c->done);
+        tdb_reserve_fit(source->file, c->sieve.bytes);
     if (status != TDB_EFULL || c->renamed)
         return status;
     close_copy(c);

@@ -5,7 +5,7 @@
 #include "kernel/kernel.h"
 #include "store/internal.h"
 
-enum { SEALED = 2, META_SIZE = 8 + 4 + 4 + 7 * 8 };
+enum { SEALED = 2 };
 
 static const char magic[8] = {'t', 'e', 'n', 's', 'o', 'r', 'd', 'b'};
 static const tdb_bytes meta_key = {(const uint8_t[]){TDB_TABLE_META}, 1};
@@ -141,14 +141,22 @@ tdb_status tdb_meta_read(const tdb_file *file, tdb_lmdb *lmdb, tdb_meta *meta)
                            tdb_in_table(&row, TDB_TABLE_META) ? row.stored : (tdb_bytes){0}, meta);
 }
 
-tdb_status tdb_meta_write(tdb_lmdb *lmdb, const tdb_meta *meta)
+void tdb_meta_encode(const tdb_meta *meta, tdb_meta_row *row)
 {
-    uint8_t bytes[META_SIZE];
+    uint8_t *bytes = row->stored + TDB_CHECKSUM_SIZE;
     uint8_t *at = tdb_put_le(tdb_put(bytes, magic, sizeof magic), TDB_FORMAT_VERSION, 4);
     at = tdb_put_le(at, meta->sealed ? SEALED : 0, 4);
     at = tdb_put_le(tdb_put_le(at, meta->published, 8), meta->last_id, 8);
     at = tdb_put_le(tdb_put_le(at, meta->entries, 8), meta->snapshots, 8);
     at = tdb_put_le(tdb_put_le(at, meta->large_values, 8), meta->identity, 8);
-    tdb_put_le(at, meta->pages_before, 8);
-    return tdb_checked_put(lmdb, meta_key, (tdb_bytes){bytes, sizeof bytes});
+    const tdb_bytes value = {bytes, (size_t)(tdb_put_le(at, meta->pages_before, 8) - bytes)};
+    tdb_put_le(row->stored, tdb_record_checksum(meta_key, value, NULL), TDB_CHECKSUM_SIZE);
+    row->key = meta_key;
+}
+
+tdb_status tdb_meta_write(tdb_lmdb *lmdb, const tdb_meta *meta)
+{
+    tdb_meta_row row;
+    tdb_meta_encode(meta, &row);
+    return tdb_lmdb_put(lmdb, row.key, &(MDB_val){sizeof row.stored, row.stored}, 0);
 }

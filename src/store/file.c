@@ -2,9 +2,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "net/remote.h"
 #include "store/space.h"
 
 enum { RETRY_PAUSE_NS = 2000000 };
@@ -59,6 +61,7 @@ static void destroy(tdb_file *file)
 {
     tdb_readers_leave(&file->readers);
     tdb_lmdb_close(file);
+    tdb_remote_close(file->remote);
     if (file->descriptor >= 0)
         close(file->descriptor);
     pthread_mutex_destroy(&file->mutex);
@@ -111,8 +114,7 @@ static tdb_status map_file(tdb_file *file, size_t size)
         open_stores++;
     unsigned flags = (file->unwritable.status ? MDB_RDONLY : 0) |
                      (file->protection == TDB_BY_LOCK_FILE ? 0 : MDB_NOLOCK);
-    size_t room = file->protection == TDB_BY_SEAL ? 0 : ROOM_TO_GROW / open_stores + size;
-    return tdb_lmdb_open(file, file->path, flags, size, room);
+    return tdb_lmdb_open(file, file->path, flags, size, ROOM_TO_GROW / open_stores + size);
 }
 
 /* LMDB syncs neither a new file nor its name. */
@@ -182,19 +184,31 @@ static tdb_status attach_with_locks(tdb_file *file, const request *wanted, bool 
     return TDB_OK;
 }
 
+tdb_status tdb_file_attach_sealed(tdb_file *file, const tdb_header *header)
+{
+    file->protection = TDB_BY_SEAL;
+    file->sealed_commit = header->commit;
+    file->page_size = header->page_size;
+    tdb_fail(TDB_EREADONLY, "%s is a sealed copy; a backup of it can be written", file->path);
+    tdb_error_save(&file->unwritable, TDB_EREADONLY);
+    TDB_TRY(tdb_survey_length(file, header));
+    const size_t size = header->pages * header->page_size;
+    const void *map = mmap(NULL, size, PROT_READ, MAP_SHARED, file->descriptor, 0);
+    if (map == MAP_FAILED)
+        return tdb_fail_errno(errno, "cannot map %s", file->path);
+    file->map.data = map;
+    file->map.size = size;
+    return TDB_OK;
+}
+
 static tdb_status attach(tdb_file *file, const request *wanted, bool *again)
 {
     tdb_header header;
     tdb_meta meta = {0};
-    tdb_status status = tdb_header_choose(file, &header, &meta);
+    const tdb_status status = tdb_header_choose(file, &header, &meta);
     if (!meta.sealed)
         return attach_with_locks(file, wanted, again);
-    TDB_TRY(status);
-    file->protection = TDB_BY_SEAL;
-    tdb_fail(TDB_EREADONLY, "%s is a sealed copy; a backup of it can be written", file->path);
-    tdb_error_save(&file->unwritable, TDB_EREADONLY);
-    TDB_TRY(tdb_survey_length(file, &header));
-    return map_file(file, header.pages * header.page_size);
+    return status ? status : tdb_file_attach_sealed(file, &header);
 }
 
 static tdb_file *find_open(const tdb_file *wanted)
@@ -226,16 +240,42 @@ static void remove_if_unused(tdb_file *file, const char *path)
     }
 }
 
+static tdb_file *new_file(void)
+{
+    tdb_file *file = tdb_alloc_zero(sizeof *file);
+    if (!file)
+        return NULL;
+    file->descriptor = -1;
+    pthread_mutex_init(&file->mutex, NULL);
+    pthread_mutex_init(&file->commits_mutex, NULL);
+    return file;
+}
+
+/* Each opener has its own, and so sees the object as it is now. It is listed for fork()'s sake. */
+static tdb_status open_url(const char *url, const tdb_options *options, tdb_file **opened)
+{
+    tdb_file *file = new_file();
+    const tdb_status status = file ? tdb_file_attach_url(file, url, options) : TDB_ENOMEM;
+    if (status) {
+        if (file)
+            destroy(file);
+        return status;
+    }
+    lock_registry();
+    file->users = 1;
+    file->next = registry;
+    *opened = registry = file;
+    unlock_registry();
+    return TDB_OK;
+}
+
 /* Leaves *opened NULL if it is worth trying again. */
 static tdb_status try_open(const request *wanted, tdb_file **opened)
 {
-    tdb_file *file = tdb_alloc_zero(sizeof *file), *known = NULL;
+    tdb_file *file = new_file(), *known = NULL;
     if (!file)
         return TDB_ENOMEM;
-    file->descriptor = -1;
     file->exclusive = wanted->exclusive;
-    pthread_mutex_init(&file->mutex, NULL);
-    pthread_mutex_init(&file->commits_mutex, NULL);
     bool again = false;
     tdb_status status = open_descriptor(file, wanted->path, wanted->create);
     if (!status && (known = find_open(file)) && wanted->exclusive)
@@ -277,11 +317,14 @@ static tdb_status acquire(const request *wanted, const tdb_options *options, tdb
 
 tdb_status tdb_file_acquire(const char *path, const tdb_options *options, tdb_file **file)
 {
-    return acquire(&(request){path, options->create}, options, file);
+    return tdb_is_url(path) ? open_url(path, options, file)
+                            : acquire(&(request){path, options->create}, options, file);
 }
 
 tdb_status tdb_file_acquire_alone(const char *path, tdb_file **file)
 {
+    if (tdb_is_url(path))
+        return TDB_FAIL(TDB_EREADONLY, "a store on a server is sealed, and cannot be changed");
     return acquire(&(request){path, .exclusive = true}, &(tdb_options){0}, file);
 }
 

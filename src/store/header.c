@@ -9,7 +9,14 @@
 #include "store/lmdb_page.h"
 
 /* Where LMDB 0.9 keeps things in each of its two header pages. */
-enum { MAGIC_AT = 16, VERSION_AT = 20, PAGE_SIZE_AT = 40, FREE_TREE_AT = 40, MAIN_TREE_AT = 88 };
+enum {
+    MAGIC_AT = 16,
+    VERSION_AT = 20,
+    MAP_SIZE_AT = 32,
+    PAGE_SIZE_AT = 40,
+    FREE_TREE_AT = 40,
+    MAIN_TREE_AT = 88
+};
 enum { LAST_PAGE_AT = 136, COMMIT_AT = 144, HEADER_SIZE = 152 };
 #define LMDB_MAGIC 0xbeefc0deU
 
@@ -36,6 +43,23 @@ static void encode_tree(uint8_t *at, const tdb_tree *tree)
     at =
         tdb_put_le(tdb_put_le(at, tree->leaves, 8), tree->pages - tree->branches - tree->leaves, 8);
     tdb_put_le(tdb_put_le(at, tree->entries, 8), tree->root, 8);
+}
+
+static void encode_commit(uint8_t *bytes, const tdb_header *header)
+{
+    encode_tree(bytes + FREE_TREE_AT, &header->free);
+    encode_tree(bytes + MAIN_TREE_AT, &header->main);
+    tdb_put_le(tdb_put_le(bytes + LAST_PAGE_AT, header->pages - 1, 8), header->commit, 8);
+}
+
+void tdb_header_encode(const tdb_header *header, uint8_t *page)
+{
+    tdb_lmdb_page_start(page, header->page_size, header->commit % 2, TDB_PAGE_META);
+    tdb_put_le(tdb_put_le(page + MAGIC_AT, LMDB_MAGIC, 4), 1, 4);
+    tdb_put_le(page + MAP_SIZE_AT, header->pages * header->page_size, 8);
+    tdb_put_le(tdb_put_le(page + PAGE_SIZE_AT, header->page_size, 4), MDB_INTEGERKEY | MDB_NOSUBDIR,
+               2);
+    encode_commit(page, header);
 }
 
 static bool decode_header(const uint8_t *bytes, tdb_header *header)
@@ -74,9 +98,10 @@ bool tdb_header_of(const tdb_file *file, uint64_t commit, tdb_header *header)
 tdb_status tdb_lmdb_page_read(const tdb_file *file, size_t page_size, uint64_t number,
                               uint8_t *page)
 {
-    ssize_t size = number < INT64_MAX / TDB_LARGEST_PAGE
-                       ? pread(file->descriptor, page, page_size, (off_t)(number * page_size))
-                       : 0;
+    if (number >= INT64_MAX / TDB_LARGEST_PAGE)
+        return TDB_DAMAGED("the file is cut short");
+    TDB_TRY(tdb_file_need(file, file->opener, number * page_size, page_size));
+    const ssize_t size = pread(file->descriptor, page, page_size, (off_t)(number * page_size));
     if (size < 0)
         return tdb_fail_errno(errno, "cannot read %s", file->path);
     return (size_t)size == page_size ? TDB_OK : TDB_DAMAGED("the file is cut short");
@@ -116,9 +141,7 @@ tdb_status tdb_header_write(const tdb_file *file, const tdb_header *last, const 
     uint8_t bytes[HEADER_SIZE], replaced[HEADER_SIZE];
     memcpy(bytes, file->map.data + last->commit % 2 * file->page_size, HEADER_SIZE);
     memcpy(replaced, file->map.data + next->commit % 2 * file->page_size, HEADER_SIZE);
-    encode_tree(bytes + FREE_TREE_AT, &next->free);
-    encode_tree(bytes + MAIN_TREE_AT, &next->main);
-    tdb_put_le(tdb_put_le(bytes + LAST_PAGE_AT, next->pages - 1, 8), next->commit, 8);
+    encode_commit(bytes, next);
     TDB_TRY(sync_data(file));
     const tdb_status status = write_header(file, next->commit, bytes);
     if (status)

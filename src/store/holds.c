@@ -7,6 +7,8 @@ static uint64_t last_commit(const tdb_file *file)
     MDB_envinfo info;
     if (file->protection == TDB_BY_LOCK_FILE)
         return tdb_readers_last_commit(&file->readers);
+    if (file->protection == TDB_BY_SEAL)
+        return file->sealed_commit;
     return mdb_env_info(file->env, &info) ? 0 : info.me_last_txnid;
 }
 

@@ -59,6 +59,12 @@ typedef struct tdb_meta {
     uint64_t pages_before; /* of the file, before batches that were not published; or 0 */
 } tdb_meta;
 
+/* Whether it has the snapshots by version, which only pruning needs. */
+static inline bool tdb_has_named_table(const tdb_meta *meta)
+{
+    return meta->format != 1 && !meta->sealed;
+}
+
 typedef struct tdb_tree {
     uint64_t root, depth, pages, entries;
     uint64_t branches, leaves; /* the rest of its pages hold large values */
@@ -100,6 +106,9 @@ struct tdb_file {
     bool created, may_write_data;
     tdb_protection protection;
     tdb_error unwritable; /* why there can be no writer, if so */
+    uint64_t sealed_commit;
+    struct tdb_remote *remote; /* of which the file is the mirror, or NULL */
+    tdb_job *opener;           /* while that is being opened */
 
     pthread_mutex_t mutex;
     int holders[TDB_LOCK_COUNT]; /* in this process; -1 for an exclusive holder */
@@ -185,6 +194,13 @@ tdb_status tdb_meta_decode(const char *path, tdb_bytes stored, tdb_meta *meta);
 tdb_status tdb_meta_read(const tdb_file *file, tdb_lmdb *lmdb, tdb_meta *meta);
 tdb_status tdb_meta_write(tdb_lmdb *lmdb, const tdb_meta *meta);
 
+typedef struct tdb_meta_row {
+    tdb_bytes key;
+    uint8_t stored[TDB_CHECKSUM_SIZE + 8 + 4 + 4 + 7 * 8];
+} tdb_meta_row;
+
+void tdb_meta_encode(const tdb_meta *meta, tdb_meta_row *row);
+
 /* lmdb.c: calls into LMDB, with its codes translated and its answers checked. */
 tdb_status tdb_lmdb_open(tdb_file *file, const char *path, unsigned flags, size_t size,
                          size_t room);
@@ -212,6 +228,9 @@ tdb_status tdb_lmdb_edit(tdb_file *file, tdb_edit_fn *edit, void *context);
 /* header.c: LMDB's two header pages, read without its help. */
 tdb_status tdb_header_read(const tdb_file *file, tdb_header both[2]);
 
+/* Fill a page with it. */
+void tdb_header_encode(const tdb_header *header, uint8_t *page);
+
 /* False if it is malformed. The commit after next overwrites it. */
 bool tdb_header_of(const tdb_file *file, uint64_t commit, tdb_header *header);
 tdb_status tdb_lmdb_page_read(const tdb_file *file, size_t page_size, uint64_t number,
@@ -233,6 +252,21 @@ bool tdb_header_retract(const tdb_file *file, uint64_t commit);
 
 /* file.c: as tdb_file_acquire(), but TDB_EBUSY if others have it open; then none can. */
 tdb_status tdb_file_acquire_alone(const char *path, tdb_file **file);
+
+/* Map a file that nobody can write. LMDB is not needed for that. */
+tdb_status tdb_file_attach_sealed(tdb_file *file, const tdb_header *header);
+
+/* remote.c. The two that need do nothing for a local file. */
+tdb_status tdb_file_attach_url(tdb_file *file, const char *url, const tdb_options *options);
+tdb_status tdb_file_need(const tdb_file *file, tdb_job *job, size_t offset, size_t size);
+tdb_status tdb_records_need_all(tdb_records *records);
+
+/* Fetch a row's value: to stay where it is, or into scratch memory. */
+tdb_status tdb_remote_keep(tdb_records *records, tdb_bytes stored);
+tdb_status tdb_remote_borrow(tdb_records *records, tdb_bytes *stored);
+
+/* view.c: where a record's checksum and value lie, or would if they were fetched. */
+tdb_status tdb_view_locate(tdb_view view, tdb_bytes key, tdb_bytes *stored);
 
 /* disk.c: the file system around a store. */
 tdb_path tdb_path_beside(const char *path, const char *prefix, const char *suffix);

@@ -24,9 +24,9 @@ static tdb_status is_named(tdb_lmdb *lmdb, const tdb_meta *meta, uint64_t versio
 {
     uint64_t next = TDB_NO_NUMBER;
     tdb_numbers all = {0};
-    const tdb_status status = meta->format == 1
-                                  ? tdb_snapshot_versions(lmdb, meta, &all)
-                                  : tdb_numbered_from(lmdb, TDB_TABLE_NAMED, version, &next);
+    const tdb_status status = tdb_has_named_table(meta)
+                                  ? tdb_numbered_from(lmdb, TDB_TABLE_NAMED, version, &next)
+                                  : tdb_snapshot_versions(lmdb, meta, &all);
     *named = next == version || tdb_numbers_count(&all, version);
     tdb_free(all.items);
     return status;

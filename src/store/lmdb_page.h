@@ -13,7 +13,8 @@ enum { TDB_LARGE_VALUE = 1 }; /* the flag of a node whose value has pages of its
 typedef enum tdb_lmdb_page_kind {
     TDB_PAGE_BRANCH = 1,
     TDB_PAGE_LEAF = 2,
-    TDB_PAGE_OVERFLOW = 4
+    TDB_PAGE_OVERFLOW = 4,
+    TDB_PAGE_META = 8
 } tdb_lmdb_page_kind;
 
 static inline uint64_t tdb_lmdb_page_number(const uint8_t *page)
@@ -24,6 +25,18 @@ static inline uint64_t tdb_lmdb_page_number(const uint8_t *page)
 static inline unsigned tdb_lmdb_page_flags(const uint8_t *page)
 {
     return (unsigned)tdb_load_le(page + 10, 2);
+}
+
+/* Two bytes that LMDB leaves zero. In a sealed copy they are the same on each branch and leaf, and
+ * seldom those of another copy. */
+static inline unsigned tdb_lmdb_page_stamp(const uint8_t *page)
+{
+    return (unsigned)tdb_load_le(page + 8, 2);
+}
+
+static inline void tdb_lmdb_page_set_stamp(uint8_t *page, uint64_t stamp)
+{
+    tdb_put_le(page + 8, stamp, 2);
 }
 
 /* Of a branch or a leaf. */
@@ -84,6 +97,12 @@ static inline tdb_lmdb_page_node tdb_lmdb_page_node_at(const uint8_t *page, size
     if (tdb_load_le(node + 4, 2) == TDB_LARGE_VALUE)
         return (tdb_lmdb_page_node){key, {NULL, tdb_load_le(node, 4)}, tdb_load_le(rest, 8)};
     return (tdb_lmdb_page_node){key, {rest, tdb_load_le(node, 4)}};
+}
+
+/* The room that a node takes, with its entry in the page's table. */
+static inline size_t tdb_lmdb_node_size(size_t key, size_t value)
+{
+    return 2 + (TDB_NODE_HEADER + key + value + 1) / 2 * 2;
 }
 
 /* Making pages. The caller sees that nodes fit, and come in order. */

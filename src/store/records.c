@@ -18,6 +18,7 @@ static tdb_status hold(tdb_records *records, tdb_meta *meta)
     const tdb_status status = tdb_commit_hold(records->file, &records->lmdb, meta);
     if (status && shuts_writers_out(records))
         tdb_unlock_writer(records->file);
+    records->lmdb.btree.job = records->job;
     records->holding = !status;
     return status;
 }

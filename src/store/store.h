@@ -97,7 +97,8 @@ typedef struct tdb_record {
 
 tdb_status tdb_view_get(tdb_view view, tdb_bytes key, tdb_record *record);
 
-/* The value of a record that was put with this digest, or none. Its bytes are yet to be checked. */
+/* The value of a record that was put with this digest, or none. Its bytes are yet to be checked,
+ * and those of a store on a server lie in scratch memory. */
 tdb_status tdb_view_peek(tdb_view view, tdb_bytes key, uint64_t digest, tdb_bytes *value);
 
 typedef enum tdb_seek { TDB_SEEK_FROM, TDB_SEEK_AFTER, TDB_SEEK_UP_TO, TDB_SEEK_BEFORE } tdb_seek;
@@ -161,5 +162,5 @@ tdb_status tdb_records_audit(tdb_records *records, tdb_faults *faults);
 uint64_t tdb_records_last_id(const tdb_records *records);
 
 tdb_status tdb_records_describe(tdb_records *records, tdb_db_info *info);
-tdb_status tdb_records_copy(tdb_records *records, const char *path, bool sealed);
+tdb_status tdb_records_copy(tdb_records *records, const char *path, bool sealed); /* or a URL */
 tdb_status tdb_file_compact(const char *path, const tdb_options *options);

@@ -279,7 +279,9 @@ tdb_status tdb_survey_for_reading(tdb_file *file, const tdb_header *header, tdb_
                         .root = header->main.root,
                         .depth = header->main.depth,
                         .pages = least(s.present, header->pages),
-                        .freed = is_first ? known->freed : NULL};
+                        .freed = is_first ? known->freed : NULL,
+                        .remote = file->remote,
+                        .job = file->opener};
     tdb_btree_init(tree);
     return TDB_OK;
 }

@@ -85,7 +85,7 @@ static tdb_status backward(tdb_view view, tdb_bytes key, tdb_bytes prefix, bool 
     return is_under(c, prefix) ? locate(view, c->key, view.version, c, &other) : TDB_OK;
 }
 
-static tdb_status to_record(const candidate *c, bool checked, tdb_record *record)
+static tdb_status to_record(tdb_view view, const candidate *c, bool checked, tdb_record *record)
 {
     *record = (tdb_record){0};
     if (!c->found)
@@ -94,6 +94,8 @@ static tdb_status to_record(const candidate *c, bool checked, tdb_record *record
     tdb_file_key key;
     uint64_t digest = 0;
     const bool tombstone = c->stored.size <= TDB_CHECKSUM_SIZE;
+    if (checked && view.records->file->remote)
+        TDB_TRY(tdb_remote_keep(view.records, c->stored));
     if (checked || tombstone)
         TDB_TRY(tdb_checked_value(tdb_record_key(&key, c->key, c->version), c->stored, &value,
                                   &digest));
@@ -114,7 +116,15 @@ tdb_status tdb_view_get(tdb_view view, tdb_bytes key, tdb_record *record)
 {
     candidate c;
     TDB_TRY(find(view, key, &c));
-    return to_record(&c, true, record);
+    return to_record(view, &c, true, record);
+}
+
+tdb_status tdb_view_locate(tdb_view view, tdb_bytes key, tdb_bytes *stored)
+{
+    candidate c;
+    TDB_TRY(find(view, key, &c));
+    *stored = c.found ? c.stored : (tdb_bytes){0};
+    return TDB_OK;
 }
 
 tdb_status tdb_view_peek(tdb_view view, tdb_bytes key, uint64_t digest, tdb_bytes *value)
@@ -123,6 +133,8 @@ tdb_status tdb_view_peek(tdb_view view, tdb_bytes key, uint64_t digest, tdb_byte
     tdb_file_key room;
     TDB_TRY(find(view, key, &c));
     *value = (tdb_bytes){0};
+    if (c.found && view.records->file->remote)
+        TDB_TRY(tdb_remote_borrow(view.records, &c.stored));
     if (c.found && tdb_take_le(&c.stored, TDB_CHECKSUM_SIZE) ==
                        tdb_digest_checksum(tdb_record_key(&room, key, c.version), digest))
         *value = c.stored;
@@ -150,7 +162,7 @@ static tdb_status seek_live(tdb_view view, tdb_bytes key, size_t prefix_size, td
     for (;;) {
         candidate c;
         TDB_TRY(nearest(view, key, prefix, seek, &c));
-        TDB_TRY(to_record(&c, checked, record));
+        TDB_TRY(to_record(view, &c, checked, record));
         if (!c.found || record->found)
             return TDB_OK;
         key = c.key;

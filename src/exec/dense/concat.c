@@ -1,12 +1,14 @@
 /* Tensors joined along an axis: each box is read from the parts that it overlaps. */
-#include "exec/plan/stream.h"
+#include "exec/plan/foresee.h"
 
 typedef struct concat_stream {
     tdb_stream base;
     int64_t *ends; /* of each input, along the axis */
 } concat_stream;
 
-static tdb_status read_concat(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
+/* Without `out`, the parts are only foreseen. */
+static tdb_status visit_parts(const tdb_stream *stream, const tdb_box *box, const tdb_window *out,
+                              tdb_foresight sight)
 {
     const int64_t *ends = ((const concat_stream *)stream)->ends;
     const int axis = stream->node->axis;
@@ -19,14 +21,28 @@ static tdb_status read_concat(const tdb_stream *stream, const tdb_box *box, cons
             high = middle;
     }
     tdb_box inner = *box;
-    tdb_window window = *out;
     for (int64_t at = box->start[axis], end = at + box->count[axis]; at < end; at = ends[part++]) {
         inner.start[axis] = at - (part ? ends[part - 1] : 0);
         inner.count[axis] = tdb_min(end, ends[part]) - at;
+        if (!out) {
+            TDB_TRY(tdb_stream_foresee(stream->inputs[part], &inner, sight));
+            continue;
+        }
+        tdb_window window = *out;
+        window.data += (at - box->start[axis]) * window.stride[axis];
         TDB_TRY(tdb_stream_read(stream->inputs[part], &inner, &window));
-        window.data += inner.count[axis] * window.stride[axis];
     }
     return TDB_OK;
+}
+
+static tdb_status read_concat(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
+{
+    return visit_parts(stream, box, out, TDB_EXPECT_VALUES);
+}
+
+static tdb_status foresee_concat(const tdb_stream *stream, const tdb_box *box, tdb_foresight sight)
+{
+    return visit_parts(stream, box, NULL, sight);
 }
 
 int tdb_concat_next(const tdb_expr *node, const tdb_region *region, tdb_concat_walk *walk,
@@ -52,7 +68,7 @@ int tdb_concat_next(const tdb_expr *node, const tdb_region *region, tdb_concat_w
 tdb_status tdb_plan_concat(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                            tdb_stream **stream)
 {
-    static const tdb_stream_class class = {"join", read_concat};
+    static const tdb_stream_class class = {"join", read_concat, .foresee = foresee_concat};
     tdb_stream **inputs = tdb_arena_alloc(&plan->arena, (size_t)node->count * sizeof(tdb_stream *));
     int64_t *ends = tdb_arena_alloc(&plan->arena, (size_t)node->count * sizeof *ends);
     if (!inputs || !ends)

@@ -34,12 +34,26 @@ static tdb_status plan_leaf(tdb_plan *plan, const tdb_stream_class *class, const
     return TDB_OK;
 }
 
+static const tdb_stored *stored_of(const tdb_stream *stream)
+{
+    return &stream->node->tensor->now.stored;
+}
+
 static tdb_status read_stored(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
 {
     tdb_region part;
     locate(stream, box, &part);
     stream->plan->job->counters.cells_read += tdb_cells(box->rank, box->count);
-    return tdb_dense_read(&stream->node->tensor->now.stored, &part, out);
+    if (stream->plan->is_remote)
+        TDB_TRY(tdb_dense_guess(stored_of(stream), tdb_stored_region(stream), &part));
+    return tdb_dense_read(stored_of(stream), &part, out);
+}
+
+static tdb_status foresee_stored(const tdb_stream *stream, const tdb_box *box, tdb_foresight sight)
+{
+    tdb_region part;
+    locate(stream, box, &part);
+    return tdb_dense_foresee(stored_of(stream), &part, sight);
 }
 
 static tdb_status summarize_stored(const tdb_stream *stream, const tdb_box *box,
@@ -47,10 +61,11 @@ static tdb_status summarize_stored(const tdb_stream *stream, const tdb_box *box,
 {
     tdb_region part;
     locate(stream, box, &part);
-    return tdb_dense_summarize(&stream->node->tensor->now.stored, &part, summary, known);
+    return tdb_dense_summarize(stored_of(stream), &part, summary, known);
 }
 
-static const tdb_stream_class stored_class = {"read", read_stored, .summarize = summarize_stored};
+static const tdb_stream_class stored_class = {"read", read_stored, .summarize = summarize_stored,
+                                              .foresee = foresee_stored};
 
 const tdb_region *tdb_stored_region(const tdb_stream *stream)
 {

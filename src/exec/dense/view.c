@@ -1,11 +1,21 @@
 /* Views. Slices and flips become the region that is asked of the operand, and so cost nothing; what
  * is left here is to reorder, add and drop axes, and to repeat along broadcast ones. */
-#include "exec/plan/stream.h"
+#include "exec/plan/foresee.h"
 
 typedef struct view_stream {
     tdb_stream base;
     bool repeats;
 } view_stream;
+
+static void find_inner(const tdb_stream *stream, const tdb_box *box, tdb_box *inner)
+{
+    inner->rank = stream->inputs[0]->rank;
+    for (int axis = 0; axis < inner->rank; axis++) {
+        const int own = stream->node->map[axis].axis;
+        inner->start[axis] = own < 0 ? 0 : box->start[own];
+        inner->count[axis] = own < 0 ? 1 : box->count[own];
+    }
+}
 
 static tdb_status read_view(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
 {
@@ -13,13 +23,9 @@ static tdb_status read_view(const tdb_stream *stream, const tdb_box *box, const 
     const tdb_axis_map *map = stream->node->map;
     tdb_box inner;
     tdb_window turned = {out->data};
-    inner.rank = input->rank;
-    for (int axis = 0; axis < input->rank; axis++) {
-        int own = map[axis].axis;
-        inner.start[axis] = own < 0 ? 0 : box->start[own];
-        inner.count[axis] = own < 0 ? 1 : box->count[own];
-        turned.stride[axis] = own < 0 ? 0 : out->stride[own];
-    }
+    find_inner(stream, box, &inner);
+    for (int axis = 0; axis < input->rank; axis++)
+        turned.stride[axis] = map[axis].axis < 0 ? 0 : out->stride[map[axis].axis];
     if (!((const view_stream *)stream)->repeats)
         return tdb_stream_read(input, &inner, &turned);
 
@@ -42,17 +48,17 @@ static tdb_status summarize_view(const tdb_stream *stream, const tdb_box *box, t
                                  tdb_knowledge *known)
 {
     tdb_box inner;
-    tdb_box_whole(&inner, stream->inputs[0]->rank, stream->inputs[0]->shape);
-    for (int axis = 0; axis < inner.rank; axis++) {
-        int own = stream->node->map[axis].axis;
-        if (own >= 0) {
-            inner.start[axis] = box->start[own];
-            inner.count[axis] = box->count[own];
-        }
-    }
+    find_inner(stream, box, &inner);
     return ((const view_stream *)stream)->repeats
                ? TDB_OK
                : tdb_stream_summarize(stream->inputs[0], &inner, summary, known);
+}
+
+static tdb_status foresee_view(const tdb_stream *stream, const tdb_box *box, tdb_foresight sight)
+{
+    tdb_box inner;
+    find_inner(stream, box, &inner);
+    return tdb_stream_foresee(stream->inputs[0], &inner, sight);
 }
 
 bool tdb_view_operand_region(const tdb_expr *view, const tdb_region *region, tdb_region *inner)
@@ -71,7 +77,8 @@ bool tdb_view_operand_region(const tdb_expr *view, const tdb_region *region, tdb
 tdb_status tdb_plan_view(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                          tdb_stream **stream)
 {
-    static const tdb_stream_class class = {"view", read_view, .summarize = summarize_view};
+    static const tdb_stream_class class = {"view", read_view, .summarize = summarize_view,
+                                           .foresee = foresee_view};
     enum { MANY_REPEATS = 1024 };
     tdb_region inner;
     tdb_stream *input;

@@ -1,5 +1,7 @@
 #include "exec/plan/pass.h"
 
+#include "exec/plan/foresee.h"
+
 enum { FEW_TASKS = 4, ENOUGH_TASKS = 256 };
 
 static const tdb_stream *input_of(const tdb_pass *pass)
@@ -232,6 +234,17 @@ static tdb_status run_task(void *context, int64_t index)
     return TDB_OK;
 }
 
+/* A scan of pages has told of them all by now. */
+static tdb_status foresee_task(void *context, int64_t index, tdb_foresight sight)
+{
+    const tdb_pass *pass = context;
+    tdb_box box;
+    if (entries_of(pass))
+        return TDB_OK;
+    tdb_pass_box(pass, index, &box);
+    return tdb_sink_foresee(pass->count, pass->sinks, &box, sight);
+}
+
 static int64_t work_of(const tdb_pass *pass)
 {
     const tdb_stream *input = input_of(pass);
@@ -251,9 +264,10 @@ tdb_status tdb_sink_prepare(tdb_stream *stream)
     for (int i = 0; i < pass->count; i++)
         if (pass->sinks[i]->sink->class->start)
             TDB_TRY(pass->sinks[i]->sink->class->start(pass->sinks[i]));
-    TDB_TRY(tdb_job_run(stream->plan->job,
-                        &(tdb_tasks){run_task, pass, pass->tasks, stream->sink->class->stage,
-                                     work_of(pass), tdb_pass_task_memory(pass)}));
+    TDB_TRY(tdb_plan_run(stream->plan,
+                         &(tdb_tasks){run_task, pass, pass->tasks, stream->sink->class->stage,
+                                      work_of(pass), tdb_pass_task_memory(pass)},
+                         foresee_task));
     for (int i = 0; i < pass->count; i++)
         if (pass->sinks[i]->sink->class->finish)
             TDB_TRY(pass->sinks[i]->sink->class->finish(pass->sinks[i]));

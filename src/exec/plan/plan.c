@@ -30,6 +30,7 @@ tdb_status tdb_plan_open(tdb_plan *plan, tdb_expr *root)
     plan->txn = root->txn;
     TDB_TRY(tdb_plan_resume(plan));
     plan->job = &root->txn->job;
+    plan->is_remote = tdb_records_are_remote(root->txn->records);
     /* With the default budget: a tile that stays in L2, and one that is a few MB. */
     int64_t memory = (int64_t)plan->job->memory;
     plan->tile_cells = tdb_min(tdb_max(memory >> 9, 4), 32 << 10);

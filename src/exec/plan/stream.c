@@ -2,6 +2,7 @@
 #include "exec/plan/stream.h"
 
 #include "base/text.h"
+#include "exec/plan/foresee.h"
 
 void *tdb_stream_create(tdb_plan *plan, const tdb_stream_class *class, size_t bytes,
                         const tdb_expr *node, const int64_t *shape, int count,
@@ -160,10 +161,22 @@ static tdb_status evaluate_tiles(void *context, int64_t task)
     return TDB_OK;
 }
 
+static tdb_status foresee_tiles(void *context, int64_t task, tdb_foresight sight)
+{
+    const evaluation *e = context;
+    const int64_t end = tdb_min((task + 1) * e->each, e->tiling.grid.pieces);
+    for (int64_t index = task * e->each; index < end; index++) {
+        tdb_box tile;
+        tdb_tiling_tile(&e->tiling, index, &tile, NULL, NULL);
+        TDB_TRY(tdb_stream_foresee(e->stream, &tile, sight));
+    }
+    return TDB_OK;
+}
+
 tdb_status tdb_stream_evaluate(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
 {
     enum { TASKS_PER_THREAD = 16 };
-    const tdb_plan *plan = stream->plan;
+    tdb_plan *plan = stream->plan;
     evaluation e;
     e.stream = stream;
     e.out = out;
@@ -174,9 +187,10 @@ tdb_status tdb_stream_evaluate(const tdb_stream *stream, const tdb_box *box, con
                                (size_t)tdb_cells(stream->rank, count) * stream->size));
     /* Threads keep far apart, or each would clear the same fresh huge page. */
     e.each = plan->reads_in_order ? 1 : tdb_max(tiles / TASKS_PER_THREAD / plan->job->threads, 1);
-    return tdb_job_run(plan->job,
-                       &(tdb_tasks){evaluate_tiles, &e, tdb_ceil_div(tiles, e.each), "computing",
-                                    tdb_stream_work(stream, tdb_cells(stream->rank, count)),
-                                    tdb_stream_memory(stream, tdb_tile_cells(stream->rank, count,
-                                                                             e.tiling.size))});
+    return tdb_plan_run(
+        plan,
+        &(tdb_tasks){evaluate_tiles, &e, tdb_ceil_div(tiles, e.each), "computing",
+                     tdb_stream_work(stream, tdb_cells(stream->rank, count)),
+                     tdb_stream_memory(stream, tdb_tile_cells(stream->rank, count, e.tiling.size))},
+        foresee_tiles);
 }

@@ -13,7 +13,7 @@
 #include <assert.h>
 
 #include "base/text.h"
-#include "dense/dense.h"
+#include "dense/foresee.h"
 #include "expr/expr.h"
 
 /* Sharing in a graph can double the reads at each level; materializing starts the count again. */
@@ -60,6 +60,9 @@ typedef struct tdb_stream_class {
     tdb_status (*is_answered)(const tdb_stream *stream, const tdb_box *tile, bool *answered);
     bool reads_no_values;
     bool gathers;
+
+    /* What a read will ask of its inputs, where the rule in foresee.c would be wrong. */
+    tdb_status (*foresee)(const tdb_stream *stream, const tdb_box *box, tdb_foresight sight);
 } tdb_stream_class;
 
 /* A stream's own chunks, the boxes that are cheapest to read: cuts fall where position + phase is a
@@ -122,7 +125,7 @@ static inline bool tdb_stream_is_sparse(const tdb_stream *stream)
 struct tdb_plan {
     tdb_txn *txn;
     tdb_job *job;
-    bool holds_pages;
+    bool holds_pages, is_remote;
     int64_t tile_cells, most_cells; /* what tiles aim at, and may reach to follow chunks */
     tdb_arena arena;
     tdb_table copies;               /* its own nodes, by what they compute */

@@ -253,9 +253,13 @@ static tdb_status read_results(const tdb_stream *stream, const tdb_box *box, con
 
 tdb_status tdb_reduce_stream(const tdb_reduction_plan *reduction, tdb_stream **stream)
 {
-    static const tdb_stream_class class = {
-        "reduce",           read_results,           tdb_sink_prepare,
-        .release = release, .footprint = footprint, .is_answered = is_answered};
+    static const tdb_stream_class class = {"reduce",
+                                           read_results,
+                                           tdb_sink_prepare,
+                                           .release = release,
+                                           .footprint = footprint,
+                                           .is_answered = is_answered,
+                                           .foresee = tdb_reduce_foresee};
     static const tdb_sink_class sink = {"computing", take_tile,  take_entries, start,
                                         open_task,   close_task, finish};
     tdb_reducing *s =

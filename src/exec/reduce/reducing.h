@@ -54,3 +54,4 @@ tdb_status tdb_reduce_emit(const tdb_reducing *s, const tdb_partial *partial,
 /* streaming.c: choose its tiles, and whether it keeps its result; and read one that does not. */
 tdb_status tdb_reduce_choose_way(tdb_reducing *s);
 tdb_status tdb_reduce_as_read(const tdb_stream *stream, const tdb_box *box, const tdb_window *out);
+tdb_status tdb_reduce_foresee(const tdb_stream *stream, const tdb_box *box, tdb_foresight sight);

@@ -1,5 +1,6 @@
 /* Results that are not kept: each tile of one is computed as it is read, from the cells that reach
  * it. Also the choice between that and a pass. */
+#include "exec/plan/foresee.h"
 #include "exec/reduce/reducing.h"
 
 enum { LEAST_DEPTH = 16 };
@@ -38,6 +39,21 @@ tdb_status tdb_reduce_as_read(const tdb_stream *stream, const tdb_box *box, cons
         tdb_window part;
         tdb_tiling_tile(&tiling, index, &result, out, &part);
         TDB_TRY_IN_SCRATCH(compute_tile(s, &result, &part));
+    }
+    return TDB_OK;
+}
+
+tdb_status tdb_reduce_foresee(const tdb_stream *stream, const tdb_box *box, tdb_foresight sight)
+{
+    tdb_stream *sink = (tdb_stream *)stream;
+    tdb_tiling tiling;
+    tdb_tiling_init(&tiling, box, stream->chunking.size, stream->chunking.phase);
+    for (int64_t index = 0; index < tiling.grid.pieces; index++) {
+        tdb_box result, cells;
+        tdb_tiling_tile(&tiling, index, &result, NULL, NULL);
+        for (int64_t source = 0; cells = result, find_source((tdb_reducing *)sink, source, &cells);
+             source++)
+            TDB_TRY(tdb_sink_foresee(1, &sink, &cells, sight));
     }
     return TDB_OK;
 }

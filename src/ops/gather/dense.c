@@ -1,5 +1,6 @@
 /* Reading by index arrays. From a tensor in memory this streams. Any other is either materialized,
  * or read block by block into a spill that holds the result: whichever takes less room. */
+#include "exec/plan/foresee.h"
 #include "ops/index/indexing.h"
 
 typedef struct gather_stream {
@@ -77,6 +78,15 @@ static tdb_status read_block(void *context, int64_t task)
     return TDB_OK;
 }
 
+static tdb_status foresee_block(void *context, int64_t task, tdb_foresight sight)
+{
+    const gather_stream *s = context;
+    tdb_box box;
+    tdb_tiling_tile(&s->slab_tiles, task % s->slab_tiles.grid.pieces, &box, NULL, NULL);
+    tdb_points_bounds(&s->points, task / s->slab_tiles.grid.pieces, &box);
+    return tdb_stream_foresee(s->eager.base.inputs[0], &box, sight);
+}
+
 static tdb_status read_blocks(tdb_stream *stream)
 {
     gather_stream *s = (gather_stream *)stream;
@@ -100,9 +110,11 @@ static tdb_status read_blocks(tdb_stream *stream)
     TDB_TRY(tdb_points_group(&s->points, job, x->shape, size, x->chunking.phase));
     int64_t tasks = s->points.group_count * s->slab_tiles.grid.pieces;
     int64_t cells = tdb_tile_cells(x->rank, x->shape, size);
-    tdb_status status = tdb_job_run(job, &(tdb_tasks){read_block, s, tasks, "computing",
-                                                      tdb_stream_work(x, tdb_times(tasks, cells)),
-                                                      tdb_stream_memory(x, cells)});
+    tdb_status status = tdb_plan_run(stream->plan,
+                                     &(tdb_tasks){read_block, s, tasks, "computing",
+                                                  tdb_stream_work(x, tdb_times(tasks, cells)),
+                                                  tdb_stream_memory(x, cells)},
+                                     foresee_block);
     tdb_points_free(&s->points);
     return status;
 }
