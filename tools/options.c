@@ -10,7 +10,7 @@
 const option common_options[] = {
     {"--threads", NULL, "N", "threads to use (default: every core)"},
     {"--memory", NULL, "SIZE", "memory budget, such as 64M or 2G (default: 256M)"},
-    {"--timeout", NULL, "SECONDS", "give up waiting for another writer (default: never)"},
+    {"--timeout", NULL, "SECONDS", "for another writer (default: none), or a silent server (15)"},
     {"--help", "-h", NULL, "show this help"},
     {NULL},
 };

@@ -10,6 +10,8 @@ tdb_status open_store(const invocation *call, const tdb_options *options, tdb_db
     const char *path = call->store;
     struct stat facts;
     tdb_status status = tdb_open(path, options, db);
+    if (tdb_is_url(path))
+        return status;
     if (status == TDB_EFORMAT && call->command == &import_command)
         return tdb_fail(status, "%s; the store comes first: tensordb import STORE FILE...",
                         tdb_errmsg());

@@ -142,10 +142,12 @@ FUNCTION(compact)
     return succeeded(status) ? NONE : NULL;
 }
 
-PyMethodDef file_functions[] = {ENTRY(import_file),
-                                ENTRY(export),
-                                ENTRY(describe_store),
-                                ENTRY(verify),
-                                ENTRY(backup),
-                                ENTRY(compact),
-                                {0}};
+FUNCTION(is_url)
+{
+    const char *path;
+    return PyArg_ParseTuple(args, "y", &path) ? PyBool_FromLong(tdb_is_url(path)) : NULL;
+}
+
+PyMethodDef file_functions[] = {
+    ENTRY(import_file), ENTRY(export),  ENTRY(describe_store), ENTRY(verify),
+    ENTRY(backup),      ENTRY(compact), ENTRY(is_url),         {0}};

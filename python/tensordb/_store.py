@@ -47,7 +47,8 @@ class Store(Catalog):
     ) -> None:
         if mode not in ("r", "r+", "a"):
             raise InvalidError(f'mode is "r", "r+" or "a", not {mode!r}')
-        self.path = os.path.realpath(os.fsdecode(path))
+        is_url = _core.is_url(os.fsencode(path))
+        self.path = os.fsdecode(path) if is_url else os.path.realpath(os.fsdecode(path))
         self.mode = mode
         self._limits = threads, memory, timeout
         self._progress = progress
@@ -117,7 +118,8 @@ class Store(Catalog):
     def backup(self, path: Path, *, sealed: bool = False) -> None:
         """Copy the store to a new file, while others go on writing.
 
-        A `sealed` copy can never be written, and is safe on a network file system.
+        A `sealed` copy can never be written, and is safe on a network file system. It can also
+        go to an s3:// URL.
         """
         _core.backup(self._native(), os.fsencode(path), sealed)
 
@@ -128,7 +130,8 @@ class Store(Catalog):
         self.close()
 
     def __repr__(self) -> str:
-        return f"<Store {self.path!r} {'closed' if self.closed else f'mode={self.mode!r}'}>"
+        name = _files.without_query(self.path)
+        return f"<Store {name!r} {'closed' if self.closed else f'mode={self.mode!r}'}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Store, (self.path, "r" if self.mode == "r" else "r+", *self._limits)
@@ -175,12 +178,13 @@ def open(
     timeout: float | None = None,
     progress: Progress | None = None,
 ) -> Store:
-    """Open the store at `path`.
+    """Open the store at `path`, or a sealed one by its http://, https:// or s3:// URL.
 
     mode: "a" creates it if it is missing, "r+" does not, and "r" also refuses to write.
     threads: for one evaluation; by default, every core that the process may use.
     memory: the bytes that one transaction may hold; by default 256 MiB.
-    timeout: the seconds that a writer waits for another; by default, for ever.
+    timeout: the seconds that a writer waits for another, by default for ever; or that a server
+        may be silent for, by default 15.
     progress: called as `progress(stage, done, total)` during long calls. It may raise to cancel.
     """
     return Store(path, mode, threads, memory, timeout, progress)

@@ -230,7 +230,7 @@ tdb_status tdb_records_copy(tdb_records *records, const char *path, bool sealed)
 {
     struct stat facts;
     if (tdb_is_url(path) && !sealed)
-        return TDB_FAIL(TDB_EINVAL, "only a sealed copy can go to a URL");
+        return TDB_FAIL(TDB_EINVAL, "only a sealed copy can go to a URL; ask for one");
     if (!lstat(path, &facts))
         return TDB_FAIL(TDB_EEXIST, "%s exists, and a backup never replaces a file", path);
     TDB_TRY(tdb_records_need_all(records));

@@ -117,7 +117,7 @@ class Reader:
             if key[:1] == b"S"
         }
         assert (others, snapshots) == (len(self.entries) - 1, len(self.snapshots))
-        if self.format > 1:
+        if self.format > 1 and not self.sealed:
             assert {key[1:] for key in self.entries if key[:1] == b"N"} == {
                 version.to_bytes(8, "big") + name.encode() + b"\0"
                 for name, version in self.snapshots.items()

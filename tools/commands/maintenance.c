@@ -68,12 +68,14 @@ const command backup_command = {
     .arguments = "COPY",
     .summary = "Copy the store as it is now, while others go on writing",
     .examples = "  tensordb backup x.tdb monday.tdb\n"
-                "  tensordb backup x.tdb shared.tdb --sealed\n",
+                "  tensordb backup x.tdb shared.tdb --sealed\n"
+                "  tensordb backup x.tdb s3://bucket/x.tdb --sealed\n",
     .least = 1,
     .most = 1,
     .options =
         (const option[]){
-            {"--sealed", NULL, NULL, "make it read-only for good, and safe on a network disk"},
+            {"--sealed", NULL, NULL,
+             "make it read-only for good, to be read by URL or on a network disk"},
             {NULL},
         },
     .run = run_backup,

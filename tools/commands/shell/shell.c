@@ -207,7 +207,7 @@ static tdb_status converse(shell *s)
 static tdb_status run(const invocation *call)
 {
     shell s = {*call, isatty(STDIN_FILENO)};
-    bool is_new = access(call->store, F_OK);
+    bool is_new = !tdb_is_url(call->store) && access(call->store, F_OK);
     s.call.options.create = true;
     TRY(open_store(call, &s.call.options, &s.call.db));
     s.call.options.create = false;
