@@ -39,9 +39,17 @@ static tdb_status send_page(writing *w)
 
 /* ---- Leaves ---- */
 
+static tdb_row with_key_check(const tdb_row *row)
+{
+    return (tdb_row){true, {row->key.data, row->key.size + TDB_KEY_CHECK_SIZE}, row->stored};
+}
+
+/* That its value has to itself. */
 static uint64_t pages_of(const tdb_seal *seal, const tdb_row *row)
 {
-    return (TDB_PAGE_HEADER + row->stored.size - 1) / seal->page_size + 1;
+    const tdb_row whole = with_key_check(row);
+    return tdb_row_is_large(&whole) ? (TDB_PAGE_HEADER + row->stored.size - 1) / seal->page_size + 1
+                                    : 0;
 }
 
 static tdb_status add_node(writing *w, const tdb_lmdb_page_node *node)
@@ -59,13 +67,12 @@ static tdb_status add_node(writing *w, const tdb_lmdb_page_node *node)
 
 static tdb_status add_row(writing *w, const tdb_row *row)
 {
-    tdb_lmdb_page_node node = {{row->key.data, row->key.size + TDB_KEY_CHECK_SIZE}, row->stored};
+    const uint64_t pages = pages_of(w->seal, row);
+    const tdb_lmdb_page_node node = {with_key_check(row).key,
+                                     {pages ? NULL : row->stored.data, row->stored.size},
+                                     w->next_value};
+    w->next_value += pages;
     w->seal->meta.entries += !w->sink;
-    if (tdb_row_is_large(row)) {
-        node.value.data = NULL;
-        node.page = w->next_value;
-        w->next_value += pages_of(w->seal, row);
-    }
     return add_node(w, &node);
 }
 
@@ -130,9 +137,9 @@ static tdb_status write_value(writing *w, const tdb_row *row)
     static const uint8_t zeros[TDB_LARGEST_PAGE];
     tdb_bytes value;
     TDB_TRY(tdb_checked_value(row->key, row->stored, &value, NULL));
-    if (!tdb_row_is_large(row))
-        return TDB_OK;
     const uint64_t pages = pages_of(w->seal, row);
+    if (!pages)
+        return TDB_OK;
     tdb_lmdb_page_start_value(w->page, w->number, pages);
     w->number += pages;
     TDB_TRY(w->sink(w->context, (tdb_bytes){w->page, TDB_PAGE_HEADER}));

@@ -100,6 +100,8 @@ def test_a_deep_index_is_fetched_only_where_it_is_needed(tmp_path):
     with tensordb.open(tmp_path / "open.tdb") as db, Server(tmp_path) as server:
         db.store("a", values, chunks=(1, 1, 4))
         db.backup(tmp_path / "x.tdb", sealed=True)
+        db.backup(tmp_path / "plain.tdb")
+        assert (tmp_path / "x.tdb").stat().st_size <= (tmp_path / "plain.tdb").stat().st_size
         assert tool("verify", tmp_path / "x.tdb").stdout == "ok\n"
         with tensordb.open(f"{server.url}/x.tdb") as remote:
             assert remote["a"][150, 7, 1] == values[150, 7, 1]
@@ -140,7 +142,10 @@ def first_cell(store):
 
 def test_xarray_dask_pickles_and_forks(url):
     expected = xr.DataArray(A, {"time": TIME}, ("time", "y", "x")).resample(time="MS").max()
-    for ds in (tensordb.xarray.open(url), xr.open_dataset(f"{url}?key=1", engine="tensordb", chunks={})):
+    for ds in (
+        tensordb.xarray.open(url),
+        xr.open_dataset(f"{url}?key=1", engine="tensordb", chunks={}),
+    ):
         assert ds.a.resample(time="MS").max().equals(expected)
     assert tensordb.dask.from_tensor(url, "a").max().compute() == A.max()
     with tensordb.open(url) as db, multiprocessing.get_context("fork").Pool(1) as pool:

@@ -2,8 +2,8 @@
 
 #include "exec/plan/pass.h"
 
-/* Tasks are foreseen in batches of about so much work, each at the cost of a round trip. */
-#define WORK_FORESEEN (INT64_C(1) << 30)
+/* Steps are foreseen in batches of about so much work, each at the cost of a round trip. */
+enum { WORK_FORESEEN = 1 << 30, LEAST_STEP = 16 << 10 };
 
 /* Most steps need the same positions of an axis that they keep, and all of one that they change. */
 static tdb_status foresee_input(const tdb_stream *stream, const tdb_stream *input,
@@ -70,49 +70,58 @@ tdb_status tdb_sink_foresee(int count, tdb_stream *const *sinks, const tdb_box *
     return TDB_OK;
 }
 
-typedef struct lookout {
-    const tdb_tasks *tasks;
-    tdb_foresee_fn *foresee;
-    int64_t batch;
-    pthread_mutex_t turn;
-    atomic_int_fast64_t next; /* the first task that is not foreseen */
-} lookout;
-
-static tdb_status look_ahead(lookout *l)
+static tdb_status look_ahead(tdb_lookout *l)
 {
-    const int64_t first = l->next, end = tdb_min(first + l->batch, l->tasks->count);
+    const int64_t first = l->next, end = tdb_min(first + l->batch, l->count);
     for (tdb_foresight sight = TDB_WANT_INDEX; sight <= TDB_EXPECT_VALUES; sight++)
-        for (int64_t task = first; task < end; task++) {
+        for (int64_t step = first; step < end; step++) {
             TDB_TRY(tdb_job_poll());
-            TDB_TRY_IN_SCRATCH(l->foresee(l->tasks->context, task, sight));
+            TDB_TRY_IN_SCRATCH(l->foresee(l->context, step, sight));
         }
     l->next = end;
     return TDB_OK;
 }
 
-/* A thread that waited for its turn could not be canceled. */
-static tdb_status run_task(void *context, int64_t index)
+tdb_status tdb_lookout_start(tdb_lookout *lookout, const tdb_plan *plan, tdb_foresee_fn *foresee,
+                             void *context, int64_t count, int64_t bytes)
 {
-    lookout *l = context;
-    if (l->next < tdb_min(index + l->batch / 2, l->tasks->count) &&
-        !pthread_mutex_trylock(&l->turn)) {
-        const tdb_status status = look_ahead(l);
-        pthread_mutex_unlock(&l->turn);
-        TDB_TRY(status);
-    }
-    return l->tasks->run(l->tasks->context, index);
+    const int64_t each = tdb_max(bytes / tdb_max(count, 1), LEAST_STEP);
+    *lookout = (tdb_lookout){foresee, context, plan->is_remote ? count : 0,
+                             WORK_FORESEEN / each + 2L * plan->job->threads};
+    return look_ahead(lookout);
 }
 
-tdb_status tdb_plan_run(tdb_plan *plan, const tdb_tasks *tasks, tdb_foresee_fn *foresee)
+/* A thread that waited for its turn could not be canceled. */
+tdb_status tdb_lookout_reach(tdb_lookout *l, int64_t step)
 {
-    if (!plan->is_remote || !tasks->count)
+    if (l->next >= tdb_min(step + l->batch / 2, l->count) || atomic_exchange(&l->busy, true))
+        return TDB_OK;
+    const tdb_status status = look_ahead(l);
+    l->busy = false;
+    return status;
+}
+
+typedef struct watched_run {
+    const tdb_tasks *tasks;
+    tdb_lookout lookout;
+} watched_run;
+
+static tdb_status run_task(void *context, int64_t index)
+{
+    watched_run *w = context;
+    TDB_TRY(tdb_lookout_reach(&w->lookout, index));
+    return w->tasks->run(w->tasks->context, index);
+}
+
+tdb_status tdb_plan_run(const tdb_plan *plan, const tdb_tasks *tasks, tdb_foresee_fn *foresee)
+{
+    if (!plan->is_remote)
         return tdb_job_run(plan->job, tasks);
-    const int64_t each = tdb_max(tasks->bytes / tasks->count, 16 << 10);
-    lookout l = {tasks, foresee, WORK_FORESEEN / each + 2L * plan->job->threads,
-                 PTHREAD_MUTEX_INITIALIZER};
+    watched_run w = {tasks};
     tdb_tasks watched = *tasks;
     watched.run = run_task;
-    watched.context = &l;
-    TDB_TRY(look_ahead(&l));
+    watched.context = &w;
+    TDB_TRY(
+        tdb_lookout_start(&w.lookout, plan, foresee, tasks->context, tasks->count, tasks->bytes));
     return tdb_job_run(plan->job, &watched);
 }

@@ -11,6 +11,21 @@ tdb_status tdb_stream_foresee(const tdb_stream *stream, const tdb_box *box, tdb_
 tdb_status tdb_sink_foresee(int count, tdb_stream *const *sinks, const tdb_box *box,
                             tdb_foresight sight);
 
-/* tdb_job_run(), with `foresee` called for each task well before it runs. */
-typedef tdb_status tdb_foresee_fn(void *context, int64_t task, tdb_foresight sight);
-tdb_status tdb_plan_run(tdb_plan *plan, const tdb_tasks *tasks, tdb_foresee_fn *foresee);
+typedef tdb_status tdb_foresee_fn(void *context, int64_t step, tdb_foresight sight);
+
+/* Calls `foresee` for each of `count` steps, well before any thread reaches it. */
+typedef struct tdb_lookout {
+    tdb_foresee_fn *foresee;
+    void *context;
+    int64_t count, batch;
+    atomic_int_fast64_t next; /* the first step that is not foreseen */
+    atomic_bool busy;
+} tdb_lookout;
+
+/* `bytes` is the work of all the steps. These do nothing for a local store. */
+tdb_status tdb_lookout_start(tdb_lookout *lookout, const tdb_plan *plan, tdb_foresee_fn *foresee,
+                             void *context, int64_t count, int64_t bytes);
+tdb_status tdb_lookout_reach(tdb_lookout *lookout, int64_t step);
+
+/* tdb_job_run() with a lookout. */
+tdb_status tdb_plan_run(const tdb_plan *plan, const tdb_tasks *tasks, tdb_foresee_fn *foresee);

@@ -176,7 +176,7 @@ static tdb_status foresee_tiles(void *context, int64_t task, tdb_foresight sight
 tdb_status tdb_stream_evaluate(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
 {
     enum { TASKS_PER_THREAD = 16 };
-    tdb_plan *plan = stream->plan;
+    const tdb_plan *plan = stream->plan;
     evaluation e;
     e.stream = stream;
     e.out = out;

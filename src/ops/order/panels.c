@@ -1,5 +1,6 @@
 /* The streams of panels. A small panel is one read's work, in scratch. Large ones are done in turn
  * when the stream is prepared, each on all threads. */
+#include "exec/plan/foresee.h"
 #include "ops/order/panel.h"
 #include "ops/walk.h"
 
@@ -104,6 +105,22 @@ static tdb_status take_strips(tdb_panel *p, int64_t strips, int64_t work)
     return TDB_OK;
 }
 
+typedef struct panel_round {
+    const tdb_panel_stream *stream;
+    const tdb_tiling *panels;
+} panel_round;
+
+static tdb_status foresee_panel(void *context, int64_t index, tdb_foresight sight)
+{
+    const panel_round *round = context;
+    tdb_panel p = {round->stream};
+    tdb_tiling_tile(round->panels, index, &p.face, NULL, NULL);
+    tdb_panel_cut(&p);
+    tdb_box cells = p.face;
+    memcpy(cells.count, p.tiles.region.count, sizeof cells.count);
+    return tdb_stream_foresee(round->stream->eager.base.inputs[0], &cells, sight);
+}
+
 static tdb_status take_panels(tdb_panel_stream *s, char *keys)
 {
     const tdb_stream *stream = &s->eager.base, *input = stream->inputs[0];
@@ -113,7 +130,11 @@ static tdb_status take_panels(tdb_panel_stream *s, char *keys)
     tdb_panel p = {s, .keys = keys};
     tdb_box_whole(&whole, stream->rank, stream->shape);
     find_panels(s, &whole, &panels);
+    tdb_lookout lookout;
+    TDB_TRY(tdb_lookout_start(&lookout, stream->plan, foresee_panel, &(panel_round){s, &panels},
+                              panels.grid.pieces, tdb_stream_bytes(input)));
     for (int64_t index = 0; index < panels.grid.pieces; index++) {
+        TDB_TRY(tdb_lookout_reach(&lookout, index));
         tdb_tiling_tile(&panels, index, &p.face, &s->eager.window, &p.results);
         const int64_t strips = tdb_panel_cut(&p),
                       work = tdb_stream_work(input, p.lanes * s->lanes.length) / 2;
