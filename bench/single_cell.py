@@ -147,6 +147,15 @@ def with_tool(folder: Path, variable: int, components: int) -> tuple[list[Usage]
     return usages, results
 
 
+def marker_scores(sc: Any, cells: Any) -> np.ndarray:
+    sc.tl.rank_genes_groups(cells, "cell_type", method="wilcoxon")
+    found = cells.uns["rank_genes_groups"]
+    z = np.empty((TYPES, cells.n_vars))
+    for row, kind in zip(z, found["names"].dtype.names):
+        row[cells.var_names.get_indexer(found["names"][kind])] = found["scores"][kind]
+    return z
+
+
 def scanpy_steps(
     folder: Path, variable: int, components: int, sparse: bool
 ) -> Iterator[dict[str, Any]]:
@@ -164,12 +173,7 @@ def scanpy_steps(
     sc.pp.pca(scaled, n_comps=components)
     yield {"scores": scaled.obsm["X_pca"], "variances": scaled.uns["pca"]["variance"]}
     yield {"sums": np.asarray(sc.get.aggregate(cells, "cell_type", "sum").layers["sum"])}
-    sc.tl.rank_genes_groups(cells, "cell_type", method="wilcoxon")
-    found = cells.uns["rank_genes_groups"]
-    z = np.empty((TYPES, cells.n_vars))
-    for row, kind in zip(z, found["names"].dtype.names):
-        row[cells.var_names.get_indexer(found["names"][kind])] = found["scores"][kind]
-    yield {"z": z}
+    yield {"z": marker_scores(sc, cells)}
 
 
 def be_scanpy(folder: Path, variable: int, components: int, sparse: bool) -> None:
