@@ -103,7 +103,8 @@ static bool is_fetched(const tdb_block_cache *c, const entry *e)
     if (e->fetch_number < c->first_fetch)
         return false;
     const tdb_transfer *t = &e->fetch->transfer;
-    return !t->done || t->range.offset + t->arrived >= end_of(e);
+    return t->done ? t->range.offset + t->arrived >= end_of(e)
+                   : e->fetch_number >= c->first_since_failure;
 }
 
 /* False if the oldest fetch is in the way, and in use. */
@@ -243,6 +244,8 @@ tdb_status tdb_cache_copy(tdb_remote *remote, tdb_job *job, tdb_extent extent, v
                    (size_t)extent.size);
         pthread_mutex_lock(&c->mutex);
         fetch->users--;
+        if (status)
+            c->first_since_failure = c->next_fetch;
         pthread_mutex_unlock(&c->mutex);
         TDB_TRY(status);
     }

@@ -30,6 +30,7 @@ typedef struct tdb_block_cache {
     int64_t capacity, held, reach; /* bytes */
     tdb_fetches fetches;           /* oldest first */
     uint64_t first_fetch, next_fetch;
+    uint64_t first_since_failure;  /* earlier ones may have used up their tries */
     struct tdb_expected *expected; /* a ring */
     uint64_t *chains, next_expected;
 } tdb_block_cache;

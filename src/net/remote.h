@@ -13,8 +13,8 @@
 
 typedef struct tdb_remote tdb_remote;
 
-/* Returns as the first bytes arrive. Close *remote whether or not this succeeds. */
-tdb_status tdb_remote_open(const char *url, double timeout, tdb_job *job, tdb_remote **remote);
+/* Returns as the first bytes arrive. Close *opened whether or not this succeeds. */
+tdb_status tdb_remote_open(const char *url, double timeout, tdb_job *job, tdb_remote **opened);
 void tdb_remote_close(tdb_remote *remote);
 
 const char *tdb_remote_name(const tdb_remote *remote);

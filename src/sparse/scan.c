@@ -83,6 +83,17 @@ static tdb_status survey_page(void *context, const tdb_head *head, tdb_overlap o
                : TDB_OK;
 }
 
+static tdb_status expect_page(void *scan, const tdb_head *head, tdb_overlap overlap)
+{
+    return overlap ? tdb_block_expect(((const tdb_scan *)scan)->tensor, head->at, TDB_EXPECT_VALUES)
+                   : TDB_OK;
+}
+
+tdb_status tdb_scan_expect(const tdb_scan *scan, const int64_t *low, const int64_t *high)
+{
+    return each_page(scan, low, high, expect_page, (void *)scan);
+}
+
 static tdb_status want_index(const tdb_stored *tensor, const tdb_region *region)
 {
     int64_t last[TDB_MAX_RANK];

@@ -38,6 +38,9 @@ typedef struct tdb_scan {
 
 tdb_status tdb_scan_open(tdb_scan *scan, const tdb_stored *tensor, const tdb_region *region);
 
+/* Of a store on a server: the entries in [low, high) will surely be read. */
+tdb_status tdb_scan_expect(const tdb_scan *scan, const int64_t *low, const int64_t *high);
+
 /* The value of one cell. */
 tdb_status tdb_sparse_get(const tdb_stored *tensor, const int64_t *cell, void *value);
 

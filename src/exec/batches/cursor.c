@@ -119,7 +119,8 @@ static tdb_status start(tdb_cursor *cursor, const void *context)
                            share_start(options, rows, options->worker + 1L),
                            tdb_max((int64_t)job->memory / LOAD_SHARE, 1),
                            r->count,
-                           sources};
+                           sources,
+                           cursor->plan.is_remote};
     if (c->next == c->epoch.end)
         return TDB_OK;
     if (options->shuffle)

@@ -1,6 +1,8 @@
 #include "exec/batches/load.h"
 
+#include "exec/plan/foresee.h"
 #include "sort/radix.h"
+#include "sparse/sparse.h"
 
 enum {
     ALIGNMENT = 16,
@@ -98,7 +100,7 @@ static tdb_status keep_tile(const span *s, const tdb_box *tile)
 }
 
 /* Tiles come in row-major order, so the picks before one are done with. */
-static tdb_status read_cells(span *s)
+static tdb_status read_cells(span *s, const tdb_foresight *only)
 {
     const tdb_stream *stream = s->source->stream;
     tdb_box box, tile;
@@ -113,7 +115,8 @@ static tdb_status read_cells(span *s)
             s->first++;
         TDB_TRY(check_wanted(s->load));
         if (s->first->row < tile.start[0] + tile.count[0])
-            TDB_TRY_IN_SCRATCH(keep_tile(s, &tile));
+            TDB_TRY_IN_SCRATCH(only ? tdb_stream_foresee(stream, &tile, *only)
+                                    : keep_tile(s, &tile));
     }
     return TDB_OK;
 }
@@ -152,16 +155,19 @@ static tdb_status keep_entries(void *context, const tdb_columns *columns)
     return TDB_OK;
 }
 
-static tdb_status read_entries(span *s)
+static tdb_status read_entries(span *s, const tdb_foresight *only)
 {
-    const int64_t low[2] = {s->first->row}, high[2] = {s->end[-1].row + 1};
-    return tdb_sorted_each(entries_of(s->source), low,
-                           high[0] < s->source->stream->shape[0] ? high : NULL, keep_entries, s);
+    const tdb_scan *scan = tdb_stream_scan(s->source->stream);
+    const int64_t low[2] = {s->first->row}, end[2] = {s->end[-1].row + 1};
+    const int64_t *high = end[0] < s->source->stream->shape[0] ? end : NULL;
+    if (only)
+        return scan && *only == TDB_EXPECT_VALUES ? tdb_scan_expect(scan, low, high) : TDB_OK;
+    return tdb_sorted_each(entries_of(s->source), low, high, keep_entries, s);
 }
 
-static tdb_status read_picks(void *context, int64_t task)
+/* With `only`, they are foreseen and not read. */
+static tdb_status visit_picks(const reading *r, int64_t task, const tdb_foresight *only)
 {
-    const reading *r = context;
     const tdb_epoch *epoch = r->load->epoch;
     const pick *const last = r->picks + tdb_min((task + 1) * r->each, r->load->count) - 1;
     for (size_t i = 0; i < epoch->count; i++) {
@@ -171,10 +177,19 @@ static tdb_status read_picks(void *context, int64_t task)
             while (p < last && p[1].row - p->row - 1 <= source->bridged)
                 p++;
             s.end = ++p;
-            TDB_TRY(source->sparse ? read_entries(&s) : read_cells(&s));
+            TDB_TRY(source->sparse ? read_entries(&s, only) : read_cells(&s, only));
         }
     }
     return TDB_OK;
+}
+
+static tdb_status read_picks(void *context, int64_t task)
+{
+    const reading *r = context;
+    const bool is_remote = r->load->epoch->is_remote;
+    for (tdb_foresight sight = TDB_WANT_INDEX; is_remote && sight <= TDB_EXPECT_VALUES; sight++)
+        TDB_TRY(visit_picks(r, task, &sight));
+    return visit_picks(r, task, NULL);
 }
 
 static int64_t task_memory(const tdb_row_source *source)

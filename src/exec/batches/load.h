@@ -41,6 +41,7 @@ typedef struct tdb_epoch {
     int64_t room;       /* bytes for one load */
     size_t count;
     tdb_row_source *sources;
+    bool is_remote;
 } tdb_epoch;
 
 /* All zero is empty. Free `memory` at the end. */

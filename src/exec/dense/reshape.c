@@ -1,6 +1,6 @@
 /* Reshapes. The axes of both shapes fall into groups that hold the same cells. Within a group, any
  * box of the result lies in a run of the operand's rows, and is a strided window onto that run. */
-#include "exec/plan/stream.h"
+#include "exec/plan/foresee.h"
 
 /* How much of a chunk's first axis a tile may skip before materializing is the better choice. */
 enum { MOST_WASTE = 16 };
@@ -123,6 +123,18 @@ static tdb_status read_reshape(const tdb_stream *stream, const tdb_box *box, con
     return TDB_OK;
 }
 
+static tdb_status foresee_reshape(const tdb_stream *stream, const tdb_box *box, tdb_foresight sight)
+{
+    const reshaping *r = ((const reshape_stream *)stream)->reshaping;
+    tdb_region part;
+    tdb_box around;
+    tdb_region_part(&r->region, box, &part);
+    surround(r, stream->node, &part, &around, (int64_t[TDB_MAX_RANK]){0});
+    for (int axis = 0; axis < around.rank; axis++)
+        around.start[axis] -= r->needed.start[axis];
+    return tdb_stream_foresee(stream->inputs[0], &around, sight);
+}
+
 /* In each group, a tile must span the rows that the operand's first chunk axis longer than 1 does.
  */
 static void carry_chunking(const reshaping *r, const tdb_expr *node, const tdb_chunking *inner,
@@ -160,7 +172,7 @@ static bool fits(const tdb_plan *plan, const tdb_stream *input, const tdb_region
 tdb_status tdb_plan_reshape(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                             tdb_stream **stream)
 {
-    static const tdb_stream_class class = {"reshape", read_reshape};
+    static const tdb_stream_class class = {"reshape", read_reshape, .foresee = foresee_reshape};
     if (tdb_expr_cells(node) == INT64_MAX)
         return tdb_refuse_dense(node->dtype, node->rank, node->shape);
     reshaping *r = tdb_arena_alloc(&plan->arena, sizeof *r);

@@ -1,6 +1,7 @@
 /* The cells where a mask is true, in row-major order, though tiles are read in any order. A tile is
  * some runs of that order. One pass counts the hits in each run, which tells where its results
  * go; another writes them. */
+#include "exec/plan/foresee.h"
 #include "exec/plan/stream.h"
 #include "expr/text.h"
 #include "ops/ops.h"
@@ -134,6 +135,14 @@ static tdb_status plan_compression(tdb_plan *plan, compression *c, tdb_expr *mas
     return TDB_OK;
 }
 
+static tdb_status foresee_mask(void *context, int64_t index, tdb_foresight sight)
+{
+    const compression *c = context;
+    tdb_box tile;
+    tdb_tiling_tile(&c->tiles, index, &tile, NULL, NULL);
+    return tdb_stream_foresee(c->inputs[0], &tile, sight);
+}
+
 static tdb_status compress(tdb_plan *plan, compression *c, tdb_expr *mask, tdb_expr *x,
                            int64_t *hits)
 {
@@ -149,7 +158,7 @@ static tdb_status compress(tdb_plan *plan, compression *c, tdb_expr *mask, tdb_e
                        tdb_stream_work(c->inputs[0], tdb_expr_cells(mask)),
                        tdb_stream_memory(c->inputs[0], cells) + cells * (int64_t)sizeof(int64_t) +
                            (x ? tdb_stream_memory(c->inputs[1], cells) : 0)};
-    TDB_TRY(tdb_job_run(plan->job, &tasks));
+    TDB_TRY(tdb_plan_run(plan, &tasks, foresee_mask));
     int64_t *starts = (int64_t *)c->starts.data;
     for (int64_t run = 0; run < runs; run++) {
         int64_t own = starts[run];
@@ -160,7 +169,7 @@ static tdb_status compress(tdb_plan *plan, compression *c, tdb_expr *mask, tdb_e
     TDB_TRY(tdb_spill_create(plan->job, *hits * (int64_t)(x ? c->inputs[1]->size : sizeof(int64_t)),
                              &c->results));
     tasks.run = write_hits;
-    return tdb_job_run(plan->job, &tasks);
+    return tdb_plan_run(plan, &tasks, foresee_mask);
 }
 
 tdb_expr *tdb_compress(tdb_expr *x, tdb_expr *mask)

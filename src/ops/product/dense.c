@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "exec/dense/materialize.h"
+#include "exec/plan/foresee.h"
 #include "ops/ops.h"
 #include "ops/product/blas.h"
 #include "ops/product/panels.h"
@@ -39,17 +40,23 @@ static bool measure(matrices *m, int rank, const int64_t *count, size_t element)
            ((m->column == 1 && m->row >= columns) || (m->row == 1 && m->column >= rows));
 }
 
+static void find_panel(const matmul_stream *s, int side, const tdb_box *space, tdb_box *box)
+{
+    const tdb_stream *input = s->eager.base.inputs[side];
+    box->rank = input->rank;
+    for (int axis = 0; axis < box->rank; axis++) {
+        const bool broadcast = input->shape[axis] == 1;
+        box->start[axis] = broadcast ? 0 : space->start[s->panels.axis_of[side][axis]];
+        box->count[axis] = broadcast ? 1 : space->count[s->panels.axis_of[side][axis]];
+    }
+}
+
 static tdb_status fetch_panel(const matmul_stream *s, int side, const tdb_box *space, matrices *m)
 {
     const tdb_stream *input = s->eager.base.inputs[side];
     const int rank = input->rank, *axis_of = s->panels.axis_of[side];
     tdb_box box;
-    box.rank = rank;
-    for (int axis = 0; axis < rank; axis++) {
-        bool broadcast = input->shape[axis] == 1;
-        box.start[axis] = broadcast ? 0 : space->start[axis_of[axis]];
-        box.count[axis] = broadcast ? 1 : space->count[axis_of[axis]];
-    }
+    find_panel(s, side, space, &box);
     if (input->memory)
         tdb_window_shift(input->memory, rank, box.start, &m->window);
     if (!input->memory || !measure(m, rank, box.count, input->size)) {
@@ -100,6 +107,42 @@ static int64_t panel_count(const tdb_panels *p)
     return tdb_ceil_div(p->shape[p->rank] + p->phase[p->rank], p->size[p->rank]);
 }
 
+static void move_to_panel(const tdb_panels *p, int64_t panel, tdb_box *space)
+{
+    const int depth = p->rank;
+    const int64_t cut = panel * p->size[depth] - p->phase[depth];
+    space->start[depth] = tdb_max(cut, 0);
+    space->count[depth] = tdb_min(cut + p->size[depth], p->shape[depth]) - space->start[depth];
+}
+
+static tdb_status foresee_panels(const matmul_stream *s, tdb_box space, int64_t first, int64_t end,
+                                 tdb_foresight sight)
+{
+    for (int64_t panel = first; panel < end; panel++)
+        for (int side = 0; side < 2; side++) {
+            tdb_box box;
+            move_to_panel(&s->panels, panel, &space);
+            find_panel(s, side, &space, &box);
+            TDB_TRY(tdb_stream_foresee(s->eager.base.inputs[side], &box, sight));
+        }
+    return TDB_OK;
+}
+
+static tdb_status foresee_product(const tdb_stream *stream, const tdb_box *box, tdb_foresight sight)
+{
+    const matmul_stream *s = (const matmul_stream *)stream;
+    return foresee_panels(s, *box, 0, panel_count(&s->panels), sight);
+}
+
+static tdb_status foresee_part(void *context, int64_t task, tdb_foresight sight)
+{
+    const matmul_stream *s = context;
+    const int64_t part = task / s->tiles.grid.pieces, panels = panel_count(&s->panels);
+    tdb_box box;
+    tdb_tiling_tile(&s->tiles, task % s->tiles.grid.pieces, &box, NULL, NULL);
+    return foresee_panels(s, box, panels * part / s->parts, panels * (part + 1) / s->parts, sight);
+}
+
 /* The sum over the panels from `first` up to `end`. */
 static tdb_status multiply_tile(const matmul_stream *s, const tdb_box *box, int64_t first,
                                 int64_t end, const tdb_window *out)
@@ -119,9 +162,7 @@ static tdb_status multiply_tile(const matmul_stream *s, const tdb_box *box, int6
     }
     tdb_box space = *box;
     for (int64_t panel = first; panel < end; panel++) {
-        int64_t cut = panel * p->size[depth] - p->phase[depth];
-        space.start[depth] = tdb_max(cut, 0);
-        space.count[depth] = tdb_min(cut + p->size[depth], p->shape[depth]) - space.start[depth];
+        move_to_panel(p, panel, &space);
         tdb_arena_mark mark = tdb_scratch_mark();
         tdb_status status = multiply_panels(s, &space, &c, panel > first);
         tdb_scratch_release(mark);
@@ -180,11 +221,12 @@ static tdb_status multiply_parts(matmul_stream *s)
     const tdb_stream *stream = &s->eager.base;
     const int64_t bytes = tdb_stream_bytes(stream);
     TDB_TRY(tdb_eager_allocate(&s->eager));
-    TDB_TRY(tdb_job_run(
-        stream->plan->job,
+    TDB_TRY(tdb_plan_run(
+        stream->plan,
         &(tdb_tasks){multiply_part, s, s->parts * s->tiles.grid.pieces, "computing",
                      tdb_stream_bytes(stream->inputs[0]) + tdb_stream_bytes(stream->inputs[1]),
-                     panel_memory(s)}));
+                     panel_memory(s)},
+        foresee_part));
     char *sum = s->eager.window.data;
     for (int64_t offset = bytes; offset < s->parts * bytes; offset += bytes)
         tdb_move_runs(
@@ -243,8 +285,12 @@ static tdb_status plan_operand(tdb_plan *plan, tdb_expr *x, int side, const tdb_
 static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                                tdb_stream **stream)
 {
-    static const tdb_stream_class class = {"matmul", read_product, prepare_product,
-                                           .release = release_product, .footprint = footprint};
+    static const tdb_stream_class class = {"matmul",
+                                           read_product,
+                                           prepare_product,
+                                           .release = release_product,
+                                           .footprint = footprint,
+                                           .foresee = foresee_product};
     const int rank = node->rank;
     tdb_stream *inputs[2];
     tdb_panels *p = tdb_arena_alloc(&plan->arena, sizeof *p);

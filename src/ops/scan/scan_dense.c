@@ -1,6 +1,7 @@
 /* Scans of dense operands. The axis is cut into segments, a tile long. If there are several, a
  * first pass finds the total before each; any tile can then be computed on its own, with the same
  * bits on any thread. */
+#include "exec/plan/foresee.h"
 #include "ops/scan/along.h"
 #include "ops/scan/scan.h"
 
@@ -108,6 +109,14 @@ static tdb_status scan_table(const scan_stream *s, int64_t lanes)
     return TDB_OK;
 }
 
+static tdb_status foresee_task(void *context, int64_t task, tdb_foresight sight)
+{
+    const scan_stream *s = context;
+    tdb_box box;
+    tdb_tiling_tile(&s->tasks, task, &box, NULL, NULL);
+    return tdb_stream_foresee(((const tdb_stream *)s)->inputs[0], &box, sight);
+}
+
 /* A task takes one tile, or if the scan must go in order, all those along the axis. */
 static tdb_status find_totals(tdb_stream *stream)
 {
@@ -129,10 +138,11 @@ static tdb_status find_totals(tdb_stream *stream)
     box.count[axis] = (s->segments - 1) * size[axis] - s->along.phase[axis];
     size[axis] *= s->scanner->in_order ? s->segments : 1;
     tdb_tiling_init(&s->tasks, &box, size, s->along.phase);
-    TDB_TRY(tdb_job_run(stream->plan->job,
-                        &(tdb_tasks){total_task, s, s->tasks.grid.pieces, "computing",
-                                     tdb_stream_work(input, tdb_cells(box.rank, box.count)),
-                                     stream->own_bytes}));
+    TDB_TRY(tdb_plan_run(stream->plan,
+                         &(tdb_tasks){total_task, s, s->tasks.grid.pieces, "computing",
+                                      tdb_stream_work(input, tdb_cells(box.rank, box.count)),
+                                      stream->own_bytes},
+                         foresee_task));
     return s->scanner->in_order ? TDB_OK : scan_table(s, lanes);
 }
 
