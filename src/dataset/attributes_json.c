@@ -111,8 +111,11 @@ static tdb_status add_json(tdb_attributes *list, const char *name, const char *t
     tdb_dtype dtype;
     TDB_TRY(tdb_json_read(text, json));
     const size_t count = json_is_array(json->root) ? json_array_size(json->root) : 1;
-    if (!find_dtype(json, count, &dtype))
-        return tdb_attributes_add_text(list, name, text, strlen(text));
+    if (!find_dtype(json, count, &dtype)) {
+        TDB_TRY(tdb_attributes_add_text(list, name, text, strlen(text)));
+        list->last->json = list->last->strings[0];
+        return TDB_OK;
+    }
     tdb_attribute *a = tdb_attributes_add(list, name, dtype, count);
     if (!a)
         return TDB_ENOMEM;

@@ -1,5 +1,6 @@
 /* What every export shares: names, attributes, and a file that suits the writer. */
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "expr/labels.h"
@@ -130,6 +131,13 @@ static size_t find_principal(size_t count, tdb_expr *const *values)
     return principal;
 }
 
+static bool names_an_archive(const char *path)
+{
+    const size_t length = tdb_length_without_gz(path);
+    return !strcmp(path, "-") || path[length] ||
+           (length >= 4 && !strcasecmp(path + length - 4, ".zip"));
+}
+
 tdb_status tdb_export(const char *path, const char *format_name, size_t count,
                       const char *const *names, tdb_expr *const *values)
 {
@@ -157,7 +165,8 @@ tdb_status tdb_export(const char *path, const char *format_name, size_t count,
             return TDB_FAIL(TDB_EMISUSE, "the values belong to different transactions");
     }
     tdb_txn *txn = values[0]->txn;
-    TDB_TRY(tdb_output_open(&txn->job, path, &output));
+    const bool is_folder = format->traits & TDB_WRITES_FOLDERS && !names_an_archive(path);
+    TDB_TRY((is_folder ? tdb_output_open_folder : tdb_output_open)(&txn->job, path, &output));
     size_t mark = tdb_mark(txn);
     tdb_status status = write_to(&output, format, &(tdb_exported){count, names, values, &arena});
     tdb_rewind(txn, mark);

@@ -3,7 +3,7 @@
  *   binary/  .npy, .npz, .safetensors and bare bytes
  *   text/    Matrix Market and FROSTT, and lines of numbers in general
  *   anndata/, tenx/  single-cell data, on top of hdf5/ and text/
- *   csv/, hdf5/, netcdf/
+ *   zarr/, csv/, hdf5/, netcdf/
  *   subprocess/  where the libraries of the last two read a file
  *
  * A format is a tdb_format, and a row in formats.c. */
@@ -29,6 +29,7 @@ typedef enum tdb_format_trait {
     TDB_HOLDS_COORDINATES = 1 << 13, /* so those of the values are added to them */
     TDB_SPARSE_GOES_ALONE = 1 << 14, /* or its usual reader would not take the file */
     TDB_READS_FOLDERS = 1 << 15,
+    TDB_WRITES_FOLDERS = 1 << 16, /* unless the name is that of a zip archive, or "-" */
     TDB_IS_CONTAINER = TDB_HOLDS_SEVERAL | TDB_WRITER_SEEKS | TDB_NAMES_ARE_PATHS
 } tdb_format_trait;
 

@@ -13,6 +13,8 @@
     X(tdb_netcdf3_format)      \
     X(tdb_hdf5_format)         \
     X(tdb_anndata_format)      \
+    X(tdb_zarr_format)         \
+    X(tdb_zarr_anndata_format) \
     X(tdb_tenx_format)         \
     X(tdb_matlab_format)       \
     X(tdb_mtx_format)          \
@@ -37,6 +39,7 @@ static bool has_extension(const tdb_format *format, const char *word, size_t len
 tdb_status tdb_format_find(const char *path, const char *name, const tdb_format **format)
 {
     const char *text = name ? name : path, *end = text + tdb_length_without_gz(text);
+    end -= end > text && end[-1] == '/';
     const char *dot = memrchr(text, '.', (size_t)(end - text));
     const char *word = dot ? dot + 1 : name ? name : end;
     for (size_t i = 0; i < TDB_COUNT_OF(formats); i++) {

@@ -2,7 +2,7 @@
  */
 #include <stdio.h>
 
-#include "format/format.h"
+#include "format/zarr/zarr.h"
 
 tdb_status tdb_importer_skip(tdb_importer *importer, const char *format, ...)
 {
@@ -184,8 +184,8 @@ tdb_status tdb_import(tdb_txn *txn, const char *path, const tdb_import_options *
     tdb_importer importer = {txn, options = options ? options : &defaults};
     TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
     const bool is_folder = tdb_is_folder(path);
-    TDB_TRY(
-        tdb_format_find(path, is_folder && !options->format ? "10x" : options->format, &format));
+    const char *likely = !is_folder ? NULL : tdb_is_zarr_folder(path) ? "zarr" : "10x";
+    TDB_TRY(tdb_format_find(path, options->format ? options->format : likely, &format));
     TDB_TRY(check_options(options, format));
     if (is_folder && format->traits & TDB_READS_FOLDERS)
         importer.input = (tdb_input){path, .descriptor = -1, .is_folder = true};

@@ -1,8 +1,10 @@
 /* The file is written beside its place, synced and renamed. */
 #include "format/output.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <libdeflate.h>
 #include <limits.h>
 #include <stdio.h>
@@ -17,6 +19,24 @@
 
 enum { PIECE = 1 << 20, DESCRIPTION = 64 << 10, GZIP_LEVEL = 1 };
 
+static int remove_one(const char *path, const struct stat *facts, int kind, struct FTW *place)
+{
+    (void)facts, (void)kind, (void)place;
+    (void)remove(path);
+    return 0;
+}
+
+static void remove_all(const char *path)
+{
+    enum { OPEN_FOLDERS = 8 };
+    nftw(path, remove_one, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+}
+
+static int create_folder(const char *path, mode_t mode)
+{
+    return mkdir(path, mode) ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
 /* The umask cannot be read safely, so the file is made with open() and not mkstemp(). */
 static tdb_status create_temporary(tdb_output *output, const char *folder, int length, mode_t mode)
 {
@@ -25,13 +45,15 @@ static tdb_status create_temporary(tdb_output *output, const char *folder, int l
     do {
         snprintf(path, sizeof path, "%.*s/.tensordb-%d-%u", length, folder, (int)getpid(),
                  serial++);
-        output->descriptor = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        output->descriptor = output->is_folder
+                                 ? create_folder(path, mode)
+                                 : open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     } while (output->descriptor < 0 && errno == EEXIST);
     if (output->descriptor < 0)
         return tdb_fail_errno(errno, "cannot write %s", output->path);
     if ((output->temporary = tdb_strdup(path)))
         return TDB_OK;
-    unlink(path);
+    remove_all(path);
     return TDB_ENOMEM;
 }
 
@@ -68,6 +90,46 @@ tdb_status tdb_output_open(tdb_job *job, const char *path, tdb_output *output)
     if (standard && (output->descriptor = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)) < 0)
         return tdb_fail_errno(errno, "cannot write %s", output->path);
     tdb_status status = standard ? TDB_OK : open_file(output);
+    return status ? tdb_output_close(output, status) : TDB_OK;
+}
+
+static bool is_empty_folder(const char *path)
+{
+    DIR *listing = opendir(path);
+    int names = 0;
+    if (!listing)
+        return false;
+    while (names <= 2 && readdir(listing)) /* "." and ".." */
+        names++;
+    closedir(listing);
+    return names <= 2;
+}
+
+static tdb_status open_folder(tdb_output *output)
+{
+    const char *path = output->path;
+    struct stat facts;
+    char real[PATH_MAX];
+    const bool exists = !stat(path, &facts);
+    if (exists && !is_empty_folder(path))
+        return TDB_FAIL(TDB_EEXIST,
+                        "%s exists, and a folder never replaces anything; remove it first", path);
+    if (!(output->final = tdb_strdup(exists && realpath(path, real) ? real : path)))
+        return TDB_ENOMEM;
+    for (size_t length = strlen(output->final); length > 1 && output->final[--length] == '/';)
+        output->final[length] = '\0';
+    const char *slash = strrchr(output->final, '/');
+    TDB_TRY(create_temporary(output, slash ? output->final : ".",
+                             slash ? (int)(slash - output->final) : 1, exists ? 0700 : 0777));
+    if (exists)
+        fchmod(output->descriptor, facts.st_mode & 07777);
+    return TDB_OK;
+}
+
+tdb_status tdb_output_open_folder(tdb_job *job, const char *path, tdb_output *output)
+{
+    *output = (tdb_output){path, job, -1, .is_folder = true};
+    const tdb_status status = open_folder(output);
     return status ? tdb_output_close(output, status) : TDB_OK;
 }
 
@@ -226,10 +288,11 @@ tdb_status tdb_output_close(tdb_output *output, tdb_status status)
         ftruncate(output->descriptor, lseek(output->descriptor, 0, SEEK_END)))
         status = tdb_fail_errno(errno, "cannot write %s", output->path);
     if (!status && output->final &&
-        (fsync(output->descriptor) || rename(output->temporary, output->final)))
+        ((output->is_folder ? syncfs : fsync)(output->descriptor) ||
+         rename(output->temporary, output->final)))
         status = tdb_fail_errno(errno, "cannot write %s", output->path);
     if (status && output->temporary)
-        unlink(output->temporary);
+        remove_all(output->temporary);
     if (output->descriptor >= 0)
         close(output->descriptor);
     tdb_free(output->temporary);

@@ -10,10 +10,15 @@ typedef struct tdb_output {
     bool gzipped;
     int64_t reserved;
     char *final, *temporary; /* NULL when writing straight to a pipe or a device */
+    bool is_folder;
 } tdb_output;
 
 tdb_status tdb_output_open(tdb_job *job, const char *path, tdb_output *output);
 tdb_status tdb_output_write(tdb_output *output, const void *data, size_t size);
+
+/* The same for a folder, whose descriptor the writer puts files under. Only an empty one is ever
+ * replaced, since nothing tells what else a full one holds. */
+tdb_status tdb_output_open_folder(tdb_job *job, const char *path, tdb_output *output);
 
 /* Put the file in place if `status` is TDB_OK, and otherwise remove it. */
 tdb_status tdb_output_close(tdb_output *output, tdb_status status);

@@ -1,7 +1,6 @@
 /* Importing elements that are given as expressions. They become the outline that a file of them
  * would have, which read.c then imports. */
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "format/anndata/anndata.h"
 
@@ -46,21 +45,6 @@ static tdb_status add_member(tdb_outline *outline, const tdb_anndata_element *e)
         return TDB_FAIL(TDB_EMISUSE, "'%s' belongs to another transaction", e->path);
     TDB_TRY(describe(e, &m.item.attributes));
     return TDB_LIST_PUSH(&outline->members, m) ? TDB_OK : TDB_ENOMEM;
-}
-
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(((const tdb_member *)a)->item.name, ((const tdb_member *)b)->item.name);
-}
-
-static tdb_status put_in_order(tdb_outline *outline)
-{
-    tdb_member *members = outline->members.items;
-    qsort(members, outline->members.count, sizeof *members, by_name);
-    for (size_t i = 1; i < outline->members.count; i++)
-        if (!by_name(&members[i - 1], &members[i]))
-            return TDB_FAIL(TDB_EINVAL, "there are two things named '%s'", members[i].item.name);
-    return TDB_OK;
 }
 
 /* ---- Replacing: what is left of an old table or mapping would pass for part of the new one ----
@@ -136,7 +120,7 @@ static tdb_status carry_keys(tdb_outline *outline, const char *list, const char 
     }
     for (size_t i = 0; i < kept; i++)
         TDB_TRY(add_member(outline, &(tdb_anndata_element){paths[i], encoding}));
-    TDB_TRY(put_in_order(outline));
+    TDB_TRY(tdb_outline_sort(outline));
     importer->has_written |= !kept;
     return kept ? TDB_OK : tdb_attr_set(importer->txn, uns, list, NULL);
 }
@@ -151,7 +135,7 @@ static tdb_status import_outline(const request *r, tdb_outline *outline)
         TDB_TRY(tdb_name_check(e->path, TDB_MAX_NAME, "an element's path"));
         TDB_TRY(add_member(outline, e));
     }
-    TDB_TRY(put_in_order(outline));
+    TDB_TRY(tdb_outline_sort(outline));
     const tdb_member *obs = tdb_h5_child(outline->members.items, "obs");
     if (!obs || !tdb_h5_has_attribute(obs, "_index"))
         return TDB_FAIL(TDB_EINVAL, "AnnData has a data frame 'obs', with an index");

@@ -28,6 +28,12 @@ static inline size_t tdb_npy_text_size(tdb_npy_text form)
     return form.width * (form.wide ? sizeof(uint32_t) : 1);
 }
 
+/* Add a cell as UTF-8, and return its size. */
+size_t tdb_npy_text_spell(tdb_text *out, const uint8_t *cell, tdb_npy_text form);
+
+/* Load cells that are `stride` bytes apart; or all of an array. */
+tdb_status tdb_npy_text_add(tdb_job *job, tdb_text_loader *loader, const uint8_t *cells,
+                            size_t count, size_t stride, tdb_npy_text form);
 tdb_expr *tdb_npy_text_load(tdb_txn *txn, const uint8_t *cells, tdb_npy_text form, int rank,
                             const int64_t *shape);
 

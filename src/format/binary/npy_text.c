@@ -16,8 +16,7 @@ static void add_character(tdb_text *out, uint32_t point)
     tdb_text_add(out, (const char *)bytes, (size_t)more + 1);
 }
 
-/* Add a cell as UTF-8, and return its size. */
-static size_t add_cell(tdb_text *out, const uint8_t *cell, tdb_npy_text form)
+size_t tdb_npy_text_spell(tdb_text *out, const uint8_t *cell, tdb_npy_text form)
 {
     const size_t start = out->chars.count, unit = form.wide ? sizeof(uint32_t) : 1;
     size_t length = form.width;
@@ -33,13 +32,13 @@ static size_t add_cell(tdb_text *out, const uint8_t *cell, tdb_npy_text form)
 }
 
 static tdb_status load_batch(tdb_text_loader *loader, const uint8_t *cells, size_t count,
-                             tdb_npy_text form, tdb_text *utf8)
+                             size_t stride, tdb_npy_text form, tdb_text *utf8)
 {
     const char *texts[BATCH];
     size_t sizes[BATCH];
     utf8->chars.count = 0;
     for (size_t i = 0; i < count; i++)
-        sizes[i] = add_cell(utf8, cells + i * tdb_npy_text_size(form), form);
+        sizes[i] = tdb_npy_text_spell(utf8, cells + i * stride, form);
     const char *next = tdb_text_string(utf8);
     if (!next)
         return TDB_ENOMEM;
@@ -48,23 +47,30 @@ static tdb_status load_batch(tdb_text_loader *loader, const uint8_t *cells, size
     return tdb_text_loader_add(loader, count, texts, sizes);
 }
 
+tdb_status tdb_npy_text_add(tdb_job *job, tdb_text_loader *loader, const uint8_t *cells,
+                            size_t count, size_t stride, tdb_npy_text form)
+{
+    enum { BATCH_BYTES = 1 << 16 };
+    const size_t batch = tdb_min_size(BATCH_BYTES / stride + 1, BATCH);
+    tdb_text utf8 = {0};
+    tdb_status status = TDB_OK;
+    for (size_t at = 0; !status && at < count; at += batch)
+        if (!(status = tdb_job_report(job, "reading", at * stride, count * stride)))
+            status = load_batch(loader, cells + at * stride, tdb_min_size(count - at, batch),
+                                stride, form, &utf8);
+    tdb_text_free(&utf8);
+    return status;
+}
+
 tdb_expr *tdb_npy_text_load(tdb_txn *txn, const uint8_t *cells, tdb_npy_text form, int rank,
                             const int64_t *shape)
 {
-    enum { BATCH_BYTES = 1 << 16 };
     if (form.width == 0)
         return tdb_broadcast_to(tdb_text_constant(txn, ""), rank, shape);
-    const size_t count = (size_t)tdb_cells(rank, shape), size = tdb_npy_text_size(form);
-    const size_t batch = tdb_min_size(BATCH_BYTES / size + 1, BATCH);
     tdb_text_loader *loader;
-    tdb_text utf8 = {0};
-    tdb_status status = TDB_OK;
     TDB_BUILD(txn, tdb_text_loader_begin(txn, &loader));
-    for (size_t at = 0; !status && at < count; at += batch)
-        if (!(status = tdb_job_report(&txn->job, "reading", at * size, count * size)))
-            status =
-                load_batch(loader, cells + at * size, tdb_min_size(count - at, batch), form, &utf8);
-    tdb_text_free(&utf8);
+    const tdb_status status = tdb_npy_text_add(
+        &txn->job, loader, cells, (size_t)tdb_cells(rank, shape), tdb_npy_text_size(form), form);
     tdb_expr *failure =
         status ? tdb_expr_error(txn, status == TDB_EINVAL ? TDB_ETYPE : status) : NULL;
     tdb_expr *x = tdb_text_loader_end(loader, rank, shape);

@@ -18,6 +18,17 @@ void tdb_zip_close(tdb_zip *zip);
 const char *tdb_zip_name(const tdb_zip *zip, int64_t index);
 int64_t tdb_zip_find(const tdb_zip *zip, const char *name); /* negative if there is none */
 
+/* Where a member lies in the archive, for a reader that inflates and checks it on any thread. */
+typedef struct tdb_zip_extent {
+    tdb_bytes bytes;
+    bool is_deflated;
+    size_t size; /* once it is inflated */
+    uint32_t crc;
+} tdb_zip_extent;
+
+bool tdb_zip_is_compressed(const tdb_zip *zip, int64_t index);
+tdb_status tdb_zip_locate(tdb_zip *zip, int64_t index, tdb_zip_extent *extent);
+
 /* A member's checked bytes: within the archive's if they are not compressed, else in `spill`. */
 typedef struct tdb_zip_member {
     int64_t index; /* negative for none */

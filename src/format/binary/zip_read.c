@@ -79,14 +79,49 @@ static tdb_status check_crc(tdb_job *job, tdb_bytes bytes, uint32_t expected)
 }
 
 /* libzip does not tell where a member lies, but reading its first byte, undecoded, shows it. */
-static tdb_status take_in_place(tdb_zip *zip, zip_file_t *raw, const zip_stat_t *facts,
-                                tdb_zip_member *member)
+static tdb_status find_bytes(tdb_zip *zip, zip_file_t *raw, const zip_stat_t *facts,
+                             tdb_bytes *bytes)
 {
     char first;
     if (tdb_libzip.zip_fread(raw, &first, 1) != 1 ||
         facts->comp_size > zip->bytes.size - (zip->position - 1))
         return TDB_FAIL(TDB_EFORMAT, "it is cut off");
-    member->bytes = (tdb_bytes){zip->bytes.data + zip->position - 1, facts->comp_size};
+    *bytes = (tdb_bytes){zip->bytes.data + zip->position - 1, facts->comp_size};
+    return TDB_OK;
+}
+
+bool tdb_zip_is_compressed(const tdb_zip *zip, int64_t index)
+{
+    zip_stat_t facts;
+    return !tdb_libzip.zip_stat_index(zip->archive, (zip_uint64_t)index, 0, &facts) &&
+           facts.comp_method != ZIP_CM_STORE;
+}
+
+tdb_status tdb_zip_locate(tdb_zip *zip, int64_t index, tdb_zip_extent *extent)
+{
+    zip_stat_t facts;
+    zip_file_t *raw;
+    if (tdb_libzip.zip_stat_index(zip->archive, (zip_uint64_t)index, 0, &facts) ||
+        !(raw = tdb_libzip.zip_fopen_index(zip->archive, (zip_uint64_t)index, ZIP_FL_COMPRESSED)))
+        return TDB_FAIL(TDB_EFORMAT, "cannot read it: %s", tdb_libzip.zip_strerror(zip->archive));
+    *extent = (tdb_zip_extent){
+        {zip->bytes.data}, facts.comp_method == ZIP_CM_DEFLATE, facts.size, facts.crc};
+    const tdb_status status =
+        !extent->is_deflated && facts.comp_method != ZIP_CM_STORE
+            ? TDB_FAIL(TDB_EFORMAT,
+                       "the archive compresses it by other means than deflate; unzip it")
+        : facts.size / BEST_DEFLATE_RATIO > facts.comp_size
+            ? TDB_FAIL(TDB_EFORMAT, "it says that it is larger than the archive can hold")
+        : facts.comp_size ? find_bytes(zip, raw, &facts, &extent->bytes)
+                          : TDB_OK;
+    tdb_libzip.zip_fclose(raw);
+    return status;
+}
+
+static tdb_status take_in_place(tdb_zip *zip, zip_file_t *raw, const zip_stat_t *facts,
+                                tdb_zip_member *member)
+{
+    TDB_TRY(find_bytes(zip, raw, facts, &member->bytes));
     if (facts->comp_method == ZIP_CM_DEFLATE) {
         TDB_TRY(tdb_spill_create(zip->job, (int64_t)facts->size, &member->spill));
         if (!tdb_inflate(member->bytes, false, member->spill.data, facts->size))

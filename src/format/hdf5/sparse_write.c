@@ -90,25 +90,32 @@ static tdb_status write_parts(writing *w)
                          : TDB_OK;
 }
 
+tdb_h5_sparse_layout tdb_h5_lay_out_sparse(const tdb_expr *x, int64_t count,
+                                           tdb_h5_sparse_form form)
+{
+    static const char *const encodings[] = {"csr_matrix", "csc_matrix", "coo_array"};
+    if (form == TDB_H5_ANY_FORM)
+        form = x->rank == 2 && x->shape[0] <= tdb_max(count * POINTERS_PER_ENTRY, CHEAP_POINTERS)
+                   ? TDB_H5_CSR
+                   : TDB_H5_COO;
+    const bool is_narrow =
+        form != TDB_H5_COO && tdb_max(count, tdb_max(x->shape[0], x->shape[1])) <= INT32_MAX;
+    return (tdb_h5_sparse_layout){form, encodings[form], is_narrow ? TDB_INT32 : TDB_INT64};
+}
+
 tdb_status tdb_h5_add_sparse(const tdb_h5_file *file, const char *path, tdb_expr *x,
                              tdb_h5_sparse_form form)
 {
-    static const char *const encodings[] = {"csr_matrix", "csc_matrix", "coo_array"};
     writing w = {file, path, tdb_cast(x, tdb_working_dtype(x->dtype))};
     TDB_TRY(tdb_entries_count(w.x, &w.count));
-    if (form == TDB_H5_ANY_FORM)
-        form = x->rank == 2 && x->shape[0] <= tdb_max(w.count * POINTERS_PER_ENTRY, CHEAP_POINTERS)
-                   ? TDB_H5_CSR
-                   : TDB_H5_COO;
-    if (form == TDB_H5_CSC)
+    const tdb_h5_sparse_layout layout = tdb_h5_lay_out_sparse(x, w.count, form);
+    if (layout.form == TDB_H5_CSC)
         TDB_TRY(tdb_expr_status(w.x = tdb_swapaxes(w.x, 0, 1)));
-    w.compressed = form != TDB_H5_COO;
-    w.index_dtype = w.compressed && tdb_max(w.count, tdb_max(x->shape[0], x->shape[1])) <= INT32_MAX
-                        ? TDB_INT32
-                        : TDB_INT64;
+    w.compressed = layout.form != TDB_H5_COO;
+    w.index_dtype = layout.index_dtype;
     tdb_attribute shape = {"shape", TDB_INT64, true, .count = (size_t)x->rank, .values = x->shape};
     TDB_TRY(tdb_h5_exists(file, path) ? TDB_OK : tdb_h5_add_group(file, path));
-    TDB_TRY(tdb_h5_mark(file, path, encodings[form], "0.1.0"));
+    TDB_TRY(tdb_h5_mark(file, path, layout.encoding, "0.1.0"));
     TDB_TRY(tdb_h5_annotate(file, path, &(tdb_attributes){.first = &shape}));
     return write_parts(&w);
 }

@@ -49,7 +49,7 @@ static tdb_status add_bare_group(void *context, const char *group, tdb_attribute
     return tdb_h5_annotate(w->file, path, attributes);
 }
 
-static tdb_status add_dims(const tdb_expr *x, tdb_attributes *list)
+tdb_status tdb_h5_add_dims(const tdb_expr *x, tdb_attributes *list)
 {
     bool any = false;
     for (int axis = 0; axis < x->rank; axis++)
@@ -78,7 +78,7 @@ static tdb_status write_tensor(const writer *w, size_t index)
     TDB_TRY(tdb_exported_attributes(w->exported, index, &attributes));
     if (x->dtype != TDB_STR)
         TDB_TRY(tdb_cf_retype(&attributes, x->dtype == TDB_BFLOAT16 ? TDB_FLOAT32 : x->dtype));
-    TDB_TRY(add_dims(x, &attributes));
+    TDB_TRY(tdb_h5_add_dims(x, &attributes));
     return tdb_h5_annotate(w->file, path, &attributes);
 }
 

@@ -53,9 +53,22 @@ typedef enum tdb_h5_sparse_form {
     TDB_H5_ANY_FORM
 } tdb_h5_sparse_form;
 
+/* The form that `form` comes to for so many entries, its encoding, and the dtype of its indices. */
+typedef struct tdb_h5_sparse_layout {
+    tdb_h5_sparse_form form;
+    const char *encoding;
+    tdb_dtype index_dtype;
+} tdb_h5_sparse_layout;
+
+tdb_h5_sparse_layout tdb_h5_lay_out_sparse(const tdb_expr *x, int64_t count,
+                                           tdb_h5_sparse_form form);
+
 tdb_status tdb_h5_add_sparse(const tdb_h5_file *file, const char *path, tdb_expr *x,
                              tdb_h5_sparse_form form);
 
 /* Give an object the attributes by which AnnData says what it is. */
 tdb_status tdb_h5_mark(const tdb_h5_file *file, const char *path, const char *type,
                        const char *version);
+
+/* write.c: add the attribute by which HDF5 labels axes, if any has a name. */
+tdb_status tdb_h5_add_dims(const tdb_expr *x, tdb_attributes *list);

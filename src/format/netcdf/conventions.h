@@ -12,3 +12,10 @@ tdb_expr *tdb_nc_invalid(tdb_expr *x, const tdb_attributes *attributes, bool is_
  * export makes it unlimited, so an import marks only other such, with the attribute
  * original_unlimited. */
 bool tdb_nc_is_time(const char *dim, const tdb_attributes *of_index);
+
+/* customs.c: act on the attributes that mark *x as booleans, if they do; and on those of text. */
+bool tdb_nc_decode_bool(tdb_expr **x, tdb_attributes *attributes);
+void tdb_nc_decode_text(tdb_expr **x, tdb_attributes *attributes);
+
+/* A static text of at most one character that no cell of `x` has, to stand for the missing ones. */
+tdb_status tdb_nc_spare_text(tdb_expr *x, bool may_be_empty, const char **text);

@@ -191,21 +191,12 @@ static tdb_status encode_numbers(tdb_nc_variable *v, bool classic)
  * takes a _FillValue of theirs for bytes, which no decoded text equals. */
 static tdb_status declare_missing_text(tdb_nc_variable *v)
 {
-    static const char *const spare[] = {"", "?", "_", "~", "^", "#", "\x1a"};
     const char *key =
         tdb_attributes_find(&v->attributes, "_Encoding") ? "missing_value" : "_FillValue";
-    tdb_expr *x = v->value;
-    for (size_t i = v->characters > 0; i < TDB_COUNT_OF(spare); i++) {
-        bool unused;
-        TDB_TRY(tdb_nc_all(TDB_DO(not_equal, x, tdb_text_constant(x->txn, spare[i])), &unused));
-        if (!unused)
-            continue;
-        TDB_TRY(tdb_attributes_add_text(&v->attributes, key, v->missing_text = spare[i],
-                                        strlen(spare[i])));
-        v->attributes.last->list = !v->characters; /* which makes it a string */
-        return TDB_OK;
-    }
-    return TDB_FAIL(TDB_ELIMIT, "its texts leave no fill value for those that are missing");
+    TDB_TRY(tdb_nc_spare_text(v->value, !v->characters, &v->missing_text));
+    TDB_TRY(tdb_attributes_add_text(&v->attributes, key, v->missing_text, strlen(v->missing_text)));
+    v->attributes.last->list = !v->characters; /* which makes it a string */
+    return TDB_OK;
 }
 
 static bool measure(void *longest, const char *text)

@@ -113,35 +113,11 @@ static bool is_index(const tdb_member *variable)
 static tdb_status decode_numbers(reader *r, tdb_member *variable)
 {
     tdb_item *item = &variable->item;
-    const char *true_dtype = tdb_attributes_text(&item->attributes, "dtype"); /* xarray's custom */
-    if (true_dtype && !strcmp(true_dtype, "bool")) {
-        tdb_attributes_remove(&item->attributes, "dtype");
-        item->value = tdb_cast(item->value, TDB_BOOL);
+    if (tdb_nc_decode_bool(&item->value, &item->attributes))
         return TDB_OK;
-    }
     tdb_expr *invalid = tdb_nc_invalid(item->value, &item->attributes, is_index(variable));
     tdb_unpack(&item->value, &item->attributes);
     return invalid ? mask_invalid(r, variable, invalid) : TDB_OK;
-}
-
-static void mask_text(tdb_item *item, const char *key, const char *retired)
-{
-    const char *marker = tdb_attributes_text(&item->attributes, key);
-    tdb_expr *x = item->value;
-    if (!marker)
-        return;
-    item->value = tdb_where(TDB_DO(equal, x, tdb_text_constant(x->txn, marker)),
-                            tdb_text_constant(x->txn, NULL), x);
-    tdb_attributes_find(&item->attributes, key)->name = retired;
-}
-
-static void decode_text(tdb_item *item)
-{
-    tdb_attribute *encoding = tdb_attributes_find(&item->attributes, "_Encoding");
-    if (encoding)
-        encoding->name = "original_Encoding";
-    mask_text(item, "_FillValue", "original_FillValue");
-    mask_text(item, "missing_value", "original_missing_value");
 }
 
 static tdb_status note_unlimited(const tdb_outline *outline, tdb_item *item)
@@ -170,7 +146,7 @@ static tdb_status read_variable(reader *r, tdb_member *variable)
     TDB_TRY(tdb_member_name_left_out(variable));
     TDB_TRY(tdb_member_find_written(variable));
     if (item->value->words)
-        decode_text(item);
+        tdb_nc_decode_text(&item->value, &item->attributes);
     else
         TDB_TRY(decode_numbers(r, variable));
     return tdb_importer_store(importer, item);

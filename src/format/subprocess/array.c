@@ -188,6 +188,8 @@ tdb_expr *tdb_member_value(tdb_member *array)
         return array->given;
     if (array->fault)
         return TDB_REFUSE(importer->txn, array->fault, "%s", array->message);
+    if (array->outline->value_of)
+        return array->outline->value_of(array);
     if (f->dtype == TDB_STR)
         return tdb_member_texts(array);
     if (f->storage == TDB_STORAGE_FIELD)
@@ -224,8 +226,9 @@ static tdb_status take_written(tdb_member *m, const tdb_text *answer)
 tdb_status tdb_member_find_written(tdb_member *array)
 {
     const tdb_member_facts *f = &array->facts;
-    if (array->fault || f->storage == TDB_STORAGE_PLAIN || f->storage == TDB_STORAGE_FIELD ||
-        f->dtype == TDB_STR || bytes_of(array, f->shape) <= bytes_of(array, f->chunks))
+    if (array->fault || array->outline->value_of || f->storage == TDB_STORAGE_PLAIN ||
+        f->storage == TDB_STORAGE_FIELD || f->dtype == TDB_STR ||
+        bytes_of(array, f->shape) <= bytes_of(array, f->chunks))
         return TDB_OK;
     const tdb_request request = request_about(array, TDB_ASK_WRITTEN, NULL, NULL);
     tdb_text answer = {0};

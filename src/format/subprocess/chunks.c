@@ -19,7 +19,7 @@ static inline void unshuffle_sized(size_t size, size_t cells, uint8_t *restrict 
             out[i * size + byte] = planes[byte * cells + i];
 }
 
-static void unshuffle(size_t size, size_t cells, uint8_t *out, const uint8_t *planes)
+void tdb_unshuffle(size_t size, size_t cells, uint8_t *out, const uint8_t *planes)
 {
     switch (size) { /* a constant size lets the compiler use vectors */
     case 2: unshuffle_sized(2, cells, out, planes); break;
@@ -39,7 +39,7 @@ tdb_status tdb_chunk_read(const tdb_chunk *chunk, const tdb_box *box, const tdb_
     if (!tdb_inflate(chunk->packed, true, inflated, size))
         return TDB_EFORMAT;
     if (chunk->shuffled)
-        unshuffle(chunk->element_size, cells, values, inflated);
+        tdb_unshuffle(chunk->element_size, cells, values, inflated);
     tdb_window whole, from;
     tdb_window_packed(&whole, values, box->rank, chunk->shape, chunk->element_size);
     tdb_window_shift(&whole, box->rank, box->start, &from);

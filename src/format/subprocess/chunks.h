@@ -16,3 +16,6 @@ typedef struct tdb_chunk {
  * little. */
 tdb_status tdb_chunk_read(const tdb_chunk *chunk, const tdb_box *box, const tdb_window *out);
 tdb_status tdb_chunk_stream(const tdb_chunk *chunk, const tdb_box *box, const tdb_window *out);
+
+/* Join `size` planes, one for each byte of an element. */
+void tdb_unshuffle(size_t size, size_t cells, uint8_t *out, const uint8_t *planes);

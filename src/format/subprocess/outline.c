@@ -1,6 +1,7 @@
 #include "format/subprocess/outline.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "format/cf.h"
 
@@ -109,6 +110,21 @@ static tdb_status parse(tdb_outline *outline, const tdb_text *answer)
                           : tdb_garbled());
     }
     return p.out_of_memory ? TDB_ENOMEM : p.in.data ? TDB_OK : tdb_garbled();
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(((const tdb_member *)a)->item.name, ((const tdb_member *)b)->item.name);
+}
+
+tdb_status tdb_outline_sort(tdb_outline *outline)
+{
+    tdb_member *members = outline->members.items;
+    qsort(members, outline->members.count, sizeof *members, by_name);
+    for (size_t i = 1; i < outline->members.count; i++)
+        if (!by_name(&members[i - 1], &members[i]))
+            return TDB_FAIL(TDB_EINVAL, "there are two things named '%s'", members[i].item.name);
+    return TDB_OK;
 }
 
 tdb_status tdb_outline_flush(tdb_outline *outline)

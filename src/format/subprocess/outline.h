@@ -14,6 +14,7 @@ typedef struct tdb_member {
     bool taken;              /* as a part of a sparse tensor, or as a mere dimension */
     tdb_expr *given;         /* its value, if it is of no file */
     const uint64_t *offsets; /* of its chunks in the file, once they are known */
+    const void *own;         /* for the outline's value_of() */
 } tdb_member;
 
 typedef struct tdb_outline {
@@ -21,11 +22,16 @@ typedef struct tdb_outline {
     tdb_conversation conversation;
     bool is_netcdf;
     TDB_LIST(tdb_member) members; /* a group before what is in it; by name unless it is NetCDF */
+    /* Unless NULL, gives the arrays in place of a subprocess, and sets their item.written. */
+    tdb_expr *(*value_of)(tdb_member *array);
 } tdb_outline;
 
 /* Ask for the outline of the importer's input, and pass it to `import`. */
 tdb_status tdb_with_outline(tdb_importer *importer, tdb_question question,
                             tdb_status (*import)(tdb_outline *outline));
+
+/* For an outline that no subprocess made: put its members in order of name. */
+tdb_status tdb_outline_sort(tdb_outline *outline);
 
 /* Have the arrays stored now, for an `import` that has more to do afterwards. */
 tdb_status tdb_outline_flush(tdb_outline *outline);
