@@ -1,5 +1,6 @@
 """The data that every system is given, and the rows that are timed."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -38,29 +39,33 @@ def scattered(side: int, entries: int) -> scipy.sparse.coo_array:
     return scipy.sparse.coo_array((values, (rows, columns)), shape=(side, side))
 
 
+def operands_of(text: str) -> str:
+    return "".join(sorted(set(re.findall(r"\b[abusx]\b", text))))
+
+
 @dataclass
 class Row:
     """`run(system, rng)` makes `calls` calls; with NumPy or SciPy it gives the right answer."""
 
     name: str
-    target: float
     run: Callable[[Any, np.random.Generator], Any]
     calls: int = 1
+    uses: str = ""  # the tensors that it reads, if not just the main one
     writes: bool = False
 
 
-def reads(name: str, target: float, calls: int, pick: Callable[..., tuple]) -> Row:
+def reads(name: str, calls: int, pick: Callable[..., tuple]) -> Row:
     """Reads at places that differ from call to call, so that no cache can answer."""
 
     def run(system: Any, rng: np.random.Generator) -> list[np.ndarray]:
         places = rng.integers(0, np.subtract(system.shape, system.margin), (calls, system.rank))
         return [system.read(pick(*place)) for place in places.tolist()]
 
-    return Row(name, target, run, calls)
+    return Row(name, run, calls)
 
 
-def formula(name: str, target: float, text: str) -> Row:
-    return Row(name, target, lambda system, _: system.compute(text))
+def formula(name: str, text: str) -> Row:
+    return Row(name, lambda system, _: system.compute(text), uses=operands_of(text))
 
 
 def updates(system: Any, rng: np.random.Generator) -> None:
@@ -69,28 +74,28 @@ def updates(system: Any, rng: np.random.Generator) -> None:
 
 
 DENSE = [
-    Row("ingest `a`", 2, lambda system, _: system.ingest("a"), writes=True),
-    Row("read all of `a`", 2, lambda system, _: system.read((slice(None),) * 3)),
-    reads("one element", 5, 200, lambda t, y, x: (t, y, x)),
-    reads("box 8x64x64", 4, 50, lambda t, y, x: np.s_[t : t + 8, y : y + 64, x : x + 64]),
-    reads("series `a[:, y, x]`", 4, 20, lambda t, y, x: np.s_[:, y, x]),
-    reads("plane `a[t]`", 2, 10, lambda t, y, x: (t,)),
-    formula("`sum(a)`, from summaries", 100, "a.sum()"),
-    formula("`mean(a, axis=0)`", 5, "a.mean(axis=0)"),
-    formula("`std(a, axis=0)`", 5, "a.std(axis=0)"),
-    formula("`max(u, axis=2)`", 4, "u.max(axis=2)"),
-    formula("`sum((a - b)**2)`", 6, "((a - b) ** 2).sum()"),
-    formula("`sum(sin(a) * cos(b))`", 2.5, "(sin(a) * cos(b)).sum()"),
-    formula("`count_nonzero(a > 300)`, partly from summaries", 10, "count_nonzero(a > 300)"),
-    Row("store `a - mean(a, axis=0)`", 3, lambda system, _: system.store_anomaly(), writes=True),
-    Row("durable update of one element", 4, updates, calls=20, writes=True),
+    Row("ingest `a`", lambda system, _: system.ingest("a"), writes=True),
+    Row("read all of `a`", lambda system, _: system.read((slice(None),) * 3)),
+    reads("one element", 200, lambda t, y, x: (t, y, x)),
+    reads("box 8x64x64", 50, lambda t, y, x: np.s_[t : t + 8, y : y + 64, x : x + 64]),
+    reads("series `a[:, y, x]`", 20, lambda t, y, x: np.s_[:, y, x]),
+    reads("plane `a[t]`", 10, lambda t, y, x: (t,)),
+    formula("`sum(a)`, from summaries", "a.sum()"),
+    formula("`mean(a, axis=0)`", "a.mean(axis=0)"),
+    formula("`std(a, axis=0)`", "a.std(axis=0)"),
+    formula("`max(u, axis=2)`", "u.max(axis=2)"),
+    formula("`sum((a - b)**2)`", "((a - b) ** 2).sum()"),
+    formula("`sum(sin(a) * cos(b))`", "(sin(a) * cos(b)).sum()"),
+    formula("`count_nonzero(a > 300)`, partly from summaries", "count_nonzero(a > 300)"),
+    Row("store `a - mean(a, axis=0)`", lambda system, _: system.store_anomaly(), writes=True),
+    Row("durable update of one element", updates, calls=20, writes=True),
 ]
 
 SPARSE = [
-    Row("sparse ingest, unsorted", 2, lambda system, _: system.ingest("s"), writes=True),
-    reads("one row", 20, 10, lambda row, column: np.s_[row : row + 1, :]),
-    reads("one column", 5, 2, lambda row, column: np.s_[:, column : column + 1]),
-    formula("`sum(s, axis=0)`", 3, "s.sum(axis=0)"),
-    formula("`s @ x`", 2.5, "s @ x"),
-    formula("`sum(abs(s - s.T))`", 2, "abs(s - s.T).sum()"),
+    Row("sparse ingest, unsorted", lambda system, _: system.ingest("s"), writes=True),
+    reads("one row", 10, lambda row, column: np.s_[row : row + 1, :]),
+    reads("one column", 2, lambda row, column: np.s_[:, column : column + 1]),
+    formula("`sum(s, axis=0)`", "s.sum(axis=0)"),
+    formula("`s @ x`", "s @ x"),
+    formula("`sum(abs(s - s.T))`", "abs(s - s.T).sum()"),
 ]
