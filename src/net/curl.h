@@ -27,3 +27,7 @@ extern struct tdb_libcurl {
 } tdb_libcurl;
 
 tdb_status tdb_libcurl_load(void);
+
+/* The system's file of certificates, or NULL to leave that to libcurl, which must be loaded. One
+ * that a wheel carries knows only the place that the system which built it has. */
+const char *tdb_system_certificates(void);

@@ -114,6 +114,8 @@ tdb_status tdb_location_parse(const char *url, double timeout, tdb_location *loc
         return TDB_FAIL(TDB_EINVAL, "%s: a URL must start with http://, https:// or s3://",
                         location->name);
     TDB_TRY(tdb_libcurl_load());
+    if (!location->trusted)
+        location->trusted = tdb_system_certificates();
     return is_s3 ? parse_s3(after_scheme(location->url, "s3://"), location) : TDB_OK;
 }
 

@@ -16,7 +16,7 @@ typedef struct tdb_location {
     const char *name;    /* for messages: without its query, which may be a secret */
     const char *url;     /* http or https */
     const char *in_s3;   /* "bucket/key", or NULL */
-    const char *trusted; /* a file of certificates; NULL for the system's */
+    const char *trusted; /* a file of certificates; NULL for libcurl's own */
     tdb_aws aws;         /* all NULL unless it is in S3 */
     double timeout;      /* seconds without a byte, after which an attempt has failed */
     tdb_arena arena;
