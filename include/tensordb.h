@@ -1098,6 +1098,43 @@ TDB_API TDB_NODISCARD tdb_status tdb_rechunk(tdb_txn *txn, const char *name, int
 TDB_API TDB_NODISCARD tdb_status tdb_set(tdb_txn *txn, const char *name, const int64_t *index,
                                          tdb_dtype dtype, const void *value);
 
+/* ---- Parcels -------------------------------------------------------------------------------- */
+
+/* A parcel is a box of a dense tensor of numbers, encoded where no store is at hand. The writer
+ * checks it and appends the chunks that it covers whole; it merges in those that it covers in part.
+ * Parcels are for carrying and not for keeping: only the version that made one takes it. */
+
+/* What an encoder must know of the tensor. It is plain data, and may be sent to another process.
+ * For a tensor that has just been created, it is the schema, with its chunks, and zeros. */
+typedef struct tdb_parcel_form {
+    tdb_schema schema;
+    int64_t corner[TDB_MAX_RANK]; /* the cell that the start of a box counts from */
+    int64_t origin[TDB_MAX_RANK]; /* chunks begin where index + origin is a multiple of theirs */
+    /* From this index on along this axis, chunks have another shape, unless that is all zero. */
+    int tail_axis;
+    int64_t tail_start, tail_chunks[TDB_MAX_RANK];
+    double scale_factor, add_offset; /* as in tdb_variable */
+    uint64_t reserved[4];
+} tdb_parcel_form;
+
+/* It holds until the tensor is resized, trimmed or replaced, or the transaction ends. */
+TDB_API TDB_NODISCARD tdb_status tdb_parcel_form_of(tdb_txn *txn, const char *name,
+                                                    tdb_parcel_form *form);
+
+typedef bool tdb_parcel_fn(void *context, const void *parcel, size_t size);
+
+/* Make one of `values`, which have the form's dtype and begin at `start`, on the calling thread. */
+TDB_API TDB_NODISCARD tdb_status tdb_parcel_encode(const tdb_parcel_form *form,
+                                                   const int64_t *start, const tdb_array *values,
+                                                   tdb_parcel_fn *receive, void *context);
+
+/* As tdb_assign() of those values. TDB_EFORMAT if it is damaged or from another version, and
+ * TDB_EINVAL if it is for another form or does not begin at `start`. Its checksum finds accidents
+ * and not forgery; tdb_verify() decodes what was put. */
+TDB_API TDB_NODISCARD tdb_status tdb_parcel_put(tdb_txn *txn, const char *name,
+                                                const int64_t *start, const void *parcel,
+                                                size_t size);
+
 /* ---- Datasets ------------------------------------------------------------------------------- */
 
 /* A dataset is variables with named axes, which are written together and lined up by their labels.
@@ -1153,6 +1190,8 @@ typedef struct tdb_variable {
 typedef struct tdb_awaited {
     const char *name;
     int64_t chunks[TDB_MAX_RANK]; /* blocks that are made of these are written fastest */
+    /* Unless NULL, blocks may come as parcels: they need no converting, moving or comparing. */
+    const tdb_parcel_form *form;
 } tdb_awaited;
 
 /* The caller closes *dataset, before the transaction ends. Nothing else may write to the
@@ -1175,6 +1214,8 @@ TDB_API TDB_NODISCARD tdb_status tdb_dataset_write(tdb_dataset *dataset,
                                                    const tdb_awaited **awaited);
 TDB_API TDB_NODISCARD tdb_status tdb_dataset_put(tdb_dataset *dataset, const int64_t *start,
                                                  tdb_expr *block);
+TDB_API TDB_NODISCARD tdb_status tdb_dataset_put_parcel(tdb_dataset *dataset, const int64_t *start,
+                                                        const void *parcel, size_t size);
 
 /* Accepts NULL. A dataset that fails or is closed half written is taken back; if it has already
  * extended or updated a tensor, the transaction can only be aborted. */

@@ -79,7 +79,18 @@ FUNCTION(dataset_attr)
                          NONE);
 }
 
-/* None once it is written; before, the name and chunks of a variable whose blocks are wanted. */
+/* Its bytes, its dtype, and how far into a chunk the variable begins. */
+static PyObject *from_form(const tdb_parcel_form *form)
+{
+    const tdb_schema *schema = &form->schema;
+    int64_t phase[TDB_MAX_RANK];
+    for (int axis = 0; axis < schema->rank; axis++)
+        phase[axis] = (form->origin[axis] + form->corner[axis]) % schema->chunks[axis];
+    return Py_BuildValue("y#iN", form, (Py_ssize_t)sizeof *form, schema->dtype,
+                         from_lengths(schema->rank, phase));
+}
+
+/* None once it is written; before, the name, chunks and form of the variable that is wanted. */
 FUNCTION(dataset_write)
 {
     node_object *node;
@@ -88,10 +99,11 @@ FUNCTION(dataset_write)
     if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !enter_dataset(node))
         return NULL;
     WITHOUT_GIL(status = tdb_dataset_write(node->loan->dataset, &awaited));
-    return leave_dataset(
-        node, status,
-        awaited ? Py_BuildValue("sN", awaited->name, from_lengths(TDB_MAX_RANK, awaited->chunks))
-                : NONE);
+    return leave_dataset(node, status,
+                         awaited ? Py_BuildValue("sNN", awaited->name,
+                                                 from_lengths(TDB_MAX_RANK, awaited->chunks),
+                                                 awaited->form ? from_form(awaited->form) : NONE)
+                                 : NONE);
 }
 
 FUNCTION(dataset_put)
@@ -109,6 +121,60 @@ FUNCTION(dataset_put)
         WITHOUT_GIL(status = tdb_dataset_put(node->loan->dataset, start.items, block));
     PyObject *result = leave_dataset(node, status, NONE);
     Py_XDECREF(all.memory);
+    return result;
+}
+
+static bool keep_parcel(void *result, const void *parcel, size_t size)
+{
+    PyGILState_STATE state = PyGILState_Ensure();
+    const bool ok = (*(PyObject **)result = PyBytes_FromStringAndSize(parcel, (Py_ssize_t)size));
+    PyGILState_Release(state);
+    return ok;
+}
+
+static tdb_status encode(const char *bytes, size_t size, const lengths *start,
+                         const tdb_array *values, PyObject **parcel)
+{
+    tdb_parcel_form form;
+    if (size != sizeof form || start->count != values->rank)
+        return tdb_fail(TDB_EINVAL, "the form or the start of a parcel is malformed");
+    memcpy(&form, bytes, sizeof form);
+    return tdb_parcel_encode(&form, start->items, values, keep_parcel, parcel);
+}
+
+FUNCTION(encode_parcel)
+{
+    const char *form;
+    Py_ssize_t size;
+    lengths start;
+    PyObject *array, *parcel = NULL;
+    int dtype;
+    Py_buffer view;
+    tdb_status status;
+    if (!PyArg_ParseTuple(args, "y#O&Oi", &form, &size, to_lengths, &start, &array, &dtype) ||
+        PyObject_GetBuffer(array, &view, PyBUF_STRIDES))
+        return NULL;
+    const tdb_array values = {view.buf, dtype, view.ndim, view.shape, view.strides};
+    WITHOUT_GIL(status = encode(form, (size_t)size, &start, &values, &parcel));
+    PyBuffer_Release(&view);
+    return only_if(succeeded(status), parcel);
+}
+
+FUNCTION(dataset_put_parcel)
+{
+    node_object *node;
+    lengths start;
+    Py_buffer parcel;
+    PyObject *result = NULL;
+    tdb_status status;
+    if (!PyArg_ParseTuple(args, "O!O&y*", node_type, &node, to_lengths, &start, &parcel))
+        return NULL;
+    if (enter_dataset(node)) {
+        WITHOUT_GIL(status = tdb_dataset_put_parcel(node->loan->dataset, start.items, parcel.buf,
+                                                    (size_t)parcel.len));
+        result = leave_dataset(node, status, NONE);
+    }
+    PyBuffer_Release(&parcel);
     return result;
 }
 
@@ -136,6 +202,8 @@ FUNCTION(groups)
     RETURN_RUN(names, txn, tdb_group_list(txn->txn, collect_text, names));
 }
 
-PyMethodDef dataset_functions[] = {
-    ENTRY(dataset_open), ENTRY(dataset_add),   ENTRY(dataset_attr), ENTRY(dataset_write),
-    ENTRY(dataset_put),  ENTRY(dataset_close), ENTRY(groups),       {0}};
+PyMethodDef dataset_functions[] = {ENTRY(dataset_open),  ENTRY(dataset_add),
+                                   ENTRY(dataset_attr),  ENTRY(dataset_write),
+                                   ENTRY(dataset_put),   ENTRY(dataset_put_parcel),
+                                   ENTRY(encode_parcel), ENTRY(dataset_close),
+                                   ENTRY(groups),        {0}};

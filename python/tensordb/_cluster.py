@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import sys
 import threading
 import uuid
 from typing import Any
 
-import numpy as np
-
+from . import _parcels
 from ._arrays import Box
 from ._blocks import Sink
-from ._errors import ShapeError
 
 
 def clients() -> list[Any]:
@@ -29,18 +26,16 @@ def runs_here() -> bool:
 
 
 class _Target:
-    """Passes blocks on one at a time, and none after it is closed: threads outlive a failure."""
+    """Passes results on one at a time, and none after it is closed: threads outlive a failure."""
 
-    def __init__(self, sink: Sink) -> None:
+    def __init__(self, sink: Sink, boxes: list[Box]) -> None:
         self._sink: Sink | None = sink
-        self._lock = threading.Lock()
+        self._boxes, self._lock = boxes, threading.Lock()
 
-    def __setitem__(self, box: Box, values: Any) -> None:
-        if np.shape(values) != (declared := tuple(cut.stop - cut.start for cut in box)):
-            raise ShapeError(f"a block of the Dask array has shape {values.shape}, not {declared}")
+    def __call__(self, number: int, result: Any) -> None:
         with self._lock:
             if self._sink:
-                self._sink(box, values)
+                _parcels.deliver(self._sink, self._boxes[number], result)
 
     def close(self) -> None:
         with self._lock:
@@ -50,31 +45,38 @@ class _Target:
         return uuid.uuid4().hex
 
 
-def _gather(client: Any, array: Any, target: _Target) -> None:
+def _gather(client: Any, results: Any, target: _Target) -> None:
     from distributed import as_completed, futures_of
 
-    edges = [[0, *itertools.accumulate(lengths)] for lengths in array.chunks]
-    futures = futures_of(client.persist(array))
+    futures = futures_of(client.persist(results))
     try:
         for future in as_completed(futures, loop=client.loop):
-            box = tuple(slice(edge[i], edge[i + 1]) for edge, i in zip(edges, future.key[1:]))
-            target[box] = future.result()
+            target(future.key[1], future.result())
             future.release()
     finally:
         for future in futures:
             future.release()
 
 
-def send_blocks(array: Any, sink: Sink) -> None:
+def send_blocks(array: Any, sink: Sink, form: _parcels.Form | None) -> None:
     """Compute each block once, on the cluster if there is one, and give it to `sink` here."""
+    from dask.array import Array
     from dask.base import get_scheduler
+    from dask.highlevelgraph import HighLevelGraph
     from dask.local import get_sync
 
     scheduler = get_scheduler(collections=[array])
     client = getattr(scheduler, "__self__", None)
-    with contextlib.closing(_Target(sink)) as target:
+    name = f"pack-{uuid.uuid4().hex}"
+    boxes, tasks = _parcels.tasks(array, form, name)
+
+    def results() -> Any:
+        graph = HighLevelGraph.from_collections(name, tasks, [array])
+        return Array(graph, name, ((1,) * len(boxes),), object)
+
+    with contextlib.closing(_Target(sink, boxes)) as target:
         if client in clients():
-            _gather(client, array, target)
+            _gather(client, results(), target)
         else:
-            in_process = "sync" if scheduler is get_sync else "threads"
-            array.store(target, lock=False, scheduler=in_process)
+            tasks |= {(name, i): (target, i, tasks[name, i]) for i in range(len(boxes))}
+            results().persist(scheduler="sync" if scheduler is get_sync else "threads")

@@ -9,6 +9,10 @@ class Error(Exception):
     def __str__(self) -> str:
         return Exception.__str__(self)  # KeyError would put the message in quotes
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Without it, Dask's tblib calls a __new__ that some of the mixed classes refuse."""
+        return type(self), self.args, self.__dict__
+
 
 class InvalidError(Error, ValueError):
     """An argument has a value that makes no sense."""

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays, _blocks, _cluster, _core, _sparse, _text
+from . import _arrays, _blocks, _cluster, _core, _parcels, _sparse, _text
 from ._arrays import Array, Box, Shape
 from ._errors import ShapeError
 from ._lazy import Lazy
@@ -105,10 +105,13 @@ class Source:
     def whole(self) -> Array:
         return self.read(tuple(slice(0, n) for n in self.shape))
 
-    def send(self, sink: _blocks.Sink, written: Shape | None) -> None:
-        """Give `sink` blocks that tile the source. It writes them in chunks of shape `written`."""
+    def send(
+        self, sink: _blocks.Sink, written: Shape | None, form: _parcels.Form | None = None
+    ) -> None:
+        """Give `sink` blocks that tile the source. It writes them in chunks of shape `written`,
+        and also takes parcels of `form`."""
         if is_dask(self.value):
-            _cluster.send_blocks(self.value, sink)
+            _cluster.send_blocks(self.value, sink, form)
         elif isinstance(self.value, Lazy):
             for box, values in _blocks.blocks_of(self.value._node()):
                 sink(box, values)

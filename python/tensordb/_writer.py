@@ -12,6 +12,7 @@ from . import _arrays, _attributes, _core, _operands, _sources, _sparse
 from ._arrays import Box, Shape
 from ._errors import DTypeError, Error, InvalidError
 from ._lazy import Owner
+from ._parcels import Form, Parcel
 
 Join: TypeAlias = Literal["exact", "inner", "outer"]
 Dims: TypeAlias = tuple[str | None, ...]
@@ -142,14 +143,19 @@ class Writer:
         """It is kept even if nothing is put in it."""
         _core.dataset_attr(self._node, prefix, None, None, 0)
 
-    def _send(self, name: str, chunks: Shape) -> None:
+    def _send(self, name: str, chunks: Shape, form: tuple[bytes, int, Shape] | None) -> None:
         source, layout = self._sources[name]
+        chunks = chunks[: len(source.shape)]
 
         def put(box: Box, values: Any) -> None:
-            node = _operands.as_node(self._tx, self._txn, values, layout.code, layout.fill)
-            _core.dataset_put(self._node, tuple(cut.start for cut in box), node)
+            start = tuple(cut.start for cut in box)
+            if isinstance(values, Parcel):
+                _core.dataset_put_parcel(self._node, start, values.data)
+            else:
+                node = _operands.as_node(self._tx, self._txn, values, layout.code, layout.fill)
+                _core.dataset_put(self._node, start, node)
 
-        source.send(put, chunks[: len(source.shape)])
+        source.send(put, chunks, Form(*form, chunks) if form else None)
 
     def __enter__(self) -> Writer:
         return self

@@ -81,8 +81,8 @@ def from_tensor(
 def store(array: da.Array, target: Path | Catalog, name: str, **options: Any) -> None:
     """Compute `array` and store it as `name`, in one transaction or not at all.
 
-    The workers send their blocks to this process, which alone writes. `options` are those of
-    `Transaction.store`. Other writers wait until it is done; readers do not.
+    The workers encode the chunks and send them to this process, which alone writes. `options` are
+    those of `Transaction.store`. Other writers wait until it is done; readers do not.
     """
     if not isinstance(array, da.Array):
         raise DTypeError(f"expected a Dask array, not {type(array).__name__}")

@@ -2,6 +2,7 @@
  * Along an axis that the block spans, its cells are gathered into order; otherwise it is scattered.
  */
 #include "dataset/dataset.h"
+#include "dense/parcel.h"
 #include "txn/scales.h"
 
 /* Where a block lands: cells[index] = values. */
@@ -188,6 +189,25 @@ tdb_status tdb_block_write(const tdb_var *m, tdb_side side, const int64_t *start
     tdb_expr *gap = m->merges && side == TDB_INCOMING ? is_missing(m, l.values) : NULL;
     return tdb_assign(l.cells, l.count, l.index,
                       gap ? tdb_where(gap, cells_met(&l), l.values) : l.values);
+}
+
+bool tdb_block_form(const tdb_var *m, const tdb_stored *target, tdb_parcel_form *form)
+{
+    const tdb_part *part = &m->parts[TDB_INCOMING];
+    if (!tdb_takes_parcels(&target->schema) || part->value->fill || part->unpacks ||
+        part->conversion || part->value->dtype != target->schema.dtype || m->merges)
+        return false;
+    const tdb_scale scale = tdb_part_scale(m, TDB_INCOMING);
+    tdb_form_of_stored(target, form);
+    form->scale_factor = scale.factor;
+    form->add_offset = scale.offset;
+    for (int axis = 0; axis < m->rank; axis++) {
+        const tdb_route route = route_of(m, TDB_INCOMING, axis, TO_RESULT);
+        if (m->axes[axis].source != axis || route.positions || route.step != 1)
+            return false;
+        form->corner[axis] = route.start;
+    }
+    return true;
 }
 
 tdb_status tdb_block_take(tdb_dataset *dataset, tdb_var *m, const int64_t *start, tdb_expr *x)

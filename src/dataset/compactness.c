@@ -98,14 +98,17 @@ tdb_status tdb_tolerances_settle(tdb_dataset *dataset)
                : tdb_refuse_idle_tolerance();
 }
 
-tdb_status tdb_scales_announce(const tdb_var *m, tdb_side side, tdb_tensor *target)
+tdb_scale tdb_part_scale(const tdb_var *m, tdb_side side)
 {
     const tdb_part *part = &m->parts[side];
-    tdb_stored *stored = &target->now.stored;
-    tdb_scale scale = side == TDB_INCOMING ? m->packing : (tdb_scale){0};
-    if (!part->value)
-        return TDB_OK;
-    if (!scale.factor && (part->unpacks || !tdb_is_packed(m->dtype, &part->attributes)))
-        scale = tdb_packing_scale(&part->attributes);
-    return tdb_scales_add_packing(target->txn, stored, scale.factor, scale.offset);
+    const tdb_scale given = side == TDB_INCOMING ? m->packing : (tdb_scale){0};
+    return !given.factor && (part->unpacks || !tdb_is_packed(m->dtype, &part->attributes))
+               ? tdb_packing_scale(&part->attributes)
+               : given;
+}
+
+tdb_status tdb_scales_announce(const tdb_var *m, tdb_side side, tdb_tensor *target)
+{
+    const tdb_scale scale = tdb_var_has(m, side) ? tdb_part_scale(m, side) : (tdb_scale){0};
+    return tdb_scales_add_packing(target->txn, &target->now.stored, scale.factor, scale.offset);
 }

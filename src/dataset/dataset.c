@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "exec/exec.h"
+#include "txn/parcels.h"
 
 const char *tdb_dataset_text(tdb_dataset *dataset, const char *format, ...)
 {
@@ -244,6 +245,8 @@ static tdb_status await(tdb_dataset *dataset, const tdb_var *m)
     for (int axis = 0; axis < m->rank; axis++)
         if (m->axes[axis].source >= 0)
             dataset->wanted.chunks[m->axes[axis].source] = tdb_max(schema->chunks[axis], 1);
+    if (dataset->stage == TDB_WRITING && tdb_block_form(m, &tensor->now.stored, &dataset->form))
+        dataset->wanted.form = &dataset->form;
     dataset->cells_due = tdb_expr_cells(x);
     return TDB_OK;
 }
@@ -305,21 +308,30 @@ tdb_status tdb_dataset_write(tdb_dataset *dataset, const tdb_awaited **awaited)
     return TDB_OK;
 }
 
+static tdb_status count_block(tdb_dataset *dataset, const tdb_var *m, const int64_t *start,
+                              int rank, const int64_t *shape)
+{
+    const tdb_expr *whole = m->parts[TDB_INCOMING].value;
+    bool inside = rank == whole->rank && tdb_cells(rank, shape) <= dataset->cells_due;
+    for (int axis = 0; inside && axis < rank; axis++)
+        inside = start[axis] >= 0 && start[axis] <= whole->shape[axis] - shape[axis];
+    if (!inside)
+        return TDB_FAIL(TDB_EMISUSE, "a block lies outside it, or over an earlier one");
+    dataset->cells_due -= tdb_cells(rank, shape);
+    return TDB_OK;
+}
+
 static tdb_status put(tdb_dataset *dataset, tdb_var *m, const int64_t *start, tdb_expr *block)
 {
     const tdb_expr *whole = m->parts[TDB_INCOMING].value;
     TDB_TRY(tdb_expr_check(block));
     if (!whole) /* it has been left out since its first block */
         return TDB_OK;
-    bool inside = block->txn == dataset->txn && block->rank == whole->rank &&
-                  tdb_expr_cells(block) <= dataset->cells_due;
-    for (int axis = 0; inside && axis < whole->rank; axis++)
-        inside = start[axis] >= 0 && start[axis] <= whole->shape[axis] - block->shape[axis];
-    if (!inside)
-        return TDB_FAIL(TDB_EMISUSE, "a block lies outside it, or over an earlier one");
+    if (block->txn != dataset->txn)
+        return TDB_FAIL(TDB_EMISUSE, "a block belongs to another transaction than its dataset");
+    TDB_TRY(count_block(dataset, m, start, block->rank, block->shape));
     if (!tdb_expr_cells(block))
         return TDB_OK;
-    dataset->cells_due -= tdb_expr_cells(block);
     return tdb_block_take(dataset, m, start, tdb_nameless(tdb_convert(block, whole->dtype)));
 }
 
@@ -334,6 +346,28 @@ tdb_status tdb_dataset_put(tdb_dataset *dataset, const int64_t *start, tdb_expr 
     if (!tdb_var_has(m, TDB_INCOMING))
         dataset->cells_due = 0;
     return status ? give_up(dataset, status) : TDB_OK;
+}
+
+static tdb_status put_parcel(tdb_dataset *dataset, tdb_var *m, const int64_t *start,
+                             tdb_bytes bytes)
+{
+    tdb_tensor *target;
+    tdb_parcel parcel;
+    TDB_TRY(tdb_tensor_find(dataset->txn, TDB_WRITE, m->target, &target));
+    TDB_TRY(tdb_parcel_open(bytes, &target->now.stored, dataset->form.corner, start, &parcel));
+    TDB_TRY(count_block(dataset, m, start, m->rank, parcel.region.count));
+    dataset->touched |= m->target == m->name && m->exists;
+    return tdb_tensor_take_parcel(target, &parcel);
+}
+
+tdb_status tdb_dataset_put_parcel(tdb_dataset *dataset, const int64_t *start, const void *parcel,
+                                  size_t size)
+{
+    if (dataset->stage == TDB_ENDED || dataset->cells_due < 0 || !dataset->wanted.form)
+        return TDB_FAIL(TDB_EMISUSE, "the dataset awaits no parcels");
+    tdb_var *m = dataset->members.items[dataset->next - 1];
+    const tdb_status status = put_parcel(dataset, m, start, (tdb_bytes){parcel, size});
+    return status ? give_up(dataset, tdb_var_outcome(dataset, m, status)) : TDB_OK;
 }
 
 void tdb_dataset_close(tdb_dataset *dataset)

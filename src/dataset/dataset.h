@@ -134,7 +134,8 @@ struct tdb_dataset {
     size_t next;        /* the member that the stage has come to */
     int64_t cells_due;  /* of that member, if it is awaited; else -1 */
     tdb_awaited wanted; /* what the caller was told of it */
-    bool touched;       /* a stored tensor has changed, so there is no way back */
+    tdb_parcel_form form;
+    bool touched; /* a stored tensor has changed, so there is no way back */
 };
 
 #define TDB_EACH(item, list)                                                                   \
@@ -273,7 +274,8 @@ void tdb_labels_keep_exact(tdb_dataset *dataset);
 tdb_status tdb_tolerances_settle(tdb_dataset *dataset);
 tdb_status tdb_refuse_idle_tolerance(void);
 
-/* Tell a tensor of the scale by which a part is or was unpacked, before that is written to it. */
+/* The scale by which a part is or was unpacked. Tell a tensor of it before the part is written. */
+tdb_scale tdb_part_scale(const tdb_var *m, tdb_side side);
 tdb_status tdb_scales_announce(const tdb_var *m, tdb_side side, tdb_tensor *target);
 
 /* actions.c: all of planning, which ends with what is to be done with each member. */
@@ -286,6 +288,9 @@ tdb_status tdb_block_take(tdb_dataset *dataset, tdb_var *m, const int64_t *start
 
 /* Write a block of the incoming part, or all of the stored one, into the result. */
 tdb_status tdb_block_write(const tdb_var *m, tdb_side side, const int64_t *start, tdb_expr *x);
+
+/* Whether the incoming cells go into `target` as they are, and if so the form of their parcels. */
+bool tdb_block_form(const tdb_var *m, const tdb_stored *target, tdb_parcel_form *form);
 
 /* slabs.c */
 

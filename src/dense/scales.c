@@ -1,7 +1,27 @@
 #include "dense/scales.h"
 
+#include <math.h>
+
 #include "base/error.h"
 #include "dense/dense.h"
+
+bool tdb_has_use_for_scales(const tdb_schema *schema)
+{
+    return tdb_dtype_kind(schema->dtype) == TDB_KIND_FLOAT && !schema->sparse && !schema->tolerance;
+}
+
+/* Numbers that float32 holds may have been of either dtype, and the arithmetic with them. */
+tdb_scales tdb_packing_scales(const tdb_schema *schema, double factor, double offset,
+                              tdb_scale room[2])
+{
+    if (!tdb_has_use_for_scales(schema) || factor == 0 || !isfinite(factor) || !isfinite(offset))
+        return (tdb_scales){0};
+    const bool may_be_single = (float)factor == factor && (float)offset == offset;
+    const bool likely_single = may_be_single && schema->dtype != TDB_FLOAT64;
+    room[0] = (tdb_scale){factor, offset, likely_single};
+    room[1] = (tdb_scale){factor, offset, !likely_single};
+    return (tdb_scales){room, may_be_single ? 2 : 1};
+}
 
 tdb_status tdb_payloads_visit(const tdb_stored *tensor, const tdb_region *region,
                               tdb_payload_fn *visit, void *context)

@@ -5,6 +5,13 @@
 #include "codec/scale.h"
 #include "store/blocks.h"
 
+bool tdb_has_use_for_scales(const tdb_schema *schema);
+
+/* Those that packed data with this factor and offset is unpacked by, if the schema has a use for
+ * them. They are kept in `room`. */
+tdb_scales tdb_packing_scales(const tdb_schema *schema, double factor, double offset,
+                              tdb_scale room[2]);
+
 /* For a chunk that is about to be encoded: the tolerance's; or else those that its cells have in
  * `source`, and the tensor's list. In scratch memory. */
 tdb_status tdb_scales_for_chunk(const tdb_stored *tensor, const tdb_stored *source,

@@ -3,9 +3,9 @@
  * past. */
 #include "base/error.h"
 #include "base/memory.h"
-#include "dense/dense.h"
+#include "dense/write.h"
 
-static bool summaries_allow(const tdb_schema *schema, const tdb_head *old, const tdb_head *head)
+bool tdb_summaries_allow(const tdb_schema *schema, const tdb_head *old, const tdb_head *head)
 {
     const tdb_summary *was = &old->summary, *now = &head->summary;
     tdb_summary beyond = {0};
@@ -42,7 +42,7 @@ tdb_status tdb_chunk_holds(const tdb_stored *tensor, const tdb_head *old, const 
                            const void *values, bool *same)
 {
     *same = false;
-    if (!old->found || !summaries_allow(&tensor->schema, old, head))
+    if (!old->found || !tdb_summaries_allow(&tensor->schema, old, head))
         return TDB_OK;
     const tdb_arena_mark mark = tdb_scratch_mark();
     const tdb_status status = compare(tensor, old, values, same);

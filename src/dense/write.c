@@ -1,15 +1,39 @@
 /* Replacing and editing chunks. */
+#include "dense/write.h"
+
 #include "base/error.h"
 #include "base/memory.h"
-#include "codec/codec.h"
-#include "dense/dense.h"
 #include "dense/scales.h"
 
-static bool all_fill(const tdb_schema *schema, size_t cells, const char *values)
+bool tdb_all_fill(const tdb_schema *schema, size_t cells, const char *values)
 {
     size_t size = tdb_dtype_size(schema->dtype);
     return !memcmp(values, &schema->fill, size) &&
            !memcmp(values, values + size, (cells - 1) * size);
+}
+
+tdb_encodable tdb_chunk_run(const tdb_stored *tensor, const int64_t *cell, const int64_t *count)
+{
+    const int rank = tensor->schema.rank;
+    tdb_encodable run = {tensor->schema.dtype, (size_t)tdb_cells(rank, count), 1,
+                         .read_in_parts = true};
+    /* A short last axis, such as colour, makes rows only together with the axis before it. */
+    for (int axis = rank; axis-- > 1 && run.row < 8;)
+        run.row *= (size_t)count[axis];
+    /* Zstandard has no segments, so each of the body's chunks would decode all of it. */
+    if (tdb_in_tail(tensor, cell))
+        run.least_saving = SIZE_MAX;
+    return run;
+}
+
+void tdb_head_place(const tdb_stored *tensor, const int64_t *cell, const tdb_region *region,
+                    tdb_head *head)
+{
+    for (int axis = 0; axis < region->rank; axis++) {
+        head->at[axis] = cell[axis];
+        head->low[axis] = region->start[axis] - tdb_chunk_corner(tensor, cell, axis);
+        head->high[axis] = head->low[axis] + region->count[axis] - 1;
+    }
 }
 
 static tdb_status encode_and_put(tdb_stored *tensor, const tdb_stored *source, tdb_head *head,
@@ -35,23 +59,11 @@ static tdb_status write_chunk(tdb_stored *tensor, const tdb_stored *source, cons
     tdb_region region;
     tdb_head head;
     tdb_chunk_region(tensor, cell, &region);
-    tdb_encodable run = {tensor->schema.dtype, (size_t)tdb_cells(region.rank, region.count), 1,
-                         .read_in_parts = true};
+    tdb_encodable run = tdb_chunk_run(tensor, cell, region.count);
     TDB_TRY(tdb_snap_copy(&tensor->schema, run.count, &values));
-    if (all_fill(&tensor->schema, run.count, values))
+    if (tdb_all_fill(&tensor->schema, run.count, values))
         return tdb_block_erase(tensor, cell);
-
-    /* A short last axis, such as colour, makes rows only together with the axis before it. */
-    for (int axis = region.rank; axis-- > 1 && run.row < 8;)
-        run.row *= (size_t)region.count[axis];
-    for (int axis = 0; axis < region.rank; axis++) {
-        head.at[axis] = cell[axis];
-        head.low[axis] = region.start[axis] - tdb_chunk_corner(tensor, cell, axis);
-        head.high[axis] = head.low[axis] + region.count[axis] - 1;
-    }
-    /* Zstandard has no segments, so each of the body's chunks would decode all of it. */
-    if (tdb_in_tail(tensor, cell))
-        run.least_saving = SIZE_MAX;
+    tdb_head_place(tensor, cell, &region, &head);
     return encode_and_put(tensor, source, &head, &run, values);
 }
 

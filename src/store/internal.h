@@ -9,11 +9,12 @@
 #include "base/memory.h"
 #include "store/batch.h"
 #include "store/btree.h"
+#include "store/format.h"
 #include "store/readers.h"
 #include "store/store.h"
 #include "store/vetting.h"
 
-enum { TDB_FORMAT_VERSION = 2, TDB_CHECKSUM_SIZE = 8, TDB_KEY_CHECK_SIZE = 4 };
+enum { TDB_CHECKSUM_SIZE = 8, TDB_KEY_CHECK_SIZE = 4 };
 enum { TDB_LONGEST_FILE_KEY = 1 + 8 + TDB_MAX_KEY, TDB_READER_SLOTS = 4094 };
 
 /* Everything is in LMDB's unnamed database. The first byte of a key names its table. */

@@ -1,7 +1,5 @@
 #include "txn/scales.h"
 
-#include <math.h>
-
 #include "dense/scales.h"
 
 /* The first is where a list is pruned; one write may take it up to the second. */
@@ -11,12 +9,6 @@ typedef struct adding {
     tdb_arena *arena;
     tdb_stored *to;
 } adding;
-
-static bool has_use_for_scales(const tdb_stored *tensor)
-{
-    const tdb_schema *schema = &tensor->schema;
-    return tdb_dtype_kind(schema->dtype) == TDB_KIND_FLOAT && !schema->sparse && !schema->tolerance;
-}
 
 static bool is_listed(const tdb_scales *scales, tdb_scale scale)
 {
@@ -70,22 +62,17 @@ tdb_status tdb_scales_prune(tdb_tensor *tensor)
     return TDB_OK;
 }
 
-/* Numbers that float32 holds may have been of either dtype, and the arithmetic with them. */
 tdb_status tdb_scales_add_packing(tdb_txn *txn, tdb_stored *to, double factor, double offset)
 {
-    if (!has_use_for_scales(to) || factor == 0 || !isfinite(factor) || !isfinite(offset))
-        return TDB_OK;
-    const bool may_be_single = (float)factor == factor && (float)offset == offset;
-    const bool likely_single = may_be_single && to->schema.dtype != TDB_FLOAT64;
-    tdb_scale both[] = {{factor, offset, likely_single}, {factor, offset, !likely_single}};
-    return add(&(adding){&txn->arena, to}, (tdb_scales){both, may_be_single ? 2 : 1});
+    tdb_scale room[2];
+    return add(&(adding){&txn->arena, to}, tdb_packing_scales(&to->schema, factor, offset, room));
 }
 
 tdb_status tdb_scales_inherit(tdb_stored *to, tdb_tensor *from, const tdb_region *region)
 {
     const tdb_stored *stored = &tdb_tensor_source(from)->now.stored;
     adding a = {&from->txn->arena, to};
-    if (!stored->scaled || !has_use_for_scales(to))
+    if (!stored->scaled || !tdb_has_use_for_scales(&to->schema))
         return TDB_OK;
     if (stored->schema.tolerance)
         return add(&a, (tdb_scales){(tdb_scale[]){tdb_tolerance_scale(&stored->schema)}, 1});

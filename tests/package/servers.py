@@ -99,11 +99,11 @@ class Server(http.server.ThreadingHTTPServer):
 
     request_queue_size = 1024
 
-    def __init__(self, folder, delay=0, certificate=None):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, folder, delay=0, certificate=None, host="127.0.0.1"):
+        super().__init__((host, 0), Handler)
         self.folder, self.delay, self.fault, self.tags = Path(folder), delay, lambda _: False, True
         self.requests, self.sent, self.parts, self.marks = [], [], None, {}
-        self.url = f"http{'s' * bool(certificate)}://127.0.0.1:{self.server_port}"
+        self.url = f"http{'s' * bool(certificate)}://{host}:{self.server_port}"
         if certificate:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             context.load_cert_chain(certificate)

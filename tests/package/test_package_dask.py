@@ -10,6 +10,7 @@ import dask.array as da
 import distributed
 import numpy as np
 import pytest
+import tblib.pickling_support
 import tensordb
 from numpy.testing import assert_array_equal
 from tensordb.dask import from_tensor, store
@@ -125,6 +126,18 @@ def test_sparse_blocks(db):
     store(array, db.path, "t")
     assert db["t"].sparse
     assert_array_equal(db["t"], VALUES * (VALUES > 700))
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [x for x in vars(tensordb).values() if isinstance(x, type) and issubclass(x, tensordb.Error)],
+)
+def test_errors_come_back_from_workers_as_they_were(kind):
+    error = kind("what went wrong")
+    error.detail = 7
+    tblib.pickling_support.install(error)  # as a worker does
+    back = pickle.loads(pickle.dumps(error))
+    assert (type(back), str(back), back.detail) == (kind, "what went wrong", 7)
 
 
 def reduce_during_commits(db, client):
