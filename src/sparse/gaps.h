@@ -12,7 +12,8 @@
 typedef struct tdb_ring {
     int64_t low;
     uint64_t length;
-    bool wraps; /* or else they only rise */
+    bool wraps;    /* or else they only rise */
+    uint64_t from; /* the place on it that the first gap starts at */
 } tdb_ring;
 
 /* For gaps of 4 bytes, whose ring is shorter than 2^31, then of 8. */
@@ -20,10 +21,10 @@ typedef const struct tdb_gap_kernels {
     void (*split)(size_t count, const int64_t *at, tdb_ring ring, void *gaps);
     /* False if the gaps lead off the ring. */
     bool (*join)(size_t count, const void *gaps, tdb_ring ring, int64_t *at);
-    /* Where the first coordinate in [least, most] is, or `count`; and where the last one ends, or
-     * 0. */
-    size_t (*skip_first)(size_t count, const int64_t *at, int64_t least, int64_t most);
-    size_t (*skip_last)(size_t count, const int64_t *at, int64_t least, int64_t most);
+    /* The same for just the coordinates in [least, most], and their places among all. Those
+     * bounds lie on the ring. Returns how many there are, or SIZE_MAX. */
+    size_t (*sift)(size_t count, const void *gaps, tdb_ring ring, int64_t least, int64_t most,
+                   uint32_t *places, int64_t *at);
 } tdb_gap_table[2];
 
 TDB_ISA_DECLARE(tdb_gap_table, tdb_gaps);

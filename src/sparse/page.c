@@ -1,167 +1,213 @@
-/* A page's bytes: the gaps of each axis that its entries vary along, then their values. */
+/* Laying out a page, and finding its columns again. */
+#include "sparse/page.h"
+
 #include "base/error.h"
 #include "codec/codec.h"
-#include "sparse/gaps.h"
-#include "sparse/sparse.h"
 
-static tdb_ring ring_of(const tdb_head *head, int axis)
+enum { LEAST_INDEXED = 1024, CHECK = 8 };
+
+static size_t marks_for(size_t count)
 {
-    return (tdb_ring){head->low[axis], (uint64_t)(head->high[axis] - head->low[axis]) + 1,
-                      axis > 0};
+    return (count - 1) / TDB_PAGE_PART;
 }
 
-static tdb_dtype gap_dtype(tdb_ring ring)
+/* The checksums that a column has of its own parts are at its end. */
+static uint64_t check_of(tdb_bytes column)
 {
-    return ring.length <= INT32_MAX ? TDB_INT32 : TDB_INT64;
+    enum { END = 64 };
+    if (column.size > END && tdb_checks_its_parts(column))
+        tdb_take_bytes(&column, column.size - END);
+    return tdb_checksum(column.data, column.size, 0);
 }
 
-static const struct tdb_gap_kernels *gap_kernels(tdb_ring ring)
+tdb_status tdb_page_check(const tdb_page *page, const tdb_page_column *column)
 {
-    return &(*TDB_ISA_PICK(tdb_gaps))[gap_dtype(ring) == TDB_INT64];
+    return !page->indexed || check_of(column->bytes) == column->check
+               ? TDB_OK
+               : TDB_DAMAGED("a column fails its checksum");
 }
 
-typedef struct decoding {
-    const tdb_head *head;
-    tdb_bytes columns[TDB_MAX_RANK + 1]; /* the last has the values */
-    tdb_span wanted;                     /* of the entries */
-    void *gaps;
-} decoding;
-
-static tdb_status find_columns(decoding *d, int rank, tdb_bytes in)
+/* In the order in which they are stored. Returns how many there are. */
+static size_t list_columns(tdb_page *page, tdb_page_column **list)
 {
-    for (int axis = 0; axis <= rank; axis++)
-        if (axis == rank || ring_of(d->head, axis).length > 1) {
-            d->columns[axis].size = tdb_take_le(&in, 4);
-            d->columns[axis].data = tdb_take_bytes(&in, d->columns[axis].size);
+    size_t count = 0;
+    if (page->runs)
+        list[count++] = &page->lengths;
+    for (int axis = 0; axis < page->rank; axis++)
+        if (tdb_ring_of(page->head, axis).length > 1)
+            list[count++] = &page->gaps[axis];
+    list[count++] = &page->values;
+    return count;
+}
+
+static bool index_fits(const tdb_page *page)
+{
+    for (size_t part = 1; part <= page->marks; part++)
+        for (int axis = 0; axis < page->rank; axis++)
+            if (tdb_page_mark(page, part, axis) >= tdb_ring_of(page->head, axis).length)
+                return false;
+    return page->runs <= page->count && (!page->runs || tdb_ring_of(page->head, 0).length > 1);
+}
+
+static tdb_status find_columns(tdb_page *page, tdb_bytes in)
+{
+    const tdb_bytes all = in;
+    tdb_page_column *list[TDB_MAX_RANK + 2];
+    page->indexed = tdb_take_le(&(tdb_bytes){in.data, in.size}, 4) == 0;
+    page->runs = page->indexed ? tdb_take_le(&in, 8) >> 32 : 0;
+    page->marks = page->indexed ? marks_for(page->count) : 0;
+    const size_t count = list_columns(page, list);
+    if (page->indexed) {
+        for (size_t i = 0; i < count; i++) {
+            list[i]->bytes.size = tdb_take_le(&in, 4);
+            list[i]->check = tdb_take_le(&in, CHECK);
         }
+        page->mark_bytes = tdb_take_bytes(&in, 8 * page->marks * (size_t)page->rank);
+        const uint64_t check = in.data ? tdb_checksum(all.data, all.size - in.size, 0) : 0;
+        if (tdb_take_le(&in, CHECK) != check || !in.data || !index_fits(page))
+            return TDB_DAMAGED("its index is malformed or fails its checksum");
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!page->indexed)
+            list[i]->bytes.size = tdb_take_le(&in, 4);
+        list[i]->bytes.data = tdb_take_bytes(&in, list[i]->bytes.size);
+    }
     return in.data ? TDB_OK : TDB_DAMAGED("its columns are malformed");
 }
 
-static tdb_status decode_axis(const decoding *d, int axis, int64_t *at)
-{
-    const tdb_ring ring = ring_of(d->head, axis);
-    if (ring.length == 1) {
-        tdb_fill_flat(d->wanted.end - d->wanted.first, sizeof *at, at + d->wanted.first, &ring.low);
-        return TDB_OK;
-    }
-    TDB_TRY(tdb_decode(gap_dtype(ring), (size_t)d->head->summary.cells, d->columns[axis],
-                       &(tdb_span){0, d->wanted.end}, d->gaps));
-    return gap_kernels(ring)->join(d->wanted.end, d->gaps, ring, at)
-               ? TDB_OK
-               : TDB_DAMAGED("its entries do not match its bounding box");
-}
-
-/* Decode the axes on which the region cuts the page, wanting fewer entries after each. */
-static tdb_status narrow(decoding *d, const tdb_region *region, const tdb_columns *out,
-                         tdb_axes *decoded)
-{
-    tdb_span *wanted = &d->wanted;
-    for (int axis = 0; axis < out->rank && wanted->first < wanted->end; axis++) {
-        const int64_t least = region->start[axis],
-                      most = least + (region->count[axis] - 1) * region->step[axis];
-        if (least <= d->head->low[axis] && d->head->high[axis] <= most)
-            continue;
-        TDB_TRY(decode_axis(d, axis, out->at[axis]));
-        *decoded |= (tdb_axes)1 << axis;
-        const struct tdb_gap_kernels *kernels = gap_kernels(ring_of(d->head, axis));
-        wanted->first += kernels->skip_first(wanted->end - wanted->first,
-                                             out->at[axis] + wanted->first, least, most);
-        wanted->end =
-            wanted->first + kernels->skip_last(wanted->end - wanted->first,
-                                               out->at[axis] + wanted->first, least, most);
-    }
-    return TDB_OK;
-}
-
-/* `out` comes with room for the page, and leaves as the part that is wanted. */
-static tdb_status decode(const tdb_stored *tensor, const tdb_head *head, const tdb_region *region,
-                         tdb_bytes payload, tdb_columns *out)
-{
-    decoding d = {head, .wanted = {0, out->count}, tdb_scratch(out->count * sizeof(int64_t))};
-    tdb_axes decoded = 0;
-    TDB_TRY(d.gaps ? find_columns(&d, out->rank, payload) : TDB_ENOMEM);
-    if (region)
-        TDB_TRY(narrow(&d, region, out, &decoded));
-    if (d.wanted.first < d.wanted.end) {
-        for (int axis = 0; axis < out->rank; axis++)
-            if (!tdb_has_axis(decoded, axis))
-                TDB_TRY(decode_axis(&d, axis, out->at[axis]));
-        tdb_span values = d.wanted;
-        TDB_TRY(tdb_decode(tensor->schema.dtype, out->count, d.columns[out->rank], &values,
-                           out->values));
-    }
-    tdb_columns_slice(out, d.wanted.first, d.wanted.end, out);
-    return TDB_OK;
-}
-
-tdb_status tdb_page_load(const tdb_stored *tensor, const tdb_head *head, const tdb_region *region,
-                         tdb_columns *columns)
+tdb_status tdb_page_open(tdb_page *page, const tdb_stored *tensor, const tdb_head *head, bool whole)
 {
     tdb_bytes payload;
-    tdb_columns room;
-    tdb_columns_slice(columns, columns->count, columns->count + (size_t)head->summary.cells, &room);
-    tdb_arena_mark mark = tdb_scratch_mark();
-    tdb_status status = tdb_block_payload(tensor, head, false, &payload);
-    if (!status)
-        status = tdb_block_blame(tensor, head->at, decode(tensor, head, region, payload, &room));
-    tdb_scratch_release(mark);
-    if (!status)
-        tdb_columns_append(columns, &room);
-    return status;
+    page->head = head;
+    page->rank = tensor->schema.rank;
+    page->count = (size_t)head->summary.cells;
+    TDB_TRY(tdb_block_payload(tensor, head, !whole, &payload));
+    return tdb_block_blame(tensor, head->at, find_columns(page, payload));
 }
 
-static tdb_status encode_column(tdb_encodable run, const void *values, uint8_t **out)
+/* ---- Storing ---- */
+
+typedef struct encoding {
+    const tdb_columns *entries;
+    bool indexed;
+    size_t runs;
+    int64_t *ends, *rows; /* of those */
+    void *gaps;
+    uint8_t *listing, *end; /* where the index describes the next column, and where that goes */
+} encoding;
+
+static tdb_status find_runs(encoding *e)
 {
-    /* A slower column must win half a byte an entry, since the others stay as they are. */
-    size_t size;
-    run.least_saving = run.count / 2;
-    TDB_TRY(tdb_encode(&run, values, *out + 4, &size));
-    *out = tdb_put_le(*out, size, 4) + size;
+    const tdb_columns *entries = e->entries;
+    const size_t most = (size_t)(entries->at[0][entries->count - 1] - entries->at[0][0]) + 1;
+    if (!e->indexed || !tdb_columns_have_long_rows(entries) || most == 1)
+        return TDB_OK;
+    if (!(e->ends = tdb_scratch(2 * most * sizeof *e->ends)))
+        return TDB_ENOMEM;
+    e->rows = e->ends + most;
+    for (size_t first = 0; first < entries->count; first = (size_t)e->ends[e->runs++]) {
+        e->rows[e->runs] = entries->at[0][first];
+        e->ends[e->runs] = (int64_t)tdb_columns_row_end(entries, first);
+    }
     return TDB_OK;
 }
 
-static void find_bounds(const tdb_columns *columns, tdb_head *head)
+/* The first axis ascends, and within a run so does the second. */
+static void find_bounds(const encoding *e, tdb_head *head)
 {
     const tdb_fold_kernels *least = tdb_fold_kernels_for(TDB_FOLD_MIN, TDB_INT64),
                            *most = tdb_fold_kernels_for(TDB_FOLD_MAX, TDB_INT64);
-    for (int axis = 0; axis < columns->rank; axis++) {
-        head->low[axis] = columns->at[axis][0];
-        head->high[axis] = columns->at[axis][columns->count - 1];
-        if (axis == 0)
-            continue;
-        least->rows(&(tdb_states){.value = &head->low[axis]}, 1, columns->count, columns->at[axis]);
-        most->rows(&(tdb_states){.value = &head->high[axis]}, 1, columns->count, columns->at[axis]);
+    const size_t count = e->entries->count;
+    for (int axis = 0; axis < e->entries->rank; axis++) {
+        const int64_t *at = e->entries->at[axis];
+        int64_t *low = &head->low[axis], *high = &head->high[axis];
+        *low = at[0];
+        *high = at[count - 1];
+        if (axis == 1 && e->runs) {
+            for (size_t run = 0; run + 1 < e->runs; run++) {
+                *low = tdb_min(*low, at[e->ends[run]]);
+                *high = tdb_max(*high, at[e->ends[run] - 1]);
+            }
+        } else if (axis) {
+            least->rows(&(tdb_states){.value = low}, 1, count, at);
+            most->rows(&(tdb_states){.value = high}, 1, count, at);
+        }
     }
+}
+
+static tdb_status put_column(encoding *e, tdb_encodable run, const void *values)
+{
+    /* A slower column must win half a byte an entry, since the others stay as they are. */
+    size_t size;
+    uint8_t *start = e->end + (e->indexed ? 0 : 4);
+    run.least_saving = e->entries->count / 2;
+    run.read_in_parts = e->indexed;
+    TDB_TRY(tdb_encode(&run, values, start, &size));
+    if (e->indexed)
+        e->listing =
+            tdb_put_le(tdb_put_le(e->listing, size, 4), check_of((tdb_bytes){start, size}), CHECK);
+    else
+        tdb_put_le(e->end, size, 4);
+    e->end = start + size;
+    return TDB_OK;
+}
+
+static tdb_status put_gaps(encoding *e, size_t count, const int64_t *at, tdb_ring ring)
+{
+    if (ring.length == 1)
+        return TDB_OK;
+    tdb_gap_kernels_for(ring)->split(count, at, ring, e->gaps);
+    return put_column(e, (tdb_encodable){tdb_gap_dtype(ring), count}, e->gaps);
+}
+
+static size_t index_size(const encoding *e, const tdb_head *head)
+{
+    const int rank = e->entries->rank;
+    tdb_page_column *list[TDB_MAX_RANK + 2];
+    const size_t columns = list_columns(&(tdb_page){head, rank, .runs = e->runs}, list);
+    return 8 + columns * (4 + CHECK) + 8 * marks_for(e->entries->count) * (size_t)rank + CHECK;
+}
+
+static void finish_index(const encoding *e, const tdb_head *head, const uint8_t *payload)
+{
+    uint8_t *at = e->listing;
+    for (size_t next = TDB_PAGE_PART; next < e->entries->count; next += TDB_PAGE_PART)
+        for (int axis = 0; axis < e->entries->rank; axis++)
+            at = tdb_put_le(at, (uint64_t)(e->entries->at[axis][next - 1] - head->low[axis]), 8);
+    tdb_put_le(at, tdb_checksum(payload, (size_t)(at - payload), 0), CHECK);
 }
 
 static tdb_status encode_and_put(tdb_stored *tensor, tdb_head *head, const tdb_columns *columns)
 {
     const size_t count = columns->count;
-    const tdb_dtype dtype = tensor->schema.dtype;
-    size_t room =
-        (size_t)columns->rank * (4 + tdb_encode_bound(&(tdb_encodable){TDB_UINT64, count})) + 4 +
-        tdb_encode_bound(&(tdb_encodable){dtype, count});
-    uint8_t *gaps = tdb_scratch(count * sizeof(uint64_t)), *payload = tdb_scratch(room),
-            *end = payload;
-    if (!gaps || !payload)
-        return TDB_ENOMEM;
     const void *values = columns->values;
-    tdb_encodable run = {dtype, count};
+    tdb_encodable run = {tensor->schema.dtype, count};
+    encoding e = {columns, count >= LEAST_INDEXED, .gaps = tdb_scratch(count * sizeof(uint64_t))};
+    TDB_TRY(e.gaps ? find_runs(&e) : TDB_ENOMEM);
     TDB_TRY(tdb_snap_copy(&tensor->schema, count, &values));
     TDB_TRY(tdb_tolerance_scales(&tensor->schema, &run.scales));
-    find_bounds(columns, head);
-    tdb_summarize(dtype, count, values, &head->summary);
-    for (int axis = 0; axis < columns->rank; axis++) {
-        const tdb_ring ring = ring_of(head, axis);
-        if (ring.length == 1)
-            continue;
-        gap_kernels(ring)->split(count, columns->at[axis], ring, gaps);
-        TDB_TRY(encode_column((tdb_encodable){gap_dtype(ring), count}, gaps, &end));
+    find_bounds(&e, head);
+    tdb_summarize(run.dtype, count, values, &head->summary);
+    const size_t index = index_size(&e, head),
+                 of_gaps = tdb_encode_bound(&(tdb_encodable){TDB_UINT64, count});
+    uint8_t *payload =
+        tdb_scratch(index + (size_t)(columns->rank + 1) * of_gaps + tdb_encode_bound(&run));
+    if (!payload)
+        return TDB_ENOMEM;
+    e.listing = tdb_put_le(tdb_put_le(payload, 0, 4), e.runs, 4);
+    e.end = payload + (e.indexed ? index : 0);
+    if (e.runs) {
+        TDB_TRY(put_gaps(&e, e.runs, e.ends, tdb_ring_of_ends(count)));
+        TDB_TRY(put_gaps(&e, e.runs, e.rows, tdb_ring_of(head, 0)));
     }
-    TDB_TRY(encode_column(run, values, &end));
+    for (int axis = e.runs > 0; axis < columns->rank; axis++)
+        TDB_TRY(put_gaps(&e, count, columns->at[axis], tdb_ring_of(head, axis)));
+    TDB_TRY(put_column(&e, run, values));
+    if (e.indexed)
+        finish_index(&e, head, payload);
     tdb_head old;
     TDB_TRY(tdb_head_get(tensor, head->at, &old));
-    return tdb_block_put(tensor, &old, head, (tdb_bytes){payload, (size_t)(end - payload)});
+    return tdb_block_put(tensor, &old, head, (tdb_bytes){payload, (size_t)(e.end - payload)});
 }
 
 tdb_status tdb_page_store(tdb_stored *tensor, const int64_t *key, const tdb_columns *columns)
@@ -182,7 +228,7 @@ tdb_overlap tdb_page_overlap(const tdb_head *head, const tdb_region *region)
             tdb_region_clip(region, axis, head->low[axis], head->high[axis] + 1, NULL);
         if (cells == 0)
             return TDB_OVERLAP_NONE;
-        if ((uint64_t)cells < ring_of(head, axis).length)
+        if ((uint64_t)cells < tdb_ring_of(head, axis).length)
             overlap = TDB_OVERLAP_SOME;
     }
     return overlap;

@@ -3,11 +3,17 @@
 #include "sparse/sparse.h"
 #include "store/foresight.h"
 
-typedef tdb_status page_fn(void *context, const tdb_head *head, tdb_overlap overlap);
+/* Whether a page reaches `bound`, so that the next is past it. */
+static bool reaches(const tdb_head *head, int rank, const int64_t *bound)
+{
+    int64_t last[TDB_MAX_RANK]; /* an entry lies there or later */
+    memcpy(last, head->low, (size_t)rank * sizeof *last);
+    last[0] = head->high[0];
+    return bound && tdb_coordinates_compare(rank, last, bound) >= 0;
+}
 
-/* Visit the pages whose keys say that they may hold cells of the region in [low, high). */
-static tdb_status each_page(const tdb_scan *scan, const int64_t *low, const int64_t *high,
-                            page_fn *visit, void *context)
+tdb_status tdb_scan_pages(const tdb_scan *scan, const int64_t *low, const int64_t *high,
+                          tdb_page_fn *visit, void *context)
 {
     const tdb_region *region = scan->region;
     const int rank = region->rank;
@@ -24,6 +30,8 @@ static tdb_status each_page(const tdb_scan *scan, const int64_t *low, const int6
         if (!head.found || (high && tdb_coordinates_compare(rank, head.at, high) >= 0))
             break;
         TDB_TRY(visit(context, &head, tdb_page_overlap(&head, region)));
+        if (reaches(&head, rank, high))
+            break;
         TDB_TRY(tdb_head_seek(scan->tensor, head.at, TDB_SEEK_AFTER, &head));
         if (!head.found)
             break;
@@ -38,23 +46,26 @@ static tdb_status list_page(void *context, const tdb_head *head, tdb_overlap ove
     return !overlap || TDB_LIST_PUSH((heads *)context, *head) ? TDB_OK : TDB_ENOMEM;
 }
 
-static tdb_status load_pages(const tdb_scan *scan, const heads *pages, tdb_columns *out)
+static tdb_status load_pages(const tdb_scan *scan, const heads *pages, const tdb_wanted *wanted,
+                             tdb_columns *out)
 {
     size_t total = 0;
     for (size_t i = 0; i < pages->count; i++)
         total += (size_t)pages->items[i].summary.cells;
     TDB_TRY(tdb_columns_create(out, scan->sorted.rank, scan->sorted.size, total));
     for (size_t i = 0; i < pages->count; i++)
-        TDB_TRY(tdb_page_load(scan->tensor, &pages->items[i], scan->region, out));
+        TDB_TRY(tdb_page_load(scan->tensor, &pages->items[i], wanted, out));
     return TDB_OK;
 }
 
 static tdb_status read_pages(const tdb_sorted *sorted, const int64_t *low, const int64_t *high,
                              tdb_columns *out)
 {
+    const tdb_scan *scan = sorted->context;
+    const tdb_wanted wanted = {scan->region, low, high};
     heads pages = {0};
-    tdb_status status = each_page(sorted->context, low, high, list_page, &pages);
-    if (!status && !(status = load_pages(sorted->context, &pages, out)))
+    tdb_status status = tdb_scan_pages(scan, low, high, list_page, &pages);
+    if (!status && !(status = load_pages(scan, &pages, &wanted, out)))
         tdb_columns_clip(out, low, high);
     tdb_free(pages.items);
     return status;
@@ -91,7 +102,7 @@ static tdb_status expect_page(void *scan, const tdb_head *head, tdb_overlap over
 
 tdb_status tdb_scan_expect(const tdb_scan *scan, const int64_t *low, const int64_t *high)
 {
-    return each_page(scan, low, high, expect_page, (void *)scan);
+    return tdb_scan_pages(scan, low, high, expect_page, (void *)scan);
 }
 
 static tdb_status want_index(const tdb_stored *tensor, const tdb_region *region)
@@ -102,33 +113,41 @@ static tdb_status want_index(const tdb_stored *tensor, const tdb_region *region)
     return tdb_blocks_want(tensor, region->start, last);
 }
 
-tdb_status tdb_scan_open(tdb_scan *scan, const tdb_stored *tensor, const tdb_region *region)
+void tdb_scan_init(tdb_scan *scan, const tdb_stored *tensor, const tdb_region *region)
 {
     const tdb_schema *schema = &tensor->schema;
     *scan = (tdb_scan){{schema->rank, tdb_dtype_size(schema->dtype), schema->shape, .typical = 1,
                         .read = read_pages, .context = scan},
                        tensor,
                        region};
+}
+
+tdb_status tdb_scan_open(tdb_scan *scan, const tdb_stored *tensor, const tdb_region *region)
+{
+    tdb_scan_init(scan, tensor, region);
     if (tdb_records_are_remote(tensor->view.records))
         TDB_TRY(want_index(tensor, region));
-    return each_page(scan, NULL, NULL, survey_page, scan);
+    return tdb_scan_pages(scan, NULL, NULL, survey_page, scan);
 }
 
 static tdb_status find_in_page(const tdb_stored *tensor, const tdb_head *head, const int64_t *cell,
                                void *value)
 {
     tdb_columns page;
+    int64_t next[TDB_MAX_RANK];
     tdb_region only = {tensor->schema.rank};
     for (int axis = 0; axis < only.rank; axis++) {
-        only.start[axis] = cell[axis];
+        only.start[axis] = next[axis] = cell[axis];
         only.count[axis] = only.step[axis] = 1;
     }
     if (!tdb_page_overlap(head, &only))
         return TDB_OK;
     TDB_TRY(tdb_columns_create(&page, only.rank, tdb_dtype_size(tensor->schema.dtype),
                                (size_t)head->summary.cells));
-    TDB_TRY(tdb_page_load(tensor, head, &only, &page));
-    if (page.count) /* entries that agree on the first axes are neighbours, so this is the cell */
+    next[only.rank - 1]++;
+    TDB_TRY(tdb_page_load(tensor, head, &(tdb_wanted){&only, cell, next}, &page));
+    tdb_columns_clip(&page, cell, next);
+    if (page.count)
         memcpy(value, page.values, page.size);
     return TDB_OK;
 }

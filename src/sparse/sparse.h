@@ -9,12 +9,24 @@
 #include "sparse/sorted.h"
 #include "store/blocks.h"
 
-/* page.c */
+/* page_read.c */
 
-/* Add the page's entries to `columns`, which have room for all. With an ascending `region`, those
- * before the first that may lie on it, and after the last, are left out. */
-tdb_status tdb_page_load(const tdb_stored *tensor, const tdb_head *head, const tdb_region *region,
+/* The entries in [low, high) that lie on an ascending region. */
+typedef struct tdb_wanted {
+    const tdb_region *region;
+    const int64_t *low, *high;
+} tdb_wanted;
+
+/* Add the wanted entries of a page, and perhaps some others, to `columns`, which have room for all.
+ * If those were empty they may then start further on. NULL wants all, with every check. */
+tdb_status tdb_page_load(const tdb_stored *tensor, const tdb_head *head, const tdb_wanted *wanted,
                          tdb_columns *columns);
+
+/* How many of them, at most, judged by the first axis. */
+tdb_status tdb_page_count(const tdb_stored *tensor, const tdb_head *head, const tdb_wanted *wanted,
+                          int64_t *count);
+
+/* page.c */
 tdb_status tdb_page_store(tdb_stored *tensor, const int64_t *key, const tdb_columns *columns);
 
 typedef enum tdb_overlap { TDB_OVERLAP_NONE, TDB_OVERLAP_SOME, TDB_OVERLAP_ALL } tdb_overlap;
@@ -40,6 +52,14 @@ tdb_status tdb_scan_open(tdb_scan *scan, const tdb_stored *tensor, const tdb_reg
 
 /* Of a store on a server: the entries in [low, high) will surely be read. */
 tdb_status tdb_scan_expect(const tdb_scan *scan, const int64_t *low, const int64_t *high);
+
+/* The same without a look at any page, so with no cuts or counts: for reads of small ranges. */
+void tdb_scan_init(tdb_scan *scan, const tdb_stored *tensor, const tdb_region *region);
+
+/* Visit the pages whose keys say that they may hold cells of the region in [low, high). */
+typedef tdb_status tdb_page_fn(void *context, const tdb_head *head, tdb_overlap overlap);
+tdb_status tdb_scan_pages(const tdb_scan *scan, const int64_t *low, const int64_t *high,
+                          tdb_page_fn *visit, void *context);
 
 /* The value of one cell. */
 tdb_status tdb_sparse_get(const tdb_stored *tensor, const int64_t *cell, void *value);

@@ -180,6 +180,12 @@ tdb_status tdb_head_seek(const tdb_stored *tensor, const int64_t *at, tdb_seek s
     return tdb_block_blame(tensor, at, head_seek(tensor, at, seek, head));
 }
 
+/* A page that starts with 0 has an index: see sparse/page.h. */
+static bool checks_its_parts(const tdb_stored *tensor, tdb_bytes payload)
+{
+    return tensor->schema.sparse ? !tdb_take_le(&payload, 4) : tdb_checks_its_parts(payload);
+}
+
 static tdb_status find_payload(const tdb_stored *tensor, const tdb_head *head, bool parts_will_do,
                                tdb_bytes *payload)
 {
@@ -188,7 +194,7 @@ static tdb_status find_payload(const tdb_stored *tensor, const tdb_head *head, b
                           head->digest, payload));
     if (!payload->data || payload->size != (size_t)head->size)
         return TDB_DAMAGED("its values are missing");
-    return (parts_will_do && tdb_checks_its_parts(*payload)) ||
+    return (parts_will_do && checks_its_parts(tensor, *payload)) ||
                    tdb_checksum(payload->data, payload->size, 0) == head->digest
                ? TDB_OK
                : TDB_DAMAGED("a record fails its checksum");

@@ -243,16 +243,38 @@ class Reader:
         return [word.decode() for word in words], kind, ends
 
     def page(self, data, dtype, count, box):
-        def column(dtype):
-            return self.decode(Bytes(data.take(data.int(4))), np.dtype(dtype), count)
+        columns, runs, marks = self.columns_of_page(data, count, box)
+
+        def column(dtype, count):
+            return self.decode(Bytes(next(columns)), np.dtype(dtype), count)
 
         at = np.tile([low for low, _ in box], (count, 1))
+        lengths = column("i4", runs) if runs else None
         for axis, (low, high) in enumerate(box):
             kind = None if low == high else "i4" if high - low + 1 < 2**31 else "i8"
             self.met.add(("gaps", kind))
-            for i, total in enumerate(accumulate(column(kind).tolist() if kind else [])):
-                at[i, axis] = low + total % (high - low + 1)
-        return at, column(dtype)
+            by_run = runs and axis == 0
+            if kind:
+                gaps = column(kind, runs if by_run else count).tolist()
+                own = [low + total % (high - low + 1) for total in accumulate(gaps)]
+                at[:, axis] = np.repeat(own, lengths if by_run else 1)
+        assert marks in (None, (at[4095:-1:4096] - [low for low, _ in box]).ravel().tolist())
+        return at, column(dtype, count)
+
+    def columns_of_page(self, data, count, box):
+        payload, varying = data.rest, sum(low < high for low, high in box)
+        if any(payload[:4]):
+            return (data.take(data.int(4)) for _ in range(varying + 1)), 0, None
+        _, runs = data.int(4), data.int(4)
+        listed = [(data.int(4), data.int(8)) for _ in range(bool(runs) + varying + 1)]
+        marks = [data.int(8) for _ in range((count - 1) // 4096 * len(box))]
+        assert xxh3(payload[: len(payload) - len(data.rest)]) == data.int(8)
+        self.met.add(("index", bool(runs), bool(marks)))
+        columns = [data.take(size) for size, _ in listed]
+        for column, (_, check) in zip(columns, listed):
+            numbers = 13 + int.from_bytes(column[1:5], "little") if column[0] == 5 else 0
+            assert check == xxh3(column[-64:] if column[numbers] == 4 else column)
+        return iter(columns), runs, marks
 
     def decode(self, data, dtype, count):
         tag = data.int(1)

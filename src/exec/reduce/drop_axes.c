@@ -168,20 +168,28 @@ static tdb_status add_tile(const tdb_reducer *reducer, const tdb_partial *partia
     return TDB_OK;
 }
 
-static void add_entries(const tdb_reducer *r, const tdb_partial *partial,
-                        const tdb_columns *entries)
+static void find_slots(const tdb_reducer *r, const tdb_partial *partial, const tdb_columns *entries,
+                       int64_t *slots)
 {
-    int64_t slots[TDB_STRIP], strides[TDB_MAX_RANK], stride = 1, origin = 0;
+    int64_t strides[TDB_MAX_RANK], stride = 1, origin = 0;
     for (int axis = partial->rank; axis--; stride *= partial->count[axis]) {
         const bool matters = !tdb_has_axis(r->folding.spec.axes, axis) && partial->count[axis] > 1;
         strides[axis] = matters ? stride : 0;
         origin -= partial->start[axis] * strides[axis];
     }
+    tdb_columns_offsets(entries, origin, strides, slots);
+}
+
+static void add_entries(const tdb_reducer *r, const tdb_partial *partial,
+                        const tdb_columns *entries)
+{
     /* The outputs of a matrix's columns are their coordinates, which need no copy. */
     const int last = partial->rank - 1;
-    const bool by_last = !origin && strides[last] && partial->count[last] == partial->outputs;
+    const bool by_last = !tdb_has_axis(r->folding.spec.axes, last) && !partial->start[last] &&
+                         partial->count[last] == partial->outputs;
+    int64_t slots[TDB_STRIP];
     if (!by_last)
-        tdb_columns_offsets(entries, origin, strides, slots);
+        find_slots(r, partial, entries, slots);
     tdb_partial_add_at(r, partial, entries->count, by_last ? entries->at[last] : slots,
                        entries->values, NULL);
 }
@@ -197,4 +205,5 @@ static void count_cells(const tdb_reducer *r, const tdb_partial *partial, tdb_mu
         cells[k] = each;
 }
 
-const tdb_cell_map tdb_drop_axes_map = {add_tile, add_entries, count_cells, .drops_axes = true};
+const tdb_cell_map tdb_drop_axes_map = {add_tile, add_entries, count_cells, find_slots,
+                                        .drops_axes = true};

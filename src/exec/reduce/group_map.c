@@ -73,6 +73,12 @@ static tdb_status add_tile(const tdb_reducer *r, const tdb_partial *partial, con
     return TDB_ISA_PICK(tdb_slot_kernels)->fold(r, partial, &slots, values, indices);
 }
 
+static void find_slots(const tdb_reducer *r, const tdb_partial *partial, const tdb_columns *entries,
+                       int64_t *slots)
+{
+    tdb_slots_of_entries(tdb_group_map_of(r), partial, entries, slots);
+}
+
 static void add_entries(const tdb_reducer *r, const tdb_partial *partial,
                         const tdb_columns *entries)
 {
@@ -122,5 +128,5 @@ static void count_cells(const tdb_reducer *r, const tdb_partial *partial, tdb_mu
     }
 }
 
-const tdb_cell_map tdb_group_map_base = {add_tile, add_entries,      count_cells,
-                                         reach,    tdb_batch_groups, tdb_find_group_source};
+const tdb_cell_map tdb_group_map_base = {
+    add_tile, add_entries, count_cells, find_slots, reach, tdb_batch_groups, tdb_find_group_source};

@@ -90,13 +90,74 @@ void tdb_partial_add_at(const tdb_reducer *r, const tdb_partial *partial, size_t
         gaps[slots[i]] += indices[i] == gaps[slots[i]];
 }
 
+void tdb_partial_add_run(const tdb_reducer *r, const tdb_partial *partial, int64_t slot,
+                         size_t count, const void *values)
+{
+    const tdb_states state = tdb_states_from(r, &partial->states, slot);
+    r->folding.kernels->rows(&state, 1, count, values);
+    if (partial->taken)
+        partial->taken[slot] += (int64_t)count;
+}
+
+/* Whether all of a row has one output; or else, outputs that lie as its columns do. */
+static bool folds_rows_whole(const tdb_reducer *r, const tdb_partial *partial)
+{
+    return r->map->drops_axes && (r->folding.spec.axes | 1) == tdb_all_axes(partial->rank);
+}
+
+static bool keeps_columns(const tdb_reducer *r, const tdb_partial *partial)
+{
+    return partial->rank == 2 && !tdb_has_axis(r->folding.spec.axes, 1) && !partial->start[1];
+}
+
+/* `slot` is that of the row's first entry. */
+static void add_row(const tdb_reducer *r, const tdb_partial *partial, int64_t slot,
+                    const tdb_columns *row)
+{
+    if (folds_rows_whole(r, partial)) {
+        tdb_partial_add_run(r, partial, slot, row->count, row->values);
+        return;
+    }
+    const int64_t origin = slot - row->at[1][0];
+    const tdb_partial line = {.states = tdb_states_from(r, &partial->states, origin),
+                              .taken = partial->taken ? partial->taken + origin : NULL};
+    tdb_partial_add_at(r, &line, row->count, row->at[1], row->values, NULL);
+}
+
+/* The map is asked only about the first entry of each. */
+static void add_rows(const tdb_reducer *r, const tdb_partial *partial, const tdb_columns *entries)
+{
+    enum { AT_ONCE = 32 };
+    int64_t cells[TDB_MAX_RANK][AT_ONCE], slots[AT_ONCE];
+    size_t bounds[AT_ONCE + 1] = {0};
+    tdb_columns heads = {entries->rank}, row;
+    for (; bounds[0] < entries->count; bounds[0] = bounds[heads.count]) {
+        for (heads.count = 0; heads.count < AT_ONCE && bounds[heads.count] < entries->count;
+             heads.count++) {
+            for (int axis = 0; axis < heads.rank; axis++)
+                (heads.at[axis] = cells[axis])[heads.count] =
+                    entries->at[axis][bounds[heads.count]];
+            bounds[heads.count + 1] = tdb_columns_row_end(entries, bounds[heads.count]);
+        }
+        r->map->find_slots(r, partial, &heads, slots);
+        for (size_t i = 0; i < heads.count; i++) {
+            tdb_columns_slice(entries, bounds[i], bounds[i + 1], &row);
+            if (slots[i] >= 0)
+                add_row(r, partial, slots[i], &row);
+        }
+    }
+}
+
 void tdb_partial_add_entries(const tdb_reducer *r, const tdb_partial *partial,
                              const tdb_columns *entries)
 {
     if (partial->outputs == 1 && r->map->drops_axes) {
-        r->folding.kernels->rows(&partial->states, 1, entries->count, entries->values);
-        if (partial->taken)
-            *partial->taken += (int64_t)entries->count;
+        tdb_partial_add_run(r, partial, 0, entries->count, entries->values);
+        return;
+    }
+    if (r->map->find_slots && tdb_columns_have_long_rows(entries) &&
+        (folds_rows_whole(r, partial) || keeps_columns(r, partial))) {
+        add_rows(r, partial, entries);
         return;
     }
     for (size_t first = 0; first < entries->count; first += TDB_STRIP) {

@@ -34,7 +34,11 @@ typedef struct tdb_cell_map {
     /* How many cells each of the partial's outputs has. NULL if the map sees to the fill itself. */
     void (*count_cells)(const tdb_reducer *r, const tdb_partial *partial, tdb_multitude *cells);
 
-    /* The rest may be NULL. Narrow all the `outputs` along the fold's axes to those that some cells
+    /* The rest may be NULL. The places in the partial of the outputs of up to TDB_STRIP entries,
+     * negative for none. With it, long rows are added whole. */
+    void (*find_slots)(const tdb_reducer *r, const tdb_partial *partial, const tdb_columns *entries,
+                       int64_t *slots);
+    /* Narrow all the `outputs` along the fold's axes to those that some cells
      * reach, which may be none. */
     void (*reach)(const tdb_reducer *r, const tdb_box *cells, tdb_box *outputs);
     /* So that a result can be computed as it is read: cut those axes into batches, of at most so
@@ -99,6 +103,9 @@ tdb_status tdb_partial_create(const tdb_reducer *r, tdb_partial *partial);
 /* `indices` are those of the entries among their outputs' cells, ascending for each; or NULL. */
 void tdb_partial_add_at(const tdb_reducer *r, const tdb_partial *partial, size_t count,
                         const int64_t *slots, const void *values, const int64_t *indices);
+/* Values that all have one output, for a fold without an index. */
+void tdb_partial_add_run(const tdb_reducer *r, const tdb_partial *partial, int64_t slot,
+                         size_t count, const void *values);
 void tdb_partial_add_entries(const tdb_reducer *r, const tdb_partial *partial,
                              const tdb_columns *entries);
 

@@ -92,13 +92,9 @@ static tdb_status find_rows(const tdb_columns *in, rows *found)
 static void add_rows(const tdb_reducer *r, const tdb_partial *partial, const rows *found,
                      const int64_t *slots, const char *values)
 {
-    for (size_t row = 0, first = 0; row < found->heads.count; first = found->ends[row++]) {
-        const tdb_states state = tdb_states_from(r, &partial->states, slots[row]);
-        r->folding.kernels->rows(&state, 1, found->ends[row] - first,
-                                 values + first * found->heads.size);
-        if (partial->taken)
-            partial->taken[slots[row]] += (int64_t)(found->ends[row] - first);
-    }
+    for (size_t row = 0, first = 0; row < found->heads.count; first = found->ends[row++])
+        tdb_partial_add_run(r, partial, slots[row], found->ends[row] - first,
+                            values + first * found->heads.size);
 }
 
 static tdb_status fold_range(void *context, const tdb_columns *entries)

@@ -5,7 +5,7 @@
 #include "kernel/isa/scalar.h"
 #include "kernel/isa/tables.h"
 
-enum { LANES = 32, BAND = 64 };
+enum { LANES = 32, BAND = 64, AHEAD = 32 };
 
 /* Run `step` for lane j and element i, over `length` elements. */
 #define FOR_LANES(length, step)                                        \
@@ -101,6 +101,16 @@ enum { LANES = 32, BAND = 64 };
     }                                                                   \
     return total;
 
+/* For how many slots to fetch a later one's state: none if a few show that all stay in L2. */
+static inline size_t worth_fetching(size_t count, const int64_t *slots, size_t size)
+{
+    enum { NEAR = 512 << 10 };
+    if (count <= AHEAD)
+        return 0;
+    const int64_t reach = slots[0] | slots[count / 3] | slots[count / 2] | slots[count - 1];
+    return (size_t)reach * size < NEAR ? 0 : count - AHEAD;
+}
+
 #define DEFINE_STATE(name, T, S, identity, combine)                                              \
     static void name##_start(const tdb_states *states, size_t outputs)                           \
     {                                                                                            \
@@ -113,10 +123,13 @@ enum { LANES = 32, BAND = 64 };
     {                                                                                            \
         (void)indices;                                                                           \
         S *restrict value = states->value;                                                       \
-        for (size_t i = 0; i < count; i++) {                                                     \
-            __builtin_prefetch(value + slots[i + 32 < count ? i + 32 : i], 1);                   \
+        size_t i = 0;                                                                            \
+        for (const size_t end = worth_fetching(count, slots, sizeof(S)); i < end; i++) {         \
+            __builtin_prefetch(value + slots[i + AHEAD], 1);                                     \
             value[slots[i]] = (S)combine(value[slots[i]], (S)((const T *)x)[i]);                 \
         }                                                                                        \
+        _Pragma("GCC unroll 4") for (; i < count; i++) value[slots[i]] =                         \
+            (S)combine(value[slots[i]], (S)((const T *)x)[i]);                                   \
     }                                                                                            \
     static void name##_merge(const tdb_states *states, size_t outputs, const tdb_states *others) \
     {                                                                                            \
@@ -318,6 +331,15 @@ static void moments_merge(const tdb_states *states, size_t outputs, const tdb_st
     join_all_moments(states, 0, outputs, others->value, others->count, others->spread);
 }
 
+/* Welford's step. */
+static inline void add_to_moments(double *mean, double *count, double *spread, double x)
+{
+    const double total = *count + 1, step = x - *mean, moved = *mean + step / total;
+    *spread += step * (x - moved);
+    *mean = moved;
+    *count = total;
+}
+
 #define NEVER(a) false
 #define DEFINE_MOMENTS(name, T, skipped)                                                     \
     static void name##_scatter(const tdb_states *states, size_t count, const int64_t *slots, \
@@ -325,10 +347,11 @@ static void moments_merge(const tdb_states *states, size_t outputs, const tdb_st
     {                                                                                        \
         (void)indices;                                                                       \
         const T *x = elements;                                                               \
+        double *restrict mean = states->value, *restrict number = states->count,             \
+                         *restrict spread = states->spread;                                  \
         for (size_t i = 0; i < count; i++)                                                   \
             if (!skipped(x[i]))                                                              \
-                join_moments((double *)states->value + slots[i], states->count + slots[i],   \
-                             states->spread + slots[i], x[i], 1, x[i] - x[i]);               \
+                add_to_moments(mean + slots[i], number + slots[i], spread + slots[i], x[i]); \
     }
 
 /* ---- Every fold for every dtype ---- */

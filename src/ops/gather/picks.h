@@ -3,7 +3,13 @@
 #pragma once
 
 #include "base/spill.h"
-#include "sparse/sorted.h"
+#include "exec/sparse/entries.h"
+
+/* A scan serves picks of at least this part of an axis well. */
+enum { TDB_MOST_THINNING = 4 };
+
+/* rows.c: a stream for a selection that is better read row by row, or else NULL. */
+tdb_entry_planner tdb_plan_stored_rows;
 
 /* All zero is empty. It must not be moved once it is open. */
 typedef struct tdb_picks {

@@ -211,12 +211,11 @@ static tdb_footprint footprint(const tdb_stream *stream)
 /* A thin selection is kept, as each user of a stream would read all of the operand again. */
 static void choose_way(gather_stream *s, const tdb_entry_stream *x)
 {
-    enum { MOST_THINNING = 4 };
     tdb_stream *stream = &s->entries.base;
     const tdb_placement *place = stream->node->extra;
     if (place->rank == 1 && place->axes == (tdb_axes)1 << place->at) {
         const int64_t length = x->base.shape[place->at];
-        s->may_stream = point_count(stream) >= length / MOST_THINNING;
+        s->may_stream = point_count(stream) >= length / TDB_MOST_THINNING;
         if (s->may_stream || place->at)
             s->table_bytes = tdb_picks_bytes(stream->plan->job, length, x->estimate);
         s->may_stream &= s->table_bytes > 0;
@@ -235,6 +234,9 @@ tdb_status tdb_plan_gather_entries(tdb_plan *plan, tdb_expr *node, const tdb_reg
     tdb_region of_tensor, of_indices;
     tdb_stream *inputs[TDB_MAX_RANK + 1];
     tdb_entry_stream *x;
+    TDB_TRY(tdb_plan_stored_rows(plan, node, region, stream));
+    if (*stream)
+        return TDB_OK;
     tdb_placement_split(place, node->operands[0], region, &of_tensor, &of_indices);
     TDB_TRY(tdb_plan_entries(plan, node->operands[0], &of_tensor, &x));
     inputs[0] = &x->base;
