@@ -18,7 +18,17 @@ target_compile_definitions(tensordb_portable PRIVATE TDB_ISA=portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_objects(tensordb_avx2 ${isa_sources})
   target_compile_definitions(tensordb_avx2 PRIVATE TDB_ISA=avx2)
-  target_compile_options(tensordb_avx2 PRIVATE -march=haswell -mtune=skylake)
+  # Only SLEEF may fuse, and GCC would do it to complex numbers unasked.
+  target_compile_options(tensordb_avx2 PRIVATE -march=haswell -mno-fma -mtune=skylake)
+
+  # Only what measures faster so. Each is declared with TDB_ISA_DECLARE_WIDE.
+  add_objects(tensordb_avx512 src/codec/isa/lanes.c src/codec/isa/scaling.c
+              src/kernel/isa/cast.c src/kernel/isa/checksum.c src/kernel/isa/elementwise.c
+              src/kernel/isa/fold.c src/kernel/isa/move.c src/exec/reduce/isa/products.c
+              src/ops/window/isa/folds.c)
+  target_compile_definitions(tensordb_avx512 PRIVATE TDB_ISA=avx512)
+  target_compile_options(tensordb_avx512 PRIVATE -march=haswell -mavx512vl -mavx512bw -mavx512dq
+                         -mavx512vbmi -mtune=icelake-server -mprefer-vector-width=512)
 endif()
 add_objects(tensordb_core ${sources})
 include(cmake/subprocess.cmake)

@@ -7,7 +7,8 @@ target_link_libraries(tensordb_program_objects PRIVATE tensordb_dependencies)
 # Dropping the functions that it does not call leaves it in need of only the C library.
 target_compile_options(tensordb_program_objects PRIVATE -ffunction-sections -fdata-sections)
 add_executable(tensordb_program $<TARGET_OBJECTS:tensordb_program_objects>)
-target_link_options(tensordb_program PRIVATE -Wl,--gc-sections -s)
+target_link_options(tensordb_program PRIVATE -Wl,--gc-sections -s
+                    $<TARGET_PROPERTY:tensordb_dependencies,INTERFACE_LINK_OPTIONS>)
 target_link_libraries(tensordb_program PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
 if(TDB_SANITIZE) # a fuzzer's tables keep every function
   target_link_libraries(tensordb_program PRIVATE tensordb_dependencies)

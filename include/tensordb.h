@@ -125,8 +125,8 @@ TDB_API TDB_PRINTF(2) tdb_status tdb_fail(tdb_status status, const char *format,
 /* The TDB_VERSION of the library that is loaded, as a static string. */
 TDB_API const char *tdb_version(void);
 
-/* The instruction set in use, as a static string: "avx2", or "portable", which the environment
- * variable TENSORDB_ISA=portable forces. */
+/* The instruction set in use, as a static string: "avx512", "avx2", "neon" or "portable". On x86-64
+ * the environment variable TENSORDB_ISA can name a lesser one than the processor has. */
 TDB_API const char *tdb_isa(void);
 
 /* ---- Values --------------------------------------------------------------------------------- */

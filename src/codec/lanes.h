@@ -73,7 +73,7 @@ typedef const struct tdb_lane_kernels {
     void (*join)(size_t count, size_t lag, const uint8_t *planes, void *lanes);
 } tdb_lane_table[4];
 
-TDB_ISA_DECLARE(tdb_lane_table, tdb_lanes);
+TDB_ISA_DECLARE_WIDE(tdb_lane_table, tdb_lanes);
 
 /* For lanes of 16 bits, where one of all ones is a hole. */
 TDB_ISA_DECLARE(const tdb_segment_kernels, tdb_rice);

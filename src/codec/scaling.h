@@ -43,7 +43,7 @@ typedef const struct tdb_scaling_kernels {
                      const double *rounded, const tdb_snapping *rule);
 } tdb_scaling_kernels;
 
-TDB_ISA_DECLARE(tdb_scaling_kernels, tdb_scaling);
+TDB_ISA_DECLARE_WIDE(tdb_scaling_kernels, tdb_scaling);
 
 /* The values in `dtype` of lanes of 2 or 4 bytes. */
 typedef struct tdb_placing {

@@ -4,22 +4,40 @@
 
 #include "kernel/isa/tables.h"
 
+tdb_isa_level tdb_isa_in_use;
+
 #ifdef __x86_64__
-bool tdb_use_avx2;
+static const char *const names[] = {"portable", "avx2", "avx512"};
+
+#define HAS(feature) __builtin_cpu_supports(feature)
+
+static tdb_isa_level best_supported(void)
+{
+    __builtin_cpu_init();
+    /* Every processor with these three also has F16C, which older compilers cannot ask about. */
+    if (!HAS("avx2") || !HAS("fma") || !HAS("bmi2"))
+        return TDB_PORTABLE;
+    /* Asking for VBMI also leaves out the first processors, which slow down for wide vectors. */
+    return HAS("avx512vl") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vbmi") ? TDB_AVX512
+                                                                                      : TDB_AVX2;
+}
 
 __attribute__((constructor)) static void choose_isa(void)
 {
-    const char *wanted = getenv("TENSORDB_ISA");
-    __builtin_cpu_init();
-    /* Every processor with these three also has F16C, which older compilers cannot ask about. */
-    tdb_use_avx2 = !(wanted && !strcmp(wanted, "portable")) && __builtin_cpu_supports("avx2") &&
-                   __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2");
+    const char *limit = getenv("TENSORDB_ISA");
+    const tdb_isa_level best = best_supported();
+    while (tdb_isa_in_use < best && !(limit && !strcmp(limit, names[tdb_isa_in_use])))
+        tdb_isa_in_use++;
 }
+#elif defined __ARM_NEON
+static const char *const names[] = {"neon"};
+#else
+static const char *const names[] = {"portable"};
 #endif
 
 const char *tdb_isa(void)
 {
-    return TDB_ISA_PICK(tdb_ops) == &tdb_ops_portable ? "portable" : "avx2";
+    return names[tdb_isa_in_use];
 }
 
 tdb_map_kernel *tdb_op_kernel(tdb_op op, tdb_dtype dtype)

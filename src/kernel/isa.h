@@ -1,4 +1,5 @@
-/* Files in an isa/ folder are compiled once per instruction set, with TDB_ISA naming it. */
+/* Files in an isa/ folder are compiled once per instruction set, with TDB_ISA naming it. On aarch64
+ * there is one build, the portable one, since every such processor has NEON. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,12 +13,29 @@
 /* The name under which such a file defines `name`. */
 #define TDB_ISA_NAME(name) TDB_PASTE(name, TDB_ISA)
 
-/* TDB_ISA_DECLARE declares every build of `name`; TDB_ISA_PICK is the one for this machine. */
+/* A processor that has one has those before it. */
+typedef enum tdb_isa_level { TDB_PORTABLE, TDB_AVX2, TDB_AVX512 } tdb_isa_level;
+extern tdb_isa_level tdb_isa_in_use;
+
+/* Declare every build of `name`. WIDE is for the files that cmake/library.cmake builds for AVX-512
+ * too. */
 #ifdef __x86_64__
-extern bool tdb_use_avx2;
-#define TDB_ISA_DECLARE(type, name) extern type name##_portable, name##_avx2
-#define TDB_ISA_PICK(name) (tdb_use_avx2 ? &name##_avx2 : &name##_portable)
+#define TDB_ISA_DECLARE(type, name) TDB_ISA_BUILDS(type, name, avx2, avx2)
+#define TDB_ISA_DECLARE_WIDE(type, name) TDB_ISA_BUILDS(type, name, avx2, avx512)
 #else
-#define TDB_ISA_DECLARE(type, name) extern type name##_portable
-#define TDB_ISA_PICK(name) (&name##_portable)
+#define TDB_ISA_DECLARE(type, name) TDB_ISA_BUILDS(type, name, portable, portable)
+#define TDB_ISA_DECLARE_WIDE TDB_ISA_DECLARE
 #endif
+
+/* The build for this machine. */
+#define TDB_ISA_PICK(name) (name##_picked())
+
+#define TDB_ISA_BUILDS(type, name, for_avx2, for_avx512)                     \
+    extern type name##_portable, name##_##for_avx2, name##_##for_avx512;     \
+    static inline type *name##_picked(void)                                  \
+    {                                                                        \
+        static type *const builds[] = {&name##_portable, &name##_##for_avx2, \
+                                       &name##_##for_avx512};                \
+        return builds[tdb_isa_in_use];                                       \
+    }                                                                        \
+    extern type name##_portable

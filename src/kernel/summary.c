@@ -1,4 +1,7 @@
 /* Summaries are made by the reduction kernels, so they hold the bits that a scan would give. */
+#include <math.h>
+#include <string.h>
+
 #include "kernel/kernel.h"
 
 enum { STRIP = 2048 };
@@ -35,6 +38,16 @@ static bool excludes_zero(tdb_dtype dtype, const tdb_summary *summary)
            tdb_scalar_cast(TDB_FLOAT64, dtype, &summary->max).f64 < 0;
 }
 
+/* Infinities of both signs add up to a NaN whose sign is the processor's. A store has x86-64's. */
+static void settle_nans(tdb_dtype dtype, tdb_scalar *sum)
+{
+    double parts[2];
+    memcpy(parts, sum, sizeof parts);
+    for (int i = 0; tdb_is_inexact(dtype) && i < 2; i++)
+        parts[i] = isnan(parts[i]) ? copysign(NAN, -1) : parts[i];
+    memcpy(sum, parts, sizeof parts);
+}
+
 static void summarize_working(tdb_dtype dtype, size_t count, const void *values,
                               tdb_summary *summary)
 {
@@ -49,6 +62,7 @@ static void summarize_working(tdb_dtype dtype, size_t count, const void *values,
         kernels[i]->start(&states[i], 1);
         kernels[i]->rows(&states[i], 1, count, values);
     }
+    settle_nans(dtype, &summary->sum);
     summary->nans = summary->cells - (int64_t)counted;
     summary->nonzero =
         excludes_zero(dtype, summary) ? summary->cells : count_nonzero(dtype, count, values);
@@ -80,6 +94,7 @@ void tdb_summary_merge(tdb_dtype dtype, tdb_summary *summary, const tdb_summary 
     f.max->merge(&(tdb_states){.value = &summary->max}, 1, &(tdb_states){.value = &from.max});
     f.sum->merge(&(tdb_states){.value = &summary->sum, .count = &unused[0]}, 1,
                  &(tdb_states){.value = &from.sum, .count = &unused[1]});
+    settle_nans(dtype, &summary->sum);
     summary->cells += from.cells;
     summary->nans += from.nans;
     summary->nonzero += from.nonzero;

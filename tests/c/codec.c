@@ -1,10 +1,11 @@
 /* The codec is lossless, makes the same bytes on every instruction set, and survives any input. */
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "codec/codec.h"
 #include "kernel/kernel.h"
-#include "support.h"
+#include "same_bits.h"
 
 TestSuite(codec, .timeout = 120);
 
@@ -13,7 +14,8 @@ enum { MOST = 20000, TEXTURES = 12 };
 static double sample(int texture, size_t i, size_t row, uint64_t *seed)
 {
     double noise = (double)(next_random(seed) >> 11) * 0x1p-53;
-    double smooth = 50 + 40 * sin((double)(i % row) / 9) + (double)i / (double)row;
+    const float wave = (float)sin((double)(i % row) / 9); /* a double's last bit is the libm's */
+    double smooth = 50 + 40.0 * wave + (double)i / (double)row;
     switch (texture) {
     case 0: return 7;
     case 1: return smooth;
@@ -55,8 +57,10 @@ static void put_on_scales(specimen *s, uint64_t *seed)
 static specimen make(uint64_t *seed)
 {
     specimen s = {{1 + next_random(seed) % TDB_COMPLEX128}};
-    s.run.count = 1 + next_random(seed) % (next_random(seed) % 2 ? 300 : MOST);
-    s.run.row = 1 + next_random(seed) % (next_random(seed) % 4 ? 100 : 3000);
+    const size_t most = next_random(seed) % 2 ? 300 : MOST;
+    const size_t longest = next_random(seed) % 4 ? 100 : 3000;
+    s.run.count = 1 + next_random(seed) % most;
+    s.run.row = 1 + next_random(seed) % longest;
     s.run.read_in_parts = s.run.count % 2;
     size_t size = tdb_dtype_size(s.run.dtype);
     int texture = (int)(next_random(seed) % TEXTURES);
@@ -64,7 +68,8 @@ static specimen make(uint64_t *seed)
     for (size_t i = 0; i < s.run.count; i++) {
         double value = sample(texture, i, s.run.row, seed);
         tdb_scalar element = tdb_scalar_cast(s.run.dtype, TDB_FLOAT64, &value);
-        uint64_t bits[2] = {next_random(seed) >> i / 64 % 64, next_random(seed)};
+        uint64_t bits[2] = {next_random(seed) >> i / 64 % 64};
+        bits[1] = next_random(seed);
         memcpy(s.values + i * size, texture == TEXTURES - 1 ? (void *)bits : &element, size);
     }
     if (tdb_dtype_kind(s.run.dtype) == TDB_KIND_FLOAT && next_random(seed) % 3)
@@ -107,23 +112,25 @@ Test(codec, any_span_comes_back_bit_for_bit)
     cr_assert_eq(tags, 0x3f, "some encoding was never chosen");
 }
 
-#ifdef __x86_64__
+/* Of all that a store keeps of a chunk: its bytes, their checksum and its summary. */
+static uint64_t digest_of_chunk(const void *seed)
+{
+    specimen s = make(&(uint64_t){*(const uint64_t *)seed});
+    tdb_summary summary;
+    tdb_summarize(s.run.dtype, s.run.count, s.values, &summary);
+    const uint64_t of_bytes = tdb_checksum(s.encoded, s.size, 0);
+    discard(s);
+    return tdb_checksum(&summary, sizeof summary, of_bytes);
+}
+
 Test(codec, bytes_do_not_depend_on_the_instruction_set)
 {
-    if (!tdb_use_avx2)
-        cr_skip_test("only one instruction set is available");
-    for (uint64_t round = 0; round < 400; round++) {
-        uint64_t seed = round, same_seed = round;
-        tdb_use_avx2 = true;
-        specimen fast = make(&seed);
-        tdb_use_avx2 = false;
-        specimen portable = make(&same_seed);
-        cr_assert(fast.size == portable.size && !memcmp(fast.encoded, portable.encoded, fast.size));
-        discard(fast);
-        discard(portable);
+    for (uint64_t seed = 0; seed < 600; seed++) {
+        char name[32];
+        snprintf(name, sizeof name, "chunk %d", (int)seed);
+        expect_same_bits(name, TDB_PORTABLE, digest_of_chunk, &seed);
     }
 }
-#endif
 
 Test(codec, a_checked_part_is_right_or_refused)
 {

@@ -71,7 +71,10 @@ static size_t NAME(lift)(size_t count, const U *x, U dominant, uint16_t *restric
 /* Fill one group from `kept`, which may be read up to a group past what is used. */
 TDB_INLINE void NAME(spread_group)(unsigned word, const U *kept, U dominant, U *restrict out)
 {
-#if defined __AVX2__ && BITS == 32
+#if VECTOR_BYTES == 64 && BITS == 32
+    _mm512_storeu_si512(out, _mm512_mask_expand_epi32(_mm512_set1_epi32((int)dominant),
+                                                      (__mmask16)~word, _mm512_loadu_si512(kept)));
+#elif defined __AVX2__ && BITS == 32
     const __m256i bits = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
     const uint64_t ones = UINT64_C(0x0101010101010101);
     for (int half = 0; half < 2; half++, word >>= 8, out += 8) {

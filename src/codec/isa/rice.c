@@ -16,6 +16,7 @@ typedef NAME(signed_vector) Signed;
 enum {
     HOLE = UINT16_MAX,
     BATCH = TDB_STRIDE, /* residuals that share a number of low bits */
+    VECTORS = BATCH / STEP,
     BATCHES = TDB_SEGMENT / BATCH,
     MOST_ZEROS = 2 * BATCH, /* in the unary codes of a batch */
     UNARY_BYTES = BATCHES * (MOST_ZEROS + BATCH) / 8,

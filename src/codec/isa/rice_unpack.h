@@ -40,7 +40,7 @@ typedef struct source {
     const uint8_t *codes, *lows, *places;
 } source;
 
-TDB_INLINE void join_parts(source *s, size_t width, bool short_ones, V r[2])
+TDB_INLINE void join_parts(source *s, size_t width, bool short_ones, V r[VECTORS])
 {
 #ifdef __AVX2__
     typedef uint8_t bytes __attribute__((vector_size(BATCH), aligned(1), may_alias));
@@ -66,7 +66,7 @@ TDB_INLINE void join_parts(source *s, size_t width, bool short_ones, V r[2])
     s->places += BATCH;
 }
 
-TDB_INLINE void next_batch(source *s, V r[2])
+TDB_INLINE void next_batch(source *s, V r[VECTORS])
 {
     const size_t code = *s->codes++, width = code - 1;
     __builtin_prefetch(s->lows + TDB_READ_AHEAD);
@@ -75,10 +75,10 @@ TDB_INLINE void next_batch(source *s, V r[2])
     else if (code)
         join_parts(s, width, false, r);
     else
-        r[0] = r[1] = (V){0};
-#pragma GCC unroll 2
-    for (size_t half = 0; half < 2; half++)
-        r[half] = r[half] >> 1 ^ -(r[half] & 1);
+        memset(r, 0, VECTORS * sizeof *r);
+#pragma GCC unroll 4
+    for (size_t k = 0; k < VECTORS; k++)
+        r[k] = r[k] >> 1 ^ -(r[k] & 1);
 }
 
 /* Returns the runs, and how many lanes of theirs are no holes: 0 if they are malformed. */
@@ -105,14 +105,15 @@ static void spread(size_t count, const uint16_t *runs, const U *kept, U *residua
     for (size_t at = 0; at < count; runs += 2) {
         const size_t length = runs[0];
         for (size_t i = 0; i < length; i += BATCH)
-#pragma GCC unroll 2
+#pragma GCC unroll 4
             for (size_t k = i; k < i + BATCH; k += STEP) {
                 AT(residuals + at + k) = AT(kept + k);
                 AT(holes + at + k) = (V){0};
             }
         kept += length;
         at += length;
-        AT(holes + at) = AT(holes + at + STEP) = ~(V){0};
+        for (size_t k = 0; k < BATCH; k += STEP)
+            AT(holes + at + k) = ~(V){0};
         at += at < count ? runs[1] : 0;
     }
 }
@@ -128,17 +129,17 @@ typedef struct restoring {
 TDB_INLINE void restore_batch(bool has_holes, bool in_head, restoring *s, size_t at, U *slopes,
                               V *left, U *out)
 {
-    V r[2];
+    V r[VECTORS];
     if (!has_holes)
         next_batch(&s->from, r);
-#pragma GCC unroll 2
-    for (size_t half = 0; half < 2; half++, at += STEP) {
+#pragma GCC unroll 4
+    for (size_t k = 0; k < VECTORS; k++, at += STEP) {
         V holes = {0};
         if (has_holes) {
             holes = AT(s->holes + at);
-            r[half] = AT(s->residuals + at) & ~holes;
+            r[k] = AT(s->residuals + at) & ~holes;
         }
-        V x = r[half];
+        V x = r[k];
         if (in_head) {
             AT(slopes + at) = x << s->inertia;
         } else {
@@ -147,7 +148,7 @@ TDB_INLINE void restore_batch(bool has_holes, bool in_head, restoring *s, size_t
             x += (V)((Signed)above >> s->inertia);
         }
         NAME(running_sum)(&x, left);
-        AT(out + half * STEP) = x | holes;
+        AT(out + k * STEP) = x | holes;
     }
 }
 

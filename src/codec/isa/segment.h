@@ -40,7 +40,7 @@ static const uint8_t *take_groups(size_t groups, tdb_bytes *in, uint8_t *widths,
 #include "codec/isa/predict.h"
 
 typedef struct {
-    _Alignas(32) U residuals[TDB_SEGMENT], kept[TDB_SEGMENT], integers[TDB_SEGMENT];
+    _Alignas(VECTOR_BYTES) U residuals[TDB_SEGMENT], kept[TDB_SEGMENT], integers[TDB_SEGMENT];
     uint16_t words[GROUPS];
     uint8_t widths[GROUPS];
     size_t count; /* of lanes that are kept */
@@ -56,8 +56,8 @@ TDB_INLINE __m256i bits_of_four(const U *residuals)
 {
     __m256i v[4];
     for (size_t g = 0; g < 4; g++) {
-        const __m256i a = (__m256i)AT(residuals + g * TDB_GROUP),
-                      b = (__m256i)AT(residuals + g * TDB_GROUP + STEP);
+        const __m256i a = _mm256_loadu_si256((const void *)(residuals + g * TDB_GROUP)),
+                      b = _mm256_loadu_si256((const void *)(residuals + g * TDB_GROUP + 8));
         v[g] = (_mm256_add_epi32(a, a) ^ _mm256_srai_epi32(a, 31)) |
                (_mm256_add_epi32(b, b) ^ _mm256_srai_epi32(b, 31));
     }
@@ -209,7 +209,7 @@ TDB_INLINE const uint8_t *NAME(restore_stride)(tdb_predictor predictor, bool nar
     NAME(vector) r[TDB_STRIDE / STEP];
     __builtin_prefetch(in + TDB_READ_AHEAD);
     NAME(unpack_stride)(in, first, second, narrow, r);
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (size_t k = 0; k < TDB_STRIDE / STEP; k++) {
         NAME(restore)(predictor, lag, k * STEP, x, mean, carry, &r[k]);
         AT(out + k * STEP) = r[k];
@@ -263,7 +263,7 @@ static bool NAME(unpack_kept)(tdb_predictor predictor, size_t lag, size_t count,
     const int scale = (int16_t)tdb_take_le(&in, 2);
     const U base = (U)tdb_take_le(&in, sizeof(U));
     uint8_t widths[GROUPS + 1];
-    _Alignas(32) U mean[TDB_SEGMENT];
+    _Alignas(VECTOR_BYTES) U mean[TDB_SEGMENT];
     unsigned widest = 0;
     const uint8_t *packed = take_groups(groups_in(count), &in, widths, &widest);
     if (!packed || widest > BITS)
@@ -295,7 +295,7 @@ static bool NAME(unpack)(const tdb_recipe *recipe, size_t count, size_t needed, 
             ((U *)lanes)[i] = (U)recipe->dominant;
         return true;
     }
-    _Alignas(32) U kept[TDB_SEGMENT + TDB_GROUP];
+    _Alignas(VECTOR_BYTES) U kept[TDB_SEGMENT + TDB_GROUP];
     uint16_t words[GROUPS];
     size_t left = unpack_words(count, &in, words);
     if (!left || !NAME(unpack_kept)(predictor_under(mask, recipe->predictor), recipe->lag, left,

@@ -1,7 +1,7 @@
 /* What both kinds of segment start with: how much of one is masked, and a width for each group. */
 #pragma once
 
-#include "codec/isa/bitpack.h"
+#include "codec/isa/unpack.h"
 
 typedef enum coverage { MASK_NONE, MASK_SOME, MASK_ALL } coverage;
 

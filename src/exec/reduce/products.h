@@ -11,4 +11,4 @@ typedef void tdb_products_kernel(const tdb_states *states, size_t outputs, size_
 
 /* For float32 and float64. */
 typedef tdb_products_kernel *const tdb_products_table[TDB_DTYPE_COUNT];
-TDB_ISA_DECLARE(tdb_products_table, tdb_products_kernels);
+TDB_ISA_DECLARE_WIDE(tdb_products_table, tdb_products_kernels);

@@ -5,11 +5,20 @@
 #include "kernel/isa/scalar.h"
 #include "kernel/isa/tables.h"
 
-#ifdef __AVX2__
+/* The "finz" functions give the same bits at any width, whatever is in the other lanes. */
+#ifdef __AVX512F__
+enum { VECTOR_BYTES = 64 };
+#define SLEEF_FLOAT32(f, ulp) Sleef_finz_##f##f16_##ulp##avx512f
+#define SLEEF_FLOAT64(f, ulp) Sleef_finz_##f##d8_##ulp##avx512f
+#elif defined __AVX2__
 enum { VECTOR_BYTES = 32 };
-#define SLEEF_FLOAT32(f, ulp) Sleef_##f##f8_##ulp##avx2
-#define SLEEF_FLOAT64(f, ulp) Sleef_##f##d4_##ulp##avx2
-#else
+#define SLEEF_FLOAT32(f, ulp) Sleef_finz_##f##f8_##ulp##avx2
+#define SLEEF_FLOAT64(f, ulp) Sleef_finz_##f##d4_##ulp##avx2
+#elif defined __ARM_NEON
+enum { VECTOR_BYTES = 16 };
+#define SLEEF_FLOAT32(f, ulp) Sleef_finz_##f##f4_##ulp##advsimd
+#define SLEEF_FLOAT64(f, ulp) Sleef_finz_##f##d2_##ulp##advsimd
+#else /* they need fused multiplication */
 enum { VECTOR_BYTES = 16 };
 #define SLEEF_FLOAT32(f, ulp) Sleef_##f##f4_##ulp
 #define SLEEF_FLOAT64(f, ulp) Sleef_##f##d2_##ulp

@@ -7,6 +7,8 @@
 
 #ifdef __F16C__
 #include <immintrin.h>
+#elif defined __ARM_NEON
+#include <arm_neon.h>
 #endif
 
 static inline uint32_t float_bits(float value)
@@ -26,7 +28,8 @@ static inline float bits_float(uint32_t bits)
 static inline float from_float16(uint16_t half)
 {
     uint32_t magnitude = (uint32_t)(half & 0x7fff) << 13;
-    uint32_t bits = magnitude >= 0x7c00 << 13 ? magnitude | 0x7f800000
+    uint32_t quiet = magnitude > 0x7c00 << 13 ? 0x400000 : 0; /* as the processors do it */
+    uint32_t bits = magnitude >= 0x7c00 << 13 ? magnitude | 0x7f800000 | quiet
                                               : float_bits(bits_float(magnitude) * 0x1p112F);
     return bits_float(bits | (uint32_t)(half & 0x8000) << 16);
 }
@@ -51,6 +54,9 @@ static inline void widen_FLOAT16(size_t count, float *restrict out, const uint16
 #ifdef __F16C__
     for (; i + 8 <= count; i += 8)
         _mm256_storeu_ps(out + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(x + i))));
+#elif defined __ARM_NEON
+    for (; i + 4 <= count; i += 4)
+        vst1q_f32(out + i, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(x + i))));
 #endif
     for (; i < count; i++)
         out[i] = from_float16(x[i]);
@@ -62,6 +68,9 @@ static inline void narrow_FLOAT16(size_t count, uint16_t *restrict out, const fl
 #ifdef __F16C__
     for (; i + 8 <= count; i += 8)
         _mm_storeu_si128((void *)(out + i), _mm256_cvtps_ph(_mm256_loadu_ps(x + i), 0));
+#elif defined __ARM_NEON
+    for (; i + 4 <= count; i += 4)
+        vst1_u16(out + i, vreinterpret_u16_f16(vcvt_f16_f32(vld1q_f32(x + i))));
 #endif
     for (; i < count; i++)
         out[i] = to_float16(x[i]);

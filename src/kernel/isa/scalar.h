@@ -5,6 +5,13 @@
 #include <stdint.h>
 #include <tgmath.h>
 
+/* Whatever -ffp-contract says, GCC 12 fuses products that are added and subtracted side by side. */
+#if __GNUC__ >= 12
+#define UNFUSED(a, b) __builtin_assoc_barrier((a) * (b))
+#else
+#define UNFUSED(a, b) ((a) * (b))
+#endif
+
 #ifndef CMPLX /* glibc offers it only to GCC */
 #define CMPLX(real, imaginary) __builtin_complex((double)(real), (double)(imaginary))
 #endif
@@ -51,8 +58,8 @@ static inline uint64_t int_power(uint64_t base, uint64_t exponent)
     }                                                                                             \
     static inline R complex product_##R(R complex a, R complex b)                                 \
     {                                                                                             \
-        R re = creal(a) * creal(b) - cimag(a) * cimag(b);                                         \
-        R im = creal(a) * cimag(b) + cimag(a) * creal(b);                                         \
+        R re = UNFUSED(creal(a), creal(b)) - UNFUSED(cimag(a), cimag(b));                         \
+        R im = UNFUSED(creal(a), cimag(b)) + UNFUSED(cimag(a), creal(b));                         \
         return __builtin_complex(re, im);                                                         \
     }                                                                                             \
     /* Smith's method: dividing through by the larger part keeps the squares in range. */         \
@@ -61,8 +68,8 @@ static inline uint64_t int_power(uint64_t base, uint64_t exponent)
         bool flat = fabs(creal(b)) >= fabs(cimag(b));                                             \
         R large = flat ? creal(b) : cimag(b), small = flat ? cimag(b) : creal(b);                 \
         R slope = small / large, scale = 1 / (large + small * slope);                             \
-        R re = flat ? creal(a) + cimag(a) * slope : creal(a) * slope + cimag(a);                  \
-        R im = flat ? cimag(a) - creal(a) * slope : cimag(a) * slope - creal(a);                  \
+        R re = flat ? creal(a) + UNFUSED(cimag(a), slope) : UNFUSED(creal(a), slope) + cimag(a);  \
+        R im = flat ? cimag(a) - UNFUSED(creal(a), slope) : UNFUSED(cimag(a), slope) - creal(a);  \
         bool by_zero = flat && large == 0;                                                        \
         R re_out = by_zero ? creal(a) / (R)0 : re * scale;                                        \
         R im_out = by_zero ? cimag(a) / (R)0 : im * scale;                                        \

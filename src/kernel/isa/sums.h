@@ -10,7 +10,10 @@
 #define fold_row NAME(fold, row)
 #define fold_columns NAME(fold, columns)
 
-#ifdef __AVX2__
+#ifdef __AVX512F__
+#define EACH_LANE(f) f(0), f(1), f(2), f(3), f(4), f(5), f(6), f(7)
+enum { WIDTH = 8 };
+#elif defined __AVX2__
 #define EACH_LANE(f) f(0), f(1), f(2), f(3)
 enum { WIDTH = 4 };
 #else
@@ -41,8 +44,14 @@ TDB_INLINE double total_of(doubles *vectors, size_t count)
 #pragma GCC unroll 8
         for (size_t j = 0; j < half; j++)
             vectors[j] += vectors[j + half];
-    const doubles v = vectors[0];
-    return WIDTH == 2 ? v[0] + v[1] : (v[0] + v[2 % WIDTH]) + (v[1] + v[3 % WIDTH]);
+    double lanes[WIDTH];
+    memcpy(lanes, vectors, sizeof lanes);
+#pragma GCC unroll 4
+    for (size_t half = WIDTH / 2; half; half /= 2)
+#pragma GCC unroll 4
+        for (size_t j = 0; j < half; j++)
+            lanes[j] += lanes[j + half];
+    return lanes[0];
 }
 
 /* Vector `j` of an array of `width`, which may end inside it or before it. */

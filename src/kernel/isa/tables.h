@@ -33,17 +33,17 @@ typedef const struct tdb_runs_kernels {
 
 TDB_ISA_DECLARE(tdb_product_table, tdb_products);
 TDB_ISA_DECLARE(tdb_runs_table, tdb_run_kernels);
-TDB_ISA_DECLARE(tdb_op_table, tdb_ops);
-TDB_ISA_DECLARE(tdb_cast_table, tdb_casts);
-TDB_ISA_DECLARE(tdb_fold_table, tdb_folds);
-TDB_ISA_DECLARE(tdb_move_table, tdb_moves);
+TDB_ISA_DECLARE_WIDE(tdb_op_table, tdb_ops);
+TDB_ISA_DECLARE_WIDE(tdb_cast_table, tdb_casts);
+TDB_ISA_DECLARE_WIDE(tdb_fold_table, tdb_folds);
+TDB_ISA_DECLARE_WIDE(tdb_move_table, tdb_moves);
 
 static inline const struct tdb_move_kernels *tdb_moves_for(size_t size)
 {
     return &(*TDB_ISA_PICK(tdb_moves))[__builtin_ctzll(size)];
 }
 
-TDB_ISA_DECLARE(tdb_checksum_kernel, tdb_xxh3);
+TDB_ISA_DECLARE_WIDE(tdb_checksum_kernel, tdb_xxh3);
 
 /* X(dtype, element type, a type in which its arithmetic wraps, its real part's type, ...) */
 #define TDB_BOOLS(X, ...) X(BOOL, uint8_t, uint32_t, uint8_t, __VA_ARGS__)

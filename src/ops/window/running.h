@@ -117,7 +117,7 @@ typedef struct tdb_step_kernels {
 } tdb_step_kernels;
 
 typedef const tdb_step_kernels tdb_step_table[TDB_RUN_QUANTILE];
-TDB_ISA_DECLARE(tdb_step_table, tdb_steps);
+TDB_ISA_DECLARE_WIDE(tdb_step_table, tdb_steps);
 
 /* isa/quantile.c: all of a slide that has one `outer`. */
 

@@ -15,6 +15,21 @@ static size_t stored_size(const dataset *d, const int64_t *corner)
                                                                                            : size;
 }
 
+/* False also if the chunk did not go through all the filters. */
+static bool read_stored(const dataset *d, const int64_t *corner, void *bytes, size_t size)
+{
+    const hsize_t *at = (const hsize_t *)corner;
+    uint32_t skipped_filters = 0;
+#if H5Dread_chunk_vers == 2
+    const herr_t result =
+        tdb_h5.H5Dread_chunk(d->handle, H5P_DEFAULT, at, &skipped_filters, bytes, &size);
+#else
+    const herr_t result = tdb_h5.H5Dread_chunk(d->handle, H5P_DEFAULT, at, &skipped_filters, bytes);
+    (void)size;
+#endif
+    return result >= 0 && !skipped_filters;
+}
+
 static void find_corner(const tdb_grid *grid, int64_t index, int64_t *corner)
 {
     tdb_box piece;
@@ -31,15 +46,12 @@ void hdf5_put_chunks(const member *m, const tdb_request *request)
     tdb_grid_over(&grid, &region, &request->box, m->facts.chunks);
     for (int64_t i = 0; i < request->count; i++) {
         int64_t corner[TDB_MAX_RANK];
-        uint32_t skipped_filters = 0;
         find_corner(&grid, request->first + i, corner);
         size_t size = stored_size(d, corner);
         size = size <= TDB_WINDOW_SIZE ? size : 0;
         put_number(size);
         void *bytes = answer_room(size);
-        if (size && (tdb_h5.H5Dread_chunk(d->handle, H5P_DEFAULT, (const hsize_t *)corner,
-                                          &skipped_filters, bytes) < 0 ||
-                     skipped_filters))
+        if (size && !read_stored(d, corner, bytes, size))
             memset(bytes, 0, size); /* which does not inflate */
     }
 }
