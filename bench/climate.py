@@ -1,245 +1,210 @@
-"""Climate analyses, written as ordinary xarray code and run in the engine.
+"""Climate analyses as ordinary xarray code: in the engine, and beside xarray's best and CDO.
 
-    ./dev bench climate [--size 600MB] [--check] [--repeat 3] [--only WORD] [--folder PATH]
+A time runs from closed files to the result in NumPy, and is the best of `--repeat`. A peak is the
+most anonymous memory that a row adds, which for tensordb may be the budget plus 64 MiB and the
+result. Every answer is compared with xarray's in float64, on the last latitudes or times. The
+status is 1 if an answer is wrong or a peak too high.
 
-Each row starts from a closed store in a process of its own, and its time is the best of `--repeat`.
-Its peak is the most anonymous memory that it adds, which may be the budget plus 64 MiB and the
-result. `--check` compares each answer with xarray's on the same data in RAM, and times that too. Of
-a cube that is too large for that it compares the last latitudes or times. The status is 1 if an
-answer is wrong or a peak too high.
+With `--folder`, the data and the peers' times are kept there, and a later run times only tensordb.
 """
 
 import argparse
 import json
+import os
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from importlib.metadata import distributions
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-import scipy.sparse
 import xarray as xr
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "build" / "python"))
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT / "build" / "python"))
 
-import tensordb
+import climate_rows
+from climate_data import Variant, create_store
+from climate_rows import ROWS
+from climate_systems import PEERS, SYSTEMS, Engine, source
 
-LEVELS, STEPS_A_DAY = 4, 4
+BESIDE = ROOT / "build-venv" / "beside"  # flox and the like, which only the peers are given
+PACKAGES = "xarray flox numbagg bottleneck dask zarr netcdf4 scipy numpy".split()
 BESIDE_BUDGET = 64 << 20
-CUBE_READS = r"read \w+/(?:sst|[uvwt])\b(?: (\d+) times)?"
-ROWS = {}
-
-
-class Row(NamedTuple):
-    analysis: Callable
-    group: str = "surface"
-    is_local: bool = True  # a latitude's results depend only on those near it
-    most_in_ram: float = 700e6  # bytes for which xarray needs no more than a few GB
-
-
-def row(name, *args, **kwargs):
-    return lambda analysis: ROWS.setdefault(name, Row(analysis, *args, **kwargs))
-
-
-@row("One plain scan")
-def _(ds):
-    return ds.sst.max("time")
-
-
-@row("Monthly climatology")
-def _(ds):
-    return ds.sst.groupby("time.month").mean()
-
-
-@row("Day-of-year climatology")
-def _(ds):
-    return ds.sst.groupby("time.dayofyear").mean()
-
-
-@row("Deviation of monthly anomalies")
-def _(ds):
-    months = ds.sst.groupby("time.month")
-    return (months - months.mean()).std("time")
-
-
-@row("Resample")
-def _(ds):
-    return ds.sst.resample(time="MS").mean()
-
-
-@row("Rolling mean, then its maximum", most_in_ram=200e6)
-def _(ds):
-    return ds.sst.rolling(time=30, min_periods=20, center=True).mean().max("time")
-
-
-@row("Mean weighted by cos(latitude)", is_local=False)
-def _(ds):
-    return ds.sst.weighted(np.cos(np.deg2rad(ds.lat))).mean(("lat", "lon"))
-
-
-@row("Correlation with an index")
-def _(ds):
-    return xr.corr(ds.sst, ds["index"], dim="time")
-
-
-@row("A percentile over time")
-def _(ds):
-    return ds.sst.quantile(0.9, "time")
-
-
-@row("Coarsen")
-def _(ds):
-    return ds.sst.coarsen(lat=4, lon=4).mean()
-
-
-@row("Means by a raster of regions", is_local=False)
-def _(ds):
-    return ds.sst.groupby(ds.region).mean()
-
-
-@row("Mean, deviation, minimum and maximum")
-def _(ds):
-    names = "mean", "std", "min", "max"
-    return xr.Dataset({name: getattr(ds.sst, name)("time") for name in names})
-
-
-@row("Quadratic means", "levels")
-def _(ds):
-    return xr.Dataset({"uu": ds.u**2, "vv": ds.v**2, "uv": ds.u * ds.v}).mean("time")
-
-
-@row("Eddy fluxes", "levels")
-def _(ds):
-    means = ds.mean("lon")
-    eddies = ds - means
-    fluxes = {"uv": eddies.u * eddies.v, "vt": eddies.v * eddies.t, "uw": eddies.u * eddies.w}
-    return means.merge(xr.Dataset(fluxes).mean("lon")).resample(time="D").mean()
-
-
-@row("Smoothed climatology", most_in_ram=20e6)
-def _(ds):
-    weights = xr.DataArray(31 - abs(np.arange(-30, 31)), dims="window").astype("f4")
-    days = ds.sst.groupby("time.dayofyear").mean().pad(dayofyear=30, mode="wrap")
-    windows = days.rolling(dayofyear=61, center=True).construct("window")
-    return windows.weighted(weights).mean("window").isel(dayofyear=slice(30, -30))
-
-
-def bilinear(old, new):
-    at = np.interp(np.linspace(0, 1, new), np.linspace(0, 1, old), np.arange(old))
-    left = np.minimum(at.astype(int), old - 2)
-    places = np.tile(np.arange(new), 2), np.concatenate([left, left + 1])
-    return scipy.sparse.csr_array((np.concatenate([left + 1 - at, at - left]), places), (new, old))
-
-
-@row("Regridding", is_local=False)
-def _(ds):
-    ny, nx = ds.sizes["lat"] // 3 or 1, ds.sizes["lon"] // 3
-    weights = scipy.sparse.kron(bilinear(ds.sizes["lat"], ny), bilinear(ds.sizes["lon"], nx), "csr")
-    weights = weights.astype("f4")
-    weights.eliminate_zeros()  # SciPy would multiply land by those that are stored
-
-    def regrid(planes):
-        flat = planes.reshape(*planes.shape[:-2], -1)
-        return (flat @ weights.T).reshape(*planes.shape[:-2], ny, nx)
-
-    dims = {"input_core_dims": [["lat", "lon"]], "output_core_dims": [["y", "x"]]}
-    return xr.apply_ufunc(regrid, ds.sst, dask="allowed", **dims)
-
-
-def grid(cells):
-    ny = max(round((cells / 2) ** 0.5 / 4), 2) * 4
-    return {"lat": np.linspace(-88, 88, ny), "lon": np.arange(2 * ny) * 180 / ny}
-
-
-def create(path, size):
-    """A daily cube with land and gaps; and four fields with levels, which take as much together."""
-    days = 365 * (4 if size < 300e6 else 10 if size < 3e9 else 30)
-    surface = {"time": pd.date_range("1991-01-01", periods=days), **grid(size / 4 / days)}
-    lat, lon = np.meshgrid(*np.deg2rad([surface["lat"]]), np.deg2rad(surface["lon"]), indexing="ij")
-    land = np.sin(2 * lon) * np.cos(3 * lat) > 0.45
-    regions = (lat + 2) // 0.8 * 5 + lon // 1.3
-    index = np.random.default_rng(0).normal(size=days).astype("f4")
-    variables = {"index": ("time", index), "region": (("lat", "lon"), regions.astype("i4"))}
-    tensordb.xarray.store(xr.Dataset(variables, surface), path, group="surface")
-
-    times = pd.date_range("1991-01-01", periods=days // 4, freq=f"{24 // STEPS_A_DAY}h")
-    upper = {"time": times, "level": np.arange(LEVELS), **grid(size / 16 / LEVELS / len(times))}
-    tensordb.xarray.store(xr.Dataset(coords=upper), path, group="levels")
-
-    with tensordb.open(path) as db:
-
-        def noise(kind, coords, seed):
-            shape = tuple(map(len, coords.values()))
-            return db.call(kind, shape=shape, seed=seed, dtype="f4")
-
-        season = np.cos(np.arange(days) * 2 * np.pi / 365.25).astype("f4")[:, None, None]
-        base = np.where(land, np.nan, 272 + 30 * np.cos(lat)).astype("f4")
-        sst = noise("normal", surface, 1) * 0.5 + base
-        sst = (sst + db.call("array", season) * np.sin(lat).astype("f4")).round(2)
-        db["surface/sst"] = np.where(noise("uniform", surface, 2) < 0.005, np.nan, sst)
-        db["surface/sst"].dims = surface
-        for seed, name in enumerate("uvwt", 3):
-            db[f"levels/{name}"] = (noise("normal", upper, seed) * 3 + seed).round(2)
-            db[f"levels/{name}"].dims = upper
+CUBE_READS = r"read \w+/(?:sst\d*|[uvwt])\b(?: (\d+) times)?"
+TARGET, LEAST = 10, 4
 
 
 def anonymous_bytes():
     return int(re.search(r"RssAnon:\s*(\d+)", Path("/proc/self/status").read_text())[1]) << 10
 
 
-def watched(work):
-    """Its result, its time on the clock and on the processors, and the most memory that it adds."""
+def timed(work):
+    """Its result, and its time on the clock and on the processors."""
+    start = time.perf_counter(), time.process_time()
+    return work(), time.perf_counter() - start[0], time.process_time() - start[1]
+
+
+def peak_of(work):
     before = peak = anonymous_bytes()
     with ThreadPoolExecutor(1) as thread:
-        start = time.perf_counter(), time.process_time()
-        running = thread.submit(lambda: (work(), time.perf_counter(), time.process_time()))
+        running = thread.submit(work)
         while wait([running], 0.005).not_done:
             peak = max(peak, anonymous_bytes())
-    result, *end = running.result()
-    return result, end[0] - start[0], end[1] - start[1], max(peak, anonymous_bytes()) - before
+    return running.result(), max(peak, anonymous_bytes()) - before
 
 
-def check(found, ds, analysis, is_local, most_in_ram):
-    """xarray's time in RAM; None if the cube is too large for that, and a part was compared."""
-    is_whole = ds.nbytes <= most_in_ram
-    dim, length = ("lat", 4) if is_local else ("time", 40)
-    loaded = (ds if is_whole else ds.tail({dim: length})).compute()
-    # In float32, xarray's own sums along the first axis drift.
-    exact = analysis(loaded.map(lambda x: x.astype("f8") if x.dtype == "f4" else x))
-    xr.testing.assert_allclose(found.tail({dim: exact.sizes[dim]}), exact, rtol=1e-5, atol=1e-4)
-    return watched(lambda: analysis(loaded))[1] if is_whole else None
+def arrays_of(result):
+    return list(result.data_vars.values()) if isinstance(result, xr.Dataset) else [result]
 
 
-def plan_of(result):
-    arrays = result.data_vars.values() if isinstance(result, xr.Dataset) else [result]
-    return np.concatenate([array.data.ravel() for array in arrays]).explain()
+def check(found, system, row):
+    """Peers that sum in float32 drift, so they are allowed more."""
+    is_ours, is_cdo = system.name == "tensordb", system.name == "CDO"
+    ds = source(system.folder, row.group)
+    dim, length = ("lat", 4) if row.is_local else ("time", 40)
+    part = ds[row.reads(ds)].tail({dim: length}).compute()
+    part = part.map(lambda x: x.astype("f8") if x.dtype == "f4" else x)
+    exact = ((is_cdo and row.as_cdo) or row.analysis)(part)
+    for x, expected in zip(arrays_of(found), arrays_of(exact), strict=True):
+        x = x.tail({dim: exact.sizes[dim]})
+        x, expected = (x.squeeze(), expected) if is_cdo else (x.transpose(*expected.dims), expected)
+        tolerances = {"rtol": 1e-5, "atol": 1e-4} if is_ours else {"rtol": 1e-3, "atol": 1e-3}
+        np.testing.assert_allclose(x, expected, **tolerances)
 
 
-def measure(path, name, options):
-    analysis, group, *for_check = ROWS[name]
+def drop_cached(path):
+    for file in [path] if path.is_file() else filter(Path.is_file, path.rglob("*")):
+        with file.open() as opened:
+            os.fsync(opened.fileno())
+            os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
-    def build():
-        return analysis(tensordb.xarray.open(path, group, memory=options.memory))
 
-    plan, runs = plan_of(build()), []
-    for _ in range(options.repeat):
-        result = None
-        result, *run = watched(lambda: build().compute())
-        runs.append(run)
-    clock, cpu, peaks = zip(*runs)
-    figures = {"plan": plan, "time": min(clock), "cpu": min(cpu), "build": watched(build)[1]}
-    figures |= {"peak": max(peaks), "result": result.nbytes}
-    figures["passes"] = max(int(n or 1) for n in re.findall(CUBE_READS, plan))
-    if options.check:
-        figures["ram"] = check(result, tensordb.xarray.open(path, group), analysis, *for_check)
+def measure(system, row, analysis, options):
+    """The first run gives the peak and the answer, and lets numbagg compile."""
+
+    def run():
+        if options.cold:
+            drop_cached(system.path)
+        return timed(lambda: system.run(row, analysis))
+
+    (result, *_), peak = peak_of(run)
+    result = system.answer(result)
+    figures = {"peak": peak, "result": result.nbytes}
+    check(result, system, row)
+    del result
+    figures["time"], figures["cpu"] = map(min, zip(*(run()[1:] for _ in range(options.repeat))))
+    if system.name == "tensordb":
+        lazy, figures["build"], _ = timed(lambda: system.build(row, analysis))
+        figures["plan"] = np.concatenate([x.data.ravel() for x in arrays_of(lazy)]).explain()
     return figures
+
+
+def in_child(name, row_name, spelling, folder, *arguments):
+    """What measure() gives in a process of its own, or None if that fails."""
+    task = ["--measure", name, row_name, str(spelling), "--folder", folder.parent]
+    env = os.environ | ({} if name == "tensordb" else {"PYTHONPATH": str(BESIDE)})
+    command = [sys.executable, *sys.argv, *task, *arguments]
+    child = subprocess.run(command, stdout=subprocess.PIPE, env=env, check=False)
+    return None if child.returncode else json.loads(child.stdout)
+
+
+def peers_of(name, folder, options, failed):
+    """Their figures on a row, which are measured unless the folder has them."""
+    kept = folder / f"peers-window={options.window}-cold={options.cold}.json"
+    known = json.loads(kept.read_text()) if kept.exists() else {}
+    if name not in known and not options.alone and ROWS[name].is_rated:
+        able = [peer.name for peer in PEERS if peer(folder, options).suits(ROWS[name])]
+        figures = {peer: in_child(peer, name, 0, folder) for peer in able}
+        known[name] = {peer: one for peer, one in figures.items() if one}
+        if lost := [f"{name} ({peer})" for peer, one in figures.items() if not one]:
+            failed += lost
+        else:
+            kept.write_text(json.dumps(known))
+    return known.get(name, {})
+
+
+def print_line(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def ms(seconds):
+    return f"{seconds * 1e3:.0f}"
+
+
+def serial_fraction(name, spelling, folder):
+    """By Amdahl's law from one thread and two, of the time after the graph is built."""
+    runs = (in_child("tensordb", name, spelling, folder, f"--threads={n}") for n in (1, 2))
+    one, two = (figures["time"] - figures["build"] for figures in runs)
+    return f"{2 * two / one - 1:.2f}"
+
+
+def report(folder, options):
+    """Gives what failed."""
+    heads = ["tensordb, ms", *(peer.name for peer in PEERS), "Ratio", "Python, ms", "CPU, ms"]
+    heads += ["Passes", "Peak, MiB", "Peer's peak", *["Serial"] * options.serial]
+    print_line("Row", *heads)
+    print("|---|" + "--:|" * len(heads))
+    failed, ratios = [], []
+    for name in filter(lambda name: re.search(options.only, name, re.I), ROWS):
+        peers = peers_of(name, folder, options, failed)
+        best = min(peers.values(), key=lambda figures: figures["time"], default=None)
+        for spelling in range(1 + options.spellings * len(ROWS[name].others)):
+            label = f"{name}, spelling {spelling + 1}" if spelling else name
+            if not (ours := in_child("tensordb", name, spelling, folder)):
+                failed.append(label)
+                continue
+            if ours["peak"] > options.memory + BESIDE_BUDGET + ours["result"]:
+                failed.append(f"{label} (memory)")
+            ratio = best and best["time"] / ours["time"]
+            ratios += [ratio] if best and not spelling else []
+            cells = [ms(peers[peer.name]["time"]) if peer.name in peers else "" for peer in PEERS]
+            cells += [f"{ratio:.1f}x" if best else "", ms(ours["build"]), ms(ours["cpu"])]
+            cells += [max(int(n or 1) for n in re.findall(CUBE_READS, ours["plan"]))]
+            cells += [ours["peak"] >> 20, (best and best["peak"] >> 20) or ""]
+            cells += [serial_fraction(name, spelling, folder)] if options.serial else []
+            print_line(label, ms(ours["time"]), *cells)
+            if options.explain:
+                print(ours["plan"])
+    if ratios:
+        print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}x, lowest", end=" ")
+        print(f"{min(ratios):.1f}x. The aim is {TARGET}x, with no row under {LEAST}x.")
+    return failed
+
+
+def megabytes(path):
+    return sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file()) / 1e6
+
+
+def print_setting(folder):
+    paths = dict.fromkeys(folder / system.files for system in SYSTEMS.values())
+    sizes = (f"{path.name} {megabytes(path):.0f}" for path in paths if path.exists())
+    print(f"\nSizes in MB: {', '.join(sizes)}.")
+    found = {one.name.lower(): one.version for one in distributions(path=[*sys.path, str(BESIDE)])}
+    versions = [f"{name} {found[name]}" for name in PACKAGES if name in found]
+    cdo = subprocess.getoutput("cdo --version")
+    versions += [f"CDO {number}" for number in re.findall(r"Operators version (\S+)", cdo)]
+    print(f"Versions: {', '.join(versions)}.")
+
+
+def create(folder, options):
+    """Whatever is missing. Files get their names only when they are whole."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for kind in [Engine, *PEERS * (not options.alone)]:
+        if not (system := kind(folder, options)).path.exists():
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                path = Path(scratch) / system.files
+                if kind is Engine:
+                    create_store(path, options.variant)
+                else:
+                    path.mkdir()
+                    system.create(path)
+                path.rename(system.path)
 
 
 def bytes_of(text):
@@ -247,48 +212,54 @@ def bytes_of(text):
     return int(float(number) * {"M": 1e6, "G": 1e9}[unit])
 
 
-def report(path, options):
-    """Gives the rows that failed."""
-    print("| Row | ms | Building | CPU ms | Passes | Peak MiB | Result MiB | xarray in RAM, ms |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
-    failed = []
-    for name in filter(lambda name: re.search(options.only, name, re.I), ROWS):
-        command = [sys.executable, *sys.argv, "--measure", path, name]
-        if (child := subprocess.run(command, stdout=subprocess.PIPE, check=False)).returncode:
-            failed.append(name)
-            continue
-        f = json.loads(child.stdout)
-        if f["peak"] > options.memory + BESIDE_BUDGET + f["result"]:
-            failed.append(f"{name} (memory)")
-        ram = f"{f['ram'] * 1e3:.0f}" if f.get("ram") else "a part agrees" if options.check else ""
-        cells = [f"{f[key] * 1e3:.0f}" for key in ("time", "build", "cpu")]
-        cells += [f["passes"], f["peak"] >> 20, f["result"] >> 20, ram]
-        print("|", " | ".join(map(str, [name, *cells])), "|", flush=True)
-        if options.explain:
-            print(f["plan"])
-    return failed
+def parse_options():
+    layout = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=layout)
+    add = parser.add_argument
+    add("--only", default="", help="rows whose names match this pattern")
+    add("--alone", action="store_true", help="without the peers, which load the cube")
+    add("--folder", type=Path, help="keep the data and the peers' times there")
+    add("--repeat", type=int, default=3, help="timed runs of each row")
+    add("--memory", type=bytes_of, default=256 << 20, help="tensordb's budget")
+    add("--threads", type=int, help="tensordb's threads")
+    add("--serial", action="store_true", help="add the serial fraction of each row")
+    add("--spellings", action="store_true", help="add other ways to write the rows")
+    add("--window", type=int, default=climate_rows.WINDOW, help="steps in the rolling mean")
+    add("--cold", action="store_true", help="drop the files from the page cache before each run")
+    add("--explain", action="store_true", help="print each plan")
+    add("--measure", nargs=3, help=argparse.SUPPRESS)
+    add = parser.add_argument_group("the data").add_argument
+    add("--size", type=bytes_of, help="of the cube as float32, as in 10GB; 600MB by default")
+    add("--quick", action="store_const", const=75_000_000, dest="size", help="an eighth of that")
+    add("--dtype", choices=["float32", "float64", "packed"], help="packed is int16 with a scale")
+    add("--time-last", action="store_true", help="make time the last axis")
+    add("--levels", type=int, help="give the cube a fourth axis of this length")
+    add("--hours", type=int, help="between steps; 24 by default")
+    add("--regions", type=int, help="about this many in the raster; 20 by default")
+    add("--variables", type=int, help="cut the cube's size into this many variables")
+    add("--field", metavar="FILE.nc", help="fill the cube by repeating a real field")
+    parser.set_defaults(**Variant()._asdict())
+    options = parser.parse_args()
+    options.variant = Variant(*(getattr(options, name) for name in Variant._fields))
+    return options
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--size", type=bytes_of, default="600MB", help="of the cube, as in 10GB")
-    parser.add_argument("--check", action="store_true", help="compare with xarray in RAM")
-    parser.add_argument("--repeat", type=int, default=3, help="runs of each row")
-    parser.add_argument("--memory", type=bytes_of, default=256 << 20, help="the budget")
-    parser.add_argument("--only", default="", help="rows whose names match this pattern")
-    parser.add_argument("--explain", action="store_true", help="print each plan")
-    parser.add_argument("--folder", type=Path, help="keep the store there, or use the one there")
-    parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    warnings.simplefilter("ignore", RuntimeWarning)  # NumPy's, of land
+    options = parse_options()
+    climate_rows.WINDOW = options.window
+    warnings.simplefilter("ignore")  # NumPy's of land, and Zarr's of its metadata
     if options.measure:
-        return print(json.dumps(measure(*options.measure, options)))
-    with tempfile.TemporaryDirectory(dir=Path(__file__).parents[1] / "build") as scratch:
-        path = (options.folder or Path(scratch)) / f"climate-{options.size / 1e6:.0f}MB.tdb"
-        if not path.exists():
-            print(f"Made the store in {watched(lambda: create(path, options.size))[1]:.0f} s\n")
-        if failed := report(path, options):
-            sys.exit(f"Failed: {', '.join(failed)}")
+        system, name, spelling = options.measure
+        system = SYSTEMS[system](options.folder / options.variant.name, options)
+        analysis = [ROWS[name].analysis, *ROWS[name].others][int(spelling)]
+        return print(json.dumps(measure(system, ROWS[name], analysis, options)))
+    with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
+        folder = (options.folder or Path(scratch)).resolve() / options.variant.name
+        create(folder, options)
+        failed = report(folder, options)
+        print_setting(folder)
+    if failed:
+        sys.exit(f"Failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
