@@ -15,7 +15,8 @@ static tdb_status store_and_reduce(tdb_txn *txn, double *spread)
         return status;
     tdb_expr *field = tdb_ref(txn, "field");
     tdb_expr *mean = tdb_reduce("mean", field, &(tdb_reduction){.count = 1, .axes = (int[]){0}});
-    return tdb_read(tdb_reduce("std", tdb_binary("-", field, mean), NULL), spread, sizeof *spread);
+    tdb_expr *deviation = tdb_reduce("std", tdb_binary("-", field, mean), NULL);
+    return tdb_read_as(deviation, TDB_FLOAT64, spread, 1);
 }
 
 int main(int argc, char **argv)

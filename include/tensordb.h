@@ -90,28 +90,28 @@ typedef enum tdb_detail {
     TDB_DETAIL_NO_FUNCTION = 4, /* none of that name can be called here */
     TDB_DETAIL_NO_OPERATOR = 5, /* text goes on after a whole statement */
     TDB_DETAIL_BAD_AXIS = 6,    /* an axis number is out of range */
-    TDB_DETAIL_IS_TEXT = 30,    /* text stands where only numbers can */
+    TDB_DETAIL_IS_TEXT = 7,    /* text stands where only numbers can */
 
     /* The option of an import or export that would settle it. */
-    TDB_DETAIL_NEEDS_FORMAT = 7,
-    TDB_DETAIL_NEEDS_NAME = 8,
-    TDB_DETAIL_NEEDS_ONLY = 9, /* or a prefix */
-    TDB_DETAIL_NEEDS_DTYPE = 10,
-    TDB_DETAIL_NEEDS_RAW = 11,
-    TDB_DETAIL_NEEDS_HEADER = 12,
-    TDB_DETAIL_NEEDS_DELIMITER = 13, /* or a header */
-    TDB_DETAIL_NEEDS_DECIMAL = 14,
-    TDB_DETAIL_NEEDS_COMMA = 15, /* as either the delimiter or the decimal mark */
-    TDB_DETAIL_NEEDS_NAMES = 24, /* of the arrays to take, in `only` */
-    TDB_DETAIL_NEEDS_SAMPLE = 25,
+    TDB_DETAIL_NEEDS_FORMAT = 8,
+    TDB_DETAIL_NEEDS_NAME = 9,
+    TDB_DETAIL_NEEDS_ONLY = 10, /* or a prefix */
+    TDB_DETAIL_NEEDS_DTYPE = 11,
+    TDB_DETAIL_NEEDS_RAW = 12,
+    TDB_DETAIL_NEEDS_HEADER = 13,
+    TDB_DETAIL_NEEDS_DELIMITER = 14, /* or a header */
+    TDB_DETAIL_NEEDS_DECIMAL = 15,
+    TDB_DETAIL_NEEDS_COMMA = 16, /* as either the delimiter or the decimal mark */
+    TDB_DETAIL_NEEDS_NAMES = 17, /* of the arrays to take, in `only` */
+    TDB_DETAIL_NEEDS_SAMPLE = 18,
 
     /* The way to write a dataset that would settle it. */
-    TDB_DETAIL_NEEDS_MODE = 32, /* any but adding */
-    TDB_DETAIL_NEEDS_GROUP = 33,
-    TDB_DETAIL_NEEDS_APPEND = 34,
-    TDB_DETAIL_NEEDS_UPDATE = 35,
-    TDB_DETAIL_NEEDS_JOIN = 36,
-    TDB_DETAIL_NEEDS_ALONG = 37 /* the vector that the message names */
+    TDB_DETAIL_NEEDS_MODE = 19, /* any but adding */
+    TDB_DETAIL_NEEDS_GROUP = 20,
+    TDB_DETAIL_NEEDS_APPEND = 21,
+    TDB_DETAIL_NEEDS_UPDATE = 22,
+    TDB_DETAIL_NEEDS_JOIN = 23,
+    TDB_DETAIL_NEEDS_ALONG = 24 /* the vector that the message names */
 } tdb_detail;
 
 /* The detail of the failure that tdb_errmsg() describes. */
@@ -679,6 +679,9 @@ TDB_API tdb_expr *tdb_loader_end(tdb_loader *loader);
  * such as tdb_read(), tdb_get(), tdb_wrap() or a cursor. A builder that joins or compares texts
  * reads their dictionaries, and may evaluate an operand that has few cells. */
 
+/* One text, such as a label or a date; or for NULL the missing one. */
+TDB_API tdb_expr *tdb_text_constant(tdb_txn *txn, const char *text);
+
 /* Cells in row-major order, of which NULL is missing. */
 TDB_API tdb_expr *tdb_texts(tdb_txn *txn, int rank, const int64_t *shape, const char *const *texts);
 
@@ -917,6 +920,9 @@ TDB_API const int64_t *tdb_expr_shape(const tdb_expr *x);
 TDB_API const char *tdb_expr_dim(const tdb_expr *x, int axis); /* NULL if it has no name */
 TDB_API bool tdb_expr_sparse(const tdb_expr *x);
 
+/* The axis that has this name, for the calls that take a number; TDB_ENOTFOUND if none has. */
+TDB_API TDB_NODISCARD tdb_status tdb_expr_axis(const tdb_expr *x, const char *name, int *axis);
+
 /* tdb_attr_get() of the stored tensor that `x` is, or is a selection of. */
 TDB_API TDB_NODISCARD tdb_status tdb_expr_attr(const tdb_expr *x, const char *key,
                                                tdb_text_fn *receive, void *context);
@@ -945,8 +951,11 @@ TDB_API void tdb_release(tdb_expr *x);
  * very deep. So a loop such as x = f(x) takes time in proportion to its steps. Operands that can
  * change are a writer's tdb_ref(), tdb_wrap(), a source that is not fixed, and tdb_map(). */
 
-/* Evaluate into `out`, in row-major order and the expression's dtype. `size`, in bytes, must be
- * exactly that of the result. */
+/* Evaluate into `count` elements of `dtype`, in row-major order, converted as by tdb_convert(). The
+ * result must have exactly so many. */
+TDB_API TDB_NODISCARD tdb_status tdb_read_as(tdb_expr *x, tdb_dtype dtype, void *out, size_t count);
+
+/* Evaluate in the expression's own dtype. `size`, in bytes, must be exactly that of the result. */
 TDB_API TDB_NODISCARD tdb_status tdb_read(tdb_expr *x, void *out, size_t size);
 
 /* The same, with a distance in bytes between neighbours along each axis. */

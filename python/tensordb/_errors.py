@@ -125,7 +125,7 @@ BY_STATUS = (
     StorageError,
     StorageError,
 )
-BY_DETAIL = {4: NoFunctionError, 6: AxisError, 30: NoArithmeticError}
+BY_DETAIL = {4: NoFunctionError, 6: AxisError, 7: NoArithmeticError}
 
 
 def exception_for(status: int, detail: int, message: bytes) -> Error:

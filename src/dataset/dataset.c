@@ -142,7 +142,7 @@ tdb_status tdb_dataset_describe(tdb_dataset *dataset, const char *name, tdb_expr
 static tdb_expr *stand_in(tdb_txn *txn, const tdb_schema *schema)
 {
     TDB_BUILD(txn, tdb_shape_check(schema->rank, schema->shape));
-    tdb_expr *fill = schema->dtype == TDB_STR ? tdb_texts(txn, 0, NULL, (const char *[]){NULL})
+    tdb_expr *fill = schema->dtype == TDB_STR ? tdb_text_constant(txn, NULL)
                                               : tdb_constant(txn, schema->dtype, &schema->fill);
     tdb_expr *x = tdb_broadcast_to(fill, schema->rank, schema->shape);
     return schema->sparse && schema->rank ? tdb_tosparse(x, fill) : x;

@@ -62,8 +62,6 @@ tdb_status tdb_expect_text(const tdb_expr *x);
 /* Whether `x` is the missing constant, or a view of it. */
 bool tdb_is_missing_text(const tdb_expr *x);
 
-/* One text, or for NULL the missing one, which goes with any dictionary. */
-tdb_expr *tdb_text_constant(tdb_txn *txn, const char *text);
 
 /* Text from int32 codes, which the caller vouches for. */
 tdb_expr *tdb_text_from_codes(tdb_expr *codes, const tdb_expr *like);

@@ -51,7 +51,7 @@ static tdb_match match_of(tdb_invocation *call, int index)
 
 static tdb_expr *label_of(tdb_txn *txn, const tdb_arg *value)
 {
-    return value->kind == TDB_ARG_TEXT ? tdb_texts(txn, 0, NULL, &value->text)
+    return value->kind == TDB_ARG_TEXT ? tdb_text_constant(txn, value->text)
                                        : tdb_value_expr(txn, value, TDB_AUTO);
 }
 
@@ -142,7 +142,7 @@ static tdb_expr *rename_dims(tdb_invocation *call)
     memcpy(dims, x->dims, (size_t)x->rank * sizeof *dims);
     for (const tdb_arg *item = given->items; item < given->items + given->count; item++) {
         int axis;
-        TDB_BUILD(call->txn, tdb_dimension_find(x, item->keyword, &axis));
+        TDB_BUILD(call->txn, tdb_expr_axis(x, item->keyword, &axis));
         if (item->kind != TDB_ARG_TEXT)
             return TDB_REFUSE(call->txn, TDB_ETYPE, "the new name of '%s' must be a string",
                               item->keyword);

@@ -110,12 +110,10 @@ static int axis_of(tdb_invocation *call, int index, const tdb_arg *value, const 
         tensor = tensor->items;
     if (value->kind != TDB_ARG_TEXT || tensor->kind != TDB_ARG_EXPR)
         return (int)tdb_max(tdb_min(int_of(call, index, value), INT32_MAX), -INT32_MAX);
-    const int axis = tdb_failed(tensor->expr) ? -1 : tdb_axis_named(tensor->expr, value->text);
-    if (axis >= 0)
-        return axis;
-    tdb_invocation_note(call, index,
-                        tdb_fail(TDB_ENOTFOUND, "the tensor has no dimension '%s'", value->text));
-    return 0;
+    int axis;
+    const tdb_status status = tdb_expr_axis(tensor->expr, value->text, &axis);
+    tdb_invocation_note(call, index, status);
+    return status ? 0 : axis;
 }
 
 int tdb_param_axis(tdb_invocation *call, int index)

@@ -76,6 +76,26 @@ Test(api, strided_and_misaligned_buffers_go_both_ways)
     tdb_abort(txn);
 }
 
+Test(api, a_read_converts_to_the_buffers_dtype_or_refuses)
+{
+    double total;
+    int8_t narrow[3];
+    tdb_txn *txn = begin(TDB_READ);
+    tdb_expr *x = tdb_query(txn, "array([1, 2, 300])");
+    MUST(tdb_read_as(tdb_reduce("sum", x, NULL), TDB_FLOAT64, &total, 1));
+    cr_expect_eq(total, 303);
+    MUST(tdb_read_as(tdb_slice(x, ":2"), TDB_INT8, narrow, 2));
+    cr_expect_arr_eq(narrow, ((int8_t[]){1, 2}), 2);
+    MUST_FAIL(tdb_read_as(x, TDB_INT8, narrow, 3), TDB_ERANGE);
+    MUST_FAIL(tdb_read_as(tdb_float(txn, 0.5), TDB_INT8, narrow, 1), TDB_ERANGE);
+    MUST_FAIL(tdb_read_as(x, TDB_FLOAT64, &total, 1), TDB_ESHAPE);
+    MUST_FAIL(tdb_read_as(x, TDB_AUTO, narrow, 3), TDB_EINVAL);
+    MUST_FAIL(tdb_read_as(x, TDB_STR, narrow, 3), TDB_ETYPE);
+    MUST_FAIL(tdb_read_as(tdb_text_constant(txn, "1"), TDB_INT8, narrow, 1), TDB_ETYPE);
+    MUST_FAIL(tdb_read_as(tdb_ref(txn, "absent"), TDB_INT8, narrow, 1), TDB_ENOTFOUND);
+    tdb_abort(txn);
+}
+
 Test(api, blocks_cover_each_cell_once_and_in_order_when_asked)
 {
     enum { ROWS = 90, COLUMNS = 700 };

@@ -19,11 +19,6 @@ static void expect(tdb_expr *x, const char *wanted)
     cr_assert_str_eq(joined, wanted);
 }
 
-static tdb_expr *word(tdb_txn *txn, const char *text)
-{
-    return tdb_texts(txn, 0, NULL, &text);
-}
-
 Test(text, a_loader_takes_batches_with_and_without_sizes)
 {
     tdb_txn *txn = begin(TDB_READ);
@@ -76,7 +71,7 @@ Test(text, views_follow_new_words_and_fixed_values_keep_old_ones)
     tdb_expr *fixed = tdb_fix(tdb_take(view, tdb_query(txn, "[1, 0]"), 0));
     tdb_expr *computed = tdb_compute(view), *words = tdb_text_words(view);
     expect(view, "b;a;");
-    MUST(tdb_assign(view, 1, &(tdb_index){TDB_INDEX_AT, 0}, word(txn, "c")));
+    MUST(tdb_assign(view, 1, &(tdb_index){TDB_INDEX_AT, 0}, tdb_text_constant(txn, "c")));
     expect(view, "c;a;");
     MUST(tdb_exec(txn, "t = ['x', 'y']"));
     expect(view, "y;x;");

@@ -4,8 +4,10 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from harness import BUILD, PROGRAM_ENVIRONMENT, ROOT
+import xarray as xr
+from harness import BUILD, PROGRAM_ENVIRONMENT, ROOT, tool
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -81,9 +83,45 @@ def test_the_c_examples(tmp_path):
     assert output_of("reduce_large") == f"{2 * (79 / 80) ** 0.5:.2f}\n"
 
 
+def test_the_climatology_example(tmp_path):
+    values = np.random.default_rng(0).normal(290, 2, (800, 3)).astype("f4")
+    coords = {"time": xr.date_range("2000-06-01", periods=800), "lat": [-40.0, 0.0, 20.0]}
+    sst = xr.DataArray(values, coords, name="sst")
+    sst.to_netcdf(tmp_path / "sst.nc")
+    tool("import", tmp_path / "example.tdb", tmp_path / "sst.nc")
+    months = sst.sel(time=slice("2001", "2002-03"), lat=slice(-30, 30)).groupby("time.month")
+    anomaly = months - months.mean()
+    expected = [anomaly.std(), anomaly.rolling(time=30).mean().max()]
+    found = re.findall(r"[\d.]+(?= K)", run(["climatology"], tmp_path).stdout)
+    np.testing.assert_allclose(np.float64(found), expected, atol=1e-3)
+
+
+def demo(folder, *file):
+    done = run([ROOT / "scripts" / "demo", BUILD / "tensordb", *file], folder)
+    assert done.returncode == 0, done.stdout
+    return done.stdout
+
+
 @pytest.mark.plain_only
-def test_the_demo_on_a_users_file(tmp_path):
-    run_program([sys.executable, "-c", "import numpy; numpy.save('x', [[1, 2], [3, 5]])"], tmp_path)
-    done = run([ROOT / "scripts" / "demo", BUILD / "tensordb", "x.npy"], tmp_path)
-    assert done.returncode == 0
-    assert "\n2.75\n" in done.stdout
+def test_the_demo_on_made_up_data_and_on_a_users_file(tmp_path):
+    assert "time.month" in demo(tmp_path)
+    np.save(tmp_path / "my `x`.npy", [[1, 2], [3, 5]])
+    assert "\n2.75\n" in demo(tmp_path, "my `x`.npy")
+
+
+@pytest.mark.plain_only
+@pytest.mark.parametrize(
+    ("file", "shown"),
+    [
+        ("netcdf/iris_ostia_monthly.nc", "time.month"),
+        ("labelled/10x_v3", ".sel("),
+        ("labelled/anndata_0.7.8.h5ad", ".sel("),
+        ("csv/winequality-red.csv", "nanpercentile"),
+        ("mtx/nist_mhd1280b.mtx", "nanpercentile"),
+        ("npy/ndarray_example_bool_standard.npy", "nanpercentile"),
+        ("npy/npyio_data_float64_scalar_corder.npy", "nanpercentile"),
+        ("safetensors/cpp_model.safetensors", "nanpercentile"),
+    ],
+)
+def test_the_demo_on_real_files(data, tmp_path, file, shown):
+    assert shown in demo(tmp_path, data / file)

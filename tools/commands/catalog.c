@@ -15,7 +15,7 @@ double compression_ratio(const tdb_info *info)
 
 tdb_expr *fill_of(tdb_txn *txn, const tdb_schema *schema)
 {
-    return schema->dtype == TDB_STR ? tdb_texts(txn, 0, NULL, &(const char *){NULL})
+    return schema->dtype == TDB_STR ? tdb_text_constant(txn, NULL)
                                     : tdb_constant(txn, schema->dtype, &schema->fill);
 }
 

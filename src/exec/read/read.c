@@ -41,6 +41,18 @@ tdb_status tdb_read(tdb_expr *x, void *out, size_t size)
     return evaluate(x, &window);
 }
 
+tdb_status tdb_read_as(tdb_expr *x, tdb_dtype dtype, void *out, size_t count)
+{
+    TDB_TRY(tdb_check_numbers(x));
+    if ((uint64_t)tdb_cells(x->rank, x->shape) != count)
+        return TDB_FAIL(TDB_ESHAPE, "the result has shape %s, but the buffer holds %zu elements",
+                        tdb_shape_format(x->rank, x->shape).text, count);
+    const size_t mark = tdb_mark(x->txn);
+    const tdb_status status = tdb_read(tdb_convert(x, dtype), out, count * tdb_dtype_size(dtype));
+    tdb_rewind(x->txn, mark);
+    return status;
+}
+
 tdb_status tdb_read_strided(tdb_expr *x, void *out, const int64_t *strides)
 {
     TDB_TRY(tdb_check_numbers(x));

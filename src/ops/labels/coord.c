@@ -69,7 +69,7 @@ static tdb_expr *refuse(const tdb_expr *x, const char *name)
                           "the dimension '%s' has no labels, since no vector of that name lies "
                           "along it; to go by position, use isel",
                           name);
-    return tdb_expr_error(x->txn, tdb_dimension_find(x, name, &unused));
+    return tdb_expr_error(x->txn, tdb_expr_axis(x, name, &unused));
 }
 
 tdb_expr *tdb_coord(tdb_expr *x, const char *name)

@@ -3,9 +3,6 @@
 
 #include "ops/order/order.h"
 
-/* select.c: tdb_axis_named(), but TDB_ENOTFOUND if there is none. */
-tdb_status tdb_dimension_find(const tdb_expr *x, const char *name, int *axis);
-
 /* index.c: where in the vector `labels` the selector's are. */
 tdb_status tdb_label_index(tdb_expr *labels, const tdb_selector *selector, tdb_index *index);
 

@@ -1,8 +1,9 @@
 /* Indexing by the names of dimensions, and by their labels. */
 #include "ops/labels/labels.h"
 
-tdb_status tdb_dimension_find(const tdb_expr *x, const char *name, int *axis)
+tdb_status tdb_expr_axis(const tdb_expr *x, const char *name, int *axis)
 {
+    TDB_TRY(tdb_expr_status(x));
     if (name && (*axis = tdb_axis_named(x, name)) >= 0)
         return TDB_OK;
     tdb_suggestion near = {name ? name : ""};
@@ -60,7 +61,7 @@ typedef struct by_axis {
 static tdb_status give(by_axis *b, const tdb_expr *x, const char *dim, tdb_index index)
 {
     int axis;
-    TDB_TRY(tdb_dimension_find(x, dim, &axis));
+    TDB_TRY(tdb_expr_axis(x, dim, &axis));
     if (tdb_has_axis(b->given, axis))
         return TDB_FAIL(TDB_EINVAL, "the dimension '%s' is selected twice", dim);
     if (index.kind == TDB_INDEX_NEW || index.kind == TDB_INDEX_REST)
