@@ -33,7 +33,6 @@ from climate_data import Variant, create_store
 from climate_rows import ROWS
 from climate_systems import PEERS, SYSTEMS, Engine, source
 
-BESIDE = ROOT / "build-venv" / "beside"  # flox and the like, which only the peers are given
 PACKAGES = "xarray flox numbagg bottleneck dask zarr netcdf4 scipy numpy".split()
 BESIDE_BUDGET = 64 << 20
 CUBE_READS = r"read \w+/(?:sst\d*|[uvwt])\b(?: (\d+) times)?"
@@ -108,9 +107,8 @@ def measure(system, row, analysis, options):
 def in_child(name, row_name, spelling, folder, *arguments):
     """What measure() gives in a process of its own, or None if that fails."""
     task = ["--measure", name, row_name, str(spelling), "--folder", folder.parent]
-    env = os.environ | ({} if name == "tensordb" else {"PYTHONPATH": str(BESIDE)})
     command = [sys.executable, *sys.argv, *task, *arguments]
-    child = subprocess.run(command, stdout=subprocess.PIPE, env=env, check=False)
+    child = subprocess.run(command, stdout=subprocess.PIPE, check=False)
     return None if child.returncode else json.loads(child.stdout)
 
 
@@ -185,7 +183,7 @@ def print_setting(folder):
     paths = dict.fromkeys(folder / system.files for system in SYSTEMS.values())
     sizes = (f"{path.name} {megabytes(path):.0f}" for path in paths if path.exists())
     print(f"\nSizes in MB: {', '.join(sizes)}.")
-    found = {one.name.lower(): one.version for one in distributions(path=[*sys.path, str(BESIDE)])}
+    found = {one.name.lower(): one.version for one in distributions()}
     versions = [f"{name} {found[name]}" for name in PACKAGES if name in found]
     cdo = subprocess.getoutput("cdo --version")
     versions += [f"CDO {number}" for number in re.findall(r"Operators version (\S+)", cdo)]

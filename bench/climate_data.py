@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import xarray as xr
-
 import tensordb
+import xarray as xr
 
 GROUPS = "surface", "levels"
 LEVELS = 4

@@ -4,10 +4,9 @@ import os
 import subprocess
 
 import numpy as np
+import tensordb
 import xarray as xr
 from climate_data import GROUPS
-
-import tensordb
 
 CHUNK_BYTES = 32 << 20
 

@@ -41,7 +41,6 @@ ROWS = [
     "sum(sin(doubles))",
     "max(a.rolling(x=30).mean(), axis=-1)",
     "median(a, axis=-1)",
-    *os.environ.get("MORE", "").split(";")[1:],
 ]
 
 

@@ -3,7 +3,8 @@
 if(CPACK_GENERATOR STREQUAL "DEB")
   foreach(library ${CPACK_TDB_ON_DEMAND})
     get_filename_component(file ${library} REALPATH)
-    execute_process(COMMAND dpkg-query --search ${file} OUTPUT_VARIABLE owner)
+    string(REGEX REPLACE "^/usr/" "*/" pattern ${file}) # a package may list /usr/lib as /lib
+    execute_process(COMMAND dpkg-query --search ${pattern} OUTPUT_VARIABLE owner)
     if(NOT owner MATCHES "^([^:]+):")
       message(FATAL_ERROR "${file} is not from a Debian package, so a .deb cannot depend on it")
     endif()

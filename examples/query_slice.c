@@ -11,7 +11,7 @@ static tdb_status show_slice(tdb_txn *txn)
     /* Nothing is read, and nothing needs checking, until tdb_read_as(). */
     tdb_expr *doubled = tdb_binary("*", tdb_ref(txn, "grid"), tdb_int(txn, 2));
     float corner[2][2];
-    tdb_status status = tdb_read(tdb_slice(doubled, "1:, ::-2"), corner, sizeof corner);
+    tdb_status status = tdb_read_as(tdb_slice(doubled, "1:, ::-2"), TDB_FLOAT32, corner, 4);
     for (int row = 0; !status && row < 2; row++)
         printf("%g %g\n", corner[row][0], corner[row][1]);
     return status;

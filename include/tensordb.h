@@ -90,7 +90,7 @@ typedef enum tdb_detail {
     TDB_DETAIL_NO_FUNCTION = 4, /* none of that name can be called here */
     TDB_DETAIL_NO_OPERATOR = 5, /* text goes on after a whole statement */
     TDB_DETAIL_BAD_AXIS = 6,    /* an axis number is out of range */
-    TDB_DETAIL_IS_TEXT = 7,    /* text stands where only numbers can */
+    TDB_DETAIL_IS_TEXT = 7,     /* text stands where only numbers can */
 
     /* The option of an import or export that would settle it. */
     TDB_DETAIL_NEEDS_FORMAT = 8,

@@ -91,6 +91,15 @@ FUNCTION(signatures)
                    functions);
 }
 
+static bool add_details(PyObject *module)
+{
+#define DETAIL(name) !PyModule_AddIntConstant(module, #name, TDB_DETAIL_##name)
+    return DETAIL(NEEDS_SAMPLE) && DETAIL(NEEDS_MODE) && DETAIL(NEEDS_GROUP) &&
+           DETAIL(NEEDS_APPEND) && DETAIL(NEEDS_UPDATE) && DETAIL(NEEDS_JOIN) &&
+           DETAIL(NEEDS_ALONG);
+#undef DETAIL
+}
+
 static bool prepare(PyObject *module)
 {
     PyMethodDef *const tables[] = {
@@ -102,7 +111,7 @@ static bool prepare(PyObject *module)
         if (PyModule_AddFunctions(module, tables[i]))
             return false;
     return (exception_for = import_from("tensordb._errors", "exception_for")) && prepare_keys() &&
-           !PyModule_AddStringConstant(module, "VERSION", tdb_version()) &&
+           !PyModule_AddStringConstant(module, "VERSION", tdb_version()) && add_details(module) &&
            add_type(module, &store_type, "tensordb._core.Handle", sizeof(store_object),
                     store_dealloc) &&
            add_type(module, &txn_type, "tensordb._core.Txn", sizeof(txn_object), txn_dealloc) &&

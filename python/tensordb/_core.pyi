@@ -14,6 +14,13 @@ _Values: TypeAlias = tuple[object, ...]
 _State: TypeAlias = tuple[int, int]
 
 VERSION: str
+NEEDS_SAMPLE: int
+NEEDS_MODE: int
+NEEDS_GROUP: int
+NEEDS_APPEND: int
+NEEDS_UPDATE: int
+NEEDS_JOIN: int
+NEEDS_ALONG: int
 
 def dtype_name(dtype: int, /) -> str | None: ...
 def signatures() -> dict[str, tuple[list[tuple[str, int, int, object]], int]]: ...

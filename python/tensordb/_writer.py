@@ -35,12 +35,13 @@ class Mode(enum.IntEnum):
 class Remedy(enum.IntEnum):
     """The details of a refusal that say how to go on."""
 
-    MODE = 32
-    GROUP = 33
-    APPEND = 34
-    UPDATE = 35
-    JOIN = 36
-    ALONG = 37
+    SAMPLE = _core.NEEDS_SAMPLE
+    MODE = _core.NEEDS_MODE
+    GROUP = _core.NEEDS_GROUP
+    APPEND = _core.NEEDS_APPEND
+    UPDATE = _core.NEEDS_UPDATE
+    JOIN = _core.NEEDS_JOIN
+    ALONG = _core.NEEDS_ALONG
 
 
 class Layout(NamedTuple):

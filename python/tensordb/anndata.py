@@ -26,13 +26,12 @@ __all__ = ["read", "store"]
 
 _MAPPINGS = "layers", "obsm", "varm", "obsp", "varp"
 _MODES = {"a": Mode.OVERWRITE, "w-": Mode.REFUSE, "w": Mode.CLEAR}
-_NEEDS_SAMPLE = 25
 _SPELLINGS: dict[int, str] = {
     Remedy.MODE: 'append_dim="obs", group= or mode="w"',
     Remedy.GROUP: 'group= or mode="w"',
     Remedy.APPEND: 'append_dim="obs"',
     Remedy.JOIN: 'join="inner" or join="outer"',
-    _NEEDS_SAMPLE: "sample=NAME",
+    Remedy.SAMPLE: "sample=NAME",
 }
 
 

@@ -62,7 +62,6 @@ tdb_status tdb_expect_text(const tdb_expr *x);
 /* Whether `x` is the missing constant, or a view of it. */
 bool tdb_is_missing_text(const tdb_expr *x);
 
-
 /* Text from int32 codes, which the caller vouches for. */
 tdb_expr *tdb_text_from_codes(tdb_expr *codes, const tdb_expr *like);
 tdb_expr *tdb_text_node(tdb_expr *codes, tdb_dictionary *dictionary);

@@ -121,19 +121,27 @@ static bool unescape(const char **c, char **out)
     return true;
 }
 
+/* A string has backslashes. A name has none, and doubles a backtick, as in SQL. */
+static bool is_escape(const char *c, char quote)
+{
+    return quote == '`' ? c[0] == '`' && c[1] == '`' : c[0] == '\\' && c[1];
+}
+
 static tdb_status take_quoted(tdb_lexer *lexer)
 {
     const char quote = *lexer->at, *end = lexer->at + 1;
-    while (*end && *end != '\n' && *end != quote)
-        end += 1 + (quote != '`' && *end == '\\' && end[1]);
+    while (*end && *end != '\n' && (*end != quote || is_escape(end, quote)))
+        end += 1 + is_escape(end, quote);
     if (*end != quote)
         return refuse(lexer, lexer->at, "this quote is never closed");
     char *out = tdb_arena_alloc(lexer->arena, (size_t)(end - lexer->at));
     if (!(lexer->text = out))
         return TDB_ENOMEM;
     for (const char *c = lexer->at + 1; c < end;)
-        if (*c++ != '\\' || quote == '`')
+        if (!is_escape(c++, quote))
             *out++ = c[-1];
+        else if (quote == '`')
+            *out++ = *c++;
         else if (!unescape(&c, &out))
             return refuse(lexer, lexer->at, "this string has an escape that is not a character");
     *out = '\0';

@@ -89,7 +89,7 @@ Test(api, a_read_converts_to_the_buffers_dtype_or_refuses)
     MUST_FAIL(tdb_read_as(x, TDB_INT8, narrow, 3), TDB_ERANGE);
     MUST_FAIL(tdb_read_as(tdb_float(txn, 0.5), TDB_INT8, narrow, 1), TDB_ERANGE);
     MUST_FAIL(tdb_read_as(x, TDB_FLOAT64, &total, 1), TDB_ESHAPE);
-    MUST_FAIL(tdb_read_as(x, TDB_AUTO, narrow, 3), TDB_EINVAL);
+    MUST_FAIL(tdb_read_as(x, TDB_AUTO, narrow, 3), TDB_ETYPE);
     MUST_FAIL(tdb_read_as(x, TDB_STR, narrow, 3), TDB_ETYPE);
     MUST_FAIL(tdb_read_as(tdb_text_constant(txn, "1"), TDB_INT8, narrow, 1), TDB_ETYPE);
     MUST_FAIL(tdb_read_as(tdb_ref(txn, "absent"), TDB_INT8, narrow, 1), TDB_ENOTFOUND);

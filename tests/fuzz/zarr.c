@@ -47,7 +47,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
          at = next + strlen(SEPARATOR))
         put_object(folder, at, (size_t)(next - at));
     tdb_txn *txn = fuzz_begin("other = arange(3)");
-    fuzz_judge(tdb_import(txn, folder, &(tdb_import_options){.skipped = fuzz_discard, .context = &told}));
+    fuzz_judge(
+        tdb_import(txn, folder, &(tdb_import_options){.skipped = fuzz_discard, .context = &told}));
     tdb_abort(txn);
     nftw(folder, remove_one, 8, FTW_DEPTH | FTW_PHYS);
     return 0;

@@ -152,6 +152,8 @@ def test_a_long_sum_is_evaluated(store):
 def test_names(store):
     store.run("`2m wind/u` = a + 1; e = a * 2; température = e; let = 5; sum = a")
     assert_matches(store.query("`2m wind/u` + e + température + let"), A * 5 + 6)
+    store.run("`my ``x``` = a; rename(`my ``x```, 'y\\\\')")
+    assert_matches(store.query("`y\\`"), A)
     assert_matches(store.query("sum(sum) + np.e"), A.sum() + np.e)
 
 
