@@ -25,14 +25,14 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "build" / "python"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "build" / "python"))
 
 import climate_rows
 from climate_data import Variant, create_store
 from climate_rows import ROWS
 from climate_systems import PEERS, SYSTEMS, Engine, source
 
+BUILD = Path(__file__).resolve().parents[1] / "build"
 PACKAGES = "xarray flox numbagg bottleneck dask zarr netcdf4 scipy numpy".split()
 BESIDE_BUDGET = 64 << 20
 CUBE_READS = r"read \w+/(?:sst\d*|[uvwt])\b(?: (\d+) times)?"
@@ -251,7 +251,7 @@ def main():
         system = SYSTEMS[system](options.folder / options.variant.name, options)
         analysis = [ROWS[name].analysis, *ROWS[name].others][int(spelling)]
         return print(json.dumps(measure(system, ROWS[name], analysis, options)))
-    with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch:
+    with tempfile.TemporaryDirectory(dir=BUILD) as scratch:
         folder = (options.folder or Path(scratch)).resolve() / options.variant.name
         create(folder, options)
         failed = report(folder, options)

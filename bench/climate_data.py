@@ -72,7 +72,7 @@ def repeated(db, coords, path):
 def put(db, name, values, coords, variant, offset=0):
     if variant.time_last:
         values = np.moveaxis(values, 0, -1)
-        coords = {dim: coords[dim] for dim in [*coords][1:] + ["time"]}
+        coords = {dim: coords[dim] for dim in [*list(coords)[1:], "time"]}
     if variant.dtype == "packed":
         steps = np.where(np.isnan(values), -32768, np.rint((values - offset) * 100))
         db[name] = steps.astype("i2")

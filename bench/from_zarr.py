@@ -80,7 +80,8 @@ def main():
             print(title)
             for way, taken in zip(WAYS, best, strict=True):
                 (wall, cpu), ratios = taken, taken / best[0]
-                print(f"  {way:14} {wall:.2f} s, {ratios[0]:.1f}x; processors {cpu:.2f} s, {ratios[1]:.1f}x")
+                print(f"  {way:14} {wall:.2f} s, {ratios[0]:.1f}x;", end=" ")
+                print(f"processors {cpu:.2f} s, {ratios[1]:.1f}x")
             shutil.rmtree(folder / "a.zarr")
 
 

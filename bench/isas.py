@@ -83,7 +83,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         make(path := f"{folder}/x.tdb")
         for row in filter(re.compile("".join(sys.argv[1:])).search, ROWS):
-            turns = [[w.apply(measure, (path, row)) for w in workers.values()] for _ in range(TURNS)]
+            turns = [
+                [w.apply(measure, (path, row)) for w in workers.values()] for _ in range(TURNS)
+            ]
             assert len({digest for turn in turns for _, digest in turn}) == 1, row
             times = np.min([[seconds for seconds, _ in turn] for turn in turns], axis=0)
             print(f"| `{row}` |", " | ".join(f"{t * 1e3:.1f}" for t in times), "|", flush=True)

@@ -1,5 +1,6 @@
 /* Sparse pages with a few bytes changed under valid checksums, then read whole and in parts. */
 #include "codec/codec.h"
+#include "expr/expr.h"
 #include "fuzz.h"
 #include "sparse/page.h"
 #include "txn/txn.h"

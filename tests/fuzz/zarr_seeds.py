@@ -14,15 +14,25 @@ NUMBERS = np.arange(15).reshape(5, 3)
 WORDS = np.array([["é", ""], ["ab", "c"]])
 BARE_INDEX = {"index_codecs": [codecs.BytesCodec()]}
 INNER = codecs.ShardingCodec(chunk_shape=(1, 2), **BARE_INDEX)
-OUTER = codecs.ShardingCodec(chunk_shape=(2, 2), codecs=[INNER], index_location="start", **BARE_INDEX)
+OUTER = codecs.ShardingCodec(
+    chunk_shape=(2, 2), codecs=[INNER], index_location="start", **BARE_INDEX
+)
 MARKS = {"_ARRAY_DIMENSIONS": ["y", "x"], "scale_factor": 0.5, "deep": {"a": [1, None]}}
-FILTERS = [numcodecs.FixedScaleOffset(1, 2, "<f8", "<i2"), numcodecs.Delta("<i2"), numcodecs.Shuffle(2)]
+FILTERS = [
+    numcodecs.FixedScaleOffset(1, 2, "<f8", "<i2"),
+    numcodecs.Delta("<i2"),
+    numcodecs.Shuffle(2),
+]
 COMPRESSORS = "Blosc Zstd GZip Zlib LZ4 BZ2 LZMA CRC32".split()
 
 SEEDS = [
     (3, NUMBERS.astype("u1"), {"serializer": OUTER}),
     (3, NUMBERS.astype("c8"), {"filters": codecs.TransposeCodec(order=(1, 0)), "shards": (8, 2)}),
-    (3, NUMBERS.astype("f4"), {"dimension_names": ["y", "x"], "attributes": {"_FillValue": "AAAAAAAA+H8="}}),
+    (
+        3,
+        NUMBERS.astype("f4"),
+        {"dimension_names": ["y", "x"], "attributes": {"_FillValue": "AAAAAAAA+H8="}},
+    ),
     (2, NUMBERS.astype(">i2"), {"order": "F", "attributes": MARKS}),
     (2, NUMBERS.astype("f8"), {"filters": FILTERS}),
     (2, NUMBERS > 3, {"filters": numcodecs.PackBits()}),

@@ -75,7 +75,7 @@ tdb_status tdb_zarr_compress(tdb_bytes in, size_t width, void *out, size_t *size
 /* types.c */
 
 /* NumPy's code, as "<f4"; or the data type of Zarr 3. TDB_ETYPE for one that cannot be held. */
-tdb_status tdb_zarr_type_parse(const json_t *name, tdb_zarr_type *type);
+tdb_status tdb_zarr_type_parse(const json_t *node, tdb_zarr_type *type);
 
 /* Turn round the bytes of numbers, if the type has them in the other order. */
 void tdb_zarr_swap(const tdb_zarr_type *type, void *cells, size_t count);
