@@ -1,4 +1,6 @@
 /* Groups without tensors, which no value's name leads to. */
+#include <stdio.h>
+
 #include "expr/expr.h"
 #include "format/export.h"
 
@@ -22,10 +24,10 @@ static bool count_tensor(void *context, const char *name)
 static tdb_status visit_if_bare(const walk *w, const char *group)
 {
     tdb_attributes attributes = {w->exported->arena};
-    char namesake[TDB_MAX_NAME + 1] = "";
+    char namesake[TDB_MAX_NAME + 1];
     bool has_tensors, is_taken;
     TDB_TRY(tdb_group_has_tensors(w->txn, group, &has_tensors));
-    memcpy(namesake, group, strlen(group) - 1);
+    snprintf(namesake, sizeof namesake, "%.*s", (int)strlen(group) - 1, group);
     TDB_TRY(tdb_tensor_exists(w->txn, w->txn->view, namesake, &is_taken));
     if (has_tensors || is_taken) /* as AnnData's obs/ is, when it has no columns */
         return TDB_OK;

@@ -64,17 +64,19 @@ static size_t head_start(bool often, size_t count, const uint32_t *gaps, tdb_rin
 static size_t head_start(bool often, size_t count, const uint32_t *gaps, tdb_ring ring,
                          int64_t *restrict at)
 {
+    if (often)
+        return 0;
     const int64_t length = (int64_t)ring.length;
     int64_t place = (int64_t)ring.from;
 #pragma GCC unroll 8
-    for (size_t i = 0; !often && i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         place += (int32_t)gaps[i];
         if (__builtin_expect((uint64_t)place >= ring.length, 0) &&
             (uint64_t)(place += place < 0 ? length : -length) >= ring.length)
             return i;
         at[i] = ring.low + place;
     }
-    return often ? 0 : count;
+    return count;
 }
 #endif
 
