@@ -9,5 +9,5 @@ set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 # The oldest kind of processor, in 16 GiB of address space: qemu keeps a record of each page that is
 # mapped, and a store would map terabytes.
 find_program(TDB_QEMU qemu-aarch64-static REQUIRED)
-set(CMAKE_CROSSCOMPILING_EMULATOR env QEMU_CPU=cortex-a53 QEMU_RESERVED_VA=16G
+set(CMAKE_CROSSCOMPILING_EMULATOR prlimit --as=17179869184 env QEMU_CPU=cortex-a53
                                   QEMU_LD_PREFIX=${CMAKE_SYSROOT} ${TDB_QEMU})

@@ -77,14 +77,22 @@ static uint64_t digest_of_operation(const void *subject)
     return digest_of_result(results, t->dtype, COUNT, 0);
 }
 
+/* The C library computes these, and rounds them in its own way on each architecture. */
+static bool is_of_libm(trial t)
+{
+    return t.dtype >= TDB_COMPLEX64 &&
+           (t.kernel == TDB_OP_power || (t.kernel >= TDB_OP_sqrt && t.kernel <= TDB_OP_log1p) ||
+            (t.kernel >= TDB_OP_sin && t.kernel <= TDB_OP_arctanh));
+}
+
 static void check_operations(trial t)
 {
     for (; t.kernel < TDB_OP_COUNT; t.kernel++) {
         /* Without AVX2, these reduce all of a vector's angles as its largest needs. */
         const bool is_circular = t.kernel >= TDB_OP_sin && t.kernel <= TDB_OP_tan;
         if (tdb_op_kernel((tdb_op)t.kernel, t.dtype))
-            check("operation", t, t.wild && is_circular ? TDB_AVX2 : TDB_PORTABLE,
-                  digest_of_operation);
+            check(is_of_libm(t) ? "libm operation" : "operation", t,
+                  t.wild && is_circular ? TDB_AVX2 : TDB_PORTABLE, digest_of_operation);
     }
 }
 
