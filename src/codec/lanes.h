@@ -18,10 +18,11 @@ enum { TDB_SEGMENT_OVERHEAD = 16 + 2 * TDB_SEGMENT / TDB_GROUP + TDB_SEGMENT / 8
 
 /* How a lane becomes the integer that is predicted. */
 typedef enum tdb_form {
-    TDB_FORM_BITS,    /* as it is, less the low zero bits that all share */
-    TDB_FORM_ROTATED, /* the same with the sign moved to the bottom, for floats of both signs */
-    TDB_FORM_FIXED,   /* a float as a whole multiple of a power of two */
-    TDB_FORM_QUOTIENT /* a float as a whole number over a divisor, such as one read from text */
+    TDB_FORM_BITS,     /* as it is, less the low zero bits that all share */
+    TDB_FORM_ROTATED,  /* the same with the sign moved to the bottom, for floats of both signs */
+    TDB_FORM_FIXED,    /* a float as a whole multiple of a power of two */
+    TDB_FORM_QUOTIENT, /* a float as a whole number over a divisor; only format 1 wrote it */
+    TDB_FORM_MIRRORED  /* the same with a number for -0.0, which rounding leaves behind */
 } tdb_form;
 
 /* Those with a lag predict their first `lag` lanes, in whole strides, from the left. */
@@ -67,6 +68,8 @@ typedef const struct tdb_lane_kernels {
     /* The bits that packing would spend on a segment but for its first `skipped` lanes. */
     size_t (*cost)(const tdb_recipe *recipe, size_t count, size_t skipped, const void *lanes);
     tdb_segment_kernels segments;
+    /* For floats of 4 or 8 bytes. Sets *nan only if there is one. */
+    bool (*find_nan)(size_t count, const void *lanes, uint64_t *nan);
     /* Gather byte k of every lane into plane k. With a lag, of its difference from the lane that
      * much earlier, folded so that small differences of either sign are small numbers. */
     void (*split)(size_t count, size_t lag, const void *lanes, uint8_t *planes);

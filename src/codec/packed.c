@@ -50,35 +50,33 @@ static bool find_dominant(const tdb_lanes *lanes, uint64_t *dominant)
     return most >= 3;
 }
 
-/* Whether some scattered floats are all whole numbers over this divisor, and not all whole. */
+/* Whether some scattered floats are all NaN, or whole numbers over this divisor. */
 static bool divides(const tdb_lanes *lanes, const tdb_recipe *recipe, double divisor)
 {
-    bool fractions = false;
     for (size_t probe = 0; probe < DIVISOR_PROBES; probe++) {
         const uint8_t *at =
             lanes->data + (lanes->count - 1) * probe / (DIVISOR_PROBES - 1) * lanes->size;
         tdb_scalar lane = {.u64 = lanes->size == 4 ? tdb_load_le(at, 4) : tdb_load_le(at, 8)};
         double value = lanes->size == 4 ? lane.f32 : lane.f64, whole = rint(value * divisor);
-        if (recipe->masked && lane.u64 == recipe->dominant)
+        if (isnan(value) || (recipe->masked && lane.u64 == recipe->dominant))
             continue;
         if (lanes->size == 4 ? fabs(whole) > 0x1p21 || (float)whole / (float)divisor != lane.f32
                              : fabs(whole) > 0x1p48 || whole / divisor != value)
             return false;
-        fractions |= value != rint(value);
     }
-    return fractions;
+    return true;
 }
 
-/* Decimals, means of three, and bytes scaled to 1. Returns 0 for none. */
-static int find_divisor(const tdb_lanes *lanes, const tdb_recipe *recipe)
+/* Whole numbers, means of three, decimals, and bytes scaled to 1. */
+static bool find_divisor(const tdb_lanes *lanes, tdb_recipe *recipe)
 {
-    static const int codes[] = {-3, 1, 2, -255, 3, 4, 5, 6, 7, 8, 9};
-    if (!lanes->floats || lanes->size < 4)
-        return 0;
-    for (size_t i = 0; i < TDB_COUNT_OF(codes); i++)
-        if (divides(lanes, recipe, tdb_divisor(codes[i])))
-            return codes[i];
-    return 0;
+    static const int codes[] = {0, -3, 1, 2, -255, 3, 4, 5, 6, 7, 8, 9};
+    for (size_t i = 0; lanes->size >= 4 && i < TDB_COUNT_OF(codes); i++)
+        if (divides(lanes, recipe, tdb_divisor(codes[i]))) {
+            recipe->divisor = codes[i];
+            return true;
+        }
+    return false;
 }
 
 typedef struct search {
@@ -107,6 +105,16 @@ static void consider(search *s, tdb_recipe recipe, size_t handicap)
     }
 }
 
+static void consider_forms(search *s, tdb_recipe recipe, int divisor)
+{
+    static const tdb_form forms[] = {TDB_FORM_ROTATED, TDB_FORM_FIXED, TDB_FORM_MIRRORED};
+    recipe.divisor = divisor;
+    for (size_t i = 0; i < TDB_COUNT_OF(forms) - !divisor; i++) {
+        recipe.form = forms[i];
+        consider(s, recipe, 2);
+    }
+}
+
 /* The three choices are nearly independent, so each is made once. */
 static tdb_recipe choose_recipe(const tdb_lanes *lanes)
 {
@@ -118,16 +126,16 @@ static tdb_recipe choose_recipe(const tdb_lanes *lanes)
     if ((recipe.masked = find_dominant(lanes, &recipe.dominant)))
         consider(&s, recipe, 0);
 
-    /* NaN among whole numbers or decimals rules out their forms until it is masked. */
-    const tdb_recipe starts[] = {s.best, recipe};
-    const int divisor = find_divisor(lanes, &recipe);
-    for (size_t i = 0; lanes->floats && i <= (starts[0].masked != starts[1].masked); i++) {
-        recipe = starts[i];
-        recipe.divisor = divisor;
-        for (recipe.form = i ? TDB_FORM_FIXED : TDB_FORM_ROTATED;
-             recipe.form <= TDB_FORM_FIXED + !!divisor; recipe.form++)
-            consider(&s, recipe, 2);
-    }
+    /* One NaN among whole numbers or decimals rules out their forms until it is masked. */
+    const tdb_recipe plain = s.best;
+    const bool has_gaps =
+        lanes->floats && find_divisor(lanes, &recipe) &&
+        tdb_lane_kernels_for(lanes->size)->find_nan(lanes->count, lanes->data, &recipe.dominant);
+    recipe.masked |= has_gaps;
+    if (lanes->floats)
+        consider_forms(&s, plain, recipe.divisor);
+    if (lanes->floats && recipe.masked && (!plain.masked || plain.dominant != recipe.dominant))
+        consider_forms(&s, recipe, recipe.divisor);
 
     recipe = s.best;
     size_t carried = recipe.form == TDB_FORM_BITS ? 0 : 2;
@@ -137,7 +145,7 @@ static tdb_recipe choose_recipe(const tdb_lanes *lanes)
     /* A mask that paid for itself under the first form and predictor may no longer. */
     recipe = s.best;
     recipe.masked = false;
-    if (s.best.masked)
+    if (s.best.masked && !has_gaps)
         consider(&s, recipe, carried + handicaps[recipe.predictor]);
     return s.best;
 }

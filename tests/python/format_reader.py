@@ -409,8 +409,9 @@ class Reader:
         x = [one % 2**bits for one in predict(predictor, lag, base, residuals)]
         self.met |= {("form", form, size if form >= 2 else 0), ("wide", max(widths) > 32)}
         if form >= 2:
-            whole = np.array([signed(one, bits) for one in x], f"f{size}")
-            divisor = whole.dtype.type(10**scale if scale > 0 else -scale)
+            x = [signed(one, bits) for one in x]
+            whole = np.array([-float(~n) if form == 4 and n < 0 else n for n in x], f"f{size}")
+            divisor = whole.dtype.type(10**scale if scale >= 0 else -scale)
             floats = np.ldexp(whole, scale) if form == 2 else whole / divisor
             return floats.view(f"u{size}").tolist()
         return [one >> 1 << scale | one << bits - 1 if form else one << scale for one in x]

@@ -92,15 +92,24 @@ static inline U NAME(quotient)(U numerator, NAME(real) divisor)
     return ((NAME(both)){.value = (sum.value - rounder.value) / divisor}).bits;
 }
 
-static bool NAME(to_quotient)(size_t count, const U *lanes, U *restrict out, NAME(real) divisor)
+/* A negative lane is the complement of its magnitude's numerator, so -0.0 has one too. */
+static inline U NAME(mirrored)(U numerator, NAME(real) divisor)
+{
+    const U negative = -(numerator >> (BITS - 1));
+    return NAME(quotient)(numerator ^ negative, divisor) | negative << (BITS - 1);
+}
+
+static bool NAME(to_mirrored)(size_t count, const U *lanes, U *restrict out, NAME(real) divisor)
 {
     const NAME(both) rounder = {.value = NAME(rounder)};
     U wrong = 0;
     for (size_t i = 0; i < count; i++) {
-        const NAME(both) lane = {lanes[i]}, sum = {.value = lane.value * divisor + rounder.value};
-        out[i] = sum.bits - rounder.bits;
+        const NAME(both) size = {lanes[i] << 1 >> 1};
+        const NAME(both) sum = {.value = size.value * divisor + rounder.value};
+        const U numerator = sum.bits - rounder.bits;
+        out[i] = numerator ^ -(lanes[i] >> (BITS - 1));
         /* Leaving the rounder's exponent would make the lane depend on how NaNs are carried. */
-        wrong |= (NAME(quotient)(out[i], divisor) ^ lane.bits) |
+        wrong |= (NAME(quotient)(numerator, divisor) ^ size.bits) |
                  (sum.bits ^ rounder.bits) >> (BITS == 32 ? 23 : 52);
     }
     return !wrong;
@@ -122,14 +131,19 @@ static const U *NAME(to_form)(size_t count, const U *lanes, U *restrict room, td
                               int *scale)
 {
 #if BITS >= 32
-    if (*form == TDB_FORM_QUOTIENT &&
-        NAME(to_quotient)(count, lanes, room, (NAME(real))tdb_divisor(*scale)))
+    if (*form == TDB_FORM_MIRRORED &&
+        NAME(to_mirrored)(count, lanes, room, (NAME(real))tdb_divisor(*scale)))
         return room;
     if (*form == TDB_FORM_FIXED && NAME(to_fixed)(count, lanes, room, scale)) {
         int zeros = NAME(shared_zeros)(count, room);
         for (size_t i = 0; i < count; i++)
             room[i] = (U)((S)room[i] >> zeros);
         *scale += zeros;
+        return room;
+    }
+    if (*form == TDB_FORM_FIXED && NAME(to_mirrored)(count, lanes, room, 1)) {
+        *form = TDB_FORM_MIRRORED; /* whole numbers, with -0.0 among them */
+        *scale = 0;
         return room;
     }
 #endif
@@ -148,10 +162,11 @@ static const U *NAME(to_form)(size_t count, const U *lanes, U *restrict room, td
 static bool NAME(from_form)(size_t count, U *lanes, tdb_form form, int scale)
 {
 #if BITS >= 32
-    if (form == TDB_FORM_QUOTIENT) {
+    if (form == TDB_FORM_QUOTIENT || form == TDB_FORM_MIRRORED) {
         const NAME(real) divisor = (NAME(real))tdb_divisor(scale);
         for (size_t i = 0; i < count; i++)
-            lanes[i] = NAME(quotient)(lanes[i], divisor);
+            lanes[i] = form == TDB_FORM_MIRRORED ? NAME(mirrored)(lanes[i], divisor)
+                                                 : NAME(quotient)(lanes[i], divisor);
         return true;
     }
     if (form == TDB_FORM_FIXED) {

@@ -15,8 +15,8 @@
 #define BITS 64
 #include "codec/isa/segment.h"
 
-#define KERNELS(bits)                                                        \
-    {                                                                        \
-        cost_##bits, {pack_##bits, unpack_##bits}, split_##bits, join_##bits \
+#define KERNELS(bits)                                                                         \
+    {                                                                                         \
+        cost_##bits, {pack_##bits, unpack_##bits}, find_nan_##bits, split_##bits, join_##bits \
     }
 tdb_lane_table TDB_ISA_NAME(tdb_lanes) = {KERNELS(8), KERNELS(16), KERNELS(32), KERNELS(64)};

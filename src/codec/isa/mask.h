@@ -26,18 +26,40 @@ static size_t unpack_words(size_t count, tdb_bytes *in, uint16_t *words)
 {
     const size_t groups = groups_in(count), size = (groups + 7) / 8;
     const uint8_t *mixed = tdb_take_bytes(in, size), *full = tdb_take_bytes(in, size);
-    size_t kept = 0;
-    for (size_t g = 0; full && g < groups; g++) {
-        words[g] = (uint16_t)(mixed[g / 8] >> g % 8 & 1  ? tdb_take_le(in, 2)
-                              : full[g / 8] >> g % 8 & 1 ? FULL_WORD
-                                                         : 0);
-        if (g + 1 == groups && count % TDB_GROUP)
-            words[g] |= (uint16_t)(FULL_WORD << count % TDB_GROUP);
-        kept += TDB_GROUP - (size_t)__builtin_popcount(words[g]);
+    if (!full)
+        return 0;
+    typedef uint16_t eight __attribute__((vector_size(16), aligned(2), may_alias));
+    for (size_t i = 0; i < size; i++)
+        ((eight *)words)[i] = (eight)(((eight){1, 2, 4, 8, 16, 32, 64, 128} & full[i]) != 0);
+    for (size_t i = 0; i < size; i += 8) { /* the padding allows whole loads */
+        const size_t spare = 8 * (i + 8) > groups ? 8 * (i + 8) - groups : 0;
+        for (uint64_t rest = tdb_load_le(mixed + i, 8) << spare >> spare; rest; rest &= rest - 1)
+            words[8 * i + (size_t)__builtin_ctzll(rest)] = (uint16_t)tdb_take_le(in, 2);
     }
+    if (count % TDB_GROUP)
+        words[groups - 1] |= (uint16_t)(FULL_WORD << count % TDB_GROUP);
+    for (size_t g = groups; g < 8 * size; g++)
+        words[g] = FULL_WORD;
+    size_t kept = 0;
+    for (size_t i = 0; i < 2 * size; i++)
+        kept += (size_t)__builtin_popcountll(~tdb_load_le((const uint8_t *)words + 8 * i, 8));
     return kept;
 }
 #endif
+
+static bool NAME(find_nan)(size_t count, const void *lanes, uint64_t *nan)
+{
+    const U *x = lanes, infinity = (U)(BITS == 64 ? UINT64_C(0x7ff) << 53 : UINT64_C(0xff) << 24);
+    U most = 0;
+    for (size_t i = 0; i < count; i++)
+        most = (U)(x[i] << 1) > most ? (U)(x[i] << 1) : most;
+    if (most <= infinity)
+        return false;
+    while ((U)(*x << 1) != most)
+        x++;
+    *nan = *x;
+    return true;
+}
 
 /* Returns how many lanes are left in `kept`. Lanes past the end count as dominant. */
 static size_t NAME(lift)(size_t count, const U *x, U dominant, uint16_t *restrict words,

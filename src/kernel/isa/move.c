@@ -54,7 +54,8 @@ TDB_INLINE void fetch_ahead(tdb_plane p, size_t size, int64_t row, const char *t
 {
     enum { LINE = 64, ROWS_AHEAD = 8, LONG_ROW = 2048 };
     const size_t length = (size_t)p.columns * size;
-    if (length < LINE || length >= LONG_ROW)
+    const bool fills_in_order = !p.from_column && p.to_row == (int64_t)length;
+    if (length < LINE || length >= LONG_ROW || fills_in_order)
         return;
     const bool scatters = llabs(p.to_row) > llabs(p.from_row);
     for (int64_t ahead = row ? ROWS_AHEAD : 1; ahead <= ROWS_AHEAD && row + ahead < p.rows;
