@@ -151,11 +151,11 @@ def _(case):
 
 @row("Mean and variance of each gene", "loaded", "backed")
 def _(case, way):
-    from scanpy.preprocessing._utils import _get_mean_var
+    from fast_array_utils.stats import mean_var  # as scanpy does
 
     cells = sums = squares = 0
     for _, x, _ in case.blocks(way):
-        count, (mean, variance) = x.shape[0], _get_mean_var(x)
+        count, (mean, variance) = x.shape[0], mean_var(x, axis=0, correction=1)
         cells, sums = cells + count, sums + count * mean
         squares = squares + (count - 1) * variance + count * mean**2
     return sums / cells, squares / cells - (sums / cells) ** 2

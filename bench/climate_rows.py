@@ -167,7 +167,8 @@ def _(ds):
 
 @row(
     "Mean, deviation, minimum and maximum",
-    cdo="-merge [ -timmean {0} -timstd {0} -timmin {0} -timmax {0} ]",
+    cdo="-merge [ -timmean {0} -setname,b -timstd {0} "
+    "-setname,c -timmin {0} -setname,d -timmax {0} ]",
 )
 def statistics(ds):
     cubes = sst(ds) if "sst1" in ds else {"sst": ds.sst}

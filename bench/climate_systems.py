@@ -1,5 +1,6 @@
 """tensordb and its peers in the climate benchmark. Each makes its files from the store."""
 
+import functools
 import os
 import subprocess
 
@@ -82,12 +83,17 @@ class Cdo(Loaded):
         variant = self.options.variant
         return row.cdo and not variant.time_last and variant.variables == 1
 
+    @functools.cached_property
+    def grid(self):
+        return "r{lon}x{lat}".format(**source(self.folder, "surface").sizes)
+
     def run(self, row, analysis):
         path, result = self.path / f"{row.group}.nc", self.folder / "cdo.nc"
         cube = f"-selname,{'sst' if row.group == 'surface' else 'u,v'} {path}"
-        operators = row.cdo.format(cube, index=f"-enlarge,{path} -selname,index {path}")
+        operators = row.cdo.format(cube, index=f"-enlarge,{self.grid} -selname,index {path}")
         command = ["cdo", "-s", "-w", "-O", "-b", "F32", "-P", str(len(os.sched_getaffinity(0)))]
-        subprocess.run([*command, *operators.split(), result], check=True)
+        done = subprocess.run([*command, *operators.split(), result], capture_output=True)
+        assert not done.returncode, done.stderr.decode()  # libhdf5 chatters there in any case
         return result
 
     def answer(self, result):

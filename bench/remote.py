@@ -22,6 +22,7 @@ ROWS = {
     "Time series": (np.s_[:, 300, 200], None),
     "Box": (np.s_[100:200, 100:356, 100:356], None),
     "Deviation of all": (np.s_[...], "std"),
+    "Mean over time": (np.s_[...], "mean"),
     "Sum of all": (np.s_[...], "sum"),
 }
 
@@ -50,6 +51,9 @@ def write_all(folder, field, peers):
 def reduce(slabs, fold):
     """By moments, since NumPy's own std() of the whole would take longer than the reading."""
     count = total = squares = 0
+    if fold == "mean":
+        sums = [(slab.sum(axis=0), len(slab)) for slab in slabs]
+        return sum(part for part, _ in sums) / sum(days for _, days in sums)
     for slab in slabs:
         for plane in slab.reshape(len(slab), -1):
             shifted = plane - np.float32(280) if fold == "std" else plane
@@ -60,7 +64,7 @@ def reduce(slabs, fold):
 
 def by_tensordb(url):
     a = tensordb.open(f"{url}/x.tdb", "r")["a"]
-    return lambda key, fold: np.asarray(getattr(a, fold)() if fold else a[key])
+    return lambda key, fold: np.asarray(getattr(a, fold)(0 if fold == "mean" else None) if fold else a[key])
 
 
 def by_tensorstore(url):

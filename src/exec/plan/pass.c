@@ -86,6 +86,13 @@ static int64_t try_boxes(tdb_pass *pass, const int64_t *tiles)
     return footprint_of(pass).transient;
 }
 
+/* Neighbours along the last axis lie together in the file, and from a server come as one. */
+static int64_t least_tiles(const tdb_stream *input, int axis)
+{
+    enum { ONE_REQUEST = 16 };
+    return input->plan->is_remote && axis == input->rank - 1 ? ONE_REQUEST : 1;
+}
+
 /* An axis that no sink reduces is cut at every tile, for nothing. Then tasks are halved along
  * whichever other axis costs least. */
 static void cut_boxes(tdb_pass *pass)
@@ -101,7 +108,7 @@ static void cut_boxes(tdb_pass *pass)
         tiles[axis] =
             tdb_has_axis(reduced, axis)
                 ? tdb_max(tdb_ceil_div(input->shape[axis] + sink->phase[axis], sink->tile[axis]), 1)
-                : 1;
+                : least_tiles(input, axis);
     const int64_t room =
         tdb_plus(try_boxes(pass, tiles), tdb_job_share(input->plan->job, TDB_SHARE_BLOCK) / 4 *
                                              tdb_min(pass->count, SINKS_WITH_OWN_ROOM));
@@ -114,7 +121,8 @@ static void cut_boxes(tdb_pass *pass)
         for (int axis = 0; axis < input->rank; axis++) {
             const int64_t before = tiles[axis];
             tiles[axis] = tdb_ceil_div(before, 2);
-            const int64_t bytes = before > 1 ? try_boxes(pass, tiles) : least;
+            const int64_t bytes =
+                before > least_tiles(input, axis) ? try_boxes(pass, tiles) : least;
             best = bytes < least ? axis : best;
             least = tdb_min(bytes, least);
             tiles[axis] = before;
