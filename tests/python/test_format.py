@@ -5,6 +5,7 @@ Run as a program, this writes the fixture. That is for a new format only: keep t
 
 import ctypes
 import gzip
+import json
 from pathlib import Path
 
 import numpy as np
@@ -137,6 +138,26 @@ def test_what_is_written_today_follows_the_description(tmp_path):
     assert not read_independently(tmp_path / "image.tdb").sealed
     tool("backup", tmp_path / "image.tdb", tmp_path / "copy.tdb", "--sealed")
     assert read_independently(tmp_path / "copy.tdb").sealed
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("decimals", [0, 2])
+@pytest.mark.parametrize("gaps", [0, 1, 40])
+def test_rounded_floats_take_the_bits_of_their_digits(tmp_path, dtype, decimals, gaps):
+    """Rounding leaves -0.0 behind, and a gap may be in any place."""
+    rng = np.random.default_rng(gaps)
+    values = (rng.uniform(-100, 100, (200, 128)) / 10**decimals).astype(dtype).round(decimals)
+    values.flat[rng.choice(values.size, gaps)] = np.nan
+    assert np.signbit(values[values == 0]).any()
+    with Store(tmp_path / "x.tdb") as store:
+        store.put("a", values, chunks=values.shape)
+        store.commit()
+        assert same_bits(store.query("a"), values)
+    reader = Reader(tmp_path / "x.tdb")
+    assert same_bits(reader.tensors()["a"], values)
+    assert ("form", 4, values.itemsize) in reader.met
+    (listed,) = json.loads(tool("ls", tmp_path / "x.tdb", "--json").stdout)
+    assert listed["stored_bytes"] * 8 < 9 * values.size  # 202 values need 8 bits
 
 
 def test_the_fixture_has_every_encoding_and_record_kind(fixture):
