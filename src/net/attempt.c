@@ -160,7 +160,6 @@ static bool aim(tdb_attempt *a, tdb_text *text)
     const tdb_location *to = t->location;
     bool failed = to->aws.key && !sign(a, &to->aws, text);
     SET(CURLOPT_URL, t->query ? COMPOSE(text, "%s?%s", to->url, t->query) : to->url);
-    SET(CURLOPT_PATH_AS_IS, (long)(to->in_s3 != NULL));
     SET(CURLOPT_FOLLOWLOCATION, (long)!to->in_s3);
     SET(CURLOPT_MAXREDIRS, (long)MOST_REDIRECTS);
     const bool is_secure = !strncasecmp(to->url, "https", 5);

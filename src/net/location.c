@@ -76,12 +76,23 @@ static tdb_status find_s3_url(tdb_location *location)
     return location->url ? TDB_OK : TDB_ENOMEM;
 }
 
+/* libcurl would resolve those, and so ask for another object. It signs no path that keeps them. */
+static bool has_dots_as_step(const char *path)
+{
+    for (const char *step = path; (step = strstr(step, "/.")); step++)
+        if (strchr("/", step[2 + (step[2] == '.')]))
+            return true;
+    return false;
+}
+
 static tdb_status parse_s3(const char *path, tdb_location *location)
 {
     tdb_aws *aws = &location->aws;
     const size_t bucket = strspn(path, HOST_CHARACTERS ".");
     if (!bucket || path[bucket] != '/' || !path[bucket + 1] || path[strlen(path) - 1] == '/')
         return TDB_FAIL(TDB_EINVAL, "%s names no object; write s3://BUCKET/KEY", location->name);
+    if (has_dots_as_step(path))
+        return TDB_FAIL(TDB_EINVAL, "%s has . or .. as a part of its key", location->name);
     location->in_s3 = path;
     TDB_TRY(tdb_aws_read(&location->arena, aws));
     aws->region = aws->region ? aws->region : "us-east-1";

@@ -219,6 +219,8 @@ def test_a_fault_that_lasts_is_named_and_leaves_the_store_usable(server, url, me
         ("ftp://127.0.0.1/x.tdb", "must start with http"),
         ("http://me:secret@127.0.0.1/x.tdb", "cannot hold a user or password"),
         ("s3://bucket", "names no object"),
+        ("s3://bucket/a/../x.tdb", ". or .. as a part"),
+        ("s3://bucket/./x.tdb", ". or .. as a part"),
     ],
 )
 def test_what_cannot_be_opened(server, folder, address, message):
