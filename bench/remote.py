@@ -64,7 +64,9 @@ def reduce(slabs, fold):
 
 def by_tensordb(url):
     a = tensordb.open(f"{url}/x.tdb", "r")["a"]
-    return lambda key, fold: np.asarray(getattr(a, fold)(0 if fold == "mean" else None) if fold else a[key])
+    return lambda key, fold: np.asarray(
+        getattr(a, fold)(0 if fold == "mean" else None) if fold else a[key]
+    )
 
 
 def by_tensorstore(url):

@@ -1282,8 +1282,10 @@ TDB_API TDB_NODISCARD tdb_status tdb_export(const char *path, const char *format
 
 /* A group or an array of an AnnData, as its specification has them in an .h5ad file. */
 typedef struct tdb_anndata_element {
-    const char *path;     /* "obs/kind/codes" */
-    const char *encoding; /* its encoding-type: "dataframe", "categorical", ... */
+    const char *path; /* "obs/kind/codes" */
+    /* Its encoding-type: "dataframe", "categorical", ... An export says "nan-string-array" for
+     * nullable text whose na-value is NaN. */
+    const char *encoding;
     /* NULL for a group. A sparse matrix is one value. To be imported it may also be a group of
      * "data", "indices", "indptr" and "shape". */
     tdb_expr *value;

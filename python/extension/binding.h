@@ -156,6 +156,12 @@ bool check_live(const txn_object *txn); /* which raises */
 bool enter(txn_object *txn);
 void leave(txn_object *txn); /* frees the expressions that no node holds */
 
+/* A loan is freed with its transaction, so it is looked at only once that is entered. */
+#define ENTER_LOAN(node, lent) \
+    (enter((node)->txn) &&     \
+     (((node)->loan && (node)->loan->lent) || leave_without((node)->txn, #lent)))
+bool leave_without(txn_object *txn, const char *lent);
+
 /* Leave with a node for `x`, or with the exception that it carries. */
 PyObject *leave_with(txn_object *txn, tdb_expr *x, PyObject *memory);
 

@@ -1,15 +1,9 @@
 /* Writing a dataset. Its node keeps a list of the arrays that its variables read. */
 #include "binding.h"
 
-static node_object *enter_dataset(node_object *node)
+static bool enter_dataset(node_object *node)
 {
-    if (!enter(node->txn))
-        return NULL;
-    if (node->loan && node->loan->dataset)
-        return node;
-    succeeded(tdb_fail(TDB_EMISUSE, "this is no open dataset"));
-    leave(node->txn);
-    return NULL;
+    return ENTER_LOAN(node, dataset);
 }
 
 static PyObject *leave_dataset(node_object *node, tdb_status status, PyObject *result)

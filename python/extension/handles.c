@@ -16,10 +16,7 @@ FUNCTION(follow)
 FUNCTION(fate)
 {
     node_object *node;
-    if (!PyArg_ParseTuple(args, "O!", node_type, &node) ||
-        !succeeded(node->loan && node->loan->handle ? TDB_OK
-                                                    : tdb_fail(TDB_EMISUSE, "this is no handle")) ||
-        !enter(node->txn))
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !ENTER_LOAN(node, handle))
         return NULL;
     const char *name = tdb_handle_name(node->loan->handle);
     if (!name)

@@ -146,10 +146,7 @@ PyObject *open_cursor(node_object *node, tdb_status (*open)(tdb_expr *, tdb_curs
 
 bool enter_cursor(node_object *node)
 {
-    return succeeded(node->loan && node->loan->cursor
-                         ? TDB_OK
-                         : tdb_fail(TDB_EMISUSE, "this is not a cursor")) &&
-           enter(node->txn);
+    return ENTER_LOAN(node, cursor);
 }
 
 static tdb_status open_blocks(tdb_expr *x, tdb_cursor **cursor)

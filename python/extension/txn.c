@@ -96,6 +96,13 @@ void leave(txn_object *txn)
     end_turn(txn);
 }
 
+bool leave_without(txn_object *txn, const char *lent)
+{
+    succeeded(tdb_fail(TDB_EMISUSE, "this is no open %s", lent));
+    leave(txn);
+    return false;
+}
+
 PyObject *node_of(txn_object *txn, tdb_expr *x, PyObject *memory)
 {
     node_object *node =

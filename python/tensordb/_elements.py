@@ -155,8 +155,9 @@ def _composed(element: Element, part: Callable[[str | None], Any]) -> Any:
     encoding, name = element.encoding, element.index_name
     if encoding == "categorical":
         return pd.Categorical.from_codes(part("codes"), part("categories"), element.ordered)
-    if encoding == "nullable-string-array":
-        return pd.array(np.where(part("mask"), None, part("values")), "string")
+    if encoding in ("nan-string-array", "nullable-string-array"):
+        text = pd.StringDtype(na_value=np.nan) if encoding.startswith("nan") else "string"
+        return pd.array(np.where(part("mask"), None, part("values")), text)
     if encoding.startswith("nullable"):
         kind = pd.arrays.BooleanArray if encoding.endswith("boolean") else pd.arrays.IntegerArray
         return kind(part("values"), part("mask"))
@@ -164,5 +165,6 @@ def _composed(element: Element, part: Callable[[str | None], Any]) -> Any:
     if encoding == "rec-array":
         dtype = [(column, values.dtype) for column, values in columns.items()]
         return np.asarray(np.rec.fromarrays(list(columns.values()), dtype), dtype)
-    index = pd.Index(part(name), name=None if name == "_index" else name)
+    labels = part(name)
+    index = pd.Index(labels, None if len(labels) else str, name=None if name == "_index" else name)
     return pd.DataFrame(columns, index, pd.Index(element.columns, object))

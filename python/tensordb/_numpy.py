@@ -26,6 +26,7 @@ _REDUCTIONS = {
 }
 _KEYWORDS = {"a_min": "min", "a_max": "max", "newshape": "shape", "correction": "ddof"}
 _IN_SUBMODULES = {np.linalg.norm, np.linalg.vector_norm, np.lib.stride_tricks.sliding_window_view}
+_LEAST_RANKS: dict[Any, int] = {np.atleast_1d: 1, np.atleast_2d: 2}
 _GIVE_A_BOOL = {"allclose", "array_equal"}
 _NEED_NO_VALUES = frozenset(
     "shape ndim size result_type can_cast common_type iscomplexobj isrealobj empty_like "
@@ -149,6 +150,8 @@ def array_function(func: Callable[..., Any], kinds: Any, args: Any, kwargs: Any)
         return args[0].copy()
     if func in (np.nonzero, np.where) and len(args) == 1:
         return tuple(np.asarray(call("argwhere", *args)).T)
+    if func in _LEAST_RANKS and len(args) == 1:
+        return args[0][(None,) * (_LEAST_RANKS[func] - args[0].ndim) + (...,)]
     if func is np.pad and callable(args[2] if len(args) > 2 else kwargs.get("mode")):
         return in_numpy(name, func, args, kwargs)
     if name not in _NEED_NO_VALUES and (func.__module__ == "numpy" or func in _IN_SUBMODULES):

@@ -112,7 +112,7 @@ def assert_same(got, expected, where=""):
         assert got.format == expected.format, where
         assert_same(got.toarray(), expected.toarray(), where)
     elif hasattr(expected, "keys"):
-        assert sorted(got) == sorted(expected), where
+        assert set(got) == set(expected), where
         for key in expected:
             assert_same(got[key], expected[key], f"{where}/{key}")
     else:

@@ -88,13 +88,18 @@ def test_sorting_along_each_axis(put, dtype):
     same(t.argsort()[::-1, 1, 5], np.argsort(a, stable=True)[::-1, 1, 5])
 
 
+def ranks_of(a, method="average", **options):
+    """In the dtypes of SciPy 1.17. Later ones give floats, as narrow as the operand."""
+    return scipy.stats.rankdata(a, method, **options).astype("f8" if method == "average" else "i8")
+
+
 def test_every_dtype_at_its_extremes(put):
     for dtype in DTYPES:
         a = extremes(dtype)
         t = put(a)
         same(t.sort(), np.sort(a))
         same(t.argsort(), np.argsort(a, stable=True))
-        same(t.rankdata(nan_policy="omit"), scipy.stats.rankdata(a, nan_policy="omit"))
+        same(t.rankdata(nan_policy="omit"), ranks_of(a, nan_policy="omit"))
         q = [0, 0.3, 0.6, 1]
         same(t.nanquantile(q, method="lower"), np.nanquantile(a, q, method="lower"))
         for got, expected in zip(t.unique(True, True, True), np.unique(a, True, True, True)):
@@ -159,7 +164,7 @@ def test_ranks(put):
         for axis, policy in itertools.product([0, 1, None], ["propagate", "omit"]):
             expected = scipy.stats.rankdata(a, method, axis=axis, nan_policy=policy)
             same(t.rankdata(method, axis, policy), expected.astype("f8"))
-        same(u.rankdata(method, 1), scipy.stats.rankdata(b, method, axis=1))
+        same(u.rankdata(method, 1), ranks_of(b, method, axis=1))
     same(t.rankdata(axis=0)[::-2, 3], scipy.stats.rankdata(a, axis=0)[::-2, 3])
     with pytest.raises(ValueError, match="nan"):
         t.rankdata(nan_policy="raise").compute()

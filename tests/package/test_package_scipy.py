@@ -56,6 +56,13 @@ def test_solvers_take_a_tensor(db, sparse):
     np.testing.assert_allclose(linalg.lsqr(a * 2, b, atol=1e-13, btol=1e-13)[0], least, atol=1e-7)
 
 
+@pytest.mark.parametrize("at_least", [np.atleast_1d, np.atleast_2d])
+@pytest.mark.parametrize("shape", [(), (3,), (2, 3), (2, 1, 3)])
+def test_axes_are_added_lazily_as_scipy_asks(db, at_least, shape):
+    found = at_least(db.store("a", np.ones(shape)))
+    assert isinstance(found, tensordb.Tensor) and found.shape == at_least(np.ones(shape)).shape
+
+
 def test_the_adjoint_is_conjugated(db):
     db["z"] = matrix = random((6, 4), complex)
     operator, block = linalg.aslinearoperator(db["z"]), np.arange(12).reshape(6, 2) * (1 + 2j)

@@ -31,7 +31,7 @@ def sample():
         "index": ("time", rng.normal(size=DAYS)),
         "region": (cube[1:], rng.integers(0, 4, (NY, NX))),
     }
-    times = pd.date_range("2003-11-20", periods=DAYS)
+    times = pd.date_range("2003-11-20", periods=DAYS, unit="ns")
     coords = {"time": times, "lat": np.linspace(50, -50, NY), "lon": np.arange(NX) * 45.0}
     return xr.Dataset(variables, coords, {"title": "sample"})
 

@@ -122,11 +122,12 @@ def test_a_selection_brings_its_coordinates(door, db, tmp_path):
 
 @pytest.mark.parametrize("door, version", [(Tool, 2), (Python, 3)], indirect=["door"])
 def test_anndata_goes_in_and_out(door, db, tmp_path, version):
-    settings = {"allow_write_nullable_strings": True, "zarr_write_format": version}
+    settings = {"allow_write_nullable_strings": True}
     data = everything()
     data.uns["ranks"] = data.uns["ranks"].astype([("T", "U2"), ("B", "f4")])
     with anndata.settings.override(**settings):
-        data.write_zarr(tmp_path / "a.zarr")
+        group = zarr.open_group(tmp_path / "a.zarr", mode="w", zarr_format=version)
+        anndata.io.write_elem(group, "/", data)
     assert door.load(tmp_path / "a.zarr") == ""
     assert db["X"].dims == ("obs", "var")
     assert_same(

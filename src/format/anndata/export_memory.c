@@ -142,6 +142,9 @@ static tdb_status annotate(const tdb_element_sink *sink, const char *path,
     tdb_anndata_element *e = element_at(sink->context, path);
     if (!e)
         return TDB_ENOMEM;
+    const char *gap = tdb_attributes_text(list, "na-value");
+    if (gap && !strcmp(gap, "NaN") && e->encoding && !strcmp(e->encoding, "nullable-string-array"))
+        e->encoding = "nan-string-array";
     e->index = e->index ? e->index : tdb_attributes_text(list, "_index");
     e->ordered |= ordered && ordered->dtype == TDB_BOOL && ordered->count &&
                   tdb_attribute_element(ordered, 0, TDB_BOOL).b;
