@@ -151,6 +151,12 @@ def _array_of(element: Element) -> Any:
     return (array.astype(object) if code == _arrays.STR else array)[()]
 
 
+def _typed(column: Any) -> Any:
+    """pandas tells text by its values, which an empty column lacks."""
+    is_empty_text = not len(column) and column.dtype == object
+    return pd.Series(dtype=str).values if is_empty_text else column
+
+
 def _composed(element: Element, part: Callable[[str | None], Any]) -> Any:
     encoding, name = element.encoding, element.index_name
     if encoding == "categorical":
@@ -165,6 +171,6 @@ def _composed(element: Element, part: Callable[[str | None], Any]) -> Any:
     if encoding == "rec-array":
         dtype = [(column, values.dtype) for column, values in columns.items()]
         return np.asarray(np.rec.fromarrays(list(columns.values()), dtype), dtype)
-    labels = part(name)
-    index = pd.Index(labels, None if len(labels) else str, name=None if name == "_index" else name)
+    index = pd.Index(_typed(part(name)), name=None if name == "_index" else name)
+    columns = {column: _typed(values) for column, values in columns.items()}
     return pd.DataFrame(columns, index, pd.Index(element.columns, object))
