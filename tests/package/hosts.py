@@ -4,6 +4,7 @@
 started in new network, mount and process namespaces, with which all that it makes ends.
 """
 
+import faulthandler
 import os
 import subprocess
 import sys
@@ -72,12 +73,11 @@ def check(client, stores, url):
             tensordb.xarray.store(ds.isel(t=slice(41, None)) * 2, db, append_dim="t")
         assert_array_equal(db["a"], values * 2)
 
-        def crash(block, block_id=None):
-            return os._exit(1) if block_id == (3, 0, 0) else block
-
+        # Every result waits for it, so none is being fetched from the worker as that dies.
+        crash = a[:1, :1, :1].map_blocks(lambda _: os._exit(1), meta=a._meta)
         version = db.version
         with pytest.raises(Exception, match="workers died"):
-            tensordb.dask.store(a.map_blocks(crash, meta=a._meta), db, "a")
+            tensordb.dask.store(a + crash, db, "a")
         assert db.version == version
         assert_array_equal(db["a"], values * 2)
         db.verify()
@@ -114,6 +114,7 @@ def run_cluster(folder):
 
 
 if __name__ == "__main__":
+    faulthandler.dump_traceback_later(150, exit=True)
     make_network()
     if sys.argv[1:]:
         run_cluster(Path(sys.argv[1]))
