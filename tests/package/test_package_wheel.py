@@ -40,7 +40,7 @@ class System:
         enter = [shutil.which("unshare"), "--mount-proc", f"--root={self.root}", "--wd=/work"]
         environment = {"PATH": "/venv/bin:/usr/bin"}
         done = subprocess.run([*enter, *command], env=environment, text=True, capture_output=True)
-        assert (done.returncode, done.stderr) == (0, "")
+        assert (done.returncode, done.stderr) == (0, ""), done.stderr
         return done.stdout
 
     def python(self, program):
