@@ -117,6 +117,18 @@ def test_a_url_is_read(system):
         np.testing.assert_array_equal(system.query(f"{server.url}/sealed.tdb", "a"), A)
 
 
+@pytest.fixture
+def without_certificates(system):
+    """pip needs them back."""
+    etc = system.root / "etc"
+    (etc / "ssl").rename(etc / "aside")
+    yield
+    for folder in ("ssl", "pki"):
+        shutil.rmtree(etc / folder, ignore_errors=True)
+    (etc / "aside").rename(etc / "ssl")
+
+
+@pytest.mark.usefixtures("without_certificates")
 @pytest.mark.parametrize(
     "bundle", ["ssl/certs/ca-certificates.crt", "pki/tls/certs/ca-bundle.crt", "ssl/ca-bundle.pem"]
 )
@@ -124,8 +136,6 @@ def test_certificates_are_found_where_each_distribution_has_them(system, bundle,
     make = """openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test
         -addext subjectAltName=IP:127.0.0.1 -keyout both.pem -out both.pem"""
     subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)
-    for folder in ("ssl", "pki"):
-        shutil.rmtree(system.root / "etc" / folder, ignore_errors=True)
     with Server(system.folder, certificate=tmp_path / "both.pem") as server:
         with pytest.raises(AssertionError, match="certificate"):
             system.run("tensordb", "info", f"{server.url}/sealed.tdb")
