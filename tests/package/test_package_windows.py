@@ -324,3 +324,10 @@ def test_sums_over_several_axes_of_a_sparse_tensor_stay_sparse(db, name, least):
     expected = {"mean": sums / np.maximum(counts, 1), "sum": sums, "count": counts}[name]
     assert got.sparse
     np.testing.assert_allclose(got, np.where(counts < least, np.nan, expected))
+
+
+def test_the_mean_of_a_sparse_block_of_nan_is_nan(db):
+    values = np.zeros((3, 4), "f4")
+    values[0, 0] = np.nan
+    windows = db.store("a", values, sparse=True).rolling((2, 3), axis=(0, 1), min_periods=0)
+    np.testing.assert_array_equal(windows.nanmean().todense(), values)

@@ -151,7 +151,8 @@ static tdb_expr *sum_and_count(tdb_expr *x, const tdb_windows *windows, tdb_axes
         TDB_DO(logical_and, TDB_DO1(isnan, x), tdb_number(txn, TDB_BOOL, run->skips_nan));
     tdb_expr *sums = run_in_turn(tdb_where(skipped, tdb_int(txn, 0), x), windows, axes, plain);
     tdb_expr *counts = run_in_turn(TDB_DO1(logical_not, skipped), windows, axes, plain);
-    return tdb_where(TDB_DO(less, counts, tdb_float(txn, run->least)), tdb_float(txn, NAN),
+    const double least = fmax(run->least, run->averages); /* an unstored 0 over 0 would be 0 */
+    return tdb_where(TDB_DO(less, counts, tdb_float(txn, least)), tdb_float(txn, NAN),
                      run->averages ? TDB_DO(divide, sums, counts) : sums);
 }
 
