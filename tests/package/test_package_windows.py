@@ -331,3 +331,8 @@ def test_the_mean_of_a_sparse_block_of_nan_is_nan(db):
     values[0, 0] = np.nan
     windows = db.store("a", values, sparse=True).rolling((2, 3), axis=(0, 1), min_periods=0)
     np.testing.assert_array_equal(windows.nanmean().todense(), values)
+
+
+def test_one_computed_cell_is_not_taken_for_a_window(db):
+    cell = db.store("a", np.array(3)).reshape(1).astype("f4")
+    assert_array_equal(np.median(cell, axis=0, keepdims=True), [3])

@@ -34,7 +34,7 @@ static tdb_expr *unslide(tdb_expr *x, tdb_sliding_spec *spec, int steps)
     tdb_expr model = {x->kind, .dtype = x->dtype, .count = x->count, .operands = operands};
     model.op = x->op;
     tdb_expr *inner = tdb_elementwise_node(&model);
-    return inner->rank == x->rank - 1 ? inner : NULL;
+    return spec->length && inner->rank == x->rank - 1 ? inner : NULL;
 }
 
 /* The rolling results of the windows that are full. */
