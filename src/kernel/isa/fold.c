@@ -328,7 +328,12 @@ static void moments_start(const tdb_states *states, size_t outputs)
 
 static void moments_merge(const tdb_states *states, size_t outputs, const tdb_states *others)
 {
-    join_all_moments(states, 0, outputs, others->value, others->count, others->spread);
+    double *restrict mean = states->value, *restrict count = states->count,
+                     *restrict spread = states->spread;
+    const tdb_states other = *others;
+    for (size_t k = 0; k < outputs; k++)
+        join_moments(mean + k, count + k, spread + k, ((const double *)other.value)[k],
+                     other.count[k], other.spread[k]);
 }
 
 /* Welford's step. */

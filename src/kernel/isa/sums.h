@@ -2,11 +2,18 @@
  * of doubles, since a compiler left to itself widens floats in two steps. */
 
 #ifndef NAME
+#include <float.h>
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 #define NAME(fold, part) TDB_PASTE(TDB_PASTE(fold, DTYPE), part)
 #define add_vector NAME(add, vector)
 #define add_row NAME(add, row)
 #define add_band NAME(add, band)
-#define add_columns NAME(add, columns)
+#define add_band_moments NAME(add, band_moments)
+#define widen NAME(widen, vector)
+#define fold_band NAME(fold, band)
 #define fold_row NAME(fold, row)
 #define fold_columns NAME(fold, columns)
 
@@ -27,14 +34,42 @@ enum { WIDTH = 2 };
 typedef double doubles __attribute__((vector_size(8 * WIDTH), aligned(8), may_alias));
 typedef int64_t counts __attribute__((vector_size(8 * WIDTH)));
 
-/* Columns are taken a cache line of floats at a time, and a stretch stays in L1 between passes. */
-enum { BAND_COLUMNS = 16, VECTORS = BAND_COLUMNS / WIDTH, STRETCH = 256 };
+/* Columns are taken a cache line of floats at a time. */
+enum { BAND_COLUMNS = 16, VECTORS = BAND_COLUMNS / WIDTH };
 
-/* What is added up: the elements or the squares of their distances from `means`. */
-typedef struct terms {
-    bool skips_nan, squares;
-    const double *means;
-} terms;
+#define FOR_VECTORS(j, width) \
+    _Pragma("GCC unroll 8") for (size_t j = 0; j < VECTORS; j++) if (j * WIDTH < (width))
+
+TDB_INLINE doubles choose(counts condition, doubles yes, doubles no)
+{
+    return (doubles)(((counts)yes & condition) | ((counts)no & ~condition));
+}
+
+TDB_INLINE bool any_of(counts condition)
+{
+#ifdef __AVX512F__
+    return _mm512_movepi64_mask((__m512i)condition);
+#elif defined __AVX2__
+    return _mm256_movemask_pd((__m256d)condition);
+#else
+    return condition[0] | condition[1];
+#endif
+}
+
+/* Add each of the first `room` terms, unless its cell is a NaN that is skipped. */
+TDB_INLINE void add_terms(doubles *sum, doubles terms, doubles cells, ptrdiff_t room,
+                          bool skips_nan)
+{
+#ifdef __AVX512F__
+    const __mmask8 in_room = room >= WIDTH ? 0xff : (__mmask8)((1U << room) - 1);
+    const __mmask8 taken =
+        skips_nan ? _mm512_mask_cmp_pd_mask(in_room, cells, cells, _CMP_ORD_Q) : in_room;
+    *sum = _mm512_mask_add_pd(*sum, taken, *sum, terms);
+#else
+    const counts nan = skips_nan ? IS_NAN(cells) : (counts){0};
+    *sum += (doubles)((counts)terms & (counts){EACH_LANE(IN_ROOM)} & ~nan);
+#endif
+}
 
 /* Pairwise, by halves, and so the same for any WIDTH. */
 TDB_INLINE double total_of(doubles *vectors, size_t count)
@@ -84,92 +119,61 @@ static inline void join_moments(double *mean, double *count, double *spread, dou
     *mean += step * weight;
     *count = total;
 }
-
-static inline void join_all_moments(const tdb_states *states, size_t first, size_t outputs,
-                                    const double *means, const double *numbers,
-                                    const double *spreads)
-{
-    double *restrict mean = (double *)states->value + first;
-    double *restrict count = states->count + first, *restrict spread = states->spread + first;
-    for (size_t k = 0; k < outputs; k++)
-        join_moments(mean + k, count + k, spread + k, means[k], numbers[k], spreads[k]);
-}
 #endif
 
-/* Add the first `room` elements at `x`, or a vector's worth, and count those that are skipped. */
+/* The first `room` elements at `x`, or a vector's worth. */
+TDB_INLINE doubles widen(const T *x, ptrdiff_t room)
+{
+    return room >= WIDTH ? (doubles){EACH_LANE(ELEMENT)} : (doubles){EACH_LANE(ELEMENT_OR_ZERO)};
+}
+
+/* Add those, or the squares of their distances from `mean`, and count them if NaN is skipped. */
 TDB_INLINE void add_vector(const T *x, ptrdiff_t room, bool skips_nan, const doubles *mean,
-                           doubles *sum, doubles *skipped)
+                           doubles *sum, doubles *taken)
 {
     if (room <= 0)
         return;
-    doubles term =
-        room >= WIDTH ? (doubles){EACH_LANE(ELEMENT)} : (doubles){EACH_LANE(ELEMENT_OR_ZERO)};
-    const counts nan = skips_nan ? IS_NAN(term) : (counts){0};
+    const doubles cells = widen(x, room);
+    doubles terms = cells;
     if (mean)
-        term = (term - *mean) * (term - *mean);
-    *sum += (doubles)((counts)term & (counts){EACH_LANE(IN_ROOM)} & ~nan);
+        terms = (cells - *mean) * (cells - *mean);
+    add_terms(sum, terms, cells, room, skips_nan);
     if (skips_nan)
-        *skipped += (doubles)((counts)((doubles){0} + 1) & nan);
+        add_terms(taken, (doubles){0} + 1, cells, room, true);
 }
 
 /* *count gets the number of terms. */
-TDB_INLINE double add_row(size_t length, const T *x, terms t, double *count)
+TDB_INLINE double add_row(size_t length, const T *x, bool skips_nan, const doubles *mean,
+                          double *count)
 {
-    const doubles mean = (doubles){0} + (t.squares ? *t.means : 0);
-    doubles sums[LANES / WIDTH] = {{0}}, skipped[VECTORS] = {{0}};
+    doubles sums[LANES / WIDTH] = {{0}}, taken[VECTORS] = {{0}};
     size_t first = 0;
     for (; first + LANES <= length; first += LANES) {
 #pragma GCC unroll 16
         for (size_t j = 0; j < LANES / WIDTH; j++)
-            add_vector(x + first + j * WIDTH, WIDTH, t.skips_nan, t.squares ? &mean : NULL,
-                       &sums[j], &skipped[j % VECTORS]);
+            add_vector(x + first + j * WIDTH, WIDTH, skips_nan, mean, &sums[j],
+                       &taken[j % VECTORS]);
     }
 #pragma GCC unroll 16
     for (size_t j = 0; j < LANES / WIDTH; j++)
         if (first + j * WIDTH < length)
-            add_vector(x + first + j * WIDTH, (ptrdiff_t)(length - first - j * WIDTH), t.skips_nan,
-                       t.squares ? &mean : NULL, &sums[j], &skipped[0]);
-    *count = (double)length - (t.skips_nan ? total_of(skipped, VECTORS) : 0);
+            add_vector(x + first + j * WIDTH, (ptrdiff_t)(length - first - j * WIDTH), skips_nan,
+                       mean, &sums[j], &taken[0]);
+    *count = skips_nan ? total_of(taken, VECTORS) : (double)length;
     return total_of(sums, LANES / WIDTH);
 }
 
-/* Add `width` columns of x[length][stride], from `left` on, to `sums`, and the number of their
- * terms to `numbers`, unless that is NULL. */
-TDB_INLINE void add_band(size_t left, size_t width, size_t length, size_t stride, const T *x,
-                         terms t, double *sums, double *numbers)
-{
-    doubles sum[VECTORS], skipped[VECTORS] = {{0}};
-    x += left;
-#pragma GCC unroll 8
-    for (size_t j = 0; j < VECTORS; j++)
-        sum[j] = load_doubles(sums + left, j, width);
-    for (size_t row = 0; row < length; row++, x += stride) {
-#pragma GCC unroll 8
-        for (size_t j = 0; j < VECTORS; j++)
-            if (j * WIDTH < width)
-                add_vector(x + j * WIDTH, (ptrdiff_t)(width - j * WIDTH), t.skips_nan,
-                           t.squares ? (const doubles *)(t.means + left) + j : NULL, &sum[j],
-                           &skipped[j]);
-    }
-#pragma GCC unroll 8
-    for (size_t j = 0; j < VECTORS; j++) {
-        store_doubles(sums + left, j, width, sum[j]);
-        if (numbers)
-            store_doubles(numbers + left, j, width,
-                          load_doubles(numbers + left, j, width) + ((double)length - skipped[j]));
-    }
-}
-
-/* Moments take two passes over each piece. */
+/* Moments of a row take two passes over it. */
 TDB_INLINE void fold_row(tdb_fold fold, const tdb_states *states, size_t k, size_t length,
                          const T *x)
 {
     const bool skips_nan = fold == TDB_FOLD_NANSUM || fold == TDB_FOLD_NANMOMENTS;
-    double count, sum = add_row(length, x, (terms){skips_nan}, &count);
+    double count, sum = add_row(length, x, skips_nan, NULL, &count);
     if (fold == TDB_FOLD_MOMENTS || fold == TDB_FOLD_NANMOMENTS) {
-        const double mean = count > 0 ? sum / count : 0;
-        const double spread = add_row(length, x, (terms){skips_nan, true, &mean}, &count);
-        join_all_moments(states, k, 1, &mean, &count, &spread);
+        const doubles mean = (doubles){0} + (count > 0 ? sum / count : 0);
+        const double spread = add_row(length, x, skips_nan, &mean, &count);
+        join_moments((double *)states->value + k, states->count + k, states->spread + k, mean[0],
+                     count, spread);
         return;
     }
     ((double *)states->value)[k] += sum;
@@ -177,48 +181,81 @@ TDB_INLINE void fold_row(tdb_fold fold, const tdb_states *states, size_t k, size
         states->count[k] += count;
 }
 
-TDB_INLINE void add_columns(size_t width, size_t length, size_t stride, const T *x, terms t,
-                            double *sums, double *numbers)
+/* A band is `width` columns of x[length][stride], whose states start at `left`. */
+TDB_INLINE void add_band(bool skips_nan, const tdb_states *states, size_t left, size_t width,
+                         size_t length, size_t stride, const T *x)
 {
-    size_t left = 0;
-    for (; left + BAND_COLUMNS <= width; left += BAND_COLUMNS)
-        add_band(left, BAND_COLUMNS, length, stride, x, t, sums, numbers);
-    if (left < width)
-        add_band(left, width % BAND_COLUMNS, length, stride, x, t, sums, numbers);
+    double *const sums = (double *)states->value + left;
+    doubles sum[VECTORS], taken[VECTORS] = {{0}};
+    FOR_VECTORS (j, width)
+        sum[j] = load_doubles(sums, j, width);
+    for (size_t row = 0; row < length; row++, x += stride)
+        FOR_VECTORS (j, width)
+            add_vector(x + j * WIDTH, (ptrdiff_t)(width - j * WIDTH), skips_nan, NULL, &sum[j],
+                       &taken[j]);
+    FOR_VECTORS (j, width) {
+        store_doubles(sums, j, width, sum[j]);
+        if (skips_nan)
+            store_doubles(states->count + left, j, width,
+                          load_doubles(states->count + left, j, width) + taken[j]);
+    }
 }
 
-TDB_INLINE void fold_columns(tdb_fold fold, const tdb_states *states, size_t outputs, size_t length,
+/* One pass, over the distances d from the mean so far: the spread grows by sum(d^2) - sum(d)^2 / n,
+ * where n is the new count. A column that has no mean yet measures from one of its cells, so the
+ * difference never loses more than log2(length) bits. */
+TDB_INLINE void add_band_moments(bool skips_nan, const tdb_states *states, size_t left,
+                                 size_t width, size_t length, size_t stride, const T *x)
+{
+    double *const means = (double *)states->value + left, *const numbers = states->count + left,
+                  *const spreads = states->spread + left;
+    doubles mean[VECTORS], number[VECTORS], sum[VECTORS] = {{0}}, squares[VECTORS] = {{0}};
+    FOR_VECTORS (j, width) {
+        number[j] = load_doubles(numbers, j, width);
+        const counts is_new = number[j] == 0;
+        mean[j] = load_doubles(means, j, width);
+        for (size_t row = any_of(is_new) ? length : 0; row--;) {
+            const doubles cell =
+                widen(x + row * stride + j * WIDTH, (ptrdiff_t)(width - j * WIDTH));
+            mean[j] = choose(is_new & (cell == cell), cell, mean[j]);
+        }
+    }
+    for (size_t row = 0; row < length; row++, x += stride)
+        FOR_VECTORS (j, width) {
+            const doubles cell = widen(x + j * WIDTH, (ptrdiff_t)(width - j * WIDTH));
+            const doubles distance = cell - mean[j];
+            add_terms(&sum[j], distance, cell, WIDTH, skips_nan);
+            add_terms(&squares[j], distance * distance, cell, WIDTH, skips_nan);
+            add_terms(&number[j], (doubles){0} + 1, cell, WIDTH, skips_nan);
+        }
+    FOR_VECTORS (j, width) {
+        const doubles step = sum[j] / choose(number[j] > 0, number[j], (doubles){0} + 1);
+        /* Squares that overflow leave infinity, and an infinite cell NaN. */
+        const doubles excess = choose(sum[j] * step > DBL_MAX, sum[j] * 0, sum[j] * step);
+        store_doubles(means, j, width, mean[j] + step);
+        store_doubles(numbers, j, width, number[j]);
+        store_doubles(spreads, j, width, load_doubles(spreads, j, width) + (squares[j] - excess));
+    }
+}
+
+TDB_INLINE void fold_band(tdb_fold fold, const tdb_states *states, size_t left, size_t width,
+                          size_t length, size_t stride, const T *x)
+{
+    const bool skips_nan = fold == TDB_FOLD_NANSUM || fold == TDB_FOLD_NANMOMENTS;
+    if (fold == TDB_FOLD_MOMENTS || fold == TDB_FOLD_NANMOMENTS)
+        add_band_moments(skips_nan, states, left, width, length, stride, x + left);
+    else
+        add_band(skips_nan, states, left, width, length, stride, x + left);
+}
+
+TDB_INLINE void fold_columns(tdb_fold fold, tdb_states states, size_t outputs, size_t length,
                              const T *x)
 {
-    const terms plain = {.skips_nan = fold == TDB_FOLD_NANSUM || fold == TDB_FOLD_NANMOMENTS};
-    if (fold != TDB_FOLD_MOMENTS && fold != TDB_FOLD_NANMOMENTS) {
-        add_columns(outputs, length, outputs, x, plain, states->value,
-                    plain.skips_nan ? states->count : NULL);
-        return;
-    }
-    if (length == 1) { /* as groups often give it; the bits are those of the loop below */
-        double *restrict mean = states->value, *restrict count = states->count,
-                         *restrict spread = states->spread;
-        for (size_t k = 0; k < outputs; k++) {
-            const bool skipped = plain.skips_nan && IS_NAN(x[k]);
-            const double cell = skipped ? 0 : x[k];
-            join_moments(mean + k, count + k, spread + k, cell, skipped ? 0 : 1, cell - cell);
-        }
-        return;
-    }
-    for (size_t left = 0; left < outputs; left += STRETCH) {
-        const size_t width = outputs - left < STRETCH ? outputs - left : STRETCH;
-        double mean[STRETCH + WIDTH], count[STRETCH], spread[STRETCH];
-        for (size_t k = 0; k < width; k++)
-            mean[k] = count[k] = spread[k] = 0;
-        memset(mean + width, 0, sizeof(doubles));
-        add_columns(width, length, outputs, x + left, plain, mean, count);
-        for (size_t k = 0; k < width; k++)
-            mean[k] /= count[k] > 0 ? count[k] : 1;
-        add_columns(width, length, outputs, x + left, (terms){plain.skips_nan, true, mean}, spread,
-                    NULL);
-        join_all_moments(states, left, width, mean, count, spread);
-    }
+    size_t left = 0;
+    for (; left + BAND_COLUMNS <= outputs; left += BAND_COLUMNS)
+        fold_band(fold, &states, left, BAND_COLUMNS, length, outputs, x);
+    if (left < outputs)
+        fold_band(fold, &states, left, outputs % BAND_COLUMNS, length, outputs, x);
 }
 
 #define DEFINE_LOOPS(name, which)                                                            \
@@ -231,7 +268,7 @@ TDB_INLINE void fold_columns(tdb_fold fold, const tdb_states *states, size_t out
     static void NAME(name, columns)(const tdb_states *states, size_t outputs, size_t length, \
                                     const void *x)                                           \
     {                                                                                        \
-        fold_columns(which, states, outputs, length, x);                                     \
+        fold_columns(which, *states, outputs, length, x);                                    \
     }
 
 DEFINE_LOOPS(sum, TDB_FOLD_SUM)
