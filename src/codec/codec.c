@@ -5,7 +5,15 @@
 #include "codec/encodings.h"
 #include "kernel/kernel.h"
 
-typedef enum tag { TAG_RAW, TAG_CONSTANT, TAG_PACKED, TAG_ZSTD, TAG_CHECKED, TAG_SCALED } tag;
+typedef enum tag {
+    TAG_RAW,
+    TAG_CONSTANT,
+    TAG_PACKED,
+    TAG_ZSTD,
+    TAG_CHECKED,
+    TAG_SCALED,
+    TAG_NARROWED
+} tag;
 
 enum { TOO_SHORT_TO_COMPRESS = 64, WORTH_CHECKS = 8 << 10 };
 
@@ -98,6 +106,46 @@ tdb_status tdb_encode_numbers(const tdb_encodable *run, const void *values, uint
     return encode_plain(run, run->dtype == TDB_UINT16, values, out, size);
 }
 
+/* Whether each float64 is a float32 that every processor widens to the same bits, in any mode:
+ * neither subnormal nor a signalling NaN. */
+static bool were_float32(size_t count, const uint64_t *bits)
+{
+    enum { BLOCK = 256, LEAST = (1023 - 126) << 20, MOST = ((1023 + 128) << 20) - 1 };
+    enum { INFINITE = 0x7ff << 20, QUIET_NAN = 0xfff << 19 };
+    for (size_t first = 0; first < count; first += BLOCK) {
+        uint32_t wrong = 0;
+        for (size_t i = first; i < tdb_min_size(first + BLOCK, count); i++) {
+            const uint32_t low = (uint32_t)bits[i];
+            const int32_t high = (int32_t)(bits[i] >> 32) & INT32_MAX;
+            const bool is_bare = (low == 0) & ((high == 0) | (high == INFINITE));
+            wrong |=
+                low << 3 | !(((high >= LEAST) & (high <= MOST)) | (high >= QUIET_NAN) | is_bare);
+        }
+        if (wrong)
+            return false;
+    }
+    return true;
+}
+
+/* A float32 that was a decimal is none as a float64, and would pack badly. */
+static tdb_status encode_narrowest(const tdb_encodable *run, const void *values, uint8_t *out,
+                                   size_t *size)
+{
+    if (run->dtype != TDB_FLOAT64 || run->count * sizeof(float) <= TOO_SHORT_TO_COMPRESS ||
+        is_constant(run, values) || !were_float32(run->count, values))
+        return encode_plain(run, false, values, out, size);
+    tdb_encodable narrow = *run;
+    float *floats = tdb_scratch(run->count * sizeof *floats);
+    if (!floats)
+        return TDB_ENOMEM;
+    narrow.dtype = TDB_FLOAT32;
+    tdb_cast_kernel(TDB_FLOAT32, TDB_FLOAT64)(run->count, floats, values, NULL);
+    *out = TAG_NARROWED;
+    TDB_TRY(encode_plain(&narrow, false, floats, out + 1, size));
+    ++*size;
+    return TDB_OK;
+}
+
 /* Scales win unless their head weighs much: in a short run, or with many strays. */
 static tdb_status encode(const tdb_encodable *run, const void *values, uint8_t *out, size_t *size)
 {
@@ -110,7 +158,7 @@ static tdb_status encode(const tdb_encodable *run, const void *values, uint8_t *
         TDB_TRY(tdb_scaled_encode(run, values, &scaled, &strays));
     *size = SIZE_MAX;
     if (scaled.size < SHORT || scaled.size > raw / 2 || strays > run->count / 64)
-        TDB_TRY(encode_plain(run, false, values, out, size));
+        TDB_TRY(encode_narrowest(run, values, out, size));
     if (scaled.size && 1 + scaled.size < *size) {
         *out = TAG_SCALED;
         memcpy(out + 1, scaled.data, scaled.size);
@@ -128,19 +176,20 @@ tdb_status tdb_encode(const tdb_encodable *run, const void *values, uint8_t *out
 }
 
 /* Takes the tag if it is that one. */
-static bool take_scaled(tdb_bytes *in)
+static bool take_tag(tdb_bytes *in, tag wanted)
 {
-    return in->size && *in->data == TAG_SCALED && tdb_take_bytes(in, 1);
+    return in->size && *in->data == wanted && tdb_take_bytes(in, 1);
 }
 
 tdb_status tdb_scales_extend(tdb_scales *scales, tdb_bytes encoded)
 {
-    return take_scaled(&encoded) ? tdb_scaled_list(encoded, scales) : TDB_OK;
+    return take_tag(&encoded, TAG_SCALED) ? tdb_scaled_list(encoded, scales) : TDB_OK;
 }
 
 bool tdb_checks_its_parts(tdb_bytes in)
 {
-    in = take_scaled(&in) ? tdb_scaled_numbers(in) : in;
+    take_tag(&in, TAG_NARROWED);
+    in = take_tag(&in, TAG_SCALED) ? tdb_scaled_numbers(in) : in;
     return tdb_take_le(&in, 1) == TAG_CHECKED;
 }
 
@@ -172,7 +221,8 @@ tdb_status tdb_decode_plain(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_spa
     case TAG_ZSTD:
         *span = (tdb_span){0, count};
         return tdb_zstd_decode(count * parts, lane_size, in, values);
-    case TAG_SCALED: return TDB_ECORRUPT;
+    case TAG_SCALED:
+    case TAG_NARROWED: return TDB_ECORRUPT;
     default: /* the payload's checksum holds, so this is a later release's and not damage */
         return in.data ? TDB_FAIL(TDB_EFORMAT,
                                   "it has encoding %u, which this tensordb does not know; upgrade "
@@ -182,13 +232,27 @@ tdb_status tdb_decode_plain(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_spa
     }
 }
 
+static tdb_status decode_narrowed(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *span,
+                                  double *values)
+{
+    if (dtype != TDB_FLOAT64)
+        return TDB_ECORRUPT;
+    float *floats = tdb_scratch(count * sizeof *floats);
+    TDB_TRY(floats ? tdb_decode_plain(TDB_FLOAT32, count, in, span, (char *)floats) : TDB_ENOMEM);
+    tdb_cast_kernel(TDB_FLOAT64, TDB_FLOAT32)(span->end - span->first, values + span->first,
+                                              floats + span->first, NULL);
+    return TDB_OK;
+}
+
 tdb_status tdb_decode(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *wanted, void *values)
 {
     tdb_span all = {0, count};
     tdb_arena_mark mark = tdb_scratch_mark();
     wanted = wanted ? wanted : &all;
-    tdb_status status = take_scaled(&in) ? tdb_scaled_decode(dtype, count, in, wanted, values)
-                                         : tdb_decode_plain(dtype, count, in, wanted, values);
+    tdb_status status =
+        take_tag(&in, TAG_SCALED)     ? tdb_scaled_decode(dtype, count, in, wanted, values)
+        : take_tag(&in, TAG_NARROWED) ? decode_narrowed(dtype, count, in, wanted, values)
+                                      : tdb_decode_plain(dtype, count, in, wanted, values);
     tdb_scratch_release(mark);
     return status == TDB_ECORRUPT ? TDB_DAMAGED("its values are malformed or fail a checksum")
                                   : status;

@@ -21,6 +21,28 @@ static uint8_t *pack_words(size_t groups, const uint16_t *words, uint8_t *out)
     return out;
 }
 
+/* The words of 64 groups. Those of the mixed ones are at `stored`. */
+TDB_INLINE void expand_words(uint64_t mixed, uint64_t full, const uint8_t *stored, uint16_t *words)
+{
+#ifdef __AVX512VBMI__
+    for (size_t g = 0; g < 64; g += 16, mixed >>= 16, full >>= 16) {
+        const int count = __builtin_popcount((uint16_t)mixed);
+        const __m256i some = _mm256_maskz_loadu_epi16((__mmask16)((1U << count) - 1), stored);
+        const __m512i all =
+            _mm512_mask_expand_epi32(_mm512_maskz_set1_epi32((__mmask16)full, FULL_WORD),
+                                     (__mmask16)mixed, _mm512_cvtepu16_epi32(some));
+        _mm256_storeu_si256((void *)(words + g), _mm512_cvtepi32_epi16(all));
+        stored += 2L * count;
+    }
+#else
+    typedef uint16_t eight __attribute__((vector_size(16), aligned(2), may_alias));
+    for (size_t i = 0; i < 8; i++, full >>= 8)
+        ((eight *)words)[i] = (eight)(((eight){1, 2, 4, 8, 16, 32, 64, 128} & (uint8_t)full) != 0);
+    for (; mixed; mixed &= mixed - 1, stored += 2)
+        words[__builtin_ctzll(mixed)] = (uint16_t)tdb_load_le(stored, 2);
+#endif
+}
+
 /* Returns how many of the `count` lanes are not dominant. */
 static size_t unpack_words(size_t count, tdb_bytes *in, uint16_t *words)
 {
@@ -28,13 +50,13 @@ static size_t unpack_words(size_t count, tdb_bytes *in, uint16_t *words)
     const uint8_t *mixed = tdb_take_bytes(in, size), *full = tdb_take_bytes(in, size);
     if (!full)
         return 0;
-    typedef uint16_t eight __attribute__((vector_size(16), aligned(2), may_alias));
-    for (size_t i = 0; i < size; i++)
-        ((eight *)words)[i] = (eight)(((eight){1, 2, 4, 8, 16, 32, 64, 128} & full[i]) != 0);
     for (size_t i = 0; i < size; i += 8) { /* the padding allows whole loads */
         const size_t spare = 8 * (i + 8) > groups ? 8 * (i + 8) - groups : 0;
-        for (uint64_t rest = tdb_load_le(mixed + i, 8) << spare >> spare; rest; rest &= rest - 1)
-            words[8 * i + (size_t)__builtin_ctzll(rest)] = (uint16_t)tdb_take_le(in, 2);
+        const uint64_t some = tdb_load_le(mixed + i, 8) << spare >> spare;
+        const uint8_t *stored = tdb_take_bytes(in, 2 * (size_t)__builtin_popcountll(some));
+        if (!stored)
+            return 0;
+        expand_words(some, tdb_load_le(full + i, 8), stored, words + 8 * i);
     }
     if (count % TDB_GROUP)
         words[groups - 1] |= (uint16_t)(FULL_WORD << count % TDB_GROUP);
