@@ -10,43 +10,93 @@ typedef uint16_t element2 __attribute__((aligned(1), may_alias));
 typedef uint32_t element4 __attribute__((aligned(1), may_alias));
 typedef uint64_t element8 __attribute__((aligned(1), may_alias));
 typedef uint64_t element16 __attribute__((vector_size(16), aligned(1), may_alias));
-typedef uint32_t quad __attribute__((vector_size(16), aligned(1), may_alias));
 
 enum { BAND = 16 };
 
-TDB_INLINE void transpose_quads(char *to, int64_t to_row, const char *from, int64_t from_column)
-{
-    quad a = *(const quad *)from, b = *(const quad *)(from + from_column);
-    quad c = *(const quad *)(from + 2 * from_column), d = *(const quad *)(from + 3 * from_column);
-    element16 ab_low = (element16)(quad){a[0], b[0], a[1], b[1]};
-    element16 ab_high = (element16)(quad){a[2], b[2], a[3], b[3]};
-    element16 cd_low = (element16)(quad){c[0], d[0], c[1], d[1]};
-    element16 cd_high = (element16)(quad){c[2], d[2], c[3], d[3]};
-    *(element16 *)to = (element16){ab_low[0], cd_low[0]};
-    *(element16 *)(to + to_row) = (element16){ab_low[1], cd_low[1]};
-    *(element16 *)(to + 2 * to_row) = (element16){ab_high[0], cd_high[0]};
-    *(element16 *)(to + 3 * to_row) = (element16){ab_high[1], cd_high[1]};
-}
+/* Lane i of the first or second `half` of two vectors of n lanes, taken in turn. */
+#define ZIP(n, half, i) ((half) * (n) / 2 + (i) / 2 + (i) % 2 * (n))
+#define ZIP_2(n, half, i) ZIP(n, half, i), ZIP(n, half, (i) + 1)
+#define ZIP_4(n, half, i) ZIP_2(n, half, i), ZIP_2(n, half, (i) + 2)
+#define ZIP_8(n, half, i) ZIP_4(n, half, i), ZIP_4(n, half, (i) + 4)
+#define ZIP_16(n, half, i) ZIP_8(n, half, i), ZIP_8(n, half, (i) + 8)
+#define UNROLLED_FOR(i, end) _Pragma("GCC unroll 16") for (int i = 0; i < (end); i++)
+
+/* Transposes n x n elements: zipping the two halves of the vectors log2(n) times does that. */
+#define DEFINE_SQUARE(bits, n)                                                          \
+    TDB_INLINE void square_##bits##_##n(const tdb_plane *p, char *to, const char *from) \
+    {                                                                                   \
+        typedef uint##bits##_t line                                                     \
+            __attribute__((vector_size((n) * (bits) / 8), aligned(1), may_alias));      \
+        line v[n], zipped[n];                                                           \
+        UNROLLED_FOR (i, n)                                                             \
+            v[i] = *(const line *)(from + i * p->from_column);                          \
+        UNROLLED_FOR (round, __builtin_ctz(n)) {                                        \
+            UNROLLED_FOR (i, (n) / 2) {                                                 \
+                const line a = v[i], b = v[i + (n) / 2];                                \
+                zipped[2 * i] = __builtin_shufflevector(a, b, ZIP_##n(n, 0, 0));        \
+                zipped[2 * i + 1] = __builtin_shufflevector(a, b, ZIP_##n(n, 1, 0));    \
+            }                                                                           \
+            UNROLLED_FOR (i, n)                                                         \
+                v[i] = zipped[i];                                                       \
+        }                                                                               \
+        UNROLLED_FOR (i, n)                                                             \
+            *(line *)(to + i * p->to_row) = v[i];                                       \
+    }
+
+DEFINE_SQUARE(8, 16)
+DEFINE_SQUARE(16, 8)
+DEFINE_SQUARE(32, 4)
+DEFINE_SQUARE(64, 2)
+#ifdef __AVX512F__ /* which zips across a whole vector at once */
+DEFINE_SQUARE(32, 8)
+DEFINE_SQUARE(32, 16)
+DEFINE_SQUARE(64, 4)
+DEFINE_SQUARE(64, 8)
+#endif
+
+typedef void square_fn(const tdb_plane *p, char *to, const char *from);
 
 /* Rows run along the destination and columns along the source, so work in bands that use whole
- * cache lines of both. */
+ * cache lines of both. Squares at the far edges overlap those before them. */
+TDB_INLINE bool in_squares(size_t size, int64_t side, square_fn *square, tdb_plane p, char *to,
+                           const char *from)
+{
+    if (p.rows < side || p.columns < side)
+        return false;
+    for (int64_t left = 0; left < p.columns; left += BAND)
+        for (int64_t top = 0; top < p.rows; top += side)
+            for (int64_t next = left; next < tdb_min(left + BAND, p.columns); next += side) {
+                const int64_t row = tdb_min(top, p.rows - side),
+                              column = tdb_min(next, p.columns - side);
+                square(&p, to + row * p.to_row + column * (int64_t)size,
+                       from + row * (int64_t)size + column * p.from_column);
+            }
+    return true;
+}
+
 TDB_INLINE void transpose(size_t size, tdb_plane p, char *to, const char *from)
 {
-    for (int64_t left = 0, right; left < p.columns; left = right) {
-        const int64_t rest = p.columns - left;
-        int64_t row = 0;
-        right = left + (rest < 4 ? rest : tdb_min(BAND, rest / 4 * 4));
-        if (size == 4 && p.to_column == 4 && p.from_row == 4 && rest >= 4)
-            for (; row + 4 <= p.rows; row += 4)
-                for (int64_t column = left; column < right; column += 4)
-                    transpose_quads(to + row * p.to_row + column * 4, p.to_row,
-                                    from + row * 4 + column * p.from_column, p.from_column);
-        for (; row < p.rows; row++)
+#define TRY_SQUARES(bits, n)                                                         \
+    if (size == (bits) / 8 && in_squares(size, n, square_##bits##_##n, p, to, from)) \
+    return
+    if (p.to_column == (int64_t)size && p.from_row == (int64_t)size) {
+#ifdef __AVX512F__
+        TRY_SQUARES(32, 16);
+        TRY_SQUARES(32, 8);
+        TRY_SQUARES(64, 8);
+        TRY_SQUARES(64, 4);
+#endif
+        TRY_SQUARES(8, 16);
+        TRY_SQUARES(16, 8);
+        TRY_SQUARES(32, 4);
+        TRY_SQUARES(64, 2);
+    }
+    for (int64_t left = 0; left < p.columns; left += BAND)
+        for (int64_t row = 0; row < p.rows; row++)
 #pragma GCC unroll 8
-            for (int64_t column = left; column < right; column++)
+            for (int64_t column = left; column < tdb_min(left + BAND, p.columns); column++)
                 memcpy(to + row * p.to_row + column * p.to_column,
                        from + row * p.from_row + column * p.from_column, size);
-    }
 }
 
 /* A chunk's rows are too short and too far apart for the processor to see them coming. */
