@@ -40,7 +40,7 @@ typedef struct tdb_slot_loops {
     void (*thin)(size_t count, size_t size, void *out, const void *in, size_t step);
 } tdb_slot_loops;
 
-TDB_ISA_DECLARE(const tdb_slot_loops, tdb_slot_kernels);
+TDB_ISA_DECLARE_WIDE(const tdb_slot_loops, tdb_slot_kernels);
 
 /* isa/sorted_slots.c: fold x[outer][middle] by bringing the cells of each output together. *done is
  * false if there are too few for each to repay that. Takes scratch. */

@@ -73,7 +73,7 @@ typedef struct tdb_sparse_loops {
     tdb_row_sums_kernel *scatter[TDB_DTYPE_COUNT], *scatter_into_floats;
 } tdb_sparse_loops;
 
-TDB_ISA_DECLARE(const tdb_sparse_loops, tdb_sparse_kernels);
+TDB_ISA_DECLARE_WIDE(const tdb_sparse_loops, tdb_sparse_kernels);
 
 /* transposed.c: sparse.T @ dense, for two matrices of one dtype that those loops take. */
 tdb_expr *tdb_transposed_product(tdb_expr *sparse, tdb_expr *dense);

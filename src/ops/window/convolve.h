@@ -10,4 +10,4 @@ tdb_expr *tdb_convolve(tdb_expr *x, int axis, tdb_expr *weights);
 /* isa/convolve.c: `cells` adjacent results. The cells of a window are `stride` elements apart. */
 typedef void tdb_convolve_kernel(tdb_dtype dtype, int64_t cells, void *out, const void *x,
                                  int64_t stride, int64_t length, const void *weights);
-TDB_ISA_DECLARE(tdb_convolve_kernel, tdb_convolve_cells);
+TDB_ISA_DECLARE_WIDE(tdb_convolve_kernel, tdb_convolve_cells);

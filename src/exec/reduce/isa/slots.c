@@ -202,7 +202,13 @@ TDB_INLINE void thin_by(size_t count, size_t size, char *restrict out, const cha
 
 static void thin(size_t count, size_t size, void *out, const void *in, size_t step)
 {
-    TDB_WITH_SIZE(size, thin_by(count, SIZE, out, in, step))
+    /* The states of the usual coarsenings, which a constant step lets the compiler vectorise. */
+    if (size == sizeof(double) && step == 2)
+        thin_by(count, sizeof(double), out, in, 2);
+    else if (size == sizeof(double) && step == 4)
+        thin_by(count, sizeof(double), out, in, 4);
+    else
+        TDB_WITH_SIZE(size, thin_by(count, SIZE, out, in, step))
 }
 
 const tdb_slot_loops TDB_ISA_NAME(tdb_slot_kernels) = {of_codes, repeat, survey,

@@ -1,7 +1,11 @@
 #include "ops/window/convolve.h"
 
 /* So many bytes of sums stay in registers. Each adds its terms in order, wherever it lies. */
+#ifdef __AVX512F__
+enum { BLOCK_BYTES = 512 };
+#else
 enum { BLOCK_BYTES = 256 };
+#endif
 
 #define DEFINE(type)                                                                            \
     static inline void block_of_##type(int64_t cells, type *out, const type *x, int64_t stride, \
