@@ -79,18 +79,18 @@ static const tdb_stream_class class = {"sparse @ dense", read_product};
 /* How many columns of the dense factor to read at a time; 0 to hold all of it. */
 static int64_t strip_width(const tdb_stream *dense, int64_t result_rows)
 {
-    enum { LINE = 64 };
+    enum { LINE = 64, THREADS = 4, BYTES_PER_RESULT = 32 /* with the steps that follow */ };
     const tdb_job *job = dense->plan->job;
     if (dense->rank != 2 || dense->memory || dense->shape[1] < TDB_WIDE_FACTOR ||
         tdb_stream_bytes(dense) <= tdb_job_share(job, TDB_SHARE_BLOCK))
         return 0;
     const int64_t chunk = dense->chunking.size[1];
     const int64_t each = tdb_plus(tdb_times(dense->shape[0], (int64_t)dense->size),
-                                  tdb_times(result_rows, 2 * sizeof(double)));
-    const int64_t most = tdb_job_share(job, TDB_SHARE_WORKERS) / 2 / each;
+                                  tdb_times(result_rows, BYTES_PER_RESULT));
+    const int64_t most = tdb_job_share(job, TDB_SHARE_WORKERS) / each;
     const int64_t width = tdb_ceil_div(LINE / (int64_t)dense->size, chunk) * chunk;
     /* Narrower strips of whole chunks still beat a temporary copy. */
-    return tdb_min(width, most / chunk * chunk);
+    return most < chunk ? 0 : tdb_min(width, tdb_max(most / THREADS / chunk, 1) * chunk);
 }
 
 static tdb_status plan_in_strips(tdb_expr *node, const tdb_region *region,
@@ -105,7 +105,11 @@ static tdb_status plan_in_strips(tdb_expr *node, const tdb_region *region,
         return TDB_ENOMEM;
     (*stream)->chunking =
         (tdb_chunking){{region->count[0], width}, {0, dense->chunking.phase[1]}, true};
-    (*stream)->own_bytes += dense->shape[0] * width * (int64_t)dense->size;
+    int64_t tile[2];
+    tdb_stream_tile(dense, tile);
+    (*stream)->cell_bytes = (int64_t)(*stream)->size;
+    (*stream)->own_bytes = dense->shape[0] * width * (int64_t)dense->size +
+                           tdb_stream_memory(dense, tdb_tile_cells(2, dense->shape, tile));
     (*stream)->weight =
         tdb_times(dense->weight, tdb_ceil_div(dense->shape[0], region->count[0]) + 1);
     return TDB_OK;
