@@ -103,6 +103,7 @@ static tdb_status plan_result(tdb_plan *plan, tdb_expr *x, tdb_sorter *sorter, v
     if (!r)
         return TDB_ENOMEM;
     r->sorter = sorter;
+    r->output.base.inputs[0]->lasts = false; /* so that many results are not all held at once */
     return sorter ? TDB_OK : buffer_window(x, out, size, &r->window);
 }
 
