@@ -88,6 +88,7 @@ def measure(system, row, analysis, options):
     """The first run gives the peak and the answer, and lets numbagg compile."""
 
     def run():
+        system.still_open = None  # closing and freeing are timed for no system
         if options.cold:
             drop_cached(system.path)
         return timed(lambda: system.run(row, analysis))
@@ -99,6 +100,7 @@ def measure(system, row, analysis, options):
     del result
     figures["time"], figures["cpu"] = map(min, zip(*(run()[1:] for _ in range(options.repeat))))
     if system.name == "tensordb":
+        system.still_open = None
         lazy, figures["build"], _ = timed(lambda: system.build(row, analysis))
         figures["plan"] = np.concatenate([x.data.ravel() for x in arrays_of(lazy)]).explain()
     return figures

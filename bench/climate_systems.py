@@ -30,7 +30,8 @@ class Engine:
         return analysis(tensordb.xarray.open(self.path, row.group, **limits))
 
     def run(self, row, analysis):
-        return self.build(row, analysis).compute()
+        self.still_open = self.build(row, analysis)
+        return self.still_open.compute()
 
     def answer(self, result):
         return result
@@ -47,8 +48,9 @@ class Loaded(Engine):
 
     def run(self, row, analysis):
         """Loads only the variables that the analysis reads."""
-        with xr.open_dataset(self.path / f"{row.group}.nc", engine="netcdf4") as ds:
-            return (row.for_peers or analysis)(ds[row.reads(ds)].load())
+        ds = xr.open_dataset(self.path / f"{row.group}.nc", engine="netcdf4")
+        self.still_open = ds[row.reads(ds)].load()
+        return (row.for_peers or analysis)(self.still_open)
 
 
 class Dask(Engine):
