@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 import importlib
 import inspect
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +21,17 @@ from . import _grouping, _keys
 from ._ours import Ours, Whole, as_ours, holds_ours
 
 MOST_PICKS = 1 << 20
+
+_ROLLING_OPTIONS: dict[str, set[str]] = {
+    **{name: set() for name in ("sum", "mean", "min", "max", "median")},
+    **{name: {"ddof"} for name in ("var", "std")},
+}
+_ROLLING_INTERNALS = (
+    "bottleneck_move_func",
+    "numbagg_move_func",
+    "fillna",
+    "sliding_window_view_kwargs",
+)
 
 
 def _suits_flox(original: Callable[..., Any], data: Any) -> Any:
@@ -68,6 +80,29 @@ def _rank(
         ranked[name] = ranks / x.count(dim) if pct else ranks
     keeps = xr.get_options()["keep_attrs"] is not False if keep_attrs is None else keep_attrs
     return ranked if keeps else ranked.drop_attrs(deep=False)
+
+
+def _rolling(
+    original: Callable[..., Any],
+    windows: Any,
+    *,
+    array_agg_func: Any,
+    rolling_agg_func: Any,
+    keep_attrs: bool | None,
+    **options: Any,
+) -> Any:
+    """One step, where xarray would fill, pad, fold and mask, and do all that again to count."""
+    x, given = windows.obj, {k: v for k, v in options.items() if k not in _ROLLING_INTERNALS}
+    name = "mean" if rolling_agg_func else array_agg_func.__name__
+    allowed = _ROLLING_OPTIONS.get(name)
+    is_plain = allowed is not None and given.keys() <= allowed and x.dtype in ("f4", "f8")
+    if not (is_plain and holds_ours(x) and windows.min_periods <= math.prod(windows.window)):
+        functions = {"array_agg_func": array_agg_func, "rolling_agg_func": rolling_agg_func}
+        return original(windows, keep_attrs=keep_attrs, **functions, **options)
+    spans = {"window": tuple(windows.window), "axis": x.get_axis_num(windows.dim)}
+    spans |= {"center": tuple(map(bool, windows.center)), "min_periods": windows.min_periods}
+    data = x.data.rolled(f"nan{name}", spans, given)
+    return xr.DataArray(data, x.coords, x.dims, x.name, x.attrs if keep_attrs else None)
 
 
 def _chunk(original: Callable[..., Any], data: Any, *args: Any, **kwargs: Any) -> Any:
@@ -143,6 +178,7 @@ _ADAPTERS: list[tuple[str, str, Callable[..., Any]]] = [
     ("core.dataset", "get_chunked_array_type", _manager_of),
     ("core.datatree", "get_chunked_array_type", _manager_of),
     ("computation.apply_ufunc", "get_chunked_array_type", _manager_of),
+    ("computation.rolling", "DataArrayRolling._array_reduce", _rolling),
     ("backends.common", "get_chunked_array_type", _manager_of),
     ("backends.zarr", "_determine_zarr_chunks", _zarr_chunks),
     ("core.duck_array_ops", "_push", _push),

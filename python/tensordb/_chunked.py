@@ -213,6 +213,9 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, O
     def ranks(self, axis: int) -> Chunked:
         return Chunked(call("rankdata", self.tensor, axis=axis, nan_policy="omit")).astype(float)
 
+    def rolled(self, reduction: str, windows: dict[str, Any], options: dict[str, Any]) -> Chunked:
+        return Chunked(getattr(self.tensor.rolling(**windows), reduction)(**options))
+
     def map_lanes(
         self, func: Callable[[Array], Any], axis: int, dtype: DTypeLike, length: int
     ) -> Chunked:

@@ -21,21 +21,6 @@ def stacked(text, parts, axis=0):
     return f"stack([{', '.join(text.format(part) for part in parts)}], axis={axis})"
 
 
-def rolled(op, filler, before=4):
-    """As xarray spells a rolling reduction of 5 rows that needs 3, and its count."""
-    widths = f"[[{before}, {4 - before}], [0, 0]]"
-    slid = f"sliding_window_view(pad({{}}, {widths}, constant_values={{}}), 5, axis=0)"
-    count = f"sum({slid.format('~isnan(a)', 0)}, axis=-1)"
-    values = f"{op}({slid.format(f'where(~isnan(a), a, {filler})', filler)}, axis=-1)"
-    return [f"where({count} >= 3, {x}, nan)" for x in (values, count)]
-
-
-def rolled_by(function, before=4):
-    lanes = windows(np.pad(A, [(before, 4 - before), (0, 0)], constant_values=np.nan), 5, 0)
-    enough = (~np.isnan(lanes)).sum(-1, keepdims=True) >= 3
-    return np.where(enough[..., 0], function(np.where(enough, lanes, 0), axis=-1), np.nan)
-
-
 # For each rule: an expression, its value, and words of its plan only without the rule.
 CASES = {
     "nansum": [
@@ -71,12 +56,6 @@ CASES = {
             "matmul",
         ),
     ],
-    "fold_of_present": [
-        (rolled("sum", 0)[0], rolled_by(np.nansum), "join"),
-        (rolled("max", "-inf", 2)[0], rolled_by(np.nanmax, 2), "join"),
-        (rolled("min", "inf")[0], rolled_by(np.nanmin), "join"),
-    ],
-    "mean_of_present": [(" / ".join(rolled("sum", 0, 2)), rolled_by(np.nanmean, 2), "join")],
     "stack_of_folds": [
         (stacked("nanstd(a[{}], axis=0)", PICKS), [np.nanstd(A[p], axis=0) for p in PICKS], "join"),
         (stacked("count(a[{}])", PICKS), [(~np.isnan(A[p])).sum() for p in PICKS], "join"),
@@ -129,6 +108,15 @@ CASES = {
     "fold_before_transpose": [
         ("sum(s.T, axis=0)", S.sum(axis=1), "sparse int64 (60, 40)"),
         ("max(s[::-1, ::-1].T, axis=1)", S.max(axis=0)[::-1], "sparse int64 (60, 40)"),
+        ("nanmax(sqrt(a.T), axis=0)", np.nanmax(np.sqrt(A), axis=1), "(60, 40)"),
+    ],
+    "quantile_before_transpose": [
+        ("nanmedian(a.T, axis=1)", np.nanmedian(A, axis=0), "(60, 40)"),
+        (
+            "nanquantile(a[::-1, ::-1].T, [0.9, 0.2], axis=0)",
+            np.nanquantile(A[::-1], [0.9, 0.2], axis=1),
+            "(60, 40)",
+        ),
     ],
     "scatter_transposed_factor": [
         ("s.T @ v", S.T @ V, "sort entries"),

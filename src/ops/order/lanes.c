@@ -229,17 +229,29 @@ tdb_axes tdb_axis_of_selection(const tdb_expr *x)
     return spec.class->selects && __builtin_popcount(spec.axes) == 1 ? spec.axes : 0;
 }
 
+static tdb_lane_request request_like(const tdb_expr *selection, tdb_expr *keys, tdb_expr *codes)
+{
+    const tdb_lanes lanes = lanes_of(selection);
+    return (tdb_lane_request){lanes.spec,
+                              keys,
+                              codes,
+                              selection->dtype,
+                              .parameters = lanes.parameters,
+                              .parameter_size = selection->extra_size - sizeof lanes.spec};
+}
+
 tdb_expr *tdb_select_by_group(const tdb_expr *selection, tdb_expr *keys, tdb_expr *codes,
                               int64_t groups)
 {
-    const tdb_lanes lanes = lanes_of(selection);
-    tdb_lane_request request = {lanes.spec,
-                                keys,
-                                codes,
-                                selection->dtype,
-                                .parameters = lanes.parameters,
-                                .parameter_size = selection->extra_size - sizeof lanes.spec};
+    tdb_lane_request request = request_like(selection, keys, codes);
     request.spec.groups = groups;
+    return tdb_lanes_node(&request);
+}
+
+tdb_expr *tdb_select_along(const tdb_expr *selection, tdb_expr *keys, int axis)
+{
+    tdb_lane_request request = request_like(selection, keys, NULL);
+    request.spec.axes = (tdb_axes)1 << axis;
     return tdb_lanes_node(&request);
 }
 

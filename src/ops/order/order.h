@@ -57,6 +57,9 @@ tdb_axes tdb_axis_of_selection(const tdb_expr *x);
 tdb_expr *tdb_select_by_group(const tdb_expr *selection, tdb_expr *keys, tdb_expr *codes,
                               int64_t groups);
 
+/* The same without groups, along an axis that is as long as its own. */
+tdb_expr *tdb_select_along(const tdb_expr *selection, tdb_expr *keys, int axis);
+
 /* unique.c. This evaluates `x`. */
 
 typedef struct tdb_distinct {

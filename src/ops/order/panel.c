@@ -13,6 +13,21 @@ static int innermost_axis(const tdb_stream *input)
     return axis;
 }
 
+/* Decoding each chunk a few times is quicker than a panel in a temporary file. */
+static void fit_memory(const tdb_lanes *lanes, const tdb_stream *input, const int64_t *face,
+                       int64_t *tile)
+{
+    enum { MOST_PIECES = 8 };
+    const int64_t room = tdb_job_share(input->plan->job, TDB_SHARE_SPILLS) / 16 * 15,
+                  most = room / (int64_t)lanes->size / lanes->length;
+    if (tdb_tile_cells(input->rank, face, tile) > tdb_times(most, MOST_PIECES))
+        return;
+    for (int axis = 0; axis < input->rank; axis++)
+        while (tdb_tile_cells(input->rank, face, tile) > most && face[axis] > 1 &&
+               tile[axis] % 2 == 0)
+            tile[axis] /= 2;
+}
+
 tdb_panel_layout tdb_panel_layout_for(const tdb_lanes *lanes, const tdb_stream *input)
 {
     const tdb_plan *plan = input->plan;
@@ -30,6 +45,7 @@ tdb_panel_layout tdb_panel_layout_for(const tdb_lanes *lanes, const tdb_stream *
         l.tile[inner] *= tdb_ceil_div(LINES_ACROSS * across, l.tile[inner]);
     tdb_tile_grow(rank, face, ~axes, plan->tile_cells / input->weight / lanes->length, l.tile);
     tdb_tile_grow(rank, input->shape, axes, plan->tile_cells / input->weight, l.tile);
+    fit_memory(lanes, input, face, l.tile);
     l.lanes = tdb_tile_cells(rank, face, l.tile);
     l.interleaved = may_interleave && l.lanes > across / 2;
     l.width = l.interleaved ? across : tdb_min(tdb_ceil_div(STRIP_CELLS, lanes->length), l.lanes);

@@ -76,24 +76,52 @@ static tdb_expr *fold_in_stored_order(tdb_expr *node)
     return tdb_reshape(tdb_fold_node(x->operands[0], spec), node->rank, node->shape);
 }
 
-/* sum(s.T, axis=0) is sum(s, axis=1), turned: the result is sorted, not all the entries. */
-static tdb_expr *fold_before_transpose(tdb_expr *node)
+/* `x` before a transpose, which may lie under a few steps of one operand; or NULL. *axes goes from
+ * some of the axes of `x` to those of the result, and `map` turns what reduces them as `x` is. */
+static tdb_expr *untransposed(tdb_expr *x, int steps, tdb_axes *axes, tdb_axis_map *map)
 {
-    const tdb_expr *x = node->operands[0];
-    if (!x->fill || !transposes(x) || !tdb_only_reorders(x) || node->reduce.fold->has_index)
+    if (steps && tdb_is_plain_step(x) && x->count == 1) {
+        tdb_expr *inner = untransposed(x->operands[0], steps - 1, axes, map);
+        return inner ? tdb_step_on(x, &inner) : NULL;
+    }
+    if (!transposes(x) || !tdb_only_reorders(x))
         return NULL;
-    tdb_fold_spec spec = node->reduce;
-    tdb_axis_map map[TDB_MAX_RANK];
-    spec.axes = 0;
+    const tdb_axes reduced = *axes;
+    *axes = 0;
     for (int axis = 0; axis < x->operands[0]->rank; axis++) {
         map[axis] = x->map[axis];
-        if (map[axis].axis >= 0 && tdb_has_axis(node->reduce.axes, map[axis].axis)) {
-            spec.axes |= (tdb_axes)1 << axis;
+        if (map[axis].axis >= 0 && tdb_has_axis(reduced, map[axis].axis)) {
+            *axes |= (tdb_axes)1 << axis;
             map[axis] = (tdb_axis_map){map[axis].axis, 0, 1};
         }
     }
-    tdb_expr *folded = tdb_fold_node(x->operands[0], spec);
+    return x->operands[0];
+}
+
+enum { MOST_STEPS = 4 };
+
+/* sum(x.T, axis=0) is sum(x, axis=1), turned: only the result is moved, or if sparse, sorted. */
+static tdb_expr *fold_before_transpose(tdb_expr *node)
+{
+    tdb_fold_spec spec = node->reduce;
+    tdb_axis_map map[TDB_MAX_RANK];
+    tdb_expr *x = untransposed(node->operands[0], MOST_STEPS, &spec.axes, map);
+    if (tdb_failed(x) || spec.fold->has_index)
+        return NULL;
+    tdb_expr *folded = tdb_fold_node(x, spec);
     return tdb_failed(folded) ? NULL : tdb_view_node(folded, node->rank, node->shape, map);
+}
+
+/* The same for a median or quantiles, whose axis xarray always moves to the end. */
+static tdb_expr *quantile_before_transpose(tdb_expr *node)
+{
+    tdb_axes axes = tdb_axis_of_selection(node);
+    tdb_axis_map map[TDB_MAX_RANK];
+    tdb_expr *keys = axes ? untransposed(node->operands[0], MOST_STEPS, &axes, map) : NULL;
+    if (tdb_failed(keys) || !axes || keys->fill)
+        return NULL;
+    tdb_expr *selected = tdb_select_along(node, keys, __builtin_ctz(axes));
+    return tdb_failed(selected) ? NULL : tdb_view_node(selected, node->rank, node->shape, map);
 }
 
 /* s.T @ dense adds each entry of `s` to the sums of its column, and so needs no sort. Those are hit
@@ -191,14 +219,13 @@ const tdb_rule tdb_rules[] = {
     {"fold_of_windows", TDB_NODE_REDUCE, tdb_fold_of_windows},
     {"quantile_of_windows", TDB_NODE_OPERATOR, tdb_quantile_of_windows},
     {"product_of_windows", TDB_NODE_OPERATOR, tdb_product_of_windows},
-    {"fold_of_present", TDB_NODE_WHERE, tdb_fold_of_present},
-    {"mean_of_present", TDB_NODE_OP, tdb_mean_of_present},
     {"stack_of_folds", TDB_NODE_CONCAT, tdb_stack_of_folds},
     {"fold_of_blocks", TDB_NODE_REDUCE, tdb_fold_of_blocks},
     {"sum_before_widening", TDB_NODE_REDUCE, sum_before_widening},
     {"mask_of_present", TDB_NODE_WHERE, mask_of_present},
     {"fold_in_stored_order", TDB_NODE_REDUCE, fold_in_stored_order},
     {"fold_before_transpose", TDB_NODE_REDUCE, fold_before_transpose},
+    {"quantile_before_transpose", TDB_NODE_OPERATOR, quantile_before_transpose},
     {"scatter_transposed_factor", TDB_NODE_OPERATOR, scatter_transposed_factor},
     {"pick_before_map", TDB_NODE_OPERATOR, pick_before_map},
     {"reshape_once", TDB_NODE_RESHAPE, reshape_once},

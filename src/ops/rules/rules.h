@@ -14,8 +14,3 @@ extern const tdb_rule tdb_rules[];
  * of a reshape that splits axes into blocks. */
 tdb_expr *tdb_stack_of_folds(tdb_expr *node);
 tdb_expr *tdb_fold_of_blocks(tdb_expr *node);
-
-/* rolling.c. A running fold that is masked by a running count skips NaN; divided by that count, it
- * is a mean. */
-tdb_expr *tdb_fold_of_present(tdb_expr *node);
-tdb_expr *tdb_mean_of_present(tdb_expr *node);
