@@ -70,8 +70,11 @@ static tdb_status list_names(tdb_view view, const char *member, size_t length, t
                              void *context)
 {
     tdb_key key;
-    tdb_descriptor_key(member, &key);
-    key.size = TDB_KEY_KIND_SIZE + length;
+    if (length > TDB_MAX_NAME)
+        return TDB_OK;
+    tdb_key_start(&key, TDB_CATALOG_ID, TDB_KEY_TENSOR);
+    memcpy(key.data + key.size, member, length);
+    key.size += length;
     for (tdb_seek seek = TDB_SEEK_FROM;; seek = TDB_SEEK_AFTER) {
         tdb_record record;
         TDB_TRY(

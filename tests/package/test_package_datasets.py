@@ -534,3 +534,9 @@ def test_bad_options(db, options, cause):
 @pytest.mark.parametrize("seed", range(3))
 def test_random_histories(tmp_path, seed):
     random_datasets.run(seed, tmp_path)
+
+
+@pytest.mark.parametrize("mode", ["w", "a"])
+def test_a_group_whose_name_is_too_long_is_refused(tmp_path, mode):
+    with pytest.raises(tensordb.LimitError, match="at most 255 bytes"):
+        store(xr.Dataset(attrs={"a": 1}), tmp_path / "x.tdb", group="g" * 3000, mode=mode)
