@@ -290,6 +290,15 @@ tdb_status tdb_attributes_compare(const tdb_tensor *a, const tdb_tensor *b, bool
     return tdb_records_leave(a->txn->records, compare(&a->now.stored, &b->now.stored, equal));
 }
 
+static bool is_string(tdb_bytes json)
+{
+    uint64_t first;
+    do
+        first = tdb_take_le(&json, 1);
+    while (first && first <= ' ');
+    return first == '"';
+}
+
 tdb_status tdb_attribute_text(const tdb_tensor *tensor, const char *key, char *text, size_t size)
 {
     tdb_records *records = tensor->txn->records;
@@ -300,7 +309,7 @@ tdb_status tdb_attribute_text(const tdb_tensor *tensor, const char *key, char *t
     tdb_key_add_name(&full, key);
     TDB_TRY(tdb_records_enter(records));
     tdb_status status = tdb_view_get(tensor->now.stored.view, tdb_key_bytes(&full), &record);
-    if (!status && record.found && *record.value.data == '"' &&
+    if (!status && record.found && is_string(record.value) &&
         !(value = json_loadb((const char *)record.value.data, record.value.size,
                              JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, NULL)))
         status = tdb_fail(TDB_ENOMEM, "out of memory");

@@ -22,3 +22,12 @@ Test(catalog, an_attribute_is_json_with_nan_and_infinity)
         MUST_FAIL(tdb_attr_set(txn, "", "k", others[i]), TDB_EINVAL);
     tdb_abort(txn);
 }
+
+Test(catalog, an_attribute_may_start_with_white_space)
+{
+    run("time = [59]; time.attrs['units'] = 'days since 2001-01-01'");
+    tdb_txn *txn = begin(TDB_WRITE);
+    MUST(tdb_attr_set(txn, "time", "calendar", "\n \"360_day\""));
+    cr_assert_eq(number_in(txn, "time.dt.day[0]"), 30);
+    tdb_abort(txn);
+}
