@@ -1,6 +1,7 @@
 /* The parts of an object that are kept, in a sparse file. A block is asked for only while it is
  * absent, so none is written again once it is present. */
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/shape.h"
@@ -174,8 +175,9 @@ tdb_status tdb_mirror_start(tdb_remote *remote)
     if (ftruncate(mirror->descriptor, size))
         return tdb_fail_errno(errno, "cannot make a sparse temporary file as long as %s, %s",
                               remote->location.name, tdb_size_format((double)size).text);
-    if (!(mirror->blocks = tdb_alloc_zero((size_t)(size / BLOCK) + 1)))
-        return TDB_ENOMEM;
+    /* 256 MiB for each TiB, of which calloc() touches none. */
+    if (!(mirror->blocks = calloc((size_t)(size / BLOCK) + 1, sizeof *mirror->blocks)))
+        return tdb_fail_errno(ENOMEM, "cannot open %s", remote->location.name);
     mark(remote, 0, TAILQ_FIRST(&mirror->fetches)->transfer.range.size, ASKED);
     return TDB_OK;
 }

@@ -143,7 +143,7 @@ void tdb_remote_close(tdb_remote *remote)
             tdb_fetch_end(TAILQ_LAST(lists[i], tdb_fetches), lists[i]);
     if (remote->mirror.descriptor >= 0)
         close(remote->mirror.descriptor);
-    tdb_free(remote->mirror.blocks);
+    free(remote->mirror.blocks);
     tdb_free(remote->mirror.wanted.items);
     tdb_free(remote->cache.expected);
     tdb_free(remote->cache.chains);

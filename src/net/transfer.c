@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/host.h"
 #include "base/thread.h"
 #include "net/attempt.h"
 
@@ -167,7 +168,7 @@ static tdb_status start_thread(void)
         return TDB_OK;
     tdb_libcurl.curl_multi_cleanup(network.multi);
     network.multi = NULL;
-    return TDB_FAIL(TDB_ENOMEM, "cannot start a thread for the network");
+    return tdb_blame_address_space(TDB_FAIL(TDB_ENOMEM, "cannot start a thread for the network"));
 }
 
 tdb_status tdb_transfer_start(tdb_transfer *transfer)

@@ -243,7 +243,7 @@ static tdb_status note_first_commit(tdb_file *file, const tdb_header *header)
 {
     tdb_findings *known = &file->findings;
     survey s = {file, header};
-    TDB_TRY(start_claims(&s));
+    TDB_TRY(header->free.depth ? start_claims(&s) : measure(&s));
     const tdb_status status = visit_tree(&s, &header->free);
     if (!status && TDB_HEADER_PAGES + header->main.pages + s.used + s.free == header->pages)
         known->freed = s.claimed;

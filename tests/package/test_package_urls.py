@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import multiprocessing
+import os
 import pickle
 import signal
 import subprocess
@@ -109,6 +110,29 @@ def test_a_deep_index_is_fetched_only_where_it_is_needed(tmp_path):
             server.forget()
             assert remote["a"].sum() == values.sum()
             assert len(server.requests) <= 12
+
+
+@pytest.mark.plain_only
+def test_a_vast_object_costs_no_memory_to_open(tmp_path, python):
+    with tensordb.open(tmp_path / "open.tdb") as db, Server(tmp_path) as server:
+        db["v"] = [1, 2, 3]
+        db.backup(tmp_path / "x.tdb", sealed=True)
+        (tmp_path / "x.tdb").chmod(0o600)
+        os.truncate(tmp_path / "x.tdb", 1 << 41)
+        process = python(f"""
+            import re, tensordb
+            db = tensordb.open("{server.url}/x.tdb")
+            assert db["v"][2] == 3
+            print(re.search(r"RssAnon:(.*)kB", open("/proc/self/status").read())[1])
+        """)
+        assert int(process.communicate(timeout=60)[0]) < 64 << 10
+
+
+@pytest.mark.plain_only
+def test_a_lack_of_address_space_is_named(url):
+    command = ["sh", "-c", 'ulimit -v 400000; exec "$0" ls "$1"', TOOL, url]
+    done = subprocess.run(command, env=environment(), capture_output=True, text=True, check=False)
+    assert done.returncode == 1 and "ulimit -v" in done.stderr
 
 
 def test_all_of_a_store_is_there(url, tmp_path):
