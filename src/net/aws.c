@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "net/location.h"
@@ -58,10 +59,11 @@ static tdb_status read_file(settings *s, const char *named_by, const char *usual
     const char *name = variable(named_by) ? variable(named_by) : usual, *home = variable("HOME");
     char path[PATH_MAX], *line = NULL;
     snprintf(path, sizeof path, "%s%s", *name == '~' && home ? home : "", name + (*name == '~'));
+    if (access(path, F_OK)) /* also where HOME is another user's, as it may be in a container */
+        return TDB_OK;
     FILE *file = fopen(path, "re");
     if (!file)
-        return errno == ENOENT || errno == ENOTDIR ? TDB_OK
-                                                   : tdb_fail_errno(errno, "cannot read %s", path);
+        return tdb_fail_errno(errno, "cannot read %s", path);
     setting last = {"", "", "", ""};
     size_t room = 0;
     bool fits = true;

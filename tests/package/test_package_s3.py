@@ -182,6 +182,15 @@ def test_a_profile_in_the_usual_files(aws, tmp_path, endpoint_lines):
         assert f"={KEY}/" in headers["Authorization"] and "/far-1/s3/" in headers["Authorization"]
 
 
+def test_a_home_that_is_closed_has_no_settings(mock, tmp_path):
+    (tmp_path / ".aws").chmod(0)
+    unprivileged = ["setpriv", "--bounding-set=-all"] if os.geteuid() == 0 else []
+    command = [*unprivileged, TOOL, "ls", "s3://bucket/x.tdb"]
+    done = subprocess.run(command, env=environment(), capture_output=True, text=True, check=False)
+    (tmp_path / ".aws").chmod(0o700)
+    assert "no such object" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("variables", "message"),
     [
