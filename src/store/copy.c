@@ -183,11 +183,20 @@ static void copy_permissions(const copying *c, mode_t mode)
     tdb_copy_ownership(c->target.descriptor, &c->original, mode);
 }
 
+/* NFS has only the second way. Mounts of buckets have neither, and there it is the partial file
+ * that keeps other copies from taking the name between the look and the rename. */
 static int rename_without_replacing(const char *from, const char *to)
 {
+    struct stat facts;
     if (!renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE))
         return 0;
-    return errno != EINVAL || link(from, to) ? -1 : unlink(from); /* NFS has only this way */
+    if (errno != EINVAL)
+        return -1;
+    if (!link(from, to))
+        return unlink(from);
+    if (!lstat(to, &facts))
+        errno = EEXIST;
+    return errno == ENOENT ? rename(from, to) : -1;
 }
 
 static tdb_status finish_copy(copying *c, mode_t mode, bool replace)

@@ -1,4 +1,5 @@
 /* A store as a file among others: copies, locks, permissions and file systems. */
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <lmdb.h>
@@ -12,13 +13,27 @@
 
 #include "support.h"
 
-static bool on_nfs;
+static bool on_nfs, in_bucket, name_is_taken;
 
 int fstatfs(int descriptor, struct statfs *facts) // NOLINT: glibc's names are reserved
 {
     int result = (int)syscall(SYS_fstatfs, descriptor, facts);
     facts->f_type = on_nfs ? NFS_SUPER_MAGIC : facts->f_type;
     return result;
+}
+
+int renameat2(int here, const char *from, int there, const char *to, unsigned flags) // NOLINT
+{
+    if (name_is_taken)
+        close(creat(to, 0600));
+    errno = EINVAL;
+    return on_nfs || in_bucket ? -1 : (int)syscall(SYS_renameat2, here, from, there, to, flags);
+}
+
+int link(const char *from, const char *to) // NOLINT
+{
+    errno = EOPNOTSUPP;
+    return in_bucket ? -1 : linkat(AT_FDCWD, from, AT_FDCWD, to, 0);
 }
 
 static void fill_store(void)
@@ -129,6 +144,24 @@ Test(files, a_backup_leaves_out_an_open_transaction_and_replaces_nothing)
     run("a += 1");
     cr_assert_eq(number("sum(a)"), 5050);
     MUST(tdb_verify(test_db, NULL, NULL));
+}
+
+Test(files, a_copy_gets_its_name_on_any_file_system_unless_that_was_taken_meanwhile)
+{
+    for (int kind = 0; kind < 3; kind++) {
+        tdb_db *db;
+        on_nfs = kind == 1;
+        in_bucket = kind == 2;
+        name_is_taken = true;
+        MUST_FAIL(tdb_backup(test_db, "copy.tdb", true), TDB_EEXIST);
+        cr_assert(facts_of("copy.tdb").st_size == 0 && !unlink("copy.tdb"));
+        name_is_taken = false;
+        MUST(tdb_backup(test_db, "copy.tdb", true));
+        MUST(tdb_open("copy.tdb", NULL, &db));
+        MUST(tdb_verify(db, NULL, NULL));
+        tdb_close(db);
+        cr_assert(access(".copy.tdb.partial", F_OK) && !unlink("copy.tdb"));
+    }
 }
 
 Test(files, only_a_sealed_copy_opens_on_a_network_and_it_takes_no_lock)
