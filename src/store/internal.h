@@ -149,12 +149,12 @@ struct tdb_records {
     pthread_mutex_t putting, staging;
     atomic_bool staging_now;
     tdb_queue pending;
-    bool staged_since_settle; /* and with it all of `settled` */
-    uint64_t batches;         /* that may be in the file */
-    uint64_t weight;          /* of those, at most */
-    uint64_t first_pages;     /* that the file had before them */
-    atomic_bool adds;         /* it has done more than delete */
-    uint64_t old_ids;         /* the last that an earlier transaction gave out */
+    bool staged_since_settle;  /* and with it all of `settled` */
+    uint64_t batches;          /* that may be in the file */
+    uint64_t weight;           /* of those, at most */
+    uint64_t first_pages;      /* that the file had before them */
+    atomic_bool deletes, adds; /* the first alone lets it draw on the reserve */
+    uint64_t old_ids;          /* the last that an earlier transaction gave out */
 };
 
 /* Room for a key of the file. */

@@ -44,8 +44,11 @@ tdb_status tdb_reserve_edit(tdb_file *file, tdb_edit_fn *edit, void *context)
 {
     struct stat facts;
     tdb_status status = tdb_lmdb_edit(file, edit, context);
+    const bool ample = status == TDB_EFULL && reserved(&file->readers) >= LARGEST_RESERVE / 2;
     if (status != TDB_EFULL || !tdb_reserve_release(file))
         return status;
+    if (ample) /* so that an edit of any size leaves the clean-up some */
+        tdb_reserve_fit(file, 0);
     status = tdb_lmdb_edit(file, edit, context);
     tdb_reserve_fit(file, fstat(file->descriptor, &facts) ? 0 : (uint64_t)facts.st_size);
     return status;

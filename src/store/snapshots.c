@@ -215,6 +215,7 @@ tdb_status tdb_snapshots_remove(tdb_records *records, const char *name)
 {
     snapshot s;
     TDB_TRY(find(records, name, &s));
+    records->deletes = true;
     return change(records, name, (tdb_bytes){0});
 }
 

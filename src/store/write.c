@@ -113,7 +113,7 @@ static tdb_status write_chains(void *context)
 {
     staging *s = context;
     const tdb_status status = tdb_lmdb_edit(s->records->file, write_batch, s);
-    s->frugal = status == TDB_EFULL && !s->records->adds;
+    s->frugal = status == TDB_EFULL && s->records->deletes && !s->records->adds;
     return s->frugal ? tdb_reserve_edit(s->records->file, write_batch, s) : status;
 }
 
@@ -152,6 +152,17 @@ static tdb_status stage_if_full(tdb_records *records)
     return status;
 }
 
+/* A descriptor counts for neither, since deleting blocks changes it too. */
+static void note_effect(tdb_records *records, tdb_bytes key, tdb_bytes value)
+{
+    if (records->adds)
+        return;
+    if (!value.size || tdb_dropped_id(key))
+        records->deletes = true;
+    else if (key.data[TDB_KEY_ID_SIZE] != TDB_KEY_TENSOR)
+        records->adds = true;
+}
+
 tdb_status tdb_records_put(tdb_records *records, tdb_bytes key, tdb_bytes value, uint64_t *digest)
 {
     tdb_file_key full_key;
@@ -160,8 +171,7 @@ tdb_status tdb_records_put(tdb_records *records, tdb_bytes key, tdb_bytes value,
     tdb_batch_entry *entry = tdb_batch_entry_create(key, records->version, sum, value);
     if (!entry)
         return TDB_ENOMEM;
-    if (!records->adds && value.size && !tdb_dropped_id(key))
-        records->adds = true;
+    note_effect(records, key, value);
     pthread_mutex_lock(&records->putting);
     tdb_queue_push(&records->pending, entry);
     const size_t weight = records->pending.weight;

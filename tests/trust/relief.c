@@ -256,6 +256,29 @@ static void deletion(const char *making)
     finish(SLACK, "after a deletion");
 }
 
+/* A trim that is too much for the reserve fails, and leaves enough for one that is not. */
+static void trimming(const char *making)
+{
+    char text[128];
+    tdb_status status;
+    start();
+    change(making);
+    MUST(tdb_compact(STORE, &options));
+    tdb_db *db = open_store();
+    long count = cells / 4;
+    do {
+        leave_room(0);
+        snprintf(text, sizeof text, "trim(a, %ld)", count = count * 3 / 4);
+    } while ((status = transact(db, text)) == TDB_EFULL && count > 4096);
+    MUST(status);
+    tdb_close(db);
+    snprintf(text, sizeof text, "all(a == sin(arange(a.size) + %ld))", count);
+    require_sound(text);
+    leave_room(0);
+    change("del a");
+    finish(SLACK, "after a trim and a deletion");
+}
+
 static void deletion_under_snapshot(const char *making)
 {
     start();
@@ -326,6 +349,7 @@ static bool prove_on(const char *kind, int mebibytes)
         unpublished_writes(tensors[i]);
         unpublished_update(tensors[i]);
         deletion(tensors[i]);
+        trimming(tensors[i]);
         deletion_under_snapshot(tensors[i]);
         restoration(tensors[i]);
     }
