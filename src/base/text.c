@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/shape.h"
+#include "base/words.h"
 
 /* Room for `length` more characters, which count as added, and a NUL after them. */
 static char *extend(tdb_text *text, size_t length)
@@ -120,9 +121,9 @@ tdb_status tdb_name_check(const char *name, size_t longest, const char *what)
     for (const unsigned char *c = (const unsigned char *)name; *c; c++)
         if (*c < 0x20 || *c == 0x7f || (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0))
             return TDB_FAIL(TDB_EINVAL, "%s cannot hold control characters", what);
-    json_t *valid = json_string(name);
-    json_decref(valid);
-    return valid ? TDB_OK : TDB_FAIL(TDB_EINVAL, "%s must be UTF-8", what);
+    return tdb_word_check((tdb_bytes){(const uint8_t *)name, strlen(name)})
+               ? TDB_FAIL(TDB_EINVAL, "%s must be UTF-8", what)
+               : TDB_OK;
 }
 
 /* Insertions, deletions, changes and swaps of neighbours, ignoring case. */

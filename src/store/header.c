@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "store/internal.h"
 #include "store/lmdb_page.h"
 
@@ -107,14 +108,6 @@ tdb_status tdb_lmdb_page_read(const tdb_file *file, size_t page_size, uint64_t n
     return (size_t)size == page_size ? TDB_OK : TDB_DAMAGED("the file is cut short");
 }
 
-static tdb_status write_at(const tdb_file *file, size_t offset, const uint8_t *bytes, size_t size)
-{
-    for (ssize_t done; size; offset += (size_t)done, bytes += done, size -= (size_t)done)
-        if ((done = pwrite(file->descriptor, bytes, size, (off_t)offset)) < 0)
-            return tdb_fail_errno(errno, "cannot write %s", file->path);
-    return TDB_OK;
-}
-
 static tdb_status sync_data(const tdb_file *file)
 {
     return fdatasync(file->descriptor) ? tdb_fail_errno(errno, "cannot write %s", file->path)
@@ -125,14 +118,15 @@ tdb_status tdb_lmdb_pages_write(const tdb_file *file, uint64_t first, uint64_t c
                                 const uint8_t *pages)
 {
     return (first + count) * file->page_size < file->map.size
-               ? write_at(file, first * file->page_size, pages, count * file->page_size)
+               ? tdb_write_at(file->descriptor, (int64_t)(first * file->page_size), pages,
+                              count * file->page_size, file->path)
                : tdb_lmdb_status(MDB_MAP_FULL);
 }
 
 static tdb_status write_header(const tdb_file *file, uint64_t commit, const uint8_t *bytes)
 {
-    TDB_TRY(write_at(file, commit % 2 * file->page_size + FREE_TREE_AT, bytes + FREE_TREE_AT,
-                     HEADER_SIZE - FREE_TREE_AT));
+    TDB_TRY(tdb_write_at(file->descriptor, (int64_t)(commit % 2 * file->page_size + FREE_TREE_AT),
+                         bytes + FREE_TREE_AT, HEADER_SIZE - FREE_TREE_AT, file->path));
     return sync_data(file);
 }
 
