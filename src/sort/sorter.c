@@ -390,21 +390,6 @@ tdb_status tdb_record_sorter_read(const tdb_record_sorter *sorter, int64_t range
                                           tdb_record_sorter_bound(sorter, range + 1), out);
 }
 
-tdb_status tdb_record_sorter_each(const tdb_record_sorter *sorter, tdb_record_columns_fn *visit,
-                                  void *context)
-{
-    tdb_status status = TDB_OK;
-    for (int64_t range = 0; !status && range < tdb_record_sorter_ranges(sorter); range++) {
-        tdb_record_columns columns;
-        tdb_arena_mark mark = tdb_scratch_mark();
-        if (!(status = tdb_job_poll()) &&
-            !(status = tdb_record_sorter_read(sorter, range, &columns)))
-            status = visit(context, &columns);
-        tdb_scratch_release(mark);
-    }
-    return status;
-}
-
 void tdb_record_sorter_free(tdb_record_sorter *s)
 {
     if (!s)

@@ -42,11 +42,6 @@ tdb_status tdb_record_sorter_read(const tdb_record_sorter *sorter, int64_t range
 tdb_status tdb_record_sorter_read_between(const tdb_record_sorter *sorter, const uint64_t *low,
                                           const uint64_t *high, tdb_record_columns *out);
 
-/* Visit all ranges in order. */
-typedef tdb_status tdb_record_columns_fn(void *context, const tdb_record_columns *columns);
-tdb_status tdb_record_sorter_each(const tdb_record_sorter *sorter, tdb_record_columns_fn *visit,
-                                  void *context);
-
 /* The most bytes that sorting `count` records holds. */
 typedef struct tdb_sort_cost {
     int64_t adding;  /* memory, until finishing */

@@ -213,7 +213,7 @@ static void count(tdb_stored *tensor, const tdb_head *head, int sign)
     tensor->bytes += sign * head->size;
 }
 
-bool tdb_heads_agree(const tdb_stored *tensor, const tdb_head *a, const tdb_head *b)
+static bool heads_agree(const tdb_stored *tensor, const tdb_head *a, const tdb_head *b)
 {
     uint8_t first[LARGEST_HEAD], second[LARGEST_HEAD];
     const size_t size = head_encode(tensor, a, first);
@@ -226,7 +226,7 @@ static bool is_unchanged(const tdb_stored *tensor, const tdb_head *old, tdb_head
 {
     tdb_bytes stored;
     head->digest = old->digest;
-    return tdb_heads_agree(tensor, old, head) && !find_payload(tensor, old, false, &stored) &&
+    return heads_agree(tensor, old, head) && !find_payload(tensor, old, false, &stored) &&
            !tdb_bytes_compare(stored, payload);
 }
 

@@ -90,9 +90,6 @@ tdb_status tdb_head_seek(const tdb_stored *tensor, const int64_t *at, tdb_seek s
 tdb_status tdb_block_payload(const tdb_stored *tensor, const tdb_head *head, bool parts_will_do,
                              tdb_bytes *payload);
 
-/* Whether two heads of such a tensor say the same of their blocks, digests included. */
-bool tdb_heads_agree(const tdb_stored *tensor, const tdb_head *a, const tdb_head *b);
-
 /* The caller sets at, summary, low and high, and `old` is what tdb_head_get() finds there. A block
  * with the very bytes of the old one is not put. Each key may be put or erased once per statement.
  */

@@ -54,9 +54,8 @@ static tdb_status add_piece(void *context, int64_t piece)
     return tdb_record_sorter_add(s->sorter, &part);
 }
 
-static tdb_status collect(void *context, const tdb_record_columns *range)
+static void collect(sorting *s, const tdb_record_columns *range)
 {
-    sorting *s = context;
     const tdb_sort_cost cost = tdb_record_sorter_cost(&s->job, &s->type, BATCH, COUNT);
     cr_assert_leq(range->count * tdb_record_column_bytes(&s->type), (size_t)cost.reading);
     cr_assert_leq(s->out.count + range->count, COUNT);
@@ -66,14 +65,19 @@ static tdb_status collect(void *context, const tdb_record_columns *range)
     memcpy((char *)s->out.payloads + s->out.count * s->type.payload_size, range->payloads,
            range->count * s->type.payload_size);
     s->out.count += range->count;
-    return TDB_OK;
 }
 
 static void sort(sorting *s)
 {
     MUST(tdb_job_run(&s->job, &(tdb_tasks){add_piece, s, COUNT / PIECE}));
     MUST(tdb_record_sorter_finish(s->sorter));
-    MUST(tdb_record_sorter_each(s->sorter, collect, s));
+    for (int64_t index = 0; index < tdb_record_sorter_ranges(s->sorter); index++) {
+        const tdb_arena_mark mark = tdb_scratch_mark();
+        tdb_record_columns range;
+        MUST(tdb_record_sorter_read(s->sorter, index, &range));
+        collect(s, &range);
+        tdb_scratch_release(mark);
+    }
 }
 
 /* Any bits, but half are one of a few values, so that there are ties and special floats. */
