@@ -263,6 +263,9 @@ tdb_status tdb_times_agree(tdb_var *m);
 /* Whether its numbers are dates, or lengths of time that are marked as such. */
 bool tdb_part_is_time(const tdb_var *m, tdb_side side);
 
+/* units.c: whether they are "K" and "kelvin", or "m/s" and "m s-1". */
+bool tdb_units_are_alike(const char *a, const char *b);
+
 /* lining.c: find a dimension's routes from its labels. */
 tdb_status tdb_dimension_line_up(tdb_dataset *dataset, tdb_dimension *d);
 

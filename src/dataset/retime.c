@@ -53,7 +53,7 @@ static bool same_calendar(const char *a, const char *b)
 
 static bool spelled_alike(const struct relative *a, const struct relative *b)
 {
-    return !strcmp(a->units, b->units) && same_calendar(a->calendar, b->calendar);
+    return tdb_units_are_alike(a->units, b->units) && same_calendar(a->calendar, b->calendar);
 }
 
 static tdb_expr *decoded(const struct relative *r)

@@ -193,6 +193,42 @@ def test_other_calendars_and_units_are_refused(writer):
     writer.refuses("'degC'.*'K'", second.assign(t=second.t.assign_attrs(units="degC")))
 
 
+def test_units_may_be_spelled_in_another_way(writer):
+    def part(day, *units):
+        names = {f"v{i}": ("time", [day], {"units": text}) for i, text in enumerate(units)}
+        return xr.Dataset(names, {"time": [day]})
+
+    alike = {  # by the database and the grammar of UDUNITS
+        "K": "kelvin",
+        "degC": "degrees_Celsius",
+        "hPa": "millibars",
+        "%": "percent",
+        "degrees_north": "degree_N",
+        "m s-1": "meters / second",
+        "m**2 s**-2": "m2.s^-2",
+        "kg/m2/s": "kg m-2 s-1",
+        "mm/day": "mm d-1",
+    }
+    writer.append(part(0, *alike), along="time")
+    writer.append(part(1, *alike.values()), along="time")
+    writer.holds(xr.concat([part(0, *alike), part(1, *alike)], "time"))
+
+
+@pytest.mark.parametrize(
+    "pair",
+    "K,degC Pa,hPa m_s-1,ms-1 m/s,m_s m/s,m/S mm,Mm m,ms m,m2 m,m/ kg/kg,g/kg kg/kg,m/m "
+    "kg/m2_s,kg_m-2_s-1 kg/m2_s,kg_m-2_s 0.1_K,K m2.5,m2 K,".split(),
+)
+def test_units_that_only_look_alike_are_refused(db, pair):
+    first, second = (
+        xr.Dataset({"v": ("time", [1.0], {"units": units.replace("_", " ")})})
+        for units in pair.split(",")
+    )
+    store(first, db)
+    with pytest.raises(ValueError, match="cannot be converted"):
+        store(second, db, append_dim="time")
+
+
 def test_other_flags_and_another_projection_are_refused(writer):
     def part(day, meanings="land sea", meridian=0.0, words="one way"):
         crs = {"grid_mapping_name": "mercator", "meridian": meridian, "crs_wkt": words}
