@@ -443,3 +443,23 @@ def test_faults_in_a_folder(db, tmp_path):
         db.import_file(folder)
     db.import_file(folder / "GSM1_matrix.mtx", format="10x")
     assert_same(np.asarray(db["X"].sel(var=["A", "B"])), counts(2, 2))
+
+
+@pytest.mark.parametrize("name", ["a.h5ad", "a.zarr"])
+def test_replacing_leaves_nothing_of_an_old_entry(door, tmp_path, name):
+    def load(folder, uns, columns):
+        adata = anndata.AnnData(counts(2, 2), uns=uns)
+        adata.obsm["table"] = pd.DataFrame(dict.fromkeys(columns, (1, 2)), adata.obs_names)
+        (tmp_path / folder).mkdir()
+        path = tmp_path / folder / name
+        adata.write_zarr(path) if name.endswith("zarr") else adata.write_h5ad(path)
+        door.load(path, replace=True, prefix="g/")
+
+    others = {"other": 1, "nothing": None, "empty": {}}
+    old = {"run": {"k": 5, "seed": 1, "none": None, "deep": {"x": 1}}, "was": {"a": 1}, "is": 2}
+    new = {"run": {"k": 6}, "was": 3, "is": {"b": 4}, "unset": None}
+    load("old", old | others, "ab")
+    load("new", new, "b")
+    back = anndata.read_h5ad(door.save(tmp_path / "back.h5ad", "g/"))
+    assert back.uns == new | others
+    assert list(back.obsm["table"]) == ["b"]

@@ -5,7 +5,7 @@
  *  2. A column is one tensor, whatever its encoding. What its values cannot tell is in attributes:
  *     `encoding-type`, `original_dtype`, `categories` and `ordered`.
  *  3. What has no cells is in the attributes of groups: `column-order`, and in uns/ the lists of
- * paths `none-keys` and `empty-keys`. */
+ *     paths `none-keys` and `empty-keys`. */
 #pragma once
 
 #include "format/hdf5/read.h"
@@ -51,6 +51,13 @@ tdb_status tdb_anndata_store_cells(tdb_importer *importer, const char *group, td
 bool tdb_is_marked_anndata(const tdb_outline *outline);
 tdb_status tdb_anndata_import(tdb_outline *outline);
 tdb_reader tdb_anndata_read;
+
+/* Paths within uns that have no tensor. */
+typedef TDB_LIST(const char *) tdb_uns_keys;
+
+/* replace.c: if the import replaces, drop what its entries no longer have, and add the stored keys
+ * that stay to the two lists. All but the indexes must have been handed to the importer. */
+tdb_status tdb_anndata_replace(const tdb_member *root, tdb_uns_keys *nones, tdb_uns_keys *empties);
 
 /* read_columns.c: the value of an element that has several arrays. Each adds to its attributes. */
 tdb_expr *tdb_anndata_categorical(tdb_member *codes, tdb_member *categories, bool ordered,

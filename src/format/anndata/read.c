@@ -4,8 +4,6 @@
 
 #include "format/anndata/anndata.h"
 
-typedef TDB_LIST(const char *) key_list;
-
 typedef struct reader {
     tdb_importer *importer;
     tdb_member *root;
@@ -13,7 +11,7 @@ typedef struct reader {
         tdb_member *element;
         const char *name; /* NULL if it has none */
     } indexes[TDB_ANNDATA_AXES];
-    key_list nones, empties; /* within uns */
+    tdb_uns_keys nones, empties;
 } reader;
 
 static const char *type_of(const tdb_member *m)
@@ -222,7 +220,7 @@ static tdb_status read_member(reader *r, tdb_member *m)
     TDB_RETURN_REWOUND(r->importer->txn, store_element(r, m, path));
 }
 
-static tdb_status add_keys(tdb_attributes *attributes, const char *name, const key_list *keys)
+static tdb_status add_keys(tdb_attributes *attributes, const char *name, const tdb_uns_keys *keys)
 {
     tdb_attribute *a =
         keys->count ? tdb_attributes_add(attributes, name, TDB_AUTO, keys->count) : NULL;
@@ -267,6 +265,7 @@ static tdb_status read_all(reader *r, tdb_outline *outline)
     for (tdb_member *m = r->root; m < end; m++)
         if (!m->taken)
             TDB_TRY(read_member(r, m));
+    TDB_TRY(tdb_anndata_replace(r->root, &r->nones, &r->empties));
     TDB_TRY(add_keys(&keys, "none-keys", &r->nones));
     TDB_TRY(add_keys(&keys, "empty-keys", &r->empties));
     TDB_TRY(keys.first ? tdb_importer_annotate(r->importer, "uns/", &keys) : TDB_OK);
