@@ -29,7 +29,7 @@ MOST_BYTES_LOADED = 1 << 20  # cells; more stay lazy, as objects
 APPLIED = {
     f"original_{name}"
     for name in "FillValue missing_value scale_factor add_offset Unsigned".split()
-    + "Encoding char_dim char_length unlimited".split()
+    + "Encoding char_dim char_length unlimited floats".split()
 }
 
 

@@ -164,6 +164,13 @@ def _packing(variable: xr.Variable) -> tuple[float, float]:
     return 0.0, 0.0
 
 
+def _was_float(variable: xr.Variable) -> bool:
+    encoding = variable.encoding
+    with contextlib.suppress(TypeError):
+        return "original_floats" in encoding or np.dtype(encoding.get("dtype", int)).kind == "f"
+    return False
+
+
 def describe(name: str, variable: xr.Variable, bounded: xr.Variable | None) -> Described:
     """Numbers are stored as they are, whatever packing they once had."""
     attrs = dict(variable.attrs)
@@ -183,6 +190,8 @@ def describe(name: str, variable: xr.Variable, bounded: xr.Variable | None) -> D
         is_array = variable._in_memory and not _sparse.is_sparse(value)
         return Described(variable.values if is_array else value, attrs, None, _packing(variable))
     units = (variable if bounded is None else bounded).encoding.get("units")
+    if bounded is None and variable.dtype.kind != "m" and _was_float(variable):
+        attrs["original_floats"] = True
     return Described(times.value, attrs | times.attrs, units or times.time_units)
 
 

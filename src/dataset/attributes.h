@@ -21,6 +21,10 @@ typedef struct tdb_attribute {
 /* A group exists by its tensors and attributes, so one that has neither is given this. */
 #define TDB_EMPTY_GROUP "_Group"
 
+/* Marks dates that were floats, and are whole numbers of a fine unit only to keep their rounding.
+ */
+#define TDB_WERE_FLOATS "original_floats"
+
 /* Everything in the list lives in the arena. */
 typedef struct tdb_attributes {
     tdb_arena *arena;

@@ -71,6 +71,17 @@ static const char *calendar_of(const tdb_var *m)
                    : tdb_part_text(m, lasting_side(m), "calendar");
 }
 
+/* Whether it took a finer unit to hold dates that are or were floats. */
+static bool is_refined_for_floats(const tdb_var *m)
+{
+    bool floats = false;
+    for (const tdb_part *part = m->parts; part < m->parts + TDB_SIDES; part++)
+        floats |= part->value && (tdb_is_inexact(part->value->dtype) ||
+                                  tdb_attributes_find(&part->attributes, TDB_WERE_FLOATS));
+    return floats && has_new_units(m) && m->units.dated && m->units.unit < TDB_SECOND &&
+           !m->bounded;
+}
+
 /* Bounds need units of their own only where what they bound has others. */
 static tdb_status describe_units(tdb_dataset *dataset, const tdb_var *m)
 {
@@ -82,6 +93,8 @@ static tdb_status describe_units(tdb_dataset *dataset, const tdb_var *m)
         return TDB_ENOMEM;
     for (size_t i = 0; has_new_units(m) && i < TDB_COUNT_OF(stale); i++)
         TDB_TRY(unset(dataset, m->name, stale[i]));
+    if (is_refined_for_floats(m))
+        TDB_TRY(tdb_attr_set(dataset->txn, m->name, TDB_WERE_FLOATS, "true"));
     if (!units || (implied && !strcmp(units, implied)))
         return TDB_OK;
     TDB_TRY(set_text(dataset, m->name, "units", units));

@@ -325,6 +325,53 @@ def test_no_nanosecond_is_lost(python_way, name):
     np.testing.assert_array_equal(xr.load_dataset(python_way.export(name))["time"], dates)
 
 
+def float_times(path, numbers, units, dtype, calendar="standard"):
+    attrs = {"units": units, "calendar": calendar, "bounds": "edges"}
+    edges = np.add.outer(numbers, [0, 0.1]).astype(dtype)
+    cells = np.ones((len(numbers), 2, 2))
+    variables = {"a": (("time", "y", "x"), cells), "edges": (("time", "two"), edges)}
+    xr.Dataset(variables, {"time": ("time", edges[:, 0], attrs)}).to_netcdf(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("numbers", "units", "dtype", "calendar"),
+    [
+        ([0.1, 0.7, 400.3], "days since 2000-01-01", "f4", "standard"),
+        ([-9000.1, 1 / 3, 7 / 3, 90000.1], "hours since 2000-01-01", "f4", "standard"),
+        ([60000.1, 60400 + 1 / 24], "days since 1850-01-01", "f8", "standard"),
+        ([0.1, 0.7, 40000.3], "days since 0001-01-01", "f4", "noleap"),
+    ],
+)
+@pytest.mark.plain_only
+def test_cdo_reads_dates_that_xarray_made_of_floats(db, tmp_path, numbers, units, dtype, calendar):
+    source = float_times(tmp_path / "in.nc", numbers, units, dtype, calendar)
+    given = xr.load_dataset(source)
+    tensordb.xarray.store(given, db)
+    assert xr.load_dataset(db.path, engine=tensordb.xarray.Backend).time.attrs == given.time.attrs
+    for name in "a.nc", "a.nc3":
+        db.export(tmp_path / name)
+        assert cdo("showtimestamp", tmp_path / name) == cdo("showtimestamp", source)
+        back = xr.load_dataset(tmp_path / name)
+        np.testing.assert_array_equal(back.time, given.time)
+        np.testing.assert_array_equal(back.edges, given.edges)
+        assert back.time.attrs == given.time.attrs
+
+
+@pytest.mark.plain_only
+def test_cdo_reads_floats_that_were_appended_in_other_units(db, tmp_path):
+    files = [
+        float_times(tmp_path / f"{year}.nc", [0.1, 0.7], f"days since {year}-01-01", "f4")
+        for year in (2000, 2020)
+    ]
+    for file in files:
+        db.import_file(file, if_exists="append", append_dim="time")
+    db.export(path := tmp_path / "a.nc")
+    assert cdo("showtimestamp", path) == [t for file in files for t in cdo("showtimestamp", file)]
+    given = np.concatenate([xr.load_dataset(file).time for file in files])
+    assert abs(xr.load_dataset(path).time.values - given).max() < np.timedelta64(1, "us")
+
+
 @pytest.mark.parametrize("units", ["days since 20240601", "Hours since 2024-06-01 22:00 -02:00"])
 def test_a_reference_date_is_spelled_so_that_cdo_reads_it(python_way, units):
     with python_way.db.write() as tx:

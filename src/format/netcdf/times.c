@@ -1,9 +1,11 @@
 /* Dates in units that every reader takes. CDO has no unit below a second, and misreads a reference
- * date with a zone or without its dashes. No instant ever changes. */
+ * date with a zone or without its dashes. No instant changes, except that dates which were floats
+ * may be rounded to floats again. */
 #include <math.h>
 #include <stdio.h>
 #include <strings.h>
 
+#include "expr/compose.h"
 #include "expr/times.h"
 #include "format/netcdf/conventions.h"
 #include "format/netcdf/writer.h"
@@ -117,13 +119,54 @@ static tdb_status choose_units(const timeline *t, tdb_time_units *to, bool *frac
     return TDB_OK;
 }
 
+/* The float64 that xarray reads as each date, if `exact` holds. It cuts off the fraction of its
+ * product, so the nearest one may come out a nanosecond short. */
+static tdb_expr *as_floats(tdb_expr *x, const tdb_time_units *from, const tdb_time_units *to,
+                           tdb_expr **exact)
+{
+    tdb_time_units finest = *to;
+    finest.unit = 1;
+    tdb_expr *wanted = tdb_time_rescale(x, from, &finest), *real = tdb_time_rescale(x, from, to);
+    tdb_expr *unit = tdb_float(x->txn, (double)to->unit);
+    tdb_expr *is_short =
+        TDB_DO(less, TDB_DO1(abs, TDB_DO(multiply, real, unit)), TDB_DO1(abs, wanted));
+    real = tdb_where(is_short, tdb_nextafter(real, TDB_DO(add, real, real)), real);
+    *exact = TDB_DO(equal, tdb_unary("trunc", TDB_DO(multiply, real, unit)), wanted);
+    *exact = TDB_DO(logical_and, *exact, tdb_time_fits(x, from, &finest, TDB_FLOAT64));
+    *exact = TDB_DO(logical_or, *exact, TDB_DO1(isnan, real));
+    return real;
+}
+
+/* The unit that they had as floats is one in which xarray reads them exactly. Files with different
+ * reference dates leave none such, and then seconds since the first day are nearest. */
+static tdb_status choose_float_units(const timeline *t, tdb_time_units *to)
+{
+    *to = t->units[0];
+    to->origin = tdb_instant_div(to->origin, TDB_SECOND) * TDB_SECOND;
+    for (to->unit = TDB_DAY; to->unit >= TDB_SECOND; to->unit = tdb_time_unit_below(to->unit)) {
+        bool fit = true;
+        for (int i = 0; fit && i < t->count; i++) {
+            tdb_expr *exact;
+            as_floats(t->parts[i]->value, &t->units[i], to, &exact);
+            TDB_TRY(tdb_nc_all(exact, &fit));
+        }
+        if (fit)
+            return TDB_OK;
+    }
+    to->unit = TDB_SECOND;
+    return find_first_day(t, &to->origin);
+}
+
+/* TDB_AUTO stands for as_floats(). */
 static tdb_status convert(const timeline *t, const tdb_time_units *to, tdb_dtype dtype)
 {
     static const char *const outdated[] = {"units", "actual_range", "original_FillValue",
                                            "original_missing_value", "_FillValue"};
     for (int i = 0; i < t->count; i++) {
         tdb_nc_variable *v = t->parts[i];
-        TDB_TRY(tdb_expr_status(v->value = tdb_time_convert(v->value, &t->units[i], to, dtype)));
+        v->value = dtype ? tdb_time_convert(v->value, &t->units[i], to, dtype)
+                         : as_floats(v->value, &t->units[i], to, &(tdb_expr *){NULL});
+        TDB_TRY(tdb_expr_status(v->value));
         for (size_t j = 0; j < TDB_COUNT_OF(outdated); j++)
             tdb_attributes_remove(&v->attributes, outdated[j]);
     }
@@ -163,6 +206,7 @@ tdb_status tdb_nc_encode_dates(tdb_nc_variable *v, tdb_nc_variable *bounds, bool
 {
     timeline t = {1, {v, bounds}};
     bool readable, fractional = false;
+    const bool were_floats = tdb_attributes_remove(&v->attributes, TDB_WERE_FLOATS);
     if (!read_units(v, v, &t.units[0]) || !is_free(v))
         return TDB_OK;
     if (!t.units[0].dated)
@@ -175,6 +219,10 @@ tdb_status tdb_nc_encode_dates(tdb_nc_variable *v, tdb_nc_variable *bounds, bool
         return TDB_OK;
     tdb_time_units to = t.units[0];
     TDB_TRY(choose_units(&t, &to, &fractional));
+    if (were_floats && to.unit < TDB_SECOND) {
+        TDB_TRY(choose_float_units(&t, &to));
+        return convert(&t, &to, TDB_AUTO);
+    }
     const bool real =
         classic || fractional || (tdb_is_inexact(v->value->dtype) && to.unit >= TDB_SECOND);
     return convert(&t, &to, real ? TDB_FLOAT64 : TDB_INT64);

@@ -173,10 +173,11 @@ static tdb_status mark_missing_text(tdb_expr **x, tdb_attributes *attributes, bo
 /* What an import has applied to the values is no attribute to xarray. */
 static void drop_applied(tdb_attributes *attributes)
 {
-    static const char *const applied[] = {
-        "original_FillValue",  "original_missing_value", "original_scale_factor",
-        "original_add_offset", "original_Unsigned",      "original_Encoding",
-        "original_char_dim",   "original_char_length",   "original_unlimited"};
+    static const char *const applied[] = {"original_FillValue",    "original_missing_value",
+                                          "original_scale_factor", "original_add_offset",
+                                          "original_Unsigned",     "original_Encoding",
+                                          "original_char_dim",     "original_char_length",
+                                          "original_unlimited",    TDB_WERE_FLOATS};
     for (size_t i = 0; i < TDB_COUNT_OF(applied); i++)
         tdb_attributes_remove(attributes, applied[i]);
 }
