@@ -195,7 +195,8 @@ tdb_status tdb_output_encode(tdb_output *output, const tdb_encoding *encoding)
     const int64_t count = encoding->count;
     if (count == 0)
         return TDB_OK;
-    encoding_round r = {encoding, 0, tdb_min(PIECE / 4 / (int64_t)encoding->longest, count)};
+    const int64_t each = tdb_max(PIECE / 4 / (int64_t)encoding->longest, 1);
+    encoding_round r = {encoding, 0, tdb_min(each, count)};
     int64_t most =
         tdb_min(tdb_min(8 * output->job->threads, MOST_PIECES), tdb_ceil_div(count, r.each));
     r.room = (size_t)r.each * encoding->longest + PIECE_SLACK;

@@ -239,3 +239,11 @@ def test_matlab(door, db, tmp_path):
         door.load(tmp_path / "old.mat")
     with pytest.raises(tensordb.Error, match="only be imported"):
         db.export(tmp_path / "b.mat")
+
+
+def test_a_very_long_label_is_exported(door, tmp_path):
+    frame = pd.DataFrame(VALUES, pd.Index(["elm", "x" * 300_000, "ash"], name="site"), ["a", "b"])
+    frame.to_csv(tmp_path / "in.csv")
+    door.load(tmp_path / "in.csv")
+    back = pd.read_csv(door.save(tmp_path / "out.csv", "in"), index_col=0)
+    pd.testing.assert_frame_equal(back, frame)
