@@ -1,24 +1,18 @@
-/* Compressing a NetCDF-4 file's chunks on all threads, where libhdf5 would use one. A chunk is a
- * run of the variable's cells in row-major order, so chunks are cut from one stream of them. */
+/* Compressing a NetCDF-4 file's chunks on all threads, where libhdf5 would use one. */
 #include <libdeflate.h>
 #include <stdio.h>
 
+#include "format/chunk_rounds.h"
 #include "format/hdf5/hdf5.h"
 #include "format/netcdf/writer.h"
 #include "format/runs.h"
 
-enum { CHUNK_BYTES = 1 << 20, LEAST_CHUNK_BYTES = 4096, MOST_AT_ONCE = 64 };
+enum { CHUNK_BYTES = 1 << 20, LEAST_CHUNK_BYTES = 4096 };
 
 typedef struct chunk_writer {
     tdb_output *output;
     hid_t dataset;
-    tdb_region whole;
-    tdb_grid grid;
-    size_t element, plain, packed; /* bytes of one element, and of a chunk before and after */
-    int64_t first, count, most;    /* of the chunks that are gathered, the last perhaps in part */
-    size_t filled;                 /* bytes of that one */
-    char *buffer;                  /* for each: its cells, then its deflated bytes */
-    size_t sizes[MOST_AT_ONCE];
+    size_t element;
 } chunk_writer;
 
 /* Deflate lengthens what it cannot shorten, and each chunk has a place in an index. */
@@ -39,11 +33,6 @@ int64_t tdb_nc_choose_chunks(tdb_nc_variable *v, const tdb_job *job)
     return tdb_times(count, with_slack(tdb_cells(x->rank, v->chunks) * size));
 }
 
-static char *cells_of(const chunk_writer *w, int64_t slot)
-{
-    return w->buffer + (size_t)slot * (w->plain + w->packed);
-}
-
 static inline __attribute__((always_inline)) void
 shuffle_by(size_t element, size_t count, const char *restrict in, char *restrict out)
 {
@@ -62,18 +51,19 @@ static void shuffle(size_t element, size_t count, const char *in, char *out)
     }
 }
 
-static tdb_status compress_chunk(void *context, int64_t slot)
+static tdb_status compress_chunk(void *context, tdb_chunk_out *chunk)
 {
-    chunk_writer *w = context;
-    char *cells = cells_of(w, slot), *planes = tdb_scratch(w->plain);
+    const chunk_writer *w = context;
+    const size_t plain = chunk->cells.size;
+    char *planes = tdb_scratch(plain);
     struct libdeflate_compressor *state =
         planes ? libdeflate_alloc_compressor(TDB_NC_DEFLATE_LEVEL) : NULL;
     if (!state)
         return TDB_FAIL(TDB_ENOMEM, "out of memory");
-    shuffle(w->element, w->plain / w->element, cells, planes);
-    w->sizes[slot] = libdeflate_zlib_compress(state, planes, w->plain, cells + w->plain, w->packed);
+    shuffle(w->element, plain / w->element, (const char *)chunk->cells.data, planes);
+    chunk->size = libdeflate_zlib_compress(state, planes, plain, chunk->coded, chunk->size);
     libdeflate_free_compressor(state);
-    return w->sizes[slot] ? TDB_OK : TDB_FAIL(TDB_EIO, "compressing made a chunk much longer");
+    return chunk->size ? TDB_OK : TDB_FAIL(TDB_EIO, "compressing made a chunk much longer");
 }
 
 static tdb_status cannot_write(const tdb_output *output)
@@ -81,62 +71,24 @@ static tdb_status cannot_write(const tdb_output *output)
     return tdb_h5_explain(tdb_fail(TDB_EIO, "cannot write %s", output->path));
 }
 
-static tdb_status write_gathered(chunk_writer *w)
+static tdb_status write_chunk(void *context, const tdb_chunk_out *chunk)
 {
-    const tdb_tasks tasks = {compress_chunk, w, w->count, "writing",
-                             .task_memory = 2 * (int64_t)w->plain};
-    TDB_TRY(tdb_job_run(w->output->job, &tasks));
+    const chunk_writer *w = context;
     tdb_h5_resume();
-    for (int64_t slot = 0; slot < w->count; slot++) {
-        tdb_box box;
-        tdb_grid_piece(&w->grid, w->first + slot, &box, NULL);
-        if (tdb_h5.H5Dwrite_chunk(w->dataset, H5P_DEFAULT, 0, (const hsize_t *)box.start,
-                                  w->sizes[slot], cells_of(w, slot) + w->plain) < 0)
-            return tdb_h5_leave(cannot_write(w->output));
-    }
-    w->first += w->count;
-    w->count = 0;
-    return tdb_h5_leave(TDB_OK);
-}
-
-static tdb_status take_block(void *context, const tdb_block *block)
-{
-    chunk_writer *w = context;
-    const char *in = block->array.data;
-    for (size_t left = tdb_block_bytes(block), part; left; left -= part, in += part) {
-        tdb_box box;
-        tdb_grid_piece(&w->grid, w->first + w->count, &box, NULL);
-        const size_t needed = (size_t)tdb_cells(box.rank, box.count) * w->element;
-        part = tdb_min_size(left, needed - w->filled);
-        memcpy(cells_of(w, w->count) + w->filled, in, part);
-        if ((w->filled += part) < needed)
-            continue;
-        memset(cells_of(w, w->count) + needed, 0, w->plain - needed);
-        w->filled = 0;
-        if (++w->count == w->most || w->first + w->count == w->grid.pieces)
-            TDB_TRY(write_gathered(w));
-    }
-    return TDB_OK;
+    const herr_t result = tdb_h5.H5Dwrite_chunk(
+        w->dataset, H5P_DEFAULT, 0, (const hsize_t *)chunk->box.start, chunk->size, chunk->coded);
+    return tdb_h5_leave(result < 0 ? cannot_write(w->output) : TDB_OK);
 }
 
 static tdb_status write_cells(chunk_writer *w, const tdb_nc_variable *v)
 {
-    const tdb_expr *x = v->value;
-    const tdb_job *job = w->output->job;
-    tdb_region_whole(&w->whole, x->rank, x->shape);
-    tdb_grid_init(&w->grid, &w->whole, v->chunks);
-    w->element = tdb_dtype_size(x->dtype);
-    w->plain = (size_t)tdb_cells(x->rank, v->chunks) * w->element;
-    w->packed = (size_t)with_slack((int64_t)w->plain);
-    const int64_t affordable = tdb_job_share(job, TDB_SHARE_SORTING) / (int64_t)(2 * w->packed);
-    w->most = tdb_min(tdb_min(tdb_max(affordable, 1), w->grid.pieces),
-                      tdb_min(4L * job->threads, MOST_AT_ONCE));
-    if (!(w->buffer = tdb_alloc((size_t)w->most * (w->plain + w->packed))))
-        return TDB_ENOMEM;
+    const int64_t plain = tdb_cells(v->value->rank, v->chunks) * (int64_t)w->element;
+    const size_t room = (size_t)with_slack(plain) / w->element * w->element; /* to stay aligned */
+    const tdb_chunk_encoder encoder = {compress_chunk, write_chunk, w,
+                                       v->chunks,      room,        2 * (size_t)plain};
     tdb_h5_pause();
-    const tdb_status status = tdb_output_blocks(w->output, v->value, take_block, w);
+    const tdb_status status = tdb_output_chunks(w->output, v->value, &encoder);
     tdb_h5_resume();
-    tdb_free(w->buffer);
     return status;
 }
 
@@ -153,7 +105,8 @@ static hid_t open_dataset(hid_t file, const char *name)
 static tdb_status write_variable(tdb_output *output, hid_t file, const tdb_nc_variable *v)
 {
     tdb_h5_scope scope = {0};
-    chunk_writer w = {output, tdb_h5_keep(&scope, open_dataset(file, v->path))};
+    chunk_writer w = {output, tdb_h5_keep(&scope, open_dataset(file, v->path)),
+                      tdb_dtype_size(v->value->dtype)};
     const bool ready = tdb_h5.H5Dset_extent(w.dataset, (const hsize_t *)v->value->shape) >= 0;
     const tdb_status status =
         tdb_h5_release(&scope, ready ? write_cells(&w, v) : cannot_write(output));

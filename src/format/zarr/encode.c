@@ -1,11 +1,10 @@
-/* An array's chunks, compressed and written on all threads. A chunk is a run of the cells in
- * row-major order, so chunks are cut from one stream of them. */
+/* An array's chunks, compressed and written on all threads. */
+#include "format/chunk_rounds.h"
 #include "format/crc32c.h"
 #include "format/runs.h"
 #include "format/zarr/writer.h"
-#include "kernel/kernel.h"
 
-enum { CHUNK_BYTES = 2 << 20, LEAST_CHUNK_BYTES = 64 << 10, MOST_AT_ONCE = 64 };
+enum { CHUNK_BYTES = 2 << 20, LEAST_CHUNK_BYTES = 64 << 10 };
 enum { LENGTH_SIZE = sizeof(uint32_t) };
 
 typedef struct encoder {
@@ -13,29 +12,19 @@ typedef struct encoder {
     const char *path;
     const tdb_zarr_cells_out *cells;
     int64_t chunk[TDB_MAX_RANK];
-    tdb_region whole;
-    tdb_grid grid;
-    size_t element, plain, coded; /* bytes of an element, and room for a chunk before and after */
-    int64_t first, count, most;   /* of the chunks that are gathered, the last perhaps in part */
-    size_t filled;                /* bytes of that one */
-    uint8_t *buffer;              /* for each: its cells, then its coded bytes */
-    size_t sizes[MOST_AT_ONCE];   /* 0 for one that is left out */
+    size_t element, coded; /* bytes of an element, and room for an encoded chunk */
 } encoder;
-
-static uint8_t *cells_of(const encoder *e, int64_t slot)
-{
-    return e->buffer + (size_t)slot * (e->plain + e->coded);
-}
 
 static size_t shuffled_width(const tdb_zarr_cells_out *cells)
 {
     return cells->words ? 1 : tdb_dtype_size(cells->value->dtype);
 }
 
-static tdb_bytes spell(const encoder *e, const int32_t *codes, uint8_t *out)
+static tdb_bytes spell(const encoder *e, tdb_bytes in, uint8_t *out)
 {
     const tdb_zarr_cells_out *cells = e->cells;
-    const size_t count = e->plain / e->element;
+    const int32_t *codes = (const int32_t *)in.data;
+    const size_t count = in.size / sizeof *codes;
     uint8_t *at = cells->is_padded ? memset(out, 0, count * cells->longest)
                                    : tdb_put_le(out, count, LENGTH_SIZE);
     for (size_t i = 0; i < count; i++) {
@@ -48,73 +37,37 @@ static tdb_bytes spell(const encoder *e, const int32_t *codes, uint8_t *out)
     return (tdb_bytes){out, (size_t)(at - out)};
 }
 
-static tdb_status put_chunk(const encoder *e, int64_t slot)
+/* One of size 0 is left out. */
+static tdb_status put_chunk(void *context, const tdb_chunk_out *chunk)
 {
+    const encoder *e = context;
     char key[TDB_ZARR_LONGEST_KEY] = "c", *end = key + 1;
-    int64_t place[TDB_MAX_RANK];
-    tdb_box box;
-    tdb_grid_piece(&e->grid, e->first + slot, &box, place);
-    for (int axis = 0; axis < box.rank; axis++)
-        *(end = tdb_put_signed(stpcpy(end, "."), place[axis])) = '\0';
-    return e->sizes[slot] ? tdb_zarr_put(e->writer, e->path, key,
-                                         (tdb_bytes){cells_of(e, slot) + e->plain, e->sizes[slot]})
-                          : TDB_OK;
+    for (int axis = 0; axis < chunk->box.rank; axis++)
+        *(end = tdb_put_signed(stpcpy(end, "."), chunk->place[axis])) = '\0';
+    return chunk->size
+               ? tdb_zarr_put(e->writer, e->path, key, (tdb_bytes){chunk->coded, chunk->size})
+               : TDB_OK;
 }
 
-static tdb_status encode_chunk(void *context, int64_t slot)
+static tdb_status encode_chunk(void *context, tdb_chunk_out *chunk)
 {
     encoder *e = context;
-    tdb_bytes in = {cells_of(e, slot), e->plain};
-    uint8_t *out = cells_of(e, slot) + e->plain;
-    size_t *size = &e->sizes[slot];
-    *size = 0;
+    tdb_bytes in = chunk->cells;
+    chunk->size = 0;
     if (e->cells->words) {
         uint8_t *spelled = tdb_scratch(e->coded);
         if (!spelled)
             return TDB_ENOMEM;
-        in = spell(e, (const int32_t *)in.data, spelled);
+        in = spell(e, in, spelled);
     } else if (!memcmp(in.data, &e->cells->blank, e->element) &&
                !memcmp(in.data, in.data + e->element, in.size - e->element)) {
         return TDB_OK;
     }
-    TDB_TRY(tdb_zarr_compress(in, shuffled_width(e->cells), out, size));
-    tdb_put_le(out + *size, tdb_crc32c((tdb_bytes){out, *size}), sizeof(uint32_t));
-    *size += sizeof(uint32_t);
-    return e->writer->output->is_folder ? put_chunk(e, slot) : TDB_OK;
-}
-
-static tdb_status write_gathered(encoder *e)
-{
-    const tdb_output *output = e->writer->output;
-    TDB_TRY(tdb_job_run(output->job, &(tdb_tasks){encode_chunk, e, e->count, "writing",
-                                                  .task_memory = (int64_t)e->coded}));
-    for (int64_t slot = 0; !output->is_folder && slot < e->count; slot++)
-        TDB_TRY(put_chunk(e, slot));
-    e->first += e->count;
-    e->count = 0;
-    return TDB_OK;
-}
-
-static tdb_status take_block(void *context, const tdb_block *block)
-{
-    encoder *e = context;
-    const char *in = block->array.data;
-    for (size_t left = tdb_block_bytes(block), part; left; left -= part, in += part) {
-        uint8_t *cells = cells_of(e, e->count);
-        tdb_box box;
-        tdb_grid_piece(&e->grid, e->first + e->count, &box, NULL);
-        const size_t needed = (size_t)tdb_cells(box.rank, box.count) * e->element;
-        part = tdb_min_size(left, needed - e->filled);
-        memcpy(cells + e->filled, in, part);
-        if ((e->filled += part) < needed)
-            continue;
-        tdb_fill_flat((e->plain - needed) / e->element, e->element, cells + needed,
-                      &e->cells->blank);
-        e->filled = 0;
-        if (++e->count == e->most || e->first + e->count == e->grid.pieces)
-            TDB_TRY(write_gathered(e));
-    }
-    return TDB_OK;
+    TDB_TRY(tdb_zarr_compress(in, shuffled_width(e->cells), chunk->coded, &chunk->size));
+    const uint32_t sum = tdb_crc32c((tdb_bytes){chunk->coded, chunk->size});
+    tdb_put_le(chunk->coded + chunk->size, sum, sizeof sum);
+    chunk->size += sizeof sum;
+    return e->writer->output->is_folder ? put_chunk(e, chunk) : TDB_OK;
 }
 
 static void choose_chunks(encoder *e, const tdb_job *job)
@@ -129,10 +82,7 @@ static void choose_chunks(encoder *e, const tdb_job *job)
     if (record)
         *e->chunk = tdb_ceil_div(*e->chunk, record) * record;
     const size_t count = (size_t)tdb_cells(x->rank, e->chunk);
-    e->plain = count * e->element;
     e->coded = (count * widest + TDB_ZARR_SLACK) / sizeof(tdb_scalar) * sizeof(tdb_scalar);
-    tdb_region_whole(&e->whole, x->rank, x->shape);
-    tdb_grid_init(&e->grid, &e->whole, e->chunk);
 }
 
 static void add_lengths(tdb_text *out, int rank, const int64_t *lengths, size_t record)
@@ -185,19 +135,12 @@ static tdb_status add_node(const encoder *e)
 
 tdb_status tdb_zarr_add_cells(tdb_zarr_writer *w, const char *path, const tdb_zarr_cells_out *cells)
 {
-    const tdb_job *job = w->output->job;
     TDB_TRY(tdb_expr_status(cells->value));
     encoder e = {w, path, cells, .element = tdb_dtype_size(cells->value->dtype)};
-    choose_chunks(&e, job);
+    choose_chunks(&e, w->output->job);
     TDB_TRY(add_node(&e));
-    if (!tdb_expr_cells(cells->value))
-        return TDB_OK;
-    const int64_t affordable = tdb_job_share(job, TDB_SHARE_SORTING) / (int64_t)(e.plain + e.coded);
-    e.most = tdb_min(tdb_min(tdb_max(affordable, 1), e.grid.pieces),
-                     tdb_min(4L * job->threads, MOST_AT_ONCE));
-    if (!(e.buffer = tdb_alloc((size_t)e.most * (e.plain + e.coded))))
-        return TDB_ENOMEM;
-    const tdb_status status = tdb_output_blocks(w->output, cells->value, take_block, &e);
-    tdb_free(e.buffer);
-    return status;
+    return tdb_output_chunks(w->output, cells->value,
+                             &(tdb_chunk_encoder){encode_chunk,
+                                                  w->output->is_folder ? NULL : put_chunk, &e,
+                                                  e.chunk, e.coded, e.coded, cells->blank});
 }
