@@ -41,6 +41,12 @@ const char *tdb_attributes_text(const tdb_attributes *list, const char *name)
     return a && !a->dtype && a->count == 1 ? a->strings[0] : NULL;
 }
 
+tdb_attribute *tdb_attributes_numeric(const tdb_attributes *list, const char *name)
+{
+    tdb_attribute *a = tdb_attributes_find(list, name);
+    return a && a->dtype && a->count && tdb_dtype_kind(a->dtype) != TDB_KIND_COMPLEX ? a : NULL;
+}
+
 tdb_scalar tdb_attribute_element(const tdb_attribute *a, size_t index, tdb_dtype dtype)
 {
     return tdb_scalar_cast(dtype, a->dtype == TDB_BOOL ? TDB_UINT8 : a->dtype,

@@ -41,6 +41,9 @@ tdb_status tdb_attributes_add_text(tdb_attributes *list, const char *name, const
 tdb_attribute *tdb_attributes_find(const tdb_attributes *list, const char *name);
 const char *tdb_attributes_text(const tdb_attributes *list, const char *name);
 
+/* NULL unless it has real numbers. */
+tdb_attribute *tdb_attributes_numeric(const tdb_attributes *list, const char *name);
+
 /* Take it out of the list and return it, if it is there. */
 tdb_attribute *tdb_attributes_remove(tdb_attributes *list, const char *name);
 

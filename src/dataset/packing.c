@@ -10,12 +10,6 @@ static const char *const retirements[][2] = {
     {"_Unsigned", "original_Unsigned"},        {"valid_range", "original_valid_range"},
     {"valid_min", "original_valid_min"},       {"valid_max", "original_valid_max"}};
 
-static const tdb_attribute *numeric(const tdb_attributes *attributes, const char *name)
-{
-    const tdb_attribute *a = tdb_attributes_find(attributes, name);
-    return a && a->dtype && a->count && tdb_dtype_kind(a->dtype) != TDB_KIND_COMPLEX ? a : NULL;
-}
-
 /* Where `x` has one of the attribute's values, or `mask` is true. `mask` may be NULL. */
 static tdb_expr *add_mask(tdb_expr *mask, tdb_expr *x, const tdb_attribute *a, bool resigned)
 {
@@ -92,14 +86,15 @@ static bool masks(const tdb_attribute *a)
 
 static bool is_scaled(const tdb_attributes *attributes)
 {
-    return numeric(attributes, "scale_factor") || numeric(attributes, "add_offset");
+    return tdb_attributes_numeric(attributes, "scale_factor") ||
+           tdb_attributes_numeric(attributes, "add_offset");
 }
 
 bool tdb_is_packed(tdb_dtype dtype, const tdb_attributes *attributes)
 {
     return can_be_packed(dtype) &&
-           (is_scaled(attributes) || masks(numeric(attributes, "_FillValue")) ||
-            masks(numeric(attributes, "missing_value")) ||
+           (is_scaled(attributes) || masks(tdb_attributes_numeric(attributes, "_FillValue")) ||
+            masks(tdb_attributes_numeric(attributes, "missing_value")) ||
             intended_integer(dtype, tdb_attributes_text(attributes, "_Unsigned")) != dtype);
 }
 
@@ -117,15 +112,15 @@ tdb_expr *tdb_unpacked(tdb_expr *x, const tdb_attributes *attributes)
     TDB_PASS(x);
     if (!can_be_packed(x->dtype))
         return x;
-    const tdb_attribute *scale = numeric(attributes, "scale_factor");
-    const tdb_attribute *offset = numeric(attributes, "add_offset");
+    const tdb_attribute *scale = tdb_attributes_numeric(attributes, "scale_factor");
+    const tdb_attribute *offset = tdb_attributes_numeric(attributes, "add_offset");
     const tdb_dtype intended =
         intended_integer(x->dtype, tdb_attributes_text(attributes, "_Unsigned"));
     const bool resigned = intended != x->dtype, scaled = scale || offset;
     x = tdb_cast(x, intended);
     TDB_PASS(x);
-    tdb_expr *mask = add_mask(NULL, x, numeric(attributes, "_FillValue"), resigned);
-    mask = add_mask(mask, x, numeric(attributes, "missing_value"), resigned);
+    tdb_expr *mask = add_mask(NULL, x, tdb_attributes_numeric(attributes, "_FillValue"), resigned);
+    mask = add_mask(mask, x, tdb_attributes_numeric(attributes, "missing_value"), resigned);
     if (!mask && !scaled)
         return x;
     const tdb_dtype dtype = unpacked_dtype(x->dtype, scale, offset);
@@ -156,7 +151,7 @@ void tdb_unpack(tdb_expr **x, tdb_attributes *attributes)
     for (size_t i = 0; i < count; i++) {
         const char *name = retirements[i][0];
         tdb_attribute *a = tdb_attributes_find(attributes, name);
-        if (!a || (!numeric(attributes, name) && strcmp(name, "_Unsigned") != 0))
+        if (!a || (!tdb_attributes_numeric(attributes, name) && strcmp(name, "_Unsigned") != 0))
             continue;
         tdb_attributes_remove(attributes, retirements[i][1]); /* from an earlier trip */
         a->name = retirements[i][1];
@@ -165,14 +160,14 @@ void tdb_unpack(tdb_expr **x, tdb_attributes *attributes)
 
 bool tdb_was_masked(const tdb_attributes *attributes)
 {
-    return numeric(attributes, "original_FillValue") ||
-           numeric(attributes, "original_missing_value");
+    return tdb_attributes_numeric(attributes, "original_FillValue") ||
+           tdb_attributes_numeric(attributes, "original_missing_value");
 }
 
 bool tdb_masked_value(tdb_dtype dtype, const tdb_attributes *attributes, tdb_scalar *value)
 {
-    const tdb_attribute *a = numeric(attributes, "_FillValue");
-    if (!(a = a ? a : numeric(attributes, "missing_value")) || !can_be_packed(dtype))
+    const tdb_attribute *a = tdb_attributes_numeric(attributes, "_FillValue");
+    if (!(a = a ? a : tdb_attributes_numeric(attributes, "missing_value")) || !can_be_packed(dtype))
         return false;
     *value = tdb_attribute_element(a, 0, dtype);
     return true;
@@ -180,8 +175,8 @@ bool tdb_masked_value(tdb_dtype dtype, const tdb_attributes *attributes, tdb_sca
 
 bool tdb_has_one_mark(const tdb_attributes *attributes)
 {
-    const tdb_attribute *fill = numeric(attributes, "_FillValue");
-    const tdb_attribute *missing = numeric(attributes, "missing_value");
+    const tdb_attribute *fill = tdb_attributes_numeric(attributes, "_FillValue");
+    const tdb_attribute *missing = tdb_attributes_numeric(attributes, "missing_value");
     const tdb_attribute *mark = fill ? fill : missing;
     return mark && mark->count == 1 && !is_scaled(attributes) &&
            (!fill || !missing || tdb_attributes_agree(fill, missing));
@@ -189,8 +184,8 @@ bool tdb_has_one_mark(const tdb_attributes *attributes)
 
 static const tdb_attribute *present_or_retired(const tdb_attributes *attributes, int which)
 {
-    const tdb_attribute *a = numeric(attributes, retirements[which][0]);
-    return a ? a : numeric(attributes, retirements[which][1]);
+    const tdb_attribute *a = tdb_attributes_numeric(attributes, retirements[which][0]);
+    return a ? a : tdb_attributes_numeric(attributes, retirements[which][1]);
 }
 
 /* Adding -0 changes nothing, where adding 0 would change -0. */

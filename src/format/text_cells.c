@@ -14,11 +14,17 @@ tdb_status tdb_text_cells_of(tdb_expr *x, tdb_text_cells *cells)
     return TDB_OK;
 }
 
-tdb_expr *tdb_text_vector(tdb_txn *txn, tdb_text_loader *loader, tdb_status status)
+tdb_expr *tdb_text_array(tdb_txn *txn, tdb_text_loader *loader, int rank, const int64_t *shape,
+                         tdb_status status)
 {
     tdb_expr *failure = status ? tdb_expr_error(txn, status) : NULL;
-    tdb_expr *x = tdb_text_loader_end(loader, 1, &(int64_t){-1});
+    tdb_expr *x = tdb_text_loader_end(loader, rank, shape);
     return failure ? failure : x;
+}
+
+tdb_expr *tdb_text_vector(tdb_txn *txn, tdb_text_loader *loader, tdb_status status)
+{
+    return tdb_text_array(txn, loader, 1, &(int64_t){-1}, status);
 }
 
 static tdb_status spell_numbers(const tdb_expr *x, tdb_text_loader *loader)

@@ -18,7 +18,9 @@ static inline const char *tdb_text_cell(const tdb_text_cells *cells, int64_t ind
     return tdb_words_at(cells->words, cells->codes[index]);
 }
 
-/* End a loader with a vector; or with `status`, if that is a failure. */
+/* End a loader with its cells; or with `status`, if that is a failure. */
+tdb_expr *tdb_text_array(tdb_txn *txn, tdb_text_loader *loader, int rank, const int64_t *shape,
+                         tdb_status status);
 tdb_expr *tdb_text_vector(tdb_txn *txn, tdb_text_loader *loader, tdb_status status);
 
 /* A vector of labels as text: dates as in ISO 8601, and other numbers in decimal. */

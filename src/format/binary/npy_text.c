@@ -1,6 +1,7 @@
 /* NumPy's text of a fixed width, padded with NULs: U in UTF-32, and S in bytes. */
 #include "exec/text.h"
 #include "format/binary/npy.h"
+#include "format/text_cells.h"
 
 enum { BATCH = 256, NO_CHARACTER = 0xff };
 
@@ -71,10 +72,7 @@ tdb_expr *tdb_npy_text_load(tdb_txn *txn, const uint8_t *cells, tdb_npy_text for
     TDB_BUILD(txn, tdb_text_loader_begin(txn, &loader));
     const tdb_status status = tdb_npy_text_add(
         &txn->job, loader, cells, (size_t)tdb_cells(rank, shape), tdb_npy_text_size(form), form);
-    tdb_expr *failure =
-        status ? tdb_expr_error(txn, status == TDB_EINVAL ? TDB_ETYPE : status) : NULL;
-    tdb_expr *x = tdb_text_loader_end(loader, rank, shape);
-    return status ? failure : x;
+    return tdb_text_array(txn, loader, rank, shape, status == TDB_EINVAL ? TDB_ETYPE : status);
 }
 
 /* Of the computed vector of text that is `context`: a row of code points for each cell. */

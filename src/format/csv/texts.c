@@ -1,5 +1,6 @@
 /* A table as a matrix of text. With no numbers to go by, its layout is not worked out. */
 #include "format/csv/csv.h"
+#include "format/text_cells.h"
 
 typedef struct reading {
     tdb_lines lines;
@@ -79,7 +80,6 @@ tdb_status tdb_table_read_texts(tdb_importer *importer, char usual_delimiter)
     TDB_TRY(tdb_text_loader_begin(importer->txn, &r.loader));
     const tdb_status status = read_rows(&r, usual_delimiter);
     tdb_splitter_free(&r.splitter);
-    tdb_expr *failure = status ? tdb_expr_error(importer->txn, status) : NULL;
-    tdb_expr *x = tdb_text_loader_end(r.loader, 2, r.shape);
-    return tdb_importer_store(importer, &(tdb_item){.value = failure ? failure : x});
+    tdb_expr *x = tdb_text_array(importer->txn, r.loader, 2, r.shape, status);
+    return tdb_importer_store(importer, &(tdb_item){.value = x});
 }

@@ -53,20 +53,17 @@ static tdb_status recall(tdb_attributes *list, tdb_attributes *recalled)
     return TDB_OK;
 }
 
-static const tdb_attribute *number(const tdb_attributes *list, const char *name)
-{
-    const tdb_attribute *a = tdb_attributes_find(list, name);
-    return a && a->dtype && a->count ? a : NULL;
-}
-
 static const tdb_attribute *marker(const tdb_attributes *list)
 {
-    return number(list, "_FillValue") ? number(list, "_FillValue") : number(list, "missing_value");
+    return tdb_attributes_numeric(list, "_FillValue")
+               ? tdb_attributes_numeric(list, "_FillValue")
+               : tdb_attributes_numeric(list, "missing_value");
 }
 
 static bool is_packed(const tdb_attributes *list)
 {
-    return number(list, "scale_factor") || number(list, "add_offset");
+    return tdb_attributes_numeric(list, "scale_factor") ||
+           tdb_attributes_numeric(list, "add_offset");
 }
 
 /* The dtype that the file had, which is that of its fill value or valid range; or TDB_AUTO. */
@@ -88,7 +85,8 @@ static tdb_expr *first_of(const tdb_attribute *a, tdb_txn *txn, tdb_dtype dtype)
 
 static tdb_expr *pack(tdb_expr *x, const tdb_attributes *how, tdb_dtype dtype)
 {
-    const tdb_attribute *scale = number(how, "scale_factor"), *offset = number(how, "add_offset");
+    const tdb_attribute *scale = tdb_attributes_numeric(how, "scale_factor"),
+                        *offset = tdb_attributes_numeric(how, "add_offset");
     tdb_expr *packed = x;
     if (offset)
         packed = TDB_DO(subtract, packed, first_of(offset, x->txn, TDB_FLOAT64));
@@ -144,8 +142,10 @@ static tdb_status declare_nan(tdb_nc_variable *v, bool had_marker)
 static tdb_status declare_valid(tdb_nc_variable *v)
 {
     tdb_expr *x = v->value, *invalid = tdb_nc_invalid(x, &v->attributes, v->is_index);
-    bool clear = !invalid || marker(&v->attributes) || number(&v->attributes, "valid_range") ||
-                 number(&v->attributes, "valid_min") || number(&v->attributes, "valid_max");
+    bool clear = !invalid || marker(&v->attributes) ||
+                 tdb_attributes_numeric(&v->attributes, "valid_range") ||
+                 tdb_attributes_numeric(&v->attributes, "valid_min") ||
+                 tdb_attributes_numeric(&v->attributes, "valid_max");
     clear |= !v->is_copied && x->dtype == TDB_INT64; /* a count or an index */
     if (!clear)
         TDB_TRY(tdb_nc_all(TDB_DO1(logical_not, invalid), &clear));
@@ -214,7 +214,7 @@ static tdb_status choose_characters(tdb_nc_variable *v, bool classic)
 {
     enum { LONGEST_PADDED_LABEL = 1024 };
     const char *dim = tdb_attributes_text(&v->attributes, "original_char_dim");
-    const tdb_attribute *length = number(&v->attributes, "original_char_length");
+    const tdb_attribute *length = tdb_attributes_numeric(&v->attributes, "original_char_length");
     const bool was_characters = length && (dim || !v->value->rank);
     const size_t room = was_characters ? tdb_attribute_element(length, 0, TDB_UINT32).u32 : 0;
     size_t longest = 1;

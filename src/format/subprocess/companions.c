@@ -38,7 +38,6 @@ static tdb_status bring(const tdb_member *m)
 
 static tdb_status bring_for(const tdb_member *m)
 {
-    static const char *const keys[] = {"coordinates", "bounds", "climatology", "grid_mapping"};
     for (int axis = 0; axis < TDB_MAX_RANK; axis++) {
         const char *dim = m->item.dims[axis];
         const tdb_member *vector = dim ? find_near(m, dim, strlen(dim)) : NULL;
@@ -46,8 +45,8 @@ static tdb_status bring_for(const tdb_member *m)
             (vector->item.dims[0] ? !strcmp(vector->item.dims[0], dim) : vector->facts.rank == 1))
             TDB_TRY(bring(vector));
     }
-    for (size_t i = 0; i < TDB_COUNT_OF(keys); i++)
-        for (const char *word = tdb_attributes_text(&m->item.attributes, keys[i]);
+    for (const char *const *key = tdb_naming_attributes; *key; key++)
+        for (const char *word = tdb_attributes_text(&m->item.attributes, *key);
              word && *(word += strspn(word, " :")); word += strcspn(word, " :"))
             TDB_TRY(bring(find_near(m, word, strcspn(word, " :"))));
     return TDB_OK;

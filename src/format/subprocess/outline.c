@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "format/cf.h"
+#include "dataset/packing.h"
 
 typedef struct parser {
     tdb_bytes in;
@@ -187,7 +187,7 @@ tdb_status tdb_member_store(tdb_member *array, tdb_expr *value)
         return tdb_member_lose(array);
     TDB_TRY(tdb_member_name_left_out(array));
     TDB_TRY(tdb_member_find_written(array));
-    if (value->dtype != TDB_STR)
-        TDB_TRY(tdb_cf_decode(importer, item));
+    if (!importer->options->raw && !tdb_failed(value) && value->dtype != TDB_STR)
+        tdb_unpack(&item->value, &item->attributes);
     return tdb_importer_store(importer, item);
 }

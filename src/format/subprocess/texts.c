@@ -1,5 +1,6 @@
 /* An array of text, streamed from the subprocess into a loader. */
 #include "format/subprocess/outline.h"
+#include "format/text_cells.h"
 
 enum { BATCH = 256 };
 
@@ -56,7 +57,5 @@ tdb_expr *tdb_member_texts(tdb_member *array)
     else if (!status && (r.expected || r.pending.chars.count))
         status = tdb_garbled();
     tdb_text_free(&r.pending);
-    tdb_expr *failure = status ? tdb_expr_error(txn, status) : NULL;
-    tdb_expr *x = tdb_text_loader_end(r.loader, rank, array->facts.shape);
-    return failure ? failure : x;
+    return tdb_text_array(txn, r.loader, rank, array->facts.shape, status);
 }
