@@ -3,11 +3,12 @@
  *  1. Nothing is written until every member has been planned and checked, so a refusal leaves the
  *     transaction as it was.
  *  2. A member has up to two parts: the stored tensor, and the incoming variable. Both are
- * converted to one encoding that holds them exactly, and routed along each axis to their place in
- * the result. Converting and routing work on any block, so values may arrive in any order.
+ *     converted to one encoding that holds them exactly, and routed along each axis to their place
+ *     in the result. Converting and routing work on any block, so values may arrive in any order.
  *  3. A stored tensor is written in place only if its encoding and its cells' places stay.
- * Otherwise the result is made under another name, and takes its place when all else has succeeded.
- * Such a draft of a replacement starts from the old tensor's records: see txn/replace.h.
+ *     Otherwise the result is made under another name, and takes its place when all else has
+ *     succeeded. Such a draft of a replacement starts from the old tensor's records: see
+ *     txn/replace.h.
  *  4. An append or update reads what is stored only where the incoming labels point, unless it has
  *     to convert or move it.
  *

@@ -1,5 +1,6 @@
-/* Format 1 had no text, so its Python package kept the bytes along one more axis, padded with NULs,
- * and marked the tensor with the attribute `_Text`. */
+/* Release 0.1.0 had no text, so its Python package kept the bytes along one more axis, padded with
+ * NULs, and marked the tensor with the attribute `_Text`. To add to such a dataset, its labels must
+ * be compared as text. A tensor that is written to is rewritten as text. */
 #include "dataset/dataset.h"
 
 enum { BATCH_BYTES = 1 << 20 };
