@@ -138,7 +138,8 @@ static tdb_expr *as_floats(tdb_expr *x, const tdb_time_units *from, const tdb_ti
 }
 
 /* The unit that they had as floats is one in which xarray reads them exactly. Files with different
- * reference dates leave none such, and then seconds since the first day are nearest. */
+ * reference dates leave none such, and then it is days since the first: CDO rounds those to a
+ * second, but cuts seconds off. */
 static tdb_status choose_float_units(const timeline *t, tdb_time_units *to)
 {
     *to = t->units[0];
@@ -153,7 +154,7 @@ static tdb_status choose_float_units(const timeline *t, tdb_time_units *to)
         if (fit)
             return TDB_OK;
     }
-    to->unit = TDB_SECOND;
+    to->unit = TDB_DAY;
     return find_first_day(t, &to->origin);
 }
 
