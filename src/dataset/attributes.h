@@ -21,6 +21,10 @@ typedef struct tdb_attribute {
 /* A group exists by its tensors and attributes, so one that has neither is given this. */
 #define TDB_EMPTY_GROUP "_Group"
 
+/* Marks dates that were floats, and are whole numbers of a fine unit only to keep their rounding.
+ */
+#define TDB_WERE_FLOATS "original_floats"
+
 /* Everything in the list lives in the arena. */
 typedef struct tdb_attributes {
     tdb_arena *arena;
@@ -36,6 +40,9 @@ tdb_status tdb_attributes_add_text(tdb_attributes *list, const char *name, const
 /* NULL if there is none; for the second, also if it is not one string. */
 tdb_attribute *tdb_attributes_find(const tdb_attributes *list, const char *name);
 const char *tdb_attributes_text(const tdb_attributes *list, const char *name);
+
+/* NULL unless it has real numbers. */
+tdb_attribute *tdb_attributes_numeric(const tdb_attributes *list, const char *name);
 
 /* Take it out of the list and return it, if it is there. */
 tdb_attribute *tdb_attributes_remove(tdb_attributes *list, const char *name);

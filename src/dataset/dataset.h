@@ -3,11 +3,12 @@
  *  1. Nothing is written until every member has been planned and checked, so a refusal leaves the
  *     transaction as it was.
  *  2. A member has up to two parts: the stored tensor, and the incoming variable. Both are
- * converted to one encoding that holds them exactly, and routed along each axis to their place in
- * the result. Converting and routing work on any block, so values may arrive in any order.
+ *     converted to one encoding that holds them exactly, and routed along each axis to their place
+ *     in the result. Converting and routing work on any block, so values may arrive in any order.
  *  3. A stored tensor is written in place only if its encoding and its cells' places stay.
- * Otherwise the result is made under another name, and takes its place when all else has succeeded.
- * Such a draft of a replacement starts from the old tensor's records: see txn/replace.h.
+ *     Otherwise the result is made under another name, and takes its place when all else has
+ *     succeeded. Such a draft of a replacement starts from the old tensor's records: see
+ *     txn/replace.h.
  *  4. An append or update reads what is stored only where the incoming labels point, unless it has
  *     to convert or move it.
  *
@@ -262,6 +263,9 @@ tdb_status tdb_times_agree(tdb_var *m);
 
 /* Whether its numbers are dates, or lengths of time that are marked as such. */
 bool tdb_part_is_time(const tdb_var *m, tdb_side side);
+
+/* units.c: whether they are "K" and "kelvin", or "m/s" and "m s-1". */
+bool tdb_units_are_alike(const char *a, const char *b);
 
 /* lining.c: find a dimension's routes from its labels. */
 tdb_status tdb_dimension_line_up(tdb_dataset *dataset, tdb_dimension *d);
