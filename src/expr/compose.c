@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "expr/times.h"
+
 tdb_expr *tdb_log_base(tdb_expr *x, tdb_expr *base)
 {
     tdb_expr *natural = TDB_DO1(log, x);
@@ -92,6 +94,7 @@ static tdb_expr *same(tdb_expr *x, tdb_expr *y, bool equal_nan)
 
 tdb_expr *tdb_isclose(tdb_expr *x, tdb_expr *y, double relative, double absolute, bool equal_nan)
 {
+    y = tdb_dates_like(y, x, TDB_AUTO);
     TDB_PASS(x);
     TDB_PASS(y);
     tdb_txn *txn = x->txn;

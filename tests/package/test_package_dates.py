@@ -214,6 +214,39 @@ def test_dates_in_other_units_are_converted_where_they_meet(db):
             db.exec(script)
 
 
+@pytest.mark.parametrize(
+    "meet",
+    [
+        lambda a, b: np.isin(a, b),
+        lambda a, b: np.searchsorted(a, b),
+        lambda a, b: np.digitize(b, a),
+        lambda a, b: np.digitize(b, a[::-1]),
+        lambda a, b: np.histogram(b, a)[0],
+        lambda a, b: np.histogram(a, 2, range=b[:2])[0],
+        lambda a, b: np.isclose(a, b),
+        lambda a, b: np.pad(a, 1, constant_values=b[0]),
+        lambda a, b: np.pad(a, 2, "linear_ramp", end_values=b[0]),
+        lambda a, b: np.diff(a, prepend=b[0], append=b[2:]),
+    ],
+)
+def test_functions_of_two_sets_of_dates_convert_their_units(db, meet):
+    days, hours = "days since 2000-01-01", "hours since 1999-12-31"
+    a, b = np.array([0, 10, 20]), np.array([120, 264, 516])
+    db.store("a", a, attrs={"units": days})
+    db.store("b", b, attrs={"units": hours})
+    b_in_days = cftime.date2num(cftime.num2date(b, hours), days)
+    assert meet(db["a"], db["b"]).tolist() == meet(a, b_in_days).tolist()
+
+
+def test_a_date_that_fills_cells_is_converted_to_their_units(db):
+    db.store("a", [0, 10, 20], dims=["t"], attrs={"units": "days since 2000-01-01"})
+    db.store("b", [48], attrs={"units": "hours since 1999-12-31"})
+    date, copy = db["b"][0], db["a"].copy()
+    assert db["a"].shift(1, fill_value=date).dt.day.tolist() == [2, 1, 11]
+    copy[2] = date
+    assert copy.dt.day.tolist() == [1, 11, 2]
+
+
 def test_one_cell_of_dates_is_a_date(place):
     place.store("time", np.arange(96), dims=["time"], attrs={"units": "hours since 2000-01-01"})
     place.store("day", [0, 1, 2], attrs={"units": "days since 2000-01-02"})

@@ -1,6 +1,7 @@
 /* Counts and sums in bins. The bin of each cell is worked out as it is read, and never kept. */
 #include <math.h>
 
+#include "expr/times.h"
 #include "ops/group/group.h"
 #include "ops/order/order.h"
 
@@ -82,6 +83,7 @@ static tdb_status find_range(tdb_expr *x, tdb_expr *range, double *bounds)
         TDB_TRY(tdb_expr_status(range));
         if (range->rank != 1 || range->shape[0] != 2)
             return TDB_FAIL(TDB_ESHAPE, "the range of a histogram is two numbers");
+        range = tdb_dates_like(range, x, TDB_AUTO);
         TDB_TRY(tdb_read(tdb_cast(range, TDB_FLOAT64), bounds, 2 * sizeof *bounds));
     } else if (tdb_expr_cells(x)) {
         TDB_TRY(read_extremes(x, bounds));
@@ -207,6 +209,8 @@ tdb_expr *tdb_histogram(tdb_expr *x, tdb_expr *bins, tdb_expr *range, tdb_expr *
     if (x->dtype == TDB_STR || tdb_dtype_kind(x->dtype) == TDB_KIND_COMPLEX)
         return TDB_REFUSE(x->txn, TDB_ETYPE, "a histogram takes real numbers, not %s",
                           tdb_dtype_name(x->dtype));
+    x = bins->rank ? tdb_dates_like(x, bins, TDB_AUTO) : x;
+    TDB_PASS(x);
     *edges =
         tdb_compute(bins->rank ? tdb_unlabelled(tdb_todense(bins)) : even_edges(x, bins, range));
     TDB_BUILD(x->txn, check_edges(*edges, !bins->rank));

@@ -227,7 +227,7 @@ tdb_expr *tdb_assigned(tdb_expr *x, int count, const tdb_index *index, tdb_expr 
         return TDB_REFUSE(x->txn, TDB_ETYPE, "text can be assigned to only where it is stored");
     selection s;
     TDB_BUILD(x->txn, take_apart(x, count, index, &s));
-    values = tdb_convert(values, x->dtype);
+    values = tdb_convert(tdb_dates_like(values, x, x->dtype), x->dtype);
     TDB_PASS(values);
     tdb_expr *changed = with_view(x, &s, view_with(&s, values));
     tdb_inherit_origin(changed, x);

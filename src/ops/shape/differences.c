@@ -2,11 +2,13 @@
 #include <inttypes.h>
 
 #include "expr/text.h"
+#include "expr/times.h"
 #include "ops/shape/shape.h"
 
 /* What is put before or after `x`: a single value stands for a slice of it. */
 static tdb_expr *as_margin(tdb_expr *values, const tdb_expr *x, int axis)
 {
+    values = tdb_dates_like(values, x, TDB_AUTO);
     TDB_PASS(values);
     int64_t shape[TDB_MAX_RANK];
     memcpy(shape, x->shape, (size_t)x->rank * sizeof *shape);

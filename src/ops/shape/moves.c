@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "expr/text.h"
+#include "expr/times.h"
 #include "ops/ops.h"
 #include "ops/shape/shape.h"
 
@@ -54,6 +55,7 @@ tdb_expr *tdb_shift(tdb_expr *x, int axis, int64_t periods, tdb_expr *fill)
             tdb_is_inexact(x->dtype) ? x->dtype : tdb_promote(x->dtype, TDB_FLOAT32);
         fill = tdb_number(x->txn, dtype, NAN);
     }
+    fill = tdb_dates_like(fill, x, TDB_AUTO);
     TDB_PASS(fill);
     if (fill->rank)
         return TDB_REFUSE(x->txn, TDB_ESHAPE, "the fill_value of shift must be a single value");

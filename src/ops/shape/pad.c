@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "expr/text.h"
+#include "expr/times.h"
 #include "ops/shape/shape.h"
 
 typedef struct margin {
@@ -202,6 +203,10 @@ tdb_expr *tdb_pad(tdb_expr *x, const tdb_padding *padding)
 {
     TDB_PASS(x);
     const struct mode *mode;
+    tdb_padding like = *padding;
+    like.values = like.values ? tdb_dates_like(like.values, x, x->dtype) : NULL;
+    like.end_values = like.end_values ? tdb_dates_like(like.end_values, x, TDB_AUTO) : NULL;
+    padding = &like;
     TDB_BUILD(x->txn, check(x, padding, &mode));
     tdb_expr *padded = x;
     tdb_axes changed = 0;
