@@ -290,7 +290,12 @@ def test_operands_that_disagree_have_no_labels(db, ds):
 
 def test_a_name_in_two_places(db, ds):
     plane, w = db["a"][0], db["w"]
-    for wrong in lambda: plane + plane.T, lambda: db["a"] * w[None, None]:
+    for wrong in (
+        lambda: plane + plane.T,
+        lambda: db["a"] * w[None, None],
+        lambda: np.histogram(plane, weights=plane.T),
+        lambda: np.histogram(plane, [0, 0.5, 1], weights=plane.T),
+    ):
         with pytest.raises(ValueError, match=r"the dimension 'l..' is axis"):
             wrong()
     with pytest.raises(ValueError, match=r"the dimension 'l..' is axis"):
@@ -346,6 +351,22 @@ def test_lists_and_masks_heed_names_and_labels(db, ds):
             tool("exec", db.path, script)
     with pytest.raises(ValueError, match="mask has other labels along 'lat'"):
         a[:, ds.lat[::-1] > 0]
+
+
+@pytest.mark.parametrize("cells", [[3, 0, 2], ["c", "a", "b"]])
+def test_a_mask_keeps_the_name_of_an_axis_without_labels(db, cells):
+    v = db.store("v", cells, dims=["t"])
+    expected = xr.DataArray(cells, dims="t")
+    expected = expected[expected != cells[1]]
+    db["kept"] = v[v != cells[1]]
+    assert (db["kept"].dims, db["kept"].tolist()) == (expected.dims, list(expected.values))
+
+
+@pytest.mark.parametrize(("dtype", "wanted"), [("u1", -1), ("i1", 1000), ("i1", -1000)])
+def test_the_nearest_label_to_a_number_beyond_their_dtype(db, dtype, wanted):
+    labels = np.array([5, 1, 9], dtype)
+    x = db.store("x", labels, dims=["x"])
+    assert x.sel(x=wanted, method="nearest") == labels[abs(labels.astype(int) - wanted).argmin()]
 
 
 @pytest.mark.parametrize("labels", [[3, 1, 2], [4, 2, 3, 1], [*range(5000, 0, -1), 9000, 0]])

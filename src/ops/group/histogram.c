@@ -31,6 +31,7 @@ static tdb_expr *add_up(const char *name, tdb_expr *codes, int64_t bins, tdb_exp
                           "the weights of %s have shape %s, and its values %s", name,
                           tdb_shape_format(weights->rank, weights->shape).text,
                           tdb_shape_format(codes->rank, codes->shape).text);
+    TDB_BUILD(codes->txn, tdb_check_names_meet(codes, weights));
     if (!codes->rank)
         return add_up(name, tdb_flatten(codes), bins, tdb_flatten(weights));
     /* Sparse weights look their codes up in a table of all cells, unless that would be large. */

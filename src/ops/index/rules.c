@@ -154,8 +154,11 @@ tdb_expr *tdb_select(tdb_expr *x, int count, const tdb_index *index)
                                             tdb_job_share(&x->txn->job, TDB_SHARE_BLOCK) / 8);
     if (nearly_all && x->fill && !lists)
         return tdb_moveaxis(tdb_omit(s.view, s.arrays[0], s.axes[0]), s.axes[0], s.at);
-    if (whole_mask(&s) && !x->fill && (nearly_all || !whole_mask(&s)->fill) && !picks_labels)
-        return tdb_compress(s.view, whole_mask(&s));
+    if (whole_mask(&s) && !x->fill && (nearly_all || !whole_mask(&s)->fill) && !picks_labels) {
+        tdb_expr *kept = tdb_compress(s.view, whole_mask(&s));
+        tdb_inherit_dims(kept, s.view);
+        return kept;
+    }
     TDB_BUILD(x->txn, lower(&s, &indexing));
     return tdb_gather_node(&indexing);
 }

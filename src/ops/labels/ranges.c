@@ -149,9 +149,9 @@ tdb_expr *tdb_labels_near(tdb_expr *labels, tdb_expr *wanted, tdb_match match)
     TDB_PASS(sorted);
     tdb_expr *place = tdb_compute(place_of(sorted, wanted, match));
     tdb_expr *found = clamped_take(sorted, place);
-    tdb_expr *holds = match == TDB_MATCH_BEFORE ? TDB_DO(less_equal, found, wanted)
-                      : match == TDB_MATCH_AFTER
-                          ? TDB_DO(greater_equal, found, wanted)
-                          : TDB_DO1(logical_not, TDB_DO1(isnan, TDB_DO(subtract, found, wanted)));
+    tdb_expr *missing = TDB_DO(logical_or, TDB_DO1(isnan, found), TDB_DO1(isnan, wanted));
+    tdb_expr *holds = match == TDB_MATCH_BEFORE  ? TDB_DO(less_equal, found, wanted)
+                      : match == TDB_MATCH_AFTER ? TDB_DO(greater_equal, found, wanted)
+                                                 : TDB_DO1(logical_not, missing);
     return tdb_where(holds, TDB_DO(add, clamped_take(order, place), tdb_int(txn, offset)), absent);
 }
