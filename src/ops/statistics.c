@@ -194,8 +194,7 @@ tdb_expr *tdb_matrix_norm(tdb_expr *x, double order, const tdb_reduction *how)
         return TDB_REFUSE(
             x->txn, TDB_EINVAL,
             "the order of a matrix norm is \"fro\", 1, -1, inf or -inf; order %g %s", order,
-            fabs(order) == 2 ? "needs singular values, which tensordb does not compute"
-                             : "has no meaning");
+            fabs(order) == 2 ? "needs singular values, which svd gives" : "has no meaning");
     int summed = how->axes ? how->axes[isinf(order) != 0] : isinf(order) != 0;
     tdb_expr *sums =
         tdb_reduce("sum", TDB_DO1(abs, widened(x)), &(tdb_reduction){1, &summed, .keepdims = true});
