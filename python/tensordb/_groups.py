@@ -9,18 +9,6 @@ from ._errors import DTypeError
 from ._lazy import Lazy, Owner
 from ._values import Value
 
-_REDUCTIONS = """all any argmax argmin count count_nonzero max mean median min percentile prod
-    quantile std sum var nanargmax nanargmin nanmax nanmean nanmedian nanmin nanpercentile nanprod
-    nanquantile nanstd nansum nanvar""".split()
-_ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift".split()
-
-# Those of a tensor's methods that groups have too.
-METHODS = frozenset(
-    _REDUCTIONS
-    + [f"__{side}{name}__" for name in _ARITHMETIC for side in ("", "r")]
-    + [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")]
-)
-
 
 class Groups(Lazy):
     """A tensor's cells in groups or windows, which wait for a reduction such as `mean()`."""

@@ -10,7 +10,7 @@ from ._arrays import STR
 from ._deferring import Binary
 from ._errors import DTypeError
 from ._functions import SIGNATURES, call, described, function
-from ._groups import METHODS, Groups
+from ._groups import Groups
 from ._lazy import Lazy
 
 
@@ -156,5 +156,12 @@ class Operators(Lazy):
 # A real __getattr__ would slow down every access to an attribute.
 for _name in SIGNATURES.keys() - vars(Operators).keys():
     setattr(Operators, _name, function(_name))
-for _name in METHODS & vars(Operators).keys():
+
+_ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift".split()
+_OF_GROUPS = (
+    [name for name, signature in SIGNATURES.items() if "keepdims" in signature.parameters]
+    + [f"__{side}{name}__" for name in _ARITHMETIC for side in ("", "r")]
+    + [f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")]
+)
+for _name in _OF_GROUPS:
     setattr(Groups, _name, vars(Operators)[_name])

@@ -2,8 +2,10 @@
 
 #include <complex.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 
 static tdb_status repeat_count(const tdb_folding *folding, const tdb_states *state,
                                tdb_multitude times)
@@ -90,32 +92,68 @@ static tdb_status refuse_all_nan(const tdb_folding *folding, const tdb_states *s
 
 /* clang-format off */
 const tdb_fold_row
-    tdb_fold_sum       = {"sum", TDB_FOLD_SUM, repeat_sum, .summary = TDB_SUMMARY_SUM,
-                          .keeps_zero = true, .ignores_zero = true},
-    tdb_fold_nansum    = {"nansum", TDB_FOLD_NANSUM, repeat_sum, .summary = TDB_SUMMARY_SUM,
-                          .has_count = true, .skips_nan = true, .keeps_zero = true,
-                          .ignores_zero = true},
-    tdb_fold_nanmean   = {"nanmean", TDB_FOLD_NANSUM, repeat_sum, finish_mean, TDB_SUMMARY_SUM,
-                          .has_count = true, .skips_nan = true, .keeps_zero = true},
-    tdb_fold_prod      = {"prod", TDB_FOLD_PROD, repeat_product},
-    tdb_fold_min       = {"min", TDB_FOLD_MIN, .summary = TDB_SUMMARY_MIN, .selects = true},
-    tdb_fold_max       = {"max", TDB_FOLD_MAX, .summary = TDB_SUMMARY_MAX, .selects = true},
-    tdb_fold_nanmin    = {"nanmin", TDB_FOLD_NANMIN, .summary = TDB_SUMMARY_MIN,
-                          .skips_nan = true, .selects = true},
-    tdb_fold_nanmax    = {"nanmax", TDB_FOLD_NANMAX, .summary = TDB_SUMMARY_MAX,
-                          .skips_nan = true, .selects = true},
-    tdb_fold_argmin    = {"argmin", TDB_FOLD_ARGMIN, .has_index = true},
-    tdb_fold_argmax    = {"argmax", TDB_FOLD_ARGMAX, .has_index = true},
-    tdb_fold_nanargmin = {"nanargmin", TDB_FOLD_NANARGMIN, .finish = refuse_all_nan,
-                          .has_index = true, .skips_nan = true},
-    tdb_fold_nanargmax = {"nanargmax", TDB_FOLD_NANARGMAX, .finish = refuse_all_nan,
-                          .has_index = true, .skips_nan = true},
-    tdb_fold_var       = {"var", TDB_FOLD_MOMENTS, repeat_count, finish_variance,
-                          .has_count = true, .has_spread = true, .keeps_zero = true},
-    tdb_fold_nanvar    = {"nanvar", TDB_FOLD_NANMOMENTS, repeat_count, finish_variance,
-                          .has_count = true, .has_spread = true, .skips_nan = true,
-                          .keeps_zero = true};
+    tdb_fold_sum    = {"sum", TDB_FOLD_SUM, repeat_sum, .summary = TDB_SUMMARY_SUM,
+                       .keeps_zero = true, .ignores_zero = true},
+    tdb_fold_nansum = {"nansum", TDB_FOLD_NANSUM, repeat_sum, .summary = TDB_SUMMARY_SUM,
+                       .has_count = true, .skips_nan = true, .keeps_zero = true,
+                       .ignores_zero = true},
+    tdb_fold_prod   = {"prod", TDB_FOLD_PROD, repeat_product};
+
+static const tdb_fold_row
+    nanmean   = {"nanmean", TDB_FOLD_NANSUM, repeat_sum, finish_mean, TDB_SUMMARY_SUM,
+                 .has_count = true, .skips_nan = true, .keeps_zero = true},
+    min       = {"min", TDB_FOLD_MIN, .summary = TDB_SUMMARY_MIN, .selects = true},
+    max       = {"max", TDB_FOLD_MAX, .summary = TDB_SUMMARY_MAX, .selects = true},
+    nanmin    = {"nanmin", TDB_FOLD_NANMIN, .summary = TDB_SUMMARY_MIN, .skips_nan = true,
+                 .selects = true},
+    nanmax    = {"nanmax", TDB_FOLD_NANMAX, .summary = TDB_SUMMARY_MAX, .skips_nan = true,
+                 .selects = true},
+    argmin    = {"argmin", TDB_FOLD_ARGMIN, .has_index = true},
+    argmax    = {"argmax", TDB_FOLD_ARGMAX, .has_index = true},
+    nanargmin = {"nanargmin", TDB_FOLD_NANARGMIN, .finish = refuse_all_nan, .has_index = true,
+                 .skips_nan = true},
+    nanargmax = {"nanargmax", TDB_FOLD_NANARGMAX, .finish = refuse_all_nan, .has_index = true,
+                 .skips_nan = true},
+    var       = {"var", TDB_FOLD_MOMENTS, repeat_count, finish_variance, .has_count = true,
+                 .has_spread = true, .keeps_zero = true},
+    nanvar    = {"nanvar", TDB_FOLD_NANMOMENTS, repeat_count, finish_variance, .has_count = true,
+                 .has_spread = true, .skips_nan = true, .keeps_zero = true};
 /* clang-format on */
+
+const tdb_reduction_row tdb_reductions[] = {
+    {"sum", TDB_AS_TOTAL, &tdb_fold_sum},
+    {"nansum", TDB_AS_TOTAL, &tdb_fold_sum, &tdb_fold_nansum},
+    {"prod", TDB_AS_TOTAL, &tdb_fold_prod},
+    {"nanprod", TDB_AS_TOTAL, &tdb_fold_prod, &tdb_fold_prod},
+    {"mean", TDB_AS_MEAN, &tdb_fold_sum},
+    {"nanmean", TDB_AS_MEAN, &tdb_fold_sum, &nanmean},
+    {"var", TDB_AS_VARIANCE, &var},
+    {"nanvar", TDB_AS_VARIANCE, &var, &nanvar},
+    {"std", TDB_AS_DEVIATION, &var},
+    {"nanstd", TDB_AS_DEVIATION, &var, &nanvar},
+    {"min", TDB_AS_EXTREME, &min},
+    {"nanmin", TDB_AS_EXTREME, &min, &nanmin},
+    {"max", TDB_AS_EXTREME, &max},
+    {"nanmax", TDB_AS_EXTREME, &max, &nanmax},
+    {"argmin", TDB_AS_EXTREME, &argmin},
+    {"nanargmin", TDB_AS_EXTREME, &argmin, &nanargmin},
+    {"argmax", TDB_AS_EXTREME, &argmax},
+    {"nanargmax", TDB_AS_EXTREME, &argmax, &nanargmax},
+    {"any", TDB_AS_TRUTH, &max},
+    {"all", TDB_AS_TRUTH, &min},
+    {"count_nonzero", TDB_AS_TRUTH, &tdb_fold_sum},
+    {"count", TDB_AS_PRESENT, &tdb_fold_sum},
+};
+
+const size_t tdb_reduction_count = TDB_COUNT_OF(tdb_reductions);
+
+const tdb_reduction_row *tdb_reduction_named(const char *name)
+{
+    for (size_t i = 0; i < tdb_reduction_count; i++)
+        if (!strcmp(name, tdb_reductions[i].name))
+            return &tdb_reductions[i];
+    return NULL;
+}
 
 tdb_folding tdb_folding_of(tdb_fold_spec spec, tdb_dtype dtype)
 {

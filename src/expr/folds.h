@@ -37,9 +37,33 @@ typedef struct tdb_fold_row {
     bool ignores_zero; /* a zero changes no result */
 } tdb_fold_row;
 
-extern const tdb_fold_row tdb_fold_sum, tdb_fold_nansum, tdb_fold_nanmean, tdb_fold_prod,
-    tdb_fold_min, tdb_fold_max, tdb_fold_nanmin, tdb_fold_nanmax, tdb_fold_argmin, tdb_fold_argmax,
-    tdb_fold_nanargmin, tdb_fold_nanargmax, tdb_fold_var, tdb_fold_nanvar;
+/* The others are reached through their reductions. */
+extern const tdb_fold_row tdb_fold_sum, tdb_fold_nansum, tdb_fold_prod;
+
+/* What reduce.c puts around a fold, and so which options its reduction takes. */
+typedef enum tdb_lowering {
+    TDB_AS_TOTAL,     /* the result has the dtype of a sum */
+    TDB_AS_MEAN,      /* divided by the number of cells, unless the fold skips NaN */
+    TDB_AS_VARIANCE,  /* of floats, and with ddof; those of complex parts are added */
+    TDB_AS_DEVIATION, /* the root of that */
+    TDB_AS_EXTREME,   /* the result is a cell or its index, so there must be one */
+    TDB_AS_TRUTH,     /* of whether each cell is not zero */
+    TDB_AS_PRESENT    /* of whether each cell is not missing */
+} tdb_lowering;
+
+/* A name that C, the language and Python all take. */
+typedef struct tdb_reduction_row {
+    const char *name;
+    tdb_lowering lowering;
+    const tdb_fold_row *fold;
+    const tdb_fold_row *skipping_nan; /* if it does, the fold for a dtype that has NaN */
+} tdb_reduction_row;
+
+extern const tdb_reduction_row tdb_reductions[];
+extern const size_t tdb_reduction_count;
+
+/* NULL if there is none. */
+const tdb_reduction_row *tdb_reduction_named(const char *name);
 
 typedef struct tdb_fold_spec {
     const tdb_fold_row *fold;

@@ -51,12 +51,7 @@ bool tdb_is_quantile(const char *name)
 
 bool tdb_reduces_groups(const char *name)
 {
-    const char *reduction;
-    tdb_reduction_options options;
-    for (size_t i = 0; tdb_reduction_describe(i, &reduction, &options); i++)
-        if (!strcmp(name, reduction))
-            return true;
-    return find_statistic(name);
+    return tdb_reduction_named(name) || find_statistic(name);
 }
 
 static tdb_expr *reduce_to_quantile(const struct statistic *statistic, tdb_expr *groups,

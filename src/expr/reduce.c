@@ -1,4 +1,4 @@
-/* NumPy's reductions, lowered onto the folds of folds.h. */
+/* NumPy's reductions, lowered onto folds as their rows in folds.c say. */
 #include <math.h>
 
 #include "base/text.h"
@@ -136,64 +136,46 @@ static tdb_expr *present(const request *r)
     return fold(r, TDB_DO1(logical_not, TDB_DO1(isnan, r->x)), r->fold);
 }
 
-static const struct reduction {
-    const char *name;
+static const struct lowering {
     tdb_expr *(*lower)(const request *);
     tdb_reduction_options options;
-    const tdb_fold_row *fold;
-    const tdb_fold_row *skipping_nan; /* if it does, the fold for a dtype that has NaN */
-} reductions[] = {
-    {"sum", total, TDB_TAKES_DTYPE, &tdb_fold_sum},
-    {"nansum", total, TDB_TAKES_DTYPE, &tdb_fold_sum, &tdb_fold_nansum},
-    {"prod", total, TDB_TAKES_DTYPE, &tdb_fold_prod},
-    {"nanprod", total, TDB_TAKES_DTYPE, &tdb_fold_prod, &tdb_fold_prod},
-    {"mean", mean, TDB_TAKES_DTYPE, &tdb_fold_sum},
-    {"nanmean", mean, TDB_TAKES_DTYPE, &tdb_fold_sum, &tdb_fold_nanmean},
-    {"var", variance, TDB_TAKES_DDOF, &tdb_fold_var},
-    {"nanvar", variance, TDB_TAKES_DDOF, &tdb_fold_var, &tdb_fold_nanvar},
-    {"std", deviation, TDB_TAKES_DDOF, &tdb_fold_var},
-    {"nanstd", deviation, TDB_TAKES_DDOF, &tdb_fold_var, &tdb_fold_nanvar},
-    {"min", extreme, TDB_TAKES_AXES, &tdb_fold_min},
-    {"nanmin", extreme, TDB_TAKES_AXES, &tdb_fold_min, &tdb_fold_nanmin},
-    {"max", extreme, TDB_TAKES_AXES, &tdb_fold_max},
-    {"nanmax", extreme, TDB_TAKES_AXES, &tdb_fold_max, &tdb_fold_nanmax},
-    {"argmin", extreme, TDB_TAKES_AXES, &tdb_fold_argmin},
-    {"nanargmin", extreme, TDB_TAKES_AXES, &tdb_fold_argmin, &tdb_fold_nanargmin},
-    {"argmax", extreme, TDB_TAKES_AXES, &tdb_fold_argmax},
-    {"nanargmax", extreme, TDB_TAKES_AXES, &tdb_fold_argmax, &tdb_fold_nanargmax},
-    {"any", truth, TDB_TAKES_AXES, &tdb_fold_max},
-    {"all", truth, TDB_TAKES_AXES, &tdb_fold_min},
-    {"count_nonzero", truth, TDB_TAKES_AXES, &tdb_fold_sum},
-    {"count", present, TDB_TAKES_AXES, &tdb_fold_sum},
+} lowerings[] = {
+    [TDB_AS_TOTAL] = {total, TDB_TAKES_DTYPE},
+    [TDB_AS_MEAN] = {mean, TDB_TAKES_DTYPE},
+    [TDB_AS_VARIANCE] = {variance, TDB_TAKES_DDOF},
+    [TDB_AS_DEVIATION] = {deviation, TDB_TAKES_DDOF},
+    [TDB_AS_EXTREME] = {extreme, TDB_TAKES_AXES},
+    [TDB_AS_TRUTH] = {truth, TDB_TAKES_AXES},
+    [TDB_AS_PRESENT] = {present, TDB_TAKES_AXES},
 };
 
 bool tdb_reduction_describe(size_t index, const char **name, tdb_reduction_options *options)
 {
-    if (index >= TDB_COUNT_OF(reductions))
+    if (index >= tdb_reduction_count)
         return false;
-    *name = reductions[index].name;
-    *options = reductions[index].options;
+    *name = tdb_reductions[index].name;
+    *options = lowerings[tdb_reductions[index].lowering].options;
     return true;
 }
 
-static tdb_status find_reduction(const char *name, const struct reduction **found)
+static tdb_status find_reduction(const char *name, const tdb_reduction_row **found)
 {
-    for (*found = reductions; *found < reductions + TDB_COUNT_OF(reductions); ++*found)
-        if (!strcmp(name, (*found)->name))
-            return TDB_OK;
+    if ((*found = tdb_reduction_named(name)))
+        return TDB_OK;
     tdb_suggestion near = {name};
-    for (size_t i = 0; i < TDB_COUNT_OF(reductions); i++)
-        tdb_suggestion_offer(&near, reductions[i].name);
+    for (size_t i = 0; i < tdb_reduction_count; i++)
+        tdb_suggestion_offer(&near, tdb_reductions[i].name);
     tdb_fail(TDB_ENOTFOUND, "there is no reduction '%s'", name);
     tdb_suggestion_add(&near, TDB_ENOTFOUND);
     return TDB_ENOTFOUND;
 }
 
-static tdb_status check_options(const struct reduction *reduction, const tdb_reduction *how)
+static tdb_status check_options(const tdb_reduction_row *reduction, const tdb_reduction *how)
 {
-    if (how->dtype && reduction->options == TDB_TAKES_AXES)
+    const tdb_reduction_options options = lowerings[reduction->lowering].options;
+    if (how->dtype && options == TDB_TAKES_AXES)
         return TDB_FAIL(TDB_ETYPE, "%s takes no dtype", reduction->name);
-    if (how->ddof != 0 && reduction->options != TDB_TAKES_DDOF)
+    if (how->ddof != 0 && options != TDB_TAKES_DDOF)
         return TDB_FAIL(TDB_ETYPE, "%s takes no ddof", reduction->name);
     if (how->q || how->method)
         return TDB_FAIL(TDB_ETYPE, "%s takes no q or method", reduction->name);
@@ -202,7 +184,7 @@ static tdb_status check_options(const struct reduction *reduction, const tdb_red
 
 tdb_status tdb_reduction_check(const char *op, const tdb_reduction *how)
 {
-    const struct reduction *reduction;
+    const tdb_reduction_row *reduction;
     TDB_TRY(find_reduction(op, &reduction));
     return check_options(reduction, how);
 }
@@ -216,7 +198,7 @@ tdb_expr *tdb_reduce_by(const tdb_folder *folder, const char *op, tdb_expr *x,
                         const tdb_reduction *how)
 {
     TDB_PASS(x);
-    const struct reduction *reduction;
+    const tdb_reduction_row *reduction;
     const tdb_reduction defaults = {0};
     how = how ? how : &defaults;
     if (x->kind == TDB_NODE_GROUPS)
@@ -225,7 +207,7 @@ tdb_expr *tdb_reduce_by(const tdb_folder *folder, const char *op, tdb_expr *x,
         return tdb_engine_of(x->txn)->quantile(op, x, how);
     TDB_BUILD(x->txn, find_reduction(op, &reduction));
     TDB_BUILD(x->txn, check_options(reduction, how));
-    if (x->words && reduction->lower != present)
+    if (x->words && reduction->lowering != TDB_AS_PRESENT)
         return tdb_text_reduce(folder, op, x, how);
     const bool skips_nan = reduction->skipping_nan && tdb_is_inexact(x->dtype);
     request r = {op,
@@ -239,12 +221,12 @@ tdb_expr *tdb_reduce_by(const tdb_folder *folder, const char *op, tdb_expr *x,
                  .folder = folder};
     TDB_PASS(r.x);
     if (folder)
-        return reduction->lower(&r);
+        return lowerings[reduction->lowering].lower(&r);
     /* As in NumPy, a single number may be reduced along its "first" or "last" axis. */
     TDB_BUILD(x->txn, tdb_axes_resolve((int)tdb_max(x->rank, 1), how->count, how->axes, &r.axes));
     r.axes &= tdb_all_axes(x->rank);
     for (int axis = 0; axis < x->rank; axis++)
         r.length *= tdb_has_axis(r.axes, axis) ? (double)x->shape[axis] : 1;
-    tdb_expr *result = reduction->lower(&r);
+    tdb_expr *result = lowerings[reduction->lowering].lower(&r);
     return how->keepdims ? result : tdb_drop_axes(result, r.axes);
 }

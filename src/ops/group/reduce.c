@@ -77,11 +77,10 @@ static tdb_expr *fold_groups(reducing *r, const char *op, const tdb_reduction *h
 {
     tdb_expr *x = r->groups->operands[0];
     measure(r);
-    const bool counts =
-        !strncmp(op, "count", strlen("count")) || !strcmp(op, "any") || !strcmp(op, "all");
     tdb_expr *result = tdb_reduce_by(&r->folder, op, x, how);
     TDB_PASS(result);
-    if (counts || !has_empty_group(r))
+    const tdb_lowering lowering = tdb_reduction_named(op)->lowering;
+    if (lowering == TDB_AS_TRUTH || lowering == TDB_AS_PRESENT || !has_empty_group(r))
         return result;
     tdb_expr *empty = TDB_DO(equal, r->folder.lengths, tdb_int(x->txn, 0));
     tdb_expr *filled = tdb_where(
