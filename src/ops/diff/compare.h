@@ -12,11 +12,11 @@
 enum { TDB_OLD, TDB_NEW };
 
 /* Of the cells that have been looked at, those that differ. All zero is none. */
-typedef struct tdb_tally {
+typedef struct tdb_differing {
     int64_t visited, cells, missing;
     int64_t low[TDB_MAX_RANK], high[TDB_MAX_RANK];
     double largest;
-} tdb_tally;
+} tdb_differing;
 
 /* The old codes whose words have another code now, or none. */
 typedef struct tdb_recoding {
@@ -36,7 +36,7 @@ typedef struct tdb_comparison {
     double fill_gap;
 
     pthread_mutex_t tallying;
-    tdb_tally tally;
+    tdb_differing tally;
     uint64_t blocks_read;
 } tdb_comparison;
 

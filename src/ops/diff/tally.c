@@ -77,7 +77,7 @@ static void measure(tdb_comparison *c, void *const values[2], size_t first, size
     tdb_gaps(c, count, gaps, wide[TDB_OLD], wide[TDB_NEW]);
 }
 
-static void include(tdb_tally *t, int rank, const int64_t *low, const int64_t *high)
+static void include(tdb_differing *t, int rank, const int64_t *low, const int64_t *high)
 {
     for (int axis = 0; axis < rank; axis++) {
         t->low[axis] = t->cells ? tdb_min(t->low[axis], low[axis]) : low[axis];
@@ -85,7 +85,7 @@ static void include(tdb_tally *t, int rank, const int64_t *low, const int64_t *h
     }
 }
 
-static void add_gaps(tdb_tally *t, size_t count, const double *gaps)
+static void add_gaps(tdb_differing *t, size_t count, const double *gaps)
 {
     int64_t cells = 0, missing = 0;
     double largest = t->largest;
@@ -100,7 +100,7 @@ static void add_gaps(tdb_tally *t, size_t count, const double *gaps)
 }
 
 /* A run of cells along the last axis, which starts at `at`. */
-static void add_run(tdb_tally *t, int rank, const int64_t *at, size_t count, const double *gaps)
+static void add_run(tdb_differing *t, int rank, const int64_t *at, size_t count, const double *gaps)
 {
     int64_t low[TDB_MAX_RANK], high[TDB_MAX_RANK];
     size_t first = 0;
@@ -119,7 +119,7 @@ static void add_run(tdb_tally *t, int rank, const int64_t *at, size_t count, con
 }
 
 /* The next cells of a box in row-major order. `at` moves past them. */
-static void add_cells(tdb_tally *t, const tdb_box *box, int64_t *at, size_t count,
+static void add_cells(tdb_differing *t, const tdb_box *box, int64_t *at, size_t count,
                       const double *gaps)
 {
     const int last = box->rank - 1;
@@ -134,9 +134,9 @@ static void add_cells(tdb_tally *t, const tdb_box *box, int64_t *at, size_t coun
     }
 }
 
-static void merge(tdb_comparison *c, const tdb_tally *part)
+static void merge(tdb_comparison *c, const tdb_differing *part)
 {
-    tdb_tally *all = &c->tally;
+    tdb_differing *all = &c->tally;
     pthread_mutex_lock(&c->tallying);
     if (part->cells)
         include(all, c->rank, part->low, part->high);
@@ -149,7 +149,7 @@ static void merge(tdb_comparison *c, const tdb_tally *part)
 
 void tdb_tally_equal(tdb_comparison *c, int64_t cells)
 {
-    merge(c, &(tdb_tally){.visited = cells});
+    merge(c, &(tdb_differing){.visited = cells});
 }
 
 static bool have_same_bits(const tdb_comparison *c, size_t count, void *const values[2])
@@ -161,7 +161,7 @@ static bool have_same_bits(const tdb_comparison *c, size_t count, void *const va
 
 tdb_status tdb_tally_box(tdb_comparison *c, const tdb_box *box, void *const values[2])
 {
-    tdb_tally t = {.visited = tdb_cells(box->rank, box->count)};
+    tdb_differing t = {.visited = tdb_cells(box->rank, box->count)};
     const size_t cells = have_same_bits(c, (size_t)t.visited, values) ? 0 : (size_t)t.visited;
     tdb_scalar(*room)[STRIP] = tdb_scratch(2 * sizeof *room);
     double gaps[STRIP];
@@ -180,7 +180,7 @@ tdb_status tdb_tally_box(tdb_comparison *c, const tdb_box *box, void *const valu
 
 void tdb_tally_gaps(tdb_comparison *c, const tdb_box *box, const double *gaps)
 {
-    tdb_tally t = {.visited = tdb_cells(box->rank, box->count)};
+    tdb_differing t = {.visited = tdb_cells(box->rank, box->count)};
     int64_t at[TDB_MAX_RANK];
     memcpy(at, box->start, (size_t)box->rank * sizeof *at);
     add_cells(&t, box, at, (size_t)t.visited, gaps);
@@ -190,7 +190,7 @@ void tdb_tally_gaps(tdb_comparison *c, const tdb_box *box, const double *gaps)
 tdb_status tdb_tally_entries(tdb_comparison *c, size_t count, int64_t *const *at,
                              void *const values[2])
 {
-    tdb_tally t = {.visited = (int64_t)count};
+    tdb_differing t = {.visited = (int64_t)count};
     tdb_scalar(*room)[STRIP] = tdb_scratch(2 * sizeof *room);
     double gaps[STRIP];
     int64_t cell[TDB_MAX_RANK];
@@ -224,7 +224,7 @@ void tdb_compare_fills(tdb_comparison *c)
 void tdb_tally_rest(tdb_comparison *c)
 {
     const int64_t *shape = c->common[TDB_NEW].count;
-    tdb_tally rest = {.cells = tdb_cells(c->rank, shape) - c->tally.visited};
+    tdb_differing rest = {.cells = tdb_cells(c->rank, shape) - c->tally.visited};
     if (c->fill_gap == 0 || !rest.cells)
         return;
     rest.missing = isnan(c->fill_gap) ? rest.cells : 0;

@@ -109,7 +109,7 @@ static void find_common_cells(tdb_comparison *c, tdb_difference *d)
 
 static void report_cells(tdb_comparison *c, tdb_difference *d)
 {
-    tdb_tally *t = &c->tally;
+    tdb_differing *t = &c->tally;
     d->cells = t->cells;
     d->missing = t->missing;
     d->largest = c->stored[TDB_NEW]->schema.dtype == TDB_STR ? 0 : t->largest;

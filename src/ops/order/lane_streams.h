@@ -28,7 +28,8 @@ void tdb_find_codes(tdb_lanes *lanes, const tdb_stream *stream);
 /* starts[g] becomes the number of cells in the groups before g, for each g up to their count. */
 void tdb_count_groups(const tdb_lanes *lanes, int64_t *starts);
 
-tdb_tally tdb_tally_of(const tdb_lanes *lanes, int64_t count, const int64_t *keys, int64_t fill);
+tdb_key_counts tdb_key_counts_of(const tdb_lanes *lanes, int64_t count, const int64_t *keys,
+                                 int64_t fill);
 
 /* The spare bytes for taking one whole lane. */
 int64_t tdb_whole_lane_spare(const tdb_lanes *lanes);

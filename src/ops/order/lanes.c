@@ -46,9 +46,10 @@ void tdb_count_groups(const tdb_lanes *lanes, int64_t *starts)
         starts[group + 1] += starts[group];
 }
 
-tdb_tally tdb_tally_of(const tdb_lanes *lanes, int64_t count, const int64_t *keys, int64_t fill)
+tdb_key_counts tdb_key_counts_of(const tdb_lanes *lanes, int64_t count, const int64_t *keys,
+                                 int64_t fill)
 {
-    tdb_tally tally = {count};
+    tdb_key_counts tally = {count};
     for (int64_t i = 0; i < count; i++) {
         const bool is_new = i == 0 || keys[i] != keys[i - 1], is_below = keys[i] < fill;
         tally.distinct += is_new;
@@ -112,7 +113,7 @@ void tdb_take_whole_lane(const tdb_lanes *lanes, char *keys, int64_t length, cha
     else
         sorted = sort_wide_pairs((const int64_t *)keys, length, sorted);
     const tdb_lane_part part = {length, sorted, sorted + length,
-                                .lane = tdb_tally_of(lanes, length, sorted, INT64_MAX),
+                                .lane = tdb_key_counts_of(lanes, length, sorted, INT64_MAX),
                                 .fill = INT64_MAX};
     lanes->spec.class->take_part(lanes, &part, results);
 }

@@ -16,15 +16,15 @@
 typedef struct tdb_lanes tdb_lanes;
 
 /* Of the listed keys of a lane, or of some of them. */
-typedef struct tdb_tally {
+typedef struct tdb_key_counts {
     int64_t all, missing, distinct;
     int64_t below, distinct_below; /* the fill */
-} tdb_tally;
+} tdb_key_counts;
 
 typedef struct tdb_lane_part {
     int64_t count;
     const int64_t *keys, *positions; /* ascending by key, and then by position */
-    tdb_tally before, lane;          /* of the parts before this one, and of all */
+    tdb_key_counts before, lane;     /* of the parts before this one, and of all */
     int64_t ties_before, ties_after; /* in other parts, with its first key and its last */
     int64_t next;                    /* the first key of the next part */
     int64_t unstored, fill;

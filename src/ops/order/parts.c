@@ -3,16 +3,16 @@
 /* The first or the last part of a range, which may be the same one. */
 typedef struct end {
     int64_t lane, key, ties; /* with its outermost key */
-    tdb_tally own;
-    tdb_tally whole;     /* of its lane */
-    int64_t ties_beyond; /* with that key, in other ranges */
+    tdb_key_counts own;
+    tdb_key_counts whole; /* of its lane */
+    int64_t ties_beyond;  /* with that key, in other ranges */
 } end;
 
 typedef struct tdb_range_ends {
     bool is_empty;
     end head, tail;
-    tdb_tally before; /* the head, in its lane */
-    int64_t next;     /* the key after the tail */
+    tdb_key_counts before; /* the head, in its lane */
+    int64_t next;          /* the key after the tail */
 } range_ends;
 
 typedef struct records {
@@ -80,11 +80,11 @@ static tdb_status survey_range(void *context, int64_t range)
     const int64_t last = r.count - 1, head = run_length(r.lanes, r.count, 1),
                   tail = head == r.count ? head : run_length(r.lanes + last, r.count, -1);
     ends->head = (end){r.lanes[0], r.keys[0], run_length(r.keys, head, 1),
-                       tdb_tally_of(sorted->lanes, head, r.keys, sorted->fill)};
-    ends->tail = (end){
-        r.lanes[last], r.keys[last], run_length(r.keys + last, tail, -1),
-        head == r.count ? ends->head.own
-                        : tdb_tally_of(sorted->lanes, tail, r.keys + r.count - tail, sorted->fill)};
+                       tdb_key_counts_of(sorted->lanes, head, r.keys, sorted->fill)};
+    ends->tail = (end){r.lanes[last], r.keys[last], run_length(r.keys + last, tail, -1),
+                       head == r.count ? ends->head.own
+                                       : tdb_key_counts_of(sorted->lanes, tail,
+                                                           r.keys + r.count - tail, sorted->fill)};
     return TDB_OK;
 }
 
@@ -108,11 +108,11 @@ static void carry_forwards(const range_ends *previous, range_ends *ends, int64_t
         if (previous->tail.key == head->key)
             head->ties_beyond = ties_through(previous, &previous->tail, &previous->head);
     }
-    const tdb_tally *a = &ends->before, *b = &head->own;
+    const tdb_key_counts *a = &ends->before, *b = &head->own;
     const bool shared = head->ties_beyond > 0;
-    head->whole = (tdb_tally){a->all + b->all, a->missing + b->missing,
-                              a->distinct + b->distinct - shared, a->below + b->below,
-                              a->distinct_below + b->distinct_below - (shared && head->key < fill)};
+    head->whole = (tdb_key_counts){
+        a->all + b->all, a->missing + b->missing, a->distinct + b->distinct - shared,
+        a->below + b->below, a->distinct_below + b->distinct_below - (shared && head->key < fill)};
     ends->tail.whole = is_one_lane(ends) ? head->whole : ends->tail.own;
 }
 
@@ -181,7 +181,7 @@ tdb_status tdb_sorted_lanes_visit(const tdb_sorted_lanes *sorted, int64_t range,
         const bool is_head = ends && first == 0, is_tail = ends && first + count == r.count;
         part.lane = is_head   ? ends->head.whole
                     : is_tail ? ends->tail.whole
-                              : tdb_tally_of(sorted->lanes, count, part.keys, part.fill);
+                              : tdb_key_counts_of(sorted->lanes, count, part.keys, part.fill);
         if (is_head) {
             part.before = ends->before;
             part.ties_before = ends->head.ties_beyond;

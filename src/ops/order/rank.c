@@ -75,7 +75,7 @@ TDB_INLINE double rank_around_fill(const tdb_lanes *lanes, const tdb_lane_part *
                                    void *context)
 {
     const ranking *r = lanes->parameters;
-    const tdb_tally *lane = &part->lane;
+    const tdb_key_counts *lane = &part->lane;
     const bool fill_is_missing = tdb_is_missing_key(lanes, part->fill);
     if (r->policy != OMIT && (fill_is_missing ? part->unstored : lane->missing))
         return NAN;
