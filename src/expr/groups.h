@@ -2,8 +2,8 @@
  * a reduction.
  *
  *  1. They are a node, so that `let`, tdb_fix(), tdb_call() and Python hold them as they do a
- * tensor. Its first operand is the tensor, whose dtype and shape it has. Its parameters are
- * `extra`.
+ *     tensor. Its first operand is the tensor, whose dtype and shape it has. Its parameters are
+ *     `extra`.
  *  2. They have no values. No node takes them as an operand, and no plan takes them.
  *  3. tdb_reduce() and tdb_apply() hand them to their grouper, and so do the language's reductions.
  *
@@ -15,7 +15,7 @@
 
 typedef struct tdb_grouper {
     const char *name;
-    /* `op` is a reduction of expr/reduce.c, or else a quantile or a percentile, which have `q`.
+    /* `op` is a reduction of expr/folds.c, or else a quantile or a percentile, which have `q`.
      * `how` is not NULL, has only options that `op` takes, and does not keep dimensions. */
     tdb_expr *(*reduce)(tdb_expr *groups, const char *op, const tdb_reduction *how);
     /* For arithmetic: at each cell of the tensor, what `values` has for its group. May be NULL. */

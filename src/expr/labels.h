@@ -3,7 +3,7 @@
  *  1. An axis is labelled, or has lost its labels, or never had any. Whatever meets an axis that
  *     has lost them loses them too, so that its cells never come to lie under a coordinate again.
  *  2. Following reads no data. Where two operands' labels may agree, the result carries the
- * question.
+ *     question.
  *  3. Labels are no operands: plans never see them, and a failure among them shows only when they
  *     are asked for. */
 #pragma once

@@ -55,7 +55,7 @@ void tdb_placement_split(const tdb_placement *place, const tdb_expr *x, const td
 void tdb_placement_list(const tdb_placement *place, int rank, const tdb_window *selection,
                         const int64_t *shape, tdb_slab_list *list);
 
-/* gather.c: the selection. */
+/* gather/dense.c: the selection. */
 tdb_expr *tdb_gather_node(const tdb_indexing *indexing);
 bool tdb_is_gather(const tdb_expr *node);
 
@@ -64,12 +64,12 @@ bool tdb_is_gather(const tdb_expr *node);
 const int64_t *tdb_known_picks(const tdb_expr *node, int *axis);
 tdb_expr *tdb_runs_of_picks(const tdb_expr *node);
 
-/* scatter*.c: the tensor with `values` added or written to the selection, and the same in place.
- * `values` has the selection's shape and the tensor's dtype. */
+/* scatter/dense.c and in_place.c: the tensor with `values` added or written to the selection, and
+ * the same in place. `values` has the selection's shape and the tensor's dtype. */
 tdb_expr *tdb_scatter_node(const tdb_indexing *indexing, tdb_expr *values, tdb_move move);
 tdb_status tdb_scatter_in_place(const tdb_indexing *indexing, tdb_expr *values, tdb_move move);
 
-/* gather_entries.c and scatter_entries.c: the same for a sparse tensor. */
+/* gather/sparse.c and scatter/sparse.c: the same for a sparse tensor. */
 tdb_entry_planner tdb_plan_gather_entries, tdb_plan_scatter_entries;
 tdb_status tdb_update_pages(tdb_plan *plan, const tdb_indexing *indexing, tdb_expr *values,
                             tdb_move move);
