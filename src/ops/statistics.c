@@ -3,6 +3,8 @@
 #include <float.h>
 #include <math.h>
 
+#include "expr/groups.h"
+
 /* Give the weights the rank of `x`. They have its shape, or its lengths along the reduced axes. */
 static tdb_expr *aligned_weights(const tdb_expr *x, tdb_expr *weights, const tdb_reduction *how,
                                  tdb_axes axes)
@@ -171,6 +173,8 @@ static tdb_expr *widened(tdb_expr *x)
 tdb_expr *tdb_vector_norm(tdb_expr *x, double p, const tdb_reduction *how)
 {
     TDB_PASS(x);
+    if (tdb_expr_grouped(x)) /* their powers would be those of all cells */
+        return tdb_expr_error(x->txn, tdb_refuse_groups(x));
     tdb_expr *wide = widened(x), *sizes = TDB_DO1(abs, wide), *norm;
     if (p == 0) {
         norm = tdb_reduce("count_nonzero", x, how);

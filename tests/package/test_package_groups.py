@@ -456,6 +456,7 @@ def test_nothing_to_group(db):
     [
         ("t.groupby('time.month') + t.groupby('time.month')", "until it is reduced"),
         ("sin(t.coarsen(lat=2))", "coarsen gives no tensor"),
+        ("norm(float64(t).groupby('time.month'))", "groupby gives no tensor"),
         ("t.coarsen(lat=2) - 1", "coarsen gives no tensor"),
         ("t.groupby()", "give labels"),
         ("t.groupby([1, 2]).sum()", r"labels of shape \(2,\) do not fit axis 0"),
