@@ -3,6 +3,8 @@
 #include <float.h>
 #include <math.h>
 
+#include "expr/groups.h"
+
 /* Give the weights the rank of `x`. They have its shape, or its lengths along the reduced axes. */
 static tdb_expr *aligned_weights(const tdb_expr *x, tdb_expr *weights, const tdb_reduction *how,
                                  tdb_axes axes)
@@ -171,6 +173,8 @@ static tdb_expr *widened(tdb_expr *x)
 tdb_expr *tdb_vector_norm(tdb_expr *x, double p, const tdb_reduction *how)
 {
     TDB_PASS(x);
+    if (tdb_expr_grouped(x)) /* their powers would be those of all cells */
+        return tdb_expr_error(x->txn, tdb_refuse_groups(x));
     tdb_expr *wide = widened(x), *sizes = TDB_DO1(abs, wide), *norm;
     if (p == 0) {
         norm = tdb_reduce("count_nonzero", x, how);
@@ -194,8 +198,7 @@ tdb_expr *tdb_matrix_norm(tdb_expr *x, double order, const tdb_reduction *how)
         return TDB_REFUSE(
             x->txn, TDB_EINVAL,
             "the order of a matrix norm is \"fro\", 1, -1, inf or -inf; order %g %s", order,
-            fabs(order) == 2 ? "needs singular values, which tensordb does not compute"
-                             : "has no meaning");
+            fabs(order) == 2 ? "needs singular values, which svd gives" : "has no meaning");
     int summed = how->axes ? how->axes[isinf(order) != 0] : isinf(order) != 0;
     tdb_expr *sums =
         tdb_reduce("sum", TDB_DO1(abs, widened(x)), &(tdb_reduction){1, &summed, .keepdims = true});

@@ -154,8 +154,11 @@ tdb_expr *tdb_select(tdb_expr *x, int count, const tdb_index *index)
                                             tdb_job_share(&x->txn->job, TDB_SHARE_BLOCK) / 8);
     if (nearly_all && x->fill && !lists)
         return tdb_moveaxis(tdb_omit(s.view, s.arrays[0], s.axes[0]), s.axes[0], s.at);
-    if (whole_mask(&s) && !x->fill && (nearly_all || !whole_mask(&s)->fill) && !picks_labels)
-        return tdb_compress(s.view, whole_mask(&s));
+    if (whole_mask(&s) && !x->fill && (nearly_all || !whole_mask(&s)->fill) && !picks_labels) {
+        tdb_expr *kept = tdb_compress(s.view, whole_mask(&s));
+        tdb_inherit_dims(kept, s.view);
+        return kept;
+    }
     TDB_BUILD(x->txn, lower(&s, &indexing));
     return tdb_gather_node(&indexing);
 }
@@ -227,7 +230,7 @@ tdb_expr *tdb_assigned(tdb_expr *x, int count, const tdb_index *index, tdb_expr 
         return TDB_REFUSE(x->txn, TDB_ETYPE, "text can be assigned to only where it is stored");
     selection s;
     TDB_BUILD(x->txn, take_apart(x, count, index, &s));
-    values = tdb_convert(values, x->dtype);
+    values = tdb_convert(tdb_dates_like(values, x, x->dtype), x->dtype);
     TDB_PASS(values);
     tdb_expr *changed = with_view(x, &s, view_with(&s, values));
     tdb_inherit_origin(changed, x);
