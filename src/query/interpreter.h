@@ -98,7 +98,7 @@ tdb_status tdb_locate_failure(const tdb_interpreter *in, tdb_status status);
 bool tdb_is_plain_store(const tdb_syntax *node);
 
 /* Whether a statement, which may be NULL, can join the stores that wait. */
-bool tdb_stores_admit(const tdb_interpreter *in, const tdb_syntax *node);
+bool tdb_stores_admit(tdb_interpreter *in, const tdb_syntax *node);
 void tdb_stores_add(tdb_interpreter *in, const tdb_syntax *node, tdb_expr *x);
 tdb_status tdb_stores_flush(tdb_interpreter *in);
 

@@ -212,6 +212,11 @@ tdb_status tdb_run_statement(tdb_interpreter *in, const tdb_syntax *node)
     size_t mark = tdb_mark(in->txn);
     tdb_status status = tdb_blame(in, node, dispatch(in, node));
     tdb_rewind(in->txn, mark);
+    if (status == TDB_ENOTFOUND && in->stores.count) { /* they may bring it, as a coordinate */
+        in->failed_at = NULL;
+        TDB_TRY(tdb_stores_flush(in));
+        return tdb_run_statement(in, node);
+    }
     if (status)
         return fail_after_stores(in, status);
     return tdb_stores_admit(in, node->next) ? TDB_OK : tdb_stores_flush(in);

@@ -125,3 +125,30 @@ def test_a_function_gives_a_tuple_of_values_that_pickle(db):
     last = db["last"]
     db.exec("a, last = 1, 2")
     assert last.shape == found[2].shape and db["last"] == 2
+
+
+DATASET = """
+time = arange(6) * 20; time.dims = "time"; time.attrs["units"] = "days since 2001-01-01"
+x = arange(6.0); x.dims = "time"; `time/kind` = [0, 0, 0, 1, 1, 1]; `time/kind`.dims = "time"
+"""
+
+
+@pytest.mark.parametrize(
+    ("script", "name", "expected"),
+    [
+        ('time = time + 15; m = x.groupby("time.month").sum()', "m", [0, 3, 3, 9]),
+        ('time = time + 15; m = drop_labels(x.resample("MS").sum())', "m", [0, 3, 3, 9]),
+        ('time = time + 15; x = drop_labels(x.resample("MS").sum())', "x", [0, 3, 3, 9]),
+        ('time = time + 15; m = x.coords["time.month"]', "m", [1, 2, 2, 3, 4, 4]),
+        ("time = time + 15; m = drop_labels(coord(x, 0))", "m", [15, 35, 55, 75, 95, 115]),
+        ("time = time + 15; `g/x` = x[:2]", "g/time", [15, 35]),
+        ('`time/kind` = x % 2; m = x.groupby("kind").sum()', "m", [6, 9]),
+        ('let by = ["kind"]; `time/kind` = x % 2; m = x.groupby(by).sum()', "m", [6, 9]),
+        ('m = x.groupby("time.month").sum(); k = month * 2', "k", [2, 4, 6, 8]),
+        ("time = time[:2]; x = x[:2]; `time/kind` = `time/kind`[:2]", "x", [0, 1]),
+    ],
+)
+def test_a_statement_sees_the_labels_that_the_one_before_stored(db, script, name, expected):
+    db.exec(DATASET)
+    db.exec(script)
+    assert db[name].tolist() == expected
