@@ -115,6 +115,14 @@ void screen_size(FILE *stream, int *columns, int *rows)
     *rows = size.ws_row ? size.ws_row : 24;
 }
 
+int count_letters(const char *text)
+{
+    int count = 0;
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
 words shape_words(int rank, const int64_t *shape)
 {
     words out = {"("};
@@ -133,5 +141,13 @@ words size_words(double bytes)
         bytes /= 1000;
     words out;
     snprintf(out.text, sizeof out.text, "%.3g %.*sB", bytes, *unit != ' ', unit);
+    return out;
+}
+
+words path_words(const char *path)
+{
+    words out;
+    snprintf(out.text, sizeof out.text, "%.*s", (int)strcspn(path, tdb_is_url(path) ? "?" : ""),
+             path);
     return out;
 }

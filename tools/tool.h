@@ -165,6 +165,7 @@ int report(tdb_status status);
 bool is_screen(FILE *stream); /* a terminal that obeys escape sequences */
 bool has_colour(FILE *stream);
 void screen_size(FILE *stream, int *columns, int *rows);
+int count_letters(const char *text);
 
 /* Returned by value, for use among the arguments of printf. */
 typedef struct words {
@@ -173,6 +174,7 @@ typedef struct words {
 
 words shape_words(int rank, const int64_t *shape);
 words size_words(double bytes);
+words path_words(const char *path); /* without the query of a URL, which may be a signature */
 
 /* labels.c */
 

@@ -258,7 +258,7 @@ static tdb_status put_store(tdb_txn *txn, const invocation *call, bool json)
                s.readers, s.oldest_reader, s.oldest_reader_lag);
         return put_attributes(txn, "", json);
     }
-    put_safely(stdout, call->store);
+    put_safely(stdout, path_words(call->store).text);
     printf("\n  file     %s, of which %s is free; format %d%s\n", size_words((double)s.bytes).text,
            size_words((double)s.free_bytes).text, s.format, s.sealed ? ", sealed" : "");
     printf("  version  %" PRIu64 ", with %zu snapshot%s\n", s.version, snapshots,

@@ -37,23 +37,15 @@ static bool add_row(names *cells, const char *name, const tdb_info *info)
            names_add(cells, ratio) && names_add(cells, blocks);
 }
 
-static int characters(const char *text)
-{
-    int count = 0;
-    for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
-    return count;
-}
-
 static void put_table(const names *cells)
 {
     int widths[COLUMNS] = {0};
     for (size_t i = 0; i < cells->count; i++)
-        if (characters(cells->items[i]) > widths[i % COLUMNS])
-            widths[i % COLUMNS] = characters(cells->items[i]);
+        if (count_letters(cells->items[i]) > widths[i % COLUMNS])
+            widths[i % COLUMNS] = count_letters(cells->items[i]);
     for (size_t i = 0; i < cells->count; i++) {
         size_t column = i % COLUMNS;
-        int gap = widths[column] - characters(cells->items[i]);
+        int gap = widths[column] - count_letters(cells->items[i]);
         int before = column == STORED || column == RATIO ? gap : 0;
         printf("%*s", before, "");
         put_safely(stdout, cells->items[i]);

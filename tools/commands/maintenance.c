@@ -21,8 +21,8 @@ static tdb_status run_verify(const invocation *call)
     tdb_close(db);
     clear_progress();
     if (status == TDB_ECORRUPT)
-        return tdb_fail(status, "%s is damaged: %" PRIu64 " fault%s", call->store, faults,
-                        faults == 1 ? "" : "s");
+        return tdb_fail(status, "%s is damaged: %" PRIu64 " fault%s", path_words(call->store).text,
+                        faults, faults == 1 ? "" : "s");
     if (!status)
         puts("ok");
     return status;

@@ -182,14 +182,6 @@ tdb_status plot_label(plot *p, tdb_expr *x)
     return label_axis(&p->across, x, p->kind != LINE);
 }
 
-int count_letters(const char *text)
-{
-    int count = 0;
-    for (; *text; text++)
-        count += (*text & 0xc0) != 0x80;
-    return count;
-}
-
 words cut_label(const words *label)
 {
     words out = *label;

@@ -47,7 +47,6 @@ tdb_status plot_label(plot *p, tdb_expr *x);
 
 /* A label on one line, of at most LONGEST_LABEL letters. */
 words cut_label(const words *label);
-int count_letters(const char *text);
 
 /* bins.c. `x` is float64 of rank 1 or 2; the plot has its size, and is otherwise zero. */
 tdb_status plot_gather(plot *p, tdb_expr *x);

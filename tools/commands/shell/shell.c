@@ -212,7 +212,7 @@ static tdb_status run(const invocation *call)
     TRY(open_store(call, &s.call.options, &s.call.db));
     s.call.options.create = false;
     if (s.interactive)
-        note("%s%s. Type help, or Tab to complete a name.", call->store,
+        note("%s%s. Type help, or Tab to complete a name.", path_words(call->store).text,
              is_new ? " is a new store" : " is open");
     prompt_open(&s);
     tdb_status status = converse(&s);
