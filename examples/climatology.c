@@ -13,26 +13,21 @@ static tdb_expr *anomaly_of(tdb_txn *txn, const char *name)
         {"lat", .from = tdb_int(txn, -30), .to = tdb_int(txn, 30)},
     };
     tdb_expr *selected = tdb_sel(tdb_ref(txn, name), 2, tropics);
-    tdb_expr *months = tdb_groupby(selected, 1, &(tdb_group_by){.name = "time.month"});
+    tdb_expr *months = tdb_groupby(selected, 1, &(tdb_group_by){"time.month"});
     return tdb_binary("-", months, tdb_reduce("nanmean", months, NULL));
 }
 
 static tdb_status report(tdb_expr *anomaly)
 {
-    int time;
-    tdb_status status = tdb_expr_axis(anomaly, "time", &time);
-    if (status)
-        return status;
-    tdb_expr *windows = tdb_rolling(anomaly, 1, &time, (int64_t[]){30}, NULL, -1);
-    tdb_expr *lazy[] = {
+    tdb_expr *windows = tdb_rolling(anomaly, 1, &(tdb_window_side){"time", 30}, TDB_OMITTED);
+    tdb_expr *figures[] = {
         tdb_reduce("nanstd", anomaly, NULL),
         tdb_reduce("nanmax", tdb_reduce("mean", windows, NULL), NULL),
     };
-    tdb_expr *computed[2]; /* together, so that they share what they read */
-    double spread, peak;
-    if (!(status = tdb_compute_many(2, lazy, computed)) &&
-        !(status = tdb_read_as(computed[0], TDB_FLOAT64, &spread, 1)) &&
-        !(status = tdb_read_as(computed[1], TDB_FLOAT64, &peak, 1)))
+    double spread, peak; /* read together, so that they share passes */
+    tdb_status status = tdb_read_many(
+        2, figures, (tdb_buffer[]){{TDB_FLOAT64, &spread, 1}, {TDB_FLOAT64, &peak, 1}});
+    if (!status)
         printf("deviation %.4f K; warmest 30 days %+.4f K\n", spread, peak);
     return status;
 }

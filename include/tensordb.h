@@ -211,8 +211,9 @@ typedef struct tdb_options {
     uint64_t reserved[8];
 } tdb_options;
 
-/* Open the store at `path`; `options` may be NULL. A store may be open any number of times, in one
- * process or many. The caller closes *db. On failure no file has been made. */
+/* Open the store at `path`, or a sealed one by its URL; `options` may be NULL. A store may be open
+ * any number of times, in one process or many. The caller closes *db. On failure no file has been
+ * made. */
 TDB_API TDB_NODISCARD tdb_status tdb_open(const char *path, const tdb_options *options,
                                           tdb_db **db);
 
@@ -544,7 +545,7 @@ TDB_API tdb_expr *tdb_normal(tdb_expr *mean, tdb_expr *deviation, int rank, cons
 
 /* ---- Expressions: views --------------------------------------------------------------------- */
 
-#define TDB_OMITTED INT64_MIN /* a part of a slice that is left out */
+#define TDB_OMITTED INT64_MIN /* a number that is left out, such as a part of a slice */
 
 typedef enum tdb_index_kind {
     TDB_INDEX_AT = 0,    /* x[start] */
@@ -589,16 +590,17 @@ TDB_API tdb_expr *tdb_with_dims(tdb_expr *x, int rank, const char *const *dims);
  * one above it. Its values label the axis, and follow it through any expression. */
 
 typedef enum tdb_label_state {
-    TDB_UNLABELLED = 0,
-    TDB_LABELLED = 1,
+    TDB_LABELS_NONE = 0,
+    TDB_LABELS_KNOWN = 1,
     /* Its cells were merged or moved, or met cells with other labels. Stored beside a coordinate,
      * the axis goes without its name. */
     TDB_LABELS_LOST = 2
 } tdb_label_state;
 
-/* Reads the labels of operands that met, if their agreement is in doubt; so do the next two. */
-TDB_API TDB_NODISCARD tdb_status tdb_expr_labels(const tdb_expr *x, int axis,
-                                                 tdb_label_state *state);
+/* Whether an axis has labels. If operands met and their labels may differ, this reads those, as do
+ * all calls that use labels. */
+TDB_API TDB_NODISCARD tdb_status tdb_expr_label_state(const tdb_expr *x, int axis,
+                                                      tdb_label_state *state);
 
 /* A vector along an axis of `x`, which tdb_expr_dim() of it names: the labels of a dimension, as
  * "time"; another vector of the dataset, as "cell_type"; or a field of dates, as "time.month". */
@@ -609,11 +611,12 @@ TDB_API tdb_expr *tdb_coord(tdb_expr *x, const char *name);
  * moved. */
 TDB_API tdb_expr *tdb_coord_grid(tdb_expr *x, const char *name);
 
+/* What stands in for a label that is not there. */
 typedef enum tdb_match {
-    TDB_MATCH_EXACT = 0,
+    TDB_MATCH_EXACT = 0, /* nothing */
     TDB_MATCH_NEAREST = 1,
-    TDB_MATCH_BEFORE = 2, /* or else the label that it would follow */
-    TDB_MATCH_AFTER = 3
+    TDB_MATCH_BEFORE = 2, /* the one that it would follow: xarray's "ffill" */
+    TDB_MATCH_AFTER = 3   /* the one that it would precede: "bfill" */
 } tdb_match;
 
 /* Zero is the default for every field but the first. A date is text, such as "2005-06". */
@@ -621,10 +624,10 @@ typedef struct tdb_selector {
     const char *dim;     /* as tdb_coord() takes it */
     tdb_expr *at;        /* a label, or several; NULL for a range */
     tdb_expr *from, *to; /* both included, in either order; NULL for that end of the axis */
-    int64_t step;
+    int64_t step;        /* of a range, in positions; default 1 */
     tdb_match match;
-    tdb_expr *tolerance; /* how far from `at` a match may be */
-    uint64_t reserved[2];
+    tdb_expr *tolerance; /* how far from `at` a match may be; for times also text: "6 hours" */
+    uint64_t reserved[4];
 } tdb_selector;
 
 /* As xarray's: select by label, and by position along named dimensions. A single label or a range
@@ -739,9 +742,10 @@ typedef struct tdb_reduction {
     bool keepdims;
     tdb_dtype dtype;
     double ddof;
-    tdb_expr *q;        /* of a quantile or percentile: a number or a vector */
-    const char *method; /* likewise, as NumPy names it; default "linear" */
-    uint64_t reserved[2];
+    tdb_expr *q;             /* of a quantile or percentile: a number or a vector */
+    const char *method;      /* likewise, as NumPy names it; default "linear" */
+    const char *const *dims; /* `count` names, in place of `axes` */
+    uint64_t reserved[1];
 } tdb_reduction;
 
 /* A reduction by its NumPy name: "sum", "nanmean", "argmax", "median". `how` may be NULL. */
@@ -755,25 +759,38 @@ TDB_API tdb_expr *tdb_take(tdb_expr *x, tdb_expr *indices, int axis);
 /* ---- Expressions: groups and windows -------------------------------------------------------- */
 
 /* These builders give groups of the cells of `x`, which are not yet a tensor. Pass them to
- * tdb_reduce(), whose `axes` are others to reduce as well. Any other use is TDB_ETYPE, but that
+ * tdb_reduce(), whose axes are others to reduce as well. Any other use is TDB_ETYPE, but that
  * tdb_binary() pairs each cell of a groupby or a resample with what the other operand has for its
  * group. */
 TDB_API bool tdb_expr_grouped(const tdb_expr *x);
 
-/* One way to group. Zero is the default for every field. */
+/* One way to group. Give `name` or `labels`; zero is the default for every other field. */
 typedef struct tdb_group_by {
-    tdb_expr *labels; /* a vector or a raster; default: tdb_coord(x, name) */
-    const char *name; /* the result's dimension is named after it */
-    const int *axes;  /* of `x`, one for each of the labels'; default: by their names or shape */
-    uint64_t reserved[3];
+    const char *name; /* of the labels: what tdb_coord() takes, or a raster of the dataset */
+    tdb_expr *labels; /* a vector or a raster */
+    const char *dim;  /* of the result; default: after the labels, as "month" for "time.month" */
+    /* The axes of `x` that the labels lie along, or just the first of them; default: by the labels'
+     * names, or else their shape. */
+    int count;
+    const int *axes;
+    uint64_t reserved[4];
 } tdb_group_by;
 
 /* The result has an axis for each of `by`, with the groups in the order of their labels. A missing
  * label is in no group. Reads the labels. */
 TDB_API tdb_expr *tdb_groupby(tdb_expr *x, int count, const tdb_group_by *by);
 
-/* Groups of the times that label `axis`, by a frequency of pandas': "6h", "MS", "QS-DEC". */
-TDB_API tdb_expr *tdb_resample(tdb_expr *x, int axis, const char *frequency);
+/* Groups of the times that label `dim`, by a frequency of pandas': "6h", "MS", "QS-DEC". */
+TDB_API tdb_expr *tdb_resample(tdb_expr *x, const char *dim, const char *frequency);
+
+/* How far a window or a block reaches along one axis: {"time", 30}, or {.axis = 1, .length = 3}. */
+typedef struct tdb_window_side {
+    const char *dim; /* NULL to go by `axis` */
+    int64_t length;
+    int axis;
+    bool centered; /* for tdb_rolling(): the cell is in the middle, and not at the end */
+    uint64_t reserved[2];
+} tdb_window_side;
 
 typedef enum tdb_boundary {
     TDB_BOUNDARY_EXACT = 0, /* a length that does not divide its axis is an error */
@@ -781,29 +798,28 @@ typedef enum tdb_boundary {
     TDB_BOUNDARY_PAD = 2    /* they form a last, smaller block */
 } tdb_boundary;
 
-/* Blocks of neighbours, with a length along each of `count` axes. */
-TDB_API tdb_expr *tdb_coarsen(tdb_expr *x, int count, const int *axes, const int64_t *lengths,
+/* Blocks of neighbours. */
+TDB_API tdb_expr *tdb_coarsen(tdb_expr *x, int count, const tdb_window_side *sides,
                               tdb_boundary boundary);
 
-/* A window for each cell, with a length along each of `count` axes. It ends with its cell, or where
- * `centered`, which may be NULL, has it in the middle. A window with fewer than `min_periods` cells
- * gives NaN; if that is negative, one that is not full does. The result has the shape of `x`. */
-TDB_API tdb_expr *tdb_rolling(tdb_expr *x, int count, const int *axes, const int64_t *lengths,
-                              const bool *centered, int64_t min_periods);
+/* A window for each cell, so the result has the shape of `x`. A window with fewer than
+ * `min_periods` cells gives NaN; with TDB_OMITTED, one that is not full does. */
+TDB_API tdb_expr *tdb_rolling(tdb_expr *x, int count, const tdb_window_side *sides,
+                              int64_t min_periods);
 
 /* ---- Expressions: dates --------------------------------------------------------------------- */
 
 /* Dates are the numbers of a tensor with `units` such as "days since 1850-01-01", and perhaps a
- * `calendar`, as in the CF conventions; or a selection of those. Given anything else, these are
- * TDB_ETYPE, and given units that are unclear, TDB_EINVAL. */
+ * `calendar`, as in the CF conventions; or a selection of those. tdb_binary() compares them with a
+ * tdb_text_constant(). Such a date is as long as its last field: all of June equals "2005-06". */
+
+/* Whether `x` holds dates. If not, the next two are TDB_ETYPE, or TDB_EINVAL for unclear units. */
+TDB_API TDB_NODISCARD tdb_status tdb_expr_dated(const tdb_expr *x, bool *dated);
 
 /* "year", "month", "day", "hour", "minute", "second", "dayofyear", "dayofweek" (Monday is 0),
  * "quarter" or "days_in_month", as int64; or "season", as text. Reads `x`: if a date is missing,
  * numbers are float64. */
 TDB_API tdb_expr *tdb_time_field(tdb_expr *x, const char *field);
-
-/* x < date, and so on. A date is as long as its last field, so all of June equals "2005-06". */
-TDB_API tdb_expr *tdb_compare_dates(const char *op, tdb_expr *x, const char *date);
 
 /* Visit each date in row-major order, as "2005-06-03T12:00" or "NaT". All have the fields that any
  * of them needs. */
@@ -850,8 +866,10 @@ typedef enum tdb_arg_kind {
     TDB_ARG_FLOAT = 3,
     TDB_ARG_TEXT = 4, /* a dtype is given as its name */
     TDB_ARG_EXPR = 5,
-    TDB_ARG_LIST = 6,
-    TDB_ARG_SLICE = 7 /* three `items`: start, stop and step */
+    TDB_ARG_LIST = 6,  /* this and the rest have `count` `items` */
+    TDB_ARG_SLICE = 7, /* three: start, stop and step */
+    TDB_ARG_TUPLE = 8, /* as a list, but to groupby a tuple of lists is several sets of labels */
+    TDB_ARG_DICT = 9   /* each has a `keyword` */
 } tdb_arg_kind;
 
 typedef struct tdb_arg {
@@ -887,7 +905,7 @@ typedef struct tdb_parameter {
     bool optional;
     bool gathers;          /* the remaining positional arguments, as Python's *name does */
     bool gathers_keywords; /* those that no other takes, as Python's **name does */
-    tdb_arg fallback;      /* of an optional one: None, a bool or a number */
+    tdb_arg fallback;      /* of an optional one: None, a bool, a number or text */
     uint64_t reserved[2];
 } tdb_parameter;
 
@@ -895,9 +913,9 @@ typedef struct tdb_signature {
     const char *name;
     const char *text;  /* for people: "name(x, axis=None)" */
     bool gives_tensor; /* so tdb_call() takes it; the others give a shape, say, or write */
+    bool gives_tuple;  /* of tensors, at least for some arguments; tdb_call_many() takes it */
     size_t count;
     const tdb_parameter *parameters;
-    bool gives_tuple; /* of tensors, at least for some arguments; tdb_call_many() takes it */
 } tdb_signature;
 
 typedef bool tdb_signature_fn(void *context, const tdb_signature *signature);
@@ -968,10 +986,18 @@ TDB_API TDB_NODISCARD tdb_status tdb_get(tdb_txn *txn, const char *name, const i
 /* A builder that evaluates now, into memory or a temporary file. The result never goes stale. */
 TDB_API tdb_expr *tdb_compute(tdb_expr *x);
 
-/* tdb_read() and tdb_compute() for several expressions of one transaction. What they read or
- * compute in common is read and computed once, where one pass over the same chunks can serve. */
+/* Room for `count` elements. */
+typedef struct tdb_buffer {
+    tdb_dtype dtype;
+    void *data;
+    size_t count;
+} tdb_buffer;
+
+/* tdb_read_as() and tdb_compute() for several expressions of one transaction. What they read or
+ * compute in common is read and computed once, where one pass over the same chunks can serve.
+ * `results` may be `values` itself. */
 TDB_API TDB_NODISCARD tdb_status tdb_read_many(size_t count, tdb_expr *const *values,
-                                               void *const *outs, const size_t *sizes);
+                                               const tdb_buffer *buffers);
 TDB_API TDB_NODISCARD tdb_status tdb_compute_many(size_t count, tdb_expr *const *values,
                                                   tdb_expr **results);
 
@@ -1193,7 +1219,7 @@ typedef struct tdb_variable {
     const char *time_units;  /* for new times: these, or the coarsest finer ones that are exact */
     /* If its floats were unpacked from integers: by what. This saves bytes and changes no value. */
     double scale_factor, add_offset;
-    uint64_t reserved[2];
+    uint64_t reserved[4];
 } tdb_variable;
 
 typedef struct tdb_awaited {

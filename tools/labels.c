@@ -33,15 +33,17 @@ words attribute_words(tdb_expr *x, const char *key)
 
 bool holds_dates(tdb_expr *x)
 {
-    return !tdb_expr_status(tdb_compare_dates("<", x, "2000"));
+    bool dated;
+    return !tdb_expr_dated(x, &dated) && dated;
 }
 
 tdb_expr *labels_of(tdb_expr *x, int axis)
 {
     tdb_label_state state;
     const char *dim = tdb_expr_dim(x, axis);
-    return dim && !tdb_expr_labels(x, axis, &state) && state == TDB_LABELLED ? tdb_coord(x, dim)
-                                                                             : NULL;
+    return dim && !tdb_expr_label_state(x, axis, &state) && state == TDB_LABELS_KNOWN
+               ? tdb_coord(x, dim)
+               : NULL;
 }
 
 static bool keep_each(void *next, const char *text)

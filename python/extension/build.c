@@ -46,7 +46,7 @@ tdb_expr *operand_of(operands *all, PyObject *value)
     return NULL;
 }
 
-static bool args_of(operands *all, PyObject *tuple, tdb_arg *list);
+static bool args_of(operands *all, PyObject *sequence, tdb_arg *list);
 
 /* The slice keeps its parts, and so any text that they lend. */
 static bool slice_of(operands *all, PyObject *slice, tdb_arg *arg)
@@ -60,13 +60,30 @@ static bool slice_of(operands *all, PyObject *slice, tdb_arg *arg)
     return ok;
 }
 
+/* The dict keeps its keys and values, and so any text that they lend. */
+static bool dict_of(operands *all, PyObject *dict, tdb_arg *arg)
+{
+    PyObject *values = PyDict_Values(dict), *key;
+    bool ok = values && args_of(all, values, arg);
+    Py_XDECREF(values);
+    arg->kind = TDB_ARG_DICT;
+    tdb_arg *item = (tdb_arg *)arg->items;
+    for (Py_ssize_t at = 0; ok && PyDict_Next(dict, &at, &key, NULL); item++)
+        ok = PyUnicode_Check(key)
+                 ? PyArg_Parse(key, "s", &item->keyword)
+                 : succeeded(tdb_fail(TDB_ETYPE, "the keys of a dict must be strings"));
+    return ok;
+}
+
 static bool arg_of(operands *all, PyObject *value, tdb_arg *arg)
 {
     int overflow = 0;
     if (value == Py_None)
         return true;
-    if (PyTuple_Check(value))
+    if (PyTuple_Check(value) || PyList_Check(value))
         return args_of(all, value, arg);
+    if (PyDict_Check(value))
+        return dict_of(all, value, arg);
     if (PySlice_Check(value))
         return slice_of(all, value, arg);
     if (PyFloat_Check(value)) {
@@ -87,15 +104,17 @@ static bool arg_of(operands *all, PyObject *value, tdb_arg *arg)
     return arg->expr;
 }
 
-static bool args_of(operands *all, PyObject *tuple, tdb_arg *list)
+static bool args_of(operands *all, PyObject *sequence, tdb_arg *list)
 {
-    size_t count = (size_t)PyTuple_Size(tuple);
+    const bool is_list = PyList_Check(sequence);
+    PyObject *(*item_at)(PyObject *, Py_ssize_t) = is_list ? PyList_GetItem : PyTuple_GetItem;
+    const size_t count = (size_t)(is_list ? PyList_Size(sequence) : PyTuple_Size(sequence));
     tdb_arg *items = PyMem_Calloc(count, sizeof *items);
     if (!items)
         return PyErr_NoMemory();
-    *list = (tdb_arg){TDB_ARG_LIST, .items = items, .count = count};
+    *list = (tdb_arg){is_list ? TDB_ARG_LIST : TDB_ARG_TUPLE, .items = items, .count = count};
     for (size_t i = 0; i < count; i++)
-        if (!arg_of(all, PyTuple_GetItem(tuple, (Py_ssize_t)i), &items[i]))
+        if (!arg_of(all, item_at(sequence, (Py_ssize_t)i), &items[i]))
             return false;
     return true;
 }

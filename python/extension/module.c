@@ -62,6 +62,7 @@ static PyObject *parameter_tuple(const tdb_parameter *p)
     PyObject *fallback = arg->kind == TDB_ARG_BOOL    ? PyBool_FromLong(arg->integer)
                          : arg->kind == TDB_ARG_INT   ? PyLong_FromLongLong(arg->integer)
                          : arg->kind == TDB_ARG_FLOAT ? PyFloat_FromDouble(arg->real)
+                         : arg->kind == TDB_ARG_TEXT  ? PyUnicode_FromString(arg->text)
                                                       : Py_NewRef(Py_None);
     return Py_BuildValue("siiN", p->name, p->gathers_keywords ? 2 : p->gathers, p->optional,
                          fallback);

@@ -2,8 +2,6 @@
  * fast, that a call and a node for each step would cost several times as much. */
 #include "binding.h"
 
-#include <string.h>
-
 typedef struct cell {
     const char *name;
     int rank;
@@ -46,30 +44,16 @@ static tdb_status write_if_cell(tdb_txn *txn, cell *c)
     return c->found ? tdb_set(txn, c->name, c->index, c->dtype, &c->value) : tdb_expr_status(x);
 }
 
-static bool holds_dates(tdb_expr *x)
-{
-    return !tdb_expr_status(tdb_compare_dates("less", x, "2000"));
-}
-
-static bool note_units(void *found, const char *key)
-{
-    *(bool *)found |= !strcmp(key, "units");
-    return true;
-}
-
 /* A date is more than its number, so it does not count as a cell. */
 static tdb_status read_if_cell(tdb_txn *txn, cell *c)
 {
-    tdb_expr *x = tdb_ref(txn, c->name);
-    bool has_units = false;
+    const tdb_expr *x = tdb_ref(txn, c->name);
+    bool dated = false;
     c->dtype = tdb_expr_dtype(x);
     c->found = c->dtype && c->dtype != TDB_STR && tdb_expr_rank(x) == c->rank;
-    const tdb_status status =
-        c->found ? tdb_attr_list(txn, c->name, note_units, &has_units) : TDB_OK;
-    if (status)
-        return status;
-    c->found = c->found && !(has_units && holds_dates(x));
-    return c->found ? tdb_get(txn, c->name, c->index, c->dtype, &c->value) : tdb_expr_status(x);
+    const tdb_status status = c->found ? tdb_expr_dated(x, &dated) : tdb_expr_status(x);
+    c->found = c->found && !dated;
+    return status || !c->found ? status : tdb_get(txn, c->name, c->index, c->dtype, &c->value);
 }
 
 static tdb_status read_from_store(tdb_db *db, cell *c)
@@ -144,7 +128,9 @@ FUNCTION(write_cell)
 
 static tdb_status read_if_dates(tdb_expr *x, PyObject *texts)
 {
-    return holds_dates(x) ? tdb_read_dates(x, collect_text, texts) : TDB_OK;
+    bool dated;
+    const tdb_status status = tdb_expr_dated(x, &dated);
+    return dated ? tdb_read_dates(x, collect_text, texts) : status;
 }
 
 /* A node's dates as text; none if it holds other numbers. */

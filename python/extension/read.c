@@ -72,8 +72,8 @@ FUNCTION(label_states)
     char states[TDB_MAX_RANK];
     tdb_status status = TDB_OK;
     for (int axis = 0; axis < rank && !status; axis++) {
-        tdb_label_state state = TDB_UNLABELLED;
-        WITHOUT_GIL(status = tdb_expr_labels(node->expr, axis, &state));
+        tdb_label_state state = TDB_LABELS_NONE;
+        WITHOUT_GIL(status = tdb_expr_label_state(node->expr, axis, &state));
         states[axis] = (char)state;
     }
     const bool ok = succeeded(status);

@@ -35,15 +35,15 @@ static void free_several(several *s)
     Py_XDECREF(s->all.memory);
 }
 
-static bool get_buffers(PyObject *arrays, size_t count, Py_buffer *views, void **outs,
-                        size_t *sizes)
+static bool get_buffers(PyObject *arrays, const several *s, Py_buffer *views, tdb_buffer *buffers)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < s->count; i++) {
         PyObject *array = PyTuple_GetItem(arrays, (Py_ssize_t)i);
         if (!array || PyObject_GetBuffer(array, &views[i], PyBUF_CONTIG))
             return false;
-        outs[i] = views[i].buf;
-        sizes[i] = (size_t)views[i].len;
+        const tdb_dtype dtype = tdb_expr_dtype(s->values[i]);
+        buffers[i] =
+            (tdb_buffer){dtype, views[i].buf, (size_t)views[i].len / tdb_dtype_size(dtype)};
     }
     return true;
 }
@@ -53,20 +53,18 @@ FUNCTION(read_many)
     several s = {0};
     PyObject *nodes, *arrays;
     Py_buffer *views = NULL;
-    void **outs = NULL;
-    size_t *sizes = NULL;
+    tdb_buffer *buffers = NULL;
     bool ok = PyArg_ParseTuple(args, "O!O!O!", txn_type, &s.all.txn, &PyTuple_Type, &nodes,
                                &PyTuple_Type, &arrays) &&
               collect(nodes, &s) && (views = zeroed(s.count, sizeof *views)) &&
-              (outs = zeroed(s.count, sizeof *outs)) && (sizes = zeroed(s.count, sizeof *sizes)) &&
-              get_buffers(arrays, s.count, views, outs, sizes);
+              (buffers = zeroed(s.count, sizeof *buffers)) && check_live(s.all.txn) &&
+              get_buffers(arrays, &s, views, buffers);
     if (ok)
-        RUN(ok, s.all.txn, tdb_read_many(s.count, s.values, outs, sizes));
+        RUN(ok, s.all.txn, tdb_read_many(s.count, s.values, buffers));
     for (size_t i = 0; views && i < s.count; i++)
         PyBuffer_Release(&views[i]);
     PyMem_Free(views);
-    PyMem_Free(outs);
-    PyMem_Free(sizes);
+    PyMem_Free(buffers);
     free_several(&s);
     return ok ? NONE : NULL;
 }

@@ -37,6 +37,20 @@ bool tdb_expr_grouped(const tdb_expr *x)
     return x && x->kind == TDB_NODE_GROUPS;
 }
 
+tdb_status tdb_side_axes(const tdb_expr *x, int count, const tdb_window_side *sides, int *axes)
+{
+    if (count < 1 || count > TDB_MAX_RANK || !sides)
+        return TDB_FAIL(TDB_EINVAL,
+                        "a window or a block needs from 1 to %d axes, with a length each",
+                        TDB_MAX_RANK);
+    for (int i = 0; i < count; i++) {
+        axes[i] = sides[i].axis;
+        TDB_TRY(sides[i].dim ? tdb_expr_axis(x, sides[i].dim, &axes[i])
+                             : tdb_axis_resolve(x->rank, &axes[i]));
+    }
+    return tdb_axes_resolve(x->rank, count, axes, &(tdb_axes){0});
+}
+
 tdb_status tdb_refuse_groups(const tdb_expr *groups)
 {
     const char *name = groups->grouper->name;

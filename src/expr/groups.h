@@ -25,6 +25,9 @@ typedef struct tdb_grouper {
 tdb_expr *tdb_groups_node(const tdb_grouper *grouper, int count, tdb_expr **operands,
                           const void *parameters, size_t size);
 
+/* The axis of each side, counted from 0. There are some, and no two are the same. */
+tdb_status tdb_side_axes(const tdb_expr *x, int count, const tdb_window_side *sides, int *axes);
+
 /* TDB_ETYPE, for groups where a tensor is needed. */
 tdb_status tdb_refuse_groups(const tdb_expr *groups);
 

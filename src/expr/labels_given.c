@@ -89,13 +89,13 @@ tdb_expr *tdb_with_labels(tdb_expr *x, int axis, const char *name, tdb_expr *val
     return labelled(x, axis, copy, (tdb_labels){tdb_unlabelled(tdb_todense(values)), .step = 1});
 }
 
-tdb_status tdb_expr_labels(const tdb_expr *x, int axis, tdb_label_state *state)
+tdb_status tdb_expr_label_state(const tdb_expr *x, int axis, tdb_label_state *state)
 {
     tdb_labels labels;
     TDB_TRY(tdb_expr_status(x));
     TDB_TRY(tdb_axis_resolve(x->rank, &axis));
     TDB_TRY(tdb_labels_settle(x, axis, &labels));
-    *state = labels.source ? TDB_LABELLED : labels.lost ? TDB_LABELS_LOST : TDB_UNLABELLED;
+    *state = labels.source ? TDB_LABELS_KNOWN : labels.lost ? TDB_LABELS_LOST : TDB_LABELS_NONE;
     return TDB_OK;
 }
 

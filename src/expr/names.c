@@ -14,6 +14,20 @@ int tdb_axis_named(const tdb_expr *x, const char *name)
     return -1;
 }
 
+tdb_status tdb_expr_axis(const tdb_expr *x, const char *name, int *axis)
+{
+    TDB_TRY(tdb_expr_status(x));
+    if (name && (*axis = tdb_axis_named(x, name)) >= 0)
+        return TDB_OK;
+    tdb_suggestion near = {name ? name : ""};
+    for (int a = 0; a < x->rank; a++)
+        if (x->dims[a])
+            tdb_suggestion_offer(&near, x->dims[a]);
+    tdb_fail(TDB_ENOTFOUND, "the tensor has no dimension '%s'", near.wanted);
+    tdb_suggestion_add(&near, TDB_ENOTFOUND);
+    return TDB_ENOTFOUND;
+}
+
 static int only_axis_named(const tdb_expr *x, const char *name)
 {
     const int first = name ? tdb_axis_named(x, name) : -1;

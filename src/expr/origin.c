@@ -83,3 +83,17 @@ tdb_status tdb_date_units_of(const tdb_expr *x, tdb_time_units *units)
                         : TDB_FAIL(TDB_ETYPE, "'%s' holds lengths of time, not dates",
                                    x->origin->tensor->now.stored.name);
 }
+
+tdb_status tdb_expr_dated(const tdb_expr *x, bool *dated)
+{
+    char text[LONGEST_UNITS] = "";
+    tdb_time_units units;
+    *dated = false;
+    TDB_TRY(tdb_expr_status(x));
+    TDB_TRY(x->origin ? own_or_bounded(x->origin->tensor, "units", text) : TDB_OK);
+    if (!*text) /* as for most tensors, which are spared the making of a message */
+        return TDB_OK;
+    const tdb_status status = tdb_date_units_of(x, &units);
+    *dated = !status;
+    return status == TDB_ETYPE || status == TDB_EINVAL ? TDB_OK : status;
+}

@@ -209,7 +209,19 @@ tdb_status tdb_reduction_check(const char *op, const tdb_reduction *how)
 
 tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *how)
 {
-    return tdb_reduce_by(NULL, op, x, how);
+    if (!how || !how->dims)
+        return tdb_reduce_by(NULL, op, x, how);
+    TDB_PASS(x);
+    if (how->axes || how->count > TDB_MAX_RANK)
+        return TDB_REFUSE(x->txn, TDB_EINVAL, "%s takes either axes, or up to %d names of them", op,
+                          TDB_MAX_RANK);
+    int axes[TDB_MAX_RANK];
+    for (int i = 0; i < how->count; i++)
+        TDB_BUILD(x->txn, tdb_expr_axis(x, how->dims[i], &axes[i]));
+    tdb_reduction by_number = *how;
+    by_number.axes = axes;
+    by_number.dims = NULL;
+    return tdb_reduce_by(NULL, op, x, &by_number);
 }
 
 tdb_expr *tdb_reduce_by(const tdb_folder *folder, const char *op, tdb_expr *x,

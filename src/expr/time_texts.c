@@ -68,18 +68,17 @@ tdb_expr *tdb_time_bound(const tdb_expr *x, const tdb_time_units *units, tdb_ins
     return tdb_constant(x->txn, dtype, &bound);
 }
 
-tdb_expr *tdb_compare_dates(const char *op, tdb_expr *x, const char *date)
+static tdb_expr *compare_dates(tdb_op op, tdb_expr *x, const char *date)
 {
     tdb_time_units units;
     tdb_period period;
-    tdb_op found;
     TDB_PASS(x);
     TDB_BUILD(x->txn, tdb_time_units_of(x, &units));
     TDB_BUILD(x->txn, tdb_time_parse(&units, date, &period));
     tdb_expr *start = tdb_time_bound(x, &units, period.start);
     tdb_expr *end = tdb_time_bound(x, &units, period.end);
     tdb_expr *result;
-    switch (tdb_op_find(op, 2, &found) ? found : TDB_OP_COUNT) {
+    switch (op) {
     case TDB_OP_less: result = TDB_DO(less, x, start); break;
     case TDB_OP_less_equal: result = TDB_DO(less, x, end); break;
     case TDB_OP_greater: result = TDB_DO(greater_equal, x, end); break;
@@ -87,8 +86,10 @@ tdb_expr *tdb_compare_dates(const char *op, tdb_expr *x, const char *date)
     case TDB_OP_equal:
     case TDB_OP_not_equal:
         result = TDB_DO(logical_and, TDB_DO(greater_equal, x, start), TDB_DO(less, x, end));
-        return found == TDB_OP_equal ? result : TDB_DO1(logical_not, result);
-    default: return TDB_REFUSE(x->txn, TDB_ETYPE, "a date can be compared, but has no '%s'", op);
+        return op == TDB_OP_equal ? result : TDB_DO1(logical_not, result);
+    default:
+        return TDB_REFUSE(x->txn, TDB_ETYPE, "a date can be compared, but has no '%s'",
+                          tdb_op_name(op));
     }
     return TDB_DO(logical_and, result, TDB_DO1(logical_not, tdb_time_missing(x, &units)));
 }
@@ -112,6 +113,6 @@ tdb_expr *tdb_apply_to_date(tdb_op op, tdb_expr *x, tdb_expr *y)
                             : op == TDB_OP_greater       ? TDB_OP_less
                             : op == TDB_OP_greater_equal ? TDB_OP_less_equal
                                                          : op;
-    return y->words ? tdb_compare_dates(tdb_op_name(op), x, constant_text(y))
-                    : tdb_compare_dates(tdb_op_name(mirrored), y, constant_text(x));
+    return y->words ? compare_dates(op, x, constant_text(y))
+                    : compare_dates(mirrored, y, constant_text(x));
 }

@@ -1,6 +1,6 @@
 /* Expressions whose numbers are times. base/time_units.h says how a number stands for an instant,
  * and base/calendar.h has the arithmetic of dates. tensordb.h has tdb_time_field() and
- * tdb_compare_dates(). */
+ * tdb_expr_dated(). */
 #pragma once
 
 #include "base/time_units.h"
@@ -56,8 +56,8 @@ tdb_expr *tdb_time_thresholds(tdb_expr *texts, const tdb_time_units *units, int6
 /* tdb_time_threshold() as a constant that compares rightly with `x`. */
 tdb_expr *tdb_time_bound(const tdb_expr *x, const tdb_time_units *units, tdb_instant t);
 
-/* Whether `text` is one constant text and `times` has units of time, however unclear; and
- * tdb_compare_dates() for two such operands in either order. */
+/* Whether `text` is one constant text and `times` has units of time, however unclear; and the
+ * comparison of two such operands in either order. */
 bool tdb_is_date_for(const tdb_expr *text, const tdb_expr *times);
 tdb_expr *tdb_apply_to_date(tdb_op op, tdb_expr *x, tdb_expr *y);
 

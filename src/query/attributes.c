@@ -73,7 +73,7 @@ static tdb_status read_all(tdb_interpreter *in, const owner *of, key_list *list,
     if (status)
         return status == TDB_ECANCELED ? TDB_FAIL(TDB_ENOMEM, "out of memory") : status;
     tdb_arg *items;
-    TDB_TRY(tdb_value_list(&in->arena, TDB_FORM_DICT, list->keys.count, dict, &items));
+    TDB_TRY(tdb_value_list(&in->arena, TDB_ARG_DICT, list->keys.count, dict, &items));
     for (size_t i = 0; i < list->keys.count; i++) {
         TDB_TRY(read_item(in, of, list->keys.items[i], &items[i]));
         items[i].keyword = list->keys.items[i];

@@ -18,11 +18,11 @@ static tdb_status eval_items(tdb_interpreter *in, const tdb_syntax *first, tdb_a
     return TDB_OK;
 }
 
-static tdb_status eval_list(tdb_interpreter *in, const tdb_syntax *node, tdb_list_form form,
+static tdb_status eval_list(tdb_interpreter *in, const tdb_syntax *node, tdb_arg_kind kind,
                             tdb_arg *value)
 {
     tdb_arg *items;
-    TDB_TRY(tdb_value_list(&in->arena, form, node->count, value, &items));
+    TDB_TRY(tdb_value_list(&in->arena, kind, node->count, value, &items));
     return eval_items(in, node->first, items);
 }
 
@@ -88,7 +88,7 @@ tdb_status tdb_eval_invocation(tdb_interpreter *in, const tdb_syntax *node, tdb_
     const tdb_syntax *object, *first = node->first->next;
     tdb_arg list, *args;
     TDB_TRY(callee(in, node->first, &name, &object));
-    TDB_TRY(tdb_value_list(&in->arena, TDB_FORM_TUPLE, node->count - !object, &list, &args));
+    TDB_TRY(tdb_value_list(&in->arena, TDB_ARG_TUPLE, node->count - !object, &list, &args));
     if (object) {
         TDB_TRY(tdb_eval(in, object, args));
         args->keyword = NULL;
@@ -131,9 +131,9 @@ static tdb_status dispatch(tdb_interpreter *in, const tdb_syntax *node, tdb_arg 
     case TDB_SYNTAX_STRING: *value = tdb_arg_of_text(node->text); return TDB_OK;
     case TDB_SYNTAX_NAME:
     case TDB_SYNTAX_QUOTED_NAME: return tdb_eval_name(in, node, value);
-    case TDB_SYNTAX_TUPLE: return eval_list(in, node, TDB_FORM_TUPLE, value);
-    case TDB_SYNTAX_LIST: return eval_list(in, node, TDB_FORM_BRACKETS, value);
-    case TDB_SYNTAX_DICT: return eval_list(in, node, TDB_FORM_DICT, value);
+    case TDB_SYNTAX_TUPLE: return eval_list(in, node, TDB_ARG_TUPLE, value);
+    case TDB_SYNTAX_LIST: return eval_list(in, node, TDB_ARG_LIST, value);
+    case TDB_SYNTAX_DICT: return eval_list(in, node, TDB_ARG_DICT, value);
     case TDB_SYNTAX_UNARY: return eval_unary(in, node, value);
     case TDB_SYNTAX_BINARY: return eval_binary(in, node, value);
     case TDB_SYNTAX_ATTRIBUTE: return tdb_eval_property(in, node, value);

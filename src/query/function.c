@@ -148,7 +148,7 @@ static tdb_status tell_signature(void *context, const char *name, const tdb_func
     tdb_text text = {0};
     tdb_signature_write(name, row->parameters, &text);
     tdb_signature signature = {name, tdb_text_string(&text), row->build != NULL,
-                               0,    row->parameters,        row->several != NULL};
+                               row->several != NULL, .parameters = row->parameters};
     while (row->parameters[signature.count].name)
         signature.count++;
     const bool goes_on = signature.text && (l->to_texts ? l->to_texts(l->context, signature.text)

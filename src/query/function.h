@@ -1,5 +1,5 @@
 /* The language's functions, a row each. A parameter that gathers gets the argument itself if there
- * is one, and otherwise a list of TDB_FORM_ARGUMENTS. */
+ * is one, and otherwise a tuple of them. A row has at most one such parameter. */
 #pragma once
 
 #include "query/value.h"
@@ -38,18 +38,15 @@ struct tdb_invocation {
     const char *name;
     tdb_function_row row;
     tdb_arg args[TDB_MOST_PARAMETERS];
+    bool gathered_several;
     tdb_expr *failure; /* the first of a reader */
 };
 
 /* functions_*.c: each ends with an empty row. */
 extern const tdb_function_row tdb_creation_functions[], tdb_shape_functions[], tdb_math_functions[],
     tdb_array_functions[], tdb_algebra_functions[], tdb_time_functions[], tdb_label_functions[],
-    tdb_statement_functions[];
-
-extern const tdb_function_row tdb_text_functions[];
-extern const tdb_function_row tdb_order_functions[];
-extern const tdb_function_row tdb_group_functions[];
-extern const tdb_function_row tdb_window_functions[], tdb_move_functions[];
+    tdb_text_functions[], tdb_order_functions[], tdb_group_functions[], tdb_window_functions[],
+    tdb_move_functions[], tdb_statement_functions[];
 
 /* function.c: if *name is an alias, it becomes the function's own name. */
 tdb_status tdb_function_find(const char **name, tdb_function_row *row);
@@ -87,9 +84,11 @@ tdb_expr *tdb_param_fill(tdb_invocation *call, int index,
 tdb_expr *tdb_param_optional(tdb_invocation *call, int index); /* NULL for None */
 int64_t tdb_param_int(tdb_invocation *call, int index);
 double tdb_param_real(tdb_invocation *call, int index);
+double tdb_param_tolerance(tdb_invocation *call, int index); /* 0 for None */
 bool tdb_param_bool(tdb_invocation *call, int index);
 const char *tdb_param_text(tdb_invocation *call, int index);
-tdb_dtype tdb_param_dtype(tdb_invocation *call, int index); /* TDB_AUTO for None */
+const char *tdb_param_optional_text(tdb_invocation *call, int index); /* NULL for None */
+tdb_dtype tdb_param_dtype(tdb_invocation *call, int index);           /* TDB_AUTO for None */
 
 /* A list of tensors, in the arena. */
 tdb_expr **tdb_param_exprs(tdb_invocation *call, int index, int *count);

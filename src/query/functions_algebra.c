@@ -65,11 +65,6 @@ static int64_t components_of(tdb_invocation *call, const tdb_expr *x)
     return tdb_expr_rank(x) ? tdb_min(x->shape[0], tdb_cells(x->rank - 1, x->shape + 1)) : 0;
 }
 
-static double tolerance_of(tdb_invocation *call, int index)
-{
-    return tdb_param_given(call, index) ? tdb_param_real(call, index) : 0;
-}
-
 static int three_unless(tdb_status status, const tdb_invocation *call, tdb_expr **results)
 {
     if (status)
@@ -80,15 +75,15 @@ static int three_unless(tdb_status status, const tdb_invocation *call, tdb_expr 
 static int svd(tdb_invocation *call, tdb_expr **results)
 {
     tdb_expr *x = tdb_param_expr(call, 0);
-    return three_unless(tdb_svd(x, components_of(call, x), tolerance_of(call, 2), results), call,
-                        results);
+    return three_unless(tdb_svd(x, components_of(call, x), tdb_param_tolerance(call, 2), results),
+                        call, results);
 }
 
 static int pca(tdb_invocation *call, tdb_expr **results)
 {
     tdb_expr *x = tdb_param_expr(call, 0);
-    const tdb_status status =
-        tdb_pca(x, components_of(call, x), tdb_param_bool(call, 2), tolerance_of(call, 3), results);
+    const tdb_status status = tdb_pca(x, components_of(call, x), tdb_param_bool(call, 2),
+                                      tdb_param_tolerance(call, 3), results);
     return three_unless(status, call, results);
 }
 

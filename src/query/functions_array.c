@@ -38,7 +38,7 @@ static tdb_expr *tensordot(tdb_invocation *call)
 {
     const tdb_arg *given = &call->args[2];
     tdb_axis_list axes[2];
-    if (given->kind == TDB_ARG_LIST && given->count == 2) {
+    if (tdb_value_is_sequence(given) && given->count == 2) {
         for (int side = 0; side < 2; side++)
             axes[side] = tdb_part_axes(call, 2, &given->items[side], &call->args[side]);
     } else {
@@ -59,7 +59,7 @@ static tdb_expr *tensordot(tdb_invocation *call)
 static tdb_expr *einsum(tdb_invocation *call)
 {
     const char *subscripts = tdb_param_text(call, 0);
-    if (!tdb_value_has_form(&call->args[1], TDB_FORM_ARGUMENTS))
+    if (!call->gathered_several)
         return tdb_einsum(subscripts, 1, (tdb_expr *[]){tdb_param_expr(call, 1)});
     int count;
     tdb_expr **operands = tdb_param_exprs(call, 1, &count);

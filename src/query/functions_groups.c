@@ -15,7 +15,7 @@ static bool is_several(const tdb_arg *by, tdb_expr *x)
 {
     bool several = tdb_value_is_sequence(by) && by->count, fits = false;
     for (size_t i = 0; several && i < by->count; i++)
-        several = is_labels(&by->items[i], tdb_value_has_form(by, TDB_FORM_TUPLE));
+        several = is_labels(&by->items[i], by->kind == TDB_ARG_TUPLE);
     for (int axis = 0; several && axis < tdb_expr_rank(x); axis++)
         fits |= x->shape[axis] == (int64_t)by->count;
     return several &&
@@ -25,36 +25,22 @@ static bool is_several(const tdb_arg *by, tdb_expr *x)
 typedef struct by_list {
     int count;
     tdb_group_by items[TDB_MAX_RANK];
-    int axes[TDB_MAX_RANK][TDB_MAX_RANK];
 } by_list;
 
-/* The axes of a raster may be given by the first of them. */
-static void add_by(tdb_invocation *call, by_list *list, const char *name, const tdb_arg *value,
+static void add_by(tdb_invocation *call, by_list *list, const char *dim, const tdb_arg *value,
                    const tdb_axis_list *axes)
 {
-    tdb_expr *x = tdb_param_expr(call, 0);
     if (list->count == TDB_MAX_RANK) {
         tdb_invocation_note(call, 1,
                             tdb_fail(TDB_ELIMIT, "there are over %d sets of labels", TDB_MAX_RANK));
         return;
     }
-    int *own = list->axes[list->count];
     tdb_group_by *by = &list->items[list->count++];
-    if (value->kind != TDB_ARG_TEXT)
-        *by = (tdb_group_by){tdb_value_expr(call->txn, value, TDB_AUTO), name};
+    *by = (tdb_group_by){.dim = dim, .count = axes->count, .axes = tdb_axes_or_null(axes)};
+    if (value->kind == TDB_ARG_TEXT)
+        by->name = value->text;
     else
-        *by = name ? (tdb_group_by){tdb_coord(x, value->text), name}
-                   : (tdb_group_by){.name = value->text};
-    const int rank = by->labels ? tdb_expr_rank(by->labels) : 1;
-    if (!axes->given || (by->labels && tdb_failed(by->labels)))
-        return;
-    if (axes->count != 1 && axes->count != rank)
-        tdb_invocation_note(
-            call, 2, tdb_fail(TDB_ESHAPE, "the labels have %d axes, not %d", rank, axes->count));
-    for (int i = 0; i < rank; i++)
-        own[i] = axes->count == 1 ? (int)tdb_min(axes->items[0] + (int64_t)i, INT32_MAX)
-                                  : axes->items[i];
-    by->axes = own;
+        by->labels = tdb_value_expr(call->txn, value, TDB_AUTO);
 }
 
 static tdb_expr *groupby(tdb_invocation *call)
@@ -62,11 +48,11 @@ static tdb_expr *groupby(tdb_invocation *call)
     tdb_expr *x = tdb_param_expr(call, 0);
     const tdb_arg *by = &call->args[1], *named = &call->args[3];
     const tdb_axis_list axes = tdb_param_axes(call, 2);
-    const bool several = tdb_value_has_form(by, TDB_FORM_DICT) || is_several(by, x);
+    const bool several = by->kind == TDB_ARG_DICT || is_several(by, x);
     by_list list = {0};
     for (size_t i = 0; i < (several ? by->count : tdb_param_given(call, 1)); i++)
-        add_by(call, &list, several ? by->items[i].keyword : NULL, several ? &by->items[i] : by,
-               &axes);
+        add_by(call, &list, by->kind == TDB_ARG_DICT ? by->items[i].keyword : NULL,
+               several ? &by->items[i] : by, &axes);
     for (size_t i = 0; i < named->count; i++)
         add_by(call, &list, named->items[i].keyword, &named->items[i], &axes);
     if (!list.count)
@@ -80,7 +66,7 @@ static tdb_expr *resample(tdb_invocation *call)
     if (list.count != 1 || list.values[0]->kind != TDB_ARG_TEXT)
         return TDB_REFUSE(call->txn, TDB_ETYPE,
                           "resample takes one frequency in quotes, as in resample(time=\"MS\")");
-    return tdb_resample(tdb_param_expr(call, 0), list.axes[0], list.values[0]->text);
+    return tdb_resample_axis(tdb_param_expr(call, 0), list.axes[0], list.values[0]->text);
 }
 
 static tdb_boundary boundary_of(tdb_invocation *call, int index)
@@ -100,11 +86,9 @@ static tdb_boundary boundary_of(tdb_invocation *call, int index)
 static tdb_expr *coarsen(tdb_invocation *call)
 {
     const tdb_per_axis list = tdb_param_per_axis(call, 1, 2, 4);
-    int64_t lengths[TDB_MAX_RANK];
-    for (int i = 0; i < list.count; i++)
-        tdb_invocation_note(call, 1, tdb_value_int(list.values[i], &lengths[i]));
-    return tdb_coarsen(tdb_param_expr(call, 0), list.count, list.axes, lengths,
-                       boundary_of(call, 3));
+    tdb_window_side sides[TDB_MAX_RANK];
+    tdb_read_sides(call, &list, sides);
+    return tdb_coarsen(tdb_param_expr(call, 0), list.count, sides, boundary_of(call, 3));
 }
 
 static tdb_expr *bincount(tdb_invocation *call)

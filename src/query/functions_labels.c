@@ -7,12 +7,11 @@ static const tdb_arg *by_dimension(tdb_invocation *call, int dict, int keywords)
 {
     const tdb_arg *given = &call->args[tdb_param_given(call, dict) ? dict : keywords];
     tdb_status status = TDB_OK;
-    if (!tdb_value_has_form(given, TDB_FORM_DICT) ||
-        (tdb_param_given(call, dict) && call->args[keywords].count))
+    if (given->kind != TDB_ARG_DICT || (tdb_param_given(call, dict) && call->args[keywords].count))
         status = tdb_fail(TDB_ETYPE, "name the dimensions either as in time=..., or in one dict");
     else if (given->count > TDB_MAX_RANK)
         status = tdb_shape_check((int)tdb_min((int64_t)given->count, INT32_MAX), NULL);
-    static const tdb_arg nothing = {TDB_ARG_LIST, .integer = TDB_FORM_DICT};
+    static const tdb_arg nothing = {TDB_ARG_DICT};
     return tdb_invocation_note(call, dict, status) ? given : &nothing;
 }
 
@@ -59,7 +58,10 @@ static tdb_status read_range(tdb_txn *txn, const tdb_arg *parts, tdb_selector *s
 {
     selector->from = parts[0].kind == TDB_ARG_NONE ? NULL : label_of(txn, &parts[0]);
     selector->to = parts[1].kind == TDB_ARG_NONE ? NULL : label_of(txn, &parts[1]);
-    return parts[2].kind == TDB_ARG_NONE ? TDB_OK : tdb_value_int(&parts[2], &selector->step);
+    if (parts[2].kind == TDB_ARG_NONE)
+        return TDB_OK;
+    TDB_TRY(tdb_value_int(&parts[2], &selector->step));
+    return selector->step ? TDB_OK : TDB_FAIL(TDB_EINVAL, "the step of a slice cannot be 0");
 }
 
 static tdb_expr *sel(tdb_invocation *call)
@@ -82,14 +84,13 @@ static tdb_expr *sel(tdb_invocation *call)
 static tdb_status slice(tdb_invocation *call, tdb_arg *result)
 {
     const tdb_arg *given = &call->args[0];
-    const bool several = tdb_value_has_form(given, TDB_FORM_ARGUMENTS);
+    const bool several = call->gathered_several;
     tdb_arg *parts;
     if (several && given->count > 3)
         return TDB_FAIL(TDB_ETYPE, "a slice has at most a start, a stop and a step");
-    TDB_TRY(tdb_value_list(call->arena, TDB_FORM_TUPLE, 3, result, &parts));
+    TDB_TRY(tdb_value_list(call->arena, TDB_ARG_SLICE, 3, result, &parts));
     memcpy(parts + !several, several ? given->items : given,
            (several ? given->count : 1) * sizeof *parts);
-    result->kind = TDB_ARG_SLICE;
     return TDB_OK;
 }
 

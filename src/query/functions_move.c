@@ -36,12 +36,11 @@ static tdb_expr *pad(tdb_invocation *call)
                            .values = tdb_param_optional(call, 3),
                            .stat_length = tdb_param_optional(call, 4),
                            .end_values = tdb_param_optional(call, 5),
-                           .reflect_type =
-                               tdb_param_given(call, 6) ? tdb_param_text(call, 6) : NULL};
+                           .reflect_type = tdb_param_optional_text(call, 6)};
     if (tdb_param_given(call, 1) == (call->args[7].count > 0))
         return TDB_REFUSE(call->txn, TDB_ETYPE,
                           "pad takes either a pad_width, or widths under the names of dimensions");
-    if (tdb_param_given(call, 1) && !tdb_value_has_form(&call->args[1], TDB_FORM_DICT))
+    if (tdb_param_given(call, 1) && call->args[1].kind != TDB_ARG_DICT)
         tdb_invocation_note(call, 1, read_widths(call, x, &padding));
     else
         read_named_widths(call, tdb_param_given(call, 1) ? 1 : 7, &padding);
@@ -61,8 +60,7 @@ static tdb_expr *roll(tdb_invocation *call)
     tdb_expr *x = tdb_param_expr(call, 0), *rolled = x;
     TDB_PASS(x);
     const tdb_arg *given = &call->args[1];
-    if (call->args[3].count || tdb_value_has_form(given, TDB_FORM_DICT) ||
-        !tdb_param_given(call, 1)) {
+    if (call->args[3].count || given->kind == TDB_ARG_DICT || !tdb_param_given(call, 1)) {
         const tdb_per_axis shifts = tdb_param_per_axis(call, 1, 2, 3);
         for (int i = 0; i < shifts.count; i++)
             rolled = tdb_roll(rolled, shifts.axes[i], int_at(call, &shifts, i));
@@ -103,7 +101,14 @@ static tdb_expr *delete_slices(tdb_invocation *call)
 {
     int axis;
     tdb_expr *x = tdb_param_along(call, 2, &axis);
-    return tdb_delete(x, tdb_param_expr(call, 1), axis);
+    if (call->args[1].kind != TDB_ARG_SLICE)
+        return tdb_delete(x, tdb_param_expr(call, 1), axis);
+    tdb_index range;
+    TDB_PASS(x);
+    TDB_BUILD(call->txn, tdb_axis_resolve(x->rank, &axis));
+    TDB_BUILD(call->txn, tdb_value_index(call->txn, &call->args[1], &range));
+    return tdb_delete(x, tdb_select(tdb_positions(call->txn, 1, 0, x->shape[axis]), 1, &range),
+                      axis);
 }
 
 static tdb_expr *tril(tdb_invocation *call)
@@ -125,11 +130,10 @@ static tdb_expr *diff(tdb_invocation *call)
 /* The tensors that a parameter has gathered. */
 static tdb_expr **gathered(tdb_invocation *call, int index, int *count)
 {
-    tdb_arg *given = &call->args[index];
     *count = 0;
     if (!tdb_param_given(call, index))
         return NULL;
-    if (tdb_value_has_form(given, TDB_FORM_ARGUMENTS))
+    if (call->gathered_several)
         return tdb_param_exprs(call, index, count);
     tdb_expr **one = tdb_arena_alloc(call->arena, sizeof(tdb_expr *));
     if (tdb_invocation_note(call, index, one ? TDB_OK : TDB_ENOMEM))

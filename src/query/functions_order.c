@@ -2,18 +2,14 @@
 #include "ops/order/order.h"
 #include "query/function.h"
 
-static const char *optional_text(tdb_invocation *call, int index)
-{
-    return tdb_param_given(call, index) ? tdb_param_text(call, index) : NULL;
-}
-
 /* Every sort is stable, and no operand is overwritten. So NumPy's `kind`, `stable`, `sorted` and
  * `overwrite_input` change nothing. */
 static tdb_expr *in_order(tdb_invocation *call, tdb_expr *(*build)(tdb_expr *, int, bool))
 {
     static const char *const kinds[] = {"stable", "quicksort", "mergesort", "heapsort", NULL};
     int axis;
-    TDB_BUILD(call->txn, tdb_option_find("kind", kinds, optional_text(call, 4), &(int){0}));
+    TDB_BUILD(call->txn,
+              tdb_option_find("kind", kinds, tdb_param_optional_text(call, 4), &(int){0}));
     if (tdb_param_given(call, 5))
         return TDB_REFUSE(
             call->txn, TDB_EINVAL,
@@ -36,7 +32,8 @@ static tdb_expr *rankdata(tdb_invocation *call)
 {
     int axis;
     tdb_expr *x = tdb_param_along(call, 2, &axis);
-    return tdb_rankdata(x, axis, optional_text(call, 1), optional_text(call, 3));
+    return tdb_rankdata(x, axis, tdb_param_optional_text(call, 1),
+                        tdb_param_optional_text(call, 3));
 }
 
 static tdb_expr *median(tdb_invocation *call)
@@ -53,7 +50,7 @@ static tdb_expr *quantile(tdb_invocation *call)
     return tdb_reduce(call->name, tdb_param_expr(call, 0),
                       &(tdb_reduction){axes.count, tdb_axes_or_null(&axes), tdb_param_bool(call, 4),
                                        .q = tdb_param_expr(call, 1),
-                                       .method = optional_text(call, 3)});
+                                       .method = tdb_param_optional_text(call, 3)});
 }
 
 static tdb_expr *searchsorted(tdb_invocation *call)
@@ -61,7 +58,7 @@ static tdb_expr *searchsorted(tdb_invocation *call)
     static const char *const sides[] = {"left", "right", NULL};
     int side;
     tdb_expr *sorted = tdb_param_expr(call, 0);
-    TDB_BUILD(call->txn, tdb_option_find("side", sides, optional_text(call, 2), &side));
+    TDB_BUILD(call->txn, tdb_option_find("side", sides, tdb_param_optional_text(call, 2), &side));
     if (tdb_param_given(call, 3))
         sorted = tdb_take(sorted, tdb_param_expr(call, 3), 0);
     return tdb_searchsorted(sorted, tdb_param_expr(call, 1), side);

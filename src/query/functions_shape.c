@@ -93,9 +93,9 @@ static tdb_expr *tosparse(tdb_invocation *call)
 static tdb_status len(tdb_invocation *call, tdb_arg *result)
 {
     const tdb_arg *x = &call->args[0];
-    if (x->kind != TDB_ARG_LIST && (x->kind != TDB_ARG_EXPR || tdb_expr_rank(x->expr) == 0))
+    if (!tdb_value_is_collection(x) && (x->kind != TDB_ARG_EXPR || tdb_expr_rank(x->expr) == 0))
         return TDB_FAIL(TDB_ETYPE, "only a list or a tensor with axes has a length");
-    *result = tdb_arg_of_int(x->kind == TDB_ARG_LIST ? (int64_t)x->count : x->expr->shape[0]);
+    *result = tdb_arg_of_int(x->kind == TDB_ARG_EXPR ? x->expr->shape[0] : (int64_t)x->count);
     return TDB_OK;
 }
 
@@ -109,7 +109,7 @@ static tdb_status property(tdb_invocation *call, tdb_arg *result)
 static tdb_status broadcast_shapes(tdb_invocation *call, tdb_arg *result)
 {
     const tdb_arg *all = &call->args[0];
-    bool several = tdb_value_has_form(all, TDB_FORM_ARGUMENTS);
+    const bool several = call->gathered_several;
     int rank = 0;
     int64_t shape[TDB_MAX_RANK];
     for (size_t i = 0; i < (several ? all->count : 1); i++) {

@@ -10,13 +10,13 @@ static bool is_centered(tdb_invocation *call, const tdb_per_axis *windows, int i
     const tdb_expr *x = tdb_param_expr(call, 0);
     bool truth = false;
     int axis = windows->axes[index];
-    if (tdb_value_has_form(center, TDB_FORM_DICT))
+    if (center->kind == TDB_ARG_DICT)
         center = !tdb_failed(x) && !tdb_axis_resolve(x->rank, &axis) && x->dims[axis]
                      ? tdb_value_find(center, x->dims[axis])
                      : NULL;
-    else if (center->kind == TDB_ARG_LIST && center->count == (size_t)windows->count)
+    else if (tdb_value_is_sequence(center) && center->count == (size_t)windows->count)
         center = &center->items[index];
-    else if (center->kind == TDB_ARG_LIST)
+    else if (tdb_value_is_sequence(center))
         tdb_invocation_note(call, 4, tdb_fail(TDB_ETYPE, "give one value, or one for each axis"));
     if (center)
         tdb_invocation_note(call, 4, tdb_value_truth(center, &truth));
@@ -26,17 +26,18 @@ static bool is_centered(tdb_invocation *call, const tdb_per_axis *windows, int i
 static tdb_expr *rolling(tdb_invocation *call)
 {
     const tdb_per_axis windows = tdb_param_per_axis(call, 1, 2, 5);
-    const int64_t min_periods = tdb_param_given(call, 3) ? tdb_param_int(call, 3) : -1;
-    int64_t lengths[TDB_MAX_RANK] = {0};
-    bool centered[TDB_MAX_RANK];
+    const int64_t min_periods = tdb_param_given(call, 3) ? tdb_param_int(call, 3) : TDB_OMITTED;
+    tdb_window_side sides[TDB_MAX_RANK];
     if (tdb_param_given(call, 3) && min_periods < 0)
         tdb_invocation_note(call, 3, tdb_fail(TDB_EINVAL, "it cannot be negative"));
-    for (int i = 0; i < windows.count; i++) {
-        tdb_invocation_note(call, 1, tdb_value_int(windows.values[i], &lengths[i]));
-        centered[i] = is_centered(call, &windows, i);
-    }
-    return tdb_rolling(tdb_param_expr(call, 0), windows.count, windows.axes, lengths, centered,
-                       min_periods);
+    tdb_read_sides(call, &windows, sides);
+    const tdb_arg *center = &call->args[4];
+    for (size_t i = 0; center->kind == TDB_ARG_DICT && i < center->count; i++)
+        tdb_invocation_note(
+            call, 4, tdb_expr_axis(tdb_param_expr(call, 0), center->items[i].keyword, &(int){0}));
+    for (int i = 0; i < windows.count; i++)
+        sides[i].centered = is_centered(call, &windows, i);
+    return tdb_rolling(tdb_param_expr(call, 0), windows.count, sides, min_periods);
 }
 
 static tdb_expr *sliding_window_view(tdb_invocation *call)

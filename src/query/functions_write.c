@@ -2,11 +2,6 @@
 #include "expr/text.h"
 #include "query/function.h"
 
-static double tolerance_of(tdb_invocation *call, int index)
-{
-    return tdb_param_given(call, index) ? tdb_param_real(call, index) : 0;
-}
-
 static tdb_status check_chunks(const tdb_length_list *chunks, int rank, const int64_t *shape)
 {
     return !chunks->given || chunks->count == rank
@@ -22,7 +17,8 @@ static tdb_status create(tdb_invocation *call)
     tdb_length_list shape = tdb_param_lengths(call, 1), chunks = tdb_param_lengths(call, 3);
     tdb_dtype dtype = tdb_param_dtype(call, 2);
     tdb_schema schema = {dtype ? dtype : TDB_FLOAT64, shape.count,
-                         .sparse = tdb_param_bool(call, 5), .tolerance = tolerance_of(call, 6)};
+                         .sparse = tdb_param_bool(call, 5),
+                         .tolerance = tdb_param_tolerance(call, 6)};
     tdb_expr *fill = tdb_convert(tdb_param_fill(call, 4, schema.dtype), schema.dtype);
     TDB_TRY(tdb_invocation_status(call));
     TDB_TRY(check_chunks(&chunks, shape.count, shape.items));
@@ -41,7 +37,8 @@ static tdb_status store(tdb_invocation *call)
     const char *name = tdb_param_text(call, 0);
     tdb_expr *x = tdb_param_expr(call, 1);
     const tdb_length_list chunks = tdb_param_lengths(call, 2);
-    const tdb_store_options options = {chunks.given ? chunks.items : NULL, tolerance_of(call, 3)};
+    const tdb_store_options options = {chunks.given ? chunks.items : NULL,
+                                       tdb_param_tolerance(call, 3)};
     TDB_TRY(tdb_invocation_status(call));
     TDB_TRY(tdb_expr_status(x));
     TDB_TRY(check_chunks(&chunks, x->rank, x->shape));

@@ -31,8 +31,8 @@ tdb_expr *tdb_invoke_on_groups(tdb_invocation *call)
         how.ddof = tdb_param_real(call, at);
     if ((at = find(call, "q")) >= 0)
         how.q = tdb_param_expr(call, at);
-    if ((at = find(call, "method")) >= 0 && tdb_param_given(call, at))
-        how.method = tdb_param_text(call, at);
+    if ((at = find(call, "method")) >= 0)
+        how.method = tdb_param_optional_text(call, at);
     return tdb_reduce(call->name, call->args[0].expr, &how);
 }
 
@@ -63,7 +63,7 @@ tdb_per_axis tdb_param_per_axis(tdb_invocation *call, int value, int axis, int k
             refuse(call, value, "give it with an axis or under a dimension's name, not both");
         return by_name(call, keywords);
     }
-    if (tdb_value_has_form(given, TDB_FORM_DICT) && !tdb_param_given(call, axis))
+    if (given->kind == TDB_ARG_DICT && !tdb_param_given(call, axis))
         return by_name(call, value);
     const tdb_axis_list axes = tdb_param_axes(call, axis);
     const bool several = tdb_value_is_sequence(given);
@@ -78,4 +78,12 @@ tdb_per_axis tdb_param_per_axis(tdb_invocation *call, int value, int axis, int k
         list.values[list.count] = several ? &given->items[list.count] : given;
     }
     return list;
+}
+
+void tdb_read_sides(tdb_invocation *call, const tdb_per_axis *lengths, tdb_window_side *sides)
+{
+    for (int i = 0; i < lengths->count; i++) {
+        sides[i] = (tdb_window_side){.axis = lengths->axes[i]};
+        tdb_invocation_note(call, 1, tdb_value_int(lengths->values[i], &sides[i].length));
+    }
 }

@@ -18,3 +18,6 @@ typedef struct tdb_per_axis {
 } tdb_per_axis;
 
 tdb_per_axis tdb_param_per_axis(tdb_invocation *call, int value, int axis, int keywords);
+
+/* Those of the second parameter, as lengths. */
+void tdb_read_sides(tdb_invocation *call, const tdb_per_axis *lengths, tdb_window_side *sides);

@@ -56,13 +56,14 @@ static tdb_status bind(tdb_invocation *call, size_t count, const tdb_arg *args)
     for (int i = 0; list[i].name; i++)
         if ((bound[i] = list[i].gathers_keywords)) {
             tdb_arg *room;
-            TDB_TRY(tdb_value_list(call->arena, TDB_FORM_DICT, count, &call->args[i], &room));
+            TDB_TRY(tdb_value_list(call->arena, TDB_ARG_DICT, count, &call->args[i], &room));
             call->args[i].count = 0;
         }
     for (int i = 0; list[i].name && !bound[i] && used < positional; i++) {
         size_t taken = list[i].gathers ? positional - used : 1;
-        call->args[i] =
-            taken == 1 ? args[used] : tdb_arg_of_list(TDB_FORM_ARGUMENTS, taken, args + used);
+        call->args[i] = taken == 1 ? args[used]
+                                   : (tdb_arg){TDB_ARG_TUPLE, .items = args + used, .count = taken};
+        call->gathered_several |= taken > 1;
         used += taken;
         bound[i] = true;
     }
@@ -84,6 +85,7 @@ tdb_status tdb_invocation_bind(tdb_invocation *call, const char *name, size_t co
 {
     TDB_TRY(tdb_function_find(&name, &call->row));
     call->name = name;
+    call->gathered_several = false;
     call->failure = NULL;
     tdb_status status = bind(call, count, args);
     if (!status)
@@ -127,7 +129,7 @@ static tdb_status build_several(tdb_invocation *call, tdb_arg *result)
     if (!count && call->row.build)
         return build_one(call, result);
     tdb_arg *items;
-    TDB_TRY(tdb_value_list(call->arena, TDB_FORM_TUPLE, (size_t)count, result, &items));
+    TDB_TRY(tdb_value_list(call->arena, TDB_ARG_TUPLE, (size_t)count, result, &items));
     for (int i = 0; i < count; i++) {
         TDB_TRY(tdb_expr_status(results[i]));
         items[i] = tdb_arg_of_expr(results[i]);

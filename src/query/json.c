@@ -5,8 +5,8 @@
 
 static tdb_status write_list(const tdb_arg *list, tdb_style style, tdb_text *out)
 {
-    bool dict = tdb_value_has_form(list, TDB_FORM_DICT);
-    bool tuple = style == TDB_STYLE_TEXT && tdb_value_has_form(list, TDB_FORM_TUPLE);
+    bool dict = list->kind == TDB_ARG_DICT;
+    bool tuple = style == TDB_STYLE_TEXT && list->kind == TDB_ARG_TUPLE;
     tdb_text_format(out, "%c", dict ? '{' : tuple ? '(' : '[');
     for (size_t i = 0; i < list->count; i++) {
         const tdb_arg *item = &list->items[i];
@@ -25,7 +25,9 @@ tdb_status tdb_value_write(const tdb_arg *value, tdb_style style, tdb_text *out)
 {
     switch (value->kind) {
     case TDB_ARG_EXPR: return tdb_print(value->expr, style, tdb_text_collect, out);
-    case TDB_ARG_LIST: return write_list(value, style, out);
+    case TDB_ARG_LIST:
+    case TDB_ARG_TUPLE:
+    case TDB_ARG_DICT: return write_list(value, style, out);
     case TDB_ARG_SLICE: return TDB_FAIL(TDB_ETYPE, "a slice can only select");
     case TDB_ARG_BOOL: tdb_element_write(out, TDB_BOOL, &(bool){value->integer != 0}, style); break;
     case TDB_ARG_INT: tdb_element_write(out, TDB_INT64, &value->integer, style); break;
@@ -65,12 +67,12 @@ static tdb_status of_node(tdb_txn *txn, tdb_arena *arena, const tdb_json *json, 
             tdb_arena_text(arena, json_string_value(node), json_string_length(node)));
         return value->text ? TDB_OK : TDB_ENOMEM;
     case JSON_ARRAY:
-        TDB_TRY(tdb_value_list(arena, TDB_FORM_BRACKETS, json_array_size(node), value, &item));
+        TDB_TRY(tdb_value_list(arena, TDB_ARG_LIST, json_array_size(node), value, &item));
         for (size_t i = 0; i < value->count; i++)
             TDB_TRY(of_node(txn, arena, json, json_array_get(node, i), &item[i]));
         return TDB_OK;
     case JSON_OBJECT:
-        TDB_TRY(tdb_value_list(arena, TDB_FORM_DICT, json_object_size(node), value, &item));
+        TDB_TRY(tdb_value_list(arena, TDB_ARG_DICT, json_object_size(node), value, &item));
         for (void *at = json_object_iter(node); at; at = json_object_iter_next(node, at), item++) {
             const char *key = json_object_iter_key(at);
             TDB_TRY(of_node(txn, arena, json, json_object_iter_value(at), item));

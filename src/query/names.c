@@ -62,7 +62,7 @@ tdb_status tdb_eval_name(tdb_interpreter *in, const tdb_syntax *node, tdb_arg *v
 static tdb_status coordinates_of(tdb_arena *arena, tdb_expr *x, tdb_arg *dict)
 {
     tdb_arg *items;
-    TDB_TRY(tdb_value_list(arena, TDB_FORM_DICT, (size_t)x->rank, dict, &items));
+    TDB_TRY(tdb_value_list(arena, TDB_ARG_DICT, (size_t)x->rank, dict, &items));
     dict->count = 0;
     for (int axis = 0; axis < x->rank; axis++) {
         tdb_expr *labels;
@@ -81,7 +81,7 @@ tdb_status tdb_value_property(tdb_arena *arena, tdb_expr *x, const char *name, t
     if (!strcmp(name, "coords"))
         return coordinates_of(arena, x, value);
     if (!strcmp(name, "dims")) {
-        TDB_TRY(tdb_value_list(arena, TDB_FORM_TUPLE, (size_t)x->rank, value, &items));
+        TDB_TRY(tdb_value_list(arena, TDB_ARG_TUPLE, (size_t)x->rank, value, &items));
         for (int axis = 0; axis < x->rank; axis++)
             items[axis] = x->dims[axis] ? tdb_arg_of_text(x->dims[axis]) : items[axis];
     } else if (!strcmp(name, "size")) {

@@ -7,8 +7,8 @@ static tdb_status are_equal(tdb_txn *txn, tdb_arena *arena, const tdb_arg *a, co
 static tdb_status items_are_equal(tdb_txn *txn, tdb_arena *arena, const tdb_arg *a,
                                   const tdb_arg *b, bool *equal)
 {
-    const bool dict = tdb_value_has_form(a, TDB_FORM_DICT);
-    *equal = a->count == b->count && dict == tdb_value_has_form(b, TDB_FORM_DICT);
+    const bool dict = a->kind == TDB_ARG_DICT;
+    *equal = a->count == b->count && dict == (b->kind == TDB_ARG_DICT);
     for (size_t i = 0; *equal && i < a->count; i++) {
         const tdb_arg *other = dict ? tdb_value_find(b, a->items[i].keyword) : &b->items[i];
         if ((*equal = other))
@@ -34,7 +34,8 @@ static tdb_status are_equal(tdb_txn *txn, tdb_arena *arena, const tdb_arg *a, co
         TDB_TRY(tdb_value_operate(txn, arena, "==", a, b, &result));
         return tdb_value_truth(&result, equal);
     }
-    if (a->kind == TDB_ARG_LIST && b->kind == TDB_ARG_LIST)
+    if ((tdb_value_is_collection(a) && tdb_value_is_collection(b)) ||
+        (a->kind == TDB_ARG_SLICE && b->kind == TDB_ARG_SLICE))
         return items_are_equal(txn, arena, a, b, equal);
     *equal = a->kind == b->kind && (a->kind != TDB_ARG_TEXT || texts_are_equal(a->text, b->text));
     return TDB_OK;
@@ -43,7 +44,7 @@ static tdb_status are_equal(tdb_txn *txn, tdb_arena *arena, const tdb_arg *a, co
 static tdb_status join_lists(tdb_arena *arena, const tdb_arg *a, const tdb_arg *b, tdb_arg *result)
 {
     tdb_arg *items;
-    TDB_TRY(tdb_value_list(arena, (tdb_list_form)a->integer, a->count + b->count, result, &items));
+    TDB_TRY(tdb_value_list(arena, a->kind, a->count + b->count, result, &items));
     for (size_t i = 0; i < result->count; i++)
         items[i] = i < a->count ? a->items[i] : b->items[i - a->count];
     return TDB_OK;

@@ -45,6 +45,11 @@ double tdb_param_real(tdb_invocation *call, int index)
     return tdb_invocation_note(call, index, tdb_value_real(&call->args[index], &value)) ? value : 0;
 }
 
+double tdb_param_tolerance(tdb_invocation *call, int index)
+{
+    return tdb_param_given(call, index) ? tdb_param_real(call, index) : 0;
+}
+
 bool tdb_param_bool(tdb_invocation *call, int index)
 {
     return tdb_param_given(call, index) && tdb_param_int(call, index) != 0;
@@ -59,6 +64,11 @@ const char *tdb_param_text(tdb_invocation *call, int index)
         call, index,
         tdb_fail(TDB_ETYPE, "expected a string in quotes, not %s", tdb_value_kind(value)));
     return "";
+}
+
+const char *tdb_param_optional_text(tdb_invocation *call, int index)
+{
+    return tdb_param_given(call, index) ? tdb_param_text(call, index) : NULL;
 }
 
 tdb_dtype tdb_param_dtype(tdb_invocation *call, int index)
@@ -106,7 +116,7 @@ tdb_length_list tdb_param_lengths(tdb_invocation *call, int index)
 /* A list of tensors has the dimensions of its first. */
 static int axis_of(tdb_invocation *call, int index, const tdb_arg *value, const tdb_arg *tensor)
 {
-    if (tensor->kind == TDB_ARG_LIST && tensor->count)
+    if (tdb_value_is_sequence(tensor) && tensor->count)
         tensor = tensor->items;
     if (value->kind != TDB_ARG_TEXT || tensor->kind != TDB_ARG_EXPR)
         return (int)tdb_max(tdb_min(int_of(call, index, value), INT32_MAX), -INT32_MAX);

@@ -155,6 +155,8 @@ static tdb_status call_for_tensor(tdb_invocation *call, const char *function, si
                                   const tdb_arg *args, tdb_arg *result)
 {
     TDB_TRY(tdb_txn_status(call->txn));
+    for (size_t i = 0; i < count; i++)
+        TDB_TRY(tdb_value_check(&args[i]));
     TDB_TRY(tdb_invocation_bind(call, function, count, args));
     return call->row.build || call->row.several
                ? tdb_invocation_run(call, result)
@@ -169,7 +171,7 @@ tdb_expr *tdb_call(tdb_txn *txn, const char *function, size_t count, const tdb_a
     tdb_invocation call = {txn, &arena};
     tdb_arg result;
     tdb_status status = call_for_tensor(&call, function, count, args, &result);
-    if (!status && result.kind == TDB_ARG_LIST)
+    if (!status && result.kind == TDB_ARG_TUPLE)
         status = tdb_fail(TDB_ETYPE, "%s gives a tuple of tensors; use tdb_call_many()", function);
     tdb_arena_free(&arena);
     return status ? tdb_expr_error(txn, status) : result.expr;
@@ -184,7 +186,7 @@ tdb_status tdb_call_many(tdb_txn *txn, const char *function, size_t count, const
     *results = (tdb_results){0};
     const tdb_status status = call_for_tensor(&call, function, count, args, &result);
     if (!status) {
-        results->tuple = result.kind == TDB_ARG_LIST;
+        results->tuple = result.kind == TDB_ARG_TUPLE;
         results->count = results->tuple ? result.count : 1;
         for (size_t i = 0; i < results->count; i++)
             results->items[i] = results->tuple ? result.items[i].expr : result.expr;

@@ -49,8 +49,8 @@ static tdb_status assigned_value(tdb_interpreter *in, const tdb_syntax *node, td
 static tdb_status set_dims(tdb_interpreter *in, const tdb_syntax *target, const tdb_arg *value)
 {
     const char *dims[TDB_MAX_RANK];
-    const tdb_arg *items = value->kind == TDB_ARG_LIST ? value->items : value;
-    size_t count = value->kind == TDB_ARG_LIST ? value->count : 1;
+    const tdb_arg *items = tdb_value_is_sequence(value) ? value->items : value;
+    size_t count = tdb_value_is_sequence(value) ? value->count : 1;
     if (strcmp(target->text, "dims") != 0 || !tdb_syntax_is_name(target->first))
         return TDB_FAIL(TDB_ESYNTAX, "only a stored tensor's dims and attrs[\"key\"] can be set");
     for (size_t i = 0; i < count; i++) {
@@ -120,7 +120,7 @@ static tdb_status assign(tdb_interpreter *in, const tdb_syntax *node)
         return assign_cells(in, target, &value);
     tdb_expr *x = tdb_value_expr(in->txn, &value, TDB_AUTO);
     const tdb_status status = tdb_blame(in, node->last, tdb_expr_status(x));
-    if (status == TDB_ESHAPE && tdb_value_has_form(&value, TDB_FORM_TUPLE))
+    if (status == TDB_ESHAPE && value.kind == TDB_ARG_TUPLE)
         return tdb_error_suffix(status, "; give each of the %zu values a name, as in a, b = ...",
                                 value.count);
     TDB_TRY(status);
@@ -145,7 +145,7 @@ static tdb_status assertion(tdb_interpreter *in, const tdb_syntax *node)
     tdb_arg value;
     bool holds;
     TDB_TRY(tdb_eval(in, node->first, &value));
-    if (value.kind == TDB_ARG_LIST || value.kind == TDB_ARG_TEXT)
+    if (tdb_value_is_collection(&value) || value.kind == TDB_ARG_TEXT)
         return TDB_FAIL(TDB_ETYPE,
                         "asserting %s checks nothing; write assert condition, \"message\"",
                         tdb_value_kind(&value));

@@ -41,7 +41,7 @@ tdb_status tdb_value_index(tdb_txn *txn, const tdb_arg *value, tdb_index *index)
     }
     bool is_array = value->kind == TDB_ARG_EXPR
                         ? value->expr->rank || value->expr->dtype == TDB_BOOL
-                        : value->kind == TDB_ARG_LIST || value->kind == TDB_ARG_BOOL;
+                        : tdb_value_is_collection(value) || value->kind == TDB_ARG_BOOL;
     if (is_array) {
         index->kind = TDB_INDEX_ARRAY;
         return tdb_expr_status(index->array = tdb_value_expr(txn, value, TDB_AUTO));
@@ -61,7 +61,7 @@ static tdb_status make_indices(tdb_arena *arena, size_t wanted, tdb_index **indi
 tdb_status tdb_value_indices(tdb_txn *txn, tdb_arena *arena, const tdb_arg *value,
                              tdb_index **indices, int *count)
 {
-    bool tuple = tdb_value_has_form(value, TDB_FORM_TUPLE);
+    bool tuple = value->kind == TDB_ARG_TUPLE;
     TDB_TRY(make_indices(arena, tuple ? value->count : 1, indices, count));
     for (int i = 0; i < *count; i++)
         TDB_TRY(tdb_value_index(txn, tuple ? &value->items[i] : value, &(*indices)[i]));
@@ -148,8 +148,7 @@ static tdb_status select_from_list(tdb_interpreter *in, const tdb_arg *list, int
     tdb_axis_map map = taken->kind == TDB_NODE_VIEW ? taken->map[0] : (tdb_axis_map){0, 0, 1};
     tdb_arg *items = value;
     if (taken->rank)
-        TDB_TRY(tdb_value_list(&in->arena, (tdb_list_form)list->integer, (size_t)taken->shape[0],
-                               value, &items));
+        TDB_TRY(tdb_value_list(&in->arena, list->kind, (size_t)taken->shape[0], value, &items));
     for (int64_t i = 0; i < tdb_expr_cells(taken); i++)
         items[i] = list->items[map.start + i * map.step];
     return TDB_OK;
@@ -163,10 +162,10 @@ tdb_status tdb_eval_subscript(tdb_interpreter *in, const tdb_syntax *node, tdb_a
     if (node->first->kind == TDB_SYNTAX_ATTRIBUTE && !strcmp(node->first->text, "coords"))
         return select_coordinate(in, node, value);
     TDB_TRY(tdb_eval(in, node->first, &object));
-    if (tdb_value_has_form(&object, TDB_FORM_DICT))
+    if (object.kind == TDB_ARG_DICT)
         return select_from_dict(in, node, &object, value);
     TDB_TRY(tdb_eval_indices(in, node->last, &indices, &count));
-    if (object.kind == TDB_ARG_LIST)
+    if (tdb_value_is_sequence(&object))
         return select_from_list(in, &object, count, indices, value);
     *value =
         tdb_arg_of_expr(tdb_select(tdb_value_expr(in->txn, &object, TDB_AUTO), count, indices));

@@ -6,25 +6,43 @@ const char *tdb_value_kind(const tdb_arg *value)
     static const char *const kinds[] = {
         [TDB_ARG_NONE] = "None",     [TDB_ARG_BOOL] = "a bool",   [TDB_ARG_INT] = "an integer",
         [TDB_ARG_FLOAT] = "a float", [TDB_ARG_TEXT] = "a string", [TDB_ARG_EXPR] = "a tensor",
-        [TDB_ARG_LIST] = "a list",   [TDB_ARG_SLICE] = "a slice"};
-    if (tdb_value_has_form(value, TDB_FORM_DICT))
-        return "a dict";
+        [TDB_ARG_LIST] = "a list",   [TDB_ARG_SLICE] = "a slice", [TDB_ARG_TUPLE] = "a tuple",
+        [TDB_ARG_DICT] = "a dict"};
     return (size_t)value->kind < TDB_COUNT_OF(kinds) ? kinds[value->kind]
                                                      : "an unknown kind of value";
 }
 
-tdb_status tdb_value_list(tdb_arena *arena, tdb_list_form form, size_t count, tdb_arg *list,
+tdb_status tdb_value_check(const tdb_arg *value)
+{
+    if (value->kind == TDB_ARG_EXPR && !value->expr)
+        return tdb_expr_status(NULL);
+    if (value->kind == TDB_ARG_TEXT && !value->text)
+        return TDB_FAIL(TDB_EINVAL, "the text of an argument is NULL");
+    if (value->kind == TDB_ARG_SLICE && value->count != 3)
+        return TDB_FAIL(TDB_EINVAL, "a slice has a start, a stop and a step, not %zu items",
+                        value->count);
+    if (value->kind != TDB_ARG_SLICE && !tdb_value_is_collection(value))
+        return TDB_OK;
+    for (size_t i = 0; i < value->count; i++) {
+        if (value->kind == TDB_ARG_DICT && !value->items[i].keyword)
+            return TDB_FAIL(TDB_EINVAL, "each item of a dict needs a keyword");
+        TDB_TRY(tdb_value_check(&value->items[i]));
+    }
+    return TDB_OK;
+}
+
+tdb_status tdb_value_list(tdb_arena *arena, tdb_arg_kind kind, size_t count, tdb_arg *list,
                           tdb_arg **items)
 {
     *items = tdb_arena_zero(arena, count * sizeof **items);
-    *list = tdb_arg_of_list(form, count, *items);
+    *list = (tdb_arg){kind, .items = *items, .count = count};
     return *items ? TDB_OK : TDB_ENOMEM;
 }
 
 tdb_status tdb_value_of_shape(tdb_arena *arena, int rank, const int64_t *shape, tdb_arg *list)
 {
     tdb_arg *items;
-    TDB_TRY(tdb_value_list(arena, TDB_FORM_TUPLE, (size_t)rank, list, &items));
+    TDB_TRY(tdb_value_list(arena, TDB_ARG_TUPLE, (size_t)rank, list, &items));
     for (int axis = 0; axis < rank; axis++)
         items[axis] = tdb_arg_of_int(shape[axis]);
     return TDB_OK;
@@ -69,7 +87,7 @@ tdb_status tdb_value_unpack(tdb_arena *arena, const tdb_arg *value, size_t count
     if (!has_rows)
         return TDB_OK;
     tdb_arg list, *rows;
-    TDB_TRY(tdb_value_list(arena, TDB_FORM_TUPLE, count, &list, &rows));
+    TDB_TRY(tdb_value_list(arena, TDB_ARG_TUPLE, count, &list, &rows));
     tdb_expr *whole = tdb_fix(value->expr);
     for (size_t i = 0; i < count; i++) {
         rows[i] = tdb_arg_of_expr(tdb_select(whole, 1, &(tdb_index){TDB_INDEX_AT, (int64_t)i}));
@@ -119,7 +137,9 @@ tdb_status tdb_value_truth(const tdb_arg *value, bool *truth)
     case TDB_ARG_EXPR: return single(value->expr, TDB_BOOL, truth);
     case TDB_ARG_FLOAT: *truth = value->real != 0; break;
     case TDB_ARG_TEXT: *truth = *value->text; break;
-    case TDB_ARG_LIST: *truth = value->count; break;
+    case TDB_ARG_LIST:
+    case TDB_ARG_TUPLE:
+    case TDB_ARG_DICT: *truth = value->count; break;
     default: *truth = value->kind != TDB_ARG_NONE && value->integer;
     }
     return TDB_OK;

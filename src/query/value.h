@@ -30,28 +30,16 @@ static inline tdb_arg tdb_arg_of_text(const char *text)
     return (tdb_arg){TDB_ARG_TEXT, .text = text};
 }
 
-/* What a list was written as, which it keeps in `integer`. */
-typedef enum tdb_list_form {
-    TDB_FORM_TUPLE,
-    TDB_FORM_BRACKETS,
-    TDB_FORM_DICT,     /* its items have keywords */
-    TDB_FORM_ARGUMENTS /* several that a `*name` parameter has gathered */
-} tdb_list_form;
-
-static inline tdb_arg tdb_arg_of_list(tdb_list_form form, size_t count, const tdb_arg *items)
-{
-    return (tdb_arg){TDB_ARG_LIST, .integer = form, .items = items, .count = count};
-}
-
-static inline bool tdb_value_has_form(const tdb_arg *value, tdb_list_form form)
-{
-    return value->kind == TDB_ARG_LIST && value->integer == form;
-}
-
-/* Whether it is a list of any form but a dict. */
+/* A list or a tuple. */
 static inline bool tdb_value_is_sequence(const tdb_arg *value)
 {
-    return value->kind == TDB_ARG_LIST && value->integer != TDB_FORM_DICT;
+    return value->kind == TDB_ARG_LIST || value->kind == TDB_ARG_TUPLE;
+}
+
+/* Either of those, or a dict. */
+static inline bool tdb_value_is_collection(const tdb_arg *value)
+{
+    return tdb_value_is_sequence(value) || value->kind == TDB_ARG_DICT;
 }
 
 /* value.c */
@@ -59,8 +47,11 @@ static inline bool tdb_value_is_sequence(const tdb_arg *value)
 /* "a list", "a tensor": for messages. */
 const char *tdb_value_kind(const tdb_arg *value);
 
-/* A list of `count` items, all None. */
-tdb_status tdb_value_list(tdb_arena *arena, tdb_list_form form, size_t count, tdb_arg *list,
+/* For a value from outside the library: whether it has what its kind says. */
+tdb_status tdb_value_check(const tdb_arg *value);
+
+/* A value of any kind that has items, with `count` that are all None. */
+tdb_status tdb_value_list(tdb_arena *arena, tdb_arg_kind kind, size_t count, tdb_arg *list,
                           tdb_arg **items);
 tdb_status tdb_value_of_shape(tdb_arena *arena, int rank, const int64_t *shape, tdb_arg *list);
 

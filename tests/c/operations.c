@@ -23,14 +23,14 @@ Test(operations, a_rolling_mean_has_nan_where_its_window_is_short)
 {
     tdb_txn *txn = begin(TDB_READ);
     tdb_expr *x = tdb_query(txn, "array([0, 2, 7, 3])");
-    const int axes[] = {0};
-    const int64_t lengths[] = {3};
-    tdb_expr *means = tdb_reduce("mean", tdb_rolling(x, 1, axes, lengths, NULL, -1), NULL);
+    tdb_window_side three = {.length = 3};
+    tdb_expr *means = tdb_reduce("mean", tdb_rolling(x, 1, &three, TDB_OMITTED), NULL);
     means = tdb_where(tdb_unary("isnan", means), tdb_int(txn, -1), means);
     ASSERT_READS(tdb_convert(means, TDB_INT64), -1, -1, 3, 4);
-    tdb_expr *centered = tdb_rolling(x, 1, axes, lengths, (bool[]){true}, 1);
+    three.centered = true;
+    tdb_expr *centered = tdb_rolling(x, 1, &three, 1);
     ASSERT_READS(tdb_convert(tdb_reduce("median", centered, NULL), TDB_INT64), 1, 2, 3, 5);
-    MUST_FAIL(tdb_expr_status(tdb_rolling(x, 0, NULL, NULL, NULL, 1)), TDB_EINVAL);
+    MUST_FAIL(tdb_expr_status(tdb_rolling(x, 0, NULL, 1)), TDB_EINVAL);
     tdb_abort(txn);
 }
 
@@ -57,7 +57,7 @@ Test(operations, labels)
     ASSERT_READS(tdb_isel(a, 1, (const char *[]){"y"}, &(tdb_index){TDB_INDEX_AT, -1}), 3, 4);
     tdb_expr *flipped = tdb_fix(tdb_flip(a, 0, NULL));
     tdb_label_state state;
-    MUST(tdb_expr_labels(tdb_binary("+", a, tdb_flip(a, 0, NULL)), 1, &state));
+    MUST(tdb_expr_label_state(tdb_binary("+", a, tdb_flip(a, 0, NULL)), 1, &state));
     cr_assert_eq(state, TDB_LABELS_LOST);
     MUST_FAIL(tdb_store("b", flipped, NULL), TDB_ESHAPE);
     MUST(tdb_exec(txn, "append(x, 5)"));

@@ -92,8 +92,10 @@ Test(planning, several_results_are_read_in_one_pass)
     tdb_txn *txn = begin(TDB_READ);
     tdb_expr *values[] = {tdb_query(txn, "sum(a, axis=(1, 2))"), tdb_query(txn, "2 * a"),
                           tdb_query(txn, "min(a, axis=0)")};
-    void *outs[] = {sums, doubled, least};
-    MUST(tdb_read_many(3, values, outs, (size_t[]){sizeof sums, sizeof doubled, sizeof least}));
+    const tdb_buffer outs[] = {{TDB_FLOAT64, sums, 32},
+                               {TDB_FLOAT64, doubled, CELLS},
+                               {TDB_FLOAT64, least, sizeof least / sizeof *least}};
+    MUST(tdb_read_many(3, values, outs));
     cr_assert_eq(scans(txn), 1);
     for (int i = 0; i < CELLS; i++) {
         sums[i / (128 * 128)] -= i % 1000;
@@ -101,10 +103,10 @@ Test(planning, several_results_are_read_in_one_pass)
     }
     cr_assert_arr_eq(sums, (double[32]){0}, sizeof sums);
 
-    MUST_FAIL(tdb_read_many(2, values, outs, (size_t[]){sizeof sums, 8}), TDB_ESHAPE);
+    MUST_FAIL(tdb_read_many(2, values, (tdb_buffer[]){outs[0], outs[0]}), TDB_ESHAPE);
     tdb_txn *other = begin(TDB_READ);
     values[1] = tdb_ref(other, "a");
-    MUST_FAIL(tdb_read_many(2, values, outs, (size_t[]){sizeof sums, sizeof doubled}), TDB_EMISUSE);
+    MUST_FAIL(tdb_read_many(2, values, outs), TDB_EMISUSE);
     tdb_abort(other);
     tdb_abort(txn);
 }

@@ -49,7 +49,8 @@ Test(text, codes_never_pass_for_elements)
     const int64_t first = 0, two = 2;
     MUST_FAIL(tdb_read(x, cells, sizeof cells), TDB_ETYPE);
     MUST_FAIL(tdb_read_strided(x, cells, &(int64_t){4}), TDB_ETYPE);
-    MUST_FAIL(tdb_read_many(2, (tdb_expr *[]){x, x}, (void *[]){cells, cells}, (size_t[]){8, 8}),
+    MUST_FAIL(tdb_read_many(2, (tdb_expr *[]){x, x},
+                            (tdb_buffer[]){{TDB_INT32, cells, 2}, {TDB_STR, cells, 2}}),
               TDB_ETYPE);
     MUST_FAIL(tdb_cursor_blocks(x, TDB_ORDER_ANY, &cursor), TDB_ETYPE);
     MUST_FAIL(tdb_cursor_entries(x, &cursor), TDB_ETYPE);

@@ -15,6 +15,7 @@ import tensordb
         ("einsum", lambda subscripts, *operands, optimize=True: None),
         ("softmax", lambda x, axis=-1: None),
         ("add", lambda x, y: None),
+        ("meshgrid", lambda *vectors, copy=True, sparse=False, indexing="xy": None),
     ],
 )
 def test_functions_show_their_signatures(name, like):

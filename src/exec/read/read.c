@@ -41,12 +41,18 @@ tdb_status tdb_read(tdb_expr *x, void *out, size_t size)
     return evaluate(x, &window);
 }
 
-tdb_status tdb_read_as(tdb_expr *x, tdb_dtype dtype, void *out, size_t count)
+static tdb_status check_count(const tdb_expr *x, size_t count)
 {
     TDB_TRY(tdb_check_numbers(x));
     if ((uint64_t)tdb_cells(x->rank, x->shape) != count)
         return TDB_FAIL(TDB_ESHAPE, "the result has shape %s, but the buffer holds %zu elements",
                         tdb_shape_format(x->rank, x->shape).text, count);
+    return TDB_OK;
+}
+
+tdb_status tdb_read_as(tdb_expr *x, tdb_dtype dtype, void *out, size_t count)
+{
+    TDB_TRY(check_count(x, count));
     const size_t mark = tdb_mark(x->txn);
     const tdb_status status = tdb_read(tdb_convert(x, dtype), out, count * tdb_dtype_size(dtype));
     tdb_rewind(x->txn, mark);
@@ -116,19 +122,27 @@ tdb_status tdb_check_results(size_t count, tdb_expr *const *values)
     return TDB_OK;
 }
 
-tdb_status tdb_read_many(size_t count, tdb_expr *const *values, void *const *outs,
-                         const size_t *sizes)
+static tdb_status plan_buffer(tdb_plan *plan, tdb_expr *x, const tdb_buffer *buffer)
+{
+    TDB_TRY(check_count(x, buffer->count));
+    TDB_TRY(tdb_check_numbers(x = tdb_convert(x, buffer->dtype)));
+    return plan_result(plan, x, NULL, buffer->data, buffer->count * tdb_dtype_size(buffer->dtype));
+}
+
+tdb_status tdb_read_many(size_t count, tdb_expr *const *values, const tdb_buffer *buffers)
 {
     if (count < 2)
-        return count ? tdb_read(*values, *outs, *sizes) : TDB_OK;
+        return count ? tdb_read_as(*values, buffers->dtype, buffers->data, buffers->count) : TDB_OK;
     TDB_TRY(tdb_check_results(count, values));
+    const size_t mark = tdb_mark(values[0]->txn);
     tdb_plan plan;
     tdb_status status = tdb_plan_open(&plan, values[0]);
     for (size_t i = 0; i < count && !status; i++)
-        status = plan_result(&plan, values[i], NULL, outs[i], sizes[i]);
+        status = plan_buffer(&plan, values[i], &buffers[i]);
     if (!status)
         status = tdb_plan_prepare(&plan);
     tdb_plan_close(&plan);
+    tdb_rewind(values[0]->txn, mark);
     return status;
 }
 

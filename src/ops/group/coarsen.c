@@ -31,25 +31,25 @@ static tdb_status label_blocks(const tdb_expr *x, int axis, tdb_division *divisi
     return tdb_expr_status(division->labels);
 }
 
-tdb_expr *tdb_coarsen(tdb_expr *x, int count, const int *axes, const int64_t *lengths,
-                      tdb_boundary boundary)
+tdb_expr *tdb_coarsen(tdb_expr *x, int count, const tdb_window_side *sides, tdb_boundary boundary)
 {
     TDB_PASS(x);
     tdb_division divisions[TDB_MAX_RANK];
-    tdb_axes all;
-    if (count < 1)
-        return TDB_REFUSE(x->txn, TDB_EINVAL, "coarsen needs an axis, and a length along it");
+    int axes[TDB_MAX_RANK];
     if ((unsigned)boundary > TDB_BOUNDARY_PAD)
         return TDB_REFUSE(x->txn, TDB_EINVAL, "%d is no boundary of coarsen", (int)boundary);
-    TDB_BUILD(x->txn, tdb_axes_resolve(x->rank, count, axes, &all));
+    TDB_BUILD(x->txn, tdb_side_axes(x, count, sides, axes));
     for (int i = 0; i < count; i++) {
-        const int axis = axes[i] < 0 ? axes[i] + x->rank : axes[i];
-        TDB_BUILD(x->txn, check_block(x, axis, lengths[i], boundary));
+        const int axis = axes[i];
+        const int64_t length = sides[i].length;
+        if (sides[i].centered)
+            return TDB_REFUSE(x->txn, TDB_EINVAL, "a block of coarsen cannot be centered");
+        TDB_BUILD(x->txn, check_block(x, axis, length, boundary));
         if (boundary == TDB_BOUNDARY_TRIM)
-            x = tdb_narrow(x, axis, 0, x->shape[axis] - x->shape[axis] % lengths[i]);
+            x = tdb_narrow(x, axis, 0, x->shape[axis] - x->shape[axis] % length);
         TDB_PASS(x);
-        divisions[i] = (tdb_division){(tdb_axes)1 << axis, tdb_ceil_div(x->shape[axis], lengths[i]),
-                                      lengths[i]};
+        divisions[i] =
+            (tdb_division){(tdb_axes)1 << axis, tdb_ceil_div(x->shape[axis], length), length};
         TDB_BUILD(x->txn, label_blocks(x, axis, &divisions[i]));
     }
     return tdb_divide(&grouper, x, count, divisions);

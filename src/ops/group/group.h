@@ -43,6 +43,9 @@ tdb_expr *tdb_lay_along(tdb_expr *part, int rank, const int *axes);
 /* factorize.c: set the groups, codes, sizes and labels, from a label for each cell. Reads those. */
 tdb_status tdb_factorize(tdb_expr *labels, tdb_division *division);
 
+/* resample.c: tdb_resample() by number, since two axes may have one name. */
+tdb_expr *tdb_resample_axis(tdb_expr *x, int axis, const char *frequency);
+
 /* reduce.c and spread.c, for a tdb_grouper. */
 tdb_expr *tdb_reduce_divided(tdb_expr *groups, const char *op, const tdb_reduction *how);
 tdb_expr *tdb_spread_divided(tdb_expr *groups, tdb_expr *values);

@@ -83,16 +83,18 @@ static tdb_expr *lined_up(tdb_expr *labels, int own, const tdb_expr *x, int axis
     return tdb_take(labels, tdb_with_dims(found.positions, 1, (const char *[]){NULL}), own);
 }
 
-static tdb_status find_axes(const tdb_expr *x, const tdb_expr *labels, const int *given, int *axes,
-                            tdb_axes *set)
+static tdb_status find_axes(const tdb_expr *x, const tdb_expr *labels, const tdb_group_by *by,
+                            int *axes, tdb_axes *set)
 {
     if (!labels->rank || labels->rank > x->rank)
         return TDB_FAIL(TDB_ESHAPE, "labels of shape %s cannot group shape %s",
                         tdb_shape_format(labels->rank, labels->shape).text,
                         tdb_shape_format(x->rank, x->shape).text);
-    if (given)
-        memcpy(axes, given, (size_t)labels->rank * sizeof *axes);
-    else if (!find_by_names(x, labels, axes))
+    if (by->axes && by->count != 1 && by->count != labels->rank)
+        return TDB_FAIL(TDB_ESHAPE, "the labels have %d axes, not %d", labels->rank, by->count);
+    for (int i = 0; by->axes && i < labels->rank; i++)
+        axes[i] = by->count == 1 ? (int)tdb_min(by->axes[0] + (int64_t)i, INT32_MAX) : by->axes[i];
+    if (!by->axes && !find_by_names(x, labels, axes))
         find_by_shape(x, labels, axes);
     TDB_TRY(tdb_axes_resolve(x->rank, labels->rank, axes, set));
     int named[TDB_MAX_RANK];
@@ -153,10 +155,11 @@ static const char *after_last(const char *text, char mark)
 static void choose_name(const tdb_expr *x, const tdb_group_by *by, int *unnamed, dim_name *name)
 {
     const tdb_expr *labels = by->labels;
-    if (by->name) {
+    if (by->dim) {
+        snprintf(name->text, sizeof name->text, "%s", after_last(by->dim, '/'));
+    } else if (by->name) {
         const char *own = after_last(by->name, '/'), *field = after_last(own, '.');
-        snprintf(name->text, sizeof name->text, "%s",
-                 !labels && tdb_is_time_field(field) ? field : own);
+        snprintf(name->text, sizeof name->text, "%s", tdb_is_time_field(field) ? field : own);
     } else if (labels->kind == TDB_NODE_STORED) {
         snprintf(name->text, sizeof name->text, "%.200s_group",
                  after_last(labels->tensor->now.stored.name, '/'));
@@ -171,13 +174,13 @@ static void choose_name(const tdb_expr *x, const tdb_group_by *by, int *unnamed,
 static tdb_status divide_by(tdb_expr *x, const tdb_group_by *by, tdb_division *division)
 {
     int axes[TDB_MAX_RANK];
-    if (!by->labels && !by->name)
-        return TDB_FAIL(TDB_EINVAL, "groupby needs labels, or their name");
+    if (!by->labels == !by->name)
+        return TDB_FAIL(TDB_EINVAL, "groupby needs either labels or their name");
     tdb_expr *labels = by->labels ? by->labels : labels_named(x, by->name);
     TDB_TRY(tdb_expr_status(labels));
     if (labels->txn != x->txn)
         return TDB_FAIL(TDB_EMISUSE, "the labels belong to another transaction");
-    TDB_TRY(find_axes(x, labels, by->axes, axes, &division->axes));
+    TDB_TRY(find_axes(x, labels, by, axes, &division->axes));
     TDB_TRY(tdb_expr_status(labels = fitted(labels, x, axes)));
     labels = tdb_with_dims(tdb_todense(labels), labels->rank, (const char *[TDB_MAX_RANK]){0});
     if (!tdb_failed(labels) && tdb_keeps_codes(labels, x))

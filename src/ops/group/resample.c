@@ -143,7 +143,7 @@ static tdb_expr *find_bins(bins *b, tdb_expr *times)
     return tdb_where(missing, tdb_int(txn, -1), tdb_cast(bin, TDB_INT32));
 }
 
-tdb_expr *tdb_resample(tdb_expr *x, int axis, const char *frequency)
+tdb_expr *tdb_resample_axis(tdb_expr *x, int axis, const char *frequency)
 {
     static const tdb_grouper grouper = {"resample", tdb_reduce_divided, tdb_spread_divided};
     TDB_PASS(x);
@@ -161,4 +161,12 @@ tdb_expr *tdb_resample(tdb_expr *x, int axis, const char *frequency)
     tdb_division division = {(tdb_axes)1 << axis, b.count, .codes = codes,
                              .labels = label_bins(&b, times)};
     return tdb_divide(&grouper, x, 1, &division);
+}
+
+tdb_expr *tdb_resample(tdb_expr *x, const char *dim, const char *frequency)
+{
+    int axis;
+    TDB_PASS(x);
+    TDB_BUILD(x->txn, tdb_expr_axis(x, dim, &axis));
+    return tdb_resample_axis(x, axis, frequency);
 }

@@ -1,20 +1,6 @@
 /* Indexing by the names of dimensions, and by their labels. */
 #include "ops/labels/labels.h"
 
-tdb_status tdb_expr_axis(const tdb_expr *x, const char *name, int *axis)
-{
-    TDB_TRY(tdb_expr_status(x));
-    if (name && (*axis = tdb_axis_named(x, name)) >= 0)
-        return TDB_OK;
-    tdb_suggestion near = {name ? name : ""};
-    for (int a = 0; a < x->rank; a++)
-        if (x->dims[a])
-            tdb_suggestion_offer(&near, x->dims[a]);
-    tdb_fail(TDB_ENOTFOUND, "the tensor has no dimension '%s'", near.wanted);
-    tdb_suggestion_add(&near, TDB_ENOTFOUND);
-    return TDB_ENOTFOUND;
-}
-
 /* Indices that lie along dimensions of their own name points together, as in xarray. */
 static bool names_points(const tdb_expr *x, int axis, const tdb_index *index)
 {

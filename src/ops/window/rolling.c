@@ -234,25 +234,22 @@ static tdb_expr *reduce(tdb_expr *groups, const char *op, const tdb_reduction *h
     return tdb_reduce_windows(groups->operands[0], groups->extra, op, how);
 }
 
-tdb_expr *tdb_rolling(tdb_expr *x, int count, const int *axes, const int64_t *lengths,
-                      const bool *centered, int64_t min_periods)
+tdb_expr *tdb_rolling(tdb_expr *x, int count, const tdb_window_side *sides, int64_t min_periods)
 {
     static const tdb_grouper grouper = {"rolling", reduce};
     TDB_PASS(x);
     tdb_windows windows = {0};
-    tdb_axes rolled;
-    if (count < 1 || !axes || !lengths)
-        return TDB_REFUSE(x->txn, TDB_EINVAL, "rolling needs an axis and the length of its window");
-    TDB_BUILD(x->txn, tdb_axes_resolve(x->rank, count, axes, &rolled));
+    int axes[TDB_MAX_RANK];
+    TDB_BUILD(x->txn, tdb_side_axes(x, count, sides, axes));
     for (int axis = 0; axis < x->rank; axis++)
         windows.length[axis] = 1;
     for (int i = 0; i < count; i++) {
-        const int axis = (axes[i] + x->rank) % x->rank;
-        if (lengths[i] < 1 || lengths[i] > TDB_MAX_LENGTH)
+        const int64_t length = sides[i].length;
+        if (length < 1 || length > TDB_MAX_LENGTH)
             return TDB_REFUSE(x->txn, TDB_EINVAL,
-                              "a window is from 1 to 2^62 cells long, not %" PRId64, lengths[i]);
-        windows.length[axis] = lengths[i];
-        windows.centered |= (tdb_axes)(centered && centered[i]) << axis;
+                              "a window is from 1 to 2^62 cells long, not %" PRId64, length);
+        windows.length[axes[i]] = length;
+        windows.centered |= (tdb_axes)sides[i].centered << axes[i];
     }
     const double cells = tdb_window_cells(&windows, x->rank);
     windows.least = min_periods < 0 ? cells : (double)min_periods;
