@@ -9,7 +9,7 @@ import operator
 import os
 import sys
 from collections.abc import Iterable
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -60,6 +60,11 @@ def _code_of(dtype: np.dtype[Any]) -> int:
 def is_time(value: object) -> bool:
     kinds = datetime.date, datetime.timedelta, np.datetime64, np.timedelta64
     return isinstance(value, kinds) or hasattr(value, "dayofyr")
+
+
+def is_dict(value: object) -> TypeGuard[dict[Any, Any]]:
+    """SciPy's `dok_array` derives from dict, but is an array."""
+    return isinstance(value, dict) and not hasattr(value, "shape")
 
 
 def check_device(device: object) -> None:

@@ -1,9 +1,13 @@
-"""What only the code that calls a tensor can tell."""
+"""What only the code that calls a tensor can tell, since no protocol does.
+
+This is the one module that looks at frames. Each function is called by the method that it names.
+"""
 
 import dis
 import sys
 
 _STORES = {dis.opmap[name] for name in ("STORE_SUBSCR", "STORE_SLICE") if name in dis.opmap}
+_SWAP = dis.opmap["SWAP"]
 _COUNTS_ALL_REFERENCES = sys.version_info < (3, 14)
 
 
@@ -20,6 +24,23 @@ def is_numpy_or_scipy() -> bool:
         frame = frame.f_back
     module = frame.f_globals.get("__name__", "") if frame else ""
     return module.startswith(("numpy.", "scipy.")) and not module.startswith("numpy.testing")
+
+
+def is_scipy_product() -> bool:
+    """For `__array__`: whether `scipy_matrix @ tensor` is asking. SciPy has no protocol for leaving
+    a product to its other operand. It does so only for one that converts to a single object."""
+    frame = sys._getframe(1).f_back
+    while frame and frame.f_globals.get("__name__", "").startswith("scipy.sparse."):
+        if frame.f_code.co_name != "_matmul_dispatch":
+            return frame.f_code.co_name == "__matmul__"
+        frame = frame.f_back
+    return False
+
+
+def is_augmented_assignment() -> bool:
+    """For `__setitem__`: only `x[key] += y` reorders its stack just before the store."""
+    frame = sys._getframe(1).f_back
+    return frame is not None and frame.f_code.co_code[frame.f_lasti - 2] == _SWAP
 
 
 def assigns_to_temporary(references: int) -> bool:

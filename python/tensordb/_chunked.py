@@ -35,6 +35,7 @@ from ._blockwise import is_number
 from ._errors import DTypeError, InvalidError, NoFunctionError
 from ._functions import call
 from ._ours import Ours, Whole
+from ._shaped import Shaped
 from ._tensor import Tensor
 
 
@@ -46,7 +47,7 @@ def _with_dims(x: Tensor, dims: Sequence[str | None]) -> Tensor:
     return Tensor(x._owner, None, _operands.build(x._owner, _core.with_dims, x, tuple(dims)))
 
 
-class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, Ours):
+class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, Ours, Shaped):
     """A lazy array that tensordb computes. `tensor` has its values."""
 
     __slots__ = ("dtype", "shape", "table", "tensor")
@@ -61,22 +62,6 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, O
         self.table = table
         self.shape: Shape = tensor.shape
         self.dtype: np.dtype[Any] = (tensor if table is None else table).dtype
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def itemsize(self) -> int:
-        return self.dtype.itemsize
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.itemsize
 
     @property
     def chunks(self) -> Whole:
@@ -126,18 +111,6 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, O
 
     def item(self) -> Any:
         return self.tensor.item() if self.table is None else self.table[self.tensor.item()].item()
-
-    def __bool__(self) -> bool:
-        return bool(self.item())
-
-    def __int__(self) -> int:
-        return int(self.item())
-
-    def __float__(self) -> float:
-        return float(self.item())
-
-    def __complex__(self) -> complex:
-        return complex(self.item())
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)

@@ -8,7 +8,7 @@ from typing import Any
 from . import _arrays, _core, _entries, _text
 from ._errors import NotFoundError, StaleError
 
-LABELLED, LABELS_LOST = 1, 2  # of tdb_label_state
+LABELS_KNOWN, LABELS_LOST = 1, 2  # of tdb_label_state
 
 
 def values_of(node: _core.Node) -> object:
@@ -24,7 +24,7 @@ def describe(node: _core.Node) -> tuple[Any, ...]:
     assert txn
     dims, labels = _core.dims(node), []
     for axis, state in enumerate(_core.label_states(node)):
-        if state == LABELLED:
+        if state == LABELS_KNOWN:
             vector = _core.call(txn, "coord", (), (node, axis))
             labels.append((axis, values_of(vector), _core.origin(vector)))
         elif state == LABELS_LOST:

@@ -18,7 +18,7 @@ from ._errors import DTypeError, InvalidError, ShapeError
 from ._files import Path
 from ._store import writing_to
 from ._tensor import Tensor
-from ._writer import Join, Layout, Mode, Remedy, Writer, hinting, tolerance_of
+from ._writer import Join, Layout, Mode, Remedy, Writer, hinting, prefix_of, tolerance_of
 
 _MODES = {None: Mode.OVERWRITE, "a": Mode.OVERWRITE, "w-": Mode.REFUSE, "w": Mode.CLEAR}
 _SPELLINGS: dict[int, str] = {
@@ -29,11 +29,6 @@ _SPELLINGS: dict[int, str] = {
     Remedy.JOIN: 'join="inner" or join="outer"',
     Remedy.ALONG: 'append_dim=NAME or region={NAME: "auto"}',
 }
-
-
-def prefix_of(group: str | None) -> str:
-    name = (group or "").strip("/")
-    return f"{name}/" if name else ""
 
 
 def _compute_together(variables: dict[Any, Any]) -> None:

@@ -97,7 +97,7 @@ def describe(path: str, value: Any) -> Iterator[Element]:
         yield from _of_compressed(path, value)
     elif hasattr(value, "to_memory"):
         yield from describe(path, value.to_memory())
-    elif isinstance(value, Mapping):
+    elif isinstance(value, Mapping) and not _sparse.is_sparse(value):
         yield Element(path, "dict")
         for key in _check_keys(path, value):
             yield from describe(f"{path}/{key}", value[key])

@@ -30,11 +30,6 @@ _SPELLINGS: dict[int, str] = {
 _LAYOUTS = {None: 0, False: 1, True: 2}
 
 
-def without_query(path: str) -> str:
-    """The query of a URL may be a signature, which is not for showing."""
-    return path.partition("?")[0] if _core.is_url(os.fsencode(path)) else path
-
-
 @contextlib.contextmanager
 def expecting(path: Path) -> Iterator[None]:
     """Report a missing file as Python does."""

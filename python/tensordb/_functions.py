@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Set
 from inspect import Parameter, Signature
 from typing import Any
 
 import numpy as np
 
-from . import _arrays, _core, _operands
+from . import _arrays, _core, _labels, _operands
 from ._errors import DTypeError
 from ._groups import Groups
 from ._lazy import Lazy, Owner, View, lead_of
@@ -35,8 +35,8 @@ _DTYPE_POSITIONS = {
     if "dtype" in signature.parameters
 }
 
-_GIVE_GROUPS = {"groupby", "resample", "rolling", "coarsen"}
 _COMPARISONS = frozenset("equal not_equal less less_equal greater greater_equal".split())
+_SELECTIONS = {"sel", "isel"}
 _TAKE_LENGTHS = {"reshape", "broadcast_to", "tile", "transpose"}
 
 # The functions whose results only show the cells of their first argument in another way.
@@ -47,45 +47,37 @@ _VIEWS = frozenset(
 _READ_ONLY_VIEWS = frozenset(["at", "real", "imag", "sliding_window_view"])
 
 
-def _is_nested_list(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and isinstance(value[0], list)
-
-
 def _date_as_text(arg: Any) -> Any:
     cell = arg[()] if isinstance(arg, np.ndarray) and not arg.ndim else arg
     return _arrays.time_text(cell) if not isinstance(arg, Lazy) and _arrays.is_time(cell) else arg
 
 
-def _widths(x: Any, by_axis: dict[int | str, Any]) -> Any:
+def _widths(x: Any, by_axis: dict[Any, Any]) -> Any:
+    """The keys of a dict are names in the language, and numbers in NumPy."""
+    if any(isinstance(axis, str) for axis in by_axis):
+        return by_axis
     widths = np.zeros((x.ndim, 2), np.result_type(int, *map(np.asarray, by_axis.values())))
     for axis, pair in by_axis.items():
-        widths[x.dims.index(axis) if isinstance(axis, str) else axis] = pair
+        widths[axis] = pair
     return widths
 
 
 def _respell(name: str, args: list[Any], kwargs: dict[str, Any]) -> None:
-    """Replace what only NumPy takes: a dtype such as "f4", an array for a shape, a slice."""
+    """Replace what only NumPy takes: a dtype such as "f4", an array for a shape, a set."""
+    if name in _SELECTIONS:  # whose keywords are dimensions
+        args[1:] = map(_labels.spelled, args[1:])
+        kwargs.update(_labels.spelled(kwargs))
+        return
     if name in _COMPARISONS:
         args[:] = map(_date_as_text, args)
     if name in _TAKE_LENGTHS:
         args[1:] = [arg.tolist() if isinstance(arg, np.ndarray) else arg for arg in args[1:]]
-    if name == "delete" and len(args) > 1 and isinstance(args[1], slice):
-        axis = args[2] if len(args) > 2 else kwargs.get("axis")
-        axis = args[0].dims.index(axis) if isinstance(axis, str) else axis
-        args[1] = np.arange(*args[1].indices(np.size(args[0], axis)))
-    if name in _GIVE_GROUPS and len(args) > 1 and isinstance(args[1], dict):
-        kwargs.update(args[1])
-        args[1] = None
-    if name == "rolling" and isinstance(center := kwargs.get("center"), dict):
-        kwargs["center"] = [center.get(key, False) for key in kwargs if key in args[0].dims]
     if name == "pad" and len(args) > 1 and isinstance(args[1], dict):
         args[1] = _widths(args[0], args[1])
     if name == "isin":
         args[1:2] = [list(cells) if isinstance(cells, Set) else cells for cells in args[1:2]]
     if kwargs.get("out", ...) is None:
         del kwargs["out"]
-    if name == "groupby":  # nested lists are a raster, and only a tuple of lists is several labels
-        args[1:2] = [np.asarray(by) if _is_nested_list(by) else by for by in args[1:2]]
     position = _DTYPE_POSITIONS.get(name, len(args))
     if position < len(args) and args[position] is not None:
         args[position] = _arrays.name_of(_arrays.code_of(args[position]))
@@ -135,9 +127,13 @@ def is_plain(view: View) -> bool:
     return all(builder is not _select_at for builder, _ in view.steps)
 
 
-def _shows_cells(name: str, kwargs: dict[str, Any]) -> bool:
-    if name in ("sel", "isel"):
-        return all(type(index) in PLAIN for index in kwargs.values())
+def _are_plain(indices: Iterable[Any]) -> bool:
+    return all(_are_plain(x.values()) if type(x) is dict else type(x) in PLAIN for x in indices)
+
+
+def _shows_cells(name: str, args: list[Any], kwargs: dict[str, Any]) -> bool:
+    if name in _SELECTIONS:
+        return _are_plain([*args[1:2], *kwargs.values()])
     return name in _VIEWS
 
 
@@ -152,7 +148,7 @@ def apply(kind: type[Lazy], owner: Owner, name: str, args: Any, kwargs: dict[str
     value = _operands.build(owner, _core.call, name, tuple(kwargs), (*args, *kwargs.values()))
     if value.node and _core.grouped(value.node):
         return Groups(owner, value, kind)
-    if not _shows_cells(name, kwargs):
+    if not _shows_cells(name, args, kwargs):
         return kind(owner, None, value, None, name not in _READ_ONLY_VIEWS)
     is_view = args and isinstance(args[0], Lazy) and args[0]._owner is owner
     if not (is_view and (view := view_of(args[0]))):
@@ -165,6 +161,8 @@ def _numbers(arg: Any) -> Any:
     """The arguments of a view are lengths and axes. Any tensor among them is read now."""
     if isinstance(arg, Lazy | np.ndarray | np.generic):
         arg = np.asarray(arg).tolist()
+    if isinstance(arg, dict):
+        return dict(arg)
     return tuple(map(_numbers, arg)) if isinstance(arg, tuple | list) else arg
 
 

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, cast
 
 import numpy as np
 
-from . import _core, _functions
+from . import _core
 from ._arrays import is_time, time_text, time_texts
-from ._copies import LABELLED
-from ._errors import NotFoundError
 from ._lazy import Lazy
 from ._sources import is_labelled
 
@@ -42,7 +37,10 @@ def _with_axes_of(model: Any, values: Any) -> Any:
     return model.copy(deep=False, data=values) if is_labelled(model) else values
 
 
-def _label(value: Any) -> Any:
+def spelled(value: Any) -> Any:
+    """Any argument of `sel` or `isel`."""
+    if isinstance(value, Mapping):
+        return {dim: spelled(labels) for dim, labels in value.items()}
     if isinstance(value, slice):
         return slice(_bound(value.start), _bound(value.stop), _bound(value.step))
     if isinstance(value, Lazy) or not (hasattr(value, "__len__") and np.ndim(value)):
@@ -51,56 +49,3 @@ def _label(value: Any) -> Any:
     if array.size and is_time(array.flat[0]):
         return _with_axes_of(value, time_texts(array))
     return value if hasattr(value, "dims") else array
-
-
-def select(function: str, x: Lazy, given: Mapping[str, Any], *options: Any) -> Any:
-    """The options go by position, so that a dimension may have any name."""
-    labels = {dim: _label(value) for dim, value in given.items()}
-    return _functions.apply(type(x), x._owner, function, (x, None, *map(_single, options)), labels)
-
-
-class Coordinates(Mapping[str, Any]):
-    """The labels of a tensor's dimensions. It also finds the dataset's other vectors along them."""
-
-    def __init__(self, tensor: Lazy) -> None:
-        self._tensor = tensor
-
-    def __getitem__(self, name: str) -> Any:
-        if not isinstance(name, str):
-            raise NotFoundError(f"a coordinate is found by its name, not by {name!r}")
-        return _functions.call("coord", self._tensor, name)
-
-    def __iter__(self) -> Iterator[str]:
-        node = self._tensor._node()
-        axes = zip(_core.dims(node), _core.label_states(node))
-        return iter({dim: None for dim, state in axes if dim and state == LABELLED})
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
-    def __repr__(self) -> str:
-        return f"<Coordinates {', '.join(self)}>"
-
-
-def xarray_variable(x: Any) -> Any:
-    """What xarray looks for on an operand to line it up by name, and not by position."""
-    dims = x.dims
-    if None in dims or len(set(dims)) < len(dims):
-        raise AttributeError("variable")
-    return sys.modules["xarray"].Variable(dims, _functions.call("drop_labels", x))
-
-
-def _encoded(dim: str, labels: Lazy) -> tuple[Any, ...]:
-    attrs = {}
-    for key in "units", "calendar", "dtype":
-        with contextlib.suppress(NotFoundError):
-            attrs[key] = json.loads("".join(_core.expr_attr(labels._node(), key)))
-    values = np.asarray(labels)
-    return dim, values.astype(object) if values.dtype.kind == "T" else values, attrs
-
-
-def xarray_coordinates(x: Any) -> Any:
-    """What xarray merges with those of the other operand."""
-    xr, named = sys.modules["xarray"], {} if None in x.dims else Coordinates(x)
-    encoded = {dim: _encoded(dim, labels) for dim, labels in named.items()}
-    return xr.decode_cf(xr.Dataset(coords=encoded)).coords

@@ -11,6 +11,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
@@ -52,6 +53,11 @@ class Owner(ABC):
 
     @abstractmethod
     def _handle(self, name: str) -> Lazy: ...
+
+    @property
+    def _shown(self) -> str:
+        """The path for messages. The query of a URL may be a signature, so it is left out."""
+        return self.path.partition("?")[0] if _core.is_url(os.fsencode(self.path)) else self.path
 
     def _rebinding(self, names: Iterable[str] | None) -> AbstractContextManager[None]:
         """Around a transaction's call that may take these names, or any, from their tensors."""
@@ -104,7 +110,7 @@ class Lazy:
         self._content = content
         self._view = view
         self._is_own = is_own  # it shows no other tensor's cells
-        self._update: tuple[Any, ...] | None = None  # see _augmented.py
+        self._update: tuple[Any, ...] | None = None  # see _tensor.py
 
     def _lose_name(self, value: Value | Cell, attrs: Mapping[str, Any]) -> None:
         """For a handle whose tensor has been replaced or deleted."""
@@ -158,8 +164,12 @@ def tensors_in(values: Iterable[Any]) -> Iterator[Lazy]:
     for value in values:
         if isinstance(value, Lazy):
             yield value
-        elif type(value) not in _values.PLAIN and isinstance(value, tuple | list):
+        elif type(value) in _values.PLAIN:
+            continue
+        elif isinstance(value, tuple | list):
             yield from tensors_in(value)
+        elif _arrays.is_dict(value):
+            yield from tensors_in(value.values())
 
 
 def lead_of(values: Iterable[Any]) -> Lazy | None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._arrays import is_dict
 from ._errors import DTypeError, OutOfMemoryError
 from ._lazy import Lazy
 
@@ -17,7 +18,7 @@ def replace_tensors(value: Any, replace: Callable[[Any], Any]) -> Any:
         return replace(value)
     if type(value) in (list, tuple):
         return type(value)([replace_tensors(item, replace) for item in value])
-    if isinstance(value, dict):
+    if is_dict(value):
         return {key: replace_tensors(item, replace) for key, item in value.items()}
     return value
 

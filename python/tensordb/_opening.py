@@ -239,7 +239,7 @@ def members(version: Version, root: str) -> dict[str, list[str]]:
     with version.read() as tx:
         names = [name for name in [*tx, *_core.groups(tx._txn())] if name.startswith(root)]
         if root and not names:
-            raise NotFoundError(f"{tx.path} has no group '{root[:-1]}'")
+            raise NotFoundError(f"{tx._shown} has no group '{root[:-1]}'")
     groups: dict[str, list[str]] = {"": []}
     for name in names:
         *steps, stem = name.removeprefix(root).split("/")

@@ -55,7 +55,8 @@ def capture(owner: Owner, txn: _core.Txn, value: Any, copy: bool) -> Any:
     if type(value) in PLAIN or isinstance(value, np.generic):
         return value
     if isinstance(value, tuple | list):
-        return tuple([x if type(x) in PLAIN else capture(owner, txn, x, copy) for x in value])
+        items = [x if type(x) in PLAIN else capture(owner, txn, x, copy) for x in value]
+        return items if isinstance(value, list) else tuple(items)
     if is_buildable(owner, value):
         if value._name is not None and value._owner is owner:
             return owner._stored(txn, value._name)
@@ -63,6 +64,8 @@ def capture(owner: Owner, txn: _core.Txn, value: Any, copy: bool) -> Any:
         return _arrays.of_cell(fixed) if isinstance(fixed, tuple) else fixed
     if isinstance(value, int | float | complex | str):
         return value
+    if _arrays.is_dict(value):
+        return {key: capture(owner, txn, x, copy) for key, x in value.items()}
     data = capture_data(owner, _sources.unwrap(value), copy)
     if not _sources.is_labelled(value):
         return data

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from . import _deferring
-from ._arrays import STR
+from ._arrays import STR, is_dict
 from ._deferring import Binary
 from ._errors import DTypeError
 from ._functions import SIGNATURES, call, described, function
@@ -17,7 +17,7 @@ from ._lazy import Lazy
 def _is_operand(value: object, beside: Lazy) -> bool:
     if isinstance(value, str | bytes | None):
         return beside._form()[1] == STR
-    return not isinstance(value, dict) and type(value) is not object
+    return not is_dict(value) and type(value) is not object
 
 
 def _forward(name: str) -> Binary:

@@ -4,7 +4,6 @@ import functools
 import sys
 from collections.abc import Iterator
 from copy import copy as shallow_copy
-from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -21,17 +20,6 @@ _FORMATS = ("coo", "csr", "csc", "bsr", "dia", "dok", "lil")
 def _is_scipy(value: object) -> bool:
     module = sys.modules.get("scipy.sparse")
     return module is not None and bool(module.issparse(value))
-
-
-def is_scipy_product() -> bool:
-    """For `__array__`: whether `scipy_matrix @ tensor` is asking. SciPy has no protocol for leaving
-    a product to its other operand. It does so only for one that converts to a single object."""
-    frame: FrameType | None = sys._getframe(1).f_back
-    while frame and frame.f_globals.get("__name__", "").startswith("scipy.sparse."):
-        if frame.f_code.co_name != "_matmul_dispatch":
-            return frame.f_code.co_name == "__matmul__"
-        frame = frame.f_back
-    return False
 
 
 def _is_backed(value: object) -> bool:

@@ -76,7 +76,7 @@ class Store(Catalog):
         if self._inherited and self._db is not None:
             self._connect(create=False)
         if (handle := self._db) is None:
-            raise MisuseError(f"{self.path} has been closed")
+            raise MisuseError(f"{self._shown} has been closed")
         return handle
 
     def read(self, at: str | None = None) -> Transaction:
@@ -88,7 +88,7 @@ class Store(Catalog):
         handle = self._native()
         if inside_write_block(self.path):
             raise MisuseError(
-                f"this thread already has a write transaction on {self.path}; write through that"
+                f"this thread already has a write transaction on {self._shown}; write through that"
             )
         return Transaction(self, _core.begin(handle, True, None), True)
 
@@ -130,8 +130,7 @@ class Store(Catalog):
         self.close()
 
     def __repr__(self) -> str:
-        name = _files.without_query(self.path)
-        return f"<Store {name!r} {'closed' if self.closed else f'mode={self.mode!r}'}>"
+        return f"<Store {self._shown!r} {'closed' if self.closed else f'mode={self.mode!r}'}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Store, (self.path, "r" if self.mode == "r" else "r+", *self._limits)

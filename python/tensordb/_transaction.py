@@ -14,7 +14,6 @@ from typing import Any, NoReturn, Self
 from . import _core, _operands, _values
 from ._catalog import Catalog, Fate
 from ._errors import DTypeError, Error, NotFoundError, ReadOnlyError
-from ._files import without_query
 from ._tensor import Tensor
 from ._values import Builder, Value
 
@@ -103,7 +102,7 @@ class Transaction(Catalog):
 
     def __repr__(self) -> str:
         state = "ended" if self._ended else "writing" if self.writable else "reading"
-        return f"<Transaction {without_query(self.path)!r} {state}>"
+        return f"<Transaction {self._shown!r} {state}>"
 
     def __reduce__(self) -> NoReturn:
         raise DTypeError("a transaction cannot be pickled; pass the store, and begin another there")

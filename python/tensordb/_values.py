@@ -8,7 +8,7 @@ a writer, on another thread or in another process.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -20,6 +20,7 @@ Builder: TypeAlias = Callable[..., _core.Node]
 Recipe: TypeAlias = tuple["Value", Builder, tuple[Any, ...]]
 
 PLAIN = frozenset([int, float, bool, complex, str, slice, type(None), type(...)])
+_NESTED = frozenset([tuple, list, dict])
 
 # A value keeps its operands, their versions and their arrays. So in a long chain of small values,
 # one now and then keeps its result instead.
@@ -120,12 +121,12 @@ def _steps(node: _core.Node, args: tuple[Any, ...]) -> int:
     return steps + 1 if not steps or _is_small(node) else steps
 
 
-def _values_in(args: tuple[Any, ...]) -> Iterator[Value]:
+def _values_in(args: Iterable[Any]) -> Iterator[Value]:
     for arg in args:
         if type(arg) is Value:
             yield arg
-        elif type(arg) is tuple:
-            yield from _values_in(arg)
+        elif type(arg) in _NESTED:
+            yield from _values_in(arg.values() if type(arg) is dict else arg)
 
 
 def _recipes(root: Value, is_known: Callable[[Value], bool]) -> Iterator[Recipe]:
@@ -154,9 +155,15 @@ class _Place(int):
     """An operand in a pickle: its position in the list of recipes."""
 
 
+def _mapped(nested: Any, function: Callable[[Any], Any]) -> Any:
+    if type(nested) is dict:
+        return {key: function(item) for key, item in nested.items()}
+    return type(nested)([item if type(item) in PLAIN else function(item) for item in nested])
+
+
 def _replace(arg: Any, replace: Callable[[Any], Any], kind: type) -> Any:
-    if type(arg) is tuple:
-        return tuple([_replace(item, replace, kind) for item in arg])
+    if type(arg) in _NESTED:
+        return _mapped(arg, lambda item: _replace(item, replace, kind))
     return replace(arg) if type(arg) is kind else arg
 
 
@@ -181,6 +188,8 @@ def _lower(txn: _core.Txn, arg: Any, built: dict[Value, _core.Node] | None) -> A
         return arg.load(txn)
     if isinstance(arg, tuple):
         return lower(txn, arg, built)
+    if type(arg) in _NESTED:
+        return _mapped(arg, lambda item: _lower(txn, item, built))
     if isinstance(arg, np.ndarray | np.generic):
         return _arrays.wrap(txn, np.asanyarray(arg))
     return arg

@@ -60,6 +60,11 @@ class Layout(NamedTuple):
         return self.code, shape, self.chunks, bool(self.sparse), fill, self.tolerance
 
 
+def prefix_of(group: str | None) -> str:
+    name = (group or "").strip("/")
+    return f"{name}/" if name else ""
+
+
 def tolerance_of(given: object) -> float:
     if given is None:
         return 0.0

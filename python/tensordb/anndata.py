@@ -20,7 +20,7 @@ from ._errors import DTypeError, InvalidError, NotFoundError, ShapeError
 from ._files import Path
 from ._lazy import Lazy
 from ._store import Store, writing_to
-from ._writer import Join, Mode, Remedy, hinting, join_code
+from ._writer import Join, Mode, Remedy, hinting, join_code, prefix_of
 
 __all__ = ["read", "store"]
 
@@ -33,10 +33,6 @@ _SPELLINGS: dict[int, str] = {
     Remedy.JOIN: 'join="inner" or join="outer"',
     Remedy.SAMPLE: "sample=NAME",
 }
-
-
-def _prefix(group: str | None) -> str:
-    return f"{name}/" if (name := (group or "").strip("/")) else ""
 
 
 def _elements(data: anndata.AnnData) -> Iterator[Element]:
@@ -86,7 +82,7 @@ def store(
     notes: list[str] = []
     with writing_to(target if isinstance(target, Catalog) else os.path.expanduser(target)) as tx:
         elements = tuple(_with_node(tx, element) for element in _elements(adata))
-        options = _prefix(group), action, join_code(join), append_dim, sample
+        options = prefix_of(group), action, join_code(join), append_dim, sample
         with tx._rebinding(() if append_dim else None), hinting(_SPELLINGS):
             _core.import_anndata(tx._txn(), elements, *options, notes)
         for note in notes:
@@ -109,7 +105,7 @@ def _only(names: list[str], only: str | Iterable[str]) -> list[str]:
     """With the indexes, which any part needs."""
     chosen = {"obs", "var"}
     for part in [only] if isinstance(only, str) else only:
-        if not (found := [name for name in names if f"{name}/".startswith(_prefix(part))]):
+        if not (found := [name for name in names if f"{name}/".startswith(prefix_of(part))]):
             raise NotFoundError(f"the dataset has no part '{part}'")
         chosen.update(found)
     chosen |= {"raw/var"} if "raw/X" in chosen else set()
@@ -151,10 +147,12 @@ def read(
             source = stack.enter_context(source.read(at))
         elif at is not None:
             raise InvalidError("a transaction has its own version, so `at` cannot be given")
-        txn, prefix = source._txn(), _prefix(group)
+        txn, prefix = source._txn(), prefix_of(group)
         names = [name[len(prefix) :] for name in _core.names(txn) if name.startswith(prefix)]
         if not names:
-            raise NotFoundError(f"{source.path} has no tensors" + f" in '{prefix}'" * bool(prefix))
+            raise NotFoundError(
+                f"{source._shown} has no tensors" + f" in '{prefix}'" * bool(prefix)
+            )
         names = names if only is None else _only(names, only)
         tensors = tuple((name, _core.ref(txn, prefix + name)) for name in names)
         tree = Tree(_core.export_anndata(txn, tensors, _key(source, obs), _key(source, var)))

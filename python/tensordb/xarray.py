@@ -10,11 +10,12 @@ import xarray as xr
 from xarray.backends import BackendEntrypoint
 
 from . import _opening
-from ._datasets import prefix_of, store
+from ._datasets import store
 from ._files import Path
 from ._manager import ChunkManager
 from ._store import Store
 from ._versions import Version
+from ._writer import prefix_of
 
 __all__ = ["Backend", "ChunkManager", "open", "store"]
 

@@ -1,5 +1,8 @@
 """NumPy's keyword arguments to the analyses, on dense and sparse operands."""
 
+import datetime
+import pickle
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -114,6 +117,57 @@ def test_the_other_keywords(put):
     assert_array_equal(x.pad({1: (1, 2)}), np.pad(values, ((0, 0), (1, 2))))
     assert_array_equal(x.isin({0, 7}), np.isin(values, [0, 7]))
     assert_array_equal(x.sum(dim=1), values.sum(axis=1))
+
+
+@pytest.mark.parametrize("dim", ["time", "axis", "window", "length", "x", "by"])
+def test_a_dict_names_dimensions_whatever_they_are_called(db, dim):
+    values = np.arange(24.0).reshape(4, 6)
+    x = db.store("a", values, dims=("row", dim))
+    pairs = values.reshape(4, 3, 2).sum(axis=2)
+    assert_array_equal(x.coarsen({dim: 2}).sum(), pairs)
+    assert_array_equal(x.rolling({dim: 2}).sum()[:, 1::2], pairs)
+    assert_array_equal(x.rolling(3, dim, center={dim: True}).mean()[:, 1:-1], values[:, 1:-1])
+    assert_array_equal(x.roll({dim: 1}), np.roll(values, 1, 1))
+    assert_array_equal(x.shift({dim: 1})[:, 1:], values[:, :-1])
+    assert_array_equal(x.pad({dim: (1, 2)}), np.pad(values, ((0, 0), (1, 2))))
+    assert_array_equal(x.delete(slice(1, None, 2), dim), values[:, ::2])
+    assert x.rename_dims({dim: "t"}).dims == ("row", "t")
+    with pytest.raises(tensordb.DTypeError, match="keys"):
+        x.coarsen({1: 2})
+
+
+def test_tensors_in_dicts_and_lists_are_fixed_and_pickle(db):
+    x, rows = db.store("a", np.arange(6).reshape(3, 2), dims=("i", "j")), db.store("rows", [2, 0])
+    picked, joined = tensordb.isel(x, {"i": rows}), tensordb.stack([rows, rows + 1])
+    rows[0] = 1
+    tensordb.isel(x, {"i": 2})[...] = -1
+    for copy in lambda value: value, lambda value: pickle.loads(pickle.dumps(value)):
+        assert copy(picked).tolist() == [[4, 5], [0, 1]]
+        assert copy(joined).tolist() == [[2, 0], [3, 1]]
+    assert x.tolist() == [[0, 1], [2, 3], [-1, -1]]
+
+
+def test_selection_is_the_same_as_a_function_and_a_method(db):
+    db.store("time", [0, 1, 2], dims="time", attrs={"units": "days since 2001-01-01"})
+    x, day = db.store("a", [5, 6, 7], dims="time"), datetime.date(2001, 1, 2)
+    assert tensordb.sel(x, time=day) == x.sel(indexers={"time": day}) == x.sel(time=day) == 6
+    with pytest.raises(tensordb.DTypeError, match="one dict"):
+        x.isel({"time": 0}, time=1)
+    with pytest.raises(tensordb.InvalidError, match="step"):
+        x.sel(time=slice(None, day, 0))
+    with pytest.raises(tensordb.NotFoundError, match="no dimension 'tim'"):
+        x.rolling(time=3, center={"tim": True})
+    db.exec("assert slice(1, 2) == slice(1, 2); assert slice(1) != slice(2)")
+
+
+def test_a_raster_of_the_dataset_is_found_under_a_keyword_or_with_its_axes(db):
+    values, zones = np.arange(12.0).reshape(2, 2, 3), np.array([[0, 1, 1], [0, 0, 1]])
+    x = db.store("a", values, dims=("t", "lat", "lon"))
+    db.store("region", zones, dims=("lat", "lon"))
+    sums = np.stack([values[:, zones == zone].sum(axis=1) for zone in (0, 1)], axis=1)
+    assert x.groupby(zone="region").sum().dims == ("t", "zone")
+    for groups in x.groupby(zone="region"), x.groupby("region", (1, 2)), x.groupby("region", 1):
+        assert_array_equal(groups.sum(), sums)
 
 
 @pytest.mark.parametrize(

@@ -88,3 +88,10 @@ def test_numpy_finds_nonzero_cells_without_making_them_dense(db):
     assert_array_equal(np.where(db["s"] < 0), ([5], [2**32]))
     with pytest.raises(tensordb.Error, match="an axis would be longer than 2\\^62"):
         db["s"].reshape(-1)
+
+
+def test_a_dok_array_is_an_operand_and_no_dict(db):
+    s = db.store("s", M)
+    for got, expected in (s * M.todok(), M * M), (s - M.todok(), M - M):
+        assert isinstance(got, tensordb.Tensor)
+        assert_array_equal(np.asarray(got), expected.toarray())

@@ -311,7 +311,7 @@ def test_the_usual_exceptions(place):
         (TypeError, "", lambda: a + None),
         (TypeError, "no length", lambda: len(a.sum())),
         (TypeError, "datetime64", lambda: place.store("t", np.zeros(2, "M8[s]"))),
-        (TypeError, "object", lambda: place.store("t", {"x": 1})),
+        (TypeError, "not a dict", lambda: place.store("t", {"x": 1})),
         (TypeError, "", lambda: place.store("t", None)),
         (ValueError, "chunks", lambda: place.store("t", A, chunks=(1, 1))),
         (ValueError, "32", lambda: place.create("t", (1,) * 33)),

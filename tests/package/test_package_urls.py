@@ -208,6 +208,17 @@ def test_a_fault_that_lasts_is_named_and_leaves_the_store_usable(server, url, me
         np.testing.assert_array_equal(db["a"][40], A[40])
 
 
+def test_the_query_of_a_url_is_not_shown(url):
+    signed = f"{url}?signature=secret"
+    shown = tool("info", signed).stdout
+    assert url in shown and "secret" not in shown
+    with tensordb.open(signed) as db:
+        pass
+    with pytest.raises(tensordb.MisuseError, match="closed") as caught:
+        db["a"]
+    assert "secret" not in str(caught.value)
+
+
 @pytest.mark.parametrize(
     ("address", "message"),
     [
