@@ -22,8 +22,9 @@ import numpy as np
 import scipy.special
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "python"))
-from harness import DTYPES, Error, Store, lib
+from harness import DTYPES, Store
 from reference import signatures
+from tensordb import Error
 
 LIMIT = 3
 
@@ -155,7 +156,6 @@ def sweep(store: Store, cells: int, pattern: str) -> Iterator[tuple[str, float, 
         store.commit()
         reading = {name: best_time(lambda name=name: store.query(name)) for name in arrays}
         for ours, theirs in rows:
-            mark = lib.tdb_mark(store.txn)
             try:
                 times = (
                     best_time(lambda text=ours: store.query(text)),
@@ -163,8 +163,6 @@ def sweep(store: Store, cells: int, pattern: str) -> Iterator[tuple[str, float, 
                 )
             except (Error, TypeError, ValueError):
                 continue  # not defined for this dtype
-            finally:
-                lib.tdb_rewind(store.txn, mark)
             names = set(re.findall(r"\w+", ours))
             yield f"{dtype} {ours}", *times, sum(reading.get(name, 0) for name in names)
 
@@ -180,7 +178,7 @@ def main() -> int:
     ratios, unexplained = [], 0
     with (
         tempfile.TemporaryDirectory() as folder,
-        Store(f"{folder}/s.tdb", options.threads) as store,
+        Store(f"{folder}/s.tdb", threads=options.threads) as store,
     ):
         for row, ours, theirs, reading in sweep(store, options.cells, options.pattern):
             ratios.append(ratio := ours / theirs)

@@ -233,6 +233,19 @@ static bool find_clip(void *found, const tdb_signature *signature)
     return true;
 }
 
+static bool find_clip_as_text(void *found, const char *text)
+{
+    *(bool *)found |= !strcmp(text, "clip(x, min=None, max=None)");
+    return true;
+}
+
+Test(api, signatures_are_texts)
+{
+    bool found = false;
+    cr_assert_eq(tdb_function_list(find_clip_as_text, &found), TDB_OK);
+    cr_assert(found);
+}
+
 Test(api, signatures_are_structures)
 {
     bool found = false;

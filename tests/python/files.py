@@ -1,127 +1,55 @@
 """For the tests of file formats: imports and exports on a harness store, and sample values."""
 
-import ctypes
-import json
-import os
-
 import numpy as np
-from harness import Expr, Lengths, Pointer, TextFunction, check, code_of, lengths, lib
-
-lib.tdb_expr_dim.restype = ctypes.c_char_p
-REPLACE, APPEND = 1, 2
-DENSE, SPARSE = 1, 2
+from tensordb import Error
 
 
-class ImportOptions(ctypes.Structure):
-    _fields_ = [
-        ("format", ctypes.c_char_p),
-        ("name", ctypes.c_char_p),
-        ("only", ctypes.c_char_p),
-        ("prefix", ctypes.c_char_p),
-        ("if_exists", ctypes.c_int),
-        ("append_dim", ctypes.c_char_p),
-        ("chunk_rank", ctypes.c_int),
-        ("chunks", Lengths),
-        ("dtype", ctypes.c_int),
-        ("layout", ctypes.c_int),
-        ("raw", ctypes.c_bool),
-        ("coordinates", ctypes.c_bool),
-        ("delimiter", ctypes.c_char),
-        ("decimal", ctypes.c_char),
-        ("header", ctypes.c_int),
-        ("stored", TextFunction),
-        ("skipped", TextFunction),
-        ("context", Pointer),
-        ("reserved", ctypes.c_uint64 * 8),
-    ]
-
-
-class Entries(ctypes.Structure):
-    _fields_ = [
-        ("count", ctypes.c_size_t),
-        ("coordinates", ctypes.POINTER(Lengths)),
-        ("values", Pointer),
-    ]
-
-
-def collector(texts):
-    return TextFunction(lambda _, text: texts.append(text.decode(errors="replace")) is None)
-
-
-def load(store, path, dtype=None, chunks=None, skipped=None, **options):
+def load(store, path, skipped=None, **options):
     """Import a file and return the names stored. What is left out is added to `skipped`.
 
-    An import that fails after it has written aborts the transaction."""
-    stored = []
-    given = ImportOptions(
-        **{k: v.encode() if isinstance(v, str) else v for k, v in options.items()}
-    )
-    given.stored = collector(stored)
-    if skipped is not None:
-        given.skipped = collector(skipped)
-    if dtype:
-        given.dtype = code_of(np.dtype(dtype))
-    if chunks:
-        given.chunk_rank, given.chunks = len(chunks), lengths(chunks)
-    status = lib.tdb_import(store.txn, os.fsencode(path), ctypes.byref(given))
+    An import that fails after it has written breaks the transaction, so another is begun."""
+    on_skipped = None if skipped is None else skipped.append
     try:
-        check(status)
-    finally:
-        if lib.tdb_txn_status(store.txn):
+        return store.tx.import_file(path, on_skipped=on_skipped, **options)
+    except Error:
+        if is_broken(store.tx):
             store.abort()
-    return stored
+        raise
+
+
+def is_broken(tx):
+    try:
+        len(tx)
+    except Error:
+        return True
+    return False
 
 
 def read(store, path, **options):
     """The one array of a file, as a dense array. It is left stored as x."""
-    load(store, path, name="x", if_exists=REPLACE, **options)
+    load(store, path, name="x", if_exists="replace", **options)
     return store.query("x")
 
 
 def save(store, path, *names, **expressions):
     """Export stored tensors, and expressions under the names of their keywords."""
-    chosen = {name: f"`{name}`" for name in names} | expressions
-    labels = (ctypes.c_char_p * len(chosen))(*(name.encode() for name in chosen))
-    values = (Expr * len(chosen))(*map(store.expr, chosen.values()))
-    check(lib.tdb_export(os.fsencode(path), None, ctypes.c_size_t(len(chosen)), labels, values))
+    values = {name: store.tx.query(text) for name, text in expressions.items()}
+    store.tx.export(path, {name: store.tx[name] for name in names} | values)
     return path
 
 
 def attributes(store, owner):
-    keys, texts = [], []
-    check(lib.tdb_attr_list(store.txn, owner.encode(), collector(keys), None))
-    for key in keys:
-        check(lib.tdb_attr_get(store.txn, owner.encode(), key.encode(), collector(texts), None))
-    return dict(zip(keys, map(json.loads, texts), strict=True))
-
-
-def annotate(store, owner, values):
-    for key, value in values.items():
-        check(lib.tdb_attr_set(store.txn, owner.encode(), key.encode(), json.dumps(value).encode()))
-
-
-def dims(store, name):
-    x = store.expr(f"`{name}`")
-    names = (lib.tdb_expr_dim(x, axis) for axis in range(lib.tdb_expr_rank(x)))
-    return tuple(name and name.decode() for name in names)
+    """Those of a tensor, of a group if the name ends in a slash, or of the store if it is empty."""
+    return store.tx[owner].attrs if owner[-1:].strip("/") else store.tx.group_attrs(owner)
 
 
 def entries(store, name):
     """The shape, and a dict from coordinates to value, of a tensor too large to make dense."""
-    x = store.expr(f"`{name}`")
-    rank, dtype = (
-        lib.tdb_expr_rank(x),
-        store.query(f"`{name}`[{'0,' * lib.tdb_expr_rank(x)}]").dtype,
-    )
-    cursor, batch, found = Pointer(), ctypes.POINTER(Entries)(), {}
-    check(lib.tdb_cursor_entries(x, ctypes.byref(cursor)))
-    while not check(lib.tdb_cursor_next_entries(cursor, ctypes.byref(batch))) and batch:
-        count = batch[0].count
-        values = np.frombuffer(ctypes.string_at(batch[0].values, count * dtype.itemsize), dtype)
-        axes = [batch[0].coordinates[axis][:count] for axis in range(rank)]
-        found.update(zip(zip(*axes, strict=True), values.tolist(), strict=True))
-    lib.tdb_cursor_close(cursor)
-    return tuple(lib.tdb_expr_shape(x)[:rank]), found
+    x, found = store.tx[name], {}
+    for axes, values in x.entries():
+        cells = zip(*(axis.tolist() for axis in axes), strict=True)
+        found.update(zip(cells, values.tolist(), strict=True))
+    return x.shape, found
 
 
 def entries_of(array):

@@ -1,8 +1,8 @@
-"""Drives the built library through its C interface, and the built tool as a process."""
+"""The build that is tested: its Python package, which this makes importable, and its tool."""
 
-import ctypes
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import ml_dtypes
@@ -11,6 +11,9 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TENSORDB_BUILD", ROOT / "build")).resolve()
 DATA = ROOT.parent / "shared" / "data"
+sys.path.insert(0, str(BUILD / "python"))
+
+import tensordb  # noqa: E402
 
 # Programs link the sanitizers themselves, and unlike Python they are checked for leaks.
 PROGRAM_ENVIRONMENT = {
@@ -24,95 +27,30 @@ DTYPES = [
     np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
     for name in [*NAMES.split(), "complex64", "complex128"]
 ]
-STATUSES = (
-    "OK EINVAL ENOTFOUND EEXIST ESHAPE ETYPE EINDEX ERANGE ESYNTAX EASSERT ESTALE EREADONLY "
-    "EMISUSE EBUSY ECANCELED ELIMIT EFORMAT ECORRUPT ENOMEM EFULL EIO"
-).split()
-
-Pointer, Lengths = ctypes.c_void_p, ctypes.POINTER(ctypes.c_int64)
-TextFunction = ctypes.CFUNCTYPE(ctypes.c_bool, Pointer, ctypes.c_char_p)
-
-lib = ctypes.CDLL(str(BUILD / "libtensordb.so"))
-lib.tdb_errmsg.restype = ctypes.c_char_p
-lib.tdb_expr_shape.restype = Lengths
-
-
-class Expr(Pointer):
-    """ctypes leaves a subclass of c_void_p unconverted, so that it can be passed on."""
-
-
-for builder in ("query", "wrap", "tosparse", "constant"):
-    if hasattr(lib, f"tdb_{builder}"):
-        getattr(lib, f"tdb_{builder}").restype = Expr
-
-
-class Options(ctypes.Structure):
-    _fields_ = [
-        ("create", ctypes.c_bool),
-        ("read_only", ctypes.c_bool),
-        ("threads", ctypes.c_int),
-        ("memory", ctypes.c_size_t),
-        ("timeout", ctypes.c_double),
-        ("progress", Pointer),
-        ("progress_context", Pointer),
-        ("reserved", ctypes.c_uint64 * 8),
-    ]
-
-
-class Array(ctypes.Structure):
-    _fields_ = [
-        ("data", Pointer),
-        ("dtype", ctypes.c_int),
-        ("rank", ctypes.c_int),
-        ("shape", Lengths),
-        ("strides", Lengths),
-    ]
-
-
-class Error(Exception):
-    def __init__(self, status):
-        self.status = STATUSES[status]
-        super().__init__(f"{self.status}: {lib.tdb_errmsg().decode(errors='replace')}")
-
-
-def check(status):
-    if status:
-        raise Error(status)
-
-
-def lengths(values):
-    return (ctypes.c_int64 * max(len(values), 1))(*values)
-
-
-def code_of(dtype):
-    return DTYPES.index(dtype) + 1
 
 
 class Store:
-    """A store with one write transaction always open."""
+    """A store with one transaction always open, `tx`, that is spoken to in the language."""
 
     def __init__(self, path, *, writes=True, threads=0, memory=0):
-        self.db, self.txn = Pointer(), Pointer()
-        options = Options(create=True, threads=threads, memory=memory)
-        check(lib.tdb_open(os.fsencode(path), ctypes.byref(options), ctypes.byref(self.db)))
-        self.writes = writes
-        self._begin()
-
-    def _begin(self):
-        check(lib.tdb_begin(self.db, int(self.writes), ctypes.byref(self.txn)))
+        self.db = tensordb.open(path, threads=threads, memory=memory)
+        self.memory = memory
+        self._begin = self.db.write if writes else self.db.read
+        self.tx = self._begin()
 
     def commit(self):
-        status = lib.tdb_commit(self.txn)
-        self._begin()
-        check(status)
+        try:
+            self.tx.commit()
+        finally:
+            self.tx = self._begin()
 
     def abort(self):
-        lib.tdb_abort(self.txn)
-        self._begin()
+        self.tx.abort()
+        self.tx = self._begin()
 
     def close(self):
-        lib.tdb_abort(self.txn)
-        lib.tdb_close(self.db)
+        self.tx.abort()
+        self.db.close()
 
     def __enter__(self):
         return self
@@ -121,52 +59,31 @@ class Store:
         self.close()
 
     def put(self, name, values, chunks=None, sparse=False, fill=0):
-        a = np.asarray(values)
-        array = Array(a.ctypes.data, code_of(a.dtype), a.ndim, lengths(a.shape), lengths(a.strides))
-        x = lib.tdb_wrap(self.txn, ctypes.byref(array))
-        if sparse:
-            fill = np.array(fill, a.dtype)
-            value = lib.tdb_constant(self.txn, array.dtype, Pointer(fill.ctypes.data))
-            x = lib.tdb_tosparse(x, value)
-        check(lib.tdb_store(name.encode(), x, lengths(chunks) if chunks and not sparse else None))
+        layout = {"sparse": True, "fill": fill} if sparse else {"chunks": chunks or None}
+        self.tx.store(name, np.asarray(values), **layout)
 
     def run(self, statements):
-        check(lib.tdb_exec(self.txn, statements.encode()))
-
-    def expr(self, text, txn=None):
-        x = lib.tdb_query(txn or self.txn, text.encode())
-        check(lib.tdb_expr_status(x))
-        return x
+        self.tx.exec(statements)
 
     def query(self, text):
         """The value as a dense array."""
-        return self.read(self.expr(text))
+        return np.asarray(self.tx.query(text))
 
     def query_committed(self, text):
         """The value from a reader, twice: the second time from what its nodes remember."""
-        reader = Pointer()
-        check(lib.tdb_begin(self.db, 0, ctypes.byref(reader)))
-        try:
-            x = self.expr(text, reader)
-            return self.read(x), self.read(x)
-        finally:
-            lib.tdb_abort(reader)
-
-    @staticmethod
-    def read(x):
-        shape = [lib.tdb_expr_shape(x)[axis] for axis in range(lib.tdb_expr_rank(x))]
-        out = np.empty(shape, DTYPES[lib.tdb_expr_dtype(x) - 1])
-        check(lib.tdb_read(x, Pointer(out.ctypes.data), ctypes.c_size_t(out.nbytes)))
-        return out
+        with self.db.read() as reader:
+            x = reader.query(text)
+            return np.asarray(x), np.asarray(x)
 
     def is_sparse(self, text):
-        return bool(lib.tdb_expr_sparse(self.expr(text)) & 0xFF)
+        return self.tx.query(text).sparse
 
     def printed(self, text, json=False):
-        pieces = []
-        collect = TextFunction(lambda _, piece: pieces.append(piece) is None)
-        check(lib.tdb_print_query(self.txn, text.encode(), int(json), collect, None))
-        return b"".join(pieces).decode()
+        """What the tool prints, which may also be a shape or an attribute. It commits first."""
+        if self.tx.writable:
+            self.commit()
+        options = ["--json"] * json + [f"--memory={self.memory}"] * bool(self.memory)
+        return tool("query", *options, "--", self.db.path, text).stdout.removesuffix("\n")
 
 
 def tool(*args, status=0, **options):

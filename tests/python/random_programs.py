@@ -18,9 +18,10 @@ import random_expressions
 import random_groups
 import random_order
 import random_windows
-from harness import Error, Store
+from harness import Store
 from oracle import assert_agrees
 from random_expressions import Builder, Refused, Term, Unfit, need, with_plain_zeros
+from tensordb import BoundsError, DTypeError, Error, InvalidError, RangeError, ShapeError
 
 random_expressions.STEPS += random_algebra.STEPS
 random_expressions.STEPS += random_groups.STEPS
@@ -29,6 +30,7 @@ random_expressions.STEPS += random_windows.STEPS
 
 SETTINGS = [(1, 0), (3, 0), (1, 1), (2, 1), (3, 4096), (1, 30_000), (2, 1 << 18)]
 STEPS_IN_A_PROGRAM = 4
+REFUSALS = InvalidError, ShapeError, DTypeError, BoundsError, RangeError
 
 
 def with_plain_fill(x):
@@ -81,7 +83,7 @@ class Program:
         try:
             call(text)
         except Error as error:
-            assert error.status in ("EINVAL", "ESHAPE", "ETYPE", "EINDEX", "ERANGE"), error
+            assert isinstance(error, REFUSALS), repr(error)
         else:
             raise AssertionError("this should have failed")
 

@@ -1,11 +1,12 @@
 """The functions that the library says it has."""
 
-from harness import TextFunction, check, lib
+import tempfile
+from pathlib import Path
+
+from harness import tool
 
 
 def signatures():
-    found = []
-    check(
-        lib.tdb_function_list(TextFunction(lambda _, text: not found.append(text.decode())), None)
-    )
-    return found
+    with tempfile.TemporaryDirectory() as folder:
+        listed = tool("shell", Path(folder, "x.tdb"), input="help functions\n").stdout
+    return [line.strip() for line in listed.splitlines()]

@@ -6,16 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import (
-    BUILD,
-    DTYPES,
-    PROGRAM_ENVIRONMENT,
-    Error,
-    Store,
-    assert_matches,
-    same_bits,
-    tool,
-)
+from harness import BUILD, DTYPES, PROGRAM_ENVIRONMENT, Store, assert_matches, same_bits, tool
+from tensordb import Error
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

@@ -6,8 +6,9 @@ import math
 import numpy as np
 import oracle
 import pytest
-from harness import DTYPES, Error
+from harness import DTYPES
 from oracle import apply, assert_agrees, kind
+from tensordb import DTypeError, Error, RangeError
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -83,7 +84,7 @@ def check(store, name, operands):
     try:
         dtype = result_dtype(name, operands)
     except TypeError:
-        with pytest.raises(Error, match="ETYPE"):
+        with pytest.raises(DTypeError):
             store.query(text)
         return
     has_complex = any(x.dtype.kind == "c" for x in operands)
@@ -170,5 +171,5 @@ def test_astype_and_storing(store, source):
         kept = store.query(f"array(x[{fits.tolist()}], {dtype})")
         assert_agrees(kept, oracle.astype(x[fits], dtype))
         for i in np.flatnonzero(~fits):
-            with pytest.raises(Error, match=f"ERANGE.*does not fit {dtype}"):
+            with pytest.raises(RangeError, match=f"does not fit {dtype}"):
                 store.query(f"array(x[{i}:{i + 1}], {dtype})")

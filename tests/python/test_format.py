@@ -3,15 +3,15 @@
 Run as a program, this writes the fixture. That is for a new format only: keep the old ones.
 """
 
-import ctypes
 import gzip
 import json
 from pathlib import Path
 
 import numpy as np
 import pytest
+from files import attributes
 from format_reader import Reader, xxh3
-from harness import DTYPES, Store, check, lengths, lib, same_bits, tool
+from harness import DTYPES, Store, same_bits, tool
 
 FIXTURE = Path(__file__).parent / "fixtures" / "format-1.gz"
 ATTRIBUTES = {("", "title"): '"Zürich"', ("group/", "n"): "[1, NaN]", ("above", "units"): '"K"'}
@@ -71,16 +71,12 @@ def sparse_tensors():
     return {"scattered": (scattered, 0), "holes": (np.array([[np.nan, 1.5], [0, np.nan]]), np.nan)}
 
 
-def snapshot(store, name):
-    check(lib.tdb_snapshot_create(store.txn, name.encode()))
-
-
 def write_sample(path):
     """Returns the file as it is in the middle of a transaction that has staged some batches."""
     with Store(path, threads=1, memory=1 << 20) as store:
         store.run("gone = arange(4); edited = arange(6)")
         store.commit()
-        snapshot(store, "old")
+        store.tx.snapshot("old")
         store.run("del gone; edited[0] = 9; edited.dims = ('time',)")
         for name, values in dense_tensors().items():
             store.put(name, values, chunks=values.shape if values.size else None)
@@ -88,15 +84,13 @@ def write_sample(path):
             store.put(name, values, sparse=True, fill=fill)
         store.run(f"create('far', shape=(9, 9, {2**60}), dtype=int8, sparse=True)")
         for value, cell in enumerate(FAR, 1):
-            check(
-                lib.tdb_set(store.txn, b"far", lengths(cell), 2, ctypes.byref(ctypes.c_int8(value)))
-            )
+            store.tx["far"][tuple(cell)] = value
         store.run("create('grown', shape=(5, 5), dtype=int16, chunks=(2, 3), fill=-1)")
         store.run("grown[2:] = 4")
         store.commit()
         store.run("resize(grown, (7, 8))")
         for (owner, key), text in ATTRIBUTES.items():
-            check(lib.tdb_attr_set(store.txn, owner.encode(), key.encode(), text.encode()))
+            attributes(store, owner)[key] = json.loads(text)
         store.commit()
         store.run("edited[1] = 77; create('unborn', shape=(40,), chunks=(1,)); unborn[:] = 1")
         store.run("unborn[:] += 1; assert sum(unborn) == 80")

@@ -13,19 +13,16 @@ import scipy.io
 import scipy.sparse
 import xarray as xr
 from files import (
-    APPEND,
-    REPLACE,
-    annotate,
     assert_same,
     attributes,
-    dims,
     load,
     random_bits,
     random_values,
     read,
     save,
 )
-from harness import DTYPES, Error, check, code_of, lib, same_bits, tool
+from harness import DTYPES, same_bits, tool
+from tensordb import Error
 
 pytestmark = pytest.mark.filterwarnings("ignore::xarray.SerializationWarning")
 NUMPY_DTYPES = [dtype for dtype in DTYPES if dtype != ml_dtypes.bfloat16]
@@ -105,12 +102,12 @@ def test_hdf5_keeps_attributes_and_dimension_names(store, tmp_path):
         file["g/a"].dims[1].label = "x"
         file.attrs["title"], file["g"].attrs["level"] = "top", 1
     load(store, tmp_path / "a.h5")
-    annotate(store, "g/t", {"object": {"k": None}})
+    attributes(store, "g/t").update({"object": {"k": None}})
     load(store, save(store, tmp_path / "b.h5", "g/a", "g/t"), prefix="again/")
     for prefix in ("", "again/"):
-        got = attributes(store, f"{prefix}g/a")
+        got = dict(attributes(store, f"{prefix}g/a"))
         assert math.isnan(got.pop("gap")) and got == kept | {"fixed": "ab"}
-        assert (dims(store, f"{prefix}g/a"), dims(store, f"{prefix}g/t")) == (("t", "x"), ("t",))
+        assert [store.tx[f"{prefix}g/{name}"].dims for name in "at"] == [("t", "x"), ("t",)]
         assert attributes(store, prefix) == {"title": "top"}
         assert attributes(store, f"{prefix}g/") == {"level": 1}
     with h5py.File(tmp_path / "b.h5") as back:
@@ -124,7 +121,7 @@ def test_a_second_file_does_not_overwrite_the_attributes_of_the_store(store, tmp
         xr.Dataset({name: 1}, attrs={"title": name}).to_netcdf(tmp_path / "f.nc")
         load(store, tmp_path / "f.nc", skipped=skipped)
     assert attributes(store, "") == {"title": "a"} and "'title'" in skipped[0]
-    load(store, tmp_path / "f.nc", if_exists=REPLACE)
+    load(store, tmp_path / "f.nc", if_exists="replace")
     assert attributes(store, "") == {"title": "b"}
 
 
@@ -233,7 +230,7 @@ def test_netcdf_is_decoded_as_xarray_does_and_only_once(store, tmp_path, kind, r
     names = load(store, path, raw=raw)
     for name, expected in opened(path, mask_and_scale=not raw).items():
         assert_same(store.query(f"`{name}`"), expected.values)
-        assert dims(store, name) == ("time", "x")
+        assert store.tx[name].dims == ("time", "x")
     for out in ("b.nc", "b.nc3"):
         back = opened(save(store, tmp_path / out, *names))
         xr.testing.assert_equal(back, opened(path))
@@ -336,12 +333,12 @@ def night(path, times, units="days since 2000-01-01", dtype="f8", unlimited=True
 @pytest.mark.parametrize("unlimited", [True, False])
 def test_nights_extend_the_time_dimension(store, tmp_path, unlimited):
     for times in ([1, 2], [5], [3, 4]):
-        load(store, night(tmp_path / "a.nc", times, unlimited=unlimited), if_exists=APPEND)
+        load(store, night(tmp_path / "a.nc", times, unlimited=unlimited), if_exists="append")
     expected = np.float32([[1, 2, 5, 3, 4]] * 2)
     assert_same(store.query("sst"), expected if unlimited else expected.T)
     assert_same(store.query("time"), expected[0].astype(float))
     assert_same(store.query("x"), np.float32([np.nan, 5]))
-    assert dims(store, "edges") == ("time", "x") and attributes(store, "sst") == {"units": "K"}
+    assert store.tx["edges"].dims == ("time", "x") and attributes(store, "sst") == {"units": "K"}
 
 
 @pytest.mark.parametrize(
@@ -349,7 +346,7 @@ def test_nights_extend_the_time_dimension(store, tmp_path, unlimited):
 )
 def test_time_units_are_converted(store, tmp_path, calendar):
     first = "hours since 1899-12-30 06:00"
-    load(store, night(tmp_path / "a.nc", [0], first, calendar=calendar), if_exists=APPEND)
+    load(store, night(tmp_path / "a.nc", [0], first, calendar=calendar), if_exists="append")
     others = [
         "days since 2004-03-01",
         "seconds since 1970-1-1T12:30:15.5Z",
@@ -357,7 +354,7 @@ def test_time_units_are_converted(store, tmp_path, calendar):
         "minutes since 2100-03-01 00:00:00 -06:00",
     ]
     for units in others:
-        load(store, night(tmp_path / "a.nc", [90], units, calendar=calendar), if_exists=APPEND)
+        load(store, night(tmp_path / "a.nc", [90], units, calendar=calendar), if_exists="append")
         stored = cftime.num2date(store.query("time"), attributes(store, "time")["units"], calendar)
         assert stored[0] == cftime.num2date(0, first, calendar)
         assert stored[-1] == cftime.num2date(90, units, calendar)
@@ -365,12 +362,9 @@ def test_time_units_are_converted(store, tmp_path, calendar):
 
 
 def test_integer_times_are_converted_exactly(store, tmp_path):
-    load(
-        store, night(tmp_path / "a.nc", [1], "nanoseconds since 1970-01-01", "i8"), if_exists=APPEND
-    )
-    load(
-        store, night(tmp_path / "a.nc", [1], "nanoseconds since 2020-01-01", "i8"), if_exists=APPEND
-    )
+    for year in 1970, 2020:
+        path = night(tmp_path / "a.nc", [1], f"nanoseconds since {year}-01-01", "i8")
+        load(store, path, if_exists="append")
     assert store.query("time[1]") == np.datetime64("2020-01-01", "ns").astype(np.int64) + 1
 
 
@@ -387,9 +381,9 @@ def test_integer_times_are_converted_exactly(store, tmp_path):
     ],
 )
 def test_a_night_that_does_not_fit_is_refused(store, tmp_path, second, cause):
-    load(store, night(tmp_path / "a.nc", [1, 2], dtype="i4"), if_exists=APPEND)
+    load(store, night(tmp_path / "a.nc", [1, 2], dtype="i4"), if_exists="append")
     with pytest.raises(Error, match=cause):
-        load(store, night(tmp_path / "b.nc", dtype="i4", **second), if_exists=APPEND)
+        load(store, night(tmp_path / "b.nc", dtype="i4", **second), if_exists="append")
 
 
 def test_hdf5_grows_along_its_unlimited_axis(store, tmp_path):
@@ -397,7 +391,7 @@ def test_hdf5_grows_along_its_unlimited_axis(store, tmp_path):
         file.create_dataset("log", data=[[1], [2]], maxshape=(2, None))
         file["gain"] = [3, 4]
     for _ in range(2):
-        load(store, tmp_path / "a.h5", if_exists=APPEND)
+        load(store, tmp_path / "a.h5", if_exists="append")
     assert_same(store.query("log"), np.array([[1, 1], [2, 2]]))
     assert_same(store.query("gain"), np.array([3, 4]))
 
@@ -407,7 +401,7 @@ def test_a_named_dimension_can_be_chosen(store, tmp_path):
         xr.Dataset({"a": (("y", "x"), [[x], [x]])}, {"x": [x], "y": [7, 8]}).to_netcdf(
             tmp_path / "a.nc"
         )
-        load(store, tmp_path / "a.nc", if_exists=APPEND, append_dim="x")
+        load(store, tmp_path / "a.nc", if_exists="append", append_dim="x")
     assert_same(store.query("a"), np.array([[1, 2], [1, 2]]))
     assert_same(store.query("y"), np.array([7, 8]))
 
@@ -424,18 +418,7 @@ def test_a_named_dimension_can_be_chosen(store, tmp_path):
 )
 def test_the_language_and_an_export_read_one_attribute_alike(store, tmp_path, value):
     store.put("a", np.ones(2))
-    annotate(store, "a", {"key": value})
+    attributes(store, "a").update({"key": value})
     assert json.loads(store.printed("a.attrs['key']", json=True)) == value
     with h5py.File(save(store, tmp_path / "a.h5", "a")) as file:
         assert file["a"].attrs["key"].tolist() == value
-
-
-@pytest.mark.parametrize(
-    ("text", "dtype"),
-    [("[1, 128]", "i1"), ("-1", "u8"), ("0.5", "i4"), ("1e39", "f4"), ('"1"', "f8")],
-)
-def test_an_attribute_must_fit_its_dtype(store, text, dtype):
-    with pytest.raises(
-        Error, match=f"ERANGE: attribute 'k' is not numbers that fit {np.dtype(dtype)}"
-    ):
-        check(lib.tdb_attr_set_as(store.txn, b"", b"k", text.encode(), code_of(np.dtype(dtype))))

@@ -14,11 +14,6 @@ import pytest
 import safetensors.numpy
 import scipy.sparse
 from files import (
-    APPEND,
-    DENSE,
-    REPLACE,
-    SPARSE,
-    annotate,
     assert_same,
     attributes,
     entries,
@@ -30,7 +25,8 @@ from files import (
     save,
     written,
 )
-from harness import DTYPES, Error, Store, lib, same_bits, tool
+from harness import DTYPES, Store, same_bits, tool
+from tensordb import DTypeError, Error, ExistsError, FormatError, NotFoundError, RangeError
 from test_operations_at_scale import peak_anonymous_memory
 
 NUMPY_DTYPES = [dtype for dtype in DTYPES if dtype != ml_dtypes.bfloat16]
@@ -83,7 +79,7 @@ def test_bfloat16_is_read_on_request_and_written_as_float32(store, tmp_path):
 )
 def test_npy_of_other_things_is_refused(store, tmp_path, array, cause):
     np.save(tmp_path / "a.npy", array)
-    with pytest.raises(Error, match=f"EFORMAT.*{cause}"):
+    with pytest.raises(FormatError, match=f"{cause}"):
         load(store, tmp_path / "a.npy")
 
 
@@ -92,7 +88,7 @@ def test_a_file_that_is_cut_off_is_refused(store, tmp_path, extension):
     store.put("a", random_values(np.float64, (40, 3)))
     whole = save(store, tmp_path / f"a.{extension}", "a").read_bytes()
     for size in [*range(0, len(whole), len(whole) // 23), len(whole) - 1]:
-        with pytest.raises(Error, match="EFORMAT"):
+        with pytest.raises(FormatError):
             read(store, written(tmp_path / f"b.{extension}", whole[:size]))
 
 
@@ -114,7 +110,7 @@ def test_npz_of_dense_arrays(store, tmp_path, savez):
     with np.load(save(store, tmp_path / "b.npz", *arrays)) as back:
         for name, values in arrays.items():
             assert same_bits(back[name], values)
-    with pytest.raises(Error, match=r"ETYPE.*'words'"):
+    with pytest.raises(DTypeError, match=r"'words'"):
         load(store, tmp_path / "a.npz", prefix="again/")
 
 
@@ -128,7 +124,7 @@ def test_a_changed_byte_in_npz_is_noticed(store, tmp_path, savez):
     savez(tmp_path / "a.npz", a=random_bits(np.uint8, 5_000_000))
     damaged = bytearray((tmp_path / "a.npz").read_bytes())
     damaged[4_500_000] ^= 1
-    with pytest.raises(Error, match=r"EFORMAT.*'a\.npy'"):
+    with pytest.raises(FormatError, match=r"'a\.npy'"):
         load(store, written(tmp_path / "a.npz", bytes(damaged)))
 
 
@@ -185,10 +181,10 @@ def test_a_large_csr_in_order_or_not(tmp_path, shape, change):
 def test_csr_takes_the_options(store, tmp_path, dtype):
     values = random_values(dtype, (40, 50), 0.3)
     scipy.sparse.save_npz(path := tmp_path / "s.npz", scipy.sparse.csr_array(values))
-    assert_same(read(store, path, layout=DENSE, chunks=(7, 9)), values)
+    assert_same(read(store, path, sparse=False, chunks=(7, 9)), values)
     assert_same(read(store, path, dtype="complex128"), values.astype(complex))
     for _ in range(2):
-        load(store, path, if_exists=APPEND, append_dim="1")
+        load(store, path, if_exists="append", append_dim="1")
     assert_same(store.query("s"), np.hstack([values, values]))
 
 
@@ -218,7 +214,7 @@ def test_an_unsound_csr_is_refused(store, tmp_path, change, cause):
         "indptr": [0, 1, 2],
     }
     np.savez(tmp_path / "s.npz", **parts | change)
-    with pytest.raises(Error, match=f"EFORMAT.*{cause}"):
+    with pytest.raises(FormatError, match=f"{cause}"):
         load(store, tmp_path / "s.npz")
 
 
@@ -300,7 +296,7 @@ def test_safetensors_round_trips_with_metadata(store, tmp_path):
     safetensors.numpy.save_file(arrays, tmp_path / "a.safetensors", metadata)
     names = load(store, tmp_path / "a.safetensors")
     assert attributes(store, "") == metadata
-    annotate(store, "", {"step": [1, 2]})
+    attributes(store, "").update({"step": [1, 2]})
     back = decode_safetensors(save(store, tmp_path / "b.safetensors", *sorted(names)))
     assert all(same_bits(back[name], values) for name, values in arrays.items())
     assert metadata_of(tmp_path / "b.safetensors") == metadata | {"step": "[1, 2]"}
@@ -342,9 +338,9 @@ def test_names_come_from_the_file_and_the_options(store, tmp_path):
     one = written(tmp_path / "one.v2.NPY.gz", gzip.compress(npy_bytes(np.arange(3))))
     assert load(store, one, prefix="p/") == ["p/one.v2"]
     assert load(store, tmp_path / "two.npz", only="beta", name="b") == ["b"]
-    with pytest.raises(Error, match=r"ENOTFOUND.*did you mean 'alpha'"):
+    with pytest.raises(NotFoundError, match=r"did you mean 'alpha'"):
         load(store, tmp_path / "two.npz", only="alpa")
-    with pytest.raises(Error, match="EEXIST"):
+    with pytest.raises(ExistsError):
         load(store, one, name="b")
     with pytest.raises(Error, match="several arrays"):
         load(store, tmp_path / "two.npz", name="c")
@@ -352,33 +348,33 @@ def test_names_come_from_the_file_and_the_options(store, tmp_path):
 
 def test_options_choose_dtype_layout_and_chunks(store, tmp_path):
     np.save(path := tmp_path / "a.npy", np.diag([1, 300]))
-    assert_same(read(store, path, dtype="float32", layout=SPARSE), np.diag(np.float32([1, 300])))
+    assert_same(read(store, path, dtype="float32", sparse=True), np.diag(np.float32([1, 300])))
     assert store.is_sparse("x")
-    read(store, save(store, tmp_path / "a.mtx", "x"), layout=DENSE, chunks=(1, 2))
+    read(store, save(store, tmp_path / "a.mtx", "x"), sparse=False, chunks=(1, 2))
     assert not store.is_sparse("x")
     with pytest.raises(Error, match="fit no dense array"):
         read(store, path, chunks=(1,))
-    with pytest.raises(Error, match=r"ERANGE.*300"):
+    with pytest.raises(RangeError, match=r"300"):
         read(store, path, dtype="uint8")
 
 
 def test_replacing_drops_the_old_attributes(store, tmp_path):
     np.save(tmp_path / "a.npy", [1.0])
     load(store, tmp_path / "a.npy")
-    annotate(store, "a", {"units": "K"})
-    load(store, tmp_path / "a.npy", if_exists=REPLACE)
+    attributes(store, "a").update({"units": "K"})
+    load(store, tmp_path / "a.npy", if_exists="replace")
     assert attributes(store, "a") == {}
 
 
 def test_plain_arrays_append_along_an_axis(store, tmp_path):
     np.save(path := tmp_path / "a.npy", values := np.arange(6).reshape(2, 3))
     for _ in range(2):
-        load(store, path, if_exists=APPEND)
-        load(store, path, name="b", if_exists=APPEND, append_dim="-1", layout=SPARSE)
+        load(store, path, if_exists="append")
+        load(store, path, name="b", if_exists="append", append_dim="-1", sparse=True)
     assert_same(store.query("a"), np.vstack([values, values]))
     assert_same(store.query("b"), np.hstack([values, values]))
     with pytest.raises(Error, match="no array has the dimension 'time'"):
-        load(store, path, if_exists=APPEND, append_dim="time")
+        load(store, path, if_exists="append", append_dim="time")
 
 
 @pytest.mark.parametrize("name", ["../a", "/a", "a//b", "a/."])
@@ -422,9 +418,11 @@ def test_the_tool_imports_all_files_or_none_and_names_what_it_leaves_out(tmp_pat
 def test_part_of_a_file_cannot_be_committed(store, tmp_path):
     np.savez(path := tmp_path / "a.npz", a=[1], b=[2])
     store.put("a", 0)
-    assert lib.tdb_import(store.txn, bytes(path), None)
+    with pytest.raises(ExistsError):
+        store.tx.import_file(path)
     store.run('rename(a, "b")')  # nothing was written, so the transaction goes on
-    assert lib.tdb_import(store.txn, bytes(path), None)
+    with pytest.raises(ExistsError):
+        store.tx.import_file(path)
     with pytest.raises(Error, match="already a tensor 'b'"):
         store.commit()
 

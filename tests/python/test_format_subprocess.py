@@ -15,8 +15,9 @@ import h5py
 import netCDF4
 import numpy as np
 import pytest
-from files import APPEND, SPARSE, assert_same, entries, load, read
-from harness import BUILD, PROGRAM_ENVIRONMENT, Error, Store, tool
+from files import assert_same, entries, load, read
+from harness import BUILD, PROGRAM_ENVIRONMENT, Store, tool
+from tensordb import Error
 
 CHUNK = 1 << 17
 VAST = 10**6
@@ -178,7 +179,7 @@ def test_a_vast_dataset_costs_what_is_written(store, tmp_path, storage):
     with h5py.File(path) as file:
         load(store, path)
         assert_same_around_patches(store, file["x"])
-        load(store, path, if_exists=APPEND)
+        load(store, path, if_exists="append")
         assert_same_around_patches(store, file["x"], offset=VAST)
 
 
@@ -201,7 +202,7 @@ def test_a_vast_dataset_that_is_all_fill_or_made_sparse(store, tmp_path):
         file.create_dataset("x", (VAST, VAST), "i2", chunks=(64, 64))[777_777, 5:7] = [8, 9]
     load(store, path, only="blank")
     assert store.query("blank[12345, -1]") == 3
-    load(store, path, only="x", layout=SPARSE)
+    load(store, path, only="x", sparse=True)
     assert entries(store, "x") == ((VAST, VAST), {(777_777, 5): 8, (777_777, 6): 9})
 
 

@@ -11,8 +11,6 @@ import pytest
 import scipy.io
 import scipy.sparse
 from files import (
-    APPEND,
-    annotate,
     assert_same,
     attributes,
     entries,
@@ -24,7 +22,8 @@ from files import (
     save,
     written,
 )
-from harness import DTYPES, Error, same_bits, tool
+from harness import DTYPES, same_bits, tool
+from tensordb import Error
 
 nan = np.nan
 
@@ -268,7 +267,7 @@ def test_csv_as_people_save_it(store, tmp_path, text):
         ("a,b\n-,-\n1,2", {}, [[1.0, 2]]),
         ("0,1\nx,5\ny,6", {"skipped": []}, [[5.0], [6]]),
         ("0,1,2,3,4,5\n6,7,8,9,10,11", {}, np.arange(12.0).reshape(2, 6)),
-        ("0,1,2\n2,1,3", {"header": -1}, [[0.0, 1, 2], [2, 1, 3]]),
+        ("0,1,2\n2,1,3", {"header": 0}, [[0.0, 1, 2], [2, 1, 3]]),
         ("1,2,3\n4,5,6", {}, [[1.0, 2, 3], [4, 5, 6]]),
         ("1,2,3\n4.5,5,6", {}, [[1, 2, 3], [4.5, 5, 6]]),
         ("0,5\n0.1,5.5", {}, [[0, 5], [0.1, 5.5]]),
@@ -285,7 +284,7 @@ def test_csv_as_people_save_it(store, tmp_path, text):
         ("a;b\n1.234;2", {"decimal": "."}, [[1.234, 2]]),
         ("a\n1,5\n2", {"decimal": ","}, [[1.5], [2]]),
         ("t,400,410\n1,2,3", {"header": 1}, [[1.0, 2, 3]]),
-        ("1990,1991\n1,2", {"header": -1}, [[1990.0, 1991], [1, 2]]),
+        ("1990,1991\n1,2", {"header": 0}, [[1990.0, 1991], [1, 2]]),
         ("(1.5),2-\n3,4", {}, [[-1.5, -2], [3, 4]]),
         ("k,v\na,1\nb,2\nTotal:,3\n,\n", {"skipped": []}, [[1.0], [2]]),
         ("1;2\n" * 1500 + "3;4.5", {}, [[1, 2]] * 1500 + [[3, 4.5]]),
@@ -452,10 +451,10 @@ def test_a_header_that_is_not_utf8_costs_no_numbers(store, tmp_path):
 
 def test_appending_refuses_other_columns(store, tmp_path):
     for text in ("a,b\n1,2", "a,b\n3,4"):
-        load(store, written(tmp_path / "t.csv", text), if_exists=APPEND)
+        load(store, written(tmp_path / "t.csv", text), if_exists="append")
     assert_same(store.query("t"), np.array([[1.0, 2], [3, 4]]))
     with pytest.raises(Error, match="differ in 'columns'"):
-        load(store, written(tmp_path / "t.csv", "b,a\n6,5"), if_exists=APPEND)
+        load(store, written(tmp_path / "t.csv", "b,a\n6,5"), if_exists="append")
 
 
 def test_public_csv_files_round_trip(store, tmp_path, data):
@@ -483,7 +482,7 @@ def test_a_sparse_table_keeps_its_shape(store, tmp_path):
 
 def test_column_names_stay_text(store, tmp_path):
     store.put("a", np.ones((1, 3)))
-    annotate(store, "a", {"columns": ["=cmd()", 'a,"b"\n', "-1"]})
+    attributes(store, "a").update({"columns": ["=cmd()", 'a,"b"\n', "-1"]})
     with save(store, tmp_path / "a.csv", "a").open(newline="") as text:
         assert list(csv.reader(text)) == [["'=cmd()", 'a,"b"\n', "'-1"], ["1", "1", "1"]]
 

@@ -74,7 +74,8 @@ def python(program, *arguments, **environment):
 
 CROWDED_OUT = """
 import mmap, os, resource, sys
-from harness import Error, Store
+from harness import Store
+from tensordb import Error
 
 for left in [0, 1, 3, 10, 30, 100, 130, 200, 300, 330, 400, 520, 600, 1100]:
     if child := os.fork():
@@ -86,7 +87,7 @@ for left in [0, 1, 3, 10, 30, 100, 130, 200, 300, 330, 400, 520, 600, 1100]:
     try:
         print(store.query("sum(a @ a)"), flush=True)
     except Error as error:
-        print(error, flush=True)
+        print(type(error).__name__, error, flush=True)
     os._exit(0)
 """
 
@@ -96,7 +97,7 @@ def test_address_space_that_the_program_takes_later(operands):
     lines = python(CROWDED_OUT, path).splitlines()
     failures = [line for line in lines if line != str(queries["sum(a @ a)"])]
     assert 0 < len(failures) <= 4
-    assert all(line.startswith("ENOMEM") and "ulimit -v" in line for line in failures)
+    assert all(line.startswith("OutOfMemoryError") and "ulimit -v" in line for line in failures)
 
 
 WITH_ITS_OWN_BLAS = """

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import Error, Store, assert_matches, same_bits, tool
+from harness import Store, assert_matches, same_bits, tool
+from tensordb import Error
 
 both_layouts = pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
 

@@ -2,7 +2,20 @@
 
 import numpy as np
 import pytest
-from harness import Error, assert_matches, check, lib
+from harness import assert_matches
+from tensordb import (
+    AssertError,
+    BoundsError,
+    DTypeError,
+    Error,
+    ExistsError,
+    InvalidError,
+    LimitError,
+    NotFoundError,
+    ParseError,
+    ReadOnlyError,
+    ShapeError,
+)
 
 A = np.arange(12.0).reshape(3, 4)
 
@@ -89,44 +102,43 @@ def test_tensors_are_those_of_numpy(store, text):
 
 
 @pytest.mark.parametrize(
-    ("text", "status", "words", "column"),
+    ("text", "kind", "words", "column"),
     [
-        ("a +", "ESYNTAX", "expected a value", 4),
-        ("sum(a", "ESYNTAX", "expected ',' or ')'", 6),
-        ("a a", "ESYNTAX", "expected an operator", 3),
-        ("a[]", "ESYNTAX", "expected an index", 3),
-        ("1 < a < 3", "ESYNTAX", "do not chain", 7),
-        ("a $ 2", "ESYNTAX", "no meaning", 3),
-        ("2m_wind", "ESYNTAX", "backticks", 1),
-        ("'open", "ESYNTAX", "never closed", 1),
-        ("b = a", "ESYNTAX", "run it with exec", 3),
-        ("resize(a, (1, 1))", "ESYNTAX", "run it as a statement", 1),
-        ("1 + sqtr(a)", "ENOTFOUND", "did you mean 'sqrt'", 5),
-        ("sum(A)", "ENOTFOUND", "did you mean 'a'", 5),
-        ("a.shap", "ENOTFOUND", "no 'shap'", 3),
-        ("sum(a, axes=0)", "ETYPE", "no parameter 'axes'; use sum(x, axis=None", 1),
-        ("sum(a, 0, axis=0)", "ETYPE", "given twice", 1),
-        ("sin()", "ETYPE", "'x' is missing", 1),
-        ("sin('a')", "ETYPE", "write a tensor's name bare", 1),
-        ("sum(a, axis=0.5)", "ETYPE", "'axis' of sum", 1),
-        ("a ^ 2", "ETYPE", "for a power write **", 3),
-        ("a > 0 & a", "ETYPE", "put comparisons in brackets", 7),
-        ("a.attrs[units]", "ETYPE", "in quotes", 8),
-        ("a + a.T", "ESHAPE", "(3, 4)", 3),
-        ("a and a", "ESHAPE", "use all() or any()", 3),
-        ("[[1, 2], [3]] + a", "ESHAPE", "differ in length", 15),
-        ("a[3]", "EINDEX", "3", 2),
-        ("a[1.5]", "ETYPE", "to select by value use sel", 3),
-        ("{'k': 1} + [2]", "ETYPE", "not defined for a dict and a list", 10),
-        ("array([{'k': 1}])", "ETYPE", "not a dict", 1),
-        ("1 << -1", "EINVAL", "cannot be negative", 3),
-        ("a[::0]", "EINVAL", "step", 2),
+        ("a +", ParseError, "expected a value", 4),
+        ("sum(a", ParseError, "expected ',' or ')'", 6),
+        ("a a", ParseError, "expected an operator", 3),
+        ("a[]", ParseError, "expected an index", 3),
+        ("1 < a < 3", ParseError, "do not chain", 7),
+        ("a $ 2", ParseError, "no meaning", 3),
+        ("2m_wind", ParseError, "backticks", 1),
+        ("'open", ParseError, "never closed", 1),
+        ("b = a", ParseError, "run it with exec", 3),
+        ("resize(a, (1, 1))", ParseError, "run it as a statement", 1),
+        ("1 + sqtr(a)", NotFoundError, "did you mean 'sqrt'", 5),
+        ("sum(A)", NotFoundError, "did you mean 'a'", 5),
+        ("a.shap", NotFoundError, "no 'shap'", 3),
+        ("sum(a, axes=0)", DTypeError, "no parameter 'axes'; use sum(x, axis=None", 1),
+        ("sum(a, 0, axis=0)", DTypeError, "given twice", 1),
+        ("sin()", DTypeError, "'x' is missing", 1),
+        ("sin('a')", DTypeError, "write a tensor's name bare", 1),
+        ("sum(a, axis=0.5)", DTypeError, "'axis' of sum", 1),
+        ("a ^ 2", DTypeError, "for a power write **", 3),
+        ("a > 0 & a", DTypeError, "put comparisons in brackets", 7),
+        ("a.attrs[units]", DTypeError, "in quotes", 8),
+        ("a + a.T", ShapeError, "(3, 4)", 3),
+        ("a and a", ShapeError, "use all() or any()", 3),
+        ("[[1, 2], [3]] + a", ShapeError, "differ in length", 15),
+        ("a[3]", BoundsError, "3", 2),
+        ("a[1.5]", DTypeError, "to select by value use sel", 3),
+        ("{'k': 1} + [2]", DTypeError, "not defined for a dict and a list", 10),
+        ("array([{'k': 1}])", DTypeError, "not a dict", 1),
+        ("1 << -1", InvalidError, "cannot be negative", 3),
+        ("a[::0]", InvalidError, "step", 2),
     ],
 )
-def test_errors_name_the_cause_and_the_column(store, text, status, words, column):
-    with pytest.raises(Error) as caught:
+def test_errors_name_the_cause_and_the_column(store, text, kind, words, column):
+    with pytest.raises(kind) as caught:
         store.query(text)
-    assert caught.value.status == status
     assert words in str(caught.value)
     assert f"(column {column})\n  {text}\n  {' ' * (column - 1)}^" in str(caught.value)
 
@@ -141,7 +153,7 @@ def test_an_error_in_a_script_names_its_line(store):
     ["(" * 5000 + "1" + ")" * 5000, "a" + " + a" * 5000, "-" * 5000 + "a", "a" + "[None]" * 40],
 )
 def test_text_past_the_limits_is_refused(store, text):
-    with pytest.raises(Error, match="ELIMIT"):
+    with pytest.raises(LimitError):
         store.query(text)
 
 
@@ -161,7 +173,7 @@ def test_let_keeps_its_value(store):
     store.run("let m = mean(a, axis=0); let old = a; a -= m; a[0] = 0; b = old + m")
     assert_matches(store.query("b"), A + A.mean(0))
     assert_matches(store.query("let x = b[0]; let x = x * 2; x"), (A + A.mean(0))[0] * 2)
-    with pytest.raises(Error, match="ENOTFOUND"):
+    with pytest.raises(NotFoundError):
         store.query("m")
 
 
@@ -220,10 +232,8 @@ def test_a_let_can_hold_the_coordinates_of_a_mask(store):
         ("broadcast_to(a, (2, 3, 4))[[0]] = 1", "broadcast"),
         ("a.shape = (4, 3)", "can be set"),
         ("del a[0]", "can be deleted"),
-        ("create('a', 3)", "EEXIST"),
         ("assert (a.ndim == 3, 'why')", "checks nothing"),
         ("assert a > 0", "use all"),
-        ("assert max(a) < 5, 'too warm'", "EASSERT: assertion failed: too warm"),
     ],
 )
 def test_refused_statements(store, text, complaint):
@@ -232,8 +242,16 @@ def test_refused_statements(store, text, complaint):
     assert_matches(store.query("a"), A)
 
 
+def test_a_taken_name_and_a_false_assertion_have_errors_of_their_own(store):
+    with pytest.raises(ExistsError):
+        store.run("create('a', 3)")
+    with pytest.raises(AssertError, match=r"^assertion failed: too warm"):
+        store.run("assert max(a) < 5, 'too warm'")
+    assert_matches(store.query("a"), A)
+
+
 def test_a_script_with_a_syntax_error_does_nothing(store):
-    with pytest.raises(Error, match="ESYNTAX"):
+    with pytest.raises(ParseError):
         store.run("a[0] = 9; b = (")
     assert_matches(store.query("a"), A)
 
@@ -247,7 +265,7 @@ def test_statements_of_the_catalog(store):
     """)
     assert_matches(store.query("u"), np.array([[0, 1], [9, 8], [np.nan] * 2], "f4"))
     for gone in "at":
-        with pytest.raises(Error, match="ENOTFOUND"):
+        with pytest.raises(NotFoundError):
             store.query(gone)
 
 
@@ -269,8 +287,8 @@ def test_attributes(store):
     assert store.printed("attrs", json=True).replace(" ", "") == '{"title":"mine"}'
     assert_matches(store.query("a / a.attrs['top']"), A * 2 / 12)
     store.run("del a.attrs['top']")
-    with pytest.raises(Error, match="ENOTFOUND"):
-        store.printed("a.attrs['top']")
+    with pytest.raises(NotFoundError):
+        store.query("a.attrs['top']")
 
 
 @pytest.mark.parametrize(
@@ -298,28 +316,28 @@ def test_a_dimension_name_is_an_axis_of_its_own_tensor_and_never_a_length(store)
     store.run("a = a[:, :3]; a.dims = 'time', 'x'")
     assert_matches(store.query("tensordot(a, a.T, ('x', 'x'))"), A[:, :3] @ A[:, :3].T)
     for text in "resize(a, ('time', 3))", "b = a.reshape('x', -1)", "b = tensordot(a, a, 'x')":
-        with pytest.raises(Error, match=r"ETYPE.*expected an integer"):
+        with pytest.raises(DTypeError, match=r"expected an integer"):
             store.run(text)
 
 
 def test_at_reads_a_snapshot(store):
     store.commit()
-    check(lib.tdb_snapshot_create(store.txn, b"monday"))
+    store.tx.snapshot("monday")
     store.commit()
     store.run("a += 1; b = a - at(a, 'monday'); del a")
     assert_matches(store.query("b + at(a, 'monday')"), A + 1)
-    with pytest.raises(Error, match="EREADONLY"):
+    with pytest.raises(ReadOnlyError):
         store.run("at(a, 'monday')[[0]] = 1")
 
 
 def test_at_has_the_attributes_of_the_snapshot(store):
     store.run("a.attrs['units'] = 'K'")
     store.commit()
-    check(lib.tdb_snapshot_create(store.txn, b"monday"))
+    store.tx.snapshot("monday")
     store.commit()
     store.run("a.attrs['units'] = 'C'; a.attrs['new'] = 1")
     assert eval(store.printed("at(a, 'monday').attrs")) == {"units": "K"}
-    with pytest.raises(Error, match="EREADONLY"):
+    with pytest.raises(ReadOnlyError):
         store.run("at(a, 'monday').attrs['units'] = 'F'")
     store.run("del a")
     assert store.printed("at(a, 'monday').attrs['units']") == "K"

@@ -7,8 +7,9 @@ import oracle
 import pytest
 import scipy.special
 import scipy.stats
-from harness import ROOT, Error, Store, assert_matches
+from harness import ROOT, Store, assert_matches
 from reference import signatures
+from tensordb import BoundsError, DTypeError, Error, InvalidError, RangeError, ShapeError
 from test_elementwise import EXACT, ROUNDED
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -327,44 +328,52 @@ def test_writes(filled):
 
 
 @pytest.mark.parametrize(
-    ("text", "complaint"),
+    ("text", "kind", "complaint"),
     [
-        ("a[[7]]", "EINDEX: index 7 is out of range for axis 0 of length 7"),
-        ("a[:, [0, -10]]", "EINDEX: index -10 is out of range for axis 1 of length 9"),
-        ("a[array([2**64 - 1], uint64)]", "EINDEX: index 18446744073709551615 is out of range"),
-        ("a[:0][[0]]", "EINDEX"),
-        ("a[[0.5]]", "ETYPE: indices must be integers"),
-        ("a[i, i, i]", "EINDEX: 3 indices are too many"),
-        ("a[i, j]", "ESHAPE: the index arrays do not fit together"),
-        ("a[v > 0]", r"EINDEX: a mask of shape \(9,\) does not fit"),
-        ("take_along_axis(a, i, 0)", "ESHAPE"),
-        ("scatter_add(a, j.T % 7, 1, 0)[0] + scatter_add(a.T, j.T, 1, 1)", "EINDEX|ESHAPE"),
-        ("index_add(k, i, 0.5)", "ERANGE: 0.5 does not fit int16"),
-        ("diagonal(a, 0, 1, 1)", "ESHAPE|EINVAL"),
-        ("topk(a, 10)", "EINVAL: cannot take the largest 10 of 9"),
-        ("topk(c, 1)", "ETYPE"),
-        ("relu(c)", "ETYPE"),
-        ("average(a, 1, w - w)", "EINVAL: .* weights sum to 0"),
-        ("average(a, 0, w)", "ESHAPE: weights of shape"),
-        ("norm(a, 2)", "EINVAL: .* singular values"),
-        ("tensordot(a, b, 1)", "ESHAPE: axis 1 of shape"),
-        ("tensordot(a, b, 40)", "ESHAPE"),
-        ("einsum('ij,jk', a, b)", "ESHAPE: axis 0 of operand 1 has length 7"),
-        ("einsum('ii', a)", "ESHAPE"),
-        ("einsum('ij,jk', a)", "EINVAL: .* one term for each"),
-        ("einsum('i', a)", "ESHAPE"),
-        ("einsum('ij->k', a)", "EINVAL"),
-        ("einsum('ij->ii', a)", "EINVAL"),
-        ("einsum('...j->j', a)", "EINVAL"),
-        ("einsum('i1', a)", "EINVAL"),
-        ("einsum('ij')", "ESHAPE"),
-        ("nanargmax(n + nan)", "EINVAL"),
-        ("k ** -1", "EINVAL: .* negative power -1"),
+        ("a[[7]]", BoundsError, "index 7 is out of range for axis 0 of length 7"),
+        ("a[:, [0, -10]]", BoundsError, "index -10 is out of range for axis 1 of length 9"),
+        (
+            "a[array([2**64 - 1], uint64)]",
+            BoundsError,
+            "index 18446744073709551615 is out of range",
+        ),
+        ("a[:0][[0]]", BoundsError, None),
+        ("a[[0.5]]", DTypeError, "indices must be integers"),
+        ("a[i, i, i]", BoundsError, "3 indices are too many"),
+        ("a[i, j]", ShapeError, "the index arrays do not fit together"),
+        ("a[v > 0]", BoundsError, r"a mask of shape \(9,\) does not fit"),
+        ("take_along_axis(a, i, 0)", ShapeError, None),
+        (
+            "scatter_add(a, j.T % 7, 1, 0)[0] + scatter_add(a.T, j.T, 1, 1)",
+            (BoundsError, ShapeError),
+            None,
+        ),
+        ("index_add(k, i, 0.5)", RangeError, "0.5 does not fit int16"),
+        ("diagonal(a, 0, 1, 1)", (ShapeError, InvalidError), None),
+        ("topk(a, 10)", InvalidError, "cannot take the largest 10 of 9"),
+        ("topk(c, 1)", DTypeError, None),
+        ("relu(c)", DTypeError, None),
+        ("average(a, 1, w - w)", InvalidError, " weights sum to 0"),
+        ("average(a, 0, w)", ShapeError, "weights of shape"),
+        ("norm(a, 2)", InvalidError, " singular values"),
+        ("tensordot(a, b, 1)", ShapeError, "axis 1 of shape"),
+        ("tensordot(a, b, 40)", ShapeError, None),
+        ("einsum('ij,jk', a, b)", ShapeError, "axis 0 of operand 1 has length 7"),
+        ("einsum('ii', a)", ShapeError, None),
+        ("einsum('ij,jk', a)", InvalidError, " one term for each"),
+        ("einsum('i', a)", ShapeError, None),
+        ("einsum('ij->k', a)", InvalidError, None),
+        ("einsum('ij->ii', a)", InvalidError, None),
+        ("einsum('...j->j', a)", InvalidError, None),
+        ("einsum('i1', a)", InvalidError, None),
+        ("einsum('ij')", ShapeError, None),
+        ("nanargmax(n + nan)", InvalidError, None),
+        ("k ** -1", InvalidError, " negative power -1"),
     ],
 )
-def test_refusals(store, text, complaint):
+def test_refusals(store, text, kind, complaint):
     fill_store(store, "dense")
-    with pytest.raises(Error, match=complaint):
+    with pytest.raises(kind, match=complaint):
         store.query(text)
 
 
@@ -373,7 +382,7 @@ def test_refusals(store, text, complaint):
     ["k[[0, 7]] = 1", "k[i] = a[:6]", "add.at(k, [0, -8], 1)", "k[k > 0] = 1e9", "k[i] = v[:2]"],
 )
 def test_a_refused_write_changes_nothing(filled, statement):
-    with pytest.raises(Error, match=r"EINDEX|ERANGE|ESHAPE"):
+    with pytest.raises((BoundsError, RangeError, ShapeError)):
         filled.run(statement)
     assert_matches(filled.query("k"), OPERANDS["k"])
 

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import BUILD, PROGRAM_ENVIRONMENT, Error, Store, assert_matches, tool
+from harness import BUILD, PROGRAM_ENVIRONMENT, Store, assert_matches, tool
+from tensordb import LimitError, StorageError
 
 BUDGET = int(os.environ.get("TENSORDB_TEST_BUDGET", "10")) << 20
 ROWS = 10 * BUDGET // (64 * 4)
@@ -144,5 +145,5 @@ def test_writes_follow_the_entries(huge, statement, values):
     ],
 )
 def test_a_dense_result_is_refused_with_its_size(huge, statement):
-    with pytest.raises(Error, match=r"(ELIMIT|EFULL).* (\w?B|bytes)\b"):
+    with pytest.raises((LimitError, StorageError), match=r" (\w?B|bytes)\b"):
         huge.run(statement)

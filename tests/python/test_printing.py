@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from harness import DTYPES, Error, Store, same_bits
+from harness import DTYPES, Store, same_bits, tool
 
 NUMPY_DTYPES = [dtype for dtype in DTYPES if dtype.name != "bfloat16"]
 SHAPES = [
@@ -64,7 +64,7 @@ def test_text_is_numpys(store, dtype):
     for shape in SHAPES * 2 + small:
         values = sample(rng, dtype, shape)
         store.put("x", values)
-        assert store.printed("x") == str(values)
+        assert str(store.tx["x"]) == str(values)
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -112,8 +112,7 @@ def test_only_the_corners_of_a_huge_tensor_are_read(store, layout):
     alike[0, 1], alike[-1, -2] = 3, 2.5
     for text in ["x", "x.T", "x * 2 + 1", "x[::-1, 1:]"]:
         assert store.printed(text) == str(eval(text, {"x": alike}))
-    with pytest.raises(Error, match="too large"):
-        store.printed("x", json=True)
+    assert "too large" in tool("query", store.db.path, "x", "--json", status=1).stderr
 
 
 def test_json_of_many_pieces_and_blocks(tmp_path):

@@ -4,7 +4,8 @@ import random
 
 import numpy as np
 import pytest
-from harness import DTYPES, Error, Store, assert_matches
+from harness import DTYPES, Store, assert_matches
+from tensordb import ShapeError
 
 
 def small_numbers(generator, shape, dtype):
@@ -73,11 +74,11 @@ def test_zero_times_nan_is_nan(store, columns):
 
 
 def test_shapes_that_do_not_fit(store):
-    with pytest.raises(Error, match=r"ESHAPE.*\(2, 3\) by \(2, 3\): 3 columns meet 2 rows"):
+    with pytest.raises(ShapeError, match=r"\(2, 3\) by \(2, 3\): 3 columns meet 2 rows"):
         store.query("ones((2, 3)) @ ones((2, 3))")
-    with pytest.raises(Error, match="ESHAPE"):
+    with pytest.raises(ShapeError):
         store.query("ones((2, 3, 3)) @ ones((4, 3, 3))")
-    with pytest.raises(Error, match="ESHAPE"):
+    with pytest.raises(ShapeError):
         store.query("ones(3) @ 2")
 
 

@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from format_reader import TAIL, TRIMMED, Reader
-from harness import Error, Store, check, lib, same_bits, tool
+from harness import Store, same_bits, tool
+from tensordb import Error
 
 PARTS_OF_RINGS = {("flag", TRIMMED), ("flag", TAIL), ("offset", True)}
 BUDGETS = [1, 30_000, 1 << 18]
@@ -136,11 +137,11 @@ def live(folder, seed):
             for step in range(60):
                 life.r.choice(Life.STEPS)(life)
                 if step % 20 == 19:
-                    check(lib.tdb_snapshot_create(store.txn, f"s{step}".encode()))
+                    store.tx.snapshot(f"s{step}")
                     seen[f"s{step}"] = life.value.copy()
             life.commit()
             life.compare()
-            check(lib.tdb_verify(store.db, None, None))
+            store.db.verify()
             for name, value in seen.items():
                 assert same_bits(store.query(f"at(a, '{name}')"), value)
         except (AssertionError, Error) as error:

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import scipy.sparse
-from harness import DTYPES, Error, Store, assert_matches
+from harness import DTYPES, Store, assert_matches
+from tensordb import Error, LimitError, RangeError
 
 
 def scattered(rng, shape, dtype=np.float64, density=0.15):
@@ -128,7 +129,7 @@ def test_a_mask_that_keeps_the_unstored_cells_costs_its_entries(store, huge):
 
 @pytest.mark.parametrize("statement", ["d = todense(s)", "d = s + arange(10**9)", "s[:] = 1"])
 def test_nothing_turns_dense_silently(store, huge, statement):
-    with pytest.raises(Error, match=r"ELIMIT.*\(1000000000, 1000000000\).*8 EB"):
+    with pytest.raises(LimitError, match=r"\(1000000000, 1000000000\).*8 EB"):
         store.run(statement)
     assert store.query("count_nonzero(s)") == 1000
 
@@ -230,7 +231,7 @@ def test_an_operation_on_a_broadcast_does_not_repeat_its_entries(store):
 def test_a_fill_value_must_fit_only_if_a_cell_has_it(store):
     store.run("s = tosparse([301, 302]); k = zeros(2, uint8); k[:] = s - min(s)")
     assert store.query("k").tolist() == [0, 1]
-    with pytest.raises(Error, match=r"ERANGE.*-302"):
+    with pytest.raises(RangeError, match=r"-302"):
         store.run("s[0] = 0; k[:] = s - max(s)")
 
 

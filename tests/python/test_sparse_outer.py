@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from harness import Error, Store, assert_matches
+from harness import Store, assert_matches
+from tensordb import LimitError
 
 
 @pytest.mark.parametrize("memory", [2000, 0])
@@ -38,5 +39,5 @@ def test_the_cost_is_that_of_the_entries(store):
 
 def test_too_many_pairs_are_refused_at_once(store):
     store.run("v = tosparse(ones(300_000, int8))")
-    with pytest.raises(Error, match=r"ELIMIT.*9e\+10 entries"):
+    with pytest.raises(LimitError, match=r"9e\+10 entries"):
         store.query("sum(v[:, None] * v)")

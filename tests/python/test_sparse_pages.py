@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from format_reader import Reader
-from harness import Error, Store, same_bits, tool
+from harness import Store, same_bits, tool
+from tensordb import CorruptError
 from test_format import noise, sparse_tensors
 
 FIXTURE = Path(__file__).parent / "fixtures" / "format-2-pages.gz"
@@ -148,8 +149,8 @@ def test_damage_to_a_page_never_changes_an_answer_and_spares_other_parts(tmp_pat
 def reads_rightly(store, values, key):
     try:
         assert same_bits(store.query(f"x[{key}]"), values[eval(f"np.s_[{key}]")])
-    except Error as error:
-        assert "CORRUPT" in error.status and "'x'" in str(error)
+    except CorruptError as error:
+        assert "'x'" in str(error)
         return False
     return True
 

@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from format_reader import Reader, xxh3
-from harness import Error, Store, tool
+from harness import Store, tool
+from tensordb import DTypeError
 
 FIXTURE = Path(__file__).parent / "fixtures" / "format-2-text.gz"
 ODD = ["a,b", 'say "x"', "", "two\nlines", "\x1b[31m\x9b", "é日\U0001f600", " a ", "-", "-1.5"]
@@ -60,7 +61,7 @@ def test_the_language(store):
         assert json.loads(store.printed("kept", json=True)) == expected, text
     assert [store.printed(f"names[{i}]") for i in (1, 2)] == ["c", "None"]
     for text in "names + 1", "X[names]", "names[0] = 1", "X[0] = 'a'", "X.reshape(names[0])":
-        with pytest.raises(Error, match="ETYPE"):
+        with pytest.raises(DTypeError):
             store.run(text if "=" in text else f"y = {text}")
 
 
