@@ -52,9 +52,12 @@ def reference_pca(x, k, scale=False):
 
 
 def assert_all_close(got, expected, tolerance):
-    for a, b in zip(tensordb.compute(*got), expected, strict=True):
+    """A value is judged by its own size, and a vector's cell by the mean size in that vector."""
+    for place, (a, b) in enumerate(zip(tensordb.compute(*got), expected, strict=True)):
         assert a.shape == b.shape
-        assert_allclose(a, b, rtol=0, atol=tolerance * np.nanmax(np.abs(b)))
+        along = 0 if place == 0 else tuple(range(1, b.ndim))
+        size = np.nanmean(np.abs(b), along, keepdims=True)
+        assert_allclose(a / size, b / size, rtol=0, atol=tolerance)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

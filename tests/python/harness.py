@@ -7,6 +7,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+from oracle import assert_agrees, widest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TENSORDB_BUILD", ROOT / "build")).resolve()
@@ -101,15 +102,11 @@ def same_bits(a, b):
     return a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes()
 
 
-def assert_matches(got, expected, ulps=0):
-    """Equal shape and dtype, and equal values, floats to within `ulps` of the largest."""
+def assert_matches(got, expected, ulps=0, scale=None):
+    """As `assert_agrees`, but a zero may have either sign."""
+    if ulps:
+        assert_agrees(got, expected, ulps, scale)
+        return
     expected = np.asarray(expected)
     assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
-    if got.dtype.kind in "biu":
-        np.testing.assert_array_equal(got, expected)
-        return
-    tolerance = ulps * float(ml_dtypes.finfo(got.dtype).eps)
-    wide = np.complex128 if got.dtype.kind == "c" else np.float64
-    got, expected = got.astype(wide), expected.astype(wide)
-    scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    np.testing.assert_allclose(got, expected, rtol=0, atol=tolerance * scale)
+    np.testing.assert_array_equal(widest(got), widest(expected))

@@ -109,10 +109,37 @@ def parts(x):
     return np.stack([x.real, x.imag], -1) if x.dtype.kind == "c" else x
 
 
+def sizes_of(x):
+    """Magnitudes as float64, with NaN for those that are not finite."""
+    sizes = np.abs(x.astype("c16" if x.dtype.kind == "c" else "f8"))
+    return np.where(np.isfinite(sizes), sizes, np.nan)
+
+
+def scale_of_moment(name, result, x, mean_of):
+    """For a mean, variance or deviation. `mean_of` averages each cell's own terms, without NaN.
+
+    A sound method gets a deviation to within the rounding of its terms, so the error of a
+    variance is that times the deviation, and not that of their squares."""
+    if name.endswith("mean"):
+        return np.nan_to_num(mean_of(sizes_of(x)))
+    size = np.sqrt(mean_of(sizes_of(x) ** 2))
+    if name.endswith("var"):
+        size = size * (np.sqrt(sizes_of(result)) + size * 64 * np.finfo("f8").eps)
+    return np.nan_to_num(size)
+
+
+def scale_of_quantile(result, x, axis):
+    """The larger of the two values that each lies between. `result` has kept its axes."""
+    below = np.max(x, axis, where=x <= result, initial=-np.inf, keepdims=True)
+    above = np.min(x, axis, where=x >= result, initial=np.inf, keepdims=True)
+    return np.nan_to_num(np.fmax(sizes_of(below), sizes_of(above)))
+
+
 def mismatches(got, expected, ulps=0, scale=None):
     """Where two arrays of one dtype differ. With no `ulps`, the signs of zeros must agree too.
 
-    The unit in the last place is that of `scale`, by default the expected value's magnitude.
+    Each cell's unit in the last place is that of its expected value. Where sums cancel, `scale`
+    has the size of each cell's own terms instead.
     """
     if not is_inexact(got.dtype):
         return got != expected

@@ -11,9 +11,11 @@ def as_matrix(build, x):
     return build.call("reshape", x, (shape[0], int(np.prod(shape[1:]))))
 
 
-def size_of(x):
-    sizes = np.abs(oracle.parts(x).astype("f8"))
-    return sizes[np.isfinite(sizes)].max(initial=0)
+def scale_of_covariance(variables):
+    """The terms of each variable are rounded, and then multiplied by the other's deviations."""
+    sizes = np.sqrt(np.mean(oracle.sizes_of(variables) ** 2, axis=1))
+    errors = np.outer(sizes, variables.std(axis=1) + sizes * 256 * np.finfo("f8").eps)
+    return np.nan_to_num(errors + errors.T).squeeze()
 
 
 def covariance(build, x):
@@ -25,14 +27,17 @@ def covariance(build, x):
     need(values.shape[not rowvar] and (rowvar or len(values) > 1))
     if build.r.random() < 0.3 and is_tame(x.value) and not complex_:
         text = f"corrcoef({x.text}, rowvar={rowvar})"
+        # The magnitudes of any cell's terms add up to 1 at most.
         return term(text, lambda: np.corrcoef(values, rowvar=rowvar), ulps=1e4, scale=1.0)
     text = f"cov({x.text}, rowvar={rowvar}, bias=True)"
-    scale = size_of(values) ** 2
+    scale = scale_of_covariance(values if rowvar else values.T)
     return term(text, lambda: np.cov(values, rowvar=rowvar, bias=True), ulps=256, scale=scale)
 
 
 def decomposition(build, x):
-    """The values, or what all the factors multiply out to: each vector alone may be open."""
+    """The values, or what all the factors multiply out to: each vector alone may be open.
+
+    Every cell of the matrix is a term of every result, so all have the matrix's norm as scale."""
     x = as_matrix(build, x)
     need(oracle.kind(x.value.dtype) != "c" and is_finite(x.value) and is_moderate(x.value))
     need(len(x.value) > 1 and x.value.size)
@@ -54,7 +59,8 @@ def decomposition(build, x):
     if name == "svd":
         return Term(f"svd({x.text}, {k})[1]", s.astype(dtype), ulps=ulps, scale=scale)
     variances = (s**2 / (len(values) - 1)).astype(dtype)
-    return Term(f"pca({x.text}, {k})[2]", variances, ulps=ulps, scale=scale**2)
+    scale = scale * (2 * s + scale * ulps * np.finfo(dtype).eps) / (len(values) - 1)
+    return Term(f"pca({x.text}, {k})[2]", variances, ulps=ulps, scale=scale)
 
 
 def transposed_product(build, x):

@@ -5,7 +5,7 @@ other; one that may differ from NumPy by rounding has a tolerance, and ends its 
 """
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import oracle
@@ -44,6 +44,12 @@ def term(text, compute, *operands, **tolerance):
         raise Refused(text) from error
     need(value.size <= MOST_CELLS and value.ndim <= 6)
     return Term(text, value, any(x.sparse for x in operands), **tolerance)
+
+
+def as_moment(name, result, x, mean_of):
+    """`result`, which is a mean, variance or deviation of `x`, with its tolerance."""
+    scale = oracle.scale_of_moment(name, result.value, x.value, mean_of)
+    return replace(result, ulps=64, scale=scale)
 
 
 def with_plain_zeros(x):
@@ -344,14 +350,14 @@ class Builder:
             y,
         )
 
-    def reduction(self, name, x, axis, evaluate=apply, **tolerance):
+    def reduction(self, name, x, axis, evaluate=apply):
         keep = self.r.random() < 0.5
 
         def function(value):
             return getattr(np, name)(value, axis=axis, keepdims=keep)
 
         text = f"{name}({x.text}, axis={axis}, keepdims={keep})"
-        return term(text, lambda: evaluate(function, x.value), x, **tolerance)
+        return term(text, lambda: evaluate(function, x.value), x)
 
     def search(self, x):
         name = self.r.choice(["min", "max", "argmin", "argmax", "any", "all", "count_nonzero"])
@@ -374,10 +380,10 @@ class Builder:
         need(is_moderate(x.value) and x.value.size)
         need(is_finite(x.value) or kind(x.value.dtype) != "c")
         need(not name.startswith("nan") or not np.isinf(x.value).any())
-        sizes = np.abs(oracle.parts(x.value).astype("f8"))
-        scale = sizes[np.isfinite(sizes)].max(initial=0) ** (2 if "var" in name else 1)
         axis = self.r.choice([None, self.axes(x)])
-        return self.reduction(name, x, axis, accumulate, ulps=64, scale=scale)
+        result = self.reduction(name, x, axis, accumulate)
+        shape = result.value.shape
+        return as_moment(name, result, x, lambda terms: np.nanmean(terms, axis).reshape(shape))
 
     def cumsum(self, x):
         need(not is_inexact(x.value.dtype) or is_tame(x.value))

@@ -1,10 +1,12 @@
 """Steps of the random expressions: groupby, coarsen, count, bincount and histogram."""
 
+from functools import partial
+
 import numpy as np
-import oracle
 from oracle import accumulate, apply, is_inexact, kind
 from random_expressions import (
     Term,
+    as_moment,
     is_finite,
     is_moderate,
     is_tame,
@@ -21,11 +23,11 @@ def count(x, axis=None):
 
 
 def choose_reduction(b, x):
-    """Its name, NumPy's function of lanes along the last axis, and its tolerance."""
+    """Its name, and NumPy's function of lanes along the last axis."""
     name = b.r.choice(
         [*COUNTS, *"sum sum nansum prod min max nanmin nanmax mean nanmean var nanstd".split()]
     )
-    tolerance, evaluate = {}, apply
+    evaluate = apply
     if name in ("sum", "nansum", "prod"):
         need(not is_inexact(x.value.dtype) or (is_tame(x.value) and name != "prod"))
         evaluate = accumulate
@@ -34,11 +36,17 @@ def choose_reduction(b, x):
     elif name not in COUNTS:
         need(is_moderate(x.value) and (is_finite(x.value) or kind(x.value.dtype) != "c"))
         need(not name.startswith("nan") or not np.isinf(x.value).any())
-        sizes = np.abs(oracle.parts(x.value).astype("f8"))
-        scale = sizes[np.isfinite(sizes)].max(initial=0) ** (2 if "var" in name else 1)
-        tolerance, evaluate = {"ulps": 64, "scale": scale}, accumulate
+        evaluate = accumulate
     function = count if name == "count" else getattr(np, name)
-    return name, lambda lanes: evaluate(lambda v: function(v, axis=-1), lanes), tolerance
+    return name, lambda lanes: evaluate(lambda v: function(v, axis=-1), lanes)
+
+
+def reduced(text, name, x, compute, reduce):
+    """`compute(values, reduce)` reduces each group, and puts it in its place."""
+    result = term(text, lambda: compute(x.value, reduce), x)
+    if not name.endswith(("mean", "var", "std")):
+        return with_plain_zeros(result)
+    return as_moment(name, result, x, lambda terms: compute(terms, partial(np.nanmean, axis=-1)))
 
 
 def by_codes(value, axes, codes, groups, reduce):
@@ -75,7 +83,7 @@ def groupby(b, x):
     axes = draw_axes(b, x)
     shape = [x.value.shape[axis] for axis in axes]
     labels, codes, groups = draw_labels(b, shape)
-    name, reduce, tolerance = choose_reduction(b, x)
+    name, reduce = choose_reduction(b, x)
     text, lengths = labels.text, [groups]
     if b.r.random() < 0.25:
         more, minor, minor_groups = draw_labels(b, shape)
@@ -83,8 +91,8 @@ def groupby(b, x):
         codes = np.where((codes < 0) | (minor < 0), -1, codes * lengths[1] + minor)
         text, groups = f"({text}, {more.text})", groups * lengths[1]
 
-    def compute():
-        result = by_codes(x.value, axes, codes, groups, reduce)
+    def compute(values, reduce):
+        result = by_codes(values, axes, codes, groups, reduce)
         empty = ~np.isin(np.arange(groups), codes)
         if empty.any() and name not in COUNTS:
             result = apply(np.where, empty, np.nan, result)
@@ -98,7 +106,7 @@ def groupby(b, x):
     need(x.value.size * len(lengths) * groups < 10**6)
     # The names of the groups' axes would clash with those of another groupby.
     text = f"drop_labels({x.text}.groupby({text}, axis={axes}).{name}())"
-    return with_plain_zeros(term(text, compute, x, **tolerance))
+    return reduced(text, name, x, compute, reduce)
 
 
 def anomaly(b, x):
@@ -121,7 +129,7 @@ def coarsen(b, x):
     need(x.value.size < 3000)
     widths = [b.r.choice([1, 2, 3, 4, 17]) for _ in axes]
     boundary = b.r.choice(["trim", "pad"])
-    name, reduce, tolerance = choose_reduction(b, x)
+    name, reduce = choose_reduction(b, x)
     blocks = [np.arange(x.value.shape[axis]) // width for axis, width in zip(axes, widths)]
     lengths = [(len(k) + (boundary == "pad") * (w - 1)) // w for k, w in zip(blocks, widths)]
     codes = np.zeros((), int)
@@ -129,12 +137,12 @@ def coarsen(b, x):
         codes = np.where(block < length, codes[..., None] * length + block, -(10**9))
     need(0 < np.prod(lengths) < 300)
 
-    def compute():
-        result = by_codes(x.value, axes, codes, np.prod(lengths), reduce)
+    def compute(values, reduce):
+        result = by_codes(values, axes, codes, np.prod(lengths), reduce)
         return np.moveaxis(result.reshape(*result.shape[:-1], *lengths), range(-len(axes), 0), axes)
 
     text = f"{x.text}.coarsen({widths}, axis={axes}, boundary='{boundary}').{name}()"
-    return with_plain_zeros(term(text, compute, x, **tolerance))
+    return reduced(text, name, x, compute, reduce)
 
 
 def best_place(b, x):

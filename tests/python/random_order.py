@@ -48,8 +48,10 @@ def quantile(build, x):
     if not is_inexact(dtype) or np.ndim(options.get("q")):
         dtype = np.dtype("f8")
     values = values.astype("f8")
-    expected = oracle.astype(np.asarray(getattr(np, name)(values, **options)[which]), dtype)
-    return Term(text, expected, ulps=2, scale=np.abs(values[np.isfinite(values)]).max(initial=0))
+    exact = np.asarray(getattr(np, name)(values, **options)[which])
+    kept = exact.reshape(values.sum(options["axis"], keepdims=True).shape)
+    scale = oracle.scale_of_quantile(kept, values, options["axis"]).reshape(exact.shape)
+    return Term(text, oracle.astype(exact, dtype), ulps=2, scale=scale)
 
 
 def rankdata(build, x):

@@ -55,7 +55,7 @@ class Program:
             values = self.build.values(common, self.build.dtype())
             chunks = r.choice([None, *[[r.randint(n // 6 + 1, n + 1) for n in common]] * 3])
             sparse = r.random() < sparse_share
-            self.fills[name] = r.choice([0, 0, 0, 1]) * sparse
+            self.fills[name] = r.choice([0, 0, 0, 1]) * (sparse and rank > 0)
             self.store.put(name, values, chunks, sparse, self.fills[name])
             self.tensors[name] = Term(name, values, sparse)
             self.log.append(f"# {name}: {values.dtype} {common} {chunks=} {sparse=}")

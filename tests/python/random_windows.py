@@ -8,6 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from oracle import accumulate, apply, is_inexact, kind
 from random_expressions import (
     Term,
+    as_moment,
     is_finite,
     is_moderate,
     is_tame,
@@ -69,22 +70,24 @@ def rolling(b, x):
     base = r.choice(EXACT + ROUNDED + COUNTS)
     name = base if base in COUNTS else r.choice(["", "nan"]) + base
     options = {"q": r.choice([0, 0.25, 0.9, 1])} if base == "quantile" else {}
-    tolerance = {}
     if base in ("sum", "prod"):
         need(is_tame(value) and (base == "sum" or cells < 100))
     if base in ROUNDED:
         need(is_moderate(value) and (base in ("mean", "prod") or not np.isinf(value).any()))
-        sizes = np.abs(value.astype("f8"))
-        scale = sizes[np.isfinite(sizes)].max(initial=0) ** (2 if base == "var" else 1)
-        tolerance = {"ulps": 64, "scale": None if base == "prod" else scale}
     arguments = ", ".join(map(str, options.values()))
     text = (
         f"{x.text}.rolling({tuple(lengths.values())}, axis={tuple(axes)}, min_periods={least}, "
         f"center={center}).{name}({arguments})"
     )
-    expected = rolled(name, value, lengths, center, least, **options)
-    expected = oracle.astype(expected, np.dtype(rolled_dtype(name, value.dtype)))
-    return with_plain_zeros(Term(text, expected, x.sparse, **tolerance))
+    exact = rolled(name, value, lengths, center, least, **options)
+    result = Term(text, oracle.astype(exact, np.dtype(rolled_dtype(name, value.dtype))), x.sparse)
+    if base in ("mean", "var", "std"):
+        return as_moment(name, result, x, lambda v: rolled("nanmean", v, lengths, center, 0))
+    if base in ("median", "quantile"):
+        windows = windows_of(value.astype("f8"), lengths, center, np.nan)
+        result.scale = oracle.scale_of_quantile(exact[..., None], windows, -1)[..., 0]
+    result.ulps = 64 * (base in ROUNDED)
+    return with_plain_zeros(result)
 
 
 def sliding(b, x):
@@ -200,7 +203,9 @@ def gradient(b, x):
     spacing = b.r.choice([1, 0.5, places])
     value = np.gradient(x.value, spacing, axis=axis, edge_order=order)
     text = f"gradient({x.text}, {spacing}, axis={axis}, edge_order={order})"
-    return Term(text, value, x.sparse, 64, np.abs(x.value.astype("f8")).max(initial=0))
+    middles = np.arange(len(places)).clip(1, len(places) - 2)
+    terms = sum(oracle.sizes_of(x.value).take(middles + step, axis) for step in (-1, 0, 1))
+    return Term(text, value, x.sparse, 16, terms)
 
 
 def meshgrid(b, x):

@@ -303,11 +303,11 @@ def test_public_netcdf_files_round_trip(store, tmp_path, data):
     for path in sorted(data.glob("netcdf/*")):
         expected = opened(path)
         names = load(store, path, prefix=f"{path.stem}/")
-        chosen = {name.partition("/")[2]: f"`{name}`" for name in names}
+        chosen = {name.partition("/")[2]: store.tx[name] for name in names}
         for name, variable in expected.variables.items():
-            assert_same(store.query(chosen[name]), variable.values)
-        back = opened(save(store, tmp_path / "b.nc", **chosen))
-        xr.testing.assert_identical(back, expected)
+            assert_same(np.asarray(chosen[name]), variable.values)
+        store.tx.export(tmp_path / "b.nc", chosen)
+        xr.testing.assert_identical(opened(tmp_path / "b.nc"), expected)
 
 
 def night(path, times, units="days since 2000-01-01", dtype="f8", unlimited=True, **changes):

@@ -325,8 +325,9 @@ def test_safetensors_with_empty_and_0d_tensors(store, tmp_path):
 def test_public_safetensors_files_round_trip(store, tmp_path, data):
     for path in sorted(data.glob("safetensors/*")):
         names = load(store, path, prefix=f"{path.stem}/")
-        chosen = {name.partition("/")[2]: f"`{name}`" for name in names}
-        back = decode_safetensors(save(store, tmp_path / "b.safetensors", **chosen))
+        chosen = {name.partition("/")[2]: store.tx[name] for name in names}
+        store.tx.export(tmp_path / "b.safetensors", chosen)
+        back = decode_safetensors(tmp_path / "b.safetensors")
         assert metadata_of(tmp_path / "b.safetensors") == metadata_of(path)
         for name, values in decode_safetensors(path).items():
             small = values.dtype in SMALL_FLOATS.values()

@@ -58,7 +58,7 @@ NUMPY = {
 
 REDUCTIONS = "sum prod mean var std min max argmin argmax".split()
 
-# Our spelling, then NumPy's if it differs.
+# Our spelling, then NumPy's if it differs, then the size of each cell's terms if they cancel.
 CASES = [
     *(
         f"{prefix}{name}({x}, axis={axis}, keepdims={axis == 0})"
@@ -132,7 +132,7 @@ CASES = [
     sum(a[0, 1], axis=0) + cumsum(a[0, 1], -1)
     arange(2**63 + 1, 2**63 + 4, dtype=uint64)
     linspace(0, 1, 7)
-    linspace(v, a[:, :1], 4)
+    linspace(v, a[:, :1], 4) | linspace(v, a[:, :1], 4) | linspace(abs(v), abs(a[:, :1]), 4)
     linspace(0, [1, 2], 1, endpoint=False)
     linspace(-3, 9, 5, endpoint=False, dtype=int32)
     eye(3)
@@ -238,7 +238,7 @@ CASES = [
     array_equal(a, b)
     binary_step(n) | heaviside(n, 1)
     binary_step(k) | (k >= 0).astype(int16)
-    sigmoid(f * 200) | special.expit(f * 200)
+    sigmoid(f * 200) | float32(special.expit(float64(f * 200)))
     relu(n) | maximum(n, 0)
     leaky_relu(f) | where(f < 0, f * 0.01, f)
     leaky_relu(k, slope=0.5) | where(k < 0, k * 0.5, k)
@@ -246,9 +246,9 @@ CASES = [
     elu(f) | where(f > 0, f, expm1(f))
     elu(a * 999, 2) | where(a > 0, a * 999, 2 * expm1(a * 999))
     silu(a) | a * special.expit(a)
-    swish(f * 500) | f * 500 * special.expit(f * 500)
+    swish(f * 500) | float32(f * 500 * special.expit(float64(f * 500)))
     gelu(a) | a * special.ndtr(a)
-    gelu_tanh(a) | a * (1 + tanh(sqrt(2 / pi) * (a + 0.044715 * a**3))) / 2
+    gelu_tanh(a) | float64(a * (1 + tanh(sqrt(2 / pi) * (a + 0.044715 * longdouble(a)**3))) / 2)
     softmax(f * 1000, 0) | special.softmax(f * 1000, 0)
     softmax(t) | special.softmax(t, -1)
     softmax(t, (0, 1)) | special.softmax(t, (0, 1))
@@ -307,9 +307,10 @@ def filled(request, tmp_path_factory):
 def test_functions(filled):
     faults = []
     for case in CASES:
-        ours, _, theirs = case.strip().partition(" | ")
+        ours, *theirs = case.strip().split(" | ")
+        expected, *scale = (eval(text, NUMPY, OPERANDS) for text in theirs or [ours])
         try:
-            assert_matches(filled.query(ours), eval(theirs or ours, NUMPY, OPERANDS), ulps=8)
+            assert_matches(filled.query(ours), expected, 8, *scale)
         except (AssertionError, Error) as error:
             faults.append(f"{ours}: {error}")
     assert not faults, "\n".join(faults)
@@ -489,4 +490,5 @@ def test_sums_of_products_have_the_bits_of_products_that_were_stored(store, dtyp
             for axis in 0, 1:
                 expected = store.query(f"{fold}({stored}, axis={axis})")
                 np.testing.assert_array_equal(store.query(f"{fold}({product}, {axis})"), expected)
-    assert_matches(store.query("nanmean(u * v, axis=1)"), np.nanmean(u * v, axis=1), ulps=4)
+    terms = np.nanmean(np.abs(u * v), axis=1)
+    assert_matches(store.query("nanmean(u * v, axis=1)"), np.nanmean(u * v, axis=1), 4, terms)
