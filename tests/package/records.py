@@ -30,7 +30,4 @@ def adding(db):
 
 
 def filtered_chunks(path, name):
-    """The places of a vector's chunks that have a filter, each checked against the format."""
-    reader = format_reader.Reader(path)
-    descriptor = reader.records(bytes(8) + b"T", None)[name.encode() + b"\0"]
-    return reader.filters(descriptor, reader.tensors()[name])
+    return format_reader.Reader(path).filters(name)

@@ -26,7 +26,7 @@ DTYPES = [
 ]
 STR = 16
 TOLERANCE = 4
-TRIMMED, TAIL = 8, 16
+TRIMMED, TAIL, SCALED = 8, 16, 32
 Tail = namedtuple("Tail", "axis start chunks")
 Text = namedtuple("Text", "codes words kind runs")
 
@@ -100,6 +100,15 @@ def predict(predictor, lag, base, r):
     return x
 
 
+def dense_of(tensor, shape):
+    if not isinstance(tensor, tuple):
+        return tensor
+    at, values, fill = tensor
+    dense = np.full(shape, fill)
+    dense[tuple(at.T)] = values
+    return dense
+
+
 class Reader:
     """`met` collects the parts of the format that have been read."""
 
@@ -139,10 +148,14 @@ class Reader:
 
     def attributes(self, snapshot=None):
         found = self.records(bytes(8) + b"A", snapshot)
+        self.met |= {("attribute dtype", text[-1]) for text in found.values() if 0 in text}
         return {
             tuple(key.decode().split("\0")[:2]): value.split(b"\0")[0].decode()
             for key, value in found.items()
         }
+
+    def dropped(self):
+        return self.records(bytes(8) + b"D", None)
 
     def tensors(self, snapshot=None):
         """An array for each dense tensor, and (coordinates, values, fill) for each sparse one.
@@ -170,7 +183,7 @@ class Reader:
         tail = None
         if flags & TAIL:
             tail = Tail(descriptor.int(1), descriptor.int(8), [descriptor.int(8) for _ in axes])
-        self.met |= {("flag", flag) for flag in (TRIMMED, TAIL) if flags & flag}
+        self.met |= {("flag", flag) for flag in (TRIMMED, TAIL, SCALED) if flags & flag}
         payloads, summaries = (self.records(number + kind, snapshot) for kind in (b"P", b"S"))
         assert payloads.keys() == summaries.keys() and len(payloads) == blocks
         self.met |= {("dtype", dtype.name), ("sparse", sparse)}
@@ -203,7 +216,10 @@ class Reader:
         cells = (*map(np.concatenate, zip(*pages, strict=True)), fill) if sparse else dense
         return Text(cells, *self.dictionary(descriptor, number, snapshot)) if code == STR else cells
 
-    def filters(self, descriptor, values):
+    def filters(self, name):
+        """The places of a vector's chunks that have a filter, each of which is checked."""
+        descriptor = self.records(bytes(8) + b"T", None)[name.encode() + b"\0"]
+        values = self.tensor(Bytes(descriptor), None)
         number, code = descriptor[:8][::-1], descriptor[8]
         summaries, found = (self.records(number + kind, None) for kind in (b"S", b"B"))
         places, expected = sorted({key[:8] for key in found}), {}

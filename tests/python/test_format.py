@@ -1,7 +1,4 @@
-"""docs/format.md against the library, and the fixture that every version must read.
-
-Run as a program, this writes the fixture. That is for a new format only: keep the old ones.
-"""
+"""docs/format.md against the library, and the fixtures of format 1, which 0.1.0 wrote."""
 
 import gzip
 import json
@@ -154,7 +151,7 @@ def test_rounded_floats_take_the_bits_of_their_digits(tmp_path, dtype, decimals,
     assert listed["stored_bytes"] * 8 < 9 * values.size  # 202 values need 8 bits
 
 
-def test_the_fixture_has_every_encoding_and_record_kind(fixture):
+def parts_of_format_1():
     parts = {
         "table": "HJMRS",
         "record": [*"ATPS", "tombstone"],
@@ -171,7 +168,11 @@ def test_the_fixture_has_every_encoding_and_record_kind(fixture):
     wanted = {(part, choice) for part, choices in parts.items() for choice in choices}
     wanted |= {("form", *form) for form in [(0, 0), (1, 0), (2, 4), (2, 8), (3, 4), (3, 8)]}
     wanted |= {("zstandard", *layout) for layout in [(0, 0), (1, 0), (1, 1), (1, 2)]}
-    assert read_independently(fixture).met == wanted
+    return wanted
+
+
+def test_the_fixture_has_every_encoding_and_record_kind(fixture):
+    assert read_independently(fixture).met == parts_of_format_1()
 
 
 def check_in_library(fixture):

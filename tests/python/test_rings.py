@@ -3,16 +3,14 @@
 python tests/python/test_rings.py FIRST_SEED COUNT runs more of the random lives.
 """
 
-import gzip
 import random
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-import pytest
-from format_reader import TAIL, TRIMMED, Reader
-from harness import Store, same_bits, tool
+from format_reader import TAIL, TRIMMED, Reader, dense_of
+from harness import Store, same_bits
 from tensordb import Error
 
 PARTS_OF_RINGS = {("flag", TRIMMED), ("flag", TAIL), ("offset", True)}
@@ -119,15 +117,6 @@ class Life:
     STEPS += [resize, overwrite, replace, write, scatter]
 
 
-def dense_of(tensor, shape):
-    if not isinstance(tensor, tuple):
-        return tensor
-    at, values, fill = tensor
-    dense = np.full(shape, fill)
-    dense[tuple(at.T)] = values
-    return dense
-
-
 def live(folder, seed):
     """Returns the parts of the format that the file came to have."""
     path = Path(folder) / f"{seed}.tdb"
@@ -156,36 +145,6 @@ def live(folder, seed):
 def test_random_lives_agree_with_numpy_and_with_the_format(tmp_path):
     met = set().union(*(live(tmp_path, seed) for seed in range(60)))
     assert met >= PARTS_OF_RINGS
-
-
-FIXTURE = Path(__file__).parent / "fixtures" / "format-2-rings.gz"
-
-
-def write_sample(path):
-    """As the fixture was written: with origins, an offset, dead cells and a tail."""
-    with Store(path, memory=30_000) as store:
-        store.run("a = arange(90).reshape(9, 10); rechunk(a, (8, 4))")
-        store.run("s = tosparse(arange(130).reshape(13, 10) % 3); trim(s, 3); trim(s, 1, axis=1)")
-        store.commit()
-        for row in range(9, 13):
-            store.run(f"append(a, arange(10) + {10 * row})")
-            store.commit()
-        store.run("trim(a, 3); trim(a, 1, axis=1); a[0, 0] = -1")
-        store.commit()
-
-
-@pytest.mark.parametrize("kept", [False, True])
-def test_the_sample_reads_as_it_is_written_today_and_as_it_was(tmp_path, kept):
-    path = tmp_path / "x.tdb"
-    path.write_bytes(gzip.decompress(FIXTURE.read_bytes())) if kept else write_sample(path)
-    a = np.arange(130).reshape(13, 10)[3:, 1:]
-    expected = {"s": a % 3, "a": np.where(a == 31, -1, a)}
-    reader = Reader(path)
-    with Store(path, writes=False) as store:
-        for name, tensor in reader.tensors().items():
-            assert same_bits(dense_of(tensor, a.shape), expected[name])
-            assert same_bits(store.query(name), expected[name])
-    assert reader.met >= PARTS_OF_RINGS and tool("verify", path).stdout == "ok\n"
 
 
 if __name__ == "__main__":

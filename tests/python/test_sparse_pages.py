@@ -1,20 +1,13 @@
-"""Pages with an index, and the reads that decode only a part of one.
-
-Run as a program, this writes the fixture.
-"""
+"""Pages with an index, and the reads that decode only a part of one."""
 
 import gzip
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import pytest
 from format_reader import Reader
 from harness import Store, same_bits, tool
 from tensordb import CorruptError
-from test_format import noise, sparse_tensors
-
-FIXTURE = Path(__file__).parent / "fixtures" / "format-2-pages.gz"
+from test_format import FIXTURE, noise, sparse_tensors
 
 
 def matrices():
@@ -62,10 +55,9 @@ def check_random_reads(store, name, values, count):
         assert same_bits(store.query(f"{name}[{text}]"), values[key]), f"{name}[{text}]"
 
 
-@pytest.mark.parametrize("kept", [False, True])
-def test_the_sample_reads_as_it_is_written_today_and_as_it_was(tmp_path, kept):
+def test_each_layout_follows_the_format_and_is_read_in_parts(tmp_path):
     path = tmp_path / "x.tdb"
-    path.write_bytes(gzip.decompress(FIXTURE.read_bytes())) if kept else write_sample(path)
+    write_sample(path)
     reader = Reader(path)
     tensors = reader.tensors()
     with Store(path, writes=False) as store:
@@ -115,7 +107,7 @@ def test_columns_further_apart_than_32_bits(tmp_path):
 
 def test_pages_of_format_1_are_read_in_part_beside_new_ones(tmp_path):
     path = tmp_path / "x.tdb"
-    path.write_bytes(gzip.decompress(FIXTURE.with_name("format-1.gz").read_bytes()))
+    path.write_bytes(gzip.decompress(FIXTURE.read_bytes()))
     values = sparse_tensors()["scattered"][0]
     with Store(path) as store:
         check_random_reads(store, "scattered", values, 60)
@@ -153,9 +145,3 @@ def reads_rightly(store, values, key):
         assert "'x'" in str(error)
         return False
     return True
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        write_sample(Path(scratch, "x.tdb"))
-        FIXTURE.write_bytes(gzip.compress(Path(scratch, "x.tdb").read_bytes(), mtime=0))

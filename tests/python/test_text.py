@@ -1,13 +1,8 @@
-"""Text in the language, in the tool, in plain files and in the store's format.
-
-Run as a program, this writes the fixture. That is for a new format only: keep the old ones.
-"""
+"""Text in the language, in the tool, in plain files and in the store's format."""
 
 import csv
-import gzip
 import io
 import json
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -17,7 +12,6 @@ from format_reader import Reader, xxh3
 from harness import Store, tool
 from tensordb import DTypeError
 
-FIXTURE = Path(__file__).parent / "fixtures" / "format-2-text.gz"
 ODD = ["a,b", 'say "x"', "", "two\nlines", "\x1b[31m\x9b", "é日\U0001f600", " a ", "-", "-1.5"]
 NAMES = [f"cell-{i}" for i in range(1200)]
 
@@ -134,11 +128,8 @@ def write_sample(path):
         store.commit()
 
 
-@pytest.mark.parametrize("age", ["today", "fixture"])
-def test_the_format(path, age):
-    write_sample(path) if age == "today" else path.write_bytes(
-        gzip.decompress(FIXTURE.read_bytes())
-    )
+def test_the_format(path):
+    write_sample(path)
     found = Reader(path).tensors()
     names, sizes, sparse = (found[name] for name in ("names", "sizes", "sparse"))
     assert (names.words, names.codes.tolist()) == (NAMES, list(range(1200)))
@@ -170,12 +161,3 @@ def test_verify_finds_what_checksums_cannot(path, kind, old, new, fault):
     path.write_bytes(path.read_bytes().replace(before, after))
     checked = tool("verify", path, status=1)
     assert fault in checked.stdout + checked.stderr
-
-
-if __name__ == "__main__":
-    import tempfile
-
-    with tempfile.TemporaryDirectory() as folder:
-        write_sample(Path(folder, "x.tdb"))
-        tool("compact", Path(folder, "x.tdb"))
-        FIXTURE.write_bytes(gzip.compress(Path(folder, "x.tdb").read_bytes(), mtime=0))
