@@ -16,8 +16,7 @@ static void mend_checksum(uint8_t *bytes, size_t size)
 }
 
 /* Both buffers have their exact size, so that a sanitizer sees any step past them. */
-static tdb_status decode(const tdb_encodable *run, tdb_bytes in, tdb_span span,
-                         const uint8_t *expected)
+static bool decode(const tdb_encodable *run, tdb_bytes in, tdb_span span, const uint8_t *expected)
 {
     const size_t element = tdb_dtype_size(run->dtype);
     uint8_t *copy = malloc(in.size), *values = malloc(run->count * element);
@@ -31,7 +30,7 @@ static tdb_status decode(const tdb_encodable *run, tdb_bytes in, tdb_span span,
         abort();
     free(copy);
     free(values);
-    return status;
+    return !status;
 }
 
 /* Bytes from nowhere seldom lie on a scale, so these values are a walk with the bytes as its steps.
@@ -63,7 +62,7 @@ static void encode_and_spoil(tdb_encodable *run, tdb_bytes pattern, tdb_span spa
         walk_on_scales(run, pattern, values);
     if (tdb_encode(run, values, bytes, &encoded))
         abort();
-    decode(run, (tdb_bytes){bytes, encoded}, span, values);
+    fuzz_accepted = decode(run, (tdb_bytes){bytes, encoded}, span, values);
     bytes[(spoil >> 8) % encoded] ^= (uint8_t)spoil;
     decode(run, (tdb_bytes){bytes, encoded}, span, NULL);
     free(values);
@@ -85,6 +84,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (in.size && spoil & 1 << 23)
         encode_and_spoil(&run, in, span, spoil & ~(1U << 23));
     else if (in.size)
-        decode(&run, in, span, NULL);
+        fuzz_accepted = decode(&run, in, span, NULL);
     return 0;
 }

@@ -64,7 +64,8 @@ static void read_page(const tdb_stored *tensor, const tdb_head *head, const tdb_
     fuzz_judge(tdb_columns_create(&entries, tensor->schema.rank,
                                   tdb_dtype_size(tensor->schema.dtype),
                                   (size_t)head->summary.cells));
-    if (tdb_page_load(tensor, head, wanted, &entries))
+    fuzz_accepted = !tdb_page_load(tensor, head, wanted, &entries);
+    if (!fuzz_accepted)
         return;
     for (int axis = 0; axis < entries.rank; axis++)
         for (size_t i = 0; i < entries.count; i++)

@@ -1,5 +1,5 @@
-/* Any bytes, as the files of a Zarr folder: a key on a line, then the object, then SEPARATOR. An
- * archive's checksums would turn away nearly every change. */
+/* Any bytes, as the files of a Zarr or 10x folder: a key on a line, then the object, then
+ * SEPARATOR. An archive's checksums would turn away nearly every change. */
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
@@ -40,15 +40,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char folder[32];
     size_t told = 0;
-    snprintf(folder, sizeof folder, "%d.zarr", (int)getpid());
+    snprintf(folder, sizeof folder, "%d.%s", (int)getpid(),
+             memmem(data, size, ".mtx", 4) ? "10x" : "zarr");
     mkdir(folder, 0700);
     for (const char *at = (const char *)data, *end = at + size, *next;
          (next = memmem(at, (size_t)(end - at), SEPARATOR, strlen(SEPARATOR)));
          at = next + strlen(SEPARATOR))
         put_object(folder, at, (size_t)(next - at));
+    const tdb_import_options options = {.skipped = fuzz_discard, .context = &told};
     tdb_txn *txn = fuzz_begin("other = arange(3)");
-    fuzz_judge(
-        tdb_import(txn, folder, &(tdb_import_options){.skipped = fuzz_discard, .context = &told}));
+    fuzz_judge(tdb_import(txn, folder, &options));
     tdb_abort(txn);
     nftw(folder, remove_one, 8, FTW_DEPTH | FTW_PHYS);
     return 0;
