@@ -1,17 +1,14 @@
-"""docs/format.md against the library, and the fixture that every version must read.
+"""docs/format.md against the library, and the fixtures of format 1, which 0.1.0 wrote."""
 
-Run as a program, this writes the fixture. That is for a new format only: keep the old ones.
-"""
-
-import ctypes
 import gzip
 import json
 from pathlib import Path
 
 import numpy as np
 import pytest
+from files import attributes
 from format_reader import Reader, xxh3
-from harness import DTYPES, Store, check, lengths, lib, same_bits, tool
+from harness import DTYPES, Store, same_bits, tool
 
 FIXTURE = Path(__file__).parent / "fixtures" / "format-1.gz"
 ATTRIBUTES = {("", "title"): '"Zürich"', ("group/", "n"): "[1, NaN]", ("above", "units"): '"K"'}
@@ -71,16 +68,12 @@ def sparse_tensors():
     return {"scattered": (scattered, 0), "holes": (np.array([[np.nan, 1.5], [0, np.nan]]), np.nan)}
 
 
-def snapshot(store, name):
-    check(lib.tdb_snapshot_create(store.txn, name.encode()))
-
-
 def write_sample(path):
     """Returns the file as it is in the middle of a transaction that has staged some batches."""
     with Store(path, threads=1, memory=1 << 20) as store:
         store.run("gone = arange(4); edited = arange(6)")
         store.commit()
-        snapshot(store, "old")
+        store.tx.snapshot("old")
         store.run("del gone; edited[0] = 9; edited.dims = ('time',)")
         for name, values in dense_tensors().items():
             store.put(name, values, chunks=values.shape if values.size else None)
@@ -88,15 +81,13 @@ def write_sample(path):
             store.put(name, values, sparse=True, fill=fill)
         store.run(f"create('far', shape=(9, 9, {2**60}), dtype=int8, sparse=True)")
         for value, cell in enumerate(FAR, 1):
-            check(
-                lib.tdb_set(store.txn, b"far", lengths(cell), 2, ctypes.byref(ctypes.c_int8(value)))
-            )
+            store.tx["far"][tuple(cell)] = value
         store.run("create('grown', shape=(5, 5), dtype=int16, chunks=(2, 3), fill=-1)")
         store.run("grown[2:] = 4")
         store.commit()
         store.run("resize(grown, (7, 8))")
         for (owner, key), text in ATTRIBUTES.items():
-            check(lib.tdb_attr_set(store.txn, owner.encode(), key.encode(), text.encode()))
+            attributes(store, owner)[key] = json.loads(text)
         store.commit()
         store.run("edited[1] = 77; create('unborn', shape=(40,), chunks=(1,)); unborn[:] = 1")
         store.run("unborn[:] += 1; assert sum(unborn) == 80")
@@ -160,7 +151,7 @@ def test_rounded_floats_take_the_bits_of_their_digits(tmp_path, dtype, decimals,
     assert listed["stored_bytes"] * 8 < 9 * values.size  # 202 values need 8 bits
 
 
-def test_the_fixture_has_every_encoding_and_record_kind(fixture):
+def parts_of_format_1():
     parts = {
         "table": "HJMRS",
         "record": [*"ATPS", "tombstone"],
@@ -177,7 +168,11 @@ def test_the_fixture_has_every_encoding_and_record_kind(fixture):
     wanted = {(part, choice) for part, choices in parts.items() for choice in choices}
     wanted |= {("form", *form) for form in [(0, 0), (1, 0), (2, 4), (2, 8), (3, 4), (3, 8)]}
     wanted |= {("zstandard", *layout) for layout in [(0, 0), (1, 0), (1, 1), (1, 2)]}
-    assert read_independently(fixture).met == wanted
+    return wanted
+
+
+def test_the_fixture_has_every_encoding_and_record_kind(fixture):
+    assert read_independently(fixture).met == parts_of_format_1()
 
 
 def check_in_library(fixture):

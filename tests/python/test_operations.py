@@ -7,8 +7,9 @@ import oracle
 import pytest
 import scipy.special
 import scipy.stats
-from harness import ROOT, Error, Store, assert_matches
+from harness import ROOT, Store, assert_matches
 from reference import signatures
+from tensordb import BoundsError, DTypeError, Error, InvalidError, RangeError, ShapeError
 from test_elementwise import EXACT, ROUNDED
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -57,7 +58,7 @@ NUMPY = {
 
 REDUCTIONS = "sum prod mean var std min max argmin argmax".split()
 
-# Our spelling, then NumPy's if it differs.
+# Our spelling, then NumPy's if it differs, then the size of each cell's terms if they cancel.
 CASES = [
     *(
         f"{prefix}{name}({x}, axis={axis}, keepdims={axis == 0})"
@@ -131,7 +132,7 @@ CASES = [
     sum(a[0, 1], axis=0) + cumsum(a[0, 1], -1)
     arange(2**63 + 1, 2**63 + 4, dtype=uint64)
     linspace(0, 1, 7)
-    linspace(v, a[:, :1], 4)
+    linspace(v, a[:, :1], 4) | linspace(v, a[:, :1], 4) | linspace(abs(v), abs(a[:, :1]), 4)
     linspace(0, [1, 2], 1, endpoint=False)
     linspace(-3, 9, 5, endpoint=False, dtype=int32)
     eye(3)
@@ -237,7 +238,7 @@ CASES = [
     array_equal(a, b)
     binary_step(n) | heaviside(n, 1)
     binary_step(k) | (k >= 0).astype(int16)
-    sigmoid(f * 200) | special.expit(f * 200)
+    sigmoid(f * 200) | float32(special.expit(float64(f * 200)))
     relu(n) | maximum(n, 0)
     leaky_relu(f) | where(f < 0, f * 0.01, f)
     leaky_relu(k, slope=0.5) | where(k < 0, k * 0.5, k)
@@ -245,9 +246,9 @@ CASES = [
     elu(f) | where(f > 0, f, expm1(f))
     elu(a * 999, 2) | where(a > 0, a * 999, 2 * expm1(a * 999))
     silu(a) | a * special.expit(a)
-    swish(f * 500) | f * 500 * special.expit(f * 500)
+    swish(f * 500) | float32(f * 500 * special.expit(float64(f * 500)))
     gelu(a) | a * special.ndtr(a)
-    gelu_tanh(a) | a * (1 + tanh(sqrt(2 / pi) * (a + 0.044715 * a**3))) / 2
+    gelu_tanh(a) | float64(a * (1 + tanh(sqrt(2 / pi) * (a + 0.044715 * longdouble(a)**3))) / 2)
     softmax(f * 1000, 0) | special.softmax(f * 1000, 0)
     softmax(t) | special.softmax(t, -1)
     softmax(t, (0, 1)) | special.softmax(t, (0, 1))
@@ -306,9 +307,10 @@ def filled(request, tmp_path_factory):
 def test_functions(filled):
     faults = []
     for case in CASES:
-        ours, _, theirs = case.strip().partition(" | ")
+        ours, *theirs = case.strip().split(" | ")
+        expected, *scale = (eval(text, NUMPY, OPERANDS) for text in theirs or [ours])
         try:
-            assert_matches(filled.query(ours), eval(theirs or ours, NUMPY, OPERANDS), ulps=8)
+            assert_matches(filled.query(ours), expected, 8, *scale)
         except (AssertionError, Error) as error:
             faults.append(f"{ours}: {error}")
     assert not faults, "\n".join(faults)
@@ -327,44 +329,52 @@ def test_writes(filled):
 
 
 @pytest.mark.parametrize(
-    ("text", "complaint"),
+    ("text", "kind", "complaint"),
     [
-        ("a[[7]]", "EINDEX: index 7 is out of range for axis 0 of length 7"),
-        ("a[:, [0, -10]]", "EINDEX: index -10 is out of range for axis 1 of length 9"),
-        ("a[array([2**64 - 1], uint64)]", "EINDEX: index 18446744073709551615 is out of range"),
-        ("a[:0][[0]]", "EINDEX"),
-        ("a[[0.5]]", "ETYPE: indices must be integers"),
-        ("a[i, i, i]", "EINDEX: 3 indices are too many"),
-        ("a[i, j]", "ESHAPE: the index arrays do not fit together"),
-        ("a[v > 0]", r"EINDEX: a mask of shape \(9,\) does not fit"),
-        ("take_along_axis(a, i, 0)", "ESHAPE"),
-        ("scatter_add(a, j.T % 7, 1, 0)[0] + scatter_add(a.T, j.T, 1, 1)", "EINDEX|ESHAPE"),
-        ("index_add(k, i, 0.5)", "ERANGE: 0.5 does not fit int16"),
-        ("diagonal(a, 0, 1, 1)", "ESHAPE|EINVAL"),
-        ("topk(a, 10)", "EINVAL: cannot take the largest 10 of 9"),
-        ("topk(c, 1)", "ETYPE"),
-        ("relu(c)", "ETYPE"),
-        ("average(a, 1, w - w)", "EINVAL: .* weights sum to 0"),
-        ("average(a, 0, w)", "ESHAPE: weights of shape"),
-        ("norm(a, 2)", "EINVAL: .* singular values"),
-        ("tensordot(a, b, 1)", "ESHAPE: axis 1 of shape"),
-        ("tensordot(a, b, 40)", "ESHAPE"),
-        ("einsum('ij,jk', a, b)", "ESHAPE: axis 0 of operand 1 has length 7"),
-        ("einsum('ii', a)", "ESHAPE"),
-        ("einsum('ij,jk', a)", "EINVAL: .* one term for each"),
-        ("einsum('i', a)", "ESHAPE"),
-        ("einsum('ij->k', a)", "EINVAL"),
-        ("einsum('ij->ii', a)", "EINVAL"),
-        ("einsum('...j->j', a)", "EINVAL"),
-        ("einsum('i1', a)", "EINVAL"),
-        ("einsum('ij')", "ESHAPE"),
-        ("nanargmax(n + nan)", "EINVAL"),
-        ("k ** -1", "EINVAL: .* negative power -1"),
+        ("a[[7]]", BoundsError, "index 7 is out of range for axis 0 of length 7"),
+        ("a[:, [0, -10]]", BoundsError, "index -10 is out of range for axis 1 of length 9"),
+        (
+            "a[array([2**64 - 1], uint64)]",
+            BoundsError,
+            "index 18446744073709551615 is out of range",
+        ),
+        ("a[:0][[0]]", BoundsError, None),
+        ("a[[0.5]]", DTypeError, "indices must be integers"),
+        ("a[i, i, i]", BoundsError, "3 indices are too many"),
+        ("a[i, j]", ShapeError, "the index arrays do not fit together"),
+        ("a[v > 0]", BoundsError, r"a mask of shape \(9,\) does not fit"),
+        ("take_along_axis(a, i, 0)", ShapeError, None),
+        (
+            "scatter_add(a, j.T % 7, 1, 0)[0] + scatter_add(a.T, j.T, 1, 1)",
+            (BoundsError, ShapeError),
+            None,
+        ),
+        ("index_add(k, i, 0.5)", RangeError, "0.5 does not fit int16"),
+        ("diagonal(a, 0, 1, 1)", (ShapeError, InvalidError), None),
+        ("topk(a, 10)", InvalidError, "cannot take the largest 10 of 9"),
+        ("topk(c, 1)", DTypeError, None),
+        ("relu(c)", DTypeError, None),
+        ("average(a, 1, w - w)", InvalidError, " weights sum to 0"),
+        ("average(a, 0, w)", ShapeError, "weights of shape"),
+        ("norm(a, 2)", InvalidError, " singular values"),
+        ("tensordot(a, b, 1)", ShapeError, "axis 1 of shape"),
+        ("tensordot(a, b, 40)", ShapeError, None),
+        ("einsum('ij,jk', a, b)", ShapeError, "axis 0 of operand 1 has length 7"),
+        ("einsum('ii', a)", ShapeError, None),
+        ("einsum('ij,jk', a)", InvalidError, " one term for each"),
+        ("einsum('i', a)", ShapeError, None),
+        ("einsum('ij->k', a)", InvalidError, None),
+        ("einsum('ij->ii', a)", InvalidError, None),
+        ("einsum('...j->j', a)", InvalidError, None),
+        ("einsum('i1', a)", InvalidError, None),
+        ("einsum('ij')", ShapeError, None),
+        ("nanargmax(n + nan)", InvalidError, None),
+        ("k ** -1", InvalidError, " negative power -1"),
     ],
 )
-def test_refusals(store, text, complaint):
+def test_refusals(store, text, kind, complaint):
     fill_store(store, "dense")
-    with pytest.raises(Error, match=complaint):
+    with pytest.raises(kind, match=complaint):
         store.query(text)
 
 
@@ -373,7 +383,7 @@ def test_refusals(store, text, complaint):
     ["k[[0, 7]] = 1", "k[i] = a[:6]", "add.at(k, [0, -8], 1)", "k[k > 0] = 1e9", "k[i] = v[:2]"],
 )
 def test_a_refused_write_changes_nothing(filled, statement):
-    with pytest.raises(Error, match=r"EINDEX|ERANGE|ESHAPE"):
+    with pytest.raises((BoundsError, RangeError, ShapeError)):
         filled.run(statement)
     assert_matches(filled.query("k"), OPERANDS["k"])
 
@@ -480,4 +490,5 @@ def test_sums_of_products_have_the_bits_of_products_that_were_stored(store, dtyp
             for axis in 0, 1:
                 expected = store.query(f"{fold}({stored}, axis={axis})")
                 np.testing.assert_array_equal(store.query(f"{fold}({product}, {axis})"), expected)
-    assert_matches(store.query("nanmean(u * v, axis=1)"), np.nanmean(u * v, axis=1), ulps=4)
+    terms = np.nanmean(np.abs(u * v), axis=1)
+    assert_matches(store.query("nanmean(u * v, axis=1)"), np.nanmean(u * v, axis=1), 4, terms)
