@@ -45,14 +45,6 @@ static tdb_expr *node_of(tdb_expr *x, const tdb_rolling_spec *spec, tdb_expr *fi
     return tdb_operator_node(&rolling, model, spec, sizeof *spec);
 }
 
-const tdb_rolling_spec *tdb_rolling_spec_of(const tdb_expr *x)
-{
-    if (x->kind != TDB_NODE_OPERATOR || x->operator!= & rolling || x->fill)
-        return NULL;
-    const tdb_rolling_spec *spec = x->extra;
-    return spec->run.from != TDB_ROW_STATES && spec->run.to != TDB_ROW_STATES ? spec : NULL;
-}
-
 /* ---- One axis ---- */
 
 /* What a window gives that has so many cells, all with one value. */

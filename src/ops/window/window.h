@@ -76,9 +76,6 @@ struct tdb_rolling_spec {
     int64_t before; /* cells of a window that come before its result */
 };
 
-/* stages.c: those of `x`; NULL unless it is a dense rolling node that takes and gives values. */
-const tdb_rolling_spec *tdb_rolling_spec_of(const tdb_expr *x);
-
 /* dense.c and sparse.c */
 tdb_planner tdb_plan_rolling;
 tdb_entry_planner tdb_plan_rolling_entries;
