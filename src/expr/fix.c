@@ -15,6 +15,15 @@ static tdb_expr *fixed_leaf(const tdb_expr *leaf)
     return node;
 }
 
+/* A leaf that owns its cells cannot be copied. Only its labels or its origin follow writes. */
+static tdb_expr *fixed_owner(tdb_expr *leaf)
+{
+    tdb_expr *view = tdb_same_values(leaf);
+    TDB_PASS(view);
+    view->follows_writes = false;
+    return view;
+}
+
 static tdb_expr *fix(tdb_expr *x, uint64_t walk);
 
 static tdb_expr *fixed_copy(const tdb_expr *x, uint64_t walk)
@@ -39,7 +48,10 @@ static tdb_expr *fix(tdb_expr *x, uint64_t walk)
     if (!x->follows_writes)
         return x;
     if (x->visited != walk) {
-        x->copy = x->kind == TDB_NODE_STORED ? fixed_leaf(x) : fixed_copy(x, walk);
+        const bool can_copy = x->count || (x->kind == TDB_NODE_ENTRIES && !x->sorter);
+        x->copy = x->kind == TDB_NODE_STORED ? fixed_leaf(x)
+                  : can_copy                 ? fixed_copy(x, walk)
+                                             : fixed_owner(x);
         x->visited = walk;
     }
     return x->copy;
