@@ -193,6 +193,18 @@ bool tdb_checks_its_parts(tdb_bytes in)
     return tdb_take_le(&in, 1) == TAG_CHECKED;
 }
 
+static tdb_status decode_narrowed(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *span,
+                                  double *values)
+{
+    if (dtype != TDB_FLOAT64)
+        return TDB_ECORRUPT;
+    float *floats = tdb_scratch(count * sizeof *floats);
+    TDB_TRY(floats ? tdb_decode_plain(TDB_FLOAT32, count, in, span, (char *)floats) : TDB_ENOMEM);
+    tdb_cast_kernel(TDB_FLOAT64, TDB_FLOAT32)(span->end - span->first, values + span->first,
+                                              floats + span->first, NULL);
+    return TDB_OK;
+}
+
 tdb_status tdb_decode_plain(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *span,
                             char *values)
 {
@@ -221,8 +233,8 @@ tdb_status tdb_decode_plain(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_spa
     case TAG_ZSTD:
         *span = (tdb_span){0, count};
         return tdb_zstd_decode(count * parts, lane_size, in, values);
-    case TAG_SCALED:
-    case TAG_NARROWED: return TDB_ECORRUPT;
+    case TAG_NARROWED: return decode_narrowed(dtype, count, in, span, (double *)values);
+    case TAG_SCALED: return TDB_ECORRUPT;
     default: /* the payload's checksum holds, so this is a later release's and not damage */
         return in.data ? TDB_FAIL(TDB_EFORMAT,
                                   "it has encoding %u, which this tensordb does not know; upgrade "
@@ -232,27 +244,15 @@ tdb_status tdb_decode_plain(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_spa
     }
 }
 
-static tdb_status decode_narrowed(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *span,
-                                  double *values)
-{
-    if (dtype != TDB_FLOAT64)
-        return TDB_ECORRUPT;
-    float *floats = tdb_scratch(count * sizeof *floats);
-    TDB_TRY(floats ? tdb_decode_plain(TDB_FLOAT32, count, in, span, (char *)floats) : TDB_ENOMEM);
-    tdb_cast_kernel(TDB_FLOAT64, TDB_FLOAT32)(span->end - span->first, values + span->first,
-                                              floats + span->first, NULL);
-    return TDB_OK;
-}
-
 tdb_status tdb_decode(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *wanted, void *values)
 {
     tdb_span all = {0, count};
     tdb_arena_mark mark = tdb_scratch_mark();
     wanted = wanted ? wanted : &all;
-    tdb_status status =
-        take_tag(&in, TAG_SCALED)     ? tdb_scaled_decode(dtype, count, in, wanted, values)
-        : take_tag(&in, TAG_NARROWED) ? decode_narrowed(dtype, count, in, wanted, values)
-                                      : tdb_decode_plain(dtype, count, in, wanted, values);
+    tdb_status status = take_tag(&in, TAG_SCALED)
+                            ? tdb_scaled_decode(dtype, count, in, wanted, values)
+
+                            : tdb_decode_plain(dtype, count, in, wanted, values);
     tdb_scratch_release(mark);
     return status == TDB_ECORRUPT ? TDB_DAMAGED("its values are malformed or fail a checksum")
                                   : status;

@@ -288,7 +288,7 @@ class Reader:
         self.met.add(("index", bool(runs), bool(marks)))
         columns = [data.take(size) for size, _ in listed]
         for column, (_, check) in zip(columns, listed):
-            numbers = 13 + int.from_bytes(column[1:5], "little") if column[0] == 5 else 0
+            numbers = {5: 13 + int.from_bytes(column[1:5], "little"), 6: 1}.get(column[0], 0)
             assert check == xxh3(column[-64:] if column[numbers] == 4 else column)
         return iter(columns), runs, marks
 
@@ -299,6 +299,8 @@ class Reader:
             return np.resize(np.frombuffer(data.rest, dtype), count)
         if tag == 5:
             return self.scaled(data, dtype, count)
+        if tag == 6:
+            return self.decode(data, np.dtype("f4"), count).astype(dtype)
         parts = 2 if dtype.kind == "c" else 1
         size = dtype.itemsize // parts
         lanes = (

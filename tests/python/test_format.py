@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from files import attributes
-from format_reader import Reader, xxh3
+from format_reader import Reader, dense_of, xxh3
 from harness import DTYPES, Store, same_bits, tool
 
 FIXTURE = Path(__file__).parent / "fixtures" / "format-1.gz"
@@ -146,9 +146,39 @@ def test_rounded_floats_take_the_bits_of_their_digits(tmp_path, dtype, decimals,
         assert same_bits(store.query("a"), values)
     reader = Reader(tmp_path / "x.tdb")
     assert same_bits(reader.tensors()["a"], values)
-    assert ("form", 4, values.itemsize) in reader.met
+    assert ("form", 4, values.itemsize if decimals else 4) in reader.met  # whole ones are narrowed
     (listed,) = json.loads(tool("ls", tmp_path / "x.tdb", "--json").stdout)
     assert listed["stored_bytes"] * 8 < 9 * values.size  # 202 values need 8 bits
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@pytest.mark.parametrize(
+    ("bits", "narrows"),
+    [
+        (0x8000_0000_0000_0000, True),  # -0.0
+        (0xFFF0_0000_0000_0000, True),  # -inf
+        (0xFFF8_0000_2000_0000, True),  # a NaN with a payload that float32 holds
+        (0x47EF_FFFF_E000_0000, True),  # the largest float32
+        (0x3810_0000_0000_0000, True),  # and the least normal one
+        (0x3800_0000_0000_0000, False),
+        (0x47F0_0000_0000_0000, False),
+        (0x7FF4_0000_0000_0000, False),  # a signalling NaN
+        (0x7FF8_0000_0000_0001, False),
+        (0x3FF0_0000_1000_0000, False),
+        (0x0000_0000_2000_0000, False),
+    ],
+)
+def test_float64_is_narrowed_only_if_every_bit_comes_back(tmp_path, bits, narrows, sparse):
+    values = np.random.default_rng(0).uniform(1, 3, 12_000).round(2).astype("f4").astype("f8")
+    values.view("u8")[-1] = bits
+    with Store(tmp_path / "x.tdb") as store:
+        store.put("a", values, **({"sparse": True} if sparse else {"chunks": values.shape}))
+        store.commit()
+        assert same_bits(store.query("a[5000:5003]"), values[5000:5003])
+        assert same_bits(store.query("a"), values)
+    reader = Reader(tmp_path / "x.tdb")
+    assert same_bits(dense_of(reader.tensors()["a"], values.shape), values)
+    assert (("tag", 6) in reader.met) == narrows
 
 
 def parts_of_format_1():

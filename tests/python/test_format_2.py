@@ -55,6 +55,7 @@ def rounded():
     return {
         "rounded32": np.round(digits / 30).astype("f4"),
         "rounded64": np.round(digits / 3000, 2),
+        "widened": np.round(digits / 3000, 2).astype("f4").astype("f8"),
     }
 
 
@@ -231,7 +232,7 @@ def test_it_has_every_encoding_and_record_kind(path):
         "offset": [True],
         "attribute dtype": [12],
         "tolerance": [0.5],
-        "tag": [5],
+        "tag": [5, 6],
         "numbers": [2, 4],
         "single": [0, 1],
         "pieces": [False, True],

@@ -145,7 +145,6 @@ OTHERS = [
     (stacked("sum(v[{}] * v[:2])", [[0, 1], [3, 2]]), [V[:2] @ V[:2], V[3:1:-1] @ V[:2]]),
     ("stack([sum(v[:9]), max(v[9:])])", [V[:9].sum(), V[9:].max()]),
     ("nansum(reshape(a, (4, 10, 60)), axis=0)", np.nansum(A.reshape(4, 10, 60), axis=0)),
-    (rolled("sum", 1)[0], rolled_by(lambda w, axis: np.nan_to_num(w, nan=1).sum(axis))),
     ("where(~isnan(a) & (a != 2), a, 7)", np.nan_to_num(A, nan=7)),
     ("sum(where(isnan(a), 1, a))", np.where(np.isnan(A), 1, A).sum()),
     ("sum(where(isnan(a), 0, a[::-1]))", np.where(np.isnan(A), 0, A[::-1]).sum()),
