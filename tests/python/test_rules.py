@@ -103,7 +103,7 @@ CASES = {
     "fold_in_stored_order": [
         ("nanmax(reshape(a, (60, 40)))", np.nanmax(A), "reshape"),
         ("nanargmax(reshape(a, (6, 400)))", np.nanargmax(A), "reshape"),
-        ("nansum(a[::-1].T)", np.nansum(A), "(60, 40)"),
+        ("nansum(a[::-1].T.reshape(-1))", np.nansum(A), "reshape"),
     ],
     "fold_before_transpose": [
         ("sum(s.T, axis=0)", S.sum(axis=1), "sparse int64 (60, 40)"),
