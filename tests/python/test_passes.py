@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
+import tensordb
 from harness import Store, same_bits
 
 FOLDS = "sum nansum mean nanmean var nanstd min nanmax argmax count_nonzero".split()
@@ -48,3 +49,24 @@ def test_folds_that_share_a_pass(tmp_path, memory, sparse):
                 got = one.query(f"r{i}")
                 np.testing.assert_allclose(got, expected, 1e-11, 1e-11, err_msg=script)
                 assert same_bits(got, three.query(f"r{i}")), script
+
+
+@pytest.mark.parametrize("shape", [(300, 70_000), (6, 50, 70_000)])
+def test_many_threads_share_the_few_sums_of_a_wide_sparse_tensor(tmp_path, shape):
+    rng = np.random.default_rng(0)
+    values = np.zeros(shape, "f4")
+    values.flat[rng.choice(values.size, 400_000, replace=False)] = rng.normal(size=400_000)
+    axes, parity = tuple(range(len(shape) - 1)), np.arange(shape[0]) % 2
+    with tensordb.open(tmp_path / "x.tdb") as db:
+        db["s"] = db.call("tosparse", values)
+    results = []
+    for threads in 1, 24:
+        with tensordb.open(tmp_path / "x.tdb", threads=threads) as db:
+            s = db["s"]
+            folds = s.sum(axes), s.var(axes), s.min(axes), s.groupby(parity, axis=0).sum().sum(axes)
+            results.append([np.asarray(x.todense()) for x in folds])
+    wide = values.astype("f8")
+    expected = wide.sum(axes), wide.var(axes), wide.min(axes), wide.sum(axes)
+    for alone, together, right in zip(*results, expected, strict=True):
+        assert alone.tobytes() == together.tobytes()
+        np.testing.assert_allclose(together, right, rtol=1e-6, atol=2e-6)

@@ -118,6 +118,17 @@ TDB_INLINE void NAME(spread_group)(unsigned word, const U *kept, U dominant, U *
 #if VECTOR_BYTES == 64 && BITS == 32
     _mm512_storeu_si512(out, _mm512_mask_expand_epi32(_mm512_set1_epi32((int)dominant),
                                                       (__mmask16)~word, _mm512_loadu_si512(kept)));
+#elif VECTOR_BYTES == 64 && BITS == 64
+    for (int half = 0; half < 2; half++, word >>= 8, out += 8) {
+        _mm512_storeu_si512(out,
+                            _mm512_mask_expand_epi64(_mm512_set1_epi64((int64_t)dominant),
+                                                     (__mmask8)~word, _mm512_loadu_si512(kept)));
+        kept += __builtin_popcount(~word & 0xff);
+    }
+#elif defined __AVX512VBMI__ && BITS == 16
+    const __m512i wide = _mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)kept));
+    _mm256_storeu_si256((void *)out, _mm512_cvtepi32_epi16(_mm512_mask_expand_epi32(
+                                         _mm512_set1_epi32(dominant), (__mmask16)~word, wide)));
 #elif defined __AVX2__ && BITS == 32
     const __m256i bits = _mm256_setr_epi32(1, 2, 4, 8, 16, 32, 64, 128);
     const uint64_t ones = UINT64_C(0x0101010101010101);

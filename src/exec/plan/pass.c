@@ -1,5 +1,6 @@
 #include "exec/plan/pass.h"
 
+#include "exec/plan/bands.h"
 #include "exec/plan/foresee.h"
 
 enum { FEW_TASKS = 4, ENOUGH_TASKS = 256 };
@@ -14,10 +15,14 @@ static const tdb_sorted *entries_of(const tdb_pass *pass)
     return tdb_stream_is_sparse(input_of(pass)) ? tdb_entry_input(pass->sinks[0], 0)->sorted : NULL;
 }
 
+static int64_t first_range(const tdb_pass *pass, int64_t task)
+{
+    return tdb_sorted_ranges(entries_of(pass)) * task / pass->tasks;
+}
+
 static const int64_t *bound_of(const tdb_pass *pass, int64_t task)
 {
-    const tdb_sorted *entries = entries_of(pass);
-    return tdb_sorted_bound(entries, tdb_sorted_ranges(entries) * task / pass->tasks);
+    return tdb_sorted_bound(entries_of(pass), first_range(pass, task));
 }
 
 void tdb_pass_box(const tdb_pass *pass, int64_t task, tdb_box *box)
@@ -226,6 +231,16 @@ static tdb_status give_tiles(task *t, int64_t index)
     return TDB_OK;
 }
 
+static tdb_status give_ranges(task *t, int64_t index)
+{
+    const tdb_pass *pass = t->pass;
+    return pass->in_bands ? tdb_each_band(input_of(pass)->plan->job, entries_of(pass),
+                                          first_range(pass, index), first_range(pass, index + 1),
+                                          give_entries, t)
+                          : tdb_sorted_each(entries_of(pass), bound_of(pass, index),
+                                            bound_of(pass, index + 1), give_entries, t);
+}
+
 static tdb_status run_task(void *context, int64_t index)
 {
     const tdb_pass *pass = context;
@@ -233,9 +248,7 @@ static tdb_status run_task(void *context, int64_t index)
     for (int i = 0; i < pass->count; i++)
         if (pass->sinks[i]->sink->class->open)
             TDB_TRY(pass->sinks[i]->sink->class->open(pass->sinks[i], index, &t.states[i]));
-    TDB_TRY(entries_of(pass) ? tdb_sorted_each(entries_of(pass), bound_of(pass, index),
-                                               bound_of(pass, index + 1), give_entries, &t)
-                             : give_tiles(&t, index));
+    TDB_TRY((entries_of(pass) ? give_ranges : give_tiles)(&t, index));
     for (int i = 0; i < pass->count; i++)
         if (pass->sinks[i]->sink->class->close)
             TDB_TRY_IN_SCRATCH(pass->sinks[i]->sink->class->close(pass->sinks[i], t.states[i]));
@@ -261,6 +274,30 @@ static int64_t work_of(const tdb_pass *pass)
                             : tdb_stream_work(input, tdb_cells(input->rank, input->shape));
 }
 
+static bool suits_bands(const tdb_pass *pass)
+{
+    const tdb_stream *input = input_of(pass);
+    bool suits = entries_of(pass) && tdb_bands_pay(input->plan->job, entries_of(pass), pass->tasks);
+    for (int i = 0; suits && i < pass->count; i++) {
+        const tdb_sink *sink = pass->sinks[i]->sink;
+        suits = sink->class->takes_bands && !tdb_has_axis(sink->reduced, input->rank - 1);
+    }
+    return suits;
+}
+
+static tdb_status run_tasks(tdb_pass *pass)
+{
+    if (!(pass->in_bands = suits_bands(pass)))
+        return tdb_plan_run(input_of(pass)->plan,
+                            &(tdb_tasks){run_task, pass, pass->tasks,
+                                         pass->sinks[0]->sink->class->stage, work_of(pass),
+                                         tdb_pass_task_memory(pass)},
+                            foresee_task);
+    for (int64_t index = 0; index < pass->tasks; index++)
+        TDB_TRY_IN_SCRATCH(run_task(pass, index));
+    return TDB_OK;
+}
+
 tdb_status tdb_sink_prepare(tdb_stream *stream)
 {
     tdb_pass *pass = stream->sink->pass;
@@ -272,10 +309,7 @@ tdb_status tdb_sink_prepare(tdb_stream *stream)
     for (int i = 0; i < pass->count; i++)
         if (pass->sinks[i]->sink->class->start)
             TDB_TRY(pass->sinks[i]->sink->class->start(pass->sinks[i]));
-    TDB_TRY(tdb_plan_run(stream->plan,
-                         &(tdb_tasks){run_task, pass, pass->tasks, stream->sink->class->stage,
-                                      work_of(pass), tdb_pass_task_memory(pass)},
-                         foresee_task));
+    TDB_TRY(run_tasks(pass));
     for (int i = 0; i < pass->count; i++)
         if (pass->sinks[i]->sink->class->finish)
             TDB_TRY(pass->sinks[i]->sink->class->finish(pass->sinks[i]));

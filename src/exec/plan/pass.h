@@ -22,6 +22,8 @@ typedef struct tdb_sink_class {
     tdb_status (*open)(const tdb_stream *stream, int64_t task, void **state);
     tdb_status (*close)(const tdb_stream *stream, void *state);
     tdb_status (*finish)(tdb_stream *stream);
+    /* Unless it reduces the last axis, one state may take entries of different columns at once. */
+    bool takes_bands;
 } tdb_sink_class;
 
 typedef struct tdb_pass {
@@ -30,7 +32,7 @@ typedef struct tdb_pass {
     int64_t tasks;
     tdb_tiling boxes; /* of a dense pass's tasks */
     tdb_sharing sharing;
-    bool has_run;
+    bool has_run, in_bands; /* see bands.h */
 } tdb_pass;
 
 /* A sink whose stream does not drain can also be read as any other is. It is made to drain, and

@@ -261,7 +261,7 @@ tdb_status tdb_reduce_stream(const tdb_reduction_plan *reduction, tdb_stream **s
                                            .is_answered = is_answered,
                                            .foresee = tdb_reduce_foresee};
     static const tdb_sink_class sink = {"computing", take_tile,  take_entries, start,
-                                        open_task,   close_task, finish};
+                                        open_task,   close_task, finish,       .takes_bands = true};
     tdb_reducing *s =
         tdb_stream_create(reduction->inputs[0]->plan, &class, sizeof *s, reduction->node,
                           reduction->shape, reduction->count, reduction->inputs);
