@@ -48,7 +48,7 @@ def make(path):
     a = field(8, 0)
     with tensordb.open(path) as db:
         db.store("a", a, dims=("time", "y", "x"))
-        db.store("doubles", a.astype(np.float64) / 3)
+        db.store("doubles", a + np.random.default_rng(0).normal(0, 1e-3, a.shape))
         db.store("counts", photons(8))
         db.store("rounded", a, tolerance=0.025)
 

@@ -245,6 +245,77 @@ def sparse(db: Any) -> None:
         show_query(db, "sparse", f"todense({text})")
 
 
+ANALYSES = [
+    "a.nanmax('time')",
+    "a.groupby('time.month').nanmean()",
+    "a.groupby('time.dayofyear').nanstd()",
+    "a.groupby('time.month').nanmedian()",
+    "a.groupby(zone=zone).nanmean()",
+    "a.resample(time='W').nanmax()",
+    "(a.groupby('time.month') - a.groupby('time.month').nanmean()).nanstd('time')",
+    "a.coarsen(y=3, x=3).nanmean().nanmax('time')",
+    "a.rolling(time=3).mean().nanmax('time')",
+    "a.rolling(time=1000, min_periods=1).nanmean().nanmax('time')",
+    "a.rolling(time=31, min_periods=1).nanmedian().nanmax('time')",
+    "nanpercentile(a, 90, axis='time')",
+    "nanmax(a.ffill('time') - a.shift(time=1), axis='time')",
+    "nanmax(nancumsum(a, axis='time'), axis='time')",
+    "histogram(a, 100, (900, 1100))[0]",
+    "a.sel(time=slice('1991-02', '1991-03')).nanmean('time')",
+    "a.sel(y=17.2, x=30.7, method='nearest').copy()",
+]
+
+
+def analyses(db: Any) -> None:
+    """On 35 million cells but for the first; `zone` has up to 10,000 groups."""
+    cubes = [
+        ("small", np.float32, "days", {"time": 1100, "y": 9, "x": 12}),
+        ("daily", np.float32, "days", {"time": 2200, "y": 105, "x": 150}),
+        ("float64", np.float64, "days", {"time": 2200, "y": 105, "x": 150}),
+        ("int16", np.int16, "days", {"time": 2200, "y": 105, "x": 150}),
+        ("time last", np.float32, "days", {"y": 105, "x": 150, "time": 2200}),
+        ("levels", np.float32, "days", {"time": 1100, "z": 7, "y": 60, "x": 75}),
+        ("hourly", np.float32, "hours", {"time": 35000, "y": 30, "x": 33}),
+    ]
+    for label, dtype, unit, sizes in cubes:
+        with db.write() as tx:
+            for name in list(tx):
+                del tx[name]
+            for dim, length in sizes.items():
+                tx.store(dim, np.arange(length, dtype=float), dims=[dim])
+            tx["time"].attrs["units"] = f"{unit} since 1991-01-01"
+            tx.store("a", walk(tuple(sizes.values()), dtype), dims=list(sizes))
+            zones = np.add.outer(np.arange(sizes["y"]) * 100, np.arange(sizes["x"]) * 2 // 3)
+            tx.store("zone", zones % 10_000, dims=["y", "x"])
+        for text in ANALYSES:
+            show_query(db, label, text)
+
+
+def labels(db: Any) -> None:
+    count = 10**6
+    order = rng.permutation(count)
+    show(
+        "a million texts: store",
+        timed(lambda: db.store("id", [f"cell-{i}" for i in order], dims=["id"])),
+    )
+    db.store("number", order, dims=["number"])
+    db.store("kind", [f"kind-{i % 10_000}" for i in order], dims=["id"])
+    db.store("v", walk((count,)), dims=["id"])
+    db.store("w", walk((count,)), dims=["number"])
+    for text in [
+        "v.sel(id='cell-777')",
+        "w.sel(number=777)",
+        "v.sel(id=id[:100000:10]).copy()",
+        "w.sel(number=arange(10000)).copy()",
+        "v.groupby(kind=kind).mean()",
+        "v.groupby(kind=kind).median()",
+        "unique(kind, return_counts=True)[1]",
+        "isin(id, kind).sum()",
+        "argsort(id)",
+    ]:
+        show_query(db, "a million labels", text)
+
+
 def cold_cache(db: Any) -> None:
     path = Path(db.path)
     db["a"] = walk((512, 512, 512))
@@ -281,6 +352,8 @@ PARTS = [
     small_writes,
     live_frames,
     sparse,
+    analyses,
+    labels,
     cold_cache,
     threads,
 ]

@@ -12,7 +12,8 @@ typedef enum tag {
     TAG_ZSTD,
     TAG_CHECKED,
     TAG_SCALED,
-    TAG_NARROWED
+    TAG_NARROWED,
+    TAG_INDEXED
 } tag;
 
 enum { TOO_SHORT_TO_COMPRESS = 64, WORTH_CHECKS = 8 << 10 };
@@ -67,7 +68,13 @@ static tdb_status compress(const tdb_encodable *run, bool with_rice, const void 
     const size_t saving = share > run->least_saving ? share : run->least_saving;
     if (saving < *size)
         TDB_TRY(tdb_zstd_encode(&lanes, *size - saving, out + 1, &squeezed));
-    if (squeezed) {
+    tdb_bytes indexed = {0};
+    if (squeezed) /* so values may repeat */
+        TDB_TRY(tdb_indexed_encode(run, values, &indexed));
+    if (indexed.size && indexed.size < tdb_min_size(squeezed + squeezed / 9, *size)) {
+        *out = TAG_INDEXED;
+        memcpy(out + 1, indexed.data, *size = indexed.size);
+    } else if (squeezed) {
         *out = TAG_ZSTD;
         *size = squeezed;
     } else if (*out == TAG_PACKED && run->read_in_parts && packed >= WORTH_CHECKS) {
@@ -234,6 +241,7 @@ tdb_status tdb_decode_plain(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_spa
         *span = (tdb_span){0, count};
         return tdb_zstd_decode(count * parts, lane_size, in, values);
     case TAG_NARROWED: return decode_narrowed(dtype, count, in, span, (double *)values);
+    case TAG_INDEXED: return tdb_indexed_decode(dtype, count, in, span, values);
     case TAG_SCALED: return TDB_ECORRUPT;
     default: /* the payload's checksum holds, so this is a later release's and not damage */
         return in.data ? TDB_FAIL(TDB_EFORMAT,

@@ -24,6 +24,12 @@ bool tdb_packed_decode(size_t count, size_t lane_size, tdb_bytes in, bool checke
 tdb_status tdb_zstd_encode(const tdb_lanes *lanes, size_t limit, uint8_t *out, size_t *size);
 tdb_status tdb_zstd_decode(size_t count, size_t lane_size, tdb_bytes in, void *lanes);
 
+/* A table of the distinct values, and each element's place in it. *made is in scratch memory, and
+ * empty if they are many or narrow. */
+tdb_status tdb_indexed_encode(const tdb_encodable *run, const void *values, tdb_bytes *made);
+tdb_status tdb_indexed_decode(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *wanted,
+                              char *values);
+
 /* Floats as whole numbers and the run's scales. *made is in scratch memory, and empty if they do
  * not fit. *strays is how many values it has to spell out. */
 tdb_status tdb_scaled_encode(const tdb_encodable *run, const void *values, tdb_bytes *made,

@@ -109,7 +109,7 @@ Test(codec, any_span_comes_back_bit_for_bit)
         free(decoded);
         discard(s);
     }
-    cr_assert_eq(tags, 0x7f, "some encoding was never chosen");
+    cr_assert_eq(tags, 0xff, "some encoding was never chosen");
 }
 
 /* Of all that a store keeps of a chunk: its bytes, their checksum and its summary. */

@@ -299,6 +299,10 @@ class Reader:
             return np.resize(np.frombuffer(data.rest, dtype), count)
         if tag == 5:
             return self.scaled(data, dtype, count)
+        if tag == 7:
+            distinct, size = data.int(2), data.int(4)
+            table = self.decode(Bytes(data.take(size)), dtype, distinct)
+            return table[self.decode(data, np.dtype("u2"), count)]
         if tag == 6:
             return self.decode(data, np.dtype("f4"), count).astype(dtype)
         parts = 2 if dtype.kind == "c" else 1

@@ -55,8 +55,14 @@ def rounded():
     return {
         "rounded32": np.round(digits / 30).astype("f4"),
         "rounded64": np.round(digits / 3000, 2),
+        "converted": np.round(noise((40, 64), 4).cumsum(1) % 90 / 10, 1).astype("f4") / -0.3048,
         "widened": np.round(digits / 3000, 2).astype("f4").astype("f8"),
     }
+
+
+def phrases():
+    """Too many values for a table, in short runs that recur: Zstandard takes them whole."""
+    return {"phrases": noise((600, 2), 60)[noise(1000, 20) % 600].ravel().astype("i8")}
 
 
 def sparse_tensors():
@@ -131,7 +137,7 @@ def write_sample(folder):
     """Returns the file as it is between the commit that deletes a tensor and its clean-up."""
     path = folder / "sample.tdb"
     with Store(path, threads=1) as store:
-        for name, values in (dense_tensors() | rounded()).items():
+        for name, values in (dense_tensors() | rounded() | phrases()).items():
             store.put(f"dense/{name}", values, chunks=values.shape if values.size else None)
         for name, values in sparse_tensors().items():
             store.put(name, values, sparse=True)
@@ -156,7 +162,7 @@ def expected_numbers():
     ring = np.arange(130).reshape(13, 10)[3:, 1:]
     parts = [packed_integers(i) * factor + offset for i, (factor, offset) in enumerate(PACKINGS)]
     return {
-        **{f"dense/{name}": values for name, values in (dense_tensors() | rounded()).items()},
+        **{f"dense/{name}": values for name, values in (dense_tensors() | rounded() | phrases()).items()},
         **sparse_tensors(),
         **on_the_grid(),
         "packed": np.concatenate(parts),
@@ -232,7 +238,7 @@ def test_it_has_every_encoding_and_record_kind(path):
         "offset": [True],
         "attribute dtype": [12],
         "tolerance": [0.5],
-        "tag": [5, 6],
+        "tag": [5, 6, 7],
         "numbers": [2, 4],
         "single": [0, 1],
         "pieces": [False, True],

@@ -82,7 +82,8 @@ enum { LANES = 32, BAND = 64, AHEAD = 32 };
     if (best[0] != (start) && !nans)                              \
         return best[0];                                           \
     ROW_IN_LANES(T, S, identity, combine)
-#define BITS(T) __typeof__(_Generic((T)0, float : (int32_t)0, default : (int64_t)0))
+#define BITS(T) \
+    __typeof__(_Generic((T)0, float : (int32_t)0, double : (int64_t)0, default : (uint8_t)0))
 #define ROW_OF_LOWEST(...) ROW_OF_FLOATS(__VA_ARGS__, LOWER, INFINITY)
 #define ROW_OF_HIGHEST(...) ROW_OF_FLOATS(__VA_ARGS__, HIGHER, -INFINITY)
 
@@ -206,15 +207,15 @@ static inline size_t worth_fetching(size_t count, const int64_t *slots, size_t s
             T best = name##_row(length, x);                                                       \
             size_t at = 0;                                                                        \
             for (; at + BAND < length; at += BAND) {                                              \
-                uint8_t found = 0;                                                                \
+                BITS(T) found = 0;                                                                \
                 for (size_t i = at; i < at + BAND; i++)                                           \
-                    found |= SAME(x[i], best);                                                    \
+                    found |= SAME(x[i], best) ? -1 : 0;                                           \
                 if (found)                                                                        \
                     break;                                                                        \
             }                                                                                     \
             uint32_t first = BAND, width = length - at < BAND ? (uint32_t)(length - at) : BAND;   \
             for (uint32_t i = 0; i < width; i++)                                                  \
-                first = LOWER(first, i | (uint32_t)!SAME(x[at + i], best) * BAND);                \
+                first = LOWER(first, SAME(x[at + i], best) ? i : BAND);                           \
             at += first < width ? first : width - 1;                                              \
             ((T *)states->value)[k] = best;                                                       \
             states->index[k] = (int64_t)at;                                                       \
