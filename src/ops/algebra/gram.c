@@ -11,7 +11,7 @@ typedef struct gram {
     int64_t side, copies;
     tdb_tiling panels;
     int64_t panel_cells;
-    tdb_plane result;
+    tdb_sheet result;
     double *room; /* for the copies, or for the one panel */
 } gram;
 
@@ -39,7 +39,7 @@ static int64_t room_of(const gram *g)
 }
 
 typedef struct update {
-    tdb_plane panel, sums; /* the pairs are those of the panel's columns */
+    tdb_sheet panel, sums; /* the pairs are those of the panel's columns */
     int64_t block, blocks;
 } update;
 
@@ -47,7 +47,7 @@ static tdb_status update_block(void *context, int64_t index)
 {
     const update *u = context;
     const int64_t i = index / u->blocks * u->block, j = index % u->blocks * u->block;
-    const tdb_plane p = u->panel;
+    const tdb_sheet p = u->panel;
     const tdb_product product = {tdb_min(u->block, p.columns - i),
                                  tdb_min(u->block, p.columns - j),
                                  p.rows,
@@ -58,29 +58,29 @@ static tdb_status update_block(void *context, int64_t index)
                                  u->sums.row,
                                  true};
     if (i < j)
-        tdb_gemm(&product, TDB_FLOAT64, tdb_plane_cell(u->sums, i, j), tdb_plane_cell(p, 0, i),
-                 tdb_plane_cell(p, 0, j));
+        tdb_gemm(&product, TDB_FLOAT64, tdb_sheet_cell(u->sums, i, j), tdb_sheet_cell(p, 0, i),
+                 tdb_sheet_cell(p, 0, j));
     if (i != j)
         return TDB_OK;
-    tdb_syrk(&product, tdb_plane_cell(u->sums, i, i), tdb_plane_cell(p, 0, i));
+    tdb_syrk(&product, tdb_sheet_cell(u->sums, i, i), tdb_sheet_cell(p, 0, i));
     double *ones = tdb_scratch((size_t)p.rows * sizeof *ones);
     if (!ones)
         return TDB_ENOMEM;
     tdb_fill_flat((size_t)p.rows, sizeof *ones, ones, &(double){1});
     tdb_gemm(
         &(tdb_product){1, product.columns, p.rows, p.rows, 1, p.row, p.column, u->sums.row, true},
-        TDB_FLOAT64, tdb_plane_cell(u->sums, p.columns, i), ones, tdb_plane_cell(p, 0, i));
+        TDB_FLOAT64, tdb_sheet_cell(u->sums, p.columns, i), ones, tdb_sheet_cell(p, 0, i));
     return TDB_OK;
 }
 
-static tdb_status add_panel(const gram *g, int64_t index, double *values, tdb_plane sums)
+static tdb_status add_panel(const gram *g, int64_t index, double *values, tdb_sheet sums)
 {
     enum { LEAST_BLOCK = 64, MOST_BLOCK = 512, BLOCKS = 6 };
     tdb_box box;
     tdb_tiling_tile(&g->panels, index, &box, NULL, NULL);
     TDB_TRY(tdb_panel_read(&g->matrix, &box, values));
-    update u = {tdb_plane_of(values, box.count[0], tdb_cells(box.rank - 1, box.count + 1)), sums};
-    u.panel = g->of_rows ? tdb_plane_turned(u.panel) : u.panel;
+    update u = {tdb_sheet_of(values, box.count[0], tdb_cells(box.rank - 1, box.count + 1)), sums};
+    u.panel = g->of_rows ? tdb_sheet_turned(u.panel) : u.panel;
     u.block = g->copies
                   ? g->side
                   : tdb_min(tdb_ceil_div(g->side, BLOCKS * LEAST_BLOCK) * LEAST_BLOCK, MOST_BLOCK);
@@ -94,7 +94,7 @@ static tdb_status fill_copy(void *context, int64_t index)
 {
     const gram *g = context;
     const int64_t cells = (g->side + 1) * g->side, panels = g->panels.grid.pieces;
-    const tdb_plane copy = tdb_plane_of(g->room + index * cells, g->side + 1, g->side);
+    const tdb_sheet copy = tdb_sheet_of(g->room + index * cells, g->side + 1, g->side);
     double *values = tdb_scratch((size_t)g->panel_cells * sizeof *values);
     if (!values)
         return TDB_ENOMEM;
@@ -130,7 +130,7 @@ static tdb_status add_directly(const gram *g)
     return status;
 }
 
-static tdb_status add_dense(const tdb_stream *stream, tdb_plane result)
+static tdb_status add_dense(const tdb_stream *stream, tdb_sheet result)
 {
     gram g;
     tdb_spill room;
@@ -143,18 +143,18 @@ static tdb_status add_dense(const tdb_stream *stream, tdb_plane result)
     return status;
 }
 
-static void mirror(tdb_plane p)
+static void mirror(tdb_sheet p)
 {
     enum { BAND = 16 };
     for (int64_t first = 0; first < p.columns; first += BAND)
         for (int64_t j = 0; j < tdb_min(first + BAND, p.columns); j++)
             for (int64_t i = tdb_max(first, j + 1); i < tdb_min(first + BAND, p.columns); i++)
-                *tdb_plane_cell(p, i, j) = *tdb_plane_cell(p, j, i);
+                *tdb_sheet_cell(p, i, j) = *tdb_sheet_cell(p, j, i);
 }
 
 static tdb_status compute(tdb_stream *stream)
 {
-    tdb_plane result;
+    tdb_sheet result;
     TDB_TRY(tdb_matrix_node_start(stream, &result));
     memset(result.at, 0, (size_t)tdb_stream_bytes(stream));
     TDB_TRY(tdb_stream_is_sparse(stream->inputs[0])

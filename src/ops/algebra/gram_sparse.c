@@ -8,7 +8,7 @@ enum { RANGES_AT_ONCE = 16, PAGES_IN_BATCH = 24, TASKS = 128 };
 
 typedef struct batch {
     const tdb_entry_stream *source;
-    tdb_plane gram;
+    tdb_sheet gram;
     size_t count, capacity;
     int64_t last_row;
     size_t rows; /* that have ended */
@@ -61,10 +61,10 @@ static tdb_status add_columns(void *context, int64_t task)
     const int64_t side = b->gram.columns;
     for (int64_t column = side * task / TASKS; column < side * (task + 1) / TASKS; column++) {
         const uint32_t first = column ? b->tail_ends[column - 1] : 0;
-        *tdb_plane_cell(b->gram, side, column) +=
+        *tdb_sheet_cell(b->gram, side, column) +=
             TDB_ISA_PICK(tdb_algebra_kernels)
                 ->add_pairs(b->tail_ends[column] - first, b->tails + first, b->columns, b->values,
-                            tdb_plane_cell(b->gram, column, 0));
+                            tdb_sheet_cell(b->gram, column, 0));
     }
     return TDB_OK;
 }
@@ -141,7 +141,7 @@ static tdb_status take_all(batch *b)
     return flush(b);
 }
 
-tdb_status tdb_add_sparse_gram(const tdb_entry_stream *entries, tdb_plane gram)
+tdb_status tdb_add_sparse_gram(const tdb_entry_stream *entries, tdb_sheet gram)
 {
     tdb_job *job = entries->base.plan->job;
     batch b = {entries, gram, .capacity = (size_t)capacity_for(entries)};

@@ -20,9 +20,9 @@ typedef struct solver {
     int64_t block, capacity;
 
     /* The vectors that are `found`, then `size` that are being worked on, then the next block. */
-    tdb_plane basis;
+    tdb_sheet basis;
     int64_t found, size;
-    tdb_plane projected;   /* the upper triangle of the Gram matrix in those `size` */
+    tdb_sheet projected;   /* the upper triangle of the Gram matrix in those `size` */
     double *values, *ritz; /* its largest eigenvalues, and their vectors */
     double *near_block, *far_block, *work;
 
@@ -43,8 +43,8 @@ static int64_t lay_out(solver *s, const tdb_matrix *matrix, int64_t k, double *m
         tdb_job_share(s->job, TDB_SHARE_BLOCK) / (int64_t)sizeof(double) / s->near;
     s->capacity =
         tdb_min(tdb_max(tdb_min(affordable, USUAL_CAPACITY), LEAST_BLOCKS * s->block), s->near);
-    s->basis = tdb_plane_of(NULL, k + s->capacity + s->block, s->near);
-    s->projected = tdb_plane_of(NULL, s->capacity, s->capacity);
+    s->basis = tdb_sheet_of(NULL, k + s->capacity + s->block, s->near);
+    s->projected = tdb_sheet_of(NULL, s->capacity, s->capacity);
     double **const arrays[] = {&s->basis.at,   &s->projected.at, &s->values, &s->ritz,
                                &s->near_block, &s->far_block,    &s->work};
     const int64_t cells[] = {
@@ -77,23 +77,23 @@ static tdb_status check_finite(const solver *s, double size)
 }
 
 /* out = the Gram matrix times each of `vectors`. */
-static tdb_status apply(solver *s, tdb_plane vectors, tdb_plane out)
+static tdb_status apply(solver *s, tdb_sheet vectors, tdb_sheet out)
 {
     const bool wide = s->matrix.rows < s->matrix.columns;
-    const tdb_plane near = tdb_plane_of(s->near_block, s->near, vectors.rows),
-                    far = tdb_plane_of(s->far_block, s->far, vectors.rows);
-    tdb_plane_copy(near, tdb_plane_turned(vectors));
+    const tdb_sheet near = tdb_sheet_of(s->near_block, s->near, vectors.rows),
+                    far = tdb_sheet_of(s->far_block, s->far, vectors.rows);
+    tdb_sheet_copy(near, tdb_sheet_turned(vectors));
     TDB_TRY(tdb_matrix_multiply(&s->matrix, wide, near, far));
     if (s->unit == 0) {
-        s->unit = tdb_plane_max(far);
+        s->unit = tdb_sheet_max(far);
         s->unit = s->unit == 0 ? 1 : s->unit;
     }
-    tdb_plane_divide(far, s->unit);
+    tdb_sheet_divide(far, s->unit);
     TDB_TRY(tdb_matrix_multiply(&s->matrix, !wide, far, near));
-    tdb_plane_divide(near, s->unit);
-    tdb_plane_copy(out, tdb_plane_turned(near));
+    tdb_sheet_divide(near, s->unit);
+    tdb_sheet_copy(out, tdb_sheet_turned(near));
     s->steps++;
-    return check_finite(s, tdb_plane_max(near));
+    return check_finite(s, tdb_sheet_max(near));
 }
 
 /* Take the next `count` vectors into the basis, and leave after them what their images add to it.
@@ -101,22 +101,22 @@ static tdb_status apply(solver *s, tdb_plane vectors, tdb_plane out)
 static tdb_status step(solver *s, int64_t count)
 {
     const int64_t first = s->found + s->size, end = first + count;
-    const tdb_plane images = tdb_plane_rows(s->basis, end, count),
-                    parts = tdb_plane_of(s->work, end, count);
-    TDB_TRY(apply(s, tdb_plane_rows(s->basis, first, count), images));
-    TDB_TRY(tdb_remove_parts(s->job, tdb_plane_rows(s->basis, 0, end), images, parts));
-    tdb_plane_divide(parts, -1);
-    tdb_plane_copy(
-        tdb_plane_columns(tdb_plane_rows(s->projected, 0, s->size + count), s->size, count),
-        tdb_plane_rows(parts, s->found, s->size + count));
+    const tdb_sheet images = tdb_sheet_rows(s->basis, end, count),
+                    parts = tdb_sheet_of(s->work, end, count);
+    TDB_TRY(apply(s, tdb_sheet_rows(s->basis, first, count), images));
+    TDB_TRY(tdb_remove_parts(s->job, tdb_sheet_rows(s->basis, 0, end), images, parts));
+    tdb_sheet_divide(parts, -1);
+    tdb_sheet_copy(
+        tdb_sheet_columns(tdb_sheet_rows(s->projected, 0, s->size + count), s->size, count),
+        tdb_sheet_rows(parts, s->found, s->size + count));
     s->size += count;
     return TDB_OK;
 }
 
 static tdb_status find_ritz_pairs(solver *s, int64_t count)
 {
-    const tdb_plane used = tdb_plane_columns(tdb_plane_rows(s->projected, 0, s->size), 0, s->size);
-    tdb_plane_copy(tdb_plane_of(s->work, s->size, s->size), used);
+    const tdb_sheet used = tdb_sheet_columns(tdb_sheet_rows(s->projected, 0, s->size), 0, s->size);
+    tdb_sheet_copy(tdb_sheet_of(s->work, s->size, s->size), used);
     return tdb_largest_eigenpairs(s->size, s->work, count, s->values, s->ritz, s->size);
 }
 
@@ -125,12 +125,12 @@ static tdb_status rotate(solver *s, int64_t count)
 {
     const int64_t width = s->near * s->block / count; /* so that a strip fits `near_block` */
     for (int64_t first = 0; first < s->near; first += width) {
-        const tdb_plane strip = tdb_plane_columns(tdb_plane_rows(s->basis, s->found, s->size),
+        const tdb_sheet strip = tdb_sheet_columns(tdb_sheet_rows(s->basis, s->found, s->size),
                                                   first, tdb_min(width, s->near - first));
-        const tdb_plane rotated = tdb_plane_of(s->near_block, count, strip.columns);
-        TDB_TRY(tdb_plane_multiply(s->job, rotated, tdb_plane_of(s->ritz, count, s->size), strip,
+        const tdb_sheet rotated = tdb_sheet_of(s->near_block, count, strip.columns);
+        TDB_TRY(tdb_sheet_multiply(s->job, rotated, tdb_sheet_of(s->ritz, count, s->size), strip,
                                    false));
-        tdb_plane_copy(tdb_plane_rows(strip, 0, count), rotated);
+        tdb_sheet_copy(tdb_sheet_rows(strip, 0, count), rotated);
     }
     return TDB_OK;
 }
@@ -140,12 +140,12 @@ static tdb_status restart(solver *s, int64_t next)
     const int64_t kept = s->capacity / 2;
     TDB_TRY(find_ritz_pairs(s, kept));
     TDB_TRY(rotate(s, kept));
-    memmove(tdb_plane_cell(s->basis, s->found + kept, 0),
-            tdb_plane_cell(s->basis, s->found + s->size, 0),
+    memmove(tdb_sheet_cell(s->basis, s->found + kept, 0),
+            tdb_sheet_cell(s->basis, s->found + s->size, 0),
             (size_t)(next * s->near) * sizeof(double));
     memset(s->projected.at, 0, (size_t)(s->capacity * s->capacity) * sizeof(double));
     for (int64_t i = 0; i < kept; i++)
-        *tdb_plane_cell(s->projected, i, i) = s->values[i];
+        *tdb_sheet_cell(s->projected, i, i) = s->values[i];
     s->size = kept;
     return TDB_OK;
 }
@@ -179,11 +179,11 @@ static double negligible(const solver *s)
 static tdb_status check_convergence(const solver *s, int64_t count, bool *converged)
 {
     const int64_t trusted = count_in_range(s);
-    const tdb_plane residuals = tdb_plane_of(s->near_block, trusted, s->near);
-    TDB_TRY(tdb_plane_multiply(
+    const tdb_sheet residuals = tdb_sheet_of(s->near_block, trusted, s->near);
+    TDB_TRY(tdb_sheet_multiply(
         s->job, residuals,
-        tdb_plane_columns(tdb_plane_of(s->ritz, trusted, s->size), s->size - count, count),
-        tdb_plane_rows(s->basis, s->found + s->size, count), false));
+        tdb_sheet_columns(tdb_sheet_of(s->ritz, trusted, s->size), s->size - count, count),
+        tdb_sheet_rows(s->basis, s->found + s->size, count), false));
     const double top = sqrt(fabs(s->values[0]));
     const double rounding =
         (s->matrix.single ? 2 * FLT_EPSILON : 16 * DBL_EPSILON) * fmax(s->largest, top) * top;
@@ -192,7 +192,7 @@ static tdb_status check_convergence(const solver *s, int64_t count, bool *conver
     const double tolerance = has_worked_much(s) ? s->accuracy.limit : goes_on ? 0 : s->accuracy.aim;
     *converged = true;
     for (int64_t i = 0; i < trusted; i++) {
-        const double residual = tdb_plane_norm(tdb_plane_rows(residuals, i, 1));
+        const double residual = tdb_sheet_norm(tdb_sheet_rows(residuals, i, 1));
         *converged &= residual <= fmax(tolerance * s->values[i], rounding) ||
                       s->values[0] + residual <= negligible(s);
     }
@@ -204,10 +204,10 @@ static tdb_status run_round(solver *s, int64_t guessed)
 {
     const int64_t room = s->near - s->found;
     int64_t count = tdb_min(s->block, room);
-    tdb_plane_randomize(tdb_plane_rows(s->basis, guessed, s->found + count - guessed),
+    tdb_sheet_randomize(tdb_sheet_rows(s->basis, guessed, s->found + count - guessed),
                         (uint64_t)s->steps);
     for (s->size = 0;; count = tdb_min(count, room - s->size)) {
-        TDB_TRY(tdb_orthonormalize(s->job, tdb_plane_rows(s->basis, 0, s->found + s->size + count),
+        TDB_TRY(tdb_orthonormalize(s->job, tdb_sheet_rows(s->basis, 0, s->found + s->size + count),
                                    s->found + s->size));
         if (s->size + count > s->capacity)
             TDB_TRY(restart(s, count));
@@ -225,7 +225,7 @@ static tdb_status run_round(solver *s, int64_t guessed)
     }
 }
 
-static tdb_status solve(solver *s, tdb_plane values, int64_t guessed)
+static tdb_status solve(solver *s, tdb_sheet values, int64_t guessed)
 {
     for (; s->found < s->k; guessed = s->k) {
         TDB_TRY(run_round(s, guessed));
@@ -238,15 +238,15 @@ static tdb_status solve(solver *s, tdb_plane values, int64_t guessed)
         for (int64_t i = 0; i < count; i++) {
             const double value = s->values[i] > negligible(s) ? sqrt(s->values[i]) * s->unit : 0;
             /* Two rounds may disagree on the order of values that are equal but for rounding. */
-            const double above = s->found ? *tdb_plane_cell(values, s->found - 1, 0) : value;
-            *tdb_plane_cell(values, s->found++, 0) = fmin(value, above);
+            const double above = s->found ? *tdb_sheet_cell(values, s->found - 1, 0) : value;
+            *tdb_sheet_cell(values, s->found++, 0) = fmin(value, above);
         }
         s->largest = values.at[0] / s->unit;
     }
     return TDB_OK;
 }
 
-tdb_status tdb_lanczos(const tdb_matrix *matrix, tdb_accuracy accuracy, tdb_plane spectrum,
+tdb_status tdb_lanczos(const tdb_matrix *matrix, tdb_accuracy accuracy, tdb_sheet spectrum,
                        int64_t found, int64_t guessed)
 {
     solver s;
@@ -254,17 +254,17 @@ tdb_status tdb_lanczos(const tdb_matrix *matrix, tdb_accuracy accuracy, tdb_plan
     const int64_t k = spectrum.rows, bytes = lay_out(&s, matrix, k, NULL);
     TDB_TRY(tdb_spill_create(s.job, bytes, &room));
     lay_out(&s, matrix, k, (double *)room.data);
-    const tdb_plane vectors = tdb_plane_columns(spectrum, 0, s.near),
-                    values = tdb_plane_columns(spectrum, s.near, 1);
+    const tdb_sheet vectors = tdb_sheet_columns(spectrum, 0, s.near),
+                    values = tdb_sheet_columns(spectrum, s.near, 1);
     s.accuracy = accuracy;
     s.found = found;
     s.unit = found ? values.at[0] : 0;
     s.largest = found > 0;
     memset(s.projected.at, 0, (size_t)(s.capacity * s.capacity) * sizeof(double));
-    tdb_plane_copy(tdb_plane_rows(s.basis, 0, guessed), vectors);
+    tdb_sheet_copy(tdb_sheet_rows(s.basis, 0, guessed), vectors);
     const tdb_status status = solve(&s, values, guessed);
     if (!status)
-        tdb_plane_copy(vectors, s.basis);
+        tdb_sheet_copy(vectors, s.basis);
     tdb_spill_free(&room);
     return status;
 }

@@ -23,7 +23,7 @@ typedef struct tdb_accuracy {
 
 /* Each row of `spectrum` is a vector and then its value. The first `found` rows are final, and
  * those up to `guessed` hold vectors to start from. */
-tdb_status tdb_lanczos(const tdb_matrix *matrix, tdb_accuracy accuracy, tdb_plane spectrum,
+tdb_status tdb_lanczos(const tdb_matrix *matrix, tdb_accuracy accuracy, tdb_sheet spectrum,
                        int64_t found, int64_t guessed);
 
 /* That it holds for `k` values. */

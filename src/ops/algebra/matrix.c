@@ -160,7 +160,7 @@ tdb_status tdb_plan_matrix_node(tdb_plan *plan, tdb_expr *node, const tdb_region
     return TDB_OK;
 }
 
-tdb_status tdb_matrix_node_start(tdb_stream *stream, tdb_plane *result)
+tdb_status tdb_matrix_node_start(tdb_stream *stream, tdb_sheet *result)
 {
     tdb_eager_stream *eager = (tdb_eager_stream *)stream;
     bool usable;
@@ -169,7 +169,7 @@ tdb_status tdb_matrix_node_start(tdb_stream *stream, tdb_plane *result)
         return TDB_FAIL(TDB_ENOMEM, "this needs OpenBLAS, and the limit on address space leaves it "
                                     "no room; raise ulimit -v");
     TDB_TRY(tdb_eager_allocate(eager));
-    *result = tdb_plane_of(eager->window.data, stream->shape[0], stream->shape[1]);
+    *result = tdb_sheet_of(eager->window.data, stream->shape[0], stream->shape[1]);
     return TDB_OK;
 }
 

@@ -9,7 +9,7 @@
 
 #include "exec/dense/materialize.h"
 #include "exec/sparse/entries.h"
-#include "ops/algebra/plane.h"
+#include "ops/algebra/sheet.h"
 
 /* A matrix in the graph. `shift` and `weight` are float64 vectors. */
 typedef struct tdb_shifted {
@@ -39,7 +39,7 @@ tdb_status tdb_plan_matrix_node(tdb_plan *plan, tdb_expr *node, const tdb_region
                                 const tdb_stream_class *class, tdb_stream **stream);
 
 /* In its `prepare`: allocate the result, and load OpenBLAS. */
-tdb_status tdb_matrix_node_start(tdb_stream *stream, tdb_plane *result);
+tdb_status tdb_matrix_node_start(tdb_stream *stream, tdb_sheet *result);
 
 /* The `release` of its class. */
 void tdb_matrix_node_release(tdb_stream *stream);
@@ -73,10 +73,10 @@ int64_t tdb_panel_memory(const tdb_matrix *matrix, const tdb_tiling *panels);
 /* Write a box in row-major order, as float64, or float32 for a `single` matrix. */
 tdb_status tdb_panel_read(const tdb_matrix *matrix, const tdb_box *box, void *out);
 
-/* products.c: out = matrix @ in, or the same with its transpose. Both planes are without gaps, and
+/* products.c: out = matrix @ in, or the same with its transpose. Both sheets are without gaps, and
  * `in` is used up. */
-tdb_status tdb_matrix_multiply(const tdb_matrix *matrix, bool transposed, tdb_plane in,
-                               tdb_plane out);
+tdb_status tdb_matrix_multiply(const tdb_matrix *matrix, bool transposed, tdb_sheet in,
+                               tdb_sheet out);
 int64_t tdb_matrix_multiply_bytes(const tdb_matrix *matrix, int64_t width); /* that it may hold */
 
 /* gram.c: the products of all pairs of columns, or of rows, in one pass. An extra last row has the
@@ -87,5 +87,5 @@ tdb_expr *tdb_gram(const tdb_shifted *matrix, bool of_rows);
 tdb_expr *tdb_centred_gram(const tdb_shifted *matrix, bool of_rows);
 
 /* gram_sparse.c: add the pairs of columns to the upper triangle of `gram`, and the sums below. */
-tdb_status tdb_add_sparse_gram(const tdb_entry_stream *entries, tdb_plane gram);
+tdb_status tdb_add_sparse_gram(const tdb_entry_stream *entries, tdb_sheet gram);
 tdb_footprint tdb_sparse_gram_footprint(const tdb_entry_stream *entries);

@@ -97,14 +97,14 @@ static tdb_status multiply_part(void *context, int64_t task)
     return TDB_OK;
 }
 
-static void narrow_in_place(tdb_plane p)
+static void narrow_in_place(tdb_sheet p)
 {
     for (int64_t i = 0; i < p.rows * p.columns; i++)
         memcpy((char *)p.at + i * (int64_t)sizeof(float), &(float){(float)p.at[i]}, sizeof(float));
 }
 
-static tdb_status multiply_dense(const tdb_matrix *matrix, bool transposed, tdb_plane in,
-                                 tdb_plane out)
+static tdb_status multiply_dense(const tdb_matrix *matrix, bool transposed, tdb_sheet in,
+                                 tdb_sheet out)
 {
     enum { ROWS = 128, COLUMNS = 512 };
     tdb_job *job = tdb_matrix_job(matrix);
@@ -152,8 +152,8 @@ static tdb_status multiply_rows(void *context, int64_t task)
                                                add_rows, &p->to);
 }
 
-static tdb_status multiply_sparse(const tdb_entry_stream *entries, bool transposed, tdb_plane in,
-                                  tdb_plane out)
+static tdb_status multiply_sparse(const tdb_entry_stream *entries, bool transposed, tdb_sheet in,
+                                  tdb_sheet out)
 {
     enum { RANGES_PER_TASK = 16 };
     const tdb_row_sums to = {(const char *)in.at, in.columns * (int64_t)sizeof *in.at,
@@ -170,7 +170,7 @@ static tdb_status multiply_sparse(const tdb_entry_stream *entries, bool transpos
 }
 
 /* Centring the columns of a matrix is a projection on the side of its rows. */
-static tdb_status centre(tdb_plane p)
+static tdb_status centre(tdb_sheet p)
 {
     double *means = tdb_scratch((size_t)p.columns * sizeof *means);
     if (!means)
@@ -179,15 +179,15 @@ static tdb_status centre(tdb_plane p)
     for (int64_t i = 0; i < p.rows; i++)
         for (int64_t j = 0; j < p.columns; j++)
             means[j] += p.at[i * p.columns + j];
-    tdb_plane_divide(tdb_plane_of(means, 1, p.columns), (double)p.rows);
+    tdb_sheet_divide(tdb_sheet_of(means, 1, p.columns), (double)p.rows);
     for (int64_t i = 0; i < p.rows; i++)
         for (int64_t j = 0; j < p.columns; j++)
             p.at[i * p.columns + j] -= means[j];
     return TDB_OK;
 }
 
-tdb_status tdb_matrix_multiply(const tdb_matrix *matrix, bool transposed, tdb_plane in,
-                               tdb_plane out)
+tdb_status tdb_matrix_multiply(const tdb_matrix *matrix, bool transposed, tdb_sheet in,
+                               tdb_sheet out)
 {
     if (matrix->centred && transposed)
         TDB_TRY_IN_SCRATCH(centre(in));

@@ -34,11 +34,11 @@ static tdb_status read_last_input(const tdb_stream *stream, int64_t spare, tdb_s
 }
 
 /* How many of the values, from the first on, are over that part of it. */
-static int64_t count_in_range(tdb_plane spectrum, double range)
+static int64_t count_in_range(tdb_sheet spectrum, double range)
 {
-    const tdb_plane values = tdb_plane_columns(spectrum, spectrum.columns - 1, 1);
+    const tdb_sheet values = tdb_sheet_columns(spectrum, spectrum.columns - 1, 1);
     int64_t count = 0;
-    while (count<values.rows && * tdb_plane_cell(values, count, 0)> range * values.at[0])
+    while (count<values.rows && * tdb_sheet_cell(values, count, 0)> range * values.at[0])
         count++;
     return count;
 }
@@ -48,7 +48,7 @@ static int64_t count_in_range(tdb_plane spectrum, double range)
 static tdb_status iterate(tdb_stream *stream)
 {
     const tdb_matrix matrix = matrix_of(stream);
-    tdb_plane spectrum;
+    tdb_sheet spectrum;
     TDB_TRY(tdb_matrix_node_start(stream, &spectrum));
     return tdb_lanczos(&matrix, how_of(stream)->accuracy, spectrum, 0, 0);
 }
@@ -71,16 +71,16 @@ static tdb_status plan_iteration(tdb_plan *plan, tdb_expr *node, const tdb_regio
 /* ---- From a Gram matrix ---- */
 
 /* It is not `solved` if it holds NaN, or its squares have overflowed or may have vanished. */
-static tdb_status solve_gram(tdb_plane gram, tdb_plane spectrum, bool *solved)
+static tdb_status solve_gram(tdb_sheet gram, tdb_sheet spectrum, bool *solved)
 {
-    const double size = tdb_plane_max(gram);
-    double *values = tdb_plane_cell(gram, gram.rows, 0);
+    const double size = tdb_sheet_max(gram);
+    double *values = tdb_sheet_cell(gram, gram.rows, 0);
     if (!(*solved = size > 1e-250 && size < 1e250))
         return TDB_OK;
     TDB_TRY(tdb_largest_eigenpairs(gram.rows, gram.at, spectrum.rows, values, spectrum.at,
                                    spectrum.row));
     for (int64_t i = 0; i < spectrum.rows; i++)
-        *tdb_plane_cell(spectrum, i, gram.rows) = sqrt(fmax(values[i], 0));
+        *tdb_sheet_cell(spectrum, i, gram.rows) = sqrt(fmax(values[i], 0));
     return TDB_OK;
 }
 
@@ -88,13 +88,13 @@ static tdb_status solve_gram(tdb_plane gram, tdb_plane spectrum, bool *solved)
 static tdb_status decompose_gram(tdb_stream *stream)
 {
     const int64_t k = stream->shape[0], side = stream->shape[1] - 1;
-    tdb_plane spectrum;
+    tdb_sheet spectrum;
     tdb_spill room = {0};
     bool solved = false;
     TDB_TRY(tdb_matrix_node_start(stream, &spectrum));
     tdb_status status = read_last_input(stream, side, &room);
     if (!status)
-        status = solve_gram(tdb_plane_of(room.data, side, side), spectrum, &solved);
+        status = solve_gram(tdb_sheet_of(room.data, side, side), spectrum, &solved);
     tdb_spill_free(&room);
     TDB_TRY(status);
     const int64_t found = solved ? count_in_range(spectrum, TDB_SPECTRUM_RANGE) : 0;
@@ -137,34 +137,34 @@ tdb_expr *tdb_spectrum(const tdb_shifted *matrix, const tdb_decomposition *how, 
 
 /* Dividing by a small value magnifies errors, and a zero one leaves its vector open. So those
  * vectors are made orthonormal afterwards. */
-static tdb_status project(const tdb_stream *stream, tdb_plane spectrum, tdb_plane out)
+static tdb_status project(const tdb_stream *stream, tdb_sheet spectrum, tdb_sheet out)
 {
     const int64_t k = spectrum.rows, side = spectrum.columns - 1;
-    const tdb_plane in = tdb_plane_of(tdb_plane_cell(spectrum, k, 0), side, k);
+    const tdb_sheet in = tdb_sheet_of(tdb_sheet_cell(spectrum, k, 0), side, k);
     tdb_matrix matrix = matrix_of(stream);
     matrix.single &= count_in_range(spectrum, TDB_SINGLE_SPECTRUM_RANGE) == k;
-    tdb_plane_copy(in, tdb_plane_turned(tdb_plane_columns(spectrum, 0, side)));
+    tdb_sheet_copy(in, tdb_sheet_turned(tdb_sheet_columns(spectrum, 0, side)));
     TDB_TRY(tdb_matrix_multiply(&matrix, matrix.rows < matrix.columns, in, out));
     double *values = in.at;
     for (int64_t j = 0; j < k; j++)
-        values[j] = *tdb_plane_cell(spectrum, j, side) > 0 ? *tdb_plane_cell(spectrum, j, side)
+        values[j] = *tdb_sheet_cell(spectrum, j, side) > 0 ? *tdb_sheet_cell(spectrum, j, side)
                                                            : (double)INFINITY;
     for (int64_t i = 0; i < out.rows; i++)
         for (int64_t j = 0; j < k; j++)
             out.at[i * k + j] /= values[j];
-    return tdb_orthonormalize(stream->plan->job, tdb_plane_turned(out),
+    return tdb_orthonormalize(stream->plan->job, tdb_sheet_turned(out),
                               count_in_range(spectrum, TDB_SPECTRUM_RANGE));
 }
 
 static tdb_status find_long_vectors(tdb_stream *stream)
 {
     const int64_t *shape = last_input(stream)->shape;
-    tdb_plane out;
+    tdb_sheet out;
     tdb_spill room = {0};
     TDB_TRY(tdb_matrix_node_start(stream, &out));
     tdb_status status = read_last_input(stream, shape[0] * shape[1], &room);
     if (!status)
-        status = project(stream, tdb_plane_of(room.data, shape[0], shape[1]), out);
+        status = project(stream, tdb_sheet_of(room.data, shape[0], shape[1]), out);
     tdb_spill_free(&room);
     return status;
 }

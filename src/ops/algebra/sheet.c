@@ -1,36 +1,36 @@
-#include "ops/algebra/plane.h"
+#include "ops/algebra/sheet.h"
 
 #include <math.h>
 
 #include "exec/plan/stream.h"
 #include "ops/product/blas.h"
 
-static tdb_window window_of(tdb_plane p)
+static tdb_window window_of(tdb_sheet p)
 {
     return (tdb_window){(char *)p.at,
                         {p.row * (int64_t)sizeof *p.at, p.column * (int64_t)sizeof *p.at}};
 }
 
-void tdb_plane_copy(tdb_plane to, tdb_plane from)
+void tdb_sheet_copy(tdb_sheet to, tdb_sheet from)
 {
     const tdb_window out = window_of(to), in = window_of(from);
     if (to.rows && to.columns)
         tdb_copy(2, (int64_t[]){to.rows, to.columns}, sizeof *to.at, &out, &in);
 }
 
-void tdb_plane_divide(tdb_plane p, double divisor)
+void tdb_sheet_divide(tdb_sheet p, double divisor)
 {
     for (int64_t i = 0; i < p.rows; i++)
         for (int64_t j = 0; j < p.columns; j++)
-            *tdb_plane_cell(p, i, j) /= divisor;
+            *tdb_sheet_cell(p, i, j) /= divisor;
 }
 
-double tdb_plane_max(tdb_plane p)
+double tdb_sheet_max(tdb_sheet p)
 {
     double most = 0;
     for (int64_t i = 0; i < p.rows; i++)
         for (int64_t j = 0; j < p.columns; j++) {
-            const double size = fabs(*tdb_plane_cell(p, i, j));
+            const double size = fabs(*tdb_sheet_cell(p, i, j));
             if (isnan(size))
                 return size;
             most = size > most ? size : most;
@@ -38,12 +38,12 @@ double tdb_plane_max(tdb_plane p)
     return most;
 }
 
-double tdb_plane_norm(tdb_plane p)
+double tdb_sheet_norm(tdb_sheet p)
 {
     double sum = 0;
     for (int64_t i = 0; i < p.rows; i++)
         for (int64_t j = 0; j < p.columns; j++)
-            sum += *tdb_plane_cell(p, i, j) * *tdb_plane_cell(p, i, j);
+            sum += *tdb_sheet_cell(p, i, j) * *tdb_sheet_cell(p, i, j);
     return sqrt(sum);
 }
 
@@ -56,15 +56,15 @@ static uint64_t scrambled(uint64_t bits)
     return bits ^ bits >> 31;
 }
 
-void tdb_plane_randomize(tdb_plane p, uint64_t seed)
+void tdb_sheet_randomize(tdb_sheet p, uint64_t seed)
 {
     for (int64_t i = 0; i < p.rows; i++)
         for (int64_t j = 0; j < p.columns; j++)
-            *tdb_plane_cell(p, i, j) = (double)(int64_t)(seed = scrambled(seed)) * 0x1p-63;
+            *tdb_sheet_cell(p, i, j) = (double)(int64_t)(seed = scrambled(seed)) * 0x1p-63;
 }
 
 typedef struct multiplication {
-    tdb_plane c, a, b;
+    tdb_sheet c, a, b;
     bool adds;
     int64_t height, width, across; /* of the result's blocks, and how many lie side by side */
 } multiplication;
@@ -82,20 +82,20 @@ static tdb_status multiply_block(void *context, int64_t block)
                                  m->b.column,
                                  m->c.row,
                                  m->adds};
-    tdb_gemm(&product, TDB_FLOAT64, tdb_plane_cell(m->c, i, j), tdb_plane_cell(m->a, i, 0),
-             tdb_plane_cell(m->b, 0, j));
+    tdb_gemm(&product, TDB_FLOAT64, tdb_sheet_cell(m->c, i, j), tdb_sheet_cell(m->a, i, 0),
+             tdb_sheet_cell(m->b, 0, j));
     return TDB_OK;
 }
 
-tdb_status tdb_plane_multiply(tdb_job *job, tdb_plane c, tdb_plane a, tdb_plane b, bool adds)
+tdb_status tdb_sheet_multiply(tdb_job *job, tdb_sheet c, tdb_sheet a, tdb_sheet b, bool adds)
 {
     enum { LEAST_SIDE = 64, LEAST_WORK = 1 << 22 };
     assert(a.columns == b.rows && (a.columns || adds));
     if (!c.rows || !c.columns || !a.columns)
         return TDB_OK;
     if (c.column != 1)
-        return tdb_plane_multiply(job, tdb_plane_turned(c), tdb_plane_turned(b),
-                                  tdb_plane_turned(a), adds);
+        return tdb_sheet_multiply(job, tdb_sheet_turned(c), tdb_sheet_turned(b),
+                                  tdb_sheet_turned(a), adds);
     multiplication m = {c, a, b, adds, c.rows, c.columns};
     const int64_t side = tdb_max(LEAST_WORK / a.columns / tdb_min(c.rows, c.columns), LEAST_SIDE);
     *(c.rows > c.columns ? &m.height : &m.width) = side;
@@ -104,50 +104,50 @@ tdb_status tdb_plane_multiply(tdb_job *job, tdb_plane c, tdb_plane a, tdb_plane 
                                          m.across * tdb_ceil_div(c.rows, m.height), "computing"});
 }
 
-tdb_status tdb_remove_parts(tdb_job *job, tdb_plane basis, tdb_plane vectors, tdb_plane parts)
+tdb_status tdb_remove_parts(tdb_job *job, tdb_sheet basis, tdb_sheet vectors, tdb_sheet parts)
 {
-    TDB_TRY(tdb_plane_multiply(job, parts, basis, tdb_plane_turned(vectors), false));
-    tdb_plane_divide(parts, -1);
-    return tdb_plane_multiply(job, vectors, tdb_plane_turned(parts), basis, true);
+    TDB_TRY(tdb_sheet_multiply(job, parts, basis, tdb_sheet_turned(vectors), false));
+    tdb_sheet_divide(parts, -1);
+    return tdb_sheet_multiply(job, vectors, tdb_sheet_turned(parts), basis, true);
 }
 
 /* Clear the vectors from `first` up to `end` of their parts along those from `from` up to them. */
-static tdb_status clear(tdb_job *job, tdb_plane vectors, int64_t from, int64_t first, int64_t end)
+static tdb_status clear(tdb_job *job, tdb_sheet vectors, int64_t from, int64_t first, int64_t end)
 {
     double *parts = tdb_scratch((size_t)((first - from) * (end - first)) * sizeof *parts);
-    return parts ? tdb_remove_parts(job, tdb_plane_rows(vectors, from, first - from),
-                                    tdb_plane_rows(vectors, first, end - first),
-                                    tdb_plane_of(parts, first - from, end - first))
+    return parts ? tdb_remove_parts(job, tdb_sheet_rows(vectors, from, first - from),
+                                    tdb_sheet_rows(vectors, first, end - first),
+                                    tdb_sheet_of(parts, first - from, end - first))
                  : TDB_ENOMEM;
 }
 
 /* Make a vector a unit one: a random one, if it is zero. Returns the length that it had. */
-static double normalize(tdb_plane vector, uint64_t seed)
+static double normalize(tdb_sheet vector, uint64_t seed)
 {
-    const double length = tdb_plane_norm(vector);
+    const double length = tdb_sheet_norm(vector);
     if (length == 0)
-        tdb_plane_randomize(vector, seed);
-    tdb_plane_divide(vector, length == 0 ? tdb_plane_norm(vector) : length);
+        tdb_sheet_randomize(vector, seed);
+    tdb_sheet_divide(vector, length == 0 ? tdb_sheet_norm(vector) : length);
     return length;
 }
 
 /* Clear a unit vector of those from `from` up to it. If little is left of it, rounding errors count
  * for too much, so it is cleared again, and of all others. */
-static tdb_status settle(tdb_job *job, tdb_plane vectors, int64_t from, int64_t index)
+static tdb_status settle(tdb_job *job, tdb_sheet vectors, int64_t from, int64_t index)
 {
     enum { TRIES = 3 };
-    const tdb_plane vector = tdb_plane_rows(vectors, index, 1);
+    const tdb_sheet vector = tdb_sheet_rows(vectors, index, 1);
     for (uint64_t tries = 1;; tries++, from = 0) {
         TDB_TRY_IN_SCRATCH(clear(job, vectors, from, index, index + 1));
         if (normalize(vector, tries << 32 | (uint64_t)index) > 0.5)
             return TDB_OK;
         if (tries % TRIES == 0)
-            tdb_plane_divide(vector, INFINITY);
+            tdb_sheet_divide(vector, INFINITY);
     }
 }
 
 /* Block Gram-Schmidt, twice: the first round may leave errors that the second sees as large. */
-tdb_status tdb_orthonormalize(tdb_job *job, tdb_plane vectors, int64_t first)
+tdb_status tdb_orthonormalize(tdb_job *job, tdb_sheet vectors, int64_t first)
 {
     enum { BLOCK = 32 };
     assert(vectors.rows <= vectors.columns);
@@ -156,7 +156,7 @@ tdb_status tdb_orthonormalize(tdb_job *job, tdb_plane vectors, int64_t first)
         TDB_TRY_IN_SCRATCH(clear(job, vectors, 0, first, end));
         for (int64_t index = first; index < end; index++) {
             TDB_TRY_IN_SCRATCH(clear(job, vectors, first, index, index + 1));
-            normalize(tdb_plane_rows(vectors, index, 1), ~(uint64_t)index);
+            normalize(tdb_sheet_rows(vectors, index, 1), ~(uint64_t)index);
         }
         TDB_TRY_IN_SCRATCH(clear(job, vectors, 0, first, end));
         for (int64_t index = first; index < end; index++)
