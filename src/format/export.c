@@ -6,35 +6,33 @@
 #include "expr/labels.h"
 #include "format/format.h"
 
-static const char *stored_name(const tdb_expr *x)
-{
-    bool stored = x->kind == TDB_NODE_STORED && tdb_tensor_is_current(x->tensor);
-    return stored ? x->tensor->now.stored.name : NULL;
-}
-
 tdb_status tdb_exported_attributes(const tdb_exported *exported, size_t index, tdb_attributes *out)
 {
     const tdb_expr *x = exported->values[index];
     *out = exported->attributes ? exported->attributes[index] : (tdb_attributes){exported->arena};
-    return !exported->attributes && stored_name(x)
-               ? tdb_attributes_load(x->txn, stored_name(x), out)
-               : TDB_OK;
+    if (exported->attributes || x->kind != TDB_NODE_STORED)
+        return TDB_OK;
+    const tdb_stored *stored = &x->tensor->now.stored;
+    return tdb_attributes_load_in(x->txn, stored->view, stored->name, out);
 }
 
 tdb_status tdb_exported_group(const tdb_exported *exported, size_t index, size_t length,
                               tdb_attributes *out)
 {
     const tdb_expr *x = exported->values[index];
-    const char *stored = stored_name(exported->attributes && x->origin ? x->origin : x),
-               *name = exported->names[index];
     *out = (tdb_attributes){exported->arena};
-    if (!stored || strlen(stored) < strlen(name))
+    x = exported->attributes && x->origin ? x->origin : x;
+    if (x->kind != TDB_NODE_STORED)
+        return TDB_OK;
+    const char *stored = x->tensor->now.stored.name, *name = exported->names[index];
+    if (strlen(stored) < strlen(name))
         return TDB_OK;
     size_t prefix = strlen(stored) - strlen(name), end = prefix + length;
     if (strcmp(stored + prefix, name) != 0)
         return TDB_OK;
     char *owner = tdb_arena_text(out->arena, stored, end && stored[end - 1] == '/' ? end : 0);
-    TDB_TRY(owner ? tdb_attributes_load(x->txn, owner, out) : TDB_ENOMEM);
+    TDB_TRY(owner ? tdb_attributes_load_in(x->txn, tdb_view_around(x->tensor), owner, out)
+                  : TDB_ENOMEM);
     tdb_attributes_remove(out, TDB_EMPTY_GROUP);
     return TDB_OK;
 }

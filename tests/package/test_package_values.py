@@ -506,3 +506,26 @@ def test_an_operand_that_was_copied_from_a_memmap_is_fixed_like_any_array(place,
     value = place.store("v", [1, 2, 3]) + array
     array[:] = 7
     assert value.tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("suffix", ["nc", "h5", "zarr", "safetensors", "csv"])
+def test_a_fixed_value_is_exported_with_the_attributes_that_a_handle_has(db, tmp_path, suffix):
+    def attributes(value, name):
+        tx.export(tmp_path / f"{name}.{suffix}", {"g/a": value})
+        with tensordb.open(tmp_path / f"{name}.tdb") as other:
+            other.import_file(tmp_path / f"{name}.{suffix}")
+            own = [dict(x.attrs) for x in other.values()]
+            return own, dict(other.attrs), dict(other.group_attrs("g"))
+
+    db.store("g/a", np.eye(2), dims=["y", "x"], attrs={"columns": ["p", "q"]})
+    db.attrs["title"] = "whole"
+    db.group_attrs("g")["title"] = "part"
+    earlier = db["g/a"].copy()
+    with db.write() as tx:
+        expected = attributes(tx["g/a"], "handle")
+        assert ("'p'" if suffix == "csv" else "whole") in repr(expected)
+        fixed = tx["g/a"].copy()
+        assert attributes(fixed, "fixed") == expected
+        tx["g/a"].attrs["columns"] = ["r", "s"]
+        assert attributes(fixed, "changed") == expected
+        assert attributes(earlier, "earlier") == expected
