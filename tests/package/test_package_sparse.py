@@ -95,3 +95,27 @@ def test_a_dok_array_is_an_operand_and_no_dict(db):
     for got, expected in (s * M.todok(), M * M), (s - M.todok(), M - M):
         assert isinstance(got, tensordb.Tensor)
         assert_array_equal(np.asarray(got), expected.toarray())
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "expected"),
+    [
+        (["x"], ["y", "x"], ("x",)),
+        (["y", "x"], ["y"], ("y",)),
+        (["one", "x"], ["x", "one"], ("one", "one")),
+        (["one", "x"], ["y", "x"], ("one", "x")),
+        (["y", "x"], ["b", "x", "z"], ("b", "y", "z")),
+        (["b", "y", "x"], ["c", "x", "z"], ("b", "y", "z")),
+        (["x"], ["b", "y", "x"], ("b", "x")),
+    ],
+)
+@pytest.mark.parametrize("layouts", ["dd", "sd", "ds", "ss"])
+def test_a_product_is_named_alike_in_every_layout(db, left, right, expected, layouts):
+    operands = []
+    for name, dims, layout in zip("ab", (left, right), layouts, strict=True):
+        shape = [1 if dim == "one" else 3 for dim in dims]
+        operands.append(np.arange(np.prod(shape)).reshape(shape) % 4.0)
+        db.store(name, sp.coo_array(operands[-1]) if layout == "s" else operands[-1], dims=dims)
+    product = db["a"] @ db["b"]
+    assert product.dims == expected
+    assert_array_equal(product.todense(), operands[0] @ operands[1])

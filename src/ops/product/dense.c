@@ -348,9 +348,6 @@ tdb_expr *tdb_dense_matmul(tdb_expr *a, tdb_expr *b, int64_t *shape)
         .dtype = working, .rank = rank, .shape = shape, .count = 2, .operands = operands};
     tdb_expr *node = tdb_operator_node(&tdb_dense_product, model, NULL, 0);
     TDB_PASS(node);
-    for (int axis = 0; axis < rank; axis++)
-        tdb_inherit_axis(node, axis,
-                         axis == rank - 1 || (axis < rank - 2 && !a->dims[axis]) ? b : a, axis);
     bool wraps = tdb_dtype_kind(a->dtype) == TDB_KIND_INT && working == TDB_FLOAT64;
     return tdb_cast(wraps ? tdb_cast(node, TDB_INT64) : node, a->dtype);
 }

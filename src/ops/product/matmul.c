@@ -31,6 +31,20 @@ static tdb_status product_shape(const tdb_expr *a, const tdb_expr *b, int *rank,
     return TDB_OK;
 }
 
+/* Rows are named as in `a`, columns as in `b`, and a batch as in the first that names it. */
+static tdb_expr *with_names(tdb_expr *product, const tdb_expr *a, const tdb_expr *b)
+{
+    const int rank = a->rank;
+    bool any = false;
+    for (int axis = 0; axis < rank; axis++)
+        any |= a->dims[axis] || b->dims[axis];
+    product = any ? tdb_same_values(product) : product;
+    for (int axis = 0; any && axis < rank; axis++)
+        tdb_inherit_axis(product, axis,
+                         axis == rank - 1 || (axis < rank - 2 && !a->dims[axis]) ? b : a, axis);
+    return product;
+}
+
 tdb_expr *tdb_matmul(tdb_expr *a, tdb_expr *b)
 {
     TDB_PASS(a);
@@ -48,5 +62,5 @@ tdb_expr *tdb_matmul(tdb_expr *a, tdb_expr *b)
     tdb_expr *product = tdb_is_filled_factor(a) || tdb_is_filled_factor(b) ? tdb_filled_matmul(a, b)
                         : a->fill || b->fill ? tdb_sparse_matmul(a, b, shape)
                                              : tdb_dense_matmul(a, b, shape);
-    return tdb_drop_axes(product, added);
+    return tdb_drop_axes(with_names(product, a, b), added);
 }

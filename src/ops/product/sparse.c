@@ -30,17 +30,17 @@ static tdb_expr *product_node(const tdb_operator *runner, tdb_dtype factors, tdb
                       .fill = b->fill ? tdb_number(a->txn, wide, 0) : NULL,
                       .count = 2,
                       .operands = operands};
-    tdb_expr *node = tdb_operator_node(runner, model, NULL, 0);
-    for (int axis = 0; axis < node->rank; axis++)
-        tdb_inherit_axis(node, axis, operands[axis == node->rank - 1], axis);
-    return tdb_cast(node, a->dtype);
+    return tdb_cast(tdb_operator_node(runner, model, NULL, 0), a->dtype);
 }
 
 tdb_expr *tdb_weighted_sum(tdb_expr *x, tdb_expr *vector, int axis)
 {
     tdb_dtype wide = tdb_widest_dtype(x->dtype);
-    tdb_expr *terms =
-        TDB_DO(multiply, tdb_cast(tdb_swapaxes(vector, -1, -2), wide), tdb_cast(x, wide));
+    tdb_expr *weights = tdb_cast(tdb_swapaxes(vector, -1, -2), wide);
+    TDB_PASS(weights);
+    if (tdb_check_names_meet(weights, x)) /* the axes of a product meet by position */
+        weights = tdb_with_dims(weights, weights->rank, (const char *[TDB_MAX_RANK]){0});
+    tdb_expr *terms = TDB_DO(multiply, weights, tdb_cast(x, wide));
     return tdb_cast(tdb_todense(tdb_reduce("sum", terms, &(tdb_reduction){1, &axis, true})),
                     x->dtype);
 }
