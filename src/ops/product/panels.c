@@ -1,3 +1,7 @@
+/* Unlike other tiles, these depend on the number of threads: each thread must have some, and its
+ * share of the budget must hold one. Tiles that suited the most threads would make a few read their
+ * operands many times over. BLAS rounds a cell by the tile's shape and its place there, so the last
+ * bits of a product follow the threads, and would even if the depth were cut the same for all. */
 #include "ops/product/panels.h"
 
 #include <math.h>
