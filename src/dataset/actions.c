@@ -148,7 +148,9 @@ static tdb_status decide(tdb_dataset *dataset, tdb_var *m)
     TDB_TRY(tdb_var_outcome(dataset, m, check_axes(dataset, m)));
     TDB_TRY(tdb_var_outcome(dataset, m, choose_action(dataset, m)));
     m->has_gaps |= dataset->options.join == TDB_JOIN_OUTER && has_gaps(m);
-    return tdb_var_outcome(dataset, m, tdb_encoding_widen(m));
+    TDB_TRY(tdb_var_outcome(dataset, m, tdb_encoding_widen(m)));
+    /* Without a dtype, its incoming part has just been left out. */
+    return m->dtype ? TDB_OK : tdb_var_outcome(dataset, m, tdb_encoding_widen(m));
 }
 
 tdb_status tdb_dataset_plan(tdb_dataset *dataset)

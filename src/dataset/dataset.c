@@ -93,13 +93,15 @@ tdb_status tdb_dataset_open(tdb_txn *txn, const tdb_dataset_options *options, td
     *made = (tdb_dataset){txn, *options, .cells_due = -1};
     const char *group = options->group ? options->group : "";
     const bool closed = !*group || group[strlen(group) - 1] == '/';
-    if ((made->options.group = tdb_dataset_text(made, "%s%s", group, closed ? "" : "/")) &&
-        keep_text(made, &made->options.along)) {
+    group = made->options.group = tdb_dataset_text(made, "%s%s", group, closed ? "" : "/");
+    tdb_status status = group && keep_text(made, &made->options.along) ? TDB_OK : TDB_ENOMEM;
+    if (!status && *group)
+        status = tdb_name_check(group, TDB_MAX_NAME, "a group's name");
+    if (status)
+        tdb_dataset_close(made);
+    else
         *dataset = made;
-        return TDB_OK;
-    }
-    tdb_dataset_close(made);
-    return TDB_ENOMEM;
+    return status;
 }
 
 static tdb_status check_describing(const tdb_dataset *dataset)

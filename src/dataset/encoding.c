@@ -153,6 +153,21 @@ tdb_expr *tdb_var_times_near(const tdb_var *m, tdb_expr *a, tdb_expr *b)
                   TDB_DO(less_equal, a, TDB_DO(add, b, slack)));
 }
 
+/* The number that stands for a gap among integers which floats would round, or NULL. */
+static const tdb_attribute *marker_of(const tdb_part *part)
+{
+    const tdb_attribute *a = part->value && tdb_dtype_kind(part->value->dtype) == TDB_KIND_INT
+                                 ? tdb_attributes_find(&part->attributes, "missing-marker")
+                                 : NULL;
+    return a && a->dtype && a->count ? a : NULL;
+}
+
+static const tdb_attribute *find_marker(const tdb_var *m)
+{
+    const tdb_attribute *stored = marker_of(&m->parts[TDB_STORED]);
+    return stored ? stored : marker_of(&m->parts[TDB_INCOMING]);
+}
+
 tdb_status tdb_encoding_widen(tdb_var *m)
 {
     const tdb_side side = tdb_var_has(m, TDB_STORED) ? TDB_STORED : TDB_INCOMING;
@@ -163,8 +178,14 @@ tdb_status tdb_encoding_widen(tdb_var *m)
         TDB_TRY(join_dtypes(m));
     const tdb_expr *x = tdb_part_converted(m, side);
     TDB_TRY(tdb_expr_status(x));
+    m->dtype = TDB_AUTO;
+    if (find_marker(m) && tdb_is_inexact(x->dtype))
+        return TDB_FAIL(TDB_ETYPE,
+                        "one part has gaps among integers from 2^53 up, and joining the other "
+                        "would make them %s; store both as text, or both as floats",
+                        tdb_dtype_name(x->dtype));
     m->dtype = x->dtype;
-    if (needs_missing && m->dtype != TDB_STR && !tdb_is_inexact(m->dtype))
+    if (needs_missing && m->dtype != TDB_STR && !tdb_is_inexact(m->dtype) && !find_marker(m))
         m->dtype = is_time(m)                      ? TDB_INT64
                    : tdb_dtype_size(m->dtype) <= 2 ? TDB_FLOAT32
                                                    : TDB_FLOAT64;
@@ -177,6 +198,8 @@ bool tdb_missing_value(const tdb_var *m, tdb_scalar *value)
         *value = (tdb_scalar){.i64 = INT64_MIN};
     else if (tdb_is_inexact(m->dtype))
         *value = tdb_scalar_cast(m->dtype, TDB_FLOAT64, &(double){NAN});
+    else if (find_marker(m))
+        *value = tdb_attribute_element(find_marker(m), 0, m->dtype);
     else
         return false;
     return true;

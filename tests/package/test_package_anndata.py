@@ -153,6 +153,34 @@ def test_a_gap_among_large_integers_is_appended_as_a_gap(door, tmp_path):
     pd.testing.assert_frame_equal(read(door.save(tmp_path / "b.h5ad")).obs, ids)
 
 
+@pytest.mark.parametrize("large", [[2**60 + 1, None], [2**60, None], [2**60 + 1, 5]])
+@pytest.mark.parametrize("step", [1, -1])
+def test_large_integers_are_not_appended_to_floats(door, tmp_path, large, step):
+    first, second = [
+        pd.DataFrame({"id": pd.array(values, "Int64")}, list(cells))
+        for values, cells in ((large, "ab"), ([1, None], "cd"))
+    ][::step]
+    door.load(write(anndata.AnnData(np.ones((2, 1)), first), tmp_path / "a.h5ad"))
+    more = write(anndata.AnnData(np.ones((2, 1)), second), tmp_path / "b.h5ad")
+    with pytest.raises(Refused, match=r"obs/id.*float64"):
+        door.load(more, append=True)
+    pd.testing.assert_frame_equal(read(door.save(tmp_path / "c.h5ad")).obs, first)
+
+
+@pytest.mark.parametrize(
+    ("more", "kept"), [([None, 2**60 + 3], 2**60 + 3), ([None, 1], None)], ids=["fit", "floats"]
+)
+def test_an_outer_join_marks_its_gaps_among_large_integers(door, tmp_path, more, kept):
+    def genes(values, names):
+        return pd.DataFrame({"id": pd.array(values, "Int64")}, list(names))
+
+    for cell, var in ("x", genes([2**60 + 1, None], "ab")), ("y", genes(more, "cd")):
+        data = anndata.AnnData(np.ones((1, 2)), pd.DataFrame(index=[cell]), var)
+        door.load(write(data, tmp_path / "a.h5ad"), append=True, join="outer")
+    expected = genes([2**60 + 1, None, None, kept], "abcd")
+    pd.testing.assert_frame_equal(read(door.save(tmp_path / "b.h5ad")).var, expected)
+
+
 def test_everything_goes_in_and_out(door, db, tmp_path, path, data):
     assert door.load(path) == ""
     assert_same(read(door.save(tmp_path / "b.h5ad")), data)

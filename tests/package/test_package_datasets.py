@@ -576,3 +576,17 @@ def test_random_histories(tmp_path, seed):
 def test_a_group_whose_name_is_too_long_is_refused(tmp_path, mode):
     with pytest.raises(tensordb.LimitError, match="at most 255 bytes"):
         store(xr.Dataset(attrs={"a": 1}), tmp_path / "x.tdb", group="g" * 3000, mode=mode)
+
+
+def test_an_append_rounds_no_integer(db):
+    store(xr.Dataset({"a": ("t", [0.5])}, {"t": [0]}), db)
+    store(xr.Dataset({"a": ("t", [2**60])}, {"t": [1]}), db, append_dim="t")
+    for large in 2**60 + 1, 2**63 - 1:
+        with pytest.raises(tensordb.Error, match=f"{large} .*float64"):
+            store(xr.Dataset({"a": ("t", [large])}, {"t": [2]}), db, append_dim="t")
+    assert db["a"].tolist() == [0.5, 2**60]
+
+
+def test_a_group_whose_name_is_too_long_is_refused_at_once(db):
+    with pytest.raises(tensordb.LimitError, match="a group's name has at most 255 bytes"):
+        store(xr.Dataset({"a": 1}), db, group="g" * 255)
