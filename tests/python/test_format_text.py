@@ -382,12 +382,12 @@ def test_exported_floats_under_a_row_like_names_read_back(store, tmp_path, first
 
 
 @pytest.mark.parametrize("code", ["\x1b[2J", "\x07", "\x9b31m", "\x7f"])
-def test_control_characters_from_a_table_are_spelled_out(store, tmp_path, code):
+def test_control_characters_from_a_table_are_spelled_out_only_in_messages(store, tmp_path, code):
     shown, skipped = f"\\u{ord(code[0]):04x}{code[1:]}", []
     read(store, written(tmp_path / "a.csv", f"é{code},t{code} / 1,x / 2,y"), skipped=skipped)
     assert attributes(store, "x")["columns"] == [f"é{code}"]
     assert f"t{shown}" in skipped[0]
-    assert save(store, tmp_path / "b.csv", "x").read_text() == f'"é{shown}"\n1\n2\n'
+    assert save(store, tmp_path / "b.csv", "x").read_text() == f'"é{code}"\n1\n2\n'
     with pytest.raises(Error, match=re.escape(f"'3{shown}' in column 1")):
         load(store, written(tmp_path / "c.csv", f"a / 1 / 2 / 3{code}"))
 

@@ -197,3 +197,16 @@ def test_no_text_of_the_user_s_commands_the_terminal(tmp_path, monkeypatch, args
             pass
     assert terminal.seen
     assert not re.search("[\x1b\x07\x9b]", terminal.seen)
+
+
+def test_a_table_has_its_control_characters_spelled_only_for_a_terminal(tmp_path):
+    path, table = tmp_path / "t.tdb", b'"r","a\x07"\n"r\x1b\r\n","\x1b[2J\r"\n'
+    script = r"""r = array(["r\x1b\r\n"]); r.dims = "r"; c = array(["a\x07"]); c.dims = "c"
+        t = array([["\x1b[2J\r"]]); t.dims = ("r", "c")"""
+    tool("exec", path, script)
+    export = ["export", path, "-", "t", "--format=csv"]
+    assert tool(*export, text=False).stdout == table
+    with Terminal(*export) as terminal:
+        while terminal._read():
+            pass
+    assert r"\u001b[2J" in terminal.seen and not re.search("[\x1b\x07]", terminal.seen)

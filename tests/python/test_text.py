@@ -90,9 +90,9 @@ def test_exports(path):
         tool("export", path, path.with_name(name), name[0])
         with path.with_name(name).open(newline="") as file:
             assert list(csv.reader(file, delimiter=delimiter)) == np.reshape(cells, (6, 2)).tolist()
-    shown = tool("export", path, "-", "t", "--format", "csv").stdout
-    column = pd.read_csv(io.StringIO(shown), header=None)[0]
-    assert "\x1b" not in shown and len(column) == 12 and column.isna().iloc[-1]
+    piped = tool("export", path, "-", "t", "--format", "csv").stdout
+    column = pd.read_csv(io.StringIO(piped), header=None)[0]
+    assert column[4] == ODD[4] and len(column) == 12 and column.isna().iloc[-1]
     for command in ["query", "t"], ["query", "t[4]"], ["query", "t", "--json"], ["info"]:
         assert not set(tool(command[0], path, *command[1:]).stdout) & set("\x1b\x9b")
 

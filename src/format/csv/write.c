@@ -1,5 +1,6 @@
 /* CSV and TSV: a dense tensor as a matrix, and a sparse one as a row for each entry. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/shown.h"
 #include "expr/labels.h"
@@ -40,15 +41,21 @@ static tdb_status add_text(tdb_text *line, const char *word, bool guarded, bool 
     return text && tdb_text_string(line) ? TDB_OK : TDB_ENOMEM;
 }
 
-static tdb_status add_name(tdb_text *line, const char *name, char after)
+typedef struct header {
+    tdb_text line;
+    bool spelled;
+} header;
+
+static tdb_status add_name(header *h, const char *name, char after)
 {
-    return add_text(line, name, tdb_starts_formula(name), true, after);
+    return add_text(&h->line, name, tdb_starts_formula(name), h->spelled, after);
 }
 
 typedef struct text_rows {
     tdb_output *output;
     int64_t columns, done;
     char delimiter;
+    bool spelled;
     const tdb_words *heads;
     tdb_text lines;
     tdb_error error;
@@ -70,7 +77,7 @@ static bool write_text(void *context, const char *text)
     const char after = (char)(++t->done % t->columns ? t->delimiter : '\n');
     tdb_status status = TDB_OK;
     if (text)
-        status = add_text(&t->lines, text, is_formula(text), !t->output->temporary, after);
+        status = add_text(&t->lines, text, is_formula(text), t->spelled, after);
     else
         tdb_text_format(&t->lines, "%s%c", t->columns == 1 && !t->heads ? "NA" : "", after);
     if (!status && t->lines.chars.count >= TEXT_AT_ONCE)
@@ -83,7 +90,8 @@ static bool write_text(void *context, const char *text)
 static tdb_status write_texts(tdb_output *output, tdb_expr *x, int64_t columns, char delimiter,
                               const tdb_words *heads)
 {
-    text_rows t = {output, columns, .delimiter = delimiter, .heads = heads};
+    text_rows t = {output, columns, .delimiter = delimiter, .spelled = isatty(output->descriptor),
+                   .heads = heads};
     TDB_TRY(tdb_output_check_room(output, tdb_expr_cells(x)));
     tdb_status status = tdb_read_texts(x, write_text, &t);
     if (!status)
@@ -98,12 +106,13 @@ static tdb_status make_label_cells(tdb_output *output, tdb_expr *labels, char de
 {
     tdb_text_cells cells;
     tdb_text cell = {0};
+    const bool spelled = isatty(output->descriptor);
     tdb_status status = tdb_text_cells_of(tdb_labels_spelled(labels), &cells);
     for (int64_t i = 0; !status && i < cells.count; i++) {
         const char *text = tdb_text_cell(&cells, i);
         cell.chars.count = 0;
         if (text && labels->dtype == TDB_STR)
-            status = add_text(&cell, text, is_formula(text), !output->temporary, delimiter);
+            status = add_text(&cell, text, is_formula(text), spelled, delimiter);
         else
             tdb_text_format(&cell, "%s%c", text ? text : "", delimiter);
         if (!status)
@@ -116,13 +125,13 @@ static tdb_status make_label_cells(tdb_output *output, tdb_expr *labels, char de
     return status;
 }
 
-static tdb_status add_column_labels(tdb_expr *labels, char delimiter, tdb_text *line)
+static tdb_status add_column_labels(tdb_expr *labels, char delimiter, header *h)
 {
     tdb_text_cells cells;
     TDB_TRY(tdb_text_cells_of(tdb_labels_spelled(labels), &cells));
     for (int64_t i = 0; i < cells.count; i++) {
         const char *text = tdb_text_cell(&cells, i);
-        TDB_TRY(add_name(line, text ? text : "", i + 1 < cells.count ? delimiter : '\n'));
+        TDB_TRY(add_name(h, text ? text : "", i + 1 < cells.count ? delimiter : '\n'));
     }
     return TDB_OK;
 }
@@ -136,32 +145,31 @@ static const char *corner_of(const tdb_expr *x)
 }
 
 static tdb_status make_header(const tdb_exported *exported, const tdb_expr *x, int64_t columns,
-                              bool has_row_labels, char delimiter, tdb_text *line)
+                              bool has_row_labels, char delimiter, header *h)
 {
     tdb_attributes attributes;
     tdb_expr *labels = NULL;
-    TDB_TRY(has_row_labels ? add_name(line, corner_of(x), delimiter) : TDB_OK);
+    TDB_TRY(has_row_labels ? add_name(h, corner_of(x), delimiter) : TDB_OK);
     TDB_TRY(x->rank == 2 && !x->fill && columns ? tdb_labels_of(x, 1, &labels) : TDB_OK);
     if (labels)
-        return add_column_labels(labels, delimiter, line);
+        return add_column_labels(labels, delimiter, h);
     TDB_TRY(tdb_exported_attributes(exported, 0, &attributes));
     const tdb_attribute *names = tdb_attributes_find(&attributes, "columns");
     if (names && !names->dtype && (int64_t)names->count == columns) {
         for (size_t i = 0; i < names->count; i++)
-            TDB_TRY(add_name(line, names->strings[i], i + 1 < names->count ? delimiter : '\n'));
+            TDB_TRY(add_name(h, names->strings[i], i + 1 < names->count ? delimiter : '\n'));
         return TDB_OK;
     }
     if (has_row_labels && x->rank == 1)
-        return add_name(line, exported->names && *exported->names ? *exported->names : "value",
-                        '\n');
+        return add_name(h, exported->names && *exported->names ? *exported->names : "value", '\n');
     if (has_row_labels)
-        return add_column_labels(tdb_positions(x->txn, 1, 0, columns), delimiter, line);
+        return add_column_labels(tdb_positions(x->txn, 1, 0, columns), delimiter, h);
     for (int axis = 0; x->fill && axis < x->rank; axis++) {
         char name[16];
         snprintf(name, sizeof name, "i%d", axis);
-        TDB_TRY(add_name(line, x->dims[axis] ? x->dims[axis] : name, delimiter));
+        TDB_TRY(add_name(h, x->dims[axis] ? x->dims[axis] : name, delimiter));
     }
-    return x->fill ? add_name(line, "value", '\n') : TDB_OK;
+    return x->fill ? add_name(h, "value", '\n') : TDB_OK;
 }
 
 /* A first row of rising integers could be taken for names, so floats there go as 0.0, 1.0. */
@@ -210,16 +218,16 @@ static tdb_status write_rows(tdb_output *output, const tdb_exported *exported, c
     TDB_TRY(find_row_labels(x, &labels));
     TDB_TRY(labels ? make_label_cells(output, labels, delimiter, heads) : TDB_OK);
     heads = labels ? heads : NULL;
-    tdb_text header = {0};
-    tdb_status status = make_header(exported, x, columns, labels, delimiter, &header);
-    if (!status && !header.chars.count && tdb_is_inexact(x->dtype) && x->rank && x->shape[0] > 1 &&
+    header h = {.spelled = isatty(output->descriptor)};
+    tdb_status status = make_header(exported, x, columns, labels, delimiter, &h);
+    if (!status && !h.line.chars.count && tdb_is_inexact(x->dtype) && x->rank && x->shape[0] > 1 &&
         columns && columns <= MOST_SPELLED) {
-        status = spell_first_row(x, columns, delimiter, &header);
-        x = header.chars.count ? tdb_narrow(x, 0, 1, x->shape[0] - 1) : x;
+        status = spell_first_row(x, columns, delimiter, &h.line);
+        x = h.line.chars.count ? tdb_narrow(x, 0, 1, x->shape[0] - 1) : x;
     }
     if (!status)
-        status = tdb_output_write(output, header.chars.items, header.chars.count);
-    tdb_text_free(&header);
+        status = tdb_output_write(output, h.line.chars.items, h.line.chars.count);
+    tdb_text_free(&h.line);
     TDB_TRY(status);
     if (x->words)
         return write_texts(output, x, columns, delimiter, heads);
