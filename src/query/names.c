@@ -42,7 +42,7 @@ static bool find_constant(const char *name, tdb_arg *value)
     tdb_dtype dtype = TDB_AUTO;
     bool short_code = strlen(name) == 2; /* such as u1, which is more likely a missing tensor */
     if (!short_code && !tdb_dtype_parse(name, &dtype))
-        *value = tdb_arg_of_text(tdb_dtype_name(dtype));
+        *value = tdb_arg_of_dtype(dtype);
     return dtype != TDB_AUTO;
 }
 
@@ -91,7 +91,7 @@ tdb_status tdb_value_property(tdb_arena *arena, tdb_expr *x, const char *name, t
     } else if (!strcmp(name, "ndim")) {
         *value = tdb_arg_of_int(x->rank);
     } else if (!strcmp(name, "dtype")) {
-        *value = tdb_arg_of_text(tdb_dtype_name(x->dtype));
+        *value = tdb_arg_of_dtype(x->dtype);
     } else if (!strcmp(name, "T")) {
         *value = tdb_arg_of_expr(tdb_transpose(x, 0, NULL));
     } else if (!strcmp(name, "mT")) {

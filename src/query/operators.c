@@ -17,12 +17,16 @@ static tdb_status items_are_equal(tdb_txn *txn, tdb_arena *arena, const tdb_arg 
     return TDB_OK;
 }
 
-/* A dtype is its name, so "f4" must equal "float32". */
-static bool texts_are_equal(const char *a, const char *b)
+/* As in NumPy, the dtype float32 equals "f4", though the text "float32" does not. */
+static bool is_dtype_named(const tdb_arg *value, const char *name)
 {
-    tdb_dtype first, second;
-    return !strcmp(a, b) ||
-           (!tdb_dtype_parse(a, &first) && !tdb_dtype_parse(b, &second) && first == second);
+    tdb_dtype named;
+    return value->integer && !tdb_dtype_parse(name, &named) && named == value->integer;
+}
+
+static bool texts_are_equal(const tdb_arg *a, const tdb_arg *b)
+{
+    return !strcmp(a->text, b->text) || is_dtype_named(a, b->text) || is_dtype_named(b, a->text);
 }
 
 static tdb_status are_equal(tdb_txn *txn, tdb_arena *arena, const tdb_arg *a, const tdb_arg *b,
@@ -37,7 +41,7 @@ static tdb_status are_equal(tdb_txn *txn, tdb_arena *arena, const tdb_arg *a, co
     if ((tdb_value_is_collection(a) && tdb_value_is_collection(b)) ||
         (a->kind == TDB_ARG_SLICE && b->kind == TDB_ARG_SLICE))
         return items_are_equal(txn, arena, a, b, equal);
-    *equal = a->kind == b->kind && (a->kind != TDB_ARG_TEXT || texts_are_equal(a->text, b->text));
+    *equal = a->kind == b->kind && (a->kind != TDB_ARG_TEXT || texts_are_equal(a, b));
     return TDB_OK;
 }
 

@@ -30,6 +30,12 @@ static inline tdb_arg tdb_arg_of_text(const char *text)
     return (tdb_arg){TDB_ARG_TEXT, .text = text};
 }
 
+/* A dtype is its name, with the tdb_dtype in `integer`. Any other text has TDB_AUTO there. */
+static inline tdb_arg tdb_arg_of_dtype(tdb_dtype dtype)
+{
+    return (tdb_arg){TDB_ARG_TEXT, .integer = dtype, .text = tdb_dtype_name(dtype)};
+}
+
 /* A list or a tuple. */
 static inline bool tdb_value_is_sequence(const tdb_arg *value)
 {

@@ -341,3 +341,13 @@ def test_at_has_the_attributes_of_the_snapshot(store):
         store.run("at(a, 'monday').attrs['units'] = 'F'")
     store.run("del a")
     assert store.printed("at(a, 'monday').attrs['units']") == "K"
+
+
+def test_only_a_dtype_equals_its_other_names(store):
+    store.run("""
+        a = zeros(2, dtype=float32)
+        let kept = a.dtype
+        assert a.dtype == "f4" and "f4" == float32 and kept == "f4" and [kept] == ["f4"]
+        assert a.dtype != "f8" and a.dtype != "text"
+        assert "f4" != "float32" and "f4" == "f4"
+    """)
