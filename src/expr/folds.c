@@ -97,7 +97,7 @@ const tdb_fold_row
     tdb_fold_nansum = {"nansum", TDB_FOLD_NANSUM, repeat_sum, .summary = TDB_SUMMARY_SUM,
                        .has_count = true, .skips_nan = true, .keeps_zero = true,
                        .ignores_zero = true},
-    tdb_fold_prod   = {"prod", TDB_FOLD_PROD, repeat_product};
+    tdb_fold_prod   = {"prod", TDB_FOLD_PROD, repeat_product, .keeps_zero = true};
 
 static const tdb_fold_row
     nanmean   = {"nanmean", TDB_FOLD_NANSUM, repeat_sum, finish_mean, TDB_SUMMARY_SUM,

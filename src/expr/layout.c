@@ -1,5 +1,7 @@
 /* Which nodes are sparse: those whose cells, but for some entries, all have one value. That fill
  * value is itself an expression, and is folded to a constant wherever it can be. */
+#include "expr/layout.h"
+
 #include "expr/text.h"
 
 /* The axes of a view that come from none of its operand's. */
@@ -59,7 +61,7 @@ static bool is_zero(const tdb_expr *x)
     return x && x->kind == TDB_NODE_CONSTANT && !tdb_scalar_cast(TDB_BOOL, x->dtype, &x->value).b;
 }
 
-static bool is_same_value(const tdb_expr *a, const tdb_expr *b)
+bool tdb_is_same_value(const tdb_expr *a, const tdb_expr *b)
 {
     return a && b &&
            (a == b || (a->kind == TDB_NODE_CONSTANT && b->kind == TDB_NODE_CONSTANT &&
@@ -159,7 +161,7 @@ static int operand_without_say(const tdb_expr *model, tdb_expr *const *fills)
         return -1;
     if (fills[0] && fills[0] == model->operands[0]->fill && fills[0]->kind == TDB_NODE_CONSTANT)
         return fills[0]->value.b ? 2 : 1;
-    return is_same_value(fills[1], fills[2]) ? 0 : -1;
+    return tdb_is_same_value(fills[1], fills[2]) ? 0 : -1;
 }
 
 /* The result has the entries of all sparse operands, if the others have one value outside them. */
@@ -222,12 +224,12 @@ static tdb_expr *fill_of_reduction(const tdb_expr *model)
 /* Whether `x` is sparse with that fill value, where a zero may have either sign. */
 static bool has_fill(const tdb_expr *x, const tdb_expr *fill)
 {
-    return is_same_value(x->fill, fill) || (is_zero(x->fill) && is_zero(fill));
+    return tdb_is_same_value(x->fill, fill) || (is_zero(x->fill) && is_zero(fill));
 }
 
 static bool is_full_of(const tdb_expr *x, const tdb_expr *value)
 {
-    return x->kind == TDB_NODE_VIEW && is_same_value(x->operands[0], value);
+    return x->kind == TDB_NODE_VIEW && tdb_is_same_value(x->operands[0], value);
 }
 
 tdb_expr *tdb_prevailing_fill(int count, tdb_expr *const *parts, int axis)

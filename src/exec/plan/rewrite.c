@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "exec/plan/passes.h"
+#include "expr/layout.h"
 
 /* TENSORDB_SKIP_RULES is "all", or names with commas between them. */
 static bool is_skipped(const tdb_rule *rule)
@@ -15,18 +16,14 @@ static bool is_skipped(const tdb_rule *rule)
     return false;
 }
 
-static bool same_fill(const tdb_expr *a, const tdb_expr *b)
-{
-    return a == b || (a && b && a->kind == TDB_NODE_CONSTANT && b->kind == TDB_NODE_CONSTANT &&
-                      !memcmp(a->value.bytes, b->value.bytes, sizeof a->value));
-}
-
 /* An offer that fails, as at a limit of depth or rank, leaves the node as it is. */
 tdb_expr *tdb_rewrite(tdb_expr *node)
 {
     for (const tdb_rule *rule = tdb_engine_of(node->txn)->rules; rule->name; rule++) {
         tdb_expr *offer = rule->kind == node->kind ? rule->apply(node) : NULL;
-        if (tdb_failed(offer) || !same_fill(offer->fill, node->fill) || is_skipped(rule))
+        if (tdb_failed(offer) ||
+            ((offer->fill || node->fill) && !tdb_is_same_value(offer->fill, node->fill)) ||
+            is_skipped(rule))
             continue;
         assert(offer->dtype == node->dtype && offer->rank == node->rank &&
                tdb_shape_equal(node->rank, offer->shape, node->shape));

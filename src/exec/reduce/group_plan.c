@@ -225,8 +225,8 @@ static tdb_expr *fill_of(const tdb_expr *x, const parameters *own, tdb_dtype dty
         return tdb_number(x->txn, dtype, 0);
     if (fold->selects && smallest > 0)
         return x->fill;
-    const bool keeps_zero = fold->keeps_zero || fold == &tdb_fold_prod;
-    if (tdb_has_zero_fill(x) && (fold->ignores_zero || (keeps_zero && smallest > own->spec.ddof)))
+    if (tdb_has_zero_fill(x) &&
+        (fold->ignores_zero || (fold->keeps_zero && smallest > own->spec.ddof)))
         return tdb_number(x->txn, dtype, 0);
     if (!tdb_has_equal_blocks(&own->grouping) || smallest > (double)TDB_MAX_LENGTH)
         return NULL;

@@ -62,10 +62,10 @@ static tdb_expr *roll_integers(tdb_expr *x, const tdb_windows *windows, const td
 {
     const tdb_fold_row *fold = node->reduce.fold;
     const int bits = 8 * (int)tdb_dtype_size(x->dtype);
-    if (fold == &tdb_fold_prod)
-        return NULL;
-    if (fold != &tdb_fold_sum)
+    if (fold->selects || fold->has_index)
         return bits <= 32 ? roll(x, windows, node) : NULL;
+    if (fold != &tdb_fold_sum)
+        return NULL;
     const double largest = (double)(UINT64_C(1) << tdb_min(bits, 32));
     if (tdb_window_cells(windows, x->rank) * largest > 0x1p53)
         return NULL;
