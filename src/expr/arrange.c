@@ -118,12 +118,11 @@ static tdb_status share_origin(int count, tdb_expr *const *parts, bool *shared)
 
 static tdb_expr *join(int count, tdb_expr **parts, int axis)
 {
-    for (int i = 0; i < count; i++) {
-        parts[i] = tdb_dates_like(parts[i], parts[0], TDB_AUTO);
+    for (int i = 0; i < count; i++)
         TDB_PASS(parts[i]);
-    }
     tdb_txn *txn = parts[0]->txn;
     int64_t shape[TDB_MAX_RANK];
+    TDB_BUILD(txn, tdb_dates_unify(count, parts, TDB_FINEST_UNITS));
     TDB_BUILD(txn, tdb_axis_resolve(parts[0]->rank, &axis));
     for (int i = 1; i < count && !parts[i]->planned; i++)
         TDB_BUILD(txn, tdb_check_names_meet(parts[0], parts[i]));

@@ -40,6 +40,7 @@ tdb_expr *tdb_clip(tdb_expr *x, tdb_expr *low, tdb_expr *high)
         given[count++] = high;
     for (int i = 1; i < count; i++)
         TDB_PASS(given[i]);
+    TDB_BUILD(x->txn, tdb_dates_unify(count, given, TDB_FIRST_UNITS));
     x = tdb_cast(given[0], tdb_result_dtype(count, given));
     for (int i = 1; i < count; i++)
         x = tdb_apply(i == 1 && has_low ? TDB_OP_maximum : TDB_OP_minimum, x, given[i]);

@@ -284,8 +284,9 @@ tdb_expr *tdb_apply(tdb_op op, tdb_expr *x, tdb_expr *y)
             return tdb_text_apply(op, x, y);
         if (x->kind == TDB_NODE_GROUPS || y->kind == TDB_NODE_GROUPS)
             return tdb_apply_to_groups(op, x, y);
-        y = ops[op].rule == TDB_RULE_TEST ? tdb_dates_like(y, x, TDB_AUTO) : y;
-        TDB_PASS(y);
+        tdb_expr *of_dates = tdb_apply_to_mixed_dates(op, x, y);
+        if (of_dates)
+            return of_dates;
         if (ops[op].rule == TDB_RULE_TEST && tdb_dtype_kind(x->dtype) == TDB_KIND_INT &&
             tdb_dtype_kind(y->dtype) == TDB_KIND_INT)
             return compare_integers(op, x, y);
@@ -326,6 +327,7 @@ tdb_expr *tdb_where(tdb_expr *condition, tdb_expr *x, tdb_expr *y)
     TDB_PASS(y);
     tdb_expr *operands[] = {tdb_cast(condition, TDB_BOOL), x, y};
     TDB_BUILD(x->txn, tdb_text_unify(2, operands + 1));
+    TDB_BUILD(x->txn, tdb_dates_unify(2, operands + 1, TDB_FIRST_UNITS));
     tdb_dtype dtype = tdb_result_dtype(2, operands + 1);
     for (int side = 1; side < 3; side++)
         operands[side] = tdb_cast(operands[side], dtype);

@@ -1,5 +1,7 @@
 #include "expr/groups.h"
 
+#include "expr/times.h"
+
 /* A median is run as a quantile. */
 static const struct statistic {
     const char *name, *quantile;
@@ -113,7 +115,8 @@ tdb_expr *tdb_apply_to_groups(tdb_op op, tdb_expr *x, tdb_expr *y)
     if (!groups->grouper->spread || tdb_expr_grouped(values))
         return tdb_expr_error(groups->txn, tdb_refuse_groups(groups));
     TDB_BUILD(groups->txn, tdb_expr_check(groups));
-    values = groups->grouper->spread(groups, as_operand_of(op, values, groups));
+    values =
+        tdb_dated_as(groups->grouper->spread(groups, as_operand_of(op, values, groups)), values);
     return groups == x ? tdb_apply(op, groups->operands[0], values)
                        : tdb_apply(op, values, groups->operands[0]);
 }

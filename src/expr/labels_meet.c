@@ -42,7 +42,7 @@ tdb_expr *tdb_labels_in_terms_of(tdb_expr *x, const tdb_expr *like)
     TDB_BUILD(x->txn, own ? own : other);
     if (tdb_time_units_same(&from, &to))
         return x;
-    return tdb_time_units_meet(&from, &to) ? NULL : tdb_time_rescale(x, &from, &to);
+    return tdb_time_units_meet(&from, &to) ? NULL : tdb_time_comparable(x, &from, &to, like->dtype);
 }
 
 /* Times from outside the store have no tensor to give them units, and so come as text. */
@@ -101,6 +101,21 @@ static tdb_labels meet(const tdb_labels *a, const tdb_labels *b, int64_t length)
     return met;
 }
 
+/* NULL if the labels are of different kinds. */
+static tdb_expr *join_values(int count, tdb_expr **parts)
+{
+    TDB_PASS(parts[0]);
+    const tdb_status status = tdb_dates_unify(count, parts, TDB_FINEST_UNITS);
+    if (status)
+        return status == TDB_EINVAL ? NULL : tdb_expr_error(parts[0]->txn, status);
+    for (int i = 1; i < count; i++)
+        if (!(parts[i] = tdb_labels_in_terms_of(parts[i], parts[0])))
+            return NULL;
+    tdb_expr *all = tdb_concatenate(count, parts, 0);
+    tdb_inherit_origin(all, parts[0]);
+    return all;
+}
+
 /* Parts of one coordinate stay that, so that its bounds and the like can follow them. */
 static tdb_labels join_into(tdb_expr **parts, const tdb_expr *node, int axis)
 {
@@ -111,17 +126,13 @@ static tdb_labels join_into(tdb_expr **parts, const tdb_expr *node, int axis)
     for (int i = 0; i < node->count; i++) {
         const tdb_labels *own = &node->operands[i]->labels[axis];
         const int64_t length = node->operands[i]->shape[axis];
-        parts[i] = one_source
-                       ? tdb_labels_positions(own, length)
-                       : tdb_labels_in_terms_of(tdb_labels_values(own, length), joined.source);
-        if (!parts[i])
-            return TDB_LOST_LABELS;
+        parts[i] = (one_source ? tdb_labels_positions : tdb_labels_values)(own, length);
         joined.agreed = both(joined.agreed, own->agreed);
     }
-    tdb_expr *all = tdb_concatenate(node->count, parts, 0);
-    if (!one_source)
-        tdb_inherit_origin(all, joined.source);
-    *(one_source ? &joined.picks : &joined.source) = all;
+    if (one_source)
+        joined.picks = tdb_concatenate(node->count, parts, 0);
+    else if (!(joined.source = join_values(node->count, parts)))
+        return TDB_LOST_LABELS;
     return joined;
 }
 

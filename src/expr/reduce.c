@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "expr/groups.h"
 #include "expr/text.h"
+#include "expr/times.h"
 
 tdb_expr *tdb_fold_node(tdb_expr *x, tdb_fold_spec spec)
 {
@@ -72,14 +73,14 @@ static tdb_dtype float_result(const request *r)
 static tdb_expr *mean(const request *r)
 {
     if (r->skips_nan)
-        return tdb_cast(fold(r, r->x, r->fold), float_result(r));
+        return tdb_dated_as(tdb_cast(fold(r, r->x, r->fold), float_result(r)), r->x);
     /* Integers add up exactly, and from summaries, while the sum cannot overflow. */
     double largest =
         (double)(UINT64_MAX >> (64 - 8 * tdb_min((int64_t)tdb_dtype_size(r->dtype), 8)));
     bool as_is = tdb_is_inexact(r->dtype) || r->length * largest < 0x1p62;
     tdb_expr *sum = fold(r, as_is ? r->x : tdb_cast(r->x, TDB_FLOAT64), r->fold);
     tdb_expr *lengths = r->folder ? r->folder->lengths : tdb_float(r->x->txn, r->length);
-    return tdb_cast(TDB_DO(divide, sum, lengths), float_result(r));
+    return tdb_dated_as(tdb_cast(TDB_DO(divide, sum, lengths), float_result(r)), r->x);
 }
 
 static tdb_expr *wide_variance(const request *r, tdb_expr *x)

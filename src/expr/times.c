@@ -111,24 +111,44 @@ tdb_expr *tdb_time_rescale(tdb_expr *x, const tdb_time_units *from, const tdb_ti
     return nearest(x, from, to, TDB_FLOAT64);
 }
 
-/* Units that are unclear leave the numbers as they are. */
-static tdb_status units_if_dated(const tdb_expr *x, tdb_time_units *units)
+bool tdb_time_is_whole(const tdb_time_units *from, tdb_dtype dtype, const tdb_time_units *to,
+                       tdb_dtype like)
 {
-    const tdb_status status = tdb_time_units_of(x, units);
-    units->dated = !status && units->dated;
-    return status == TDB_ETYPE || status == TDB_EINVAL ? TDB_OK : status;
+    enum { MICROSECOND = 1000 }; /* to which floats are rounded */
+    const int64_t step = !tdb_is_inexact(dtype)     ? from->unit
+                         : from->unit > MICROSECOND ? MICROSECOND
+                                                    : 1;
+    return !tdb_is_inexact(like) && step % to->unit == 0 &&
+           (from->origin - to->origin) % to->unit == 0;
 }
 
-tdb_expr *tdb_dates_like(tdb_expr *x, const tdb_expr *like, tdb_dtype dtype)
+/* A time just beside a whole number must not be rounded onto it. From 2^52 on, all are whole. */
+static void between_strip(void *context, size_t count, void *out, const void *x, const void *y)
 {
-    tdb_time_units from = {0}, to = {0};
-    if (tdb_failed(x) || tdb_failed(like) || !x->origin || !like->origin || x->planned ||
-        like->planned || x->origin->tensor == like->origin->tensor)
-        return x;
-    TDB_BUILD(x->txn, units_if_dated(like, &to));
-    TDB_BUILD(x->txn, to.dated ? units_if_dated(x, &from) : TDB_OK);
-    if (!from.dated || tdb_time_units_same(&from, &to))
-        return x;
-    return tdb_with_origin(
-        dtype ? tdb_time_convert(x, &from, &to, dtype) : tdb_time_rescale(x, &from, &to), like);
+    const conversion *c = context;
+    double *numbers = out;
+    (void)y;
+    for (size_t i = 0; i < count; i++) {
+        tdb_instant t;
+        double number = NAN;
+        if (tdb_time_decode(&c->from, c->source, (const int64_t *)x + i, &t)) {
+            tdb_time_encode(&c->to, TDB_FLOAT64, t, &number);
+            const bool is_whole = fabs(number) < 0x1p52 && number == floor(number);
+            const tdb_instant beyond =
+                is_whole ? t - c->to.origin - (tdb_instant)number * c->to.unit : 0;
+            number = beyond ? nextafter(number, beyond > 0 ? INFINITY : -INFINITY) : number;
+        }
+        numbers[i] = number;
+    }
+}
+
+tdb_expr *tdb_time_comparable(tdb_expr *x, const tdb_time_units *from, const tdb_time_units *to,
+                              tdb_dtype like)
+{
+    TDB_PASS(x);
+    if (tdb_time_is_whole(from, x->dtype, to, like))
+        return nearest(x, from, to, TDB_INT64);
+    if (tdb_is_inexact(like))
+        return tdb_time_rescale(x, from, to);
+    return map_times((tdb_mapper){.result = TDB_FLOAT64, between_strip}, x, from, to, TDB_FLOAT64);
 }

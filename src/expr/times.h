@@ -36,12 +36,40 @@ tdb_expr *tdb_time_convert(tdb_expr *x, const tdb_time_units *from, const tdb_ti
 tdb_expr *tdb_time_fits(tdb_expr *x, const tdb_time_units *from, const tdb_time_units *to,
                         tdb_dtype dtype);
 
-/* The nearest float64 in other units, for comparing and interpolating. */
+/* The nearest float64 in other units. */
 tdb_expr *tdb_time_rescale(tdb_expr *x, const tdb_time_units *from, const tdb_time_units *to);
 
-/* If both are dates that count in different units, `x` in those of `like`: exactly as `dtype`, or
- * for TDB_AUTO as the nearest float64. Otherwise `x`. */
+/* Whether `like` is an integer dtype, and every time of `dtype` is a whole number in `to`. */
+bool tdb_time_is_whole(const tdb_time_units *from, tdb_dtype dtype, const tdb_time_units *to,
+                       tdb_dtype like);
+
+/* Numbers in other units that compare with those of the dtype `like` as the times do, and exactly
+ * so if that is an integer. They are no good for anything else: they stop at the ends of int64. */
+tdb_expr *tdb_time_comparable(tdb_expr *x, const tdb_time_units *from, const tdb_time_units *to,
+                              tdb_dtype like);
+
+/* dates_meet.c */
+
+/* If both are dates that count in different units, `x` in those of `like`, and otherwise `x`. The
+ * first is exact as `dtype`; TDB_AUTO is int64 if tdb_time_is_whole(), and else the nearest
+ * float64. The second is as tdb_time_comparable(). */
 tdb_expr *tdb_dates_like(tdb_expr *x, const tdb_expr *like, tdb_dtype dtype);
+tdb_expr *tdb_dates_comparable(tdb_expr *x, const tdb_expr *like);
+
+/* tdb_dates_comparable() of whichever is the coarser. */
+tdb_status tdb_dates_align(tdb_expr **x, tdb_expr **y);
+
+/* A result that keeps no units must count in those that its reader expects: of the first dates. */
+typedef enum tdb_common_units { TDB_FIRST_UNITS, TDB_FINEST_UNITS } tdb_common_units;
+
+/* If the dates among `parts` differ in their units, give them all the origin of one. */
+tdb_status tdb_dates_unify(int count, tdb_expr **parts, tdb_common_units choice);
+
+/* tdb_apply() if both are dates that count in different units, and otherwise NULL. */
+tdb_expr *tdb_apply_to_mixed_dates(tdb_op op, tdb_expr *x, tdb_expr *y);
+
+/* `result`, such as a mean of `x`, with the origin of `x` if that holds dates. */
+tdb_expr *tdb_dated_as(tdb_expr *result, const tdb_expr *x);
 
 /* time_texts.c */
 

@@ -238,6 +238,138 @@ def test_functions_of_two_sets_of_dates_convert_their_units(db, meet):
     assert meet(db["a"], db["b"]).tolist() == meet(a, b_in_days).tolist()
 
 
+def dated(db, name, dates, unit, since="1970-01-01"):
+    """Stores NumPy's dates as whole units since a date."""
+    word = {"D": "days", "h": "hours", "us": "microseconds", "ns": "nanoseconds"}[unit]
+    counts = (dates - np.datetime64(since)).astype(f"m8[{unit}]").view(np.int64)
+    db.store(name, counts, attrs={"units": f"{word} since {since}"})
+    return db[name]
+
+
+@pytest.mark.parametrize(
+    "meet",
+    [
+        lambda a, b: a - b,
+        lambda a, b: a + b,
+        np.maximum,
+        np.minimum,
+        lambda a, b: np.clip(a, b[0], b[1]),
+        lambda a, b: np.clip(a, None, b),
+        lambda a, b: np.clip(7, a, b),
+        lambda a, b: np.where([True, False, False], a, b),
+    ],
+)
+def test_arithmetic_on_dates_counts_in_the_units_of_the_first(db, meet):
+    days, hours = "days since 2000-01-01", "hours since 1999-12-31"
+    a, b = np.array([0, 10, 20]), np.array([120, 252, 516])
+    db.store("a", a, attrs={"units": days})
+    db.store("b", b, attrs={"units": hours})
+    db.store("same", b, attrs={"units": "d since 2000-1-1"})
+    db.store("plain", b)
+    b_in_days = cftime.date2num(cftime.num2date(b, hours), days)
+    a_in_hours = cftime.date2num(cftime.num2date(a, days), hours)
+    for x, y, expected in [
+        ("a", "b", meet(a, b_in_days)),
+        ("b", "a", meet(b, a_in_hours)),
+        ("a", "same", meet(a, b)),
+        ("a", "plain", meet(a, b)),
+    ]:
+        np.testing.assert_array_equal(np.asarray(meet(db[x], db[y])), expected, strict=True)
+
+
+def test_groups_of_dates_meet_dates_in_other_units(db):
+    db.store("a", [0, 10, 20], dims=["t"], attrs={"units": "days since 2000-01-01"})
+    db.store("b", [48, 72, 96], dims=["t"], attrs={"units": "hours since 1999-12-31"})
+    db.store("g", [0, 0, 1], dims=["t"])
+    assert db.query("groupby(a, g) - groupby(b, g).min()").tolist() == [-1, 9, 17]
+    assert db.query("groupby(b, g).min() - groupby(a, g)").tolist() == [24, -216, -408]
+
+
+def test_dates_that_cannot_be_converted_are_refused(db):
+    db.store("a", [0, 10], attrs={"units": "days since 2000-01-01"})
+    db.store("b", [1, 2], attrs={"units": "hours since 2000-01-01"})
+    db.store("c", [1, 2], attrs={"units": "days since 2000-01-01", "calendar": "360_day"})
+    db.store("ns", [1, 2], attrs={"units": "nanoseconds since 1000-01-01"})
+    for name, year in ("m", 2000), ("same", 2000), ("later", 2001):
+        db.store(name, [1, 2], attrs={"units": f"months since {year}-01-01"})
+    for text, cause in [
+        ("a * b", "different units"),
+        ("a / b", "different units"),
+        ("a - c", "360_day"),
+        ("where(a > 0, a, c)", "360_day"),
+        ("a - m", "no fixed length"),
+        ("m < a", "no fixed length"),
+        ("m - later", "no fixed length"),
+        ("ns - a", "cannot be held"),
+    ]:
+        with pytest.raises(tensordb.Error, match=cause):
+            db.query(text).tolist()
+    assert db.query("m - same").tolist() == [0, 0]
+    assert db.query("ns < a").tolist() == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("unit", "since"), [("D", "2000-01-01"), ("us", "1700-01-01"), ("ns", "2024-01-01")]
+)
+def test_nanoseconds_are_exact_beside_other_units(db, unit, since):
+    coarse = np.array(["2024-06-01", "2024-06-02", "2024-06-03"], "M8[ns]")
+    fine = coarse + np.array([-1, 0, 1], "m8[ns]")
+    a = dated(db, "a", fine, "ns")
+    b = dated(db, "b", coarse.astype(f"M8[{unit}]"), unit, since)
+    for meet in np.less, np.equal, np.greater, np.isin, np.searchsorted:
+        assert meet(a, b).tolist() == meet(fine, coarse).tolist(), meet
+        assert meet(b, a).tolist() == meet(coarse, fine).tolist(), meet
+    assert (a - b).tolist() == [-1, 0, 1]
+    assert np.maximum(a, b).tolist() == np.maximum(fine, coarse).view(np.int64).tolist()
+    for parts, expected in ([a, b], [fine, coarse]), ([b, a], [coarse, fine]):
+        assert (np.concatenate(parts) == dated(db, "c", np.concatenate(expected), "ns")).all()
+
+
+def test_labels_in_other_units_are_joined_and_found_exactly(db):
+    days = np.array(["2024-06-01", "2024-06-02"], "M8[D]")
+    later = days + np.array([1, 0], "m8[ns]")
+    for group, dates, unit in ("a", days, "D"), ("b", later, "ns"):
+        dated(db, f"{group}/t", dates, unit).dims = ["t"]
+        db.store(f"{group}/x", [1, 2], dims=["t"])
+    joined = np.concatenate([db["a/x"], db["b/x"]]).coords["t"]
+    assert joined.tolist() == np.concatenate([days, later]).view(np.int64).tolist()
+    assert db["a/x"].sel(t=db["b/t"][1]) == 2
+    with pytest.raises(tensordb.NotFoundError):
+        db["a/x"].sel(t=db["b/t"][0])
+
+
+def test_a_missing_date_stays_missing_beside_other_units(db):
+    x = np.array(["2024-06-01", "NaT", "2024-06-03", "NaT"], "M8[h]")
+    y = np.array(["2024-06-02", "2024-06-02", "NaT", "NaT"], "M8[D]")
+    a, b = dated(db, "a", x, "h"), dated(db, "b", y, "D")
+    for meet in np.less, np.equal, np.not_equal, np.greater_equal:
+        assert meet(a, b).tolist() == meet(x, y).tolist()
+        assert meet(b, a).tolist() == meet(y, x).tolist()
+    for meet in np.subtract, np.maximum:
+        assert meet(a, b).tolist() == meet(x, y).view(np.int64).tolist()
+    np.testing.assert_array_equal(b - a, (y - x) / np.timedelta64(1, "D"))
+
+
+@pytest.mark.parametrize(
+    "mean",
+    [
+        "mean(t)",
+        "nanmean(t)",
+        "average(t, weights=[1, 1])",
+        "groupby(t, g).mean()[0]",
+        "coarsen(t, x=2).mean()[0]",
+        "rolling(t, x=2).mean()[1]",
+    ],
+)
+def test_every_mean_of_dates_is_a_date(db, mean):
+    db.store("t", [0, 3], dims=["x"], attrs={"units": "days since 2000-01-01"})
+    db.store("g", [0, 0], dims=["x"])
+    db.store("noon", 12, attrs={"units": "hours since 2000-01-02"})
+    assert db.query(mean).item() == 1.5
+    assert db.query(mean) == "2000-01-02T12"
+    assert db.query(f"noon - {mean}").item() == 0
+
+
 def test_a_date_that_fills_cells_is_converted_to_their_units(db):
     db.store("a", [0, 10, 20], dims=["t"], attrs={"units": "days since 2000-01-01"})
     db.store("b", [48], attrs={"units": "hours since 1999-12-31"})

@@ -323,7 +323,7 @@ def test_replacing_mends_a_damaged_tensor(tmp_path, kind, wrap):
         db.verify()
 
 
-def test_versions_of_times_in_other_units_are_joined_in_the_first(db):
+def test_versions_of_times_in_other_units_are_converted_when_joined(db):
     db.store("time", np.arange(3), dims=["time"], attrs={"units": "days since 2000-01-01"})
     db.snapshot("days")
     joined = 'concatenate([at(time, "days"), time])'

@@ -210,7 +210,7 @@ tdb_expr *tdb_histogram(tdb_expr *x, tdb_expr *bins, tdb_expr *range, tdb_expr *
     if (x->dtype == TDB_STR || tdb_dtype_kind(x->dtype) == TDB_KIND_COMPLEX)
         return TDB_REFUSE(x->txn, TDB_ETYPE, "a histogram takes real numbers, not %s",
                           tdb_dtype_name(x->dtype));
-    x = bins->rank ? tdb_dates_like(x, bins, TDB_AUTO) : x;
+    x = bins->rank ? tdb_dates_comparable(x, bins) : x;
     TDB_PASS(x);
     *edges =
         tdb_compute(bins->rank ? tdb_unlabelled(tdb_todense(bins)) : even_edges(x, bins, range));

@@ -169,8 +169,8 @@ static tdb_expr *search_values(tdb_expr *sorted, tdb_expr *values, bool right, c
     if (sorted->rank != 1)
         return TDB_REFUSE(sorted->txn, TDB_ESHAPE, "%s looks in a vector, not in shape %s", what,
                           tdb_shape_format(sorted->rank, sorted->shape).text);
-    tdb_expr *both[] = {sorted, tdb_dates_like(values, sorted, TDB_AUTO)};
-    TDB_PASS(both[1]);
+    tdb_expr *both[] = {sorted, values};
+    TDB_BUILD(sorted->txn, tdb_dates_align(&both[0], &both[1]));
     TDB_BUILD(sorted->txn, tdb_check_comparable(sorted, values, what));
     TDB_BUILD(sorted->txn, give_one_order(both));
     return tdb_search_keys(tdb_keys_of(both[0], 0, what), tdb_keys_of(both[1], 0, what),
@@ -216,9 +216,7 @@ tdb_expr *tdb_isin(tdb_expr *x, tdb_expr *set)
     tdb_key_match match;
     tdb_expr *members;
     set = tdb_expr_cells(set) ? set : tdb_narrow(tdb_flatten(x), 0, 0, 0); /* [] has no dtype */
-    tdb_expr *dates = tdb_dates_like(set, x, TDB_AUTO);
-    if (dates != set) /* and now they are in the units of `x` */
-        return tdb_isin(tdb_cast(x, TDB_FLOAT64), dates);
+    TDB_BUILD(x->txn, tdb_dates_align(&x, &set));
     const bool is_text = tdb_expr_dtype(set) == TDB_STR;
     TDB_BUILD(x->txn, tdb_match_keys(is_text ? set : x, is_text ? x : set, "isin", &match));
     TDB_BUILD(x->txn, tdb_distinct_keys(is_text ? match.keys : match.like_keys, &members, NULL));

@@ -5,6 +5,7 @@
 
 #include "expr/groups.h"
 #include "expr/text.h"
+#include "expr/times.h"
 #include "ops/order/order.h"
 #include "ops/shape/shape.h"
 #include "ops/window/window.h"
@@ -178,10 +179,10 @@ static const struct rolled {
     const char *name; /* without "nan" */
     tdb_expr *(*lower)(request *r, tdb_expr *x);
     tdb_running run;
-    bool keeps_units;
+    bool selects; /* its result is a cell, or lies between two */
 } reductions[] = {
     {"sum", total, {.fold = TDB_RUN_SUM}},
-    {"mean", total, {.fold = TDB_RUN_SUM, .averages = true}, true},
+    {"mean", total, {.fold = TDB_RUN_SUM, .averages = true}},
     {"prod", of_reals, {.fold = TDB_RUN_PRODUCT}},
     {"var", spread, {.fold = TDB_RUN_MOMENTS}},
     {"std", spread, {.fold = TDB_RUN_MOMENTS, .roots = true}},
@@ -224,9 +225,9 @@ tdb_expr *tdb_reduce_windows(tdb_expr *x, const tdb_windows *windows, const char
     r.spec.run.ddof = how->ddof;
     tdb_expr *result = row->lower(&r, x);
     result = row->lower == quantile ? result : tdb_labelled_like(result, x, 0);
-    if (row->keeps_units)
+    if (row->selects)
         tdb_inherit_origin(result, x);
-    return result;
+    return row->run.averages ? tdb_dated_as(result, x) : result;
 }
 
 static tdb_expr *reduce(tdb_expr *groups, const char *op, const tdb_reduction *how)
