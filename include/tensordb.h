@@ -289,9 +289,12 @@ typedef bool tdb_snapshot_fn(void *context, const tdb_snapshot *snapshot);
 TDB_API TDB_NODISCARD tdb_status tdb_snapshot_create(tdb_txn *txn, const char *name);
 TDB_API TDB_NODISCARD tdb_status tdb_snapshot_delete(tdb_txn *txn, const char *name);
 
-/* Write whatever makes every tensor and attribute what it was in the snapshot. The present state
- * is lost at commit, unless tdb_snapshot_create() has named it first. */
+/* Write whatever makes every tensor and attribute what it was in the snapshot. With the first, the
+ * present state is lost at commit unless a snapshot names it. The second keeps it as the first free
+ * one of "before-restore-1", "before-restore-2" and so on, and puts that name in `kept`. */
 TDB_API TDB_NODISCARD tdb_status tdb_snapshot_restore(tdb_txn *txn, const char *name);
+TDB_API TDB_NODISCARD tdb_status tdb_snapshot_restore_keeping(tdb_txn *txn, const char *name,
+                                                              char kept[TDB_MAX_NAME + 1]);
 
 /* Visit the snapshots in byte order of their names. */
 TDB_API TDB_NODISCARD tdb_status tdb_snapshot_list(tdb_txn *txn, tdb_snapshot_fn *visit,

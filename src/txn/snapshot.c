@@ -1,4 +1,7 @@
 /* Snapshots, as a transaction sees them. */
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "txn/replace.h"
 
 tdb_status tdb_snapshot_create(tdb_txn *txn, const char *name)
@@ -103,4 +106,18 @@ tdb_status tdb_snapshot_restore(tdb_txn *txn, const char *name)
             TDB_TRY(tdb_txn_poison(txn, reload(tensor, version)));
     }
     return TDB_OK;
+}
+
+tdb_status tdb_snapshot_restore_keeping(tdb_txn *txn, const char *name, char kept[TDB_MAX_NAME + 1])
+{
+    uint64_t version;
+    TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
+    /* A name that is not found must leave no snapshot, nor find the one that is made here. */
+    TDB_TRY(tdb_snapshots_pin(txn->records, name, &version));
+    tdb_status status = TDB_EEXIST;
+    for (uint64_t number = 1; status == TDB_EEXIST; number++) {
+        snprintf(kept, TDB_MAX_NAME + 1, "before-restore-%" PRIu64, number);
+        status = tdb_snapshot_create(txn, kept);
+    }
+    return status ? status : tdb_snapshot_restore(txn, name);
 }

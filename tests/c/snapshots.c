@@ -55,6 +55,22 @@ Test(snapshots, names_are_checked_and_an_abort_forgets_them)
     MUST_FAIL(tdb_begin_at(test_db, "monday", &at), TDB_ENOTFOUND);
 }
 
+Test(snapshots, restoring_keeps_the_present_under_the_first_free_name)
+{
+    char kept[TDB_MAX_NAME + 1];
+    run("a = 1");
+    change(tdb_snapshot_create, "before-restore-2");
+    run("a = 2");
+    tdb_txn *txn = begin(TDB_WRITE);
+    MUST_FAIL(tdb_snapshot_restore_keeping(txn, "before-restore-1", kept), TDB_ENOTFOUND);
+    MUST(tdb_snapshot_restore_keeping(txn, "before-restore-2", kept));
+    cr_assert_str_eq(kept, "before-restore-1");
+    MUST(tdb_snapshot_restore_keeping(txn, "before-restore-2", kept));
+    cr_assert_str_eq(kept, "before-restore-3");
+    MUST(tdb_commit(txn));
+    cr_assert_eq(number("a * 10 + at(a, 'before-restore-1')"), 12);
+}
+
 Test(snapshots, restoring_brings_back_names_shapes_and_attributes)
 {
     run("a = arange(10); b = arange(3); c = arange(4); a.attrs['u'] = 1; same = arange(5)");

@@ -39,17 +39,9 @@ static tdb_status change_snapshot(tdb_txn *txn, const invocation *call, void *un
                                            : tdb_snapshot_create)(txn, call->args[0]);
 }
 
-static tdb_status restore_snapshot(tdb_txn *txn, const invocation *call, void *context)
+static tdb_status restore_snapshot(tdb_txn *txn, const invocation *call, void *kept)
 {
-    words *kept = context;
-    tdb_status status = TDB_EEXIST;
-    for (uint64_t number = 1; status == TDB_EEXIST; number++) {
-        snprintf(kept->text, sizeof kept->text, "before-restore-%" PRIu64, number);
-        status = tdb_snapshot_create(txn, kept->text);
-    }
-    if (!status && !strcmp(kept->text, call->args[0]))
-        return tdb_fail(TDB_ENOTFOUND, "there is no snapshot '%s'", kept->text);
-    return status ? status : tdb_snapshot_restore(txn, call->args[0]);
+    return tdb_snapshot_restore_keeping(txn, call->args[0], kept);
 }
 
 static tdb_status run(const invocation *call)
@@ -63,9 +55,9 @@ static tdb_status run(const invocation *call)
                                    : with_reader(call, list_snapshots, NULL);
     if (!restores)
         return with_writer(call, false, change_snapshot, NULL);
-    words kept;
-    TRY(with_writer(call, false, restore_snapshot, &kept));
-    note("the state before this is kept as snapshot '%s'", kept.text);
+    char kept[TDB_MAX_NAME + 1];
+    TRY(with_writer(call, false, restore_snapshot, kept));
+    note("the state before this is kept as snapshot '%s'", kept);
     return TDB_OK;
 }
 
