@@ -19,6 +19,7 @@ from ._arrays import Array, Box, Shape
 from ._blockwise import is_number
 from ._chunked import Chunked
 from ._errors import DTypeError
+from ._functions import call
 from ._ours import Whole
 from ._store import Store
 from ._tensor import Tensor
@@ -45,7 +46,8 @@ def _masked(x: Any, encoded_fill_values: Any, decoded_fill_value: Any, dtype: An
 def _lifted(data: Any, store: Store | None) -> Any:
     """What xarray's lazy wrappers would make of a tensor, as an expression; or else None."""
     if isinstance(data, _opening.LazyArray):
-        tensor = data.version.tensor(data.name)
+        # xarray decodes dates itself, and takes those that it has not for plain numbers.
+        tensor = call("with_attrs", data.version.tensor(data.name), 0)
         return Chunked(_foreign.moved(tensor, store) if store else tensor)
     if isinstance(data, np.ndarray):
         return _chunked.of(data)

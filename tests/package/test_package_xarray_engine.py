@@ -553,3 +553,12 @@ def test_dask_is_still_there_and_gets_large_chunks(path, ds):
     moved = ds.t.chunk(time=100, chunked_array_type="dask")
     assert moved.data.numblocks == (5, 1, 1)
     xr.testing.assert_equal(moved.compute(), RAM.t)
+
+
+def test_dates_that_are_not_decoded_are_plain_numbers(db):
+    db.store("a", [0, 10], dims=["x"], attrs={"units": "days since 2000-01-01"})
+    db.store("b", [24, 48], dims=["x"], attrs={"units": "hours since 2000-01-01"})
+    with tensordb.xarray.open(db.path, decode_times=False) as ds:
+        assert (ds.a - ds.b).values.tolist() == [-24, -38]
+        assert (ds.a < ds.b).values.tolist() == [True, True]
+        assert xr.concat([ds.a, ds.b], "x").values.tolist() == [0, 10, 24, 48]
