@@ -78,9 +78,20 @@ static PyObject *with_lengths(PyObject *args,
 FORWARD(drop, with_name)
 FORWARD(snapshot_create, with_name)
 FORWARD(snapshot_delete, with_name)
-FORWARD(snapshot_restore, with_name)
 FORWARD(resize, with_lengths)
 FORWARD(rechunk, with_lengths)
+
+FUNCTION(snapshot_restore)
+{
+    txn_object *txn;
+    const char *name;
+    char kept[TDB_MAX_NAME + 1];
+    bool ok;
+    if (!PyArg_ParseTuple(args, "O!s", txn_type, &txn, &name))
+        return NULL;
+    RUN(ok, txn, tdb_snapshot_restore_keeping(txn->txn, name, kept));
+    return ok ? PyUnicode_FromString(kept) : NULL;
+}
 
 FUNCTION(trim)
 {

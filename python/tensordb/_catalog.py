@@ -241,13 +241,7 @@ class Catalog(Owner, Mapping[str, Tensor]):
     def restore(self, snapshot: str) -> str:
         """Go back to a snapshot. The present state is kept as another, whose name is returned."""
         with self._writing() as tx:
-            taken = tx.snapshots()
-            names = (f"before-restore-{number}" for number in range(1, len(taken) + 2))
-            kept = next(name for name in names if name not in taken)
-            if snapshot in taken:
-                tx.snapshot(kept)
-            _core.snapshot_restore(tx._txn(), snapshot)
-        return kept
+            return _core.snapshot_restore(tx._txn(), snapshot)
 
     import_file = _files.import_file
     export = _files.export
