@@ -3,7 +3,8 @@
  *
  *  1. Reading changes nothing but scratch memory, so any number of threads may read one stream.
  *  2. A box is not empty, and no larger than a tile: about the plan's `most_cells`, or one chunk.
- *  3. Tiles depend on shapes, chunks and the budget, never on the number of threads.
+ *  3. Tiles depend on shapes, chunks and the budget, never on the number of threads; but for the
+ *     panels of a dense product.
  *  4. What would be computed over and over is materialized: evaluated once, before its users.
  *  5. A stream reads no stream but its inputs, which are prepared before it and released after its
  *     last use of them.
