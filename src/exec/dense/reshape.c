@@ -81,6 +81,29 @@ static int axis_to_cut(const reshaping *r, const tdb_box *box, const tdb_box *ar
     return chosen;
 }
 
+/* `out` as a window onto the operand's box, if that has just the part's cells and strides can say
+ * where they go. */
+static bool window_around(const reshaping *r, const tdb_region *part, const tdb_box *around,
+                          const tdb_window *out, tdb_window *window)
+{
+    window->data = out->data;
+    for (const struct tdb_axis_group *g = r->groups.items; g < r->groups.items + r->groups.count;
+         g++) {
+        int64_t cells = 1, stride = 0;
+        for (int axis = g->to_end; axis-- > g->to; cells *= part->count[axis]) {
+            stride = cells == 1 ? out->stride[axis] : stride;
+            if (part->count[axis] > 1 &&
+                (part->step[axis] != 1 || out->stride[axis] != cells * stride))
+                return false;
+        }
+        if (cells != tdb_cells(g->from_end - g->from, around->count + g->from))
+            return false;
+        for (int axis = g->from_end; axis-- > g->from; stride *= around->count[axis])
+            window->stride[axis] = stride;
+    }
+    return true;
+}
+
 static tdb_status read_reshape(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
 {
     const reshaping *r = ((const reshape_stream *)stream)->reshaping;
@@ -106,6 +129,8 @@ static tdb_status read_reshape(const tdb_stream *stream, const tdb_box *box, con
     tdb_window from;
     for (int axis = 0; axis < around.rank; axis++)
         around.start[axis] -= r->needed.start[axis];
+    if (window_around(r, &part, &around, out, &from))
+        return tdb_stream_read(stream->inputs[0], &around, &from);
     TDB_TRY(tdb_stream_fetch(stream->inputs[0], &around, &from.data));
     int64_t unit = (int64_t)stream->size;
     for (int i = r->groups.count; i--;) {
