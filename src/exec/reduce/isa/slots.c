@@ -155,21 +155,6 @@ static tdb_status fold(const tdb_reducer *r, const tdb_partial *partial, const t
     return done ? TDB_OK : scatter(r, states, s, values, NULL);
 }
 
-/* Slabs are short, and a call of memcpy() would take as long as the copy. */
-static inline void copy_slab(char *out, const char *from, size_t bytes)
-{
-    enum { VECTOR = 32, LONG_SLAB = 2048 };
-    if (bytes < VECTOR || bytes > LONG_SLAB) {
-        memcpy(out, from, bytes);
-        return;
-    }
-    for (size_t at = 0; at + VECTOR < bytes; at += VECTOR) {
-        memcpy(out + at, from + at, VECTOR);
-        __asm__(""); /* or the compiler makes that call again */
-    }
-    memcpy(out + bytes - VECTOR, from + bytes - VECTOR, VECTOR);
-}
-
 TDB_INLINE void spread_cells(size_t count, size_t size, const int64_t *slots, char *out,
                              const char *from, const void *absent)
 {
@@ -188,7 +173,7 @@ static void spread(const tdb_slots *s, size_t size, char *out, const char *from,
             if (s->slots[i] < 0)
                 tdb_fill_flat(s->inner, size, out + i * slab, absent);
             else
-                copy_slab(out + i * slab, row + (size_t)s->slots[i] * size, slab);
+                tdb_copy_slab(out + i * slab, row + (size_t)s->slots[i] * size, slab);
     }
 }
 

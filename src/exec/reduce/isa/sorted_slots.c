@@ -4,16 +4,18 @@
  * as columns. */
 #include "exec/reduce/slots.h"
 
-enum { LONG = 64, ENOUGH_COLUMNS = 16, ROWS_AT_ONCE = 64 };
+enum { LONG = 64, ENOUGH_COLUMNS = 16, ROWS_AT_ONCE = 64, RUN_WORTH_COPYING = 8 };
 
 typedef struct segment {
     uint32_t slot, length;
     uint32_t next, step; /* where the place of its next cell goes */
+    uint32_t runs, first_run, last_run;
 } segment;
 
 /* Neighbours in a row that are of one segment. */
 typedef struct run {
     uint32_t segment, first, end;
+    uint32_t next; /* of that segment */
 } run;
 
 typedef struct sorting {
@@ -26,7 +28,7 @@ typedef struct sorting {
     segment *segments;
     run *runs;
     uint32_t starts[LONG + 2]; /* in the next two, of the segments of each length, or longer */
-    uint32_t *slots, *lengths;
+    uint32_t *slots, *order;   /* of the segments, by length */
     uint32_t *places; /* of the cells in a row: [length][segment] if short, else the reverse */
 
     char *cells;    /* room for those that a kernel is given, */
@@ -47,17 +49,28 @@ static void find_segments(sorting *t, size_t most, uint32_t *table, int bits)
         while (table[at] && t->segments[table[at] - 1].slot != slot)
             at = (at + 1) & mask;
         if (!table[at]) {
-            t->segments[t->count] = (segment){slot};
+            t->segments[t->count] = (segment){slot, .first_run = (uint32_t)t->run_count,
+                                              .last_run = (uint32_t)t->run_count};
             table[at] = (uint32_t)++t->count;
         }
-        t->segments[table[at] - 1].length += (uint32_t)(end - first);
-        t->runs[t->run_count++] = (run){table[at] - 1, (uint32_t)first, (uint32_t)end};
+        segment *s = &t->segments[table[at] - 1];
+        t->runs[t->run_count] = (run){table[at] - 1, (uint32_t)first, (uint32_t)end};
+        t->runs[s->last_run].next = (uint32_t)t->run_count;
+        s->last_run = (uint32_t)t->run_count++;
+        s->length += (uint32_t)(end - first);
+        s->runs++;
     }
 }
 
 static size_t class_of(const segment *s)
 {
     return tdb_min_size(s->length, LONG);
+}
+
+/* Its cells then need no places. */
+static bool is_in_runs(const segment *s)
+{
+    return s->length >= LONG && s->length / RUN_WORTH_COPYING >= s->runs;
 }
 
 static void place_cells(sorting *t)
@@ -74,13 +87,15 @@ static void place_cells(sorting *t)
     for (segment *s = t->segments; s < t->segments + t->count; s++) {
         const size_t class = class_of(s), at = t->starts[class] + taken[class]++;
         t->slots[at] = s->slot;
-        t->lengths[at] = s->length;
+        t->order[at] = (uint32_t)(s - t->segments);
         s->next = first_place[class];
         s->step = class < LONG ? t->starts[class + 1] - t->starts[class] : 1;
         first_place[class] += class < LONG ? 1 : s->length;
     }
     for (const run *r = t->runs; r < t->runs + t->run_count; r++) {
         segment *s = &t->segments[r->segment];
+        if (is_in_runs(s))
+            continue;
         uint32_t *place = t->places + s->next;
         const size_t step = s->step;
         for (uint32_t cell = r->first; cell < r->end; cell++, place += step)
@@ -97,34 +112,32 @@ TDB_INLINE void pick(size_t count, size_t size, char *restrict out, const uint32
         memcpy(out + i * size, in + places[i] * size, size);
 }
 
-/* Places that ascend are often neighbours. */
-TDB_INLINE void pick_ascending(size_t count, size_t size, char *restrict out,
-                               const uint32_t *places, const char *restrict in)
+/* Returns where the cells of a row's segment lie together. */
+static const char *join_runs(const sorting *t, const segment *s, const char *values)
 {
-    enum { BLOCK = 8 };
-    for (; count >= BLOCK; count -= BLOCK, places += BLOCK, out += BLOCK * size)
-        if (places[BLOCK - 1] - places[0] == BLOCK - 1)
-            memcpy(out, in + places[0] * size, BLOCK * size);
-        else
-            pick(BLOCK, size, out, places, in);
-    pick(count, size, out, places, in);
+    const run *r = &t->runs[s->first_run];
+    if (r->end - r->first == s->length)
+        return values + r->first * t->size;
+    for (char *out = t->cells; out < t->cells + s->length * t->size; r = &t->runs[r->next]) {
+        const size_t bytes = (r->end - r->first) * t->size;
+        tdb_copy_slab(out, values + r->first * t->size, bytes);
+        out += bytes;
+    }
+    return t->cells;
 }
 
-static void fold_long(const sorting *t, const uint32_t *long_places, const char *values)
+static void fold_long(const sorting *t, const char *values)
 {
-    for (size_t o = 0; o < t->s->outer; o++, values += t->s->middle * t->size) {
-        const uint32_t *places = long_places;
-        for (size_t k = t->starts[LONG]; k < t->count; places += t->lengths[k++]) {
-            const tdb_states state =
-                tdb_states_from(t->r, t->states, t->s->origins[o] + t->slots[k]);
-            const size_t length = t->lengths[k];
-            const bool together = places[length - 1] - places[0] == length - 1;
-            if (!together)
-                TDB_WITH_SIZE(t->size, pick_ascending(length, SIZE, t->cells, places, values))
-            t->r->folding.kernels->rows(&state, 1, length,
-                                        together ? values + places[0] * t->size : t->cells);
+    for (size_t o = 0; o < t->s->outer; o++, values += t->s->middle * t->size)
+        for (size_t k = t->starts[LONG]; k < t->count; k++) {
+            const segment *s = &t->segments[t->order[k]];
+            const tdb_states state = tdb_states_from(t->r, t->states, t->s->origins[o] + s->slot);
+            if (!is_in_runs(s))
+                TDB_WITH_SIZE(t->size, pick(s->length, SIZE, t->cells,
+                                            t->places + s->next - s->length, values))
+            t->r->folding.kernels->rows(&state, 1, s->length,
+                                        is_in_runs(s) ? join_runs(t, s, values) : t->cells);
         }
-    }
 }
 
 static void move_states(const sorting *t, size_t count, const tdb_states *to,
@@ -208,8 +221,8 @@ tdb_status TDB_ISA_NAME(tdb_fold_sorted)(const tdb_reducer *r, const tdb_states 
     t.cells = tdb_scratch((cells + rows * tdb_min_size(cells, LONG)) * t.size);
     TDB_TRY(t.slots && t.cells ? tdb_states_create(r, (int64_t)(t.count + rows), &t.own)
                                : TDB_ENOMEM);
-    t.lengths = t.slots + t.count;
-    t.places = t.lengths + t.count;
+    t.order = t.slots + t.count;
+    t.places = t.order + t.count;
     place_cells(&t);
     const uint32_t *places = t.places;
     for (size_t length = 1; length < LONG; length++) {
@@ -220,6 +233,6 @@ tdb_status TDB_ISA_NAME(tdb_fold_sorted)(const tdb_reducer *r, const tdb_states 
             fold_few_short(&t, length, places, values);
         places += length * count;
     }
-    fold_long(&t, places, values);
+    fold_long(&t, values);
     return TDB_OK;
 }
