@@ -12,10 +12,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _loading
+from . import _callers, _loading
 from ._errors import DTypeError
 from ._groups import Groups
-from ._lazy import Lazy
+from ._lazy import Lazy, tensors_in
 
 Binary: TypeAlias = Callable[[Any, Any], Any]
 
@@ -94,11 +94,20 @@ def translated(kinds: Iterable[type], value: Any) -> Any:
     return None
 
 
+def by_position(operands: tuple[Any, ...]) -> Any:
+    """For xarray, which has lined them up by its own names. A tensor's may be out of date."""
+    if len(list(tensors_in(operands))) < 2:
+        return operands
+    return _loading.replace_tensors(operands, lambda tensor: tensor.drop_labels())
+
+
 def operator(own: Binary, ufunc: str, mirror: str, is_reflected: bool = False) -> Binary:
     """`own`, unless the other operand is to do it by its method `mirror`."""
 
     def deferring(self: Lazy, other: Any) -> Any:
         kind: type = type(other)
+        if isinstance(other, Lazy) and _callers.is_xarray():
+            return own(*by_position((self, other)))
         if _is_known(kind) or isinstance(self, Groups):
             return own(self, other)
         if ufunc == "matmul" and _is_labelled(kind):  # which xarray has only between its own

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from . import _deferring
+from . import _callers, _deferring
 from ._arrays import STR, is_dict
 from ._deferring import Binary
 from ._errors import DTypeError
@@ -32,6 +32,14 @@ def _reflected(name: str) -> Binary:
     )
 
 
+def _in_place(name: str) -> Binary:
+    def update(self: Any, other: Any) -> Any:
+        is_lined_up = isinstance(other, Lazy) and _callers.is_xarray()
+        return self._in_place(name, other.drop_labels() if is_lined_up else other)
+
+    return update
+
+
 def _comparison(name: str, mirror: str) -> Binary:
     """Numbers compare with text only if they are dates."""
 
@@ -50,7 +58,7 @@ def _arithmetic(name: str, short: str) -> tuple[Binary, Binary, Binary]:
     return (
         _deferring.operator(_forward(name), name, f"__r{short}__"),
         _deferring.operator(_reflected(name), name, f"__{short}__", is_reflected=True),
-        lambda self, other: self._in_place(name, other),
+        _in_place(name),
     )
 
 

@@ -93,6 +93,8 @@ class Tensor(Readable):
         return Tensor(owner, None, _operands.build(owner, _core.select, self, items))
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if isinstance(value, Tensor) and _callers.is_xarray():
+            value = value.drop_labels()
         if self._is_own and not _callers.assigns_to_temporary(sys.getrefcount(self)):
             return _writes.assign_to_value(self, key, value)
         if isinstance(value, Tensor) and (update := value._update) is not None:
@@ -243,9 +245,13 @@ class Tensor(Readable):
         return self.copy()
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if _callers.is_xarray():
+            inputs = _deferring.by_position(inputs)
         return _numpy.ufunc(ufunc, method, inputs, kwargs)
 
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if _callers.is_xarray():
+            args = _deferring.by_position(args)
         return _numpy.array_function(func, types, args, kwargs)
 
 

@@ -149,6 +149,34 @@ def test_a_bare_tensor_in_xarray(a, method):
     xr.testing.assert_allclose(found.compute(), expected)
 
 
+def assigned(matrix, vector):
+    matrix[0] = vector
+    return matrix
+
+
+@pytest.mark.parametrize(
+    "combine",
+    [
+        operator.mul,
+        operator.lt,
+        operator.imul,
+        np.maximum,
+        assigned,
+        lambda matrix, vector: matrix.where(vector > 5),
+        lambda matrix, vector: matrix.clip(max=vector),
+        lambda matrix, vector: xr.where(vector > 5, matrix, 0),
+        lambda matrix, vector: matrix - matrix.rename(x="y", y="x"),
+        lambda matrix, vector: xr.concat([matrix, matrix.rename(x="y", y="x")], "x"),
+    ],
+)
+def test_xarrays_names_count_and_not_those_of_the_tensors_in_it(db, combine):
+    matrix, vector = xr.DataArray(A, dims=("x", "y")), xr.DataArray([1.0, 6, 100], dims="x")
+    lazy = [xr.DataArray(db.store(name, x)) for name, x in [("m", matrix), ("v", vector)]]
+    found = combine(lazy[0], lazy[1].rename(x="y"))
+    assert isinstance(found.data, tensordb.Tensor)
+    xr.testing.assert_equal(found.compute(), combine(matrix.copy(), vector.rename(x="y")))
+
+
 @pytest.mark.parametrize(
     "use",
     [
