@@ -57,6 +57,8 @@ def run_c(text, folder):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_links_lead_somewhere(page, tmp_path):
     text = page.read_text()
+    if page.name == "README.md":
+        demo(tmp_path)  # which leaves sst.nc
     for language, block in BLOCK.findall(text):
         assert language in ("console", "python", "c", "sh", "text", "cmake"), block
         if language == "console":
@@ -104,7 +106,9 @@ def demo(folder, *file):
 
 @pytest.mark.plain_only
 def test_the_demo_on_made_up_data_and_on_a_users_file(tmp_path):
+    (tmp_path / "sst.nc").write_text("mine")
     assert "time.month" in demo(tmp_path)
+    assert (tmp_path / "sst.nc").read_text() == "mine"
     np.save(tmp_path / "my `x`.npy", [[1, 2], [3, 5]])
     assert "\n2.75\n" in demo(tmp_path, "my `x`.npy")
 
@@ -114,6 +118,9 @@ def test_the_demo_on_made_up_data_and_on_a_users_file(tmp_path):
     ("file", "shown"),
     [
         ("netcdf/iris_ostia_monthly.nc", "time.month"),
+        ("netcdf/iris_ostia_monthly.nc", '.sel(time="2006-04-16")'),
+        ("netcdf/iris_nemo_1m_20150101-20150201_grid-T.nc", "nanmean(tos)"),
+        ("tns/splatt_med5.tns", "nanpercentile"),
         ("labelled/10x_v3", ".sel("),
         ("labelled/anndata_0.7.8.h5ad", ".sel("),
         ("csv/winequality-red.csv", "nanpercentile"),
