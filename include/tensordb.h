@@ -38,7 +38,7 @@ extern "C" {
 #define TDB_NODISCARD __attribute__((warn_unused_result))
 #define TDB_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
-#define TDB_VERSION "0.1.0"
+#define TDB_VERSION "0.2.0"
 #define TDB_MAX_RANK 32
 #define TDB_MAX_NAME 255 /* bytes in the name of a tensor, a dimension or a snapshot */
 
