@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from harness import tool
+from test_terminal import Terminal
 
 
 @pytest.fixture(autouse=True)
@@ -20,7 +21,7 @@ def stored(text):
 
 
 def test_each_line_is_a_transaction():
-    done = shell("b = a * 2; sum(b)", "b += 1; b += missing", "# note", "", "b.shape", status=1)
+    done = shell("b = a * 2; sum(b)", "# note", "", "b.shape", "b += 1; b += missing", status=1)
     assert done.stdout == "12.0\n(4,)\n"
     assert stored("b") == "[0. 2. 4. 6.]"
 
@@ -37,7 +38,6 @@ def test_begin_commit_and_rollback():
         "b +",
         "b[9] = 1",
         "b += ones(3)",
-        "sum(b",
         "'open",
         "comit",
         "begin",
@@ -46,15 +46,25 @@ def test_begin_commit_and_rollback():
         "import a.npy",
         "snapshot s",
         "commit now",
-        "b = 1\0 + 1",
         "uint8(b) + 300",
     ],
 )
-def test_a_typo_never_costs_the_transaction(typo):
-    done = shell("begin", "b = a + 1", typo, "commit", status=1)
-    assert done.stderr.count("tensordb: ") == 2
-    assert "1 line failed" in done.stderr
+def test_a_typo_never_costs_the_transaction_at_a_terminal(typo):
+    with Terminal("shell", "x.tdb") as terminal:
+        terminal.answer("tensordb> ", "begin; b = a + 1\r")
+        terminal.answer("tensordb*> ", f"{typo}\r")
+        terminal.expect("31mtensordb:")  # in red
+        terminal.answer("tensordb*> ", "commit; quit\r")
+        assert terminal.finish() == 0
     assert stored("b") == "[1. 2. 3. 4.]"
+
+
+@pytest.mark.parametrize("typo", ["b = a + c", "b = sum(a", "b = 1\0 + 1", "export no/b.npy a"])
+@pytest.mark.parametrize("before", [[], ["begin", "a += 1"]])
+def test_a_script_stops_at_its_first_mistake(typo, before):
+    done = shell(*before, typo, "commit", "del a", status=1)
+    assert done.stderr.count("tensordb: ") == 2
+    assert stored("a") == "[0. 1. 2. 3.]"
 
 
 @pytest.mark.parametrize("rest", [[], ["quit", "commit"], ["assert a[0] == 0", "a += 1", "commit"]])

@@ -158,29 +158,28 @@ static tdb_status run_line(shell *s, char *text)
     return TDB_OK;
 }
 
-/* At a terminal the user decides what comes next. A script goes on past a mistake, but not where
- * its later lines would run without the transaction or the check that they count on. */
-static void recover(shell *s, tdb_status status)
+/* At a terminal the user decides what comes next. A script stops, since its later lines may count
+ * on the one that failed. */
+static void recover(shell *s)
 {
     if (caught_signal())
         note("interrupted");
     else
         complain();
-    const bool broken = s->state && tdb_txn_status(s->call.txn);
-    if (broken) {
+    if (s->state && tdb_txn_status(s->call.txn)) {
         end_transaction(s, false);
         note("that write was partly done, so the whole transaction is rolled back");
     }
-    s->ended |= !s->interactive && (broken || status == TDB_EASSERT);
+    s->ended |= !s->interactive;
 }
 
 static tdb_status converse(shell *s)
 {
-    size_t failures = 0;
+    tdb_status status = TDB_OK;
     while (!s->ended) {
         watch_signals(&s->call.options);
         char *line = caught_signal() ? NULL : prompt_read(s);
-        tdb_status status = TDB_OK;
+        status = TDB_OK;
         if (s->interactive && (!line || caught_signal()))
             fputc('\n', stderr);
         if (!caught_signal())
@@ -189,10 +188,9 @@ static tdb_status converse(shell *s)
         if (caught_signal() && (!s->interactive || caught_signal() != SIGINT))
             return check_interrupt();
         if (status)
-            recover(s, status);
+            recover(s);
         if (s->interactive && caught_signal() == SIGINT)
             forget_signal();
-        failures += status != TDB_OK;
         clear_progress();
         fflush(stdout);
     }
@@ -200,8 +198,7 @@ static tdb_status converse(shell *s)
         return TDB_OK;
     if (s->state == WRITING)
         return tdb_fail(TDB_EINVAL, "the transaction was not committed, so it is rolled back");
-    return failures ? tdb_fail(TDB_EINVAL, "%zu line%s failed", failures, failures == 1 ? "" : "s")
-                    : TDB_OK;
+    return status ? tdb_fail(TDB_EINVAL, "the script stopped there") : TDB_OK;
 }
 
 static tdb_status run(const invocation *call)
@@ -229,8 +226,8 @@ const command shell_command = {
     .summary = "Type expressions, statements and transactions at a prompt",
     .details =
         "Each line commits at once, unless begin has opened a transaction, which commit or "
-        "rollback "
-        "ends. A mistake leaves the transaction open. ls, info, plot, explain, import, export and "
+        "rollback ends. A mistake leaves the transaction open, but stops a script. ls, info, plot, "
+        "explain, import, export and "
         "snapshot work here too. Tab completes names, and Ctrl-C stops the line that is running.",
     .examples = "  tensordb shell x.tdb\n"
                 "  echo 'begin; a -= 1; max(a); rollback' | tensordb shell x.tdb\n",

@@ -22,7 +22,6 @@ static tdb_status begin(shell *s, char *rest)
         return tdb_fail(WRONG_USAGE, "a transaction is open already; commit or rollback ends it");
     tdb_status status = start_transaction(s, reads ? TDB_READ : TDB_WRITE);
     s->state = status ? NONE : reads ? READING : WRITING;
-    s->ended = status && !s->interactive; /* the lines that follow count on it */
     return status;
 }
 
