@@ -119,7 +119,9 @@ def test_a_column_of_text_takes_no_other_tensors_place(door, db, tmp_path):
     db["t_kind"] = [9]
     (tmp_path / "t.csv").write_bytes(b"x,kind,note,place\n1,oak,\xe9t\xe9,NA\n2,elm,b,Oslo\n")
     said = door.load(tmp_path / "t.csv", replace=True)
-    assert [line.endswith("holds text") for line in said.splitlines()] == [True, True, False]
+    taken, latin, kept = said.splitlines()
+    assert taken.endswith("holds text") and latin.endswith("holds text that is not UTF-8")
+    assert kept.endswith("in 't_place'")
     assert (listed(db["t_kind"]), listed(db["t_place"])) == ([9], [None, "Oslo"])
     door.load(tmp_path / "t.csv", name="plain", raw=True)
     door.load(tmp_path / "t.csv", name="plain", append=True)
@@ -247,3 +249,27 @@ def test_a_very_long_label_is_exported(door, tmp_path):
     door.load(tmp_path / "in.csv")
     back = pd.read_csv(door.save(tmp_path / "out.csv", "in"), index_col=0)
     pd.testing.assert_frame_equal(back, frame)
+
+
+def test_an_empty_line_in_one_column_may_be_a_missing_value(door, db, tmp_path):
+    for name, text, said in [
+        ("gap", "x\r\n1\r\n\r\n3\r\n\r\n", "1 row has only empty cells"),
+        ("end", "x\n1\n3\n\n \n", ""),
+    ]:
+        path = tmp_path / f"{name}.csv"
+        path.write_text(text)
+        assert door.load(path).strip().rpartition("left out: ")[2] == said
+        assert db[name].tolist() == pd.read_csv(path).to_numpy().tolist()
+
+
+def test_10x_genes_with_spaces_for_tabs_are_refused(door, db, tmp_path):
+    folder = tmp_path / "sample"
+    folder.mkdir()
+    scipy.io.mmwrite(folder / "matrix.mtx", scipy.sparse.coo_array([[4], [7]]))
+    (folder / "barcodes.tsv").write_text("AAAC-1\n")
+    (folder / "genes.tsv").write_text("ENSG01 CD3E\nENSG02 MS4A1\n")
+    with pytest.raises(Refused, match="genes.tsv: every line has spaces and no tab"):
+        door.load(folder)
+    (folder / "genes.tsv").write_text("CD3 antibody\nMS4A1\n")
+    door.load(folder)
+    assert db["var"].tolist() == ["CD3 antibody", "MS4A1"]

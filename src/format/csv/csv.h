@@ -38,13 +38,14 @@ static inline char tdb_table_declared_delimiter(const char **at)
 /* form.c: follow the import's options, and work out the rest from the first rows. */
 tdb_status tdb_table_form_find(const tdb_lines *lines, tdb_table_form *form);
 
-/* The first row at or after `at`. Counts those passed over that have cells, though empty ones. */
+/* The first row at or after `at`. Counts those passed over that have cells, though empty ones; in a
+ * table of one column, an empty line may be such a row. */
 static inline const char *tdb_table_next_row(const tdb_table_form *form, const char *at,
                                              const char *end, size_t *hollow)
 {
     for (; at < end && !tdb_is_digit(*at); at = tdb_next_line(at)) {
         if (tdb_is_empty_row(at, form->delimiter))
-            *hollow += *at == form->delimiter && *at != ' ';
+            *hollow += form->width == 1 || (*at == form->delimiter && *at != ' ');
         else if (form->kinds[0] == TDB_COLUMN_TEXT || !tdb_is_comment(at))
             break;
     }
@@ -66,6 +67,7 @@ typedef struct tdb_text_columns {
         const char *name, *full; /* without the prefix, and with it */
         tdb_expr *values;
     } items[TDB_MOST_TEXT_COLUMNS];
+    size_t not_utf8_count, not_utf8[TDB_MOST_TEXT_COLUMNS]; /* columns that were left out */
 } tdb_text_columns;
 
 /* Read those that can be kept, and list them in the table's attributes. `labels` is the column that

@@ -305,9 +305,12 @@ static tdb_status report_left_out(const table *t, const tdb_text_columns *kept)
 {
     tdb_importer *importer = t->lines.importer;
     size_t texts = 0;
-    for (size_t i = 0, next = 0; i < t->form.width; i++) {
+    for (size_t i = 0, next = 0, unread = 0; i < t->form.width; i++) {
         if (next < kept->count && kept->items[next].column == i)
             TDB_TRY(report_text(t, i, kept->items[next++].full));
+        else if (unread < kept->not_utf8_count && kept->not_utf8[unread] == i)
+            TDB_TRY(tdb_importer_skip(importer, "column %zu holds text that is not UTF-8",
+                                      kept->not_utf8[unread++] + 1));
         else if (t->form.kinds[i] == TDB_COLUMN_TEXT && i != t->label_column &&
                  ++texts <= MOST_NAMED)
             TDB_TRY(report_text(t, i, NULL));
@@ -347,6 +350,15 @@ static tdb_status describe(const table *t, tdb_item *item)
     return TDB_OK;
 }
 
+/* Empty lines after the last row are no rows that were left out. */
+static const char *end_of_rows(const table *t)
+{
+    const char *end = t->form.total ? t->form.total : t->lines.end, *last = end;
+    while (last > t->form.rows && (tdb_is_blank(last[-1]) || tdb_ends_line(last[-1])))
+        last--;
+    return last > t->form.rows && last < end ? tdb_next_line(last) : end;
+}
+
 static tdb_status read_file(tdb_importer *importer, char usual_delimiter)
 {
     table t = {0};
@@ -358,7 +370,7 @@ static tdb_status read_file(tdb_importer *importer, char usual_delimiter)
     TDB_TRY(tdb_lines_open(importer, &t.lines));
     TDB_TRY(tdb_table_form_find(&t.lines, &t.form));
     TDB_TRY(tdb_table_find_label_column(importer, &t.form, &t.label_column));
-    t.lines.end = t.form.total ? t.form.total : t.lines.end;
+    t.lines.end = end_of_rows(&t);
     TDB_TRY(read_table(&t, &item.value));
     if (t.wordy) {
         TDB_TRY(settle_unknown_columns(&t));

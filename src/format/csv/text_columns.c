@@ -123,6 +123,8 @@ static tdb_status load(const tdb_lines *lines, const tdb_table_form *form, tdb_t
         texts->items[kept].values = tdb_text_vector(lines->importer->txn, loaders[i], status);
         const tdb_status own = tdb_expr_status(texts->items[kept].values);
         status = own == TDB_EINVAL ? status : own;
+        if (own == TDB_EINVAL)
+            texts->not_utf8[texts->not_utf8_count++] = texts->items[kept].column;
         kept += !own;
     }
     texts->count = kept;
@@ -157,7 +159,7 @@ tdb_status tdb_text_columns_read(const tdb_lines *lines, const tdb_table_form *f
 {
     const tdb_import_options *options = lines->importer->options;
     choice c;
-    texts->count = 0;
+    texts->count = texts->not_utf8_count = 0;
     TDB_TRY(begin(lines->importer, &c));
     for (size_t i = 0; i < form->width && texts->count < TDB_MOST_TEXT_COLUMNS; i++)
         if (form->kinds[i] == TDB_COLUMN_TEXT && i != labels && !options->raw &&

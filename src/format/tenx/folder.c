@@ -22,6 +22,7 @@ typedef struct folder {
     tdb_expr *matrix;
     struct list {
         size_t width;
+        bool has_lone_word; /* some line starts with a cell without spaces */
         tdb_text_loader *loaders[MOST_COLUMNS];
         tdb_expr *columns[MOST_COLUMNS];
     } barcodes, features, *list;
@@ -107,6 +108,7 @@ static tdb_status add_row(folder *f, const tdb_splitter *s)
     if (count > list->width || count < tdb_min_size(list->width, 3))
         return TDB_FAIL(TDB_EFORMAT, "it has %zu columns, and the first line has %zu", count,
                         list->width);
+    list->has_lone_word |= !memchr(s->cells.items[0].text, ' ', s->cells.items[0].length);
     for (size_t i = 0; i < list->width; i++) {
         const tdb_cell cell = i < count ? s->cells.items[i] : (tdb_cell){NULL};
         TDB_TRY(tdb_text_loader_add(list->loaders[i], 1, &cell.text, &cell.length));
@@ -144,6 +146,16 @@ static tdb_status read_list(folder *f)
     return status || f->list->width ? status : TDB_FAIL(TDB_EFORMAT, "it is empty");
 }
 
+/* R writes spaces between columns by default, and a name may have them too. */
+static tdb_status read_features(folder *f)
+{
+    TDB_TRY(read_list(f));
+    return f->list->width > 1 || f->list->has_lone_word
+               ? TDB_OK
+               : TDB_FAIL(TDB_EFORMAT, "every line has spaces and no tab, so ids cannot be told "
+                                       "from names; put a tab between each id and its name");
+}
+
 static tdb_status check_length(const struct list *list, int64_t length, const char *what)
 {
     return list->columns[0]->shape[0] == length
@@ -172,7 +184,7 @@ static tdb_status read_files(folder *f)
     f->list = &f->barcodes;
     TDB_TRY(with_file(f, "barcodes.tsv", NULL, read_list));
     f->list = &f->features;
-    TDB_TRY(with_file(f, "features.tsv", "genes.tsv", read_list));
+    TDB_TRY(with_file(f, "features.tsv", "genes.tsv", read_features));
     if (tdb_anndata_wants(importer, "", "X")) {
         TDB_TRY(with_file(f, matrix_name, NULL, read_matrix));
         if (f->matrix->rank != 2)
