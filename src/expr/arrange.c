@@ -1,4 +1,5 @@
 /* Rearrangements that are no index map: reshaping, joining and tiling. */
+#include "expr/nat.h"
 #include "expr/text.h"
 #include "expr/times.h"
 
@@ -116,6 +117,15 @@ static tdb_status share_origin(int count, tdb_expr *const *parts, bool *shared)
     return TDB_OK;
 }
 
+/* Dates of different tensors count alike once they have been unified. */
+static tdb_status are_all_dated(int count, tdb_expr *const *parts, bool *all)
+{
+    *all = !parts[0]->planned;
+    for (int i = 0; *all && i < count; i++)
+        TDB_TRY(tdb_expr_dated(parts[i], all));
+    return TDB_OK;
+}
+
 static tdb_expr *join(int count, tdb_expr **parts, int axis)
 {
     for (int i = 0; i < count; i++)
@@ -143,9 +153,10 @@ static tdb_expr *join(int count, tdb_expr **parts, int axis)
     tdb_inherit_from_operands(node, axis);
     bool shared;
     TDB_BUILD(txn, share_origin(count, parts, &shared));
+    TDB_BUILD(txn, shared ? TDB_OK : are_all_dated(count, parts, &shared));
     if (shared)
         tdb_inherit_origin(node, parts[0]);
-    return node;
+    return tdb_nat_after_picking(node, count, parts);
 }
 
 static tdb_expr *join_copies(int count, tdb_expr *const *parts, int axis, bool on_new_axis)

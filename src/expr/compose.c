@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "expr/nat.h"
 #include "expr/times.h"
 
 tdb_expr *tdb_log_base(tdb_expr *x, tdb_expr *base)
@@ -57,6 +58,8 @@ tdb_expr *tdb_round(tdb_expr *x, int64_t decimals)
         return TDB_DO1(rint, x);
     if (kind == TDB_KIND_BOOL)
         return TDB_REFUSE(x->txn, TDB_ETYPE, "bool cannot be rounded to decimals");
+    x = tdb_nat_as_nan(x);
+    TDB_PASS(x);
     tdb_expr *scale = tdb_float(x->txn, pow(10, fabs((double)decimals)));
     tdb_op there = decimals > 0 ? TDB_OP_multiply : TDB_OP_divide,
            back = decimals > 0 ? TDB_OP_divide : TDB_OP_multiply;

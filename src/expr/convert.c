@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "expr/nat.h"
 #include "expr/text.h"
 #include "kernel/digits.h"
 
@@ -12,8 +13,9 @@ static tdb_expr *cast_node(tdb_expr *x, tdb_dtype dtype)
             x->txn, tdb_detailed(x->words ? TDB_DETAIL_IS_TEXT : TDB_DETAIL_NONE,
                                  TDB_FAIL(TDB_ETYPE, "%s cannot be converted to %s",
                                           tdb_dtype_name(x->dtype), tdb_dtype_name(dtype))));
-    return tdb_elementwise_node(
-        &(tdb_expr){TDB_NODE_CAST, .dtype = dtype, .count = 1, .operands = &x});
+    return tdb_nat_after_cast(tdb_elementwise_node(&(tdb_expr){TDB_NODE_CAST, .dtype = dtype,
+                                                               .count = 1, .operands = &x}),
+                              x);
 }
 
 tdb_expr *tdb_same_values(tdb_expr *x)
@@ -137,6 +139,10 @@ tdb_expr *tdb_convert(tdb_expr *x, tdb_dtype dtype)
     if (tdb_dtype_holds(dtype, x->dtype))
         return stored;
     tdb_expr *faithful = is_faithful(part(TDB_OP_real, x), part(TDB_OP_real, stored));
+    bool may_be_nat;
+    TDB_BUILD(x->txn, tdb_nat_possible(x, &may_be_nat));
+    if (may_be_nat && tdb_is_inexact(dtype))
+        faithful = TDB_DO(logical_or, faithful, tdb_is_nat(x));
     if (tdb_dtype_kind(x->dtype) == TDB_KIND_COMPLEX) {
         tdb_expr *imaginary = part(TDB_OP_imag, x);
         faithful = both(faithful, tdb_dtype_kind(dtype) == TDB_KIND_COMPLEX

@@ -1,7 +1,6 @@
 /* Where dates of several operands meet. Those in equal units, and plain numbers, stay as they are.
  */
-#include <math.h>
-
+#include "expr/nat.h"
 #include "expr/times.h"
 
 /* What the attributes of an operand say that it counts. */
@@ -116,18 +115,31 @@ tdb_status tdb_dates_unify(int count, tdb_expr **parts, tdb_common_units choice)
     return TDB_OK;
 }
 
-/* NaN passes through an operation by itself, but the least int64 does not. */
-static tdb_expr *unless_missing(tdb_op op, tdb_expr *result, tdb_expr *operand)
+/* A sum or difference of dates and lengths of time in another unit, or NULL for other operands. */
+static tdb_expr *moved_dates(tdb_op op, tdb_expr *x, tdb_expr *y)
 {
-    TDB_PASS(result);
-    if (operand->dtype != TDB_INT64)
-        return result;
-    tdb_txn *txn = result->txn;
-    tdb_expr *not_a_time = tdb_int(txn, INT64_MIN);
-    tdb_expr *answer = result->dtype == TDB_BOOL ? tdb_number(txn, TDB_BOOL, op == TDB_OP_not_equal)
-                       : tdb_is_inexact(result->dtype) ? tdb_float(txn, NAN)
-                                                       : not_a_time;
-    return tdb_where(TDB_DO(equal, operand, not_a_time), answer, result);
+    bool timed[2];
+    tdb_time_units units[2];
+    tdb_expr *operands[] = {x, y};
+    if ((op != TDB_OP_add && op != TDB_OP_subtract) || !has_attributes(x) || !has_attributes(y))
+        return NULL;
+    for (int i = 0; i < 2; i++) {
+        TDB_BUILD(x->txn, tdb_expr_timed(operands[i], &timed[i]));
+        if (!timed[i])
+            return NULL;
+        TDB_BUILD(x->txn, tdb_time_units_of(operands[i], &units[i]));
+    }
+    if (units[0].dated == units[1].dated || units[0].unit == units[1].unit)
+        return NULL;
+    const int dates = units[1].dated, lengths = !dates;
+    const tdb_time_units *from = &units[lengths];
+    tdb_time_units to = *from;
+    to.unit = units[dates].unit;
+    operands[lengths] =
+        tdb_time_is_whole(from, operands[lengths]->dtype, &to, operands[dates]->dtype)
+            ? tdb_time_convert(operands[lengths], from, &to, TDB_INT64)
+            : tdb_time_rescale(operands[lengths], from, &to);
+    return tdb_nat_after_op(tdb_apply(op, operands[0], operands[1]), op, x, y);
 }
 
 tdb_expr *tdb_apply_to_mixed_dates(tdb_op op, tdb_expr *x, tdb_expr *y)
@@ -135,7 +147,7 @@ tdb_expr *tdb_apply_to_mixed_dates(tdb_op op, tdb_expr *x, tdb_expr *y)
     pair p;
     TDB_BUILD(x->txn, pair_up(y, x, &p));
     if (!p.differs)
-        return NULL;
+        return moved_dates(op, x, y);
     if (op == TDB_OP_add || op == TDB_OP_subtract || op == TDB_OP_minimum || op == TDB_OP_maximum)
         y = tdb_dates_like(y, x, TDB_AUTO);
     else if (tdb_op_rule_of(op) != TDB_RULE_TEST)
@@ -146,7 +158,7 @@ tdb_expr *tdb_apply_to_mixed_dates(tdb_op op, tdb_expr *x, tdb_expr *y)
                           tdb_time_units_format(&p.from.units).text);
     else
         TDB_BUILD(x->txn, tdb_dates_align(&x, &y));
-    return unless_missing(op, unless_missing(op, tdb_apply(op, x, y), x), y);
+    return tdb_apply(op, x, y);
 }
 
 tdb_expr *tdb_dated_as(tdb_expr *result, const tdb_expr *x)

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "expr/compose.h"
 #include "expr/groups.h"
+#include "expr/nat.h"
 #include "expr/text.h"
 #include "expr/times.h"
 
@@ -289,11 +290,12 @@ tdb_expr *tdb_apply(tdb_op op, tdb_expr *x, tdb_expr *y)
             return of_dates;
         if (ops[op].rule == TDB_RULE_TEST && tdb_dtype_kind(x->dtype) == TDB_KIND_INT &&
             tdb_dtype_kind(y->dtype) == TDB_KIND_INT)
-            return compare_integers(op, x, y);
+            return tdb_nat_after_op(compare_integers(op, x, y), op, x, y);
     }
     tdb_dtype loop;
     TDB_BUILD(x->txn, choose_loop(op, (tdb_expr *[]){x, y}, &loop));
-    return op == TDB_OP_power ? power(loop, x, y) : run_loop(op, loop, x, y);
+    return tdb_nat_after_op(op == TDB_OP_power ? power(loop, x, y) : run_loop(op, loop, x, y), op,
+                            x, y);
 }
 
 static tdb_expr *apply_named(const char *name, int arity, tdb_expr *x, tdb_expr *y)
@@ -331,8 +333,9 @@ tdb_expr *tdb_where(tdb_expr *condition, tdb_expr *x, tdb_expr *y)
     tdb_dtype dtype = tdb_result_dtype(2, operands + 1);
     for (int side = 1; side < 3; side++)
         operands[side] = tdb_cast(operands[side], dtype);
-    return tdb_elementwise_node(
+    tdb_expr *picked = tdb_elementwise_node(
         &(tdb_expr){TDB_NODE_WHERE, .dtype = dtype, .count = 3, .operands = operands});
+    return tdb_nat_after_picking(picked, 2, operands + 1);
 }
 
 static tdb_expr *map(const tdb_mapper *function, bool foreign, tdb_expr *x, tdb_expr *y)

@@ -84,16 +84,27 @@ tdb_status tdb_date_units_of(const tdb_expr *x, tdb_time_units *units)
                                    x->origin->tensor->now.stored.name);
 }
 
-tdb_status tdb_expr_dated(const tdb_expr *x, bool *dated)
+static tdb_status has_units(const tdb_expr *x,
+                            tdb_status (*read)(const tdb_expr *, tdb_time_units *), bool *has)
 {
     char text[LONGEST_UNITS] = "";
     tdb_time_units units;
-    *dated = false;
+    *has = false;
     TDB_TRY(tdb_expr_status(x));
     TDB_TRY(x->origin ? own_or_bounded(x->origin->tensor, "units", text) : TDB_OK);
     if (!*text) /* as for most tensors, which are spared the making of a message */
         return TDB_OK;
-    const tdb_status status = tdb_date_units_of(x, &units);
-    *dated = !status;
+    const tdb_status status = read(x, &units);
+    *has = !status;
     return status == TDB_ETYPE || status == TDB_EINVAL ? TDB_OK : status;
+}
+
+tdb_status tdb_expr_dated(const tdb_expr *x, bool *dated)
+{
+    return has_units(x, tdb_date_units_of, dated);
+}
+
+tdb_status tdb_expr_timed(const tdb_expr *x, bool *timed)
+{
+    return has_units(x, tdb_time_units_of, timed);
 }

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "expr/groups.h"
+#include "expr/nat.h"
 #include "expr/text.h"
 #include "expr/times.h"
 
@@ -207,6 +208,34 @@ tdb_expr *tdb_reduce(const char *op, tdb_expr *x, const tdb_reduction *how)
     return tdb_reduce_by(NULL, op, x, &by_number);
 }
 
+/* As the least number, NaT wins a minimum and loses a maximum by itself. */
+static bool minds_nat(const tdb_reduction_row *reduction)
+{
+    return reduction->lowering != TDB_AS_TRUTH && reduction->lowering != TDB_AS_PRESENT &&
+           strcmp(reduction->name, "min") != 0 && strcmp(reduction->name, "argmin") != 0 &&
+           strcmp(reduction->name, "nanmax") != 0;
+}
+
+/* Extremes stay exact, and the rest are those of floats. */
+static tdb_expr *reduce_with_nat(const tdb_folder *folder, const tdb_reduction_row *reduction,
+                                 tdb_expr *x, const tdb_reduction *how)
+{
+    const char *op = reduction->name;
+    if (reduction->lowering != TDB_AS_EXTREME)
+        return tdb_reduce_by(folder, op, tdb_cast(x, TDB_FLOAT64), how);
+    tdb_expr *numbers = strcmp(op, "nanargmax") != 0 ? tdb_nat_last(x) : tdb_plain_numbers(x);
+    tdb_expr *result = tdb_reduce_by(folder, op, numbers, how);
+    if (!reduction->fold->has_index)
+        return tdb_nat_restore(result, x);
+    if (!reduction->skipping_nan)
+        return result;
+    tdb_expr *missing = tdb_is_nat(x); /* a group without cells has "all", but not "any" */
+    tdb_expr *only_nat = TDB_DO(logical_and, tdb_reduce_by(folder, "all", missing, how),
+                                tdb_reduce_by(folder, "any", missing, how));
+    return tdb_require(result, TDB_DO1(logical_not, only_nat), tdb_float(x->txn, NAN), TDB_EINVAL,
+                       "there is no position of an extreme where all values are ", "%s", "");
+}
+
 tdb_expr *tdb_reduce_by(const tdb_folder *folder, const char *op, tdb_expr *x,
                         const tdb_reduction *how)
 {
@@ -222,6 +251,10 @@ tdb_expr *tdb_reduce_by(const tdb_folder *folder, const char *op, tdb_expr *x,
     TDB_BUILD(x->txn, check_options(reduction, how));
     if (x->words && reduction->lowering != TDB_AS_PRESENT)
         return tdb_text_reduce(folder, op, x, how);
+    bool has_nat = false;
+    TDB_BUILD(x->txn, minds_nat(reduction) ? tdb_nat_find(x, &has_nat) : TDB_OK);
+    if (has_nat)
+        return reduce_with_nat(folder, reduction, x, how);
     const bool skips_nan = reduction->skipping_nan && tdb_is_inexact(x->dtype);
     request r = {op,
                  tdb_cast(x, tdb_working_dtype(x->dtype)),

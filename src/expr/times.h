@@ -13,6 +13,9 @@
 tdb_status tdb_time_units_of(const tdb_expr *x, tdb_time_units *units);
 tdb_status tdb_date_units_of(const tdb_expr *x, tdb_time_units *units);
 
+/* As tdb_expr_dated(), but also true of lengths of time. */
+tdb_status tdb_expr_timed(const tdb_expr *x, bool *timed);
+
 /* times.c */
 
 /* Whether each time is missing. */
@@ -65,7 +68,7 @@ typedef enum tdb_common_units { TDB_FIRST_UNITS, TDB_FINEST_UNITS } tdb_common_u
 /* If the dates among `parts` differ in their units, give them all the origin of one. */
 tdb_status tdb_dates_unify(int count, tdb_expr **parts, tdb_common_units choice);
 
-/* tdb_apply() if both are dates that count in different units, and otherwise NULL. */
+/* tdb_apply() if dates meet dates, or are moved by lengths of time, in other units; else NULL. */
 tdb_expr *tdb_apply_to_mixed_dates(tdb_op op, tdb_expr *x, tdb_expr *y);
 
 /* `result`, such as a mean of `x`, with the origin of `x` if that holds dates. */

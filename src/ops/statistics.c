@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "expr/groups.h"
+#include "expr/nat.h"
 
 /* Give the weights the rank of `x`. They have its shape, or its lengths along the reduced axes. */
 static tdb_expr *aligned_weights(const tdb_expr *x, tdb_expr *weights, const tdb_reduction *how,
@@ -148,6 +149,8 @@ tdb_expr *tdb_average(tdb_expr *x, tdb_expr *weights, const tdb_reduction *how, 
     TDB_PASS(x);
     if (!weights)
         return tdb_reduce(skip_nan ? "nanmean" : "mean", x, how);
+    x = tdb_nat_as_nan(x);
+    TDB_PASS(x);
     tdb_axes axes;
     TDB_BUILD(x->txn, tdb_axes_resolve(x->rank, how->count, how->axes, &axes));
     weights = aligned_weights(x, weights, how, axes);

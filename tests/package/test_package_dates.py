@@ -194,7 +194,7 @@ def test_a_missing_date_is_in_no_period_and_no_season(db, missing):
     assert np.asarray(np.isnan(t.dt.season)).tolist() == [True, False, False, False]
     with pytest.raises(tensordb.InvalidError, match="360_day calendar has no date '2001-01-31'"):
         t.__ge__("2001-01-31")
-    assert (t + 1 == "2001") is False
+    assert (t[1:] + 1 == "2001") is False
 
 
 def test_dates_in_other_units_are_converted_where_they_meet(db):
@@ -345,8 +345,8 @@ def test_a_missing_date_stays_missing_beside_other_units(db):
     for meet in np.less, np.equal, np.not_equal, np.greater_equal:
         assert meet(a, b).tolist() == meet(x, y).tolist()
         assert meet(b, a).tolist() == meet(y, x).tolist()
-    for meet in np.subtract, np.maximum:
-        assert meet(a, b).tolist() == meet(x, y).view(np.int64).tolist()
+    assert np.maximum(a, b).tolist() == np.maximum(x, y).view(np.int64).tolist()
+    np.testing.assert_array_equal(a - b, (x - y) / np.timedelta64(1, "h"))
     np.testing.assert_array_equal(b - a, (y - x) / np.timedelta64(1, "D"))
 
 
@@ -391,3 +391,10 @@ def test_one_cell_of_dates_is_a_date(place):
     first += 1
     day[2] += 1
     assert (first, day.tolist()) == (1, [0, 1, 3])
+
+
+def test_joined_dates_of_two_tensors_in_one_unit_are_dates(db):
+    days = np.array(["2024-06-01", "2024-06-03"], "M8[D]")
+    joined = np.concatenate([dated(db, "a", days[:1], "D"), dated(db, "b", days[1:], "D")])
+    middle = np.datetime64("2024-06-02T00")
+    assert (joined < dated(db, "c", middle[None], "h")).tolist() == (days < middle).tolist()

@@ -66,22 +66,12 @@ typedef struct range {
     words dates[2]; /* that they stand for, or "" */
 } range;
 
-static tdb_status read_extremes(tdb_expr *dates, range *r)
-{
-    tdb_expr *ends[] = {tdb_reduce("nanmin", dates, NULL), tdb_reduce("nanmax", dates, NULL)};
-    return label_words(tdb_stack(2, ends, 0), r->dates);
-}
-
-/* NaT is the least integer, so a tensor that has it is searched again. */
 static tdb_status find_dates(tdb_expr *x, range *r)
 {
     if (!r->least || !holds_dates(x))
         return TDB_OK;
-    TRY(read_extremes(x, r));
-    if (strcmp(r->dates[0].text, "NaT") != 0 || !strcmp(r->dates[1].text, "NaT"))
-        return TDB_OK;
-    const tdb_index known = {TDB_INDEX_ARRAY, .array = tdb_binary(">", x, r->least)};
-    return read_extremes(tdb_select(x, 1, &known), r);
+    tdb_expr *ends[] = {tdb_reduce("nanmin", x, NULL), tdb_reduce("nanmax", x, NULL)};
+    return label_words(tdb_stack(2, ends, 0), r->dates);
 }
 
 static tdb_status find_range(tdb_txn *txn, const char *name, const tdb_info *info, range *r)

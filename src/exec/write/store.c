@@ -3,6 +3,7 @@
 #include "exec/text.h"
 #include "exec/write/coordinates.h"
 #include "exec/write/write.h"
+#include "expr/times.h"
 #include "txn/scales.h"
 
 /* A coordinate stays one at any length, so that the commit rule sees it. */
@@ -128,6 +129,37 @@ static tdb_status gather_statement(size_t count, const char *const *names, tdb_e
     return tdb_coordinates_bring(txn, statement);
 }
 
+/* Numbers are times only with these attributes, so a tensor takes them from such a value. They are
+ * read before the statement, which may replace the tensor that has them. */
+static const char *const time_keys[] = {"units", "calendar"};
+
+typedef struct time_attributes {
+    tdb_text json[TDB_COUNT_OF(time_keys)]; /* empty if absent */
+} time_attributes;
+
+static tdb_status read_time_attributes(const tdb_expr *x, time_attributes *found)
+{
+    bool timed;
+    TDB_TRY(tdb_expr_timed(x, &timed));
+    for (size_t k = 0; timed && k < TDB_COUNT_OF(time_keys); k++) {
+        const tdb_stored *stored = &x->origin->tensor->now.stored;
+        tdb_dtype unused;
+        const tdb_status status = tdb_attribute_read_in(x->txn, stored->view, stored->name,
+                                                        time_keys[k], &found->json[k], &unused);
+        TDB_TRY(status == TDB_ENOTFOUND ? TDB_OK : status);
+    }
+    return TDB_OK;
+}
+
+static tdb_status give_time_attributes(tdb_txn *txn, const char *name, const time_attributes *found)
+{
+    for (size_t k = 0; found->json[0].chars.items && k < TDB_COUNT_OF(time_keys); k++) {
+        const tdb_status status = tdb_attr_set(txn, name, time_keys[k], found->json[k].chars.items);
+        TDB_TRY(status == TDB_ENOTFOUND ? TDB_OK : status);
+    }
+    return TDB_OK;
+}
+
 static const tdb_store_options defaults;
 
 static tdb_status store_all(size_t count, const char *const *names, tdb_expr *const *values,
@@ -135,9 +167,19 @@ static tdb_status store_all(size_t count, const char *const *names, tdb_expr *co
 {
     tdb_txn *txn = values[0]->txn;
     tdb_new_tensors statement = {0};
-    tdb_status status = gather_statement(count, names, values, options, &statement);
+    time_attributes *times = tdb_alloc_zero(count * sizeof *times);
+    tdb_status status =
+        times ? gather_statement(count, names, values, options, &statement) : TDB_ENOMEM;
+    for (size_t i = 0; i < count && !status; i++)
+        status = read_time_attributes(values[i], &times[i]);
     if (!status && !(status = write_statement(&statement, false)))
         status = tdb_txn_poison(txn, tdb_coordinates_describe(txn, &statement));
+    for (size_t i = 0; i < count && !status; i++)
+        status = tdb_txn_poison(txn, give_time_attributes(txn, statement.items[i].name, &times[i]));
+    for (size_t i = 0; times && i < count; i++)
+        for (size_t k = 0; k < TDB_COUNT_OF(time_keys); k++)
+            tdb_text_free(&times[i].json[k]);
+    tdb_free(times);
     tdb_free(statement.items);
     return status;
 }

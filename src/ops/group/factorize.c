@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "exec/text.h"
+#include "expr/nat.h"
 #include "expr/text.h"
 #include "ops/group/group.h"
 #include "ops/ops.h"
@@ -86,7 +87,9 @@ static tdb_status factorize_numbers(tdb_expr *labels, tdb_division *d)
     tdb_expr *offsets =
         low ? TDB_DO(subtract, tdb_cast(labels, TDB_INT64), tdb_int(txn, low)) : labels;
     offsets = tdb_cast(offsets, TDB_INT32);
-    if (tdb_is_inexact(labels->dtype))
+    bool timed;
+    TDB_TRY(tdb_nat_possible(labels, &timed));
+    if (timed || tdb_is_inexact(labels->dtype))
         offsets = tdb_where(TDB_DO1(isnan, labels), tdb_int(txn, -1), offsets);
     TDB_TRY(count_offsets(offsets, range, d));
     d->labels = tdb_cast(TDB_DO(add, d->labels, tdb_int(txn, low)), labels->dtype);

@@ -2,6 +2,7 @@
 #include "exec/exec.h"
 #include "exec/text.h"
 #include "exec/write/coordinates.h"
+#include "expr/nat.h"
 #include "expr/times.h"
 #include "ops/index/indexing.h"
 #include "ops/ops.h"
@@ -282,6 +283,11 @@ static tdb_status write_selection(tdb_expr *target, int count, const tdb_index *
             TDB_TRY(tdb_expr_status(cells));
             TDB_TRY(tdb_expr_status(x = tdb_fit_by_name(x, cells)));
         }
+        bool has_nat = false; /* which must stay as it is */
+        TDB_TRY(move == TDB_MOVE_ADD ? tdb_nat_find(target, &has_nat) : TDB_OK);
+        if (has_nat)
+            TDB_TRY(tdb_expr_status(x = tdb_where(tdb_is_nat(tdb_select(target, count, index)),
+                                                  tdb_int(x->txn, 0), x)));
         tdb_status status =
             tdb_incoming_begin(&incoming, tensor, tdb_dates_like(x, target, target->dtype));
         if (!status)

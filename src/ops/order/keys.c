@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "expr/nat.h"
+
 /* What a dtype is cast to on its way to a key, which has the same size. */
 static tdb_dtype carrier_of(tdb_dtype dtype)
 {
@@ -75,6 +77,10 @@ tdb_expr *tdb_keys_of(tdb_expr *x, tdb_key_options options, const char *what)
     if (x->words)
         return text_turned(tdb_text_ranks(x), TDB_MISSING_TEXT, INT32_MAX, options);
     const tdb_dtype carrier = carrier_of(x->dtype), dtype = key_dtype(carrier);
+    bool timed;
+    TDB_BUILD(x->txn, tdb_nat_possible(x, &timed));
+    x = timed ? tdb_plain_numbers(x) : x;
+    TDB_PASS(x);
     if (!tdb_is_inexact(carrier))
         return turned(x->dtype == dtype && !x->weak ? x : tdb_astype(x, dtype), carrier, options);
     const tdb_key_kernels *kernels = tdb_key_kernels_for(tdb_dtype_size(dtype));

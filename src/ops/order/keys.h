@@ -1,7 +1,8 @@
 /* Values as keys, lazily: int32 or int64 that compare as the values sort. So sorting, selecting and
  * searching are written for two types, and their dtypes are dealt with element-wise.
  *
- * NaN and missing text have the last key of its size, which nothing else of their dtype has. */
+ * NaN and missing text have the last key of its size, which nothing else of their dtype has. NaT
+ * has the first, so a caller that needs it last asks for the keys of tdb_nat_last(). */
 #pragma once
 
 #include "expr/text.h"

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "expr/nat.h"
 #include "ops/order/order.h"
 #include "ops/order/selection.h"
 
@@ -81,8 +82,16 @@ static tdb_expr *quantiles_of(tdb_expr *x, const tdb_quantiles *what, tdb_lane_r
     s->method = how;
     s->skips_nan = what->skips_nan;
     s->gives_keys = picks_a_cell(s->method) && !request.codes;
+    bool has_nat;
+    TDB_BUILD(x->txn, tdb_nat_find(x, &has_nat));
+    if (has_nat) { /* it takes the key that NaN has */
+        x = s->gives_keys ? x : tdb_cast(x, TDB_FLOAT64);
+        TDB_PASS(x);
+        request.spec.dtype = TDB_FLOAT64;
+    }
     const tdb_dtype dtype = result_dtype(x, what->q, s);
-    request.keys = tdb_keys_of(x, TDB_KEYS_SIGNED_ZEROS, name_of(what));
+    request.keys = tdb_keys_of(has_nat && s->gives_keys ? tdb_nat_last(x) : x,
+                               TDB_KEYS_SIGNED_ZEROS, name_of(what));
     TDB_PASS(request.keys);
     request.dtype = s->gives_keys ? request.keys->dtype : TDB_FLOAT64;
     request.parameters = s;
@@ -106,6 +115,8 @@ static tdb_expr *quantiles_of(tdb_expr *x, const tdb_quantiles *what, tdb_lane_r
         tdb_inherit_labels(nans, node, 0);
         return nans;
     }
+    if (has_nat && s->gives_keys)
+        return tdb_nat_restore(node, x);
     return s->gives_keys ? tdb_values_of_keys(node, TDB_KEYS_SIGNED_ZEROS, x)
                          : tdb_cast(node, dtype);
 }

@@ -7,6 +7,7 @@
  */
 #include <math.h>
 
+#include "expr/nat.h"
 #include "ops/order/lanes.h"
 #include "ops/order/order.h"
 
@@ -161,19 +162,23 @@ tdb_expr *tdb_rankdata(tdb_expr *x, int axis, const char *method_name, const cha
     TDB_BUILD(x->txn, tdb_axis_resolve(x->rank, &axis));
     TDB_BUILD(x->txn, tdb_option_find("method", methods, method_name, &how));
     TDB_BUILD(x->txn, tdb_option_find("nan_policy", policies, nan_policy, &missing));
-    const ranking r = {how, missing, axis, x->dtype};
-    tdb_expr *keys = tdb_keys_of(x, 0, "rankdata"), *ranks;
-    if (r.policy == RAISE && tdb_may_be_missing(x->dtype))
+    bool has_nat;
+    TDB_BUILD(x->txn, tdb_nat_find(x, &has_nat));
+    /* NaT takes the key that NaN has. */
+    const ranking r = {how, missing, axis, has_nat ? TDB_FLOAT64 : x->dtype};
+    tdb_expr *keys = tdb_keys_of(has_nat ? tdb_nat_last(x) : x, 0, "rankdata"), *ranks;
+    if (r.policy == RAISE && tdb_may_be_missing(r.dtype))
         keys = without_missing(keys);
     TDB_PASS(keys);
     if (keys->fill && r.method != ORDINAL && tdb_expr_cells(x)) {
-        ranks = sparse_ranks(keys, x->fill, &r);
+        ranks = sparse_ranks(
+            keys, has_nat ? tdb_cast(tdb_with_origin(x->fill, x), TDB_FLOAT64) : x->fill, &r);
     } else {
         const tdb_lane_request request = request_for(&class, tdb_todense(keys), &r, x->shape[axis]);
         ranks = tdb_lanes_node(&request);
     }
     tdb_inherit_labels(ranks, x, 0);
-    return r.method == AVERAGE || tdb_may_be_missing(x->dtype) ? ranks : tdb_cast(ranks, TDB_INT64);
+    return r.method == AVERAGE || tdb_may_be_missing(r.dtype) ? ranks : tdb_cast(ranks, TDB_INT64);
 }
 
 /* ---- Sums of ranks by group ---- */

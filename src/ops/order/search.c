@@ -2,6 +2,7 @@
  * that probing it reads less. */
 #include "exec/dense/materialize.h"
 #include "exec/sparse/entries.h"
+#include "expr/nat.h"
 #include "expr/times.h"
 #include "ops/order/keys.h"
 #include "ops/order/order.h"
@@ -147,6 +148,11 @@ static tdb_status give_one_order(tdb_expr *both[2])
         const tdb_dtype dtype = tdb_promote(sorted->dtype, both[1]->dtype);
         both[0] = tdb_cast(sorted, dtype);
         both[1] = tdb_cast(both[1], dtype);
+        bool has_nat[2];
+        TDB_TRY(tdb_nat_find(both[0], &has_nat[0]));
+        TDB_TRY(tdb_nat_find(both[1], &has_nat[1]));
+        for (int i = 0; i < 2 && (has_nat[0] || has_nat[1]); i++)
+            both[i] = tdb_nat_last(both[i]);
         return TDB_OK;
     }
     if (sorted->words->kind == TDB_TEXT_PLAIN) {
@@ -208,7 +214,8 @@ tdb_expr *tdb_digitize(tdb_expr *x, tdb_expr *bins, bool right)
                   search_values(tdb_flip(bins, 0, NULL), x, !right, "digitize"));
 }
 
-/* As with ==, NaN is in no set, but missing text may be. Text is recoded on the side of the set. */
+/* As with ==, NaN and NaT are in no set, but missing text may be. Text is recoded on the side of
+ * the set. */
 tdb_expr *tdb_isin(tdb_expr *x, tdb_expr *set)
 {
     TDB_PASS(x);
@@ -225,5 +232,8 @@ tdb_expr *tdb_isin(tdb_expr *x, tdb_expr *set)
     tdb_expr *places =
         tdb_search_keys(members, is_text ? match.like_keys : match.keys, TDB_SEARCH_EQUAL);
     tdb_expr *found = TDB_DO(greater_equal, places, tdb_int(x->txn, 0));
+    bool timed;
+    TDB_BUILD(x->txn, tdb_nat_possible(x, &timed));
+    found = timed ? TDB_DO(logical_and, found, TDB_DO1(isfinite, x)) : found;
     return match.valid ? TDB_DO(logical_and, found, match.valid) : found;
 }

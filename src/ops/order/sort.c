@@ -1,4 +1,5 @@
 /* sort and argsort. */
+#include "expr/nat.h"
 #include "ops/order/lanes.h"
 #include "ops/order/order.h"
 
@@ -70,6 +71,11 @@ static void put_positions(const tdb_lanes *lanes, const tdb_lane_part *part,
 tdb_expr *tdb_sort(tdb_expr *x, int axis, bool descending)
 {
     static const tdb_lane_class sorting = {put_keys, sort_whole, sort_long};
+    TDB_PASS(x);
+    bool has_nat = false; /* it is last in descending order as it is */
+    TDB_BUILD(x->txn, descending ? TDB_OK : tdb_nat_find(x, &has_nat));
+    if (has_nat)
+        return tdb_nat_restore(tdb_sort(tdb_nat_last(x), axis, false), x);
     const tdb_key_options options = TDB_KEYS_SIGNED_ZEROS | (descending ? TDB_KEYS_DESCEND : 0);
     tdb_expr *keys = tdb_keys_of(x, options, "sort");
     TDB_PASS(keys);
@@ -86,7 +92,11 @@ tdb_expr *tdb_sort(tdb_expr *x, int axis, bool descending)
 tdb_expr *tdb_argsort(tdb_expr *x, int axis, bool descending)
 {
     static const tdb_lane_class arranging = {put_positions};
-    tdb_expr *keys = tdb_keys_of(x, descending ? TDB_KEYS_DESCEND : 0, "argsort");
+    TDB_PASS(x);
+    bool has_nat = false; /* it is last in descending order as it is */
+    TDB_BUILD(x->txn, descending ? TDB_OK : tdb_nat_find(x, &has_nat));
+    tdb_expr *keys =
+        tdb_keys_of(has_nat ? tdb_nat_last(x) : x, descending ? TDB_KEYS_DESCEND : 0, "argsort");
     TDB_PASS(keys);
     TDB_BUILD(x->txn, tdb_axis_resolve(x->rank, &axis));
     const tdb_lane_spec spec = {&arranging, x->shape[axis], 0, (tdb_axes)1 << axis, x->dtype};

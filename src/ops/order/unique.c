@@ -2,6 +2,7 @@
  * those counts up. Where a tile has few repeats that gains nothing, and all the keys are sorted. */
 #include "exec/sparse/entries.h"
 #include "exec/text.h"
+#include "expr/nat.h"
 #include "ops/ops.h"
 #include "ops/order/keys.h"
 #include "ops/order/order.h"
@@ -258,14 +259,18 @@ tdb_status tdb_unique(tdb_expr *x, tdb_distinct *distinct)
     TDB_TRY(tdb_expr_status(x));
     if (x->words && tdb_dictionary_count(x->words) > tdb_expr_cells(x))
         x = tdb_text_trim(x); /* so that the other words are not sorted */
-    tdb_expr *keys = tdb_keys_of(x, 0, "unique"), *sorted;
+    bool has_nat;
+    TDB_TRY(tdb_nat_find(x, &has_nat));
+    tdb_expr *keys = tdb_keys_of(has_nat ? tdb_nat_last(x) : x, 0, "unique"), *sorted;
     TDB_TRY(tdb_distinct_keys(keys, &sorted, &distinct->counts));
-    distinct->has_missing = tdb_may_be_missing(x->dtype) && tdb_ends_with_last_key(sorted);
+    distinct->has_missing =
+        has_nat || (tdb_may_be_missing(x->dtype) && tdb_ends_with_last_key(sorted));
     if (tdb_expr_cells(x) == INT64_MAX)
         distinct->counts =
             TDB_REFUSE(x->txn, TDB_ELIMIT, "a count of the cells of shape %s may not fit int64",
                        tdb_shape_format(x->rank, x->shape).text);
-    distinct->values = tdb_same_values(tdb_values_of_keys(sorted, 0, x));
+    distinct->values =
+        has_nat ? tdb_nat_restore(sorted, x) : tdb_same_values(tdb_values_of_keys(sorted, 0, x));
     tdb_inherit_origin(distinct->values, x);
     distinct->inverse = tdb_search_keys(sorted, keys, TDB_SEARCH_LEFT);
     return tdb_expr_status(tdb_failed(distinct->values) ? distinct->values : distinct->inverse);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "expr/nat.h"
 #include "expr/text.h"
 #include "ops/ops.h"
 #include "ops/window/window.h"
@@ -50,6 +51,7 @@ static tdb_expr *scan_node(tdb_scan_kind kind, tdb_expr *x, int axis)
 
 tdb_expr *tdb_accumulate(tdb_scan_kind kind, tdb_expr *x, int axis, tdb_dtype dtype, bool skips_nan)
 {
+    x = tdb_nat_as_nan(x);
     TDB_PASS(x);
     TDB_BUILD(x->txn, tdb_axis_resolve(x->rank, &axis));
     if (x->words)
@@ -77,6 +79,20 @@ static tdb_expr *fill_within(tdb_expr *x, int axis, int64_t limit)
                      scan_node(TDB_SCAN_LAST, x, axis));
 }
 
+/* Only floats can be filled, and those hold half of an int64 exactly. */
+static tdb_expr *fill_times(tdb_expr *x, int axis, int64_t limit)
+{
+    tdb_txn *txn = x->txn;
+    tdb_expr *half = tdb_int(txn, 32), *missing = tdb_is_nat(x);
+    tdb_expr *halves[] = {TDB_DO(right_shift, x, half),
+                          TDB_DO(bitwise_and, x, tdb_int(txn, UINT32_MAX))};
+    for (int i = 0; i < 2; i++)
+        halves[i] = tdb_ffill(tdb_where(missing, tdb_float(txn, NAN), halves[i]), axis, limit);
+    tdb_expr *whole = TDB_DO(bitwise_or, TDB_DO(left_shift, tdb_cast(halves[0], TDB_INT64), half),
+                             tdb_cast(halves[1], TDB_INT64));
+    return tdb_with_origin(tdb_where(TDB_DO1(isnan, halves[0]), tdb_int(txn, INT64_MIN), whole), x);
+}
+
 tdb_expr *tdb_ffill(tdb_expr *x, int axis, int64_t limit)
 {
     TDB_PASS(x);
@@ -90,6 +106,10 @@ tdb_expr *tdb_ffill(tdb_expr *x, int axis, int64_t limit)
         return tdb_text_from_codes(
             tdb_cast(tdb_where(TDB_DO1(isnan, codes), none, codes), TDB_INT32), x);
     }
+    bool has_nat;
+    TDB_BUILD(x->txn, tdb_nat_find(x, &has_nat));
+    if (has_nat)
+        return fill_times(x, axis, limit);
     if (!tdb_is_inexact(x->dtype) || !limit)
         return tdb_computed(x);
     tdb_expr *filled =

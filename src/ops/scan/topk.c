@@ -1,4 +1,5 @@
 /* topk and argtopk. */
+#include "expr/nat.h"
 #include "ops/ops.h"
 #include "ops/order/keys.h"
 #include "ops/order/order.h"
@@ -22,6 +23,7 @@ static tdb_status plan_cheaper(tdb_plan *plan, tdb_expr *node, const tdb_region 
 typedef struct request {
     tdb_expr *keys; /* the best is the largest */
     tdb_topk_spec spec;
+    bool has_nat;
 } request;
 
 static tdb_status prepare_request(tdb_expr *x, int64_t k, int axis, bool largest, request *r)
@@ -30,8 +32,11 @@ static tdb_status prepare_request(tdb_expr *x, int64_t k, int axis, bool largest
     if (k < 0 || k > x->shape[axis])
         return TDB_FAIL(TDB_EINVAL, "cannot take the %s %lld of %lld values",
                         largest ? "largest" : "smallest", (long long)k, (long long)x->shape[axis]);
-    tdb_expr *keys = tdb_keys_of(x, TDB_KEYS_SIGNED_ZEROS, "topk");
-    *r = (request){largest ? keys : TDB_DO1(invert, keys), {k, axis, tdb_is_inexact(x->dtype)}};
+    bool has_nat;
+    TDB_TRY(tdb_nat_find(x, &has_nat));
+    tdb_expr *keys = tdb_keys_of(has_nat ? tdb_nat_last(x) : x, TDB_KEYS_SIGNED_ZEROS, "topk");
+    *r = (request){
+        largest ? keys : TDB_DO1(invert, keys), {k, axis, tdb_is_inexact(x->dtype)}, has_nat};
     return tdb_expr_status(r->keys);
 }
 
@@ -91,6 +96,8 @@ tdb_expr *tdb_topk(tdb_expr *x, int64_t k, int axis, bool largest)
     TDB_BUILD(x->txn, prepare_request(x, k, axis, largest, &r));
     tdb_expr *keys = largest ? best_keys(&r) : TDB_DO1(invert, best_keys(&r));
     tdb_expr *values = tdb_values_of_keys(keys, TDB_KEYS_SIGNED_ZEROS, x);
+    if (r.has_nat)
+        return tdb_nat_restore(values, x);
     tdb_inherit_origin(values, x);
     return values;
 }

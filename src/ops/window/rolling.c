@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "expr/groups.h"
+#include "expr/nat.h"
 #include "expr/text.h"
 #include "expr/times.h"
 #include "ops/order/order.h"
@@ -201,6 +202,7 @@ static const struct rolled {
 tdb_expr *tdb_reduce_windows(tdb_expr *x, const tdb_windows *windows, const char *op,
                              const tdb_reduction *how)
 {
+    x = tdb_nat_as_nan(x);
     TDB_PASS(x);
     const bool is_nan_form = !strncmp(op, "nan", 3);
     const struct rolled *row = reductions, *end = reductions + TDB_COUNT_OF(reductions);
