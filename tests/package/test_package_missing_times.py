@@ -69,7 +69,7 @@ def test_reductions_are_those_of_floats(query, name):
     for op in with_nan_forms([*STATISTICS, "cumsum"]):
         assert_allclose(query(f"{op}({name})"), getattr(np, op)(floats), err_msg=op)
     for op in with_nan_forms(STATISTICS):
-        expected = [getattr(np, op)(floats[GROUPS == g]) for g in range(3)]
+        expected = [getattr(np, op)(floats[g == GROUPS]) for g in range(3)]
         assert_allclose(query(f"groupby({name}, g).{op}()"), expected, err_msg=op)
         expected = getattr(np, op)(floats.reshape(4, 2), axis=1)
         assert_allclose(query(f"coarsen({name}, x=2).{op}()"), expected, err_msg=op)
@@ -94,7 +94,7 @@ def test_a_mean_is_still_a_date(query):
 def test_extremes_are_exact(query):
     for op in with_nan_forms(["min", "max"]):
         assert_same_dates(query(f"{op}(t)"), getattr(np, op)(T))
-        expected = [getattr(np, op)(T[GROUPS == g]) for g in range(3)]
+        expected = [getattr(np, op)(T[g == GROUPS]) for g in range(3)]
         assert_same_dates(query(f"groupby(t, g).{op}()"), expected)
     for op in with_nan_forms(["argmin", "argmax"]):
         assert query(f"{op}(t)").item() == getattr(np, op)(as_floats(STEPS)), op

@@ -268,7 +268,7 @@ def test_10x_genes_with_spaces_for_tabs_are_refused(door, db, tmp_path):
     scipy.io.mmwrite(folder / "matrix.mtx", scipy.sparse.coo_array([[4], [7]]))
     (folder / "barcodes.tsv").write_text("AAAC-1\n")
     (folder / "genes.tsv").write_text("ENSG01 CD3E\nENSG02 MS4A1\n")
-    with pytest.raises(Refused, match="genes.tsv: every line has spaces and no tab"):
+    with pytest.raises(Refused, match=r"genes\.tsv: every line has spaces and no tab"):
         door.load(folder)
     (folder / "genes.tsv").write_text("CD3 antibody\nMS4A1\n")
     door.load(folder)
