@@ -162,7 +162,10 @@ def expected_numbers():
     ring = np.arange(130).reshape(13, 10)[3:, 1:]
     parts = [packed_integers(i) * factor + offset for i, (factor, offset) in enumerate(PACKINGS)]
     return {
-        **{f"dense/{name}": values for name, values in (dense_tensors() | rounded() | phrases()).items()},
+        **{
+            f"dense/{name}": values
+            for name, values in (dense_tensors() | rounded() | phrases()).items()
+        },
         **sparse_tensors(),
         **on_the_grid(),
         "packed": np.concatenate(parts),

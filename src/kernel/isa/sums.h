@@ -217,7 +217,7 @@ TDB_INLINE void add_band_moments(bool skips_nan, const tdb_states *states, size_
         for (size_t row = any_of(is_new) ? length : 0; row--;) {
             const doubles cell =
                 widen(x + row * stride + j * WIDTH, (ptrdiff_t)(width - j * WIDTH));
-            mean[j] = choose(is_new & (cell == cell), cell, mean[j]);
+            mean[j] = choose(is_new & ~IS_NAN(cell), cell, mean[j]);
         }
     }
     for (size_t row = 0; row < length; row++, x += stride)
