@@ -13,14 +13,17 @@ static int innermost_axis(const tdb_stream *input)
     return axis;
 }
 
-/* Decoding each chunk a few times is quicker than a panel in a temporary file. */
+/* Cutting a panel into pieces that fit memory decodes each chunk for each piece. That beats a
+ * temporary file unless many panels share the cost of its fresh pages. */
 static void fit_memory(const tdb_lanes *lanes, const tdb_stream *input, const int64_t *face,
                        int64_t *tile)
 {
-    enum { MOST_PIECES = 8 };
+    enum { MOST_PIECES = 8, DECODINGS_PER_FILE = 32 };
     const int64_t room = tdb_job_share(input->plan->job, TDB_SHARE_SPILLS) / 16 * 15,
-                  most = room / (int64_t)lanes->size / lanes->length;
-    if (tdb_tile_cells(input->rank, face, tile) > tdb_times(most, MOST_PIECES))
+                  most = tdb_max(room / (int64_t)lanes->size / lanes->length, 1);
+    const int64_t whole = tdb_tile_cells(input->rank, face, tile);
+    if (tdb_ceil_div(whole, most) > MOST_PIECES ||
+        tdb_cells(input->rank, face) / most > DECODINGS_PER_FILE)
         return;
     for (int axis = 0; axis < input->rank; axis++)
         while (tdb_tile_cells(input->rank, face, tile) > most && face[axis] > 1 &&
