@@ -137,17 +137,16 @@ def ms(seconds):
     return f"{seconds * 1e3:.0f}"
 
 
-def serial_fraction(name, spelling, folder):
-    """By Amdahl's law from one thread and two, of the time after the graph is built."""
-    runs = (in_child("tensordb", name, spelling, folder, f"--threads={n}") for n in (1, 2))
-    one, two = (figures["time"] - figures["build"] for figures in runs)
-    return f"{2 * two / one - 1:.2f}"
+def serial_fraction(figures, threads):
+    """By Amdahl's law, from how long the threads were idle. It includes Python's time."""
+    threads = threads or len(os.sched_getaffinity(0))
+    return f"{(threads * figures['time'] / figures['cpu'] - 1) / max(threads - 1, 1):.2f}"
 
 
 def report(folder, options):
     """Gives what failed."""
     heads = ["tensordb, ms", *(peer.name for peer in PEERS), "Ratio", "Python, ms", "CPU, ms"]
-    heads += ["Passes", "Peak, MiB", "Peer's peak", *["Serial"] * options.serial]
+    heads += ["Passes", "Peak, MiB", "Peer's peak", "Serial"]
     print_line("Row", *heads)
     print("|---|" + "--:|" * len(heads))
     failed, ratios = [], []
@@ -167,7 +166,7 @@ def report(folder, options):
             cells += [f"{ratio:.1f}x" if best else "", ms(ours["build"]), ms(ours["cpu"])]
             cells += [max(int(n or 1) for n in re.findall(CUBE_READS, ours["plan"]))]
             cells += [ours["peak"] >> 20, (best and best["peak"] >> 20) or ""]
-            cells += [serial_fraction(name, spelling, folder)] if options.serial else []
+            cells += [serial_fraction(ours, options.threads)]
             print_line(label, ms(ours["time"]), *cells)
             if options.explain:
                 print(ours["plan"])
@@ -222,7 +221,6 @@ def parse_options():
     add("--repeat", type=int, default=3, help="timed runs of each row")
     add("--memory", type=bytes_of, default=256 << 20, help="tensordb's budget")
     add("--threads", type=int, help="tensordb's threads")
-    add("--serial", action="store_true", help="add the serial fraction of each row")
     add("--spellings", action="store_true", help="add other ways to write the rows")
     add("--window", type=int, default=climate_rows.WINDOW, help="steps in the rolling mean")
     add("--cold", action="store_true", help="drop the files from the page cache before each run")
