@@ -201,6 +201,17 @@ Test(api, a_long_call_reports_progress_and_can_be_canceled)
     tdb_abort(txn);
 }
 
+Test(api, a_long_call_that_summaries_answer_can_be_canceled)
+{
+    int calls = 0;
+    float never[2];
+    run("create('x', (2, 2**50), float32, chunks=(1, 2**16))");
+    reopen_with((tdb_options){.progress = refuse, .progress_context = &calls});
+    tdb_txn *txn = begin(TDB_READ);
+    MUST_FAIL(tdb_read(tdb_query(txn, "max(x, axis=1)"), never, sizeof never), TDB_ECANCELED);
+    tdb_abort(txn);
+}
+
 Test(api, the_deepest_expressions_evaluate_and_deeper_ones_are_refused)
 {
     run("a = arange(6.0).reshape(2, 3)");

@@ -47,12 +47,12 @@ tdb_status tdb_reduce_add_tile(const tdb_reducing *s, const tdb_partial *partial
     const tdb_reducer *r = &s->reducer;
     tdb_summary summary;
     bool serves;
+    TDB_TRY(tdb_job_poll());
     TDB_TRY(try_summary(s, tile, partial->outputs, &summary, &serves));
     if (serves) {
         tdb_partial_add_summary(r, partial, &summary);
         return TDB_OK;
     }
-    TDB_TRY(tdb_job_poll());
     return r->map->add_tile(r, partial, tile);
 }
 
