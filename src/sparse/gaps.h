@@ -27,4 +27,4 @@ typedef const struct tdb_gap_kernels {
                    uint32_t *places, int64_t *at);
 } tdb_gap_table[2];
 
-TDB_ISA_DECLARE(tdb_gap_table, tdb_gaps);
+TDB_ISA_DECLARE_WIDE(tdb_gap_table, tdb_gaps);

@@ -4,52 +4,82 @@ enum { BLOCK = 64, STRETCH = 1024 };
 
 #ifdef __AVX2__
 #include <immintrin.h>
+#include <string.h>
+
+#ifdef __AVX512F__
+enum { WIDTH = 16 };
+#else
+enum { WIDTH = 8 };
+#endif
+typedef uint32_t vector __attribute__((vector_size(4 * WIDTH)));
+typedef int64_t coordinates __attribute__((vector_size(4 * WIDTH), aligned(8), may_alias));
+
+#ifdef __AVX512F__
+#define LESSER(a, b) ((vector)_mm512_min_epu32((__m512i)(a), (__m512i)(b)))
+#define ANY_REACHES(a, b) _mm512_cmpge_epu32_mask((__m512i)(a), (__m512i)(b))
+#define WIDEN_HALF(a, half) \
+    ((coordinates)_mm512_cvtepu32_epi64(_mm512_extracti32x8_epi32((__m512i)(a), half)))
+#define LAST_OF(a) ((vector)_mm512_permutexvar_epi32(_mm512_set1_epi32(15), (__m512i)(a)))
+#define SHIFTED(a, lanes) ((vector)_mm512_alignr_epi32((__m512i)(a), (__m512i){0}, 16 - (lanes)))
+#else
+#define LESSER(a, b) ((vector)_mm256_min_epu32((__m256i)(a), (__m256i)(b)))
+#define ANY_REACHES(a, b) _mm256_movemask_epi8((__m256i)(LESSER(a, b) == (b)))
+#define WIDEN_HALF(a, half) \
+    ((coordinates)_mm256_cvtepu32_epi64(_mm256_extracti128_si256((__m256i)(a), half)))
+#define LAST_OF(a) ((vector)_mm256_permutevar8x32_epi32((__m256i)(a), _mm256_set1_epi32(7)))
+#define SHIFTED(a, lanes) ((vector)_mm256_slli_si256((__m256i)(a), 4 * (lanes))) /* in halves */
+#endif
 
 /* Both terms are below `length`, so of the sum and the sum less that, the smaller is right. */
-TDB_INLINE __m256i add(bool wraps, __m256i a, __m256i b, __m256i length)
+TDB_INLINE vector add(bool wraps, vector a, vector b, vector length)
 {
-    const __m256i sum = _mm256_add_epi32(a, b);
-    return wraps ? _mm256_min_epu32(sum, _mm256_sub_epi32(sum, length)) : sum;
+    return wraps ? LESSER(a + b, a + b - length) : a + b;
 }
 
-/* Running sums of eight gaps from `carry` on, by doubling shifts. *next is the last in each lane.
- */
-TDB_INLINE __m256i add_up(bool wraps, __m256i sum, __m256i carry, __m256i length, __m256i *next)
+/* Running sums of a vector of gaps, by doubling shifts. */
+TDB_INLINE vector add_up(bool wraps, vector sum, vector length)
 {
-    const __m256i zero = {0};
     if (wraps)
-        sum = _mm256_min_epu32(sum, _mm256_add_epi32(sum, length));
-    sum = add(wraps, sum, _mm256_slli_si256(sum, 4), length);
-    sum = add(wraps, sum, _mm256_slli_si256(sum, 8), length);
-    const __m256i ends = _mm256_shuffle_epi32(sum, 0xff),
-                  swapped = _mm256_permute2x128_si256(ends, ends, 0x01);
-    *next = add(wraps, carry, add(wraps, ends, swapped, length), length);
-    return add(wraps, sum, add(wraps, carry, _mm256_blend_epi32(zero, swapped, 0xf0), length),
-               length);
+        sum = LESSER(sum, sum + length);
+    sum = add(wraps, sum, SHIFTED(sum, 1), length);
+    sum = add(wraps, sum, SHIFTED(sum, 2), length);
+#ifdef __AVX512F__
+    sum = add(wraps, sum, SHIFTED(sum, 4), length);
+    return add(wraps, sum, SHIFTED(sum, 8), length);
+#else
+    const __m256i ends = _mm256_shuffle_epi32((__m256i)sum, 0xff);
+    return add(wraps, sum, (vector)_mm256_permute2x128_si256(ends, ends, 0x08), length);
+#endif
 }
 
-TDB_INLINE bool leaves_ring(__m256i places, __m256i length)
+/* The places that some gaps lead to from *carry, which goes on to the last. */
+TDB_INLINE vector walk(bool wraps, vector gaps, vector length, vector *carry)
 {
-    return _mm256_movemask_epi8(_mm256_cmpeq_epi32(_mm256_max_epu32(places, length), places));
+    const vector sums = add_up(wraps, gaps, length), places = add(wraps, sums, *carry, length);
+    *carry = add(wraps, *carry, LAST_OF(sums), length);
+    return places;
 }
 
 /* Where wraps are seldom, a branch is cheaper than the arithmetic of the ring. */
 TDB_INLINE size_t join_vectors(bool often, size_t count, const uint32_t *gaps, tdb_ring ring,
                                int64_t *at)
 {
-    const __m256i low = _mm256_set1_epi64x(ring.low), length = _mm256_set1_epi32((int)ring.length),
-                  zero = {0};
-    __m256i carry = _mm256_set1_epi32((int)ring.from), next;
+    const vector length = (vector){0} + (uint32_t)ring.length;
+    vector carry = (vector){0} + (uint32_t)ring.from;
     size_t i = 0;
-    for (; i + 8 <= count; i += 8, carry = next) {
-        const __m256i own = _mm256_loadu_si256((const void *)(gaps + i));
-        __m256i sum = add_up(often, own, carry, length, &next);
-        if (__builtin_expect(leaves_ring(sum, length), 0) &&
-            leaves_ring(sum = add_up(true, own, carry, length, &next), length))
-            break;
-        sum = _mm256_permute4x64_epi64(sum, 0xd8);
-        _mm256_storeu_si256((void *)(at + i), low + _mm256_unpacklo_epi32(sum, zero));
-        _mm256_storeu_si256((void *)(at + i + 4), low + _mm256_unpackhi_epi32(sum, zero));
+    for (; i + WIDTH <= count; i += WIDTH) {
+        const vector from = carry;
+        vector own;
+        memcpy(&own, gaps + i, sizeof own);
+        vector places = walk(often, own, length, &carry);
+        if (__builtin_expect(ANY_REACHES(places, length), 0)) {
+            carry = from;
+            places = walk(true, own, length, &carry);
+            if (ANY_REACHES(places, length))
+                break;
+        }
+        ((coordinates *)(at + i))[0] = ring.low + WIDEN_HALF(places, 0);
+        ((coordinates *)(at + i))[1] = ring.low + WIDEN_HALF(places, 1);
     }
     return i;
 }
@@ -104,6 +134,8 @@ static size_t keep_within(size_t first, size_t count, const int64_t *all, int64_
                           int64_t *restrict at)
 {
     enum { GLANCE = 16 };
+    if (!any_within(count, all, least, most))
+        return found;
     for (size_t i = 0; i < count; i += GLANCE) {
         const size_t end = i + GLANCE < count ? i + GLANCE : count;
         if (end - i == GLANCE && !any_within(GLANCE, all + i, least, most))
@@ -167,7 +199,7 @@ static size_t keep_within(size_t first, size_t count, const int64_t *all, int64_
                 taken = BLOCK;                                                                 \
                 continue;                                                                      \
             }                                                                                  \
-            int64_t all[STRETCH];                                                              \
+            _Alignas(64) int64_t all[STRETCH];                                                 \
             taken = LEAST(count - i, way < length ? BLOCK : STRETCH);                          \
             if (!join_##bits(taken, gaps + i, ring, all))                                      \
                 return SIZE_MAX;                                                               \
