@@ -148,7 +148,7 @@ static void choose_tile(tdb_rolling_stream *s)
     /* Across the first axis, a halo of any length decodes whole chunks. */
     int64_t wanted = HALOS_IN_TILE * (axis > s->has_planes ? tdb_max(length, unit) : length);
     s->block = length;
-    if (!ranks && length > limit + limit / 2 && rows > 2 * limit) {
+    if (!ranks && length > limit - limit / 4 && rows > 2 * limit) {
         wanted = s->block = choose_block(length, limit, unit);
         s->spanned = (length / s->block - 1) * s->block;
         wanted *= tdb_max(plan->tile_cells / lanes / s->block, 1);

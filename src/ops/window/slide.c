@@ -5,9 +5,10 @@
 #include "ops/window/running.h"
 
 enum {
-    SUFFIX_BYTES = 128 << 10, /* of a strip, unless that would be narrower than the next */
+    SUFFIX_BYTES = 256 << 10, /* of a strip, unless that would be narrower than the next */
     NARROWEST = 64,
     WIDEST = 1024,
+    CELLS_AHEAD = 512,
     PIECE_ROWS = 256,
     LEAST_PIECES = 4
 };
@@ -60,6 +61,7 @@ typedef struct sweep {
     const tdb_step_kernels *kernels;
     tdb_step step;
     int64_t state_row;                 /* doubles in a row of states */
+    int64_t rows_ahead;                /* that are fetched before they are used */
     double *empty, *prefix, *suffixes; /* such rows; of the last, one for each window of a block */
 } sweep;
 
@@ -74,10 +76,12 @@ static tdb_row_form aim(sweep *w, const tdb_rows *rows, tdb_row_form form, int64
 }
 
 /* A strip's rows are too short and too far apart for the processor to see them coming. */
-static void fetch_ahead(const sweep *w, const tdb_rows *rows, tdb_row_form form, int64_t position)
+static void fetch_ahead(const sweep *w, const tdb_rows *rows, tdb_row_form form, int64_t position,
+                        int direction)
 {
-    enum { LINE = 64, ROWS_AHEAD = 2 };
-    const int64_t bytes = w->step.lanes * (int64_t)tdb_row_size(form), row = position + ROWS_AHEAD;
+    enum { LINE = 64 };
+    const int64_t bytes = w->step.lanes * (int64_t)tdb_row_size(form);
+    const int64_t row = position + direction * w->rows_ahead;
     if (bytes == rows->row || row < rows->first || row >= rows->end)
         return;
     for (int64_t at = 0; at < bytes; at += LINE)
@@ -92,6 +96,7 @@ static void sweep_block(sweep *w, const tdb_slide *s, int64_t first, int64_t end
     tdb_step *step = &w->step;
     step->so_far = w->empty;
     for (int64_t row = split; row-- > first; step->so_far = step->joined) {
+        fetch_ahead(w, &s->tail, run->from, row, -1);
         step->joined = w->suffixes + (row - first) * w->state_row;
         w->kernels->prepend[aim(w, &s->tail, run->from, row)](run, step);
     }
@@ -104,11 +109,13 @@ static void sweep_block(sweep *w, const tdb_slide *s, int64_t first, int64_t end
         step->so_far = w->prefix;
     }
     for (int64_t row = tdb_max(split + s->spanned, s->head.first);
-         row < tdb_min(first + reach, s->head.end); row++, step->so_far = w->prefix)
+         row < tdb_min(first + reach, s->head.end); row++, step->so_far = w->prefix) {
+        fetch_ahead(w, &s->head, run->from, row, +1);
         w->kernels->append[aim(w, &s->head, run->from, row)](run, step);
+    }
     for (int64_t window = first; window < end; window++, step->so_far = w->prefix) {
-        fetch_ahead(w, &s->head, run->from, window + reach);
-        fetch_ahead(w, &s->out, run->to, window);
+        fetch_ahead(w, &s->head, run->from, window + reach, +1);
+        fetch_ahead(w, &s->out, run->to, window, +1);
         step->suffix = window < split ? w->suffixes + (window - first) * w->state_row : w->empty;
         step->out = s->out.data + (window - s->out.first) * s->out.row;
         step->window = window;
@@ -123,7 +130,8 @@ static tdb_status sweep_strip(const tdb_running *run, const tdb_slide *s)
         return TDB_ISA_PICK(tdb_running_quantile)(run, s);
     const int64_t plane = s->inner < 8 ? s->inner : tdb_ceil_div(s->inner, 8) * 8;
     sweep w = {run, &(*TDB_ISA_PICK(tdb_steps))[run->fold],
-               .state_row = plane * tdb_running_planes(run->fold)};
+               .state_row = plane * tdb_running_planes(run->fold),
+               .rows_ahead = tdb_ceil_div(CELLS_AHEAD, tdb_max(s->inner, NARROWEST))};
     if (!(w.empty = tdb_scratch((size_t)((s->block + 1) * w.state_row) * sizeof(double))))
         return TDB_ENOMEM;
     w.prefix = w.empty + w.state_row;
