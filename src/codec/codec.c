@@ -50,6 +50,14 @@ static tdb_status try_rice(const tdb_lanes *lanes, uint8_t *packed, size_t *size
     return TDB_OK;
 }
 
+/* Zstandard takes several times as long for each lane. To repay that it must save a share of `size`
+ * and a bit for each lane, or else half. Rice codes are slower than packs, so it needs less. */
+static size_t zstd_must_save(const tdb_lanes *lanes, bool with_rice, size_t size)
+{
+    const size_t of_lanes = tdb_min_size(lanes->count / 8, size / 2);
+    return with_rice ? size / 16 : size / 10 > of_lanes ? size / 10 : of_lanes;
+}
+
 /* Leaves *size alone if no encoding beats it. */
 static tdb_status compress(const tdb_encodable *run, bool with_rice, const void *values,
                            uint8_t *out, size_t *size)
@@ -64,7 +72,7 @@ static tdb_status compress(const tdb_encodable *run, bool with_rice, const void 
         *out = TAG_PACKED;
         *size = packed;
     }
-    const size_t share = *size / (with_rice ? 16 : 10);
+    const size_t share = zstd_must_save(&lanes, with_rice, *size);
     const size_t saving = share > run->least_saving ? share : run->least_saving;
     if (saving < *size)
         TDB_TRY(tdb_zstd_encode(&lanes, *size - saving, out + 1, &squeezed));
@@ -259,7 +267,6 @@ tdb_status tdb_decode(tdb_dtype dtype, size_t count, tdb_bytes in, tdb_span *wan
     wanted = wanted ? wanted : &all;
     tdb_status status = take_tag(&in, TAG_SCALED)
                             ? tdb_scaled_decode(dtype, count, in, wanted, values)
-
                             : tdb_decode_plain(dtype, count, in, wanted, values);
     tdb_scratch_release(mark);
     return status == TDB_ECORRUPT ? TDB_DAMAGED("its values are malformed or fail a checksum")
