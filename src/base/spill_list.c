@@ -10,7 +10,22 @@
 
 void tdb_spill_list_init(tdb_spill_list *list, tdb_job *job)
 {
-    *list = (tdb_spill_list){job, PTHREAD_MUTEX_INITIALIZER, .descriptor = -1};
+    *list = (tdb_spill_list){job, PTHREAD_MUTEX_INITIALIZER};
+}
+
+static tdb_status take_quietest_file(tdb_spill_list *list, tdb_spill_file **taken)
+{
+    tdb_spill_file *quietest = list->files, *const end = list->files + list->file_count;
+    for (tdb_spill_file *file = list->files; file < end; file++)
+        quietest = file->writers < quietest->writers ? file : quietest;
+    if (!list->file_count || (quietest->writers && list->file_count < TDB_MOST_SPILL_FILES)) {
+        quietest = end;
+        TDB_TRY(tdb_temporary_file(list->job->directory, &quietest->descriptor));
+        list->file_count++;
+    }
+    quietest->writers++;
+    *taken = quietest;
+    return TDB_OK;
 }
 
 static tdb_status reserve(tdb_spill_list *list, tdb_spill_item *item, size_t *number)
@@ -23,42 +38,49 @@ static tdb_status reserve(tdb_spill_list *list, tdb_spill_item *item, size_t *nu
             return TDB_ENOMEM;
         tdb_job_charge(job, (int64_t)item->size, TDB_IN_MEMORY);
     } else {
-        if (list->descriptor < 0)
-            TDB_TRY(tdb_temporary_file(job->directory, &list->descriptor));
-        item->offset = list->file_size;
-        list->file_size += (int64_t)(item->size + 63) / 64 * 64;
-        tdb_job_charge(job, list->file_size - item->offset, TDB_ON_DISK);
+        const int64_t padded = (int64_t)(item->size + 63) / 64 * 64;
+        TDB_TRY(take_quietest_file(list, &item->file));
+        item->offset = item->file->size;
+        item->file->size += padded;
+        tdb_job_charge(job, padded, TDB_ON_DISK);
     }
-    list->items.items[ *number = list->items.count++] = *item;
+    *number = list->items.count++;
+    list->items.items[*number] = *item;
     return TDB_OK;
 }
 
 tdb_status tdb_spill_list_put(tdb_spill_list *list, const void *data, size_t size, size_t *number)
 {
-    tdb_spill_item item = {NULL, -1, size};
+    tdb_spill_item item = {.size = size};
     pthread_mutex_lock(&list->mutex);
     tdb_status status = reserve(list, &item, number);
     pthread_mutex_unlock(&list->mutex);
     TDB_TRY(status);
-    if (!item.data)
-        return tdb_write_at(list->descriptor, item.offset, data, size, "a temporary file");
-    memcpy(item.data, data, size);
-    return TDB_OK;
+    if (!item.file) {
+        memcpy(item.data, data, size);
+        return TDB_OK;
+    }
+    status = tdb_write_at(item.file->descriptor, item.offset, data, size, "a temporary file");
+    item.file->writers--;
+    return status;
 }
 
 tdb_status tdb_spill_list_seal(tdb_spill_list *list)
 {
-    if (list->file_size == 0)
-        return TDB_OK;
-    void *map = mmap(NULL, (size_t)list->file_size, PROT_READ, MAP_SHARED, list->descriptor, 0);
-    if (map == MAP_FAILED)
-        return tdb_fail_errno(errno, "cannot read a temporary file");
-    list->map = map;
-    close(list->descriptor);
-    list->descriptor = -1;
-    for (size_t i = 0; i < list->items.count; i++)
-        if (list->items.items[i].offset >= 0)
-            list->items.items[i].data = (char *)map + list->items.items[i].offset;
+    for (tdb_spill_file *file = list->files; file < list->files + list->file_count; file++) {
+        if (!file->size)
+            continue;
+        void *map = mmap(NULL, (size_t)file->size, PROT_READ, MAP_SHARED, file->descriptor, 0);
+        if (map == MAP_FAILED)
+            return tdb_fail_errno(errno, "cannot read a temporary file");
+        file->map = map;
+        close(file->descriptor);
+    }
+    for (size_t i = 0; i < list->items.count; i++) {
+        tdb_spill_item *item = &list->items.items[i];
+        if (item->file && item->size)
+            item->data = item->file->map + item->offset;
+    }
     return TDB_OK;
 }
 
@@ -67,15 +89,17 @@ void tdb_spill_list_free(tdb_spill_list *list)
     if (!list->job)
         return;
     for (size_t i = 0; i < list->items.count; i++)
-        if (list->items.items[i].offset < 0) {
+        if (!list->items.items[i].file) {
             tdb_job_charge(list->job, -(int64_t)list->items.items[i].size, TDB_IN_MEMORY);
             tdb_free(list->items.items[i].data);
         }
-    tdb_job_charge(list->job, -list->file_size, TDB_ON_DISK);
     tdb_free(list->items.items);
-    if (list->map)
-        munmap(list->map, (size_t)list->file_size);
-    if (list->descriptor >= 0)
-        close(list->descriptor);
+    for (tdb_spill_file *file = list->files; file < list->files + list->file_count; file++) {
+        tdb_job_charge(list->job, -file->size, TDB_ON_DISK);
+        if (file->map)
+            munmap(file->map, (size_t)file->size);
+        else
+            close(file->descriptor);
+    }
     *list = (tdb_spill_list){0};
 }
