@@ -54,14 +54,18 @@ static tdb_status repeat_product(const tdb_folding *folding, const tdb_states *s
 
 static tdb_status finish_mean(const tdb_folding *folding, const tdb_states *states, int64_t outputs)
 {
-    double *restrict parts = states->value;
-    const double *restrict count = states->count;
-    if (folding->value_size == sizeof(double)) /* a loop of its own is vectorised */
-        for (int64_t k = 0; k < outputs; k++)
-            parts[k] /= count[k];
-    else
+    double *parts = states->value, means[512]; /* a kernel does not work in place */
+    if (folding->value_size != sizeof(double)) {
         for (int64_t k = 0; k < 2 * outputs; k++)
-            parts[k] /= count[k / 2];
+            parts[k] /= states->count[k / 2];
+        return TDB_OK;
+    }
+    tdb_map_kernel *const divide = tdb_op_kernel(TDB_OP_divide, TDB_FLOAT64);
+    for (size_t first = 0, count; first < (size_t)outputs; first += count) {
+        count = tdb_min_size((size_t)outputs - first, TDB_COUNT_OF(means));
+        divide(count, means, parts + first, states->count + first);
+        memcpy(parts + first, means, count * sizeof *means);
+    }
     return TDB_OK;
 }
 

@@ -61,16 +61,18 @@ static tdb_status read_product(const tdb_stream *stream, const tdb_box *box, con
 {
     const int64_t batches = tdb_cells(box->rank - 2, box->count);
     const size_t matrix = (size_t)tdb_cells(2, box->count + box->rank - 2) * stream->size;
+    const bool in_place = tdb_window_is_packed(out, box->rank, box->count, stream->size);
     tdb_window sums, factor;
     TDB_TRY(find_factor(stream->inputs[1], box, &factor));
-    tdb_window_packed(&sums, tdb_scratch((size_t)batches * matrix), box->rank, box->count,
-                      stream->size);
+    tdb_window_packed(&sums, in_place ? out->data : tdb_scratch((size_t)batches * matrix),
+                      box->rank, box->count, stream->size);
     if (!sums.data)
         return TDB_ENOMEM;
     memset(sums.data, 0, (size_t)batches * matrix);
     for (int64_t batch = 0; tdb_entry_input(stream, 0)->estimate && batch < batches; batch++)
         TDB_TRY(multiply_matrix(stream, box, batch, &factor, sums.data + (size_t)batch * matrix));
-    tdb_copy(box->rank, box->count, stream->size, out, &sums);
+    if (!in_place)
+        tdb_copy(box->rank, box->count, stream->size, out, &sums);
     return TDB_OK;
 }
 
