@@ -12,7 +12,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from xarray.core import indexing
 
 from . import (
     _adapters,
+    _arrays,
     _blockwise,
     _callers,
     _core,
@@ -37,6 +38,7 @@ from ._functions import call
 from ._ours import Ours, Whole
 from ._shaped import Shaped
 from ._tensor import Tensor
+from ._values import PLAIN
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -55,13 +57,14 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, O
 
     def __init__(self, tensor: Tensor, table: Array | None = None) -> None:
         _adapters.install()
-        tensor = tensor.todense() if tensor.sparse else tensor
-        if tensor._name is not None or any(tensor.dims):
-            tensor = _with_dims(tensor, [None] * tensor.ndim)
+        shape, code, sparse = _core.form(node := tensor._node())
+        tensor = tensor.todense() if sparse else tensor
+        if tensor._name is not None or any(_core.dims(node)):
+            tensor = _with_dims(tensor, [None] * len(shape))
         self.tensor = tensor.copy() if tensor._view else tensor
         self.table = table
-        self.shape: Shape = tensor.shape
-        self.dtype: np.dtype[Any] = (tensor if table is None else table).dtype
+        self.shape: Shape = shape
+        self.dtype: np.dtype[Any] = _arrays.dtype_of(code) if table is None else table.dtype
 
     @property
     def chunks(self) -> Whole:
@@ -80,7 +83,10 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, O
         return "tensordb.array"[:width]
 
     def copy(self, order: str = "C") -> Chunked:
-        return Chunked(self.tensor, self.table)
+        twin = object.__new__(Chunked)
+        twin.tensor, twin.table = self.tensor, self.table
+        twin.shape, twin.dtype = self.shape, self.dtype
+        return twin
 
     def __deepcopy__(self, memo: object) -> Chunked:
         return self.copy()
@@ -122,7 +128,11 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, O
 
     def _read(self, how: Callable[[Tensor, Any], Tensor], key: Any) -> Chunked:
         items = key.tuple if isinstance(key, indexing.ExplicitIndexer) else key
-        return Chunked(how(*_tensors_for((self.tensor, items))), self.table)
+        if type(items) is not tuple or _core.plain_key(items) is None:
+            return Chunked(how(*_tensors_for((self, items))), self.table)
+        if len(items) <= self.ndim and all(item == slice(None) for item in items):
+            return self.copy()
+        return Chunked(how(self.tensor, items), self.table)
 
     def _write(self, how: Callable[[Tensor, Any, Tensor], Tensor], key: Any, values: Any) -> None:
         new = of(values if isinstance(values, Chunked) else np.asarray(values, self.dtype))
@@ -245,7 +255,7 @@ class Chunked(np.lib.mixins.NDArrayOperatorsMixin, indexing.ExplicitlyIndexed, O
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         outs = kwargs.pop("out", ())
-        if not all(_is_known(type(x)) for x in inputs):
+        if not all(map(_is_known, map(type, inputs))):
             return NotImplemented
         if method == "__call__" and ufunc.nout == 1 and self._is_only_array(inputs):
             table = ufunc(*[self.table if x is self else x for x in inputs], **kwargs)
@@ -283,27 +293,33 @@ def of(data: Any) -> Chunked:
     return Chunked(positions.reshape(array.shape), array.flatten())
 
 
+@functools.lru_cache
 def _is_known(kind: type) -> bool:
     """Any other array, such as one with units, has to wrap ours."""
     is_array = hasattr(kind, "__array_ufunc__") and not kind.__module__.startswith("dask.")
     return not is_array or issubclass(kind, Chunked | Tensor | np.ndarray | np.generic)
 
 
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    elif hasattr(value, "shape") and not isinstance(value, type | np.dtype):
-        yield value
+def _leaves(values: Iterable[Any]) -> list[Any]:
+    found = []
+    for item in values.values() if isinstance(values, dict) else values:
+        if type(item) in PLAIN:
+            continue
+        if isinstance(item, (list, tuple, dict)):
+            found += _leaves(item)
+        elif hasattr(item, "shape") and not isinstance(item, (type, np.dtype)):
+            found.append(item)
+    return found
 
 
 def _replaced(value: Any, replace: Callable[[Any], Any]) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)([_replaced(item, replace) for item in value])
+    if (kind := type(value)) is Chunked or isinstance(value, Tensor):
+        return replace(value)
+    if kind is tuple or kind is list:
+        return kind([x if type(x) in PLAIN else _replaced(x, replace) for x in value])
     if isinstance(value, dict):
-        return {key: _replaced(item, replace) for key, item in value.items()}
-    is_lazy = isinstance(value, Chunked | Tensor) or _sources.is_dask(value)
-    return replace(value) if is_lazy else value
+        return {k: x if type(x) in PLAIN else _replaced(x, replace) for k, x in value.items()}
+    return replace(value) if _sources.is_dask(value) else value
 
 
 def _has_others(value: Any) -> bool:
@@ -311,7 +327,7 @@ def _has_others(value: Any) -> bool:
 
 
 def _loaded(value: Any) -> Any:
-    tensors = [x.tensor for x in _leaves(value) if isinstance(x, Chunked)]
+    tensors = [x.tensor for x in _leaves([value]) if isinstance(x, Chunked)]
     _loading.check_fit("an operation with text, dates or objects", tensors)
     return _replaced(value, np.asarray)
 
@@ -326,7 +342,7 @@ def _tensors_for(value: Any) -> Any:
         return tensors[-1]
 
     value = _replaced(value, unwrap)
-    if all(tensor._owner is tensors[0]._owner for tensor in tensors):
+    if len({tensor._owner for tensor in tensors}) < 2:
         return value
     home = _foreign.home_of(tensors)
     return _replaced(value, lambda tensor: _foreign.moved(tensor, home))

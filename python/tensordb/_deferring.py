@@ -96,7 +96,7 @@ def translated(kinds: Iterable[type], value: Any) -> Any:
 
 def by_position(operands: tuple[Any, ...]) -> Any:
     """For xarray, which has lined them up by its own names. A tensor's may be out of date."""
-    if len(list(tensors_in(operands))) < 2:
+    if len(tensors_in(operands)) < 2:
         return operands
     return _loading.replace_tensors(operands, lambda tensor: tensor.drop_labels())
 

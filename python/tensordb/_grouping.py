@@ -64,7 +64,7 @@ class _Reduction:
 
     def _suits_keys(self) -> bool:
         data, keys = self.groups._original_obj, _keys.Keys(self.groups)
-        arrays = data.values() if isinstance(data, xr.Dataset) else [data]
+        arrays = [data.variables[x] for x in data] if isinstance(data, xr.Dataset) else [data]
         return (
             self.op not in ("first", "last")
             and all(is_number(x.dtype) for x in arrays if keys.sizes.keys() & set(x.dims))
@@ -117,14 +117,15 @@ class _Reduction:
     def _variable(self, name: Hashable | None, example: xr.Variable) -> Any:
         groups, size = self.groups, self.groups.encoded.unique_coord.size
         stacked, original = (
-            data if name is None else data[name] for data in (groups._obj, groups._original_obj)
+            data.variable if name is None else data.variables[name]
+            for data in (groups._obj, groups._original_obj)
         )
         if groups._group_dim not in stacked.dims:
             return example.set_dims({self.dim: size, **example.sizes})
-        is_ours = isinstance(data := original.variable._data, Ours) and data.table is None
+        is_ours = isinstance(data := original._data, Ours) and data.table is None
         if is_ours and set(groups.encoded.codes.dims) <= set(original.dims):
-            return self._in_engine(original.variable, example)
-        stacked = xr.Dataset({"part": stacked.variable})
+            return self._in_engine(original, example)
+        stacked = xr.Dataset({"part": stacked})
         picks = [{groups._group_dim: each} for each in groups.encoded.group_indices if each]
         parts = [self.of_part(stacked.isel(each)).variables["part"] for each in picks]
         return xr.Variable.concat(parts, self.dim)
@@ -136,7 +137,7 @@ class _Reduction:
             variable = self._variable(None, example.variable)
             whole = xr.DataArray(variable, example.coords, name=example.name)
         else:
-            variables = {name: self._variable(name, x.variable) for name, x in example.items()}
+            variables = {name: self._variable(name, example.variables[name]) for name in example}
             whole = xr.Dataset(variables, example.coords, example.attrs)
         one = copy.copy(self.groups)
         one.__class__ = _with_one_part(one.__class__)
@@ -160,7 +161,8 @@ class _Reduction:
             variable = self._keyed(keys, data.variable, example.variable)
             return keys.labelled(xr.DataArray(variable, example.coords, name=example.name))
         variables = {
-            name: self._keyed(keys, data.variables[name], x.variable) for name, x in example.items()
+            name: self._keyed(keys, data.variables[name], example.variables[name])
+            for name in example
         }
         return keys.labelled(xr.Dataset(variables, example.coords, example.attrs))
 

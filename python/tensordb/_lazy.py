@@ -13,14 +13,14 @@ from __future__ import annotations
 import contextlib
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
-from . import _arrays, _core, _values
+from . import _arrays, _core
 from ._arrays import Cell, Shape
 from ._errors import StaleError
-from ._values import Builder, Value
+from ._values import PLAIN, SEQUENCES, Builder, Value
 
 
 class Owner(ABC):
@@ -160,16 +160,18 @@ class Lazy:
         return stored if isinstance(stored, Value) else Value(_core.fix(stored))
 
 
-def tensors_in(values: Iterable[Any]) -> Iterator[Lazy]:
+def tensors_in(values: Iterable[Any]) -> list[Lazy]:
+    found = []
     for value in values:
-        if isinstance(value, Lazy):
-            yield value
-        elif type(value) in _values.PLAIN:
+        if type(value) in PLAIN:
             continue
-        elif isinstance(value, tuple | list):
-            yield from tensors_in(value)
+        if isinstance(value, Lazy):
+            found.append(value)
+        elif isinstance(value, SEQUENCES):
+            found += tensors_in(value)
         elif _arrays.is_dict(value):
-            yield from tensors_in(value.values())
+            found += tensors_in(value.values())
+    return found
 
 
 def lead_of(values: Iterable[Any]) -> Lazy | None:

@@ -65,7 +65,7 @@ def _deliver_where(mask: Any, result: Any, out: Any) -> Any:
 
 
 def _defer(kinds: list[type], run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    if list(tensors_in([kwargs.get("out")])):
+    if tensors_in([kwargs.get("out")]):
         return NotImplemented  # a write to its stand-in would be lost
     known = _deferring.translated(kinds, (args, kwargs))
     return NotImplemented if known is None else run(*known[0], **known[1])
@@ -75,7 +75,7 @@ def ufunc(which: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[st
     outs = kwargs.get("out", ())
     kinds: list[type] = [type(x) for x in (*inputs, *outs, kwargs.get("where"))]
     others = [kind for kind in kinds if _deferring.overrides(kind)]
-    writes = bool(others) and bool(list(tensors_in(inputs[:1] if method == "at" else outs)))
+    writes = others and tensors_in(inputs[:1] if method == "at" else outs)
     if others and not (writes and all(map(_deferring.can_be_written, others))):
         return _defer(others, getattr(which, method), inputs, kwargs)
     return _own_ufunc(which, method, inputs, kwargs)
@@ -96,7 +96,7 @@ def _own_ufunc(
         mask = given.pop("where")
         with np.errstate(all="ignore"):  # the cells that would warn are often those left out
             return _deliver_where(mask, which(*inputs, **given), out)
-    if not more_outs and list(tensors_in(inputs)):
+    if not more_outs and tensors_in(inputs):
         try:
             if method == "__call__" and not given:
                 return _deliver(call(name, *inputs), out, is_cellwise)
@@ -112,33 +112,44 @@ def _own_ufunc(
     return in_numpy(name, getattr(which, method), inputs, kwargs)
 
 
-@functools.cache
-def _parameters(func: Callable[..., Any]) -> inspect.Signature | None:
+@functools.lru_cache(1024)
+def _parameters(
+    func: Callable[..., Any], count: int, keywords: tuple[str, ...]
+) -> list[tuple[int, str | None, Any]] | None:
+    """For a call of this form, in the signature's order: the place of each argument among those
+    given, its keyword here or None if it is required, and its default."""
     try:
-        return inspect.signature(func)
+        signature = inspect.signature(func)
     except ValueError:
         return None
+    bound = signature.bind(*range(count), **{key: at for at, key in enumerate(keywords, count)})
+    found: list[tuple[int, str | None, Any]] = []
+    for key, given in bound.arguments.items():
+        parameter = signature.parameters[key]
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            found += [(place, None, parameter.empty) for place in given]
+        elif parameter.kind is parameter.VAR_KEYWORD:
+            found += [(place, name, parameter.empty) for name, place in given.items()]
+        else:
+            is_required = parameter.default is parameter.empty
+            found.append(
+                (given, None if is_required else _KEYWORDS.get(key, key), parameter.default)
+            )
+    return found
 
 
 def _by_keyword(func: Callable[..., Any], args: Any, kwargs: Any) -> tuple[Any, dict[str, Any]]:
     """Name the optional arguments, whose order differs here, and drop those left at a default."""
-    signature = _parameters(func)
-    if signature is None:
+    parameters = _parameters(func, len(args), tuple(kwargs))
+    if parameters is None:
         return args, dict(kwargs)
-    required: list[Any] = []
-    optional = {}
-    for key, value in signature.bind(*args, **kwargs).arguments.items():
-        parameter = signature.parameters[key]
-        if parameter.kind is parameter.VAR_POSITIONAL:
-            required += value
-        elif parameter.kind is parameter.VAR_KEYWORD:
-            optional.update(value)
-        elif parameter.default is parameter.empty:
+    given, required, optional = (*args, *kwargs.values()), [], {}
+    for place, key, default in parameters:
+        value = given[place]
+        if key is None:
             required.append(value)
-        elif not (
-            value is parameter.default or (isinstance(value, str) and value == parameter.default)
-        ):
-            optional[_KEYWORDS.get(key, key)] = value
+        elif not (value is default or (isinstance(value, str) and value == default)):
+            optional[key] = value
     return required, optional
 
 

@@ -10,20 +10,24 @@ import numpy as np
 from . import _arrays, _copies, _core, _masked, _sources, _sparse, _text, _values
 from ._errors import BoundsError, NotFoundError, StaleError
 from ._lazy import Lazy, Owner, tensors_in
-from ._values import PLAIN, Builder, Value
+from ._values import PLAIN, SEQUENCES, Builder, Value
 
 Key: TypeAlias = tuple[Any, ...]
 
 # Building a value again costs its whole chain, which the node that it has may have remembered.
 LONGEST_REBUILT = 4
 
+_SCALARS = np.generic, int, float, complex, str
+
 
 def is_buildable(owner: Owner, value: object) -> bool:
     """Whether `value` is a tensor that can be built in a transaction of `owner`, and not copied."""
     if not isinstance(value, Lazy):
         return False
+    if value._owner is owner or value._owner is owner._store:
+        return True
     has_recipe = not isinstance(value._content, Value) or value._content.builder is not None
-    return value._owner in (owner, owner._store) or (value._owner._is_scratch and has_recipe)
+    return value._owner._is_scratch and has_recipe
 
 
 def build(owner: Owner, builder: Builder, *args: Any) -> Value:
@@ -52,9 +56,7 @@ def _txn_for(owner: Owner, args: tuple[Any, ...]) -> _core.Txn:
 
 def capture(owner: Owner, txn: _core.Txn, value: Any, copy: bool) -> Any:
     """A form that `_values.lower` takes. With `copy`, later changes to an array do not show."""
-    if type(value) in PLAIN or isinstance(value, np.generic):
-        return value
-    if isinstance(value, tuple | list):
+    if isinstance(value, SEQUENCES):
         items = [x if type(x) in PLAIN else capture(owner, txn, x, copy) for x in value]
         return items if isinstance(value, list) else tuple(items)
     if is_buildable(owner, value):
@@ -62,7 +64,7 @@ def capture(owner: Owner, txn: _core.Txn, value: Any, copy: bool) -> Any:
             return owner._stored(txn, value._name)
         fixed = value._fixed()
         return _arrays.of_cell(fixed) if isinstance(fixed, tuple) else fixed
-    if isinstance(value, int | float | complex | str):
+    if type(value) in PLAIN or isinstance(value, _SCALARS):
         return value
     if _arrays.is_dict(value):
         return {key: capture(owner, txn, x, copy) for key, x in value.items()}

@@ -22,6 +22,11 @@ Recipe: TypeAlias = tuple["Value", Builder, tuple[Any, ...]]
 PLAIN = frozenset([int, float, bool, complex, str, slice, type(None), type(...)])
 _NESTED = frozenset([tuple, list, dict])
 
+# A union in a call of isinstance() is made anew each time, which is felt in building graphs.
+SEQUENCES = tuple, list
+_LOADABLE = Entries, _text.Categorical
+_NUMPY = np.ndarray, np.generic
+
 # A value keeps its operands, their versions and their arrays. So in a long chain of small values,
 # one now and then keeps its result instead.
 SMALL_BYTES = 4 << 20
@@ -117,16 +122,20 @@ def _result_of(txn: _core.Txn, place: int, *call: Any) -> _core.Node:
 
 
 def _steps(node: _core.Node, args: tuple[Any, ...]) -> int:
-    steps = max([operand.steps for operand in _values_in(args)], default=0)
+    steps = 0
+    for operand in _values_in(args):
+        steps = max(steps, operand.steps)
     return steps + 1 if not steps or _is_small(node) else steps
 
 
-def _values_in(args: Iterable[Any]) -> Iterator[Value]:
+def _values_in(args: Iterable[Any]) -> list[Value]:
+    found = []
     for arg in args:
-        if type(arg) is Value:
-            yield arg
-        elif type(arg) in _NESTED:
-            yield from _values_in(arg.values() if type(arg) is dict else arg)
+        if (kind := type(arg)) is Value:
+            found.append(arg)
+        elif kind in _NESTED and arg:
+            found += _values_in(arg.values() if kind is dict else arg)
+    return found
 
 
 def _recipes(root: Value, is_known: Callable[[Value], bool]) -> Iterator[Recipe]:
@@ -184,12 +193,12 @@ def lower(
 def _lower(txn: _core.Txn, arg: Any, built: dict[Value, _core.Node] | None) -> Any:
     if type(arg) is Value:
         return (built and built.get(arg)) or arg.node_in(txn)
-    if isinstance(arg, Entries | _text.Categorical):
+    if isinstance(arg, _LOADABLE):
         return arg.load(txn)
     if isinstance(arg, tuple):
-        return lower(txn, arg, built)
+        return arg and lower(txn, arg, built)
     if type(arg) in _NESTED:
         return _mapped(arg, lambda item: _lower(txn, item, built))
-    if isinstance(arg, np.ndarray | np.generic):
+    if isinstance(arg, _NUMPY):
         return _arrays.wrap(txn, np.asanyarray(arg))
     return arg
