@@ -1,6 +1,7 @@
 """Random reductions in one pass: NumPy's answers, with the same bits on any threads."""
 
 import random
+import re
 import warnings
 
 import numpy as np
@@ -70,3 +71,22 @@ def test_many_threads_share_the_few_sums_of_a_wide_sparse_tensor(tmp_path, shape
     for alone, together, right in zip(*results, expected, strict=True):
         assert alone.tobytes() == together.tobytes()
         np.testing.assert_allclose(together, right, rtol=1e-6, atol=2e-6)
+
+
+def planned_bytes(value):
+    number, unit = re.search(r"memory: about ([\d.]+) ([kM])B", value.explain()).groups()
+    return float(number) * {"k": 1e3, "M": 1e6}[unit]
+
+
+def test_a_small_cube_is_not_outweighed_by_what_its_passes_hold(tmp_path):
+    cube = np.random.default_rng(0).random((3650, 12, 24), "f4")
+    day = np.arange(len(cube)) % 365
+    normals = cube.reshape(10, 365, 12, 24).mean(0, "f8")
+    with tensordb.open(tmp_path / "x.tdb", threads=1) as db:
+        db["x"] = cube
+        means = db["x"].groupby(day, axis=0).mean()
+        assert planned_bytes(means) < 2 * cube.nbytes
+        np.testing.assert_allclose(means.compute(), normals, rtol=1e-6)
+        spread = (db["x"] - db.call("array", normals).take(day, axis=0)).std(axis=0)
+        assert planned_bytes(spread) < cube.nbytes
+        np.testing.assert_allclose(spread.compute(), (cube - normals[day]).std(0), rtol=1e-6)

@@ -65,6 +65,14 @@ int64_t tdb_pass_reach(const tdb_pass *pass, tdb_axes reduced, tdb_axes ordered,
 
 /* ---- Cutting: into as many tasks as the sinks' partial results leave room for ---- */
 
+static int64_t work_of(const tdb_pass *pass)
+{
+    const tdb_stream *input = input_of(pass);
+    return entries_of(pass) ? tdb_times(((const tdb_entry_stream *)input)->estimate,
+                                        (int64_t)(8 * (size_t)input->rank + input->size))
+                            : tdb_stream_work(input, tdb_cells(input->rank, input->shape));
+}
+
 static tdb_footprint footprint_of(const tdb_pass *pass)
 {
     tdb_footprint sum = {0};
@@ -99,10 +107,10 @@ static int64_t least_tiles(const tdb_stream *input, int axis)
 }
 
 /* An axis that no sink reduces is cut at every tile, for nothing. Then tasks are halved along
- * whichever other axis costs least. */
+ * whichever other axis costs least, while clearing and merging stay cheap beside the work. */
 static void cut_boxes(tdb_pass *pass)
 {
-    enum { SINKS_WITH_OWN_ROOM = 4 };
+    enum { SINKS_WITH_OWN_ROOM = 4, WORK_PER_BYTE = 4 };
     const tdb_stream *input = input_of(pass);
     const tdb_sink *sink = pass->sinks[0]->sink;
     tdb_axes reduced = 0;
@@ -114,9 +122,10 @@ static void cut_boxes(tdb_pass *pass)
             tdb_has_axis(reduced, axis)
                 ? tdb_max(tdb_ceil_div(input->shape[axis] + sink->phase[axis], sink->tile[axis]), 1)
                 : least_tiles(input, axis);
+    const int64_t each = tdb_min(tdb_job_share(input->plan->job, TDB_SHARE_BLOCK) / 4,
+                                 work_of(pass) / WORK_PER_BYTE);
     const int64_t room =
-        tdb_plus(try_boxes(pass, tiles), tdb_job_share(input->plan->job, TDB_SHARE_BLOCK) / 4 *
-                                             tdb_min(pass->count, SINKS_WITH_OWN_ROOM));
+        tdb_plus(try_boxes(pass, tiles), each * tdb_min(pass->count, SINKS_WITH_OWN_ROOM));
     for (int best = 0; best >= 0 && pass->tasks <= ENOUGH_TASKS / 2; try_boxes(pass, tiles)) {
         /* The first few tasks are worth whatever memory there is. */
         const int64_t spare =
@@ -264,14 +273,6 @@ static tdb_status foresee_task(void *context, int64_t index, tdb_foresight sight
         return TDB_OK;
     tdb_pass_box(pass, index, &box);
     return tdb_sink_foresee(pass->count, pass->sinks, &box, sight);
-}
-
-static int64_t work_of(const tdb_pass *pass)
-{
-    const tdb_stream *input = input_of(pass);
-    return entries_of(pass) ? tdb_times(((const tdb_entry_stream *)input)->estimate,
-                                        (int64_t)(8 * (size_t)input->rank + input->size))
-                            : tdb_stream_work(input, tdb_cells(input->rank, input->shape));
 }
 
 static bool suits_bands(const tdb_pass *pass)

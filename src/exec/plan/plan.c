@@ -134,6 +134,13 @@ static bool shrinks(const tdb_expr *node)
            tdb_expr_cells(node) <= tdb_expr_cells(node->operands[0]) / 2;
 }
 
+/* Whether it only repeats cells of a far smaller operand, which is the better one to keep. */
+static bool repeats(const tdb_stream *stream)
+{
+    return stream->class->gathers && stream->inputs[0]->memory &&
+           tdb_stream_bytes(stream->inputs[0]) <= tdb_stream_bytes(stream) / 2;
+}
+
 /* Views that overlap, as in a stencil, have their operand computed several times over, and steps
  * of that multiply. So at some point it is computed once, unless only a little of it is needed. */
 static bool is_reread(const tdb_plan *plan, tdb_copy_node *copy, const tdb_region *region)
@@ -163,14 +170,15 @@ static tdb_status plan_dense(tdb_plan *plan, tdb_copy_node *copy, const tdb_regi
         TDB_TRY(tdb_plan_stream(plan, node, NULL, stream));
         return tdb_materialize_part(region, stream);
     }
-    const bool kept = reread || (whole && (copy->checkpoint || (copy->costly && consumed)));
+    const bool needed = reread || (whole && copy->checkpoint);
+    const bool kept = needed || (whole && copy->costly && consumed);
     if (kept)
         plan->above.rereads = 1;
     plan->above.consumed |= node->kind == TDB_NODE_REDUCE || node->kind == TDB_NODE_OPERATOR;
     TDB_TRY(plan_dense_anew(plan, node, region, stream));
     if (whole)
         copy->whole = *stream;
-    return kept ? tdb_materialize(stream) : TDB_OK;
+    return needed || (kept && !repeats(*stream)) ? tdb_materialize(stream) : TDB_OK;
 }
 
 static tdb_status plan_anew(tdb_plan *plan, planned *entry)
