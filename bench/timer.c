@@ -1,6 +1,10 @@
 /* The C column of wide.py and rings.py: times one piece of work through the library, and prints
- * milliseconds. usage: timer STORE read EXPR | set NAME COUNT | append NAME COUNT | store NAME
- * COUNT | frames NAME */
+ * milliseconds.
+ *
+ *     timer STORE read EXPR
+ *     timer STORE set|append|store NAME COUNT
+ *     timer STORE frames NAME
+ *     timer STORE append-file|update-file FILE PREFIX */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -82,6 +86,16 @@ static tdb_txn *commit_frames(tdb_db *db, tdb_txn *txn, const tdb_array *values)
     return txn;
 }
 
+static void import_file(tdb_txn *txn, const char *path, const char *prefix, bool appends)
+{
+    const tdb_import_options options = {
+        .prefix = prefix,
+        .if_exists = appends ? TDB_IF_EXISTS_APPEND : TDB_IF_EXISTS_UPDATE,
+        .append_dim = appends ? "time" : NULL,
+    };
+    must(tdb_import(txn, path, &options));
+}
+
 int main(int argc, char **argv)
 {
     must(argc < 4 ? tdb_fail(TDB_EINVAL, "name a store, some work and its subject") : TDB_OK);
@@ -96,6 +110,8 @@ int main(int argc, char **argv)
         evaluate(tdb_query(txn, subject));
     } else if (!strcmp(work, "set")) {
         set_cells(txn, subject, count);
+    } else if (strstr(work, "-file")) {
+        import_file(txn, subject, argv[4], !strcmp(work, "append-file"));
     } else {
         const tdb_array values = evaluate(tdb_ref(txn, subject));
         start = now();

@@ -6,74 +6,31 @@ result out as .npy. Expressions are shown beside NumPy on the same array in RAM.
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
 import threading
-import timeit
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import scipy.sparse
-
-ROOT = Path(__file__).resolve().parents[1]
-BUILD = Path(os.environ.get("TENSORDB_BUILD", ROOT / "build"))
-sys.path.insert(0, str(BUILD / "python"))
-
-import tensordb  # noqa: E402
+from wide_analyses import algebra, analyses, cold_analyses, labels, packed, real_field, variables
+from wide_datasets import datasets
+from wide_timing import (
+    ROOT,
+    in_c,
+    in_script,
+    in_tool,
+    rng,
+    show,
+    show_cold,
+    show_query,
+    tensordb,
+    timed,
+    walk,
+)
 
 CELLS = 1 << 25
-rng = np.random.default_rng(7)
-
-
-def timed(work: Callable[[], Any], repeats: int = 1) -> float:
-    return 1e3 * min(timeit.repeat(work, number=1, repeat=repeats))
-
-
-def in_c(db: Any, *words: Any) -> float:
-    return float(subprocess.check_output([BUILD / "bench/timer", db.path, *map(str, words)]))
-
-
-def in_tool(db: Any, command: str, *words: Any, script: str = "") -> float:
-    line = [BUILD / "tensordb", command, db.path, *words]
-    options: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    return timed(lambda: subprocess.run(line, input=script.encode(), check=True, **options))
-
-
-def in_script(db: Any, statements: Iterator[str]) -> float:
-    return in_tool(db, "exec", "-f", "-", script="\n".join(statements))
-
-
-def show(label: str, *times: float, note: str = "") -> None:
-    print(f"{label:58}{''.join(f'{time:9.1f}' for time in times):27}  {note}", flush=True)
-
-
-def show_query(
-    db: Any, label: str, text: str, note: str = "", before: Callable[[], None] = lambda: None
-) -> None:
-    ways = [
-        lambda: timed(lambda: db.query(text).compute()),
-        lambda: in_c(db, "read", text),
-        lambda: in_tool(db, "query", text, "-o", "-", "--format", "npy"),
-    ]
-
-    def once(way: Callable[[], float]) -> float:
-        before()
-        return way()
-
-    show(f"{label}: {text}", *(min(once(way), once(way)) for way in ways), note=note)
-
-
-def walk(shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
-    steps = rng.standard_normal(int(np.prod(shape)), np.float32)
-    return (
-        (1000 + 0.1 * steps + 50 * np.sin(np.arange(steps.size) / 5000))
-        .astype(dtype)
-        .reshape(shape)
-    )
 
 
 def expressions(db: Any, label: str, a: np.ndarray, texts: list[str], chunks: Any = None) -> None:
@@ -245,90 +202,10 @@ def sparse(db: Any) -> None:
         show_query(db, "sparse", f"todense({text})")
 
 
-ANALYSES = [
-    "a.nanmax('time')",
-    "a.groupby('time.month').nanmean()",
-    "a.groupby('time.dayofyear').nanstd()",
-    "a.groupby('time.month').nanmedian()",
-    "a.groupby(zone=zone).nanmean()",
-    "a.resample(time='W').nanmax()",
-    "(a.groupby('time.month') - a.groupby('time.month').nanmean()).nanstd('time')",
-    "a.coarsen(y=3, x=3).nanmean().nanmax('time')",
-    "a.rolling(time=3).mean().nanmax('time')",
-    "a.rolling(time=1000, min_periods=1).nanmean().nanmax('time')",
-    "a.rolling(time=31, min_periods=1).nanmedian().nanmax('time')",
-    "nanpercentile(a, 90, axis='time')",
-    "nanmax(a.ffill('time') - a.shift(time=1), axis='time')",
-    "nanmax(nancumsum(a, axis='time'), axis='time')",
-    "histogram(a, 100, (900, 1100))[0]",
-    "a.sel(time=slice('1991-02', '1991-03')).nanmean('time')",
-    "a.sel(y=17.2, x=30.7, method='nearest').copy()",
-]
-
-
-def analyses(db: Any) -> None:
-    """On 35 million cells but for the first; `zone` has up to 10,000 groups."""
-    cubes = [
-        ("small", np.float32, "days", {"time": 1100, "y": 9, "x": 12}),
-        ("daily", np.float32, "days", {"time": 2200, "y": 105, "x": 150}),
-        ("float64", np.float64, "days", {"time": 2200, "y": 105, "x": 150}),
-        ("int16", np.int16, "days", {"time": 2200, "y": 105, "x": 150}),
-        ("time last", np.float32, "days", {"y": 105, "x": 150, "time": 2200}),
-        ("levels", np.float32, "days", {"time": 1100, "z": 7, "y": 60, "x": 75}),
-        ("hourly", np.float32, "hours", {"time": 35000, "y": 30, "x": 33}),
-    ]
-    for label, dtype, unit, sizes in cubes:
-        with db.write() as tx:
-            for name in list(tx):
-                del tx[name]
-            for dim, length in sizes.items():
-                tx.store(dim, np.arange(length, dtype=float), dims=[dim])
-            tx["time"].attrs["units"] = f"{unit} since 1991-01-01"
-            tx.store("a", walk(tuple(sizes.values()), dtype), dims=list(sizes))
-            zones = np.add.outer(np.arange(sizes["y"]) * 100, np.arange(sizes["x"]) * 2 // 3)
-            tx.store("zone", zones % 10_000, dims=["y", "x"])
-        for text in ANALYSES:
-            show_query(db, label, text)
-
-
-def labels(db: Any) -> None:
-    count = 10**6
-    order = rng.permutation(count)
-    show(
-        "a million texts: store",
-        timed(lambda: db.store("id", [f"cell-{i}" for i in order], dims=["id"])),
-    )
-    db.store("number", order, dims=["number"])
-    db.store("kind", [f"kind-{i % 10_000}" for i in order], dims=["id"])
-    db.store("v", walk((count,)), dims=["id"])
-    db.store("w", walk((count,)), dims=["number"])
-    for text in [
-        "v.sel(id='cell-777')",
-        "w.sel(number=777)",
-        "v.sel(id=id[:100000:10]).copy()",
-        "w.sel(number=arange(10000)).copy()",
-        "v.groupby(kind=kind).mean()",
-        "v.groupby(kind=kind).median()",
-        "unique(kind, return_counts=True)[1]",
-        "isin(id, kind).sum()",
-        "argsort(id)",
-    ]:
-        show_query(db, "a million labels", text)
-
-
 def cold_cache(db: Any) -> None:
-    path = Path(db.path)
     db["a"] = walk((512, 512, 512))
     db.close()
-
-    def evict() -> None:
-        with path.open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-    # A mapped page stays in the cache, so the store is open only for each query.
-    closed = SimpleNamespace(path=path, query=lambda text: tensordb.open(path).query(text))
-    for text in ("(+a).sum()", "a.mean(axis=0)", "a[:, 9, 9].copy()"):
-        show_query(closed, "cold", text, f"{path.stat().st_size >> 20} MiB", before=evict)
+    show_cold(db.path, "cold", ["(+a).sum()", "a.mean(axis=0)", "a[:, 9, 9].copy()"])
 
 
 def threads(db: Any) -> None:
@@ -354,7 +231,13 @@ PARTS = [
     sparse,
     analyses,
     labels,
+    algebra,
+    datasets,
+    packed,
+    variables,
+    real_field,
     cold_cache,
+    cold_analyses,
     threads,
 ]
 
