@@ -3,8 +3,9 @@
 #include "base/memory.h"
 #include "codec/codec.h"
 #include "dense/dense.h"
+#include "store/read_ahead.h"
 
-enum { LARGEST_KEPT = 256 << 10, FEW_CHUNKS = 4096 };
+enum { LARGEST_KEPT = 256 << 10, FEW_CHUNKS = 4096, SMALL_PART = 16 };
 
 /* The last chunk that a thread read part of, since the next read is often its neighbour. It is
  * known by its digest, so that no write makes it stale; and since digests can be made to collide,
@@ -87,6 +88,8 @@ static tdb_status read_chunk(const tdb_stored *tensor, const int64_t *cell, tdb_
     if (cells == head.summary.cells && tdb_window_is_packed(out, rank, extent, size))
         return decode(tensor, &head, NULL, out->data);
 
+    if (cells <= head.summary.cells / SMALL_PART)
+        TDB_TRY(tdb_block_blame(tensor, cell, tdb_block_approach(tensor, cell)));
     size_t first = 0, last = 0;
     for (int axis = 0; axis < rank; axis++) {
         first = first * (size_t)extent[axis] + (size_t)part->start[axis];

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "net/remote.h"
 #include "store/lmdb_page.h"
+#include "store/read_ahead.h"
 #include "store/store.h"
 
 typedef struct place {
@@ -112,6 +113,8 @@ static tdb_status enter(path *p, int level)
         return TDB_OK;
     if (tree->remote)
         TDB_TRY(fetch_page(p, level, number));
+    else
+        tdb_index_approach((tdb_bytes){p->steps[level].page, tree->page_size});
     TDB_TRY(check_page(p, level, number));
     atomic_store_explicit(known, stamp | p->strict, memory_order_relaxed);
     return TDB_OK;
