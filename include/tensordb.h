@@ -840,6 +840,9 @@ TDB_API tdb_expr *tdb_query_in(tdb_txn *txn, const char *text, tdb_state state);
 /* Run statements. Those before a failing one keep their effect, so abort to undo them. */
 TDB_API TDB_NODISCARD tdb_status tdb_exec(tdb_txn *txn, const char *text);
 
+/* The same, but a failure after one has written leaves a transaction that can only be aborted. */
+TDB_API TDB_NODISCARD tdb_status tdb_exec_whole(tdb_txn *txn, const char *text);
+
 /* Without running them: visit each name that statements may take from its tensor, for a caller that
  * keeps handles. "" stands for every name. */
 TDB_API TDB_NODISCARD tdb_status tdb_exec_unbinds(const char *text, tdb_text_fn *visit,
@@ -1182,7 +1185,7 @@ TDB_API TDB_NODISCARD tdb_status tdb_parcel_put(tdb_txn *txn, const char *name,
 typedef enum tdb_if_exists {
     TDB_IF_EXISTS_REFUSE = 0,    /* add variables; only a coordinate may be there already */
     TDB_IF_EXISTS_REPLACE = 1,   /* drop the tensors of their names, unless that relabels others */
-    TDB_IF_EXISTS_APPEND = 2,    /* extend them along one dimension */
+    TDB_IF_EXISTS_APPEND = 2,    /* extend them along one dimension; times stay in order */
     TDB_IF_EXISTS_UPDATE = 3,    /* write over the cells that have the same labels */
     TDB_IF_EXISTS_OVERWRITE = 4, /* add variables, and replace any but a coordinate */
     TDB_IF_EXISTS_CLEAR = 5,     /* drop the group, with all below it */
@@ -1301,6 +1304,14 @@ typedef struct tdb_import_options {
  * fails after storing any of them, the transaction can only be aborted. */
 TDB_API TDB_NODISCARD tdb_status tdb_import(tdb_txn *txn, const char *path,
                                             const tdb_import_options *options);
+
+/* tdb_import() with TDB_IF_EXISTS_APPEND for several files, which come in by their times whatever
+ * their order here. `samples` has one for each file, and `begins` is told the path of each before
+ * it is stored, with the context of `options`. Those three may be NULL. */
+TDB_API TDB_NODISCARD tdb_status tdb_append_files(tdb_txn *txn, size_t count,
+                                                  const char *const *paths,
+                                                  const char *const *samples, tdb_text_fn *begins,
+                                                  const tdb_import_options *options);
 
 /* Write `count` expressions of one transaction to a file, under `names` where the format has names;
  * a single value needs none. "-" is standard output, and a NULL `format` follows the extension. The

@@ -26,19 +26,44 @@ static bool on_masked(void *lists, const char *variable, int64_t cells)
            collect_text(((import_lists *)lists)->masked, count);
 }
 
+/* The texts in a tuple of bytes, or NULL after an error. */
+static const char **texts_in(PyObject *tuple)
+{
+    const Py_ssize_t count = PyTuple_Size(tuple);
+    const char **texts = PyMem_Calloc((size_t)count + 1, sizeof *texts);
+    bool ok = texts || PyErr_NoMemory();
+    for (Py_ssize_t i = 0; ok && i < count; i++)
+        ok = PyArg_Parse(PyTuple_GetItem(tuple, i), "y", &texts[i]);
+    if (!ok)
+        PyMem_Free(texts);
+    return ok ? texts : NULL;
+}
+
+static PyObject *run_import(txn_object *txn, size_t count, const char *const *paths,
+                            const char *const *samples, tdb_import_options *how)
+{
+    import_lists *lists = how->context;
+    how->sample = *samples;
+    lists->stored = PyList_New(0);
+    RETURN_RUN(lists->stored, txn,
+               how->if_exists == TDB_IF_EXISTS_APPEND
+                   ? tdb_append_files(txn->txn, count, paths, *samples ? samples : NULL, NULL, how)
+                   : tdb_import(txn->txn, *paths, how));
+}
+
 FUNCTION(import_file)
 {
     txn_object *txn;
-    const char *path;
+    PyObject *path_tuple, *sample_tuple;
     int if_exists, join, dtype, layout, raw, coordinates;
     lengths chunks;
     import_lists lists;
     tdb_import_options how = {.stored = on_stored, .masked = on_masked, .context = &lists};
-    if (!PyArg_ParseTuple(args, "O!y(zzzzzz)(iiii)O&(ppcci)OOd", txn_type, &txn, &path, &how.format,
-                          &how.name, &how.only, &how.prefix, &how.append_dim, &how.sample,
-                          &if_exists, &join, &dtype, &layout, to_lengths, &chunks, &raw,
-                          &coordinates, &how.delimiter, &how.decimal, &how.header, &lists.skipped,
-                          &lists.masked, &how.tolerance))
+    if (!PyArg_ParseTuple(args, "O!O!O!(zzzzz)(iiii)O&(ppcci)OOd", txn_type, &txn, &PyTuple_Type,
+                          &path_tuple, &PyTuple_Type, &sample_tuple, &how.format, &how.name,
+                          &how.only, &how.prefix, &how.append_dim, &if_exists, &join, &dtype,
+                          &layout, to_lengths, &chunks, &raw, &coordinates, &how.delimiter,
+                          &how.decimal, &how.header, &lists.skipped, &lists.masked, &how.tolerance))
         return NULL;
     how.if_exists = if_exists;
     how.join = join;
@@ -49,8 +74,21 @@ FUNCTION(import_file)
     how.chunk_rank = chunks.count;
     how.chunks = chunks.given ? chunks.items : NULL;
     how.skipped = lists.skipped == Py_None ? NULL : on_skipped;
-    lists.stored = PyList_New(0);
-    RETURN_RUN(lists.stored, txn, tdb_import(txn->txn, path, &how));
+    const Py_ssize_t count = PyTuple_Size(path_tuple), named = PyTuple_Size(sample_tuple);
+    if (count != 1 && if_exists != TDB_IF_EXISTS_APPEND)
+        return only_if(succeeded(tdb_fail(
+                           TDB_EINVAL, "give one file, or if_exists=\"append\" to join several")),
+                       NONE);
+    if (named && named != count)
+        return only_if(
+            succeeded(tdb_fail(TDB_EINVAL, "sample takes a name for each of the %zd files, not %zd",
+                               count, named)),
+            NONE);
+    const char **paths = texts_in(path_tuple), **samples = paths ? texts_in(sample_tuple) : NULL;
+    PyObject *stored = samples ? run_import(txn, (size_t)count, paths, samples, &how) : NULL;
+    PyMem_Free(paths);
+    PyMem_Free(samples);
+    return stored;
 }
 
 bool named_values_of(operands *all, PyObject *pairs, named_values *result)

@@ -64,7 +64,7 @@ FUNCTION(execute)
     const char *text;
     if (!PyArg_ParseTuple(args, "O!s", txn_type, &txn, &text))
         return NULL;
-    RETURN_RUN(NONE, txn, tdb_exec(txn->txn, text));
+    RETURN_RUN(NONE, txn, tdb_exec_whole(txn->txn, text));
 }
 
 PyMethodDef write_functions[] = {ENTRY(store),  ENTRY(assign),  ENTRY(add_at),

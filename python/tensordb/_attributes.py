@@ -79,14 +79,16 @@ class Attributes(MutableMapping[str, Any]):
         """Set several attributes in one transaction."""
         encoded = {key: encode(value) for key, value in dict(values, **more).items()}
         with self._catalog._writing() as tx:
-            for key, (text, code) in encoded.items():
-                _core.attr_set(tx._txn(), self._owner, key, text, code)
+            for done, (key, (text, code)) in enumerate(encoded.items()):
+                with tx._finishing(done > 0):
+                    _core.attr_set(tx._txn(), self._owner, key, text, code)
 
     def clear(self) -> None:
         """Delete them all in one transaction."""
         with self._catalog._writing() as tx:
-            for key in _core.attr_list(tx._txn(), self._owner):
-                _core.attr_set(tx._txn(), self._owner, key, None)
+            for done, key in enumerate(_core.attr_list(tx._txn(), self._owner)):
+                with tx._finishing(done > 0):
+                    _core.attr_set(tx._txn(), self._owner, key, None)
 
     def __repr__(self) -> str:
         return repr(dict(self))

@@ -194,10 +194,11 @@ class Catalog(Owner, Mapping[str, Tensor]):
     def _describe_as(
         self, name: str, dims: Iterable[str | None] | None, attrs: Mapping[str, Any] | None
     ) -> None:
-        if dims is not None:
-            self._handle(name).dims = dims
-        if attrs is not None:
-            Attributes(self, name).update(attrs)
+        with self._finishing():
+            if dims is not None:
+                self._handle(name).dims = dims
+            if attrs is not None:
+                Attributes(self, name).update(attrs)
 
     def append(self, name: str, values: Any, axis: SupportsIndex | str = 0) -> None:
         """Grow a tensor along an axis or a named dimension, by `values` or by a single slice."""

@@ -160,8 +160,9 @@ def next_batch(cursor: Node, /) -> list[Any] | None: ...
 # Files
 def import_file(
     txn: Txn,
-    path: bytes,
-    texts: tuple[str | None, str | None, str | None, str | None, str | None, str | None],
+    paths: tuple[bytes, ...],
+    samples: tuple[bytes, ...],
+    texts: tuple[str | None, str | None, str | None, str | None, str | None],
     codes: tuple[int, int, int, int],
     chunks: _Lengths | None,
     table: tuple[bool, bool, bytes, bytes, int],

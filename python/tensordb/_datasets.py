@@ -154,5 +154,6 @@ def store(
         with tx._rebinding(replaced), hinting(_SPELLINGS), writer:
             for prefix, part in parts.items():
                 _describe(tx, writer, prefix, part, along, tolerances)
-        for note in writer.notes:
-            warnings.warn(note, stacklevel=2)
+        with tx._finishing():  # a warning may be raised
+            for note in writer.notes:
+                warnings.warn(note, stacklevel=2)

@@ -31,12 +31,12 @@ _LAYOUTS = {None: 0, False: 1, True: 2}
 
 
 @contextlib.contextmanager
-def expecting(path: Path) -> Iterator[None]:
+def expecting(*paths: Path) -> Iterator[None]:
     """Report a missing file as Python does."""
     try:
         yield
     except NotFoundError as error:
-        if os.path.exists(path):
+        if all(map(os.path.exists, paths)):
             raise
         raise MissingFileError(str(error)) from None
 
@@ -51,7 +51,7 @@ def _warn_of_masked(variable: str, cells: int) -> None:
 
 def import_file(
     self: Owner,
-    path: Path,
+    path: Path | Iterable[Path],
     name: str | None = None,
     *,
     format: str | None = None,
@@ -69,11 +69,14 @@ def import_file(
     delimiter: str | None = None,
     decimal: str | None = None,
     header: int | None = None,
-    sample: str | None = None,
+    sample: str | Iterable[str] | None = None,
     on_skipped: Callable[[str], object] | None = None,
     on_masked: Callable[[str, int], object] | None = None,
 ) -> list[str]:
     """Store the arrays of a file, as `tensordb import` does, and return their names.
+
+    To append, `path` may be several files, which come in by their times, and `sample` then has a
+    name for each.
 
     A part of the file that no tensor can hold is an error, unless `on_skipped` is there to be told.
     `on_masked` is told how many cells of a NetCDF variable were never written or outside its valid
@@ -82,7 +85,10 @@ def import_file(
     if if_exists not in _IF_EXISTS:
         raise InvalidError(f"if_exists is one of {_IF_EXISTS}, not {if_exists!r}")
     only = only if only is None or isinstance(only, str) else ",".join(only)
-    texts = format, name, only, prefix, None if append_dim is None else str(append_dim), sample
+    texts = format, name, only, prefix, None if append_dim is None else str(append_dim)
+    several = [path] if isinstance(path, str | bytes | os.PathLike) else path
+    paths = tuple(map(os.fsencode, several))
+    samples = () if sample is None else [sample] if isinstance(sample, str) else sample
     code = 0 if dtype is None else _arrays.code_of(dtype)
     codes = _IF_EXISTS.index(if_exists), join_code(join), code, _LAYOUTS[sparse]
     marks = (delimiter or "\0").encode(), (decimal or "\0").encode()
@@ -90,10 +96,11 @@ def import_file(
     skipped: list[str] = []
     masked: list[str] = []
     replaced = None if if_exists == "replace" else ()
-    with self._writing() as tx, tx._rebinding(replaced), expecting(path), hinting(_SPELLINGS):
+    with self._writing() as tx, tx._rebinding(replaced), expecting(*paths), hinting(_SPELLINGS):
         names = _core.import_file(
             tx._txn(),
-            os.fsencode(path),
+            paths,
+            tuple(map(str.encode, samples)),
             texts,
             codes,
             _arrays.optional_lengths(chunks),
@@ -102,12 +109,13 @@ def import_file(
             masked,
             tolerance_of(tolerance),
         )
-        for message in skipped:
-            assert on_skipped
-            on_skipped(message)
-        for variable, cells in zip(masked[::2], masked[1::2], strict=True):
-            (on_masked or _warn_of_masked)(variable, int(cells))
-    return names
+        with tx._finishing():
+            for message in skipped:
+                assert on_skipped
+                on_skipped(message)
+            for variable, cells in zip(masked[::2], masked[1::2], strict=True):
+                (on_masked or _warn_of_masked)(variable, int(cells))
+    return list(dict.fromkeys(names))
 
 
 def export(

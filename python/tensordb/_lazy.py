@@ -63,6 +63,10 @@ class Owner(ABC):
         """Around a transaction's call that may take these names, or any, from their tensors."""
         return contextlib.nullcontext()
 
+    def _finishing(self, has_written: bool = True) -> AbstractContextManager[None]:
+        """Around the rest of a call that has written: if that fails, nothing can be committed."""
+        return contextlib.nullcontext()
+
 
 class View(NamedTuple):
     handle: Lazy

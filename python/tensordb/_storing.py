@@ -30,7 +30,8 @@ def store(tx: Owner, name: str, value: Any, layout: Layout) -> None:
         else:
             _store_whole(tx, name, source.whole(), layout)
         if dims and any(dims):
-            _core.set_dims(tx._txn(), name, tuple(dims))
+            with tx._finishing():
+                _core.set_dims(tx._txn(), name, tuple(dims))
 
 
 def store_all(tx: Owner, values: dict[str, Any]) -> None:
@@ -38,9 +39,9 @@ def store_all(tx: Owner, values: dict[str, Any]) -> None:
     txn = tx._txn()
     nodes = {name: _operands.as_node(tx, txn, x) for name, x in values.items() if _at_hand(tx, x)}
     _core.store_many(txn, tuple(nodes), tuple(nodes.values()))
-    for name, value in values.items():
-        if name not in nodes:
-            store(tx, name, value, Layout())
+    for stored, name in enumerate([name for name in values if name not in nodes], len(nodes)):
+        with tx._finishing(stored > 0):
+            store(tx, name, values[name], Layout())
 
 
 def _at_hand(tx: Owner, value: Any) -> bool:
@@ -100,11 +101,12 @@ def _store_whole(tx: Owner, name: str, value: Any, layout: Layout) -> None:
     node = _laid_out(tx, value, layout)
     shape, code, sparse = _core.form(node)
     takes_fill = layout.fill is not None and not sparse
-    if not takes_fill or any(_core.dims(node)):  # only this call heeds labels
+    stores_first = not takes_fill or any(_core.dims(node))  # only that call heeds labels
+    if stores_first:
         _core.store(name, node, layout.chunks, 0.0 if takes_fill else layout.tolerance)
         node = _core.ref(tx._txn(), name)
     if takes_fill:
-        with Writer(tx, Mode.ASSIGN) as writer:
+        with tx._finishing(stores_first), Writer(tx, Mode.ASSIGN) as writer:
             dims = _dims_kept(tx, name, shape)
             writer.add(name, node, dims, layout._replace(code=code, sparse=False))
 

@@ -13,7 +13,7 @@ from typing import Any, NoReturn, Self
 
 from . import _core, _operands, _values
 from ._catalog import Catalog, Fate
-from ._errors import DTypeError, Error, NotFoundError, ReadOnlyError
+from ._errors import DTypeError, Error, MisuseError, NotFoundError, ReadOnlyError
 from ._tensor import Tensor
 from ._values import Builder, Value
 
@@ -46,10 +46,14 @@ class Transaction(Catalog):
         self._handles = {}
         self._followed: dict[int, tuple[Tensor, _core.Node]] = {}  # the store's handles, by id
         self._ended = False
+        self._failure: str | None = None  # of a call that it has only part of
         self._entered_by: tuple[int, int] | None = None
 
     def commit(self) -> None:
         """Make every write durable and visible, all or none, and end the transaction."""
+        if self._failure:
+            self.abort()
+            raise MisuseError(f"nothing was committed, since {self._failure}")
         self._ended = True
         if not self._followed:
             return _core.end(self._own, True)
@@ -122,8 +126,19 @@ class Transaction(Catalog):
     def _writing(self) -> AbstractContextManager[Transaction]:
         if not self.writable:
             raise ReadOnlyError("cannot write in a read transaction")
+        if self._failure:
+            raise MisuseError(f"the transaction can only be rolled back, since {self._failure}")
         self._writes += 1
         return contextlib.nullcontext(self)
+
+    @contextlib.contextmanager
+    def _finishing(self, has_written: bool = True) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if has_written and not self._failure:
+                self._failure = f"a call failed when it had stored only part: {error!r}"
+            raise
 
     def _stored(self, txn: _core.Txn, name: str) -> _core.Node:
         return _core.ref(txn, name)

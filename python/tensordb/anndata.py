@@ -85,8 +85,9 @@ def store(
         options = prefix_of(group), action, join_code(join), append_dim, sample
         with tx._rebinding(() if append_dim else None), hinting(_SPELLINGS):
             _core.import_anndata(tx._txn(), elements, *options, notes)
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
+        with tx._finishing():  # a warning may be raised
+            for note in notes:
+                warnings.warn(note, stacklevel=2)
 
 
 def _key(tx: Catalog, choice: Any) -> tuple[Any, ...]:

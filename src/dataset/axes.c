@@ -191,6 +191,18 @@ static growth choose_growth(tdb_dataset *dataset)
     return g;
 }
 
+tdb_var *tdb_growth_labels(tdb_dataset *dataset)
+{
+    const char *name = choose_growth(dataset).name;
+    tdb_var *m;
+    if (dataset->key || !name)
+        return dataset->key;
+    TDB_EACH (m, dataset->members)
+        if (!strcmp(m->name + tdb_group_length(m->name), name))
+            return m;
+    return NULL;
+}
+
 /* The axis that grows, in a member whose incoming part does not say by name. */
 static int growing_position(const growth *g, const tdb_var *m)
 {

@@ -263,6 +263,14 @@ static tdb_status visit(tdb_dataset *dataset, tdb_var *m)
     return m->awaited ? await(dataset, m) : tdb_slabs_take(dataset, m);
 }
 
+static tdb_status keep_times_in_order(tdb_dataset *dataset)
+{
+    tdb_timelines own = {0};
+    return dataset->timelines
+               ? tdb_timelines_note(dataset->timelines, dataset)
+               : tdb_timelines_end(&own, dataset->txn, tdb_timelines_note(&own, dataset));
+}
+
 static tdb_status advance(tdb_dataset *dataset)
 {
     if (dataset->stage == TDB_DESCRIBING) {
@@ -287,7 +295,8 @@ static tdb_status advance(tdb_dataset *dataset)
     tdb_var *m;
     TDB_EACH (m, dataset->members)
         TDB_TRY(tdb_var_outcome(dataset, m, tdb_result_finish(dataset, m)));
-    return tdb_results_install(dataset);
+    TDB_TRY(tdb_results_install(dataset));
+    return keep_times_in_order(dataset);
 }
 
 tdb_status tdb_dataset_write(tdb_dataset *dataset, const tdb_awaited **awaited)

@@ -11,6 +11,7 @@
  *     txn/replace.h.
  *  4. An append or update reads what is stored only where the incoming labels point, unless it has
  *     to convert or move it.
+ *  5. An append writes at the end. Only then are times put in order: see timelines.h.
  *
  * The steps of planning, in order, are members.c, axes.c, dimensions.c, encoding.c, lining.c and
  * actions.c. */
@@ -19,6 +20,7 @@
 #include "base/time_units.h"
 #include "codec/scale.h"
 #include "dataset/attributes.h"
+#include "dataset/timelines.h"
 #include "expr/expr.h"
 #include "txn/replace.h"
 
@@ -129,7 +131,8 @@ struct tdb_dataset {
     tdb_var *key;          /* the vector that labels its dimension in place of the coordinate */
     bool is_piece;         /* of a file, other pieces of which may have the dimension that grows */
     bool grows;
-    bool has_tolerated; /* its tolerance applies to some member */
+    bool has_tolerated;       /* its tolerance applies to some member */
+    tdb_timelines *timelines; /* of a caller with more parts to append, who then ends them */
 
     enum { TDB_DESCRIBING, TDB_CHECKING, TDB_WRITING, TDB_ENDED } stage;
     size_t next;        /* the member that the stage has come to */
@@ -218,6 +221,9 @@ tdb_status tdb_old_text_load(tdb_dataset *dataset, tdb_var *m);
 
 /* axes.c: match the axes of each member's parts, and find those that grow. */
 tdb_status tdb_axes_match(tdb_dataset *dataset);
+
+/* Before planning: the variable that labels the dimension which an append would extend, or NULL. */
+tdb_var *tdb_growth_labels(tdb_dataset *dataset);
 
 /* For parts whose axes do not fit, and for an append with none to go along. */
 tdb_status tdb_axes_refuse(const tdb_var *m);

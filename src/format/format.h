@@ -30,6 +30,7 @@ typedef enum tdb_format_trait {
     TDB_SPARSE_GOES_ALONE = 1 << 14, /* or its usual reader would not take the file */
     TDB_READS_FOLDERS = 1 << 15,
     TDB_WRITES_FOLDERS = 1 << 16, /* unless the name is that of a zip archive, or "-" */
+    TDB_SHOWS_TIMES = 1 << 17,    /* its reader finds them without reading the other arrays */
     TDB_IS_CONTAINER = TDB_HOLDS_SEVERAL | TDB_WRITER_SEEKS | TDB_NAMES_ARE_PATHS
 } tdb_format_trait;
 
@@ -44,6 +45,9 @@ typedef struct tdb_format {
  * takes care that a transaction has all of them or none. */
 tdb_status tdb_importer_run(tdb_importer *importer, tdb_reader *read);
 tdb_status tdb_importer_end(tdb_importer *importer, tdb_status status);
+
+/* Both, for the file at `path`. */
+tdb_status tdb_importer_read(tdb_importer *importer, const char *path);
 
 /* export.c: whether the names suit a format that holds several. */
 tdb_status tdb_exported_check_names(const tdb_format *format, tdb_exported *exported);

@@ -122,7 +122,10 @@ static tdb_status hand_over(tdb_importer *importer, tdb_dataset *dataset)
         const tdb_group_attributes *group = &importer->groups.items[i];
         TDB_TRY(tdb_dataset_annotate(dataset, group->owner, &group->attributes));
     }
+    if (importer->span)
+        return tdb_time_span_find(dataset, importer->span);
     TDB_TRY(apply_options(importer, dataset));
+    dataset->timelines = importer->timelines;
     dataset->is_piece = importer->in_pieces;
     TDB_TRY(importer->in_pieces ? TDB_OK : tdb_importer_check_chunks(importer));
     TDB_TRY(tdb_dataset_write(dataset, NULL));

@@ -162,7 +162,7 @@ tdb_status tdb_importer_run(tdb_importer *importer, tdb_reader *read)
         status = tdb_choice_check(importer);
     if (!status)
         status = tdb_importer_flush(importer);
-    if (!status)
+    if (!status && !importer->span)
         status = check_outcome(importer);
     tdb_importer_forget(importer);
     tdb_rewind(importer->txn, mark);
@@ -177,25 +177,32 @@ tdb_status tdb_importer_end(tdb_importer *importer, tdb_status status)
     return importer->has_written ? tdb_txn_poison(importer->txn, status) : status;
 }
 
-tdb_status tdb_import(tdb_txn *txn, const char *path, const tdb_import_options *options)
+tdb_status tdb_importer_read(tdb_importer *importer, const char *path)
 {
-    const tdb_import_options defaults = {0};
+    const tdb_import_options *options = importer->options;
     const tdb_format *format;
-    tdb_importer importer = {txn, options = options ? options : &defaults};
-    TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
     const bool is_folder = tdb_is_folder(path);
     const char *likely = !is_folder ? NULL : tdb_is_zarr_folder(path) ? "zarr" : "10x";
     TDB_TRY(tdb_format_find(path, options->format ? options->format : likely, &format));
     TDB_TRY(check_options(options, format));
+    if (importer->span && !(format->traits & TDB_SHOWS_TIMES))
+        return TDB_OK;
     if (is_folder && format->traits & TDB_READS_FOLDERS)
-        importer.input = (tdb_input){path, .descriptor = -1, .is_folder = true};
+        importer->input = (tdb_input){path, .descriptor = -1, .is_folder = true};
     else
-        TDB_TRY(tdb_input_open(&txn->job, path, &importer.input));
-    const tdb_status status = importer.input.bytes.size || is_folder
-                                  ? tdb_importer_run(&importer, format->read)
+        TDB_TRY(tdb_input_open(&importer->txn->job, path, &importer->input));
+    const tdb_status status = importer->input.bytes.size || is_folder
+                                  ? tdb_importer_run(importer, format->read)
                                   : TDB_FAIL(TDB_EFORMAT, "it is empty");
-    tdb_input_close(&importer.input);
+    tdb_input_close(&importer->input);
     if (status && status != TDB_ECANCELED)
-        tdb_error_prefix(status, "%s: ", importer.input.path);
-    return tdb_importer_end(&importer, status);
+        tdb_error_prefix(status, "%s: ", importer->input.path);
+    return tdb_importer_end(importer, status);
+}
+
+tdb_status tdb_import(tdb_txn *txn, const char *path, const tdb_import_options *options)
+{
+    const tdb_import_options defaults = {0};
+    TDB_TRY(tdb_txn_check(txn, TDB_WRITE));
+    return tdb_importer_read(&(tdb_importer){txn, options ? options : &defaults}, path);
 }

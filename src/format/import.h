@@ -19,6 +19,8 @@ struct tdb_importer {
     bool has_written, grew, chunks_used, tolerance_used;
     bool name_used, sample_used;
     tdb_choice choice;
+    tdb_timelines *timelines; /* unless NULL, those of all the files that are being appended */
+    tdb_time_span *span;      /* unless NULL, the file is read only to find this */
 };
 
 /* One of a file's arrays. All but `value` is optional. */

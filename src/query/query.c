@@ -17,20 +17,30 @@ static tdb_status finish(tdb_interpreter *in, tdb_status status)
     return status;
 }
 
-static tdb_status run_script(tdb_interpreter *in)
+static tdb_status run_script(tdb_interpreter *in, bool *has_written)
 {
     tdb_syntax *script;
     TDB_TRY(tdb_txn_status(in->txn));
     TDB_TRY(tdb_parse_script(in->source, &in->arena, &script));
-    for (const tdb_syntax *node = script->first; node; node = node->next)
+    for (const tdb_syntax *node = script->first; node; node = node->next) {
         TDB_TRY(tdb_run_statement(in, node));
+        *has_written |= node->kind != TDB_SYNTAX_LET && node->kind != TDB_SYNTAX_ASSERT;
+    }
     return TDB_OK;
 }
 
 tdb_status tdb_exec(tdb_txn *txn, const char *text)
 {
     tdb_interpreter in = {txn, text};
-    return finish(&in, run_script(&in));
+    return finish(&in, run_script(&in, &(bool){false}));
+}
+
+tdb_status tdb_exec_whole(tdb_txn *txn, const char *text)
+{
+    tdb_interpreter in = {txn, text};
+    bool has_written = false;
+    const tdb_status status = finish(&in, run_script(&in, &has_written));
+    return has_written ? tdb_txn_poison(txn, status) : status;
 }
 
 static tdb_status visit_unbound(const tdb_syntax *statement, tdb_text_fn *visit, void *context)

@@ -132,6 +132,7 @@ class History:
                 for every, own in zip([SITES, LEVELS], labels)
             ]
         part = self.write(self.part(steps, *labels), "append", along="time", join=join)
+        stored = self.expected.indexes["time"]
         self.steps += steps
         self.expected = xr.concat(
             [self.expected, part],
@@ -141,6 +142,10 @@ class History:
             compat="no_conflicts",
             join="outer" if join == "exact" else join,
         )
+        if stored.is_monotonic_increasing or stored.is_monotonic_decreasing:
+            guide = stored if len(stored) > 1 else part.indexes["time"]
+            falls = len(guide) > 1 and guide.is_monotonic_decreasing
+            self.expected = self.expected.sortby("time", ascending=not falls)
 
     def update(self):
         labels = self.some(self.labels("site")), self.some(self.labels("level"))

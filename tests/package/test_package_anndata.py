@@ -454,17 +454,59 @@ def test_two_samples_of_anndata(door, db, tmp_path, path, data):
     assert_same(back.obs.astype(object), expected.obs.astype(object))
 
 
+@pytest.mark.parametrize(
+    ("line", "ids"),
+    [
+        ("{symbol}", "symbol"),
+        ("{symbol}\t{symbol}", "symbol"),
+        ("{symbol}\tGene Expression", "symbol"),
+        ("{id},{symbol},Gene Expression", "id"),
+        ("{symbol}\t{id}", "id"),
+        ("{symbol};{entrez};Gene Expression", "entrez"),
+        ("{entrez}\t{symbol}", "entrez"),
+        ('"{row}"\t"{id}"\t"{symbol}"', "id"),
+        ("{index},{symbol},{id},Gene Expression", "id"),
+    ],
+)
+def test_gene_lists_that_r_or_pandas_wrote(db, tmp_path, line, ids):
+    genes = pd.DataFrame({"symbol": ["CD3E", "ENSG00000238009", "MS4A1"], "row": [1, 2, 3]})
+    genes["id"] = ["ENSG00000198851.9", "ENSG00000238009", "ENSG00000156738"]
+    genes["entrez"] = ["916", "100996442", "931"]
+    folder = write_tenx(tmp_path / "s", counts(2, 3), ["1\tAC-1", "2\tGT-1"], [], [])
+    rows = genes.reset_index().to_dict("records")
+    (folder / "GSM1_genes.tsv").write_text("\n".join(line.format(**row) for row in rows))
+    db.import_file(folder)
+    assert listed(db["obs"]) == ["AC-1", "GT-1"]
+    assert (listed(db["var"]), listed(db["var/gene_ids"])) == (list(genes.symbol), list(genes[ids]))
+    assert ("var/feature_types" in db) == ("Gene Expression" in line)
+    assert not [name for name in db if "column" in name]
+
+
+def test_a_folder_with_cells_as_rows(db, tmp_path):
+    db.import_file(write_tenx(tmp_path / "s", counts(2, 3).T, ["AC-1", "GT-1"], "ABC", "abc"))
+    assert_same(np.asarray(db["X"]), counts(2, 3))
+
+
+def test_samples_stay_with_their_files(db, tmp_path):
+    paths = [write_tenx(tmp_path / name, counts(1, 2), [name.upper()], "AB", "ab") for name in "yx"]
+    db.import_file(paths, if_exists="append", sample=["y", "x"])
+    assert listed(db["obs"]) == ["Y-y", "X-x"]
+
+
 def test_faults_in_a_folder(db, tmp_path):
     folder = write_tenx(tmp_path / "s", counts(2, 2), ["AC-1", "GT-1"], ["A", "B"], ["e0", "e1"])
     genes = folder / "GSM1_genes.tsv"
     for text, message in {
         "id\tname\ne0\tA\ne1\tB\n": "3 genes are listed, and the matrix has 2",
         "e0\tA\ne1\n": "GSM1_genes.tsv: line 2: it has 1 column",
+        "chr1\t10\t20\nchr1\t30\t40\n": "as in a BED file",
         "": "is empty",
     }.items():
         genes.write_text(text)
         with pytest.raises(tensordb.Error, match=message):
             db.import_file(folder)
+        with pytest.raises(tensordb.Error, match=message):
+            db.import_file(folder, only="var")
     genes.write_text('e0;"A"\ne1;"B"\n')
     (folder / "GSM2_matrix.mtx.gz").touch()
     with pytest.raises(tensordb.Error, match="several matrices"):

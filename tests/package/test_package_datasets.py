@@ -84,7 +84,7 @@ def joined(*parts, dim="time", join="exact"):
 )
 def test_times_stay_exact(writer, parts):
     writer.append(*parts)
-    writer.holds(joined(*parts))
+    writer.holds(joined(*parts).sortby("time"))
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])

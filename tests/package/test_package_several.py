@@ -63,6 +63,51 @@ def test_nor_does_it_in_a_transaction_that_goes_on(db, bad):
     assert list(db) == ["v"] and db["v"].tolist() == [1, -1]
 
 
+class Unreadable:
+    shape, dtype = (3,), np.dtype(float)
+
+    def __getitem__(self, key):
+        raise OSError("the source has gone")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda tx: tx.update(v=[5, 6], w=Unreadable()),
+        lambda tx: tx.store("v", [5, 6], dims=["x", "y"]),
+        lambda tx: tx.store("v", [5, 6], attrs={"a": object()}),
+        lambda tx: tx.create("w", 3, dims=["x", "y"]),
+        lambda tx: tx.attrs.update({"a": 1, "": 2}),
+        lambda tx: tx.exec("v += 4; w = absent"),
+    ],
+)
+def test_part_of_a_call_is_never_committed(db, call):
+    db["v"] = [1, 2]
+    with pytest.raises(tensordb.Error, match=r"nothing was committed|aborted"), db.write() as tx:
+        with pytest.raises((tensordb.Error, OSError)):
+            call(tx)
+        with pytest.raises(tensordb.Error, match="can only be"):
+            tx["later"] = 1
+    assert list(db) == ["v"] and db["v"].tolist() == [1, 2] and not db.attrs
+    db["v"][0] = 3
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda tx: tx.update(w=Unreadable()),
+        lambda tx: tx.attrs.update({"": 2, "a": 1}),
+        lambda tx: tx.exec("let a = 1; w = absent"),
+    ],
+)
+def test_a_call_that_fails_before_it_writes_does_no_harm(db, call):
+    with db.write() as tx:
+        tx["v"] = [1, 2]
+        with pytest.raises((tensordb.Error, OSError)):
+            call(tx)
+    assert list(db) == ["v"] and not db.attrs
+
+
 def test_update_reads_handles_in_a_list_as_they_were(db):
     v = np.array([1, 2])
     with db.write() as tx:

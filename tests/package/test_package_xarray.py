@@ -177,7 +177,7 @@ def test_appending(db, weather):
     xr.testing.assert_identical(opened(db, at="half"), weather.isel(time=[0, 1]))
     later = weather.assign_coords(time=weather.time + np.timedelta64(1, "ns"))
     store(later.isel(site=[2, 1, 0]), db, append_dim="time")
-    both = xr.concat([weather, later], "time", data_vars="minimal")
+    both = xr.concat([weather, later], "time", data_vars="minimal").sortby("time")
     xr.testing.assert_identical(opened(db), both)
 
 

@@ -87,6 +87,10 @@ def mtx(tmp_path, text):
         ("array real skew-symmetric / 3 3 / 1 / 2 / 3", [[0.0, -1, -2], [1, 0, -3], [2, 3, 0]]),
         ("coordinate complex hermitian / 2 2 2 / 1 1 3 0 / 2 1 1 2", [[3, 1 - 2j], [1 + 2j, 0]]),
         ("coordinate pattern symmetric / 2 2 2 / 1 1 / 2 1", [[1.0, 1], [1, 0]]),
+        ("coordinate pattern symmetric / 2 2 3 / 1 1 / 2 1 / 1 2", [[1.0, 1], [1, 0]]),
+        ("coordinate real symmetric / 2 2 1 / 1 2 3", [[0, 3.0], [3, 0]]),
+        ("coordinate real symmetric / 2 2 2 / 1 2 nan / 2 1 nan", [[0, np.nan], [np.nan, 0]]),
+        ("coordinate integer symmetric / 3 3 2 / 1 2 4 / 3 1 5", [[0, 4, 5], [4, 0, 0], [5, 0, 0]]),
         ("coordinate integer general / 1 2 2 / 1 2 5 / 1 2 -3", [[0, 2]]),
         ("coordinate integer general / 1 1 1 / 1 1 9007199254740993", [[9007199254740993]]),
         ("coordinate integer general / 1 1 1 / 1 1 18446744073709551613", [[np.uint64(2**64 - 3)]]),
@@ -119,6 +123,13 @@ def test_mtx_of_every_field_and_symmetry(store, tmp_path, symmetry, sparse):
         )
         assert_same(read(store, tmp_path / "a.mtx"), a)
         assert store.is_sparse("x") == sparse
+        if sparse:  # with both triangles
+            scipy.io.mmwrite(
+                path := tmp_path / "a.mtx", scipy.sparse.coo_array(a), symmetry="general"
+            )
+            path.write_text(path.read_text().replace("general", symmetry, 1))
+            assert_same(read(store, path), a)
+            assert store.is_sparse("x")
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -145,6 +156,8 @@ def test_mtx_export_opens_in_scipy(store, tmp_path, dtype, sparse):
         ("array real general / 1 1 / 1 / 2", "promises 1 .* has 2"),
         ("array real general / 4000000000 4000000000 / 1", "cut off"),
         ("coordinate real symmetric / 2 3 0", "line 2: .*square"),
+        ("coordinate real symmetric / 2 2 2 / 1 2 1 / 2 1 2", "both triangles, and they disagree"),
+        ("coordinate real skew-symmetric / 2 2 2 / 1 2 1 / 2 1 1", "they disagree"),
         ("coordinate float general / 1 1 0", "line 1: .*'float'"),
         (
             "coordinate integer skew-symmetric / 2 2 1 / 2 1 -9223372036854775808",

@@ -12,12 +12,20 @@ typedef struct importing {
     tdb_import_options options;
     int64_t chunks[TDB_MAX_RANK];
     const char *file;
-    char *only, *samples;
-    names stored;
+    char *only;
+    names samples, stored;
     size_t earlier;       /* how many of those came from the files before this one */
     const char *replaced; /* one of the earlier ones that this file has too */
     tdb_schema schemas[MOST_LISTED];
 } importing;
+
+static bool note_file(void *context, const char *path)
+{
+    importing *job = context;
+    job->earlier = job->stored.count;
+    job->file = path;
+    return true;
+}
 
 static bool note_stored(void *context, const char *name)
 {
@@ -83,16 +91,20 @@ static tdb_status read_tolerance(const invocation *call, double *tolerance)
                : tdb_fail(WRONG_USAGE, "--tolerance takes a number, not '%s'", text);
 }
 
-static tdb_status read_samples(const invocation *call, importing *job)
+static tdb_status read_samples(const invocation *call, names *samples)
 {
-    int count = 1;
-    TRY(option_list(call, "--sample", &job->samples));
-    for (const char *at = job->samples; at && *at; at++)
-        count += *at == ',';
-    return !job->samples || count == call->count
+    char *list = NULL;
+    bool added = true;
+    TRY(option_list(call, "--sample", &list));
+    for (char *rest = list; added && rest;)
+        added = names_add(samples, strsep(&rest, ","));
+    free(list);
+    if (!added)
+        return tdb_fail(TDB_ENOMEM, "out of memory");
+    return !samples->count || samples->count == (size_t)call->count
                ? TDB_OK
-               : tdb_fail(WRONG_USAGE, "--sample takes a name for each of the %d files, not %d",
-                          call->count, count);
+               : tdb_fail(WRONG_USAGE, "--sample takes a name for each of the %d files, not %zu",
+                          call->count, samples->count);
 }
 
 static tdb_status read_mode(const invocation *call, tdb_import_options *options)
@@ -129,7 +141,7 @@ static tdb_status read_options(const invocation *call, importing *job)
     const bool sparse = option_value(call, "--sparse"), dense = option_value(call, "--dense");
     tdb_import_options *options = &job->options;
     TRY(option_list(call, "--only", &job->only));
-    TRY(read_samples(call, job));
+    TRY(read_samples(call, &job->samples));
     *options = (tdb_import_options){.format = option_value(call, "--format"),
                                     .name = option_value(call, "--as"),
                                     .only = job->only,
@@ -182,28 +194,36 @@ static const char *hint_on(tdb_status status, const tdb_import_options *options)
     }
 }
 
-static tdb_status import_file(tdb_txn *txn, importing *job)
+static tdb_status explained(const importing *job, tdb_status status)
 {
-    const tdb_status status = tdb_import(txn, job->file, &job->options);
     const char *hint = status ? hint_on(status, &job->options) : NULL;
-    if (status == TDB_ECANCELED)
+    if (status == TDB_ECANCELED && job->file)
         note("%s: stopped in this file", job->file);
     return hint ? tdb_fail(status, "%s (%s)", tdb_errmsg(), hint) : status;
+}
+
+static tdb_status import_each(tdb_txn *txn, const invocation *call, importing *job)
+{
+    for (int i = 0; i < call->count; i++) {
+        job->options.sample = job->samples.count ? job->samples.items[i] : NULL;
+        note_file(job, call->args[i]);
+        TRY(explained(job, tdb_import(txn, job->file, &job->options)));
+        if (job->replaced)
+            return tdb_fail(TDB_EEXIST, "%s: an earlier file also holds '%s'; --append joins them",
+                            job->file, job->replaced);
+    }
+    return TDB_OK;
 }
 
 static tdb_status import_files(tdb_txn *txn, const invocation *call, void *context)
 {
     importing *job = context;
-    char *samples = job->samples;
-    for (int i = 0; i < call->count; i++) {
-        job->options.sample = strsep(&samples, ",");
-        job->earlier = job->stored.count;
-        job->file = call->args[i];
-        TRY(import_file(txn, job));
-        if (job->replaced)
-            return tdb_fail(TDB_EEXIST, "%s: an earlier file also holds '%s'; --append joins them",
-                            job->file, job->replaced);
-    }
+    if (job->options.if_exists == TDB_IF_EXISTS_APPEND)
+        TRY(explained(job, tdb_append_files(
+                               txn, (size_t)call->count, (const char *const *)call->args,
+                               (const char *const *)job->samples.items, note_file, &job->options)));
+    else
+        TRY(import_each(txn, call, job));
     for (size_t i = 0; i < job->stored.count && i < MOST_LISTED; i++) {
         tdb_info info;
         TRY(tdb_describe(txn, job->stored.items[i], &info));
@@ -232,8 +252,8 @@ static tdb_status run(const invocation *call)
     if (!status && isatty(STDERR_FILENO))
         tell_what_was_stored(&job);
     names_free(&job.stored);
+    names_free(&job.samples);
     free(job.only);
-    free(job.samples);
     return status;
 }
 
@@ -265,7 +285,8 @@ const command import_command = {
     .arguments = "FILE...",
     .summary = "Store the arrays of files, in one transaction",
     .details = "A file's one array is named after the file, and several keep their own names. A "
-               "name that exists is refused. What cannot be held is named on "
+               "name that exists is refused. Appended files go in order of their times, if they "
+               "have any. What cannot be held is named on "
                "standard error, or fails the import if it is the main array. Any file may be "
                "gzipped, and - is standard input.",
     .examples = "  tensordb import x.tdb cube.npy --as a\n"

@@ -287,6 +287,8 @@ tdb_status tdb_anndata_import(tdb_outline *outline)
     const tdb_member *obs = outline->members.count ? tdb_h5_child(r.root, "obs") : NULL;
     if (!obs || !(obs->facts.is_records || tdb_h5_has_attribute(obs, "_index")))
         return tdb_h5_import(outline);
+    if (r.importer->span) /* cells have names, not times */
+        return TDB_OK;
     const tdb_status status = read_all(&r, outline);
     tdb_free(r.nones.items);
     tdb_free(r.empties.items);

@@ -8,11 +8,6 @@
  * as the NetCDF User's Guide has it. NULL if none can be. An index is a dimension's coordinate. */
 tdb_expr *tdb_nc_invalid(tdb_expr *x, const tdb_attributes *attributes, bool is_index);
 
-/* times.c: whether a dimension is time, by its name or its coordinate. Either may be NULL. An
- * export makes it unlimited, so an import marks only other such, with the attribute
- * original_unlimited. */
-bool tdb_nc_is_time(const char *dim, const tdb_attributes *of_index);
-
 /* customs.c: act on the attributes that mark *x as booleans, if they do; and on those of text. */
 bool tdb_nc_decode_bool(tdb_expr **x, tdb_attributes *attributes);
 void tdb_nc_decode_text(tdb_expr **x, tdb_attributes *attributes);

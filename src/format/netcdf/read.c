@@ -120,15 +120,16 @@ static tdb_status decode_numbers(reader *r, tdb_member *variable)
     return invalid ? mask_invalid(r, variable, invalid) : TDB_OK;
 }
 
+/* An export makes time unlimited, so only other such dimensions are marked. */
 static tdb_status note_unlimited(const tdb_outline *outline, tdb_item *item)
 {
     const char *dim = item->dims[0];
-    if (!tdb_has_axis(item->unlimited, 0) || !dim || tdb_nc_is_time(dim, NULL))
+    if (!tdb_has_axis(item->unlimited, 0) || !dim || tdb_is_time_dimension(dim, NULL))
         return TDB_OK;
     for (size_t i = 0; i < outline->members.count; i++) {
         const tdb_member *m = &outline->members.items[i];
         if (is_index(m) && !strcmp(m->item.dims[0], dim) &&
-            tdb_nc_is_time(dim, &m->item.attributes))
+            tdb_is_time_dimension(dim, &m->item.attributes))
             return TDB_OK;
     }
     return tdb_attributes_add_json(&item->attributes, "original_unlimited", "true", TDB_AUTO);

@@ -3,7 +3,6 @@
  * may be rounded to floats again. */
 #include <math.h>
 #include <stdio.h>
-#include <strings.h>
 
 #include "expr/compose.h"
 #include "expr/times.h"
@@ -27,14 +26,6 @@ static bool read_units(const tdb_nc_variable *v, const tdb_nc_variable *parent,
     }
     return v->value->dtype >= TDB_INT8 && v->value->dtype <= TDB_FLOAT64 &&
            !tdb_time_units_parse(texts[0], texts[1], units);
-}
-
-bool tdb_nc_is_time(const char *dim, const tdb_attributes *of_index)
-{
-    const char *axis = of_index ? tdb_attributes_text(of_index, "axis") : NULL;
-    const char *units = of_index ? tdb_attributes_text(of_index, "units") : NULL;
-    return (dim && !strcasecmp(dim, "time")) || (axis && !strcmp(axis, "T")) ||
-           (units && strcasestr(units, " since "));
 }
 
 /* Other attributes that are in its units tie it to them. */

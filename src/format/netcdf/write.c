@@ -29,7 +29,7 @@ static tdb_status load_variable(void *context, size_t index)
     TDB_TRY(tdb_exported_attributes(w->exported, index, &v->attributes));
     v->has_records =
         tdb_attributes_remove(&v->attributes, "original_unlimited") ||
-        tdb_nc_is_time(x->rank ? x->dims[0] : NULL, v->is_index ? &v->attributes : NULL);
+        tdb_is_time_dimension(x->rank ? x->dims[0] : NULL, v->is_index ? &v->attributes : NULL);
     return TDB_OK;
 }
 
@@ -201,7 +201,7 @@ static tdb_status write_classic(tdb_output *output, const tdb_exported *exported
     return write_file(&(tdb_nc_writer){output, exported, .classic = true});
 }
 
-enum { TRAITS = TDB_IS_CONTAINER | TDB_HOLDS_TEXT | TDB_HOLDS_COORDINATES };
+enum { TRAITS = TDB_IS_CONTAINER | TDB_HOLDS_TEXT | TDB_HOLDS_COORDINATES | TDB_SHOWS_TIMES };
 
 const tdb_format tdb_netcdf_format = {"netcdf", ".nc .nc4 .cdf .netcdf", tdb_netcdf_read,
                                       write_compressed, TRAITS};

@@ -12,20 +12,18 @@
 #include "format/text/mtx.h"
 #include "format/text_cells.h"
 
-enum { MOST_COLUMNS = 16 };
-
 static const char matrix_name[] = "matrix.mtx";
 
 typedef struct folder {
     tdb_importer *importer;
     char start[PATH_MAX]; /* of the path of each file */
     tdb_expr *matrix;
-    struct list {
-        size_t width;
-        bool has_lone_word; /* some line starts with a cell without spaces */
-        tdb_text_loader *loaders[MOST_COLUMNS];
-        tdb_expr *columns[MOST_COLUMNS];
-    } barcodes, features, *list;
+    tdb_tenx_list barcodes, features;
+    tdb_tenx_genes genes;
+
+    tdb_tenx_list *list; /* that is being read */
+    tdb_text_loader *loaders[TDB_TENX_MOST_COLUMNS];
+    bool has_lone_word; /* some line starts with a cell without spaces */
 } folder;
 
 /* The length of what comes before matrix.mtx in the name, or -1. */
@@ -98,20 +96,20 @@ static tdb_status read_matrix(folder *f)
 
 static tdb_status add_row(folder *f, const tdb_splitter *s)
 {
-    struct list *list = f->list;
+    tdb_tenx_list *list = f->list;
     size_t count = s->cells.count;
     while (count > 1 && count > list->width && !s->cells.items[count - 1].length)
         count--;
     for (const bool first = !list->width;
-         first && list->width < count && list->width < MOST_COLUMNS; list->width++)
-        TDB_TRY(tdb_text_loader_begin(f->importer->txn, &list->loaders[list->width]));
+         first && list->width < count && list->width < TDB_TENX_MOST_COLUMNS; list->width++)
+        TDB_TRY(tdb_text_loader_begin(f->importer->txn, &f->loaders[list->width]));
     if (count > list->width || count < tdb_min_size(list->width, 3))
         return TDB_FAIL(TDB_EFORMAT, "it has %zu columns, and the first line has %zu", count,
                         list->width);
-    list->has_lone_word |= !memchr(s->cells.items[0].text, ' ', s->cells.items[0].length);
+    f->has_lone_word |= !memchr(s->cells.items[0].text, ' ', s->cells.items[0].length);
     for (size_t i = 0; i < list->width; i++) {
         const tdb_cell cell = i < count ? s->cells.items[i] : (tdb_cell){NULL};
-        TDB_TRY(tdb_text_loader_add(list->loaders[i], 1, &cell.text, &cell.length));
+        TDB_TRY(tdb_text_loader_add(f->loaders[i], 1, &cell.text, &cell.length));
     }
     return TDB_OK;
 }
@@ -140,23 +138,26 @@ static tdb_status read_list(folder *f)
     }
     tdb_splitter_free(&splitter);
     for (size_t i = 0; i < f->list->width; i++) {
-        f->list->columns[i] = tdb_text_vector(f->importer->txn, f->list->loaders[i], status);
+        f->list->columns[i] = tdb_text_vector(f->importer->txn, f->loaders[i], status);
         status = tdb_expr_status(f->list->columns[i]);
     }
-    return status || f->list->width ? status : TDB_FAIL(TDB_EFORMAT, "it is empty");
+    TDB_TRY(status);
+    return f->list->width ? tdb_tenx_drop_row_numbers(f->list)
+                          : TDB_FAIL(TDB_EFORMAT, "it is empty");
 }
 
 /* R writes spaces between columns by default, and a name may have them too. */
 static tdb_status read_features(folder *f)
 {
+    f->has_lone_word = false;
     TDB_TRY(read_list(f));
-    return f->list->width > 1 || f->list->has_lone_word
-               ? TDB_OK
+    return f->list->width > 1 || f->has_lone_word
+               ? tdb_tenx_genes_find(f->list, &f->genes)
                : TDB_FAIL(TDB_EFORMAT, "every line has spaces and no tab, so ids cannot be told "
                                        "from names; put a tab between each id and its name");
 }
 
-static tdb_status check_length(const struct list *list, int64_t length, const char *what)
+static tdb_status check_length(const tdb_tenx_list *list, int64_t length, const char *what)
 {
     return list->columns[0]->shape[0] == length
                ? TDB_OK
@@ -166,8 +167,20 @@ static tdb_status check_length(const struct list *list, int64_t length, const ch
                           list->columns[0]->shape[0], what, length);
 }
 
-static tdb_status store_further_columns(const folder *f, const struct list *list, const char *frame,
-                                        size_t first)
+/* A matrix that was saved from AnnData has a row for each cell. */
+static tdb_status fit_matrix(folder *f)
+{
+    const int64_t cells = f->barcodes.columns[0]->shape[0], genes = f->genes.ids->shape[0];
+    if (f->matrix->rank != 2)
+        return TDB_FAIL(TDB_EFORMAT, "its %s holds a vector", matrix_name);
+    if (cells != genes && tdb_shape_equal(2, f->matrix->shape, (int64_t[]){genes, cells}))
+        TDB_TRY(tdb_expr_status(f->matrix = tdb_transpose(f->matrix, 0, NULL)));
+    TDB_TRY(check_length(&f->barcodes, f->matrix->shape[0], "barcodes"));
+    return check_length(&f->features, f->matrix->shape[1], "genes");
+}
+
+static tdb_status store_further_columns(const folder *f, const tdb_tenx_list *list,
+                                        const char *frame, size_t first)
 {
     for (size_t i = first; i < list->width; i++) {
         char name[32];
@@ -180,26 +193,22 @@ static tdb_status store_further_columns(const folder *f, const struct list *list
 static tdb_status read_files(folder *f)
 {
     tdb_importer *importer = f->importer;
-    tdb_expr *const *genes = f->features.columns;
+    const tdb_tenx_genes *genes = &f->genes;
     f->list = &f->barcodes;
     TDB_TRY(with_file(f, "barcodes.tsv", NULL, read_list));
     f->list = &f->features;
     TDB_TRY(with_file(f, "features.tsv", "genes.tsv", read_features));
-    if (tdb_anndata_wants(importer, "", "X")) {
-        TDB_TRY(with_file(f, matrix_name, NULL, read_matrix));
-        if (f->matrix->rank != 2)
-            return TDB_FAIL(TDB_EFORMAT, "its %s holds a vector", matrix_name);
-        TDB_TRY(check_length(&f->barcodes, f->matrix->shape[0], "barcodes"));
-        TDB_TRY(check_length(&f->features, f->matrix->shape[1], "genes"));
-        TDB_TRY(tdb_tenx_store_counts(importer, "", f->matrix));
-    }
-    TDB_TRY(tdb_tenx_store(importer, "", "var/gene_ids", genes[0]));
-    TDB_TRY(genes[2] ? tdb_tenx_store(importer, "", "var/feature_types", genes[2]) : TDB_OK);
-    TDB_TRY(store_further_columns(f, &f->features, "var", 3));
+    TDB_TRY(with_file(f, matrix_name, NULL, read_matrix)); /* even if only to show up a header */
+    TDB_TRY(fit_matrix(f));
+    TDB_TRY(tdb_tenx_store_counts(importer, "", f->matrix));
+    TDB_TRY(tdb_tenx_store(importer, "", "var/gene_ids", genes->ids));
+    TDB_TRY(genes->types ? tdb_tenx_store(importer, "", "var/feature_types", genes->types)
+                         : TDB_OK);
+    TDB_TRY(store_further_columns(f, &f->features, "var", genes->rest));
     TDB_TRY(store_further_columns(f, &f->barcodes, "obs", 1));
-    return tdb_tenx_store_labels(importer, "",
-                                 &(tdb_tenx_labels){f->barcodes.columns[0], genes[genes[1] != NULL],
-                                                    genes[0], "var/gene_ids"});
+    return tdb_tenx_store_labels(
+        importer, "",
+        &(tdb_tenx_labels){f->barcodes.columns[0], genes->symbols, genes->ids, "var/gene_ids"});
 }
 
 /* The input is a folder, the matrix in one, or an .h5 file. */

@@ -23,6 +23,24 @@ typedef struct tdb_tenx_labels {
 tdb_status tdb_tenx_store_labels(tdb_importer *importer, const char *group,
                                  const tdb_tenx_labels *labels);
 
+/* columns.c */
+
+enum { TDB_TENX_MOST_COLUMNS = 16 };
+
+typedef struct tdb_tenx_list {
+    size_t width;
+    tdb_expr *columns[TDB_TENX_MOST_COLUMNS]; /* of text; NULL from `width` on */
+} tdb_tenx_list;
+
+typedef struct tdb_tenx_genes {
+    tdb_expr *ids, *symbols, *types; /* the last may be NULL */
+    size_t rest;                     /* the first column after them */
+} tdb_tenx_genes;
+
+/* R and pandas write them as a first column. */
+tdb_status tdb_tenx_drop_row_numbers(tdb_tenx_list *list);
+tdb_status tdb_tenx_genes_find(const tdb_tenx_list *list, tdb_tenx_genes *genes);
+
 /* genes.c */
 
 /* A name of its own for each gene. One whose id is among `known_ids` takes the name that goes with

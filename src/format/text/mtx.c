@@ -32,6 +32,8 @@ static const char *const type_names[TDB_DTYPE_COUNT] = {[TDB_BOOL] = "bool",
                                                         [TDB_FLOAT32] = "float",
                                                         [TDB_COMPLEX64] = "float complex"};
 
+typedef enum images { LISTED = 1, MIRRORED = 2 } images;
+
 typedef struct matrix {
     tdb_lines lines;
     int rank, sparse, field, symmetry;
@@ -39,7 +41,9 @@ typedef struct matrix {
     tdb_dtype declared;
     int64_t shape[2], promised;
     tdb_collector collector;
-    char *cells; /* of an array, column by column */
+    unsigned takes;          /* which images of each entry */
+    atomic_bool has_side[2]; /* some entry is below, or above, the diagonal */
+    char *cells;             /* of an array, column by column */
 } matrix;
 
 static bool is_word(const char *at, size_t length, const char *word)
@@ -180,6 +184,7 @@ static tdb_status read_entries(void *context, tdb_piece *piece)
     tdb_entry_batch batch;
     tdb_scalar value;
     int64_t count = 0, index[2] = {1, 1};
+    bool has_side[2] = {false, false};
     TDB_TRY(tdb_entry_batch_begin(&batch, &m->collector));
     for (const char *at = piece->start; (at = tdb_next_fields(at, piece->end)) < piece->end;
          count++) {
@@ -192,24 +197,61 @@ static tdb_status read_entries(void *context, tdb_piece *piece)
                                       axis ? "column" : "row", index[axis], m->shape[axis]);
         }
         TDB_TRY(take_value(m, &at, &value));
-        TDB_TRY(add_entry(&batch, m->rank, index[m->swaps], index[!m->swaps], &value));
-        if (m->symmetry == GENERAL || index[0] == index[1])
+        if (m->takes & LISTED)
+            TDB_TRY(add_entry(&batch, m->rank, index[m->swaps], index[!m->swaps], &value));
+        if (!(m->takes & MIRRORED) || index[0] == index[1])
             continue;
+        has_side[index[0] < index[1]] = true;
         TDB_TRY(mirror(m, line, &value));
         TDB_TRY(add_entry(&batch, m->rank, index[!m->swaps], index[m->swaps], &value));
     }
+    for (int side = 0; side < 2; side++)
+        if (has_side[side])
+            m->has_side[side] = true;
     piece->count = count;
     return tdb_entry_batch_flush(&batch);
+}
+
+static tdb_expr *collect(matrix *m, unsigned takes)
+{
+    tdb_txn *txn = m->lines.importer->txn;
+    m->takes = takes;
+    TDB_BUILD(txn, tdb_collector_begin(&m->collector, txn, read_dtype(m), m->rank,
+                                       (int64_t[]){m->shape[m->swaps], m->shape[!m->swaps]}));
+    tdb_status status = tdb_lines_run(&m->lines, read_entries, m);
+    return tdb_collector_end(&m->collector, 0, status ? status : check_count(m));
+}
+
+/* Only one triangle should be listed. Where both are, a cell and its mirror image say the same. */
+static tdb_expr *read_both_triangles(matrix *m)
+{
+    tdb_txn *txn = m->lines.importer->txn;
+    tdb_expr *listed = collect(m, LISTED), *zero = tdb_int(txn, 0);
+    TDB_PASS(listed);
+    tdb_expr *mirrored = collect(m, MIRRORED), *is_listed = TDB_DO(not_equal, listed, zero);
+    tdb_expr *twice = TDB_DO(logical_and, is_listed, TDB_DO(not_equal, mirrored, zero));
+    tdb_expr *same = TDB_DO(logical_or, TDB_DO(equal, listed, mirrored),
+                            TDB_DO(logical_and, TDB_DO1(isnan, listed), TDB_DO1(isnan, mirrored)));
+    tdb_expr *clashes = TDB_DO(logical_and, twice, TDB_DO1(logical_not, same));
+    bool any;
+    TDB_BUILD(txn, tdb_read(tdb_reduce("any", clashes, NULL), &any, sizeof any));
+    if (any)
+        return TDB_REFUSE(txn, TDB_EFORMAT,
+                          "it is declared %s, but lists both triangles, and they disagree; list "
+                          "only one, or put 'general' in the banner",
+                          symmetries[m->symmetry]);
+    return tdb_where(is_listed, listed, mirrored);
 }
 
 static tdb_expr *read_sparse(void *context)
 {
     matrix *m = context;
-    tdb_txn *txn = m->lines.importer->txn;
-    TDB_BUILD(txn, tdb_collector_begin(&m->collector, txn, read_dtype(m), m->rank,
-                                       (int64_t[]){m->shape[m->swaps], m->shape[!m->swaps]}));
-    tdb_status status = tdb_lines_run(&m->lines, read_entries, m);
-    return tdb_collector_end(&m->collector, 0, status ? status : check_count(m));
+    const size_t mark = tdb_mark(m->lines.importer->txn);
+    tdb_expr *x = collect(m, m->symmetry == GENERAL ? LISTED : LISTED | MIRRORED);
+    if (tdb_failed(x) || !m->has_side[0] || !m->has_side[1])
+        return x;
+    tdb_rewind(m->lines.importer->txn, mark);
+    return read_both_triangles(m);
 }
 
 static tdb_status count_cells(void *unused, tdb_piece *piece)

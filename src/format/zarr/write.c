@@ -234,7 +234,10 @@ static tdb_status write_zarr(tdb_output *output, const tdb_exported *exported)
                                 : tdb_zarr_finish(&w.zarr, write_dataset(&w));
 }
 
-enum { TRAITS = TDB_IS_CONTAINER | TDB_HOLDS_TEXT | TDB_READS_FOLDERS | TDB_WRITES_FOLDERS };
+enum {
+    TRAITS =
+        TDB_IS_CONTAINER | TDB_HOLDS_TEXT | TDB_READS_FOLDERS | TDB_WRITES_FOLDERS | TDB_SHOWS_TIMES
+};
 
 const tdb_format tdb_zarr_format = {"zarr", ".zarr .zip", tdb_zarr_read, write_zarr, TRAITS};
 const tdb_format tdb_zarr_anndata_format = {"zarr-anndata", "", tdb_zarr_read, write_anndata,
