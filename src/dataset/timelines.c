@@ -1,10 +1,12 @@
 #include "dataset/timelines.h"
 
+#include <fnmatch.h>
 #include <math.h>
 #include <strings.h>
 
 #include "dataset/dataset.h"
 #include "exec/write/write.h"
+#include "expr/times.h"
 #include "ops/order/order.h"
 
 /* A tensor's axis that lies along a timeline. */
@@ -38,6 +40,22 @@ static bool holds_times(const tdb_var *m)
     return part->value->dtype >= TDB_INT8 && part->value->dtype <= TDB_FLOAT64 &&
            (tdb_part_is_time(m, TDB_INCOMING) ||
             tdb_is_time_dimension(m->name + tdb_group_length(m->name), &part->attributes));
+}
+
+static bool note_date(void *is_date, const char *text)
+{
+    *(bool *)is_date = text && !fnmatch("[0-9][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9]*", text, 0);
+    return true;
+}
+
+/* A table's dates are text. */
+static tdb_status starts_with_date(const tdb_var *m, bool *is_date)
+{
+    tdb_expr *x = m->parts[TDB_INCOMING].value;
+    *is_date = false;
+    return x && x->dtype == TDB_STR
+               ? tdb_read_texts(tdb_narrow(tdb_flatten(x), 0, 0, 1), note_date, is_date)
+               : TDB_OK;
 }
 
 tdb_status tdb_time_span_find(tdb_dataset *dataset, tdb_time_span *span)
@@ -109,7 +127,11 @@ tdb_status tdb_timelines_note(tdb_timelines *timelines, const tdb_dataset *datas
     const tdb_dimension *d;
     TDB_EACH (d, dataset->dimensions) {
         const tdb_var *key = d->key ? d->key : d->labels;
-        if (d->grows && d->lengths[TDB_INCOMING] > 0 && holds_times(key))
+        bool is_date;
+        if (!key || !d->grows || d->lengths[TDB_INCOMING] <= 0)
+            continue;
+        TDB_TRY(starts_with_date(key, &is_date));
+        if (is_date || holds_times(key))
             TDB_TRY(note(timelines, dataset, d, key->name));
     }
     return TDB_OK;
@@ -191,6 +213,14 @@ static tdb_status put_in_order(tdb_txn *txn, const timeline *t)
     course before, whole;
     bool is_fine;
     TDB_TRY(tdb_expr_status(times));
+    if (times->dtype == TDB_STR) {
+        static const tdb_time_units microseconds = {
+            .unit = 1000, .calendar = TDB_CALENDAR_PROLEPTIC, .dated = true};
+        const tdb_status status =
+            tdb_expr_status(times = tdb_time_thresholds(times, &microseconds, 0, TDB_INT64));
+        if (status) /* unless all are dates, they are names */
+            return status == TDB_EINVAL ? TDB_OK : status;
+    }
     TDB_TRY(goes_on(t, times, &is_fine));
     if (is_fine)
         return TDB_OK;

@@ -147,6 +147,18 @@ def test_files_without_times_keep_their_order(tmp_path, db):
     xr.testing.assert_equal(opened(db.path), joined(parts, "member"))
 
 
+@pytest.mark.parametrize(("last", "order"), [("2024-02-01 06:00", [1, 2, 3]), ("soon", [3, 2, 1])])
+def test_tables_with_dates(tmp_path, db, last, order):
+    rows = {"mar": "2024-03-01,3,c", "feb": f"{last},2,b", "jan": "2024-01-31,1,a"}
+    for name, row in rows.items():
+        (tmp_path / f"{name}.csv").write_text(f"date,rain,sky\n{row}\n")
+    paths = [tmp_path / f"{name}.csv" for name in rows]
+    tool("import", db.path, *paths, "--as", "log", "--append")
+    assert db["log"].tolist() == [[n] for n in order]
+    assert db["log_sky"].tolist() == [" abc"[n] for n in order]
+    assert db["date"][order.index(1)].tolist() == "2024-01-31"
+
+
 def test_several_files_are_all_or_none(tmp_path, db):
     paths = saved(tmp_path, [days(1), days(2), days(2)], ".nc")
     with pytest.raises(tensordb.InvalidError, match="one file"):

@@ -334,7 +334,7 @@ def night(path, times, units="days since 2000-01-01", dtype="f8", unlimited=True
 def test_nights_extend_the_time_dimension(store, tmp_path, unlimited):
     for times in ([1, 2], [5], [3, 4]):
         load(store, night(tmp_path / "a.nc", times, unlimited=unlimited), if_exists="append")
-    expected = np.float32([[1, 2, 5, 3, 4]] * 2)
+    expected = np.float32([[1, 2, 3, 4, 5]] * 2)
     assert_same(store.query("sst"), expected if unlimited else expected.T)
     assert_same(store.query("time"), expected[0].astype(float))
     assert_same(store.query("x"), np.float32([np.nan, 5]))
@@ -353,12 +353,13 @@ def test_time_units_are_converted(store, tmp_path, calendar):
         "days since 1500-02-28",
         "minutes since 2100-03-01 00:00:00 -06:00",
     ]
+    dates = [cftime.num2date(0, first, calendar)]
     for units in others:
         load(store, night(tmp_path / "a.nc", [90], units, calendar=calendar), if_exists="append")
         stored = cftime.num2date(store.query("time"), attributes(store, "time")["units"], calendar)
-        assert stored[0] == cftime.num2date(0, first, calendar)
-        assert stored[-1] == cftime.num2date(90, units, calendar)
-        assert store.query("edges[-1, 0] == time[-1]")
+        dates.append(cftime.num2date(90, units, calendar))
+        assert list(stored) == sorted(dates)
+        assert store.query("all(edges[:, 0] == time)")
 
 
 def test_integer_times_are_converted_exactly(store, tmp_path):
