@@ -114,7 +114,7 @@ def main() -> None:
         for name, error in *at_pixels(store, shape[0], basin), *on_days(store, shape[0], basin):
             errors[name] = max(errors.get(name, 0), error)
     print(", ".join(f"{name} {error:.1e}" for name, error in errors.items()))
-    # Among EOFs that are noise, iteration settles for a residual of 0.01.
+    # The page asks for its EOFs with a tolerance of 0.01.
     if any(error > (1e-2 if name == "eofs" else 1e-5) for name, error in errors.items()):
         sys.exit("the results disagree")
 

@@ -94,6 +94,31 @@ def test_all_vectors_of_a_matrix_of_low_rank_are_orthonormal(db, shape):
     assert_allclose(vt @ vt.T, np.eye(70), atol=1e-12)
 
 
+@pytest.mark.parametrize(("layout", "dtype"), [("dense", "f4"), ("dense", "f8"), ("sparse", "f8")])
+def test_iteration_converges_on_counts_that_are_noise(tmp_path, layout, dtype):
+    values = np.random.default_rng(0).poisson(0.2, (1200, 700)).astype(dtype)
+    with tensordb.open(tmp_path / "x.tdb", memory=4 << 20) as db:
+        result = put(db, values, layout).pca(50)
+        assert "iterate" in result[2].explain()
+        assert_all_close(result, reference_pca(values, 50), 5e-3 if dtype == "f4" else 1e-6)
+
+
+def test_slow_iteration_reaches_its_tolerance_or_fails(tmp_path):
+    def differences(n):
+        return scipy.sparse.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(n, n))
+
+    with tensordb.open(tmp_path / "x.tdb", memory=1 << 18, threads=1) as db:
+        _, s, vt = tensordb.compute(*db.store("x", differences(400)).svd(2))
+        angles = np.pi * np.array([400, 399]) / 401
+        waves = np.sin(np.outer(angles, np.arange(1, 401))) * np.sqrt(2 / 401)
+        assert_allclose(s, 2 - 2 * np.cos(angles), rtol=1e-12)
+        assert_allclose(abs(vt), abs(waves), atol=1e-6)
+        x = db.store("x", differences(2000))
+        with pytest.raises(tensordb.LimitError, match="not converged.*larger tolerance"):
+            x.svd(2)[1].compute()
+        assert_allclose(x.svd(2, tolerance=1e-3)[1], 4, rtol=1e-3)
+
+
 def test_float32_keeps_small_values_beside_a_large_mean(db):
     values = (280 + with_spectrum((300, 200), [8, 4, 2, 1, 0.5])).astype("f4")
     assert_allclose(put(db, values).svd(5)[1], reference(values, 5)[1], rtol=1e-5)

@@ -54,9 +54,9 @@ static tdb_decomposition method_for(const tdb_expr *x, bool centred, bool iterat
                                     double tolerance)
 {
     const bool narrow = result_dtype(x) == TDB_FLOAT32;
-    const tdb_accuracy usual = {narrow ? 1e-6 : 1e-10, 1e-2};
-    return (tdb_decomposition){tolerance > 0 ? (tdb_accuracy){tolerance, tolerance} : usual,
-                               centred, iterates && narrow && !x->fill};
+    const double usual = narrow ? 1e-6 : 1e-10;
+    return (tdb_decomposition){tolerance > 0 ? tolerance : usual, centred,
+                               iterates && narrow && !x->fill};
 }
 
 static tdb_expr *turned(tdb_expr *x)

@@ -5,9 +5,7 @@
 
 #include "ops/product/blas.h"
 
-/* Much work is so many steps, or a few that have read so many cells. An entry counts as several. */
-enum { FEW_STEPS = 3, MANY_STEPS = 200, MOST_STEPS = 1000, CELLS_PER_ENTRY = 8 };
-#define MANY_CELLS 0x1p34
+enum { MOST_STEPS = 1000 };
 
 /* A singular value that is no larger a part of the first is zero. */
 #define NEGLIGIBLE 1e-13
@@ -15,7 +13,7 @@ enum { FEW_STEPS = 3, MANY_STEPS = 200, MOST_STEPS = 1000, CELLS_PER_ENTRY = 8 }
 typedef struct solver {
     tdb_matrix matrix;
     tdb_job *job;
-    tdb_accuracy accuracy;
+    double tolerance;
     int64_t k, near, far; /* the lengths of the shorter side and of the longer */
     int64_t block, capacity;
 
@@ -160,23 +158,14 @@ static int64_t count_in_range(const solver *s)
     return count;
 }
 
-static bool has_worked_much(const solver *s)
-{
-    const tdb_stream *cells = s->matrix.cells;
-    const double each = tdb_stream_is_sparse(cells)
-                            ? (double)((const tdb_entry_stream *)cells)->estimate * CELLS_PER_ENTRY
-                            : (double)s->near * (double)s->far;
-    return s->steps >= MANY_STEPS || (s->steps >= FEW_STEPS && 2 * s->steps * each >= MANY_CELLS);
-}
-
 static double negligible(const solver *s)
 {
     return NEGLIGIBLE * s->largest * NEGLIGIBLE * s->largest;
 }
 
 /* Only the images of the last `count` vectors reach out of the basis, so they make the residuals.
- */
-static tdb_status check_convergence(const solver *s, int64_t count, bool *converged)
+ * `worst` is the largest that is too large, as a part of its value, or 0. */
+static tdb_status check_convergence(const solver *s, int64_t count, double *worst)
 {
     const int64_t trusted = count_in_range(s);
     const tdb_sheet residuals = tdb_sheet_of(s->near_block, trusted, s->near);
@@ -189,12 +178,13 @@ static tdb_status check_convergence(const solver *s, int64_t count, bool *conver
         (s->matrix.single ? 2 * FLT_EPSILON : 16 * DBL_EPSILON) * fmax(s->largest, top) * top;
     /* An error in a vector that is put aside would pass for a small value in the next round. */
     const bool goes_on = trusted < s->k - s->found && !s->matrix.single;
-    const double tolerance = has_worked_much(s) ? s->accuracy.limit : goes_on ? 0 : s->accuracy.aim;
-    *converged = true;
+    const double tolerance = goes_on ? 0 : s->tolerance;
+    *worst = 0;
     for (int64_t i = 0; i < trusted; i++) {
         const double residual = tdb_sheet_norm(tdb_sheet_rows(residuals, i, 1));
-        *converged &= residual <= fmax(tolerance * s->values[i], rounding) ||
-                      s->values[0] + residual <= negligible(s);
+        if (residual > fmax(tolerance * s->values[i], rounding) &&
+            s->values[0] + residual > negligible(s))
+            *worst = fmax(*worst, residual / fabs(s->values[i]));
     }
     return TDB_OK;
 }
@@ -213,15 +203,17 @@ static tdb_status run_round(solver *s, int64_t guessed)
             TDB_TRY(restart(s, count));
         TDB_TRY(step(s, count));
         TDB_TRY(find_ritz_pairs(s, s->k - s->found));
-        bool converged = s->size == room;
-        if (!converged)
-            TDB_TRY(check_convergence(s, count, &converged));
-        if (converged)
+        double worst = 0;
+        if (s->size < room)
+            TDB_TRY(check_convergence(s, count, &worst));
+        if (worst == 0)
             return rotate(s, s->k - s->found);
         if (s->steps >= MOST_STEPS)
             return TDB_FAIL(TDB_ELIMIT,
-                            "%d steps have not reached a tolerance of %g; give a larger one",
-                            s->steps, s->accuracy.limit);
+                            "%s has not converged in %d steps, since its singular values lie too "
+                            "close: a residual is still %.1g. Give a larger tolerance, another "
+                            "k, or more memory",
+                            s->matrix.centred ? "pca" : "svd", s->steps, worst);
     }
 }
 
@@ -246,7 +238,7 @@ static tdb_status solve(solver *s, tdb_sheet values, int64_t guessed)
     return TDB_OK;
 }
 
-tdb_status tdb_lanczos(const tdb_matrix *matrix, tdb_accuracy accuracy, tdb_sheet spectrum,
+tdb_status tdb_lanczos(const tdb_matrix *matrix, double tolerance, tdb_sheet spectrum,
                        int64_t found, int64_t guessed)
 {
     solver s;
@@ -256,7 +248,7 @@ tdb_status tdb_lanczos(const tdb_matrix *matrix, tdb_accuracy accuracy, tdb_shee
     lay_out(&s, matrix, k, (double *)room.data);
     const tdb_sheet vectors = tdb_sheet_columns(spectrum, 0, s.near),
                     values = tdb_sheet_columns(spectrum, s.near, 1);
-    s.accuracy = accuracy;
+    s.tolerance = tolerance;
     s.found = found;
     s.unit = found ? values.at[0] : 0;
     s.largest = found > 0;

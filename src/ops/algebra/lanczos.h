@@ -15,15 +15,10 @@
 #define TDB_SPECTRUM_RANGE 3e-4
 #define TDB_SINGLE_SPECTRUM_RANGE 1e-2
 
-/* What is asked of the residual of each eigenvalue of the Gram matrix, as a part of that value. */
-typedef struct tdb_accuracy {
-    double aim;
-    double limit; /* will do once much work has been done */
-} tdb_accuracy;
-
 /* Each row of `spectrum` is a vector and then its value. The first `found` rows are final, and
- * those up to `guessed` hold vectors to start from. */
-tdb_status tdb_lanczos(const tdb_matrix *matrix, tdb_accuracy accuracy, tdb_sheet spectrum,
+ * those up to `guessed` hold vectors to start from. The residual of each eigenvalue of the Gram
+ * matrix ends within `tolerance` of that value, or within rounding; or else this fails. */
+tdb_status tdb_lanczos(const tdb_matrix *matrix, double tolerance, tdb_sheet spectrum,
                        int64_t found, int64_t guessed);
 
 /* That it holds for `k` values. */

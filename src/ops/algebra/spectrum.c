@@ -50,7 +50,7 @@ static tdb_status iterate(tdb_stream *stream)
     const tdb_matrix matrix = matrix_of(stream);
     tdb_sheet spectrum;
     TDB_TRY(tdb_matrix_node_start(stream, &spectrum));
-    return tdb_lanczos(&matrix, how_of(stream)->accuracy, spectrum, 0, 0);
+    return tdb_lanczos(&matrix, how_of(stream)->tolerance, spectrum, 0, 0);
 }
 
 static tdb_footprint iteration_footprint(const tdb_stream *stream)
@@ -101,7 +101,7 @@ static tdb_status decompose_gram(tdb_stream *stream)
     const tdb_matrix matrix = matrix_of(stream);
     return found == k
                ? TDB_OK
-               : tdb_lanczos(&matrix, how_of(stream)->accuracy, spectrum, found, solved ? k : 0);
+               : tdb_lanczos(&matrix, how_of(stream)->tolerance, spectrum, found, solved ? k : 0);
 }
 
 static tdb_footprint gram_footprint(const tdb_stream *stream)

@@ -6,7 +6,7 @@
 
 /* Nodes compare these by their bytes, so it has no padding. */
 typedef struct tdb_decomposition {
-    tdb_accuracy accuracy;
+    double tolerance;
     int32_t centred, single; /* as in tdb_matrix */
 } tdb_decomposition;
 
