@@ -111,7 +111,9 @@ typedef enum tdb_detail {
     TDB_DETAIL_NEEDS_APPEND = 21,
     TDB_DETAIL_NEEDS_UPDATE = 22,
     TDB_DETAIL_NEEDS_JOIN = 23,
-    TDB_DETAIL_NEEDS_ALONG = 24 /* the vector that the message names */
+    TDB_DETAIL_NEEDS_ALONG = 24, /* the vector that the message names */
+
+    TDB_DETAIL_OTHER_UNITS = 25 /* of times that meet, and cannot be converted for that */
 } tdb_detail;
 
 /* The detail of the failure that tdb_errmsg() describes. */
@@ -816,6 +818,9 @@ TDB_API tdb_expr *tdb_rolling(tdb_expr *x, int count, const tdb_window_side *sid
  * `calendar`, as in the CF conventions; or a selection of those. tdb_binary() compares them with a
  * tdb_text_constant(). Such a date is as long as its last field: all of June equals "2005-06". */
 
+/* Whether `x` holds dates, or lengths of time: numbers whose `units` are "hours" or the like. */
+TDB_API TDB_NODISCARD tdb_status tdb_expr_timed(const tdb_expr *x, bool *timed);
+
 /* Whether `x` holds dates. If not, the next two are TDB_ETYPE, or TDB_EINVAL for unclear units. */
 TDB_API TDB_NODISCARD tdb_status tdb_expr_dated(const tdb_expr *x, bool *dated);
 
@@ -1038,8 +1043,11 @@ typedef struct tdb_batch_options {
     /* With `run` and the number of rows, these alone decide the order of a shuffle. */
     uint64_t seed, epoch;
     int64_t run; /* neighbouring rows that it reads together; default 32, and 1 is uniform */
-    int worker, workers; /* give only one of so many equal shares of the batches */
-    uint64_t reserved[4];
+    /* Give only one of so many shares of the rows, which are equally long so that trainers keep in
+     * step. So a row may come in two of them, or with `drop_last` in none. */
+    int rank, ranks;
+    int worker, workers; /* give only one of so many parts of that share's batches */
+    uint64_t reserved[3];
 } tdb_batch_options;
 
 /* Rows of one tensor, in row-major order. A sparse matrix with fill 0 comes as CSR: `values` is

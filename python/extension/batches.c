@@ -8,9 +8,9 @@ FUNCTION(batches)
     int shuffle, drop_last;
     unsigned long long seed, epoch;
     tdb_batch_options how = {0};
-    if (!PyArg_ParseTuple(args, "O!O!LppKKLii", txn_type, &all.txn, &PyTuple_Type, &nodes,
-                          &how.size, &shuffle, &drop_last, &seed, &epoch, &how.run, &how.worker,
-                          &how.workers) ||
+    if (!PyArg_ParseTuple(args, "O!O!LppKKLiiii", txn_type, &all.txn, &PyTuple_Type, &nodes,
+                          &how.size, &shuffle, &drop_last, &seed, &epoch, &how.run, &how.rank,
+                          &how.ranks, &how.worker, &how.workers) ||
         !enter(all.txn))
         return NULL;
     how.shuffle = shuffle;

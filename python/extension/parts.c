@@ -44,15 +44,15 @@ static tdb_status write_if_cell(tdb_txn *txn, cell *c)
     return c->found ? tdb_set(txn, c->name, c->index, c->dtype, &c->value) : tdb_expr_status(x);
 }
 
-/* A date is more than its number, so it does not count as a cell. */
+/* A time is more than its number, so it does not count as a cell. */
 static tdb_status read_if_cell(tdb_txn *txn, cell *c)
 {
     const tdb_expr *x = tdb_ref(txn, c->name);
-    bool dated = false;
+    bool timed = false;
     c->dtype = tdb_expr_dtype(x);
     c->found = c->dtype && c->dtype != TDB_STR && tdb_expr_rank(x) == c->rank;
-    const tdb_status status = c->found ? tdb_expr_dated(x, &dated) : tdb_expr_status(x);
-    c->found = c->found && !dated;
+    const tdb_status status = c->found ? tdb_expr_timed(x, &timed) : tdb_expr_status(x);
+    c->found = c->found && !timed;
     return status || !c->found ? status : tdb_get(txn, c->name, c->index, c->dtype, &c->value);
 }
 
@@ -143,5 +143,15 @@ FUNCTION(dates)
     RETURN_RUN(texts, node->txn, read_if_dates(node->expr, texts));
 }
 
-PyMethodDef part_functions[] = {
-    ENTRY(read_cell), ENTRY(dates), ENTRY(part), ENTRY(write_cell), {0}};
+FUNCTION(is_timed)
+{
+    node_object *node;
+    bool ok, timed = false;
+    if (!PyArg_ParseTuple(args, "O!", node_type, &node))
+        return NULL;
+    RUN(ok, node->txn, tdb_expr_timed(node->expr, &timed));
+    return ok ? PyBool_FromLong(timed) : NULL;
+}
+
+PyMethodDef part_functions[] = {ENTRY(read_cell), ENTRY(dates),      ENTRY(is_timed),
+                                ENTRY(part),      ENTRY(write_cell), {0}};

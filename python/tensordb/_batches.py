@@ -76,7 +76,7 @@ class Batches:
         lengths = [_core.form(node)[0][:1] for node in nodes]
         # So that the library refuses now, and without reading, what it would in the loop.
         blanks = tuple(_arrays.wrap(txn, np.broadcast_to(False, length)) for length in lengths)
-        _core.batches(txn, blanks, options.size, False, False, 0, 0, options.run, 0, 1)
+        _core.batches(txn, blanks, options.size, False, False, 0, 0, options.run, 0, 1, 0, 1)
         self._length = lengths[0][0]
 
     def _nodes(self) -> tuple[_core.Txn, tuple[_core.Node, ...]]:
@@ -88,12 +88,11 @@ class Batches:
         """Give the next loop this number, as with PyTorch's samplers."""
         self._epoch, self._is_epoch_given, self._begun = operator.index(epoch), True, None
 
-    def _share(self) -> Share:
-        rank, worker = self._options.rank, self._options.worker
-        if worker is None:
-            loader = _loader_worker()
-            worker = Share(loader.id, loader.num_workers) if loader else Share(0, 1)
-        return Share(rank.number * worker.among + worker.number, rank.among * worker.among)
+    def _worker(self) -> Share:
+        loader = _loader_worker()
+        return self._options.worker or (
+            Share(loader.id, loader.num_workers) if loader else Share(0, 1)
+        )
 
     def _seed(self) -> int:
         """A DataLoader makes its workers anew for each epoch, from a copy that counts none. But
@@ -107,15 +106,16 @@ class Batches:
 
     def __len__(self) -> int:
         """The batches that one loop gives here."""
-        size, (share, shares) = self._options.size, self._share()
-        count = self._length // size if self._options.drop_last else -(-self._length // size)
-        return count * (share + 1) // shares - count * share // shares
+        how, (worker, workers) = self._options, self._worker()
+        step = how.size * how.rank.among
+        count = self._length // step if how.drop_last else -(-self._length // step)
+        return count * (worker + 1) // workers - count * worker // workers
 
     def _read(self, epoch: int) -> Iterator[Any]:
         how, (txn, nodes) = self._options, self._nodes()
         nodes, decoders = zip(*[_prepare(txn, node) for node in nodes])
         order = how.shuffle, how.drop_last, self._seed(), epoch, how.run
-        cursor = _core.batches(txn, nodes, how.size, *order, *self._share())
+        cursor = _core.batches(txn, nodes, how.size, *order, *how.rank, *self._worker())
         while batch := _core.next_batch(cursor):
             rows = np.frombuffer(batch[0], np.int64)
             parts = [decode(part, len(rows)) for decode, part in zip(decoders, batch[1:])]
@@ -177,7 +177,7 @@ def batches(
     run: the neighbouring rows that a shuffle reads together; by default 32, and 1 is uniform.
     epoch: the number of the first loop.
     worker, workers: give only one share of each epoch; by default, as PyTorch's DataLoader says.
-    rank, ranks: a share for each of several trainers, which their workers divide again.
+    rank, ranks: an equally long share for each of several trainers, which their workers divide.
     """
     options = Options(
         operator.index(size),

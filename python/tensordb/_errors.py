@@ -126,6 +126,7 @@ BY_STATUS = (
     StorageError,
 )
 BY_DETAIL = {4: NoFunctionError, 6: AxisError, 7: NoArithmeticError}
+OTHER_UNITS = 25  # of tdb_detail
 
 
 def exception_for(status: int, detail: int, message: bytes) -> Error:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _deferring, _loading
+from . import _deferring, _errors, _loading
 from ._errors import DTypeError, InvalidError, NoArithmeticError, NoFunctionError, ShapeError
 from ._functions import call
 from ._lazy import Lazy, tensors_in
@@ -161,8 +161,10 @@ def array_function(func: Callable[..., Any], kinds: Any, args: Any, kwargs: Any)
             result = call(name, *required, **optional)
         except NoArithmeticError:
             raise
-        except (NoFunctionError, DTypeError, InvalidError):
-            pass  # the language lacks it, or these arguments
+        except (NoFunctionError, DTypeError, InvalidError) as error:
+            # The language lacks it, or these arguments. But NumPy would take times for numbers.
+            if error.detail == _errors.OTHER_UNITS:
+                raise
         else:
             return bool(result) if name in _GIVE_A_BOOL else _deliver(result, out)
     return in_numpy(name, func, args, kwargs)

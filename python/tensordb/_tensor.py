@@ -76,7 +76,7 @@ class Tensor(Readable):
         part, form = _core.part(txn, whole, items)
         is_cell = len(items) == len(form) and all(type(item) is int for item in items)
         if is_cell and (code := _core.form(part)[1]) != _arrays.STR:
-            if _core.dates(part):  # a value that keeps its units, and no view
+            if _core.is_timed(part):  # a value that keeps its units, and no view
                 return self._select(items)
             return Tensor(owner, None, (_arrays.read(part).tobytes(), code))
         steps = ((_core.select, (items,)),)

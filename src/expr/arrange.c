@@ -117,12 +117,18 @@ static tdb_status share_origin(int count, tdb_expr *const *parts, bool *shared)
     return TDB_OK;
 }
 
-/* Dates of different tensors count alike once they have been unified. */
-static tdb_status are_all_dated(int count, tdb_expr *const *parts, bool *all)
+/* Times of different tensors count alike once they have been unified. */
+static tdb_status are_all_timed(int count, tdb_expr *const *parts, bool *all)
 {
-    *all = !parts[0]->planned;
-    for (int i = 0; *all && i < count; i++)
-        TDB_TRY(tdb_expr_dated(parts[i], all));
+    int timed = 0, dated = 0;
+    for (bool is; !parts[0]->planned && timed < count; timed++) {
+        TDB_TRY(tdb_expr_timed(parts[timed], &is));
+        if (!is)
+            break;
+        TDB_TRY(tdb_expr_dated(parts[timed], &is));
+        dated += is;
+    }
+    *all = timed == count && (dated == count || !dated);
     return TDB_OK;
 }
 
@@ -153,7 +159,7 @@ static tdb_expr *join(int count, tdb_expr **parts, int axis)
     tdb_inherit_from_operands(node, axis);
     bool shared;
     TDB_BUILD(txn, share_origin(count, parts, &shared));
-    TDB_BUILD(txn, shared ? TDB_OK : are_all_dated(count, parts, &shared));
+    TDB_BUILD(txn, shared ? TDB_OK : are_all_timed(count, parts, &shared));
     if (shared)
         tdb_inherit_origin(node, parts[0]);
     return tdb_nat_after_picking(node, count, parts);

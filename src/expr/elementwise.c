@@ -294,8 +294,9 @@ tdb_expr *tdb_apply(tdb_op op, tdb_expr *x, tdb_expr *y)
     }
     tdb_dtype loop;
     TDB_BUILD(x->txn, choose_loop(op, (tdb_expr *[]){x, y}, &loop));
-    return tdb_nat_after_op(op == TDB_OP_power ? power(loop, x, y) : run_loop(op, loop, x, y), op,
-                            x, y);
+    tdb_expr *result = op == TDB_OP_power ? power(loop, x, y) : run_loop(op, loop, x, y);
+    result = tdb_nat_after_op(result, op, x, y);
+    return tdb_op_keeps_lengths(op) ? tdb_lengths_after(result, x, y) : result;
 }
 
 static tdb_expr *apply_named(const char *name, int arity, tdb_expr *x, tdb_expr *y)
@@ -327,7 +328,11 @@ tdb_expr *tdb_where(tdb_expr *condition, tdb_expr *x, tdb_expr *y)
     TDB_PASS(condition);
     TDB_PASS(x);
     TDB_PASS(y);
-    tdb_expr *operands[] = {tdb_cast(condition, TDB_BOOL), x, y};
+    tdb_expr *operands[] = {tdb_cast(condition, TDB_BOOL), tdb_nat_for_nan(x, y),
+                            tdb_nat_for_nan(y, x)};
+    TDB_PASS(operands[1]);
+    TDB_PASS(operands[2]);
+    const tdb_expr *beside_nat = operands[1] != x ? y : operands[2] != y ? x : NULL;
     TDB_BUILD(x->txn, tdb_text_unify(2, operands + 1));
     TDB_BUILD(x->txn, tdb_dates_unify(2, operands + 1, TDB_FIRST_UNITS));
     tdb_dtype dtype = tdb_result_dtype(2, operands + 1);
@@ -335,7 +340,9 @@ tdb_expr *tdb_where(tdb_expr *condition, tdb_expr *x, tdb_expr *y)
         operands[side] = tdb_cast(operands[side], dtype);
     tdb_expr *picked = tdb_elementwise_node(
         &(tdb_expr){TDB_NODE_WHERE, .dtype = dtype, .count = 3, .operands = operands});
-    return tdb_nat_after_picking(picked, 2, operands + 1);
+    if (beside_nat)
+        return tdb_with_origin(picked, beside_nat);
+    return tdb_nat_after_picking(tdb_lengths_after(picked, x, y), 2, operands + 1);
 }
 
 static tdb_expr *map(const tdb_mapper *function, bool foreign, tdb_expr *x, tdb_expr *y)

@@ -116,7 +116,7 @@ tdb_expr *tdb_apply_to_groups(tdb_op op, tdb_expr *x, tdb_expr *y)
         return tdb_expr_error(groups->txn, tdb_refuse_groups(groups));
     TDB_BUILD(groups->txn, tdb_expr_check(groups));
     values =
-        tdb_dated_as(groups->grouper->spread(groups, as_operand_of(op, values, groups)), values);
+        tdb_timed_as(groups->grouper->spread(groups, as_operand_of(op, values, groups)), values);
     return groups == x ? tdb_apply(op, groups->operands[0], values)
                        : tdb_apply(op, values, groups->operands[0]);
 }

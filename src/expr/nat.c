@@ -46,6 +46,43 @@ tdb_expr *tdb_nat_as_nan(tdb_expr *x)
     return found ? tdb_cast(x, TDB_FLOAT64) : x;
 }
 
+tdb_status tdb_times_are_fine(const tdb_expr *x, bool *fine)
+{
+    enum { MICROSECOND = 1000 };
+    tdb_time_units units = {0};
+    TDB_TRY(tdb_nat_possible(x, fine));
+    TDB_TRY(*fine ? tdb_time_units_of(x, &units) : TDB_OK);
+    *fine &= units.unit <= MICROSECOND;
+    return TDB_OK;
+}
+
+tdb_expr *tdb_nat_for_nan(tdb_expr *fill, const tdb_expr *x)
+{
+    TDB_PASS(fill);
+    bool fine = false;
+    if (fill->kind == TDB_NODE_CONSTANT && tdb_dtype_kind(fill->dtype) == TDB_KIND_FLOAT &&
+        isnan(tdb_scalar_cast(TDB_FLOAT64, fill->dtype, &fill->value).f64))
+        TDB_BUILD(fill->txn, tdb_times_are_fine(x, &fine));
+    return fine ? nat(fill->txn) : fill;
+}
+
+static tdb_expr *half_of(const char *extreme, tdb_expr *x)
+{
+    return TDB_DO(right_shift, tdb_plain_numbers(tdb_reduce(extreme, x, NULL)), tdb_int(x->txn, 1));
+}
+
+tdb_expr *tdb_times_centred(tdb_expr *x)
+{
+    bool fine;
+    TDB_PASS(x);
+    TDB_BUILD(x->txn, tdb_times_are_fine(x, &fine));
+    if (!fine || !tdb_expr_cells(x))
+        return x;
+    tdb_expr *middle = TDB_DO(add, half_of("nanmin", x), half_of("nanmax", x));
+    return tdb_where(tdb_is_nat(x), tdb_float(x->txn, NAN),
+                     TDB_DO(subtract, tdb_plain_numbers(x), middle));
+}
+
 /* Integers wrap, so one less than the least is the greatest. */
 tdb_expr *tdb_nat_last(tdb_expr *x)
 {

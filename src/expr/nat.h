@@ -23,6 +23,16 @@ tdb_expr *tdb_is_nat(tdb_expr *x);
 /* float64 with NaN if `x` has a NaT, and otherwise `x`. */
 tdb_expr *tdb_nat_as_nan(tdb_expr *x);
 
+/* Whether `x` is int64 micro- or nanoseconds, which as float64 could be rounded. */
+tdb_status tdb_times_are_fine(const tdb_expr *x, bool *fine);
+
+/* NaT if `fill` is the constant NaN and `x` is such times, and otherwise `fill`. */
+tdb_expr *tdb_nat_for_nan(tdb_expr *fill, const tdb_expr *x);
+
+/* For what depends only on differences: such times as plain float64 with NaN, counted from their
+ * middle so that they keep their last digits. Otherwise `x`. */
+tdb_expr *tdb_times_centred(tdb_expr *x);
+
 /* Plain int64 in the same order, but with NaT as the greatest; and back, as times like `like`. */
 tdb_expr *tdb_nat_last(tdb_expr *x);
 tdb_expr *tdb_nat_restore(tdb_expr *moved, const tdb_expr *like);

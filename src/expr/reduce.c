@@ -74,14 +74,14 @@ static tdb_dtype float_result(const request *r)
 static tdb_expr *mean(const request *r)
 {
     if (r->skips_nan)
-        return tdb_dated_as(tdb_cast(fold(r, r->x, r->fold), float_result(r)), r->x);
+        return tdb_timed_as(tdb_cast(fold(r, r->x, r->fold), float_result(r)), r->x);
     /* Integers add up exactly, and from summaries, while the sum cannot overflow. */
     double largest =
         (double)(UINT64_MAX >> (64 - 8 * tdb_min((int64_t)tdb_dtype_size(r->dtype), 8)));
     bool as_is = tdb_is_inexact(r->dtype) || r->length * largest < 0x1p62;
     tdb_expr *sum = fold(r, as_is ? r->x : tdb_cast(r->x, TDB_FLOAT64), r->fold);
     tdb_expr *lengths = r->folder ? r->folder->lengths : tdb_float(r->x->txn, r->length);
-    return tdb_dated_as(tdb_cast(TDB_DO(divide, sum, lengths), float_result(r)), r->x);
+    return tdb_timed_as(tdb_cast(TDB_DO(divide, sum, lengths), float_result(r)), r->x);
 }
 
 static tdb_expr *wide_variance(const request *r, tdb_expr *x)
@@ -251,6 +251,9 @@ tdb_expr *tdb_reduce_by(const tdb_folder *folder, const char *op, tdb_expr *x,
     TDB_BUILD(x->txn, check_options(reduction, how));
     if (x->words && reduction->lowering != TDB_AS_PRESENT)
         return tdb_text_reduce(folder, op, x, how);
+    if (reduction->lowering == TDB_AS_VARIANCE || reduction->lowering == TDB_AS_DEVIATION)
+        x = tdb_times_centred(x);
+    TDB_PASS(x);
     bool has_nat = false;
     TDB_BUILD(x->txn, minds_nat(reduction) ? tdb_nat_find(x, &has_nat) : TDB_OK);
     if (has_nat)

@@ -1,6 +1,6 @@
 /* Expressions whose numbers are times. base/time_units.h says how a number stands for an instant,
- * and base/calendar.h has the arithmetic of dates. tensordb.h has tdb_time_field() and
- * tdb_expr_dated(). */
+ * and base/calendar.h has the arithmetic of dates. tensordb.h has tdb_time_field(),
+ * tdb_expr_dated() and tdb_expr_timed(). */
 #pragma once
 
 #include "base/time_units.h"
@@ -12,9 +12,6 @@
  * does, so TDB_ETYPE means that they are no times. The second takes only dates. */
 tdb_status tdb_time_units_of(const tdb_expr *x, tdb_time_units *units);
 tdb_status tdb_date_units_of(const tdb_expr *x, tdb_time_units *units);
-
-/* As tdb_expr_dated(), but also true of lengths of time. */
-tdb_status tdb_expr_timed(const tdb_expr *x, bool *timed);
 
 /* times.c */
 
@@ -51,11 +48,11 @@ bool tdb_time_is_whole(const tdb_time_units *from, tdb_dtype dtype, const tdb_ti
 tdb_expr *tdb_time_comparable(tdb_expr *x, const tdb_time_units *from, const tdb_time_units *to,
                               tdb_dtype like);
 
-/* dates_meet.c */
+/* dates_meet.c. What these do for dates, they do for lengths of time. */
 
 /* If both are dates that count in different units, `x` in those of `like`, and otherwise `x`. The
- * first is exact as `dtype`; TDB_AUTO is int64 if tdb_time_is_whole(), and else the nearest
- * float64. The second is as tdb_time_comparable(). */
+ * first is exact as `dtype`, though a length may be rounded to a float; TDB_AUTO is int64 if
+ * tdb_time_is_whole(), and else the nearest float64. The second is as tdb_time_comparable(). */
 tdb_expr *tdb_dates_like(tdb_expr *x, const tdb_expr *like, tdb_dtype dtype);
 tdb_expr *tdb_dates_comparable(tdb_expr *x, const tdb_expr *like);
 
@@ -71,8 +68,16 @@ tdb_status tdb_dates_unify(int count, tdb_expr **parts, tdb_common_units choice)
 /* tdb_apply() if dates meet dates, or are moved by lengths of time, in other units; else NULL. */
 tdb_expr *tdb_apply_to_mixed_dates(tdb_op op, tdb_expr *x, tdb_expr *y);
 
-/* `result`, such as a mean of `x`, with the origin of `x` if that holds dates. */
-tdb_expr *tdb_dated_as(tdb_expr *result, const tdb_expr *x);
+/* What is to be added to `times`: if `x` holds lengths of time, plain numbers in their unit. */
+tdb_expr *tdb_lengths_to_add(tdb_expr *x, const tdb_expr *times);
+
+/* Whether this gives a length of time, of two; and such a `result`, with the origin of `x` if both
+ * hold lengths. */
+bool tdb_op_keeps_lengths(tdb_op op);
+tdb_expr *tdb_lengths_after(tdb_expr *result, const tdb_expr *x, const tdb_expr *y);
+
+/* `result`, such as a mean of `x`, with the origin of `x` if that holds times. */
+tdb_expr *tdb_timed_as(tdb_expr *result, const tdb_expr *x);
 
 /* time_texts.c */
 

@@ -161,7 +161,7 @@ tdb_expr *tdb_average(tdb_expr *x, tdb_expr *weights, const tdb_reduction *how, 
                                  .dtype = tdb_widest_dtype(dtype)};
     tdb_expr *mean =
         tdb_cast((skip_nan ? average_of_present : average_of_all)(x, weights, &along), dtype);
-    return tdb_dated_as(how->keepdims ? mean : tdb_drop_axes(mean, axes), x);
+    return tdb_timed_as(how->keepdims ? mean : tdb_drop_axes(mean, axes), x);
 }
 
 static tdb_expr *as_norm_of(const tdb_expr *x, tdb_expr *norm)

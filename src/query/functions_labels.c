@@ -1,4 +1,5 @@
 /* Functions of dimensions' names and labels. */
+#include "expr/nat.h"
 #include "ops/labels/labels.h"
 #include "query/function.h"
 
@@ -111,6 +112,11 @@ static tdb_expr *with_attrs(tdb_invocation *call)
     return tdb_with_origin(tdb_param_expr(call, 0), tdb_param_expr(call, 1));
 }
 
+static tdb_expr *drop_attrs(tdb_invocation *call)
+{
+    return tdb_plain_numbers(tdb_param_expr(call, 0));
+}
+
 static tdb_expr *with_labels(tdb_invocation *call)
 {
     tdb_expr *labels = tdb_param_optional(call, 1), *x = tdb_param_expr(call, 0);
@@ -161,6 +167,7 @@ const tdb_function_row tdb_label_functions[] = {
     {"coord", TAKES({"x"}, {"name"}), coord},
     {"with_labels", TAKES({"x"}, {"labels"}, OR_INT("axis", 0), OR_NONE("name")), with_labels},
     {"with_attrs", TAKES({"x"}, {"like"}), with_attrs},
+    {"drop_attrs", TAKES({"x"}), drop_attrs},
     {"drop_labels", TAKES({"x"}, OR_NONE("axis")), drop_labels},
     {"rename_dims", TAKES({"x"}, OR_NONE("names"), KEYWORDS("new_names")), rename_dims},
     {NULL},

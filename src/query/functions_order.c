@@ -28,6 +28,24 @@ static tdb_expr *argsort(tdb_invocation *call)
     return in_order(call, tdb_argsort);
 }
 
+/* One key, or a list of names and tensors. */
+static tdb_expr *sortby(tdb_invocation *call)
+{
+    const tdb_arg *given = &call->args[1];
+    const bool is_list = (given->kind == TDB_ARG_LIST || given->kind == TDB_ARG_TUPLE) &&
+                         given->count &&
+                         (given->items->kind == TDB_ARG_TEXT || given->items->kind == TDB_ARG_EXPR);
+    const size_t count = is_list ? given->count : 1;
+    tdb_expr *x = tdb_param_expr(call, 0), **keys = tdb_arena_zero(call->arena, count * sizeof(x));
+    TDB_BUILD(call->txn, keys ? TDB_OK : TDB_ENOMEM);
+    for (size_t i = 0; i < count; i++) {
+        const tdb_arg *key = is_list ? &given->items[i] : given;
+        keys[i] = key->kind == TDB_ARG_TEXT ? tdb_coord(x, key->text)
+                                            : tdb_value_expr(call->txn, key, TDB_AUTO);
+    }
+    return tdb_sortby(x, count, keys, tdb_param_bool(call, 2));
+}
+
 static tdb_expr *rankdata(tdb_invocation *call)
 {
     int axis;
@@ -130,6 +148,7 @@ static int unique_and_more(tdb_invocation *call, tdb_expr **results)
 const tdb_function_row tdb_order_functions[] = {
     {"sort", SORTING, sort},
     {"argsort", SORTING, argsort},
+    {"sortby", TAKES({"x"}, {"variables"}, OR_BOOL("ascending", true)), sortby},
     {"rankdata", TAKES({"x"}, OR_NONE("method"), OR_NONE("axis"), OR_NONE("nan_policy")), rankdata},
     {"median", MEDIAN},
     {"nanmedian", MEDIAN},

@@ -165,9 +165,27 @@ def test_shares_make_up_the_epoch(db):
     x = db.call("arange", MANY)
     places = [{"rank": r, "ranks": 2, "worker": w, "workers": 3} for r in (0, 1) for w in (0, 1, 2)]
     shares = [order_of(x, **place) for place in places]
-    np.testing.assert_array_equal(np.concatenate(shares), order_of(x))
-    assert [len(x.batches(256, **place)) for place in places] == [13, 13, 13, 13, 13, 14]
+    order, half = order_of(x), -(-MANY // 2)
+    np.testing.assert_array_equal(np.concatenate(shares), [*order[:half], *order[-half:]])
+    assert [len(x.batches(256, **place)) for place in places] == [13, 13, 14, 13, 13, 14]
     assert list(x.batches(MANY, worker=0, workers=2)) == []
+
+
+@pytest.mark.parametrize("drop_last", [False, True])
+@pytest.mark.parametrize("rows", [0, 2, 12, 13, 25, 47, MANY + 1])
+def test_ranks_keep_in_step(db, rows, drop_last):
+    x, ranks, size = db.call("arange", rows), 3, 4 if rows < MANY else 1000
+    each = rows // ranks // size * size if drop_last else -(-rows // ranks)  # as in PyTorch
+    seen = []
+    for rank in range(ranks):
+        how = {"shuffle": True, "seed": 1, "drop_last": drop_last, "rank": rank, "ranks": ranks}
+        workers = [x.batches(size, **how, worker=w, workers=2) for w in (0, 1)]
+        parts = [list(batches) for batches in workers]
+        assert [len(batches) for batches in workers] == [len(part) for part in parts]
+        own = parts[0] + parts[1]
+        assert [len(batch) for batch in own] == [min(size, each - n) for n in range(0, each, size)]
+        seen += [row for batch in own for row in batch]
+    assert len(set(seen)) == (len(seen) if drop_last else rows)
 
 
 def as_a_loader_would(batches, worker, base_seed, results):

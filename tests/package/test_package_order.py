@@ -386,3 +386,23 @@ def test_bad_arguments_are_named(db, text, message):
     db["a"] = np.ones((2, 3))
     with pytest.raises(tensordb.Error, match=message):
         db.query(text).compute()
+
+
+@pytest.mark.parametrize("ascending", [True, False])
+def test_sortby_is_xarray_s(db, ascending):
+    xr = pytest.importorskip("xarray")
+    coords = {"lat": [3.0, -1, 2, 0], "lon": [20, 10, 30], "kind": ("lat", [1, 0, 1, 0])}
+    v = xr.DataArray(np.arange(12).reshape(4, 3) % 5, coords, ("lat", "lon"), "v")
+    tensordb.xarray.store(v, db)
+    x = db["v"]
+    for by in "lon", "kind", ["kind", "lat"], ["lon", "lat"]:
+        ours, expected = x.sortby(by, ascending), v.sortby(by, ascending)
+        np.testing.assert_array_equal(ours, expected)
+        for dim in v.dims:
+            np.testing.assert_array_equal(ours.coords[dim], expected[dim])
+    np.testing.assert_array_equal(
+        db.query(f"v.sortby(v[1], ascending={ascending})"), v.sortby(v[1], ascending)
+    )
+    for key, complaint in (x, "takes vectors"), (x[0, :2], "not fit"), (x[0, ::-1], "other labels"):
+        with pytest.raises(tensordb.Error, match=complaint):
+            x.sortby(key)

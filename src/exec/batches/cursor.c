@@ -92,13 +92,23 @@ static tdb_status plan_source(batch_cursor *c, tdb_expr *x, tdb_row_source *sour
     return TDB_OK;
 }
 
-/* The place at which a worker's share of the batches starts. */
+/* total * part / parts, which may not fit on the way. */
+static int64_t part_of(int64_t total, int64_t part, int64_t parts)
+{
+    return total / parts * part + total % parts * part / parts;
+}
+
+/* The place at which a worker starts. A trainer waits for all others at each step, so ranks have
+ * equally many rows: where those do not divide, a rank may end with the first row of the next. */
 static int64_t share_start(const tdb_batch_options *options, int64_t rows, int64_t worker)
 {
-    const int64_t size = options->size, workers = tdb_max(options->workers, 1),
-                  batches = options->drop_last ? rows / size : tdb_ceil_div(rows, size);
-    return tdb_min(
-        tdb_times(batches / workers * worker + batches % workers * worker / workers, size), rows);
+    const int64_t size = options->size, ranks = tdb_max(options->ranks, 1);
+    const int64_t each =
+        options->drop_last ? rows / ranks / size * size : tdb_ceil_div(rows, ranks);
+    const int64_t first =
+        options->drop_last ? each * options->rank : part_of(rows, options->rank, ranks);
+    const int64_t before = part_of(tdb_ceil_div(each, size), worker, tdb_max(options->workers, 1));
+    return first + tdb_min(tdb_times(before, size), each);
 }
 
 static tdb_status start(tdb_cursor *cursor, const void *context)
@@ -140,15 +150,20 @@ static tdb_status start(tdb_cursor *cursor, const void *context)
     return TDB_OK;
 }
 
+static tdb_status check_share(const char *what, int number, int among)
+{
+    return among >= 0 && number >= 0 && number < tdb_max(among, 1)
+               ? TDB_OK
+               : TDB_FAIL(TDB_EINVAL, "there is no %s %d among %d", what, number, among);
+}
+
 static tdb_status check_request(const request *r)
 {
     const tdb_batch_options *options = r->options;
     if (!r->count || !options || options->size < 1 || options->run < 0)
         return TDB_FAIL(TDB_EINVAL, "a batch has at least one tensor and one row, as does a run");
-    if (options->workers < 0 || options->worker < 0 ||
-        options->worker >= tdb_max(options->workers, 1))
-        return TDB_FAIL(TDB_EINVAL, "there is no worker %d among %d", options->worker,
-                        options->workers);
+    TDB_TRY(check_share("rank", options->rank, options->ranks));
+    TDB_TRY(check_share("worker", options->worker, options->workers));
     TDB_TRY(tdb_check_results(r->count, r->values));
     for (size_t i = 0; i < r->count; i++) {
         const tdb_expr *x = r->values[i];

@@ -178,7 +178,7 @@ static tdb_status encode_numbers(tdb_nc_variable *v, bool classic)
     TDB_TRY(recall(&v->attributes, &recalled));
     if (dtype == TDB_BOOL) /* xarray's custom */
         return tdb_attributes_add_text(&v->attributes, "dtype", "bool", 4);
-    if ((!v->is_copied || v->is_rounded) && !is_packed(&v->attributes)) /* it may be out of range */
+    if ((!v->is_copied || v->is_changed) && !is_packed(&v->attributes)) /* it may be out of range */
         forget_range(&v->attributes);
     if (tdb_is_inexact(dtype))
         TDB_TRY(restore(v, &recalled, classic, &restored));

@@ -274,6 +274,8 @@ static tdb_status write_selection(tdb_expr *target, int count, const tdb_index *
 {
     if (target->words && move == TDB_MOVE_ADD)
         return tdb_refuse_text("add");
+    if (move == TDB_MOVE_ADD)
+        TDB_TRY(tdb_expr_status(x = tdb_lengths_to_add(x, target)));
     if (has_array(count, index)) {
         tdb_tensor *tensor;
         tdb_incoming incoming;

@@ -1,4 +1,5 @@
 /* The functions that index along one axis. */
+#include "expr/times.h"
 #include "ops/group/group.h"
 #include "ops/index/indexing.h"
 #include "ops/ops.h"
@@ -92,6 +93,7 @@ tdb_expr *tdb_index_add(tdb_expr *x, tdb_expr *index, tdb_expr *source, int axis
     TDB_PASS(x);
     TDB_PASS(index);
     tdb_indexing indexing;
+    source = tdb_lengths_to_add(source, x);
     TDB_PASS(source);
     TDB_BUILD(x->txn, index_axis(&indexing, x, index, axis));
     return (adds_by_group(&indexing, source) ? with_sums_added : with_added)(&indexing, source);
@@ -102,6 +104,7 @@ tdb_expr *tdb_scatter_add(tdb_expr *x, tdb_expr *index, tdb_expr *source, int ax
 {
     TDB_PASS(x);
     TDB_PASS(index);
+    source = tdb_lengths_to_add(source, x);
     TDB_PASS(source);
     tdb_indexing indexing;
     TDB_BUILD(x->txn, index_each_cell(&indexing, x, index, axis, index->shape));

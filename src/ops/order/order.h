@@ -12,6 +12,9 @@ tdb_status tdb_option_find(const char *option, const char *const *names, const c
 tdb_expr *tdb_sort(tdb_expr *x, int axis, bool descending);
 tdb_expr *tdb_argsort(tdb_expr *x, int axis, bool descending);
 
+/* sortby.c: xarray's. Each key is a vector along an axis of `x`, and earlier ones count more. */
+tdb_expr *tdb_sortby(tdb_expr *x, size_t count, tdb_expr *const *keys, bool ascending);
+
 /* rank.c: SciPy's, where NULL is the default of either option. */
 tdb_expr *tdb_rankdata(tdb_expr *x, int axis, const char *method, const char *nan_policy);
 

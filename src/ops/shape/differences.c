@@ -1,6 +1,7 @@
 /* Finite differences, as sums of slices that are shifted against each other. */
 #include <inttypes.h>
 
+#include "expr/nat.h"
 #include "expr/text.h"
 #include "expr/times.h"
 #include "ops/shape/shape.h"
@@ -108,7 +109,8 @@ static tdb_expr *steps_of(const tdb_expr *x, int axis, tdb_expr *spacing)
         return TDB_REFUSE(
             txn, TDB_ESHAPE, "coordinates of shape %s do not fit axis %d of length %" PRId64,
             tdb_shape_format(spacing->rank, spacing->shape).text, axis, x->shape[axis]);
-    spacing = tdb_with_dims(tdb_todense(tdb_cast(spacing, TDB_FLOAT64)), 1, (const char *[]){NULL});
+    spacing = tdb_cast(tdb_times_centred(spacing), TDB_FLOAT64);
+    spacing = tdb_with_dims(tdb_todense(spacing), 1, (const char *[]){NULL});
     tdb_expr *all = tdb_diff(spacing, 1, 0, NULL, NULL), *first = tdb_narrow(all, 0, 0, 1);
     bool equal;
     double step;
@@ -136,7 +138,7 @@ tdb_expr *tdb_gradient(tdb_expr *x, int axis, tdb_expr *spacing, int64_t edge_or
                           "a gradient of edge_order %d needs %d cells, and axis %d has %" PRId64,
                           (int)edge_order, (int)edge_order + 1, axis, length);
     const tdb_dtype dtype = tdb_is_inexact(x->dtype) ? x->dtype : TDB_FLOAT64;
-    const grid g = {tdb_cast(x, dtype), axis, steps_of(x, axis, spacing)};
+    const grid g = {tdb_cast(tdb_times_centred(x), dtype), axis, steps_of(x, axis, spacing)};
     TDB_PASS(g.x);
     TDB_PASS(g.steps);
     tdb_expr *parts[3] = {

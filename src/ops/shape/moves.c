@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "expr/nat.h"
 #include "expr/text.h"
 #include "expr/times.h"
 #include "ops/ops.h"
@@ -55,7 +56,7 @@ tdb_expr *tdb_shift(tdb_expr *x, int axis, int64_t periods, tdb_expr *fill)
             tdb_is_inexact(x->dtype) ? x->dtype : tdb_promote(x->dtype, TDB_FLOAT32);
         fill = tdb_number(x->txn, dtype, NAN);
     }
-    fill = tdb_dates_like(fill, x, TDB_AUTO);
+    fill = tdb_nat_for_nan(tdb_dates_like(fill, x, TDB_AUTO), x);
     TDB_PASS(fill);
     if (fill->rank)
         return TDB_REFUSE(x->txn, TDB_ESHAPE, "the fill_value of shift must be a single value");

@@ -9,7 +9,7 @@
 #include "expr/times.h"
 #include "ops/order/order.h"
 #include "ops/shape/shape.h"
-#include "ops/window/window.h"
+#include "ops/window/fine_times.h"
 
 /* A reduction on its way down. */
 typedef struct request {
@@ -202,6 +202,12 @@ static const struct rolled {
 tdb_expr *tdb_reduce_windows(tdb_expr *x, const tdb_windows *windows, const char *op,
                              const tdb_reduction *how)
 {
+    bool is_fine;
+    TDB_PASS(x);
+    TDB_BUILD(x->txn, tdb_times_are_fine(x, &is_fine));
+    tdb_expr *exact = is_fine ? tdb_reduce_fine_windows(x, windows, op, how) : NULL;
+    if (exact)
+        return exact;
     x = tdb_nat_as_nan(x);
     TDB_PASS(x);
     const bool is_nan_form = !strncmp(op, "nan", 3);
@@ -229,7 +235,7 @@ tdb_expr *tdb_reduce_windows(tdb_expr *x, const tdb_windows *windows, const char
     result = row->lower == quantile ? result : tdb_labelled_like(result, x, 0);
     if (row->selects)
         tdb_inherit_origin(result, x);
-    return row->run.averages ? tdb_dated_as(result, x) : result;
+    return row->run.averages ? tdb_timed_as(result, x) : result;
 }
 
 static tdb_expr *reduce(tdb_expr *groups, const char *op, const tdb_reduction *how)
