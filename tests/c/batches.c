@@ -44,5 +44,7 @@ Test(batches, are_read_ahead_beside_other_calls)
     tdb_cursor_close(cursor);
     MUST_FAIL(tdb_cursor_batches(2, values, &(tdb_batch_options){1, .worker = 1}, &cursor),
               TDB_EINVAL);
+    MUST_FAIL(tdb_cursor_batches(2, values, &(tdb_batch_options){1, .rank = 1}, &cursor),
+              TDB_EINVAL);
     tdb_abort(txn);
 }

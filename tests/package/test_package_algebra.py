@@ -113,10 +113,28 @@ def test_slow_iteration_reaches_its_tolerance_or_fails(tmp_path):
         waves = np.sin(np.outer(angles, np.arange(1, 401))) * np.sqrt(2 / 401)
         assert_allclose(s, 2 - 2 * np.cos(angles), rtol=1e-12)
         assert_allclose(abs(vt), abs(waves), atol=1e-6)
-        x = db.store("x", differences(2000))
+        x = db.store("x", differences(3000))
         with pytest.raises(tensordb.LimitError, match="not converged.*larger tolerance"):
             x.svd(2)[1].compute()
         assert_allclose(x.svd(2, tolerance=1e-3)[1], 4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("side", [1, 2, 3, 16, 17, 18, 65, 530])
+def test_eigenvectors_of_any_size_on_any_threads(tmp_path, side):
+    rng, k = np.random.default_rng(side), min(side, 40)
+    noise = rng.standard_normal((side + 9, side))
+    blocks = noise * (np.add.outer(np.arange(side + 9), np.arange(side)) % 3 == 0)
+    for values in noise * 1e100, blocks * 1e-100, np.diag(np.arange(side) % 5 + 1.0):
+        seen = set()
+        for threads in 1, 3:
+            with tensordb.open(tmp_path / "x.tdb", threads=threads) as db:
+                _, s, vt = tensordb.compute(*put(db, values).svd(k))
+            seen.add(vt.tobytes())
+        assert len(seen) == 1
+        assert_allclose(s, np.linalg.svd(values, compute_uv=False)[:k], rtol=1e-12)
+        assert_allclose(vt @ vt.T, np.eye(k), atol=1e-13)
+        unit = values / s[0]
+        assert_allclose(vt @ unit.T @ unit, (s / s[0])[:, None] ** 2 * vt, atol=1e-13)
 
 
 def test_float32_keeps_small_values_beside_a_large_mean(db):

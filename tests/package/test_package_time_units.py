@@ -1,4 +1,4 @@
-"""Lengths of time in different units, and times that float64 would round, against NumPy and pandas."""
+"""Lengths of time in different units, and times that float64 would round."""
 
 import statistics
 from fractions import Fraction
@@ -71,7 +71,7 @@ def test_sums_and_choices_of_lengths_are_lengths(db, pairs):
 
 def test_other_arithmetic_of_lengths_is_refused(db):
     d, h = put(db, "d", [1, 2], "days"), put(db, "h", [3, 4], "hours")
-    with pytest.raises(tensordb.DTypeError, match="lengths of time in different units.*drop_attrs"):
+    with pytest.raises(tensordb.DTypeError, match=r"lengths of time in different.*drop_attrs"):
         d * h
     assert (d.drop_attrs() * h).tolist() == [3, 8]
     months, years = put(db, "m", [1, 2], "months"), put(db, "y", [1, 2], "years")
@@ -96,7 +96,8 @@ def test_float_lengths_keep_their_small_and_infinite_values(db):
 
 def test_written_lengths_are_converted(db):
     d, h = put(db, "d", [1, 2], "days"), put(db, "h", [5, 7], "hours")
-    f, t = put(db, "f", np.float32([0, 0]), "days"), put(db, "t", [0, 0], "hours since 2000-01-01")
+    f = put(db, "f", np.float32([0, 0]), "days")
+    put(db, "t", [0, 0], "hours since 2000-01-01")
     f[...] = h
     assert_array_equal(f, np.float32([5 / 24, 7 / 24]))
     with pytest.raises(tensordb.RangeError, match="cannot be held exactly"):

@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "ops/product/blas.h"
+#include "ops/algebra/eigen.h"
 
 enum { MOST_STEPS = 1000 };
 
@@ -32,15 +32,18 @@ typedef struct solver {
 /* Returns the bytes of its arrays, which it places at `memory` unless that is NULL. */
 static int64_t lay_out(solver *s, const tdb_matrix *matrix, int64_t k, double *memory)
 {
-    enum { LANES = 8, LEAST_BLOCKS = 4, USUAL_CAPACITY = 512 };
+    enum { LANES = 8, LEAST_BLOCKS = 4, USUAL_BLOCKS = 8, USUAL_CAPACITY = 512 };
     *s = (solver){*matrix, tdb_matrix_job(matrix), .k = k,
                   .near = tdb_min(matrix->rows, matrix->columns),
                   .far = tdb_max(matrix->rows, matrix->columns)};
     s->block = tdb_min(tdb_ceil_div(k + tdb_max(k / 8, 4), LANES) * LANES, s->near);
     const int64_t affordable =
         tdb_job_share(s->job, TDB_SHARE_BLOCK) / (int64_t)sizeof(double) / s->near;
-    s->capacity =
-        tdb_min(tdb_max(tdb_min(affordable, USUAL_CAPACITY), LEAST_BLOCKS * s->block), s->near);
+    /* Values that lie close take three times the steps with the fewest blocks. But each step solves
+     * a problem as large as the basis, so wide blocks get no more. */
+    const int64_t least =
+        tdb_max(LEAST_BLOCKS * s->block, tdb_min(USUAL_BLOCKS * s->block, 2L * USUAL_CAPACITY));
+    s->capacity = tdb_min(tdb_max(tdb_min(affordable, USUAL_CAPACITY), least), s->near);
     s->basis = tdb_sheet_of(NULL, k + s->capacity + s->block, s->near);
     s->projected = tdb_sheet_of(NULL, s->capacity, s->capacity);
     double **const arrays[] = {&s->basis.at,   &s->projected.at, &s->values, &s->ritz,
@@ -114,8 +117,9 @@ static tdb_status step(solver *s, int64_t count)
 static tdb_status find_ritz_pairs(solver *s, int64_t count)
 {
     const tdb_sheet used = tdb_sheet_columns(tdb_sheet_rows(s->projected, 0, s->size), 0, s->size);
-    tdb_sheet_copy(tdb_sheet_of(s->work, s->size, s->size), used);
-    return tdb_largest_eigenpairs(s->size, s->work, count, s->values, s->ritz, s->size);
+    const tdb_sheet copy = tdb_sheet_of(s->work, s->size, s->size);
+    tdb_sheet_copy(copy, used);
+    return tdb_largest_eigenpairs(s->job, copy, s->values, tdb_sheet_of(s->ritz, count, s->size));
 }
 
 /* Replace the vectors that are being worked on with the first `count` Ritz vectors. */

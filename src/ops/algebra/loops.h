@@ -24,6 +24,11 @@ typedef struct tdb_algebra_loops {
      * of values[first]. */
     double (*add_pairs)(size_t count, const tdb_row_tail *tails, const uint16_t *columns,
                         const double *values, double *sums);
+
+    /* sums += a @ x, for the cells of a symmetric `a` that the rows from `first` up to `end` of its
+     * upper triangle stand for. Rows lie `distance` apart. */
+    void (*add_symmetric)(const double *a, int64_t distance, int64_t side, int64_t first,
+                          int64_t end, const double *x, double *sums);
 } tdb_algebra_loops;
 
 TDB_ISA_DECLARE(const tdb_algebra_loops, tdb_algebra_kernels);

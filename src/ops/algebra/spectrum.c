@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "ops/product/blas.h"
+#include "ops/algebra/eigen.h"
 
 static const tdb_decomposition *how_of(const tdb_stream *stream)
 {
@@ -71,14 +71,13 @@ static tdb_status plan_iteration(tdb_plan *plan, tdb_expr *node, const tdb_regio
 /* ---- From a Gram matrix ---- */
 
 /* It is not `solved` if it holds NaN, or its squares have overflowed or may have vanished. */
-static tdb_status solve_gram(tdb_sheet gram, tdb_sheet spectrum, bool *solved)
+static tdb_status solve_gram(tdb_job *job, tdb_sheet gram, tdb_sheet spectrum, bool *solved)
 {
     const double size = tdb_sheet_max(gram);
     double *values = tdb_sheet_cell(gram, gram.rows, 0);
     if (!(*solved = size > 1e-250 && size < 1e250))
         return TDB_OK;
-    TDB_TRY(tdb_largest_eigenpairs(gram.rows, gram.at, spectrum.rows, values, spectrum.at,
-                                   spectrum.row));
+    TDB_TRY(tdb_largest_eigenpairs(job, gram, values, tdb_sheet_columns(spectrum, 0, gram.rows)));
     for (int64_t i = 0; i < spectrum.rows; i++)
         *tdb_sheet_cell(spectrum, i, gram.rows) = sqrt(fmax(values[i], 0));
     return TDB_OK;
@@ -94,7 +93,8 @@ static tdb_status decompose_gram(tdb_stream *stream)
     TDB_TRY(tdb_matrix_node_start(stream, &spectrum));
     tdb_status status = read_last_input(stream, side, &room);
     if (!status)
-        status = solve_gram(tdb_sheet_of(room.data, side, side), spectrum, &solved);
+        status =
+            solve_gram(stream->plan->job, tdb_sheet_of(room.data, side, side), spectrum, &solved);
     tdb_spill_free(&room);
     TDB_TRY(status);
     const int64_t found = solved ? count_in_range(spectrum, TDB_SPECTRUM_RANGE) : 0;

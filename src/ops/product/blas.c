@@ -29,13 +29,17 @@ static struct {
     __typeof__(cblas_dgemv) *dgemv;
     __typeof__(cblas_cgemv) *cgemv, *zgemv;
     __typeof__(cblas_dsyrk) *dsyrk;
-    /* Fortran's, so the lengths of its three texts come last. */
-    void (*dsyevr)(const char *job, const char *range, const char *triangle, const int *side,
-                   double *matrix, const int *leading, const double *low, const double *high,
-                   const int *first, const int *last, const double *tolerance, int *found,
-                   double *values, double *vectors, const int *distance, int *support, double *work,
+    /* Fortran's, so the lengths of their texts come last. */
+    void (*dstevr)(const char *job, const char *range, const int *side, double *diagonal,
+                   double *beside, const double *low, const double *high, const int *first,
+                   const int *last, const double *tolerance, int *found, double *values,
+                   double *vectors, const int *distance, int *support, double *work,
                    const int *work_size, int *integers, const int *integers_size, int *info, size_t,
-                   size_t, size_t);
+                   size_t);
+    void (*dormtr)(const char *from, const char *triangle, const char *form, const int *side,
+                   const int *count, double *reflectors, const int *leading, const double *taus,
+                   double *vectors, const int *distance, double *work, const int *work_size,
+                   int *info, size_t, size_t, size_t);
     void (*set_threads)(int);
     void *(*take_buffer)(int);
     void (*return_buffer)(void *);
@@ -59,7 +63,8 @@ static const tdb_symbol symbols[] = {{"cblas_sgemm", &blas.sgemm},
                                      {"cblas_cgemv", &blas.cgemv},
                                      {"cblas_zgemv", &blas.zgemv},
                                      {"cblas_dsyrk", &blas.dsyrk},
-                                     {"dsyevr_", &blas.dsyevr},
+                                     {"dstevr_", &blas.dstevr},
+                                     {"dormtr_", &blas.dormtr},
                                      {"openblas_set_num_threads", &blas.set_threads},
                                      {"blas_memory_alloc", &blas.take_buffer},
                                      {"blas_memory_free", &blas.return_buffer},
@@ -255,30 +260,33 @@ void tdb_syrk(const tdb_product *p, double *c, const double *a)
     end_call();
 }
 
-/* LAPACK sorts upwards, so it is given the negated matrix; by columns, so the other triangle. */
-tdb_status tdb_largest_eigenpairs(int64_t side, double *symmetric, int64_t count, double *values,
-                                  double *vectors, int64_t distance)
+tdb_status tdb_least_eigenpairs(const tdb_tridiagonal *t, int64_t count, double *values,
+                                double *vectors, int64_t distance)
 {
-    enum { WORK_PER_ROW = 72, INTEGERS_PER_ROW = 10, SUPPORT_PER_ROW = 2 };
-    const int n = (int)side, work_size = WORK_PER_ROW * n, integers_size = INTEGERS_PER_ROW * n;
+    enum {
+        WORK_PER_ROW = 32,
+        WORK_FOR_BLOCKS = 65 * 64,
+        INTEGERS_PER_ROW = 10,
+        SUPPORT_PER_ROW = 2
+    };
+    const int n = (int)t->side, k = (int)count, apart = (int)distance,
+              work_size = WORK_PER_ROW * n + WORK_FOR_BLOCKS, integers_size = INTEGERS_PER_ROW * n;
     double *work = tdb_alloc((size_t)work_size * sizeof *work +
                              (size_t)(integers_size + SUPPORT_PER_ROW * n) * sizeof(int));
     if (!work)
         return TDB_ENOMEM;
     int *integers = (int *)(work + work_size), found, info;
-    for (int64_t i = 0; i < side; i++)
-        for (int64_t j = i; j < side; j++)
-            symmetric[i * side + j] = -symmetric[i * side + j];
     const double unused = 0;
     begin_call();
-    blas.dsyevr("V", "I", "L", &n, symmetric, &n, &unused, &unused, &(int){1}, &(int){(int)count},
-                &unused, &found, values, vectors, &(int){(int)distance}, integers + integers_size,
-                work, &work_size, integers, &integers_size, &info, 1, 1, 1);
+    blas.dstevr("V", "I", &n, t->diagonal, t->beside, &unused, &unused, &(int){1}, &k, &unused,
+                &found, values, vectors, &apart, integers + integers_size, work, &work_size,
+                integers, &integers_size, &info, 1, 1);
+    if (!info && found == k)
+        blas.dormtr("L", "L", "N", &n, &k, t->reflectors, &n, t->taus, vectors, &apart, work,
+                    &work_size, &info, 1, 1, 1);
     end_call();
     tdb_free(work);
-    if (info || found != count)
-        return TDB_FAIL(TDB_EINVAL, "LAPACK did not find the eigenvectors (dsyevr gave %d)", info);
-    for (int64_t i = 0; i < count; i++)
-        values[i] = -values[i];
-    return TDB_OK;
+    return info || found != k
+               ? TDB_FAIL(TDB_EINVAL, "LAPACK did not find the eigenvectors (it gave %d)", info)
+               : TDB_OK;
 }

@@ -23,7 +23,13 @@ void tdb_gemm(const tdb_product *product, tdb_dtype dtype, void *c, const void *
 /* c += a @ a.T in float64, but only its upper triangle. The product's `b` is not looked at. */
 void tdb_syrk(const tdb_product *product, double *c, const double *a);
 
-/* The `count` largest eigenvalues of a symmetric matrix, largest first, and their vectors, which
- * lie `distance` apart. Reads the upper triangle, and uses it up. `values` has room for `side`. */
-tdb_status tdb_largest_eigenpairs(int64_t side, double *symmetric, int64_t count, double *values,
-                                  double *vectors, int64_t distance);
+/* A symmetric matrix in the form that LAPACK's dsytrd gives a lower triangle. */
+typedef struct tdb_tridiagonal {
+    int64_t side;
+    double *diagonal, *beside, *taus, *reflectors;
+} tdb_tridiagonal;
+
+/* Its `count` least eigenvalues in order, and their vectors, which lie `distance` apart. Uses it
+ * up. `values` has room for `side`. */
+tdb_status tdb_least_eigenpairs(const tdb_tridiagonal *t, int64_t count, double *values,
+                                double *vectors, int64_t distance);

@@ -1,5 +1,7 @@
 #include "ops/algebra/loops.h"
 
+#include <string.h>
+
 /* A lone NaN, of the cell or the shift, passes through the arithmetic. */
 #define DEFINE_SHIFT(name, To, From)                                           \
     static void name(const tdb_shifting *shifting, void *to, const void *from) \
@@ -61,5 +63,44 @@ static double add_pairs(size_t count, const tdb_row_tail *tails, const uint16_t 
     return total;
 }
 
-const tdb_algebra_loops TDB_ISA_NAME(tdb_algebra_kernels) = {shift_floats, shift_and_widen,
-                                                             shift_doubles, add_pairs};
+/* Each cell is read once, for its row and for its column. */
+TDB_INLINE void add_symmetric_rows(int rows, const double *restrict a, int64_t distance,
+                                   int64_t width, const double *restrict x, double *restrict sums)
+{
+    enum { MOST_ROWS = 4, LANES = 4 };
+    typedef double lanes __attribute__((vector_size(LANES * sizeof(double))));
+    lanes totals[MOST_ROWS] = {{0}}, cells, factors, column;
+    const int64_t ragged = rows + (width - rows) % LANES;
+    for (int64_t j = ragged; j < width; j += LANES) {
+        memcpy(&factors, x + j, sizeof factors);
+        memcpy(&column, sums + j, sizeof column);
+        for (int i = 0; i < rows; i++) {
+            memcpy(&cells, a + i * distance + j, sizeof cells);
+            totals[i] += cells * factors;
+            column += cells * x[i];
+        }
+        memcpy(sums + j, &column, sizeof column);
+    }
+    for (int i = 0; i < rows; i++) {
+        const double *row = a + i * distance;
+        double total = row[i] * x[i] + totals[i][0] + totals[i][1] + totals[i][2] + totals[i][3];
+        for (int64_t j = i + 1; j < ragged; j++) {
+            total += row[j] * x[j];
+            sums[j] += row[j] * x[i];
+        }
+        sums[i] += total;
+    }
+}
+
+static void add_symmetric(const double *a, int64_t distance, int64_t side, int64_t first,
+                          int64_t end, const double *x, double *sums)
+{
+    int64_t i = first;
+    for (; i + 4 <= end; i += 4)
+        add_symmetric_rows(4, a + i * distance + i, distance, side - i, x + i, sums + i);
+    for (; i < end; i++)
+        add_symmetric_rows(1, a + i * distance + i, distance, side - i, x + i, sums + i);
+}
+
+const tdb_algebra_loops TDB_ISA_NAME(tdb_algebra_kernels) = {
+    shift_floats, shift_and_widen, shift_doubles, add_pairs, add_symmetric};
