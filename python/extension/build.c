@@ -302,13 +302,23 @@ FUNCTION(convert)
     return finish(&all, tdb_convert(operand_of(&all, value), dtype));
 }
 
+/* A single value becomes a constant, which has no attributes unless it is given them again. */
+static tdb_expr *persisted(tdb_txn *txn, tdb_expr *x)
+{
+    const tdb_arg args[] = {{TDB_ARG_EXPR, .expr = tdb_compute(x)}, {TDB_ARG_EXPR, .expr = x}};
+    bool timed = false;
+    if (tdb_expr_status(args->expr) || tdb_expr_rank(x) || tdb_expr_timed(x, &timed) || !timed)
+        return args->expr;
+    return tdb_call(txn, "with_attrs", 2, args);
+}
+
 FUNCTION(persist)
 {
     node_object *node;
     if (!PyArg_ParseTuple(args, "O!", node_type, &node) || !enter(node->txn))
         return NULL;
     tdb_expr *x;
-    WITHOUT_GIL(x = tdb_compute(node->expr));
+    WITHOUT_GIL(x = persisted(node->txn->txn, node->expr));
     return leave_with(node->txn, x, node->memory);
 }
 

@@ -221,7 +221,8 @@ static tdb_expr *moved_dates(tdb_op op, tdb_expr *x, tdb_expr *y)
 bool tdb_op_keeps_lengths(tdb_op op)
 {
     return op == TDB_OP_add || op == TDB_OP_subtract || op == TDB_OP_remainder ||
-           op == TDB_OP_minimum || op == TDB_OP_maximum;
+           op == TDB_OP_minimum || op == TDB_OP_maximum || op == TDB_OP_negative ||
+           op == TDB_OP_positive || op == TDB_OP_abs;
 }
 
 tdb_expr *tdb_lengths_after(tdb_expr *result, const tdb_expr *x, const tdb_expr *y)

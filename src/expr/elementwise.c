@@ -296,7 +296,8 @@ tdb_expr *tdb_apply(tdb_op op, tdb_expr *x, tdb_expr *y)
     TDB_BUILD(x->txn, choose_loop(op, (tdb_expr *[]){x, y}, &loop));
     tdb_expr *result = op == TDB_OP_power ? power(loop, x, y) : run_loop(op, loop, x, y);
     result = tdb_nat_after_op(result, op, x, y);
-    return tdb_op_keeps_lengths(op) ? tdb_lengths_after(result, x, y) : result;
+    return tdb_op_keeps_lengths(op) ? tdb_lengths_after(result, x, ops[op].arity == 2 ? y : x)
+                                    : result;
 }
 
 static tdb_expr *apply_named(const char *name, int arity, tdb_expr *x, tdb_expr *y)

@@ -236,6 +236,16 @@ static tdb_expr *reduce_with_nat(const tdb_folder *folder, const tdb_reduction_r
                        "there is no position of an extreme where all values are ", "%s", "");
 }
 
+/* A sum or a deviation of lengths of time is one too. */
+static tdb_expr *lower(const tdb_reduction_row *reduction, const request *r, const tdb_expr *given)
+{
+    tdb_expr *result = lowerings[reduction->lowering].lower(r);
+    const bool is_sum = reduction->lowering == TDB_AS_TOTAL && reduction->fold != &tdb_fold_prod;
+    return is_sum || reduction->lowering == TDB_AS_DEVIATION
+               ? tdb_lengths_after(result, given, given)
+               : result;
+}
+
 tdb_expr *tdb_reduce_by(const tdb_folder *folder, const char *op, tdb_expr *x,
                         const tdb_reduction *how)
 {
@@ -251,6 +261,7 @@ tdb_expr *tdb_reduce_by(const tdb_folder *folder, const char *op, tdb_expr *x,
     TDB_BUILD(x->txn, check_options(reduction, how));
     if (x->words && reduction->lowering != TDB_AS_PRESENT)
         return tdb_text_reduce(folder, op, x, how);
+    const tdb_expr *given = x;
     if (reduction->lowering == TDB_AS_VARIANCE || reduction->lowering == TDB_AS_DEVIATION)
         x = tdb_times_centred(x);
     TDB_PASS(x);
@@ -270,12 +281,12 @@ tdb_expr *tdb_reduce_by(const tdb_folder *folder, const char *op, tdb_expr *x,
                  .folder = folder};
     TDB_PASS(r.x);
     if (folder)
-        return lowerings[reduction->lowering].lower(&r);
+        return lower(reduction, &r, given);
     /* As in NumPy, a single number may be reduced along its "first" or "last" axis. */
     TDB_BUILD(x->txn, tdb_axes_resolve((int)tdb_max(x->rank, 1), how->count, how->axes, &r.axes));
     r.axes &= tdb_all_axes(x->rank);
     for (int axis = 0; axis < x->rank; axis++)
         r.length *= tdb_has_axis(r.axes, axis) ? (double)x->shape[axis] : 1;
-    tdb_expr *result = lowerings[reduction->lowering].lower(&r);
+    tdb_expr *result = lower(reduction, &r, given);
     return how->keepdims ? result : tdb_drop_axes(result, r.axes);
 }

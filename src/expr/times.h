@@ -71,8 +71,8 @@ tdb_expr *tdb_apply_to_mixed_dates(tdb_op op, tdb_expr *x, tdb_expr *y);
 /* What is to be added to `times`: if `x` holds lengths of time, plain numbers in their unit. */
 tdb_expr *tdb_lengths_to_add(tdb_expr *x, const tdb_expr *times);
 
-/* Whether this gives a length of time, of two; and such a `result`, with the origin of `x` if both
- * hold lengths. */
+/* Whether this gives a length of time, of lengths; and such a `result`, with the origin of `x` if
+ * both hold lengths. */
 bool tdb_op_keeps_lengths(tdb_op op);
 tdb_expr *tdb_lengths_after(tdb_expr *result, const tdb_expr *x, const tdb_expr *y);
 

@@ -153,6 +153,7 @@ tdb_expr *tdb_average(tdb_expr *x, tdb_expr *weights, const tdb_reduction *how, 
     TDB_PASS(x);
     tdb_axes axes;
     TDB_BUILD(x->txn, tdb_axes_resolve(x->rank, how->count, how->axes, &axes));
+    weights = tdb_plain_numbers(tdb_nat_as_nan(weights)); /* their unit cancels */
     weights = aligned_weights(x, weights, how, axes);
     TDB_PASS(weights);
     tdb_dtype dtype = tdb_promote(x->dtype, weights->dtype);

@@ -114,7 +114,7 @@ def test_slow_iteration_reaches_its_tolerance_or_fails(tmp_path):
         assert_allclose(s, 2 - 2 * np.cos(angles), rtol=1e-12)
         assert_allclose(abs(vt), abs(waves), atol=1e-6)
         x = db.store("x", differences(3000))
-        with pytest.raises(tensordb.LimitError, match="not converged.*larger tolerance"):
+        with pytest.raises(tensordb.LimitError, match=r"not converged.*larger tolerance"):
             x.svd(2)[1].compute()
         assert_allclose(x.svd(2, tolerance=1e-3)[1], 4, rtol=1e-3)
 

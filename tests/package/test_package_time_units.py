@@ -64,6 +64,8 @@ def test_sums_and_choices_of_lengths_are_lengths(db, pairs):
             lambda a, b: np.clip(a, b[4], b[0]),
             lambda a, b: np.concatenate([a, b]),
             lambda a, b: a[:1].mean() + b,
+            lambda a, b: abs(a) + -b,
+            lambda a, b: a[:2].sum() + b[:2].cumsum(),
         ):
             assert_array_equal(lengths(db, meet(a, b)), meet(x, y))
     assert_array_equal(db["d"] + db["h"], (D + H) / DAY)
@@ -107,6 +109,23 @@ def test_written_lengths_are_converted(db):
     assert (db["h"].tolist(), db["t"].tolist()) == ([101, 55], [48, 24])
     db.exec("h[:] = d; append(h, d[::-1].drop_labels())")
     assert db["h"].tolist() == [24, 48, 48, 24]
+
+
+@pytest.mark.parametrize("units", ["hours", "ns"])
+def test_statistics_of_lengths_are_lengths(db, units):
+    scale = {"hours": 1, "ns": 3600 * 10**9}[units]
+    h, day = put(db, "h", np.array([12, 60]) * scale, units), put(db, "d", [1], "days")[0]
+    for op, days in {"sum": 3, "mean": 1.5, "std": 1, "median": 1.5}.items():
+        for cells in h, h.coarsen(x=2), h.rolling(x=2):
+            assert (getattr(cells, op)() / day).flatten()[-1].item() == days, op
+
+
+def test_lengths_weigh_lengths_and_outlast_persist(db):
+    h, d = put(db, "h", [12, 60], "hours"), put(db, "d", [1, 3], "days")
+    assert (np.average(h, weights=d) / d[0]).item() == 2
+    assert_allclose(np.cov(h, aweights=d), np.cov([12, 60], aweights=[1, 3]))
+    with db.read() as tx:
+        assert (tx["h"].max().persist() / tx["d"]).tolist() == [2.5, 2.5 / 3]
 
 
 def test_a_cell_of_lengths_keeps_its_units(db):

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "expr/compose.h"
+#include "expr/nat.h"
 #include "ops/algebra/algebra.h"
 #include "ops/algebra/matrix.h"
 #include "ops/ops.h"
@@ -91,8 +92,8 @@ static tdb_expr *checked(const char *name, tdb_expr *weights, const tdb_expr *x,
         return TDB_REFUSE(
             txn, TDB_ESHAPE, "the %s of cov have shape %s, and there are %lld observations", name,
             tdb_shape_format(weights->rank, weights->shape).text, (long long)x->shape[0]);
-    weights =
-        tdb_with_dims(tdb_convert(tdb_todense(weights), TDB_FLOAT64), 1, (const char *[]){NULL});
+    weights = tdb_plain_numbers(tdb_convert(tdb_todense(weights), TDB_FLOAT64));
+    weights = tdb_with_dims(weights, 1, (const char *[]){NULL});
     tdb_expr *valid = TDB_DO(greater_equal, weights, tdb_int(txn, 0));
     if (whole)
         valid = TDB_DO(logical_and, valid, TDB_DO(equal, weights, TDB_DO1(floor, weights)));

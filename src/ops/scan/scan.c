@@ -6,6 +6,7 @@
 
 #include "expr/nat.h"
 #include "expr/text.h"
+#include "expr/times.h"
 #include "ops/ops.h"
 #include "ops/window/window.h"
 
@@ -56,11 +57,13 @@ tdb_expr *tdb_accumulate(tdb_scan_kind kind, tdb_expr *x, int axis, tdb_dtype dt
     TDB_BUILD(x->txn, tdb_axis_resolve(x->rank, &axis));
     if (x->words)
         return tdb_expr_error(x->txn, tdb_refuse_text(kind == TDB_SCAN_SUM ? "cumsum" : "cumprod"));
+    const tdb_expr *given = x;
     dtype = dtype ? dtype : tdb_is_inexact(x->dtype) ? x->dtype : tdb_widest_dtype(x->dtype);
     if (skips_nan && tdb_is_inexact(x->dtype))
         x = tdb_where(TDB_DO1(isnan, x), tdb_int(x->txn, kind == TDB_SCAN_PRODUCT), x);
-    return tdb_cast(scan_node(kind, tdb_cast(tdb_cast(x, dtype), tdb_widest_dtype(dtype)), axis),
-                    dtype);
+    x = tdb_cast(scan_node(kind, tdb_cast(tdb_cast(x, dtype), tdb_widest_dtype(dtype)), axis),
+                 dtype);
+    return kind == TDB_SCAN_SUM ? tdb_lengths_after(x, given, given) : x;
 }
 
 tdb_expr *tdb_cumsum(tdb_expr *x, int axis, tdb_dtype dtype)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "expr/nat.h"
+#include "expr/times.h"
 #include "ops/order/order.h"
 
 typedef struct request {
@@ -34,7 +35,8 @@ static tdb_expr *as_times(const request *r, tdb_expr *numbers, tdb_expr *marks)
 
 static tdb_expr *spread(const request *r)
 {
-    return fold(r, tdb_times_centred(r->x), r->op, r->how);
+    tdb_expr *result = fold(r, tdb_times_centred(r->x), r->op, r->how);
+    return strstr(r->op, "std") ? tdb_lengths_after(result, r->x, r->x) : result;
 }
 
 /* The sums of each half of the bits are exact, and are divided as in long division. */

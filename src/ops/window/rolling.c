@@ -235,7 +235,9 @@ tdb_expr *tdb_reduce_windows(tdb_expr *x, const tdb_windows *windows, const char
     result = row->lower == quantile ? result : tdb_labelled_like(result, x, 0);
     if (row->selects)
         tdb_inherit_origin(result, x);
-    return row->run.averages ? tdb_timed_as(result, x) : result;
+    if (row->run.averages)
+        return tdb_timed_as(result, x);
+    return row->lower == total || row->run.roots ? tdb_lengths_after(result, x, x) : result;
 }
 
 static tdb_expr *reduce(tdb_expr *groups, const char *op, const tdb_reduction *how)
