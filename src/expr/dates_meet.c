@@ -19,9 +19,14 @@ typedef struct pair {
 } pair;
 
 /* A plan's nodes were converted when they were first built. */
-static bool has_attributes(const tdb_expr *x)
+static bool may_have_units(const tdb_expr *x)
 {
-    return !tdb_failed(x) && x->origin && !x->planned;
+    return !tdb_failed(x) && (x->origin || x->elapsed_unit) && !x->planned;
+}
+
+static bool have_one_origin(const tdb_expr *a, const tdb_expr *b)
+{
+    return a->origin && b->origin && a->origin->tensor == b->origin->tensor;
 }
 
 static bool is_month_or_year(const char *text)
@@ -35,7 +40,8 @@ static bool is_month_or_year(const char *text)
 
 static tdb_status read_units(const tdb_expr *x, reading *r)
 {
-    const tdb_status status = tdb_time_units_of(x, &r->units);
+    r->units = (tdb_time_units){.unit = x->elapsed_unit};
+    const tdb_status status = x->elapsed_unit ? TDB_OK : tdb_time_units_of(x, &r->units);
     r->kind = status ? NUMBERS : r->units.dated ? DATES : LENGTHS;
     *r->unclear = '\0';
     if ((status != TDB_EINVAL && status != TDB_ETYPE) || x->dtype == TDB_BOOL || x->words)
@@ -45,6 +51,15 @@ static tdb_status read_units(const tdb_expr *x, reading *r)
               : is_month_or_year(r->unclear)                        ? LENGTHS
                                                                     : NUMBERS;
     return TDB_OK;
+}
+
+/* NUMBERS unless its units are clear. */
+static tdb_status read_clear_units(const tdb_expr *x, reading *r)
+{
+    bool timed = may_have_units(x);
+    TDB_TRY(timed && !x->elapsed_unit ? tdb_expr_timed(x, &timed) : TDB_OK);
+    r->kind = NUMBERS;
+    return timed ? read_units(x, r) : TDB_OK;
 }
 
 static tdb_units_text units_text(const reading *r)
@@ -61,7 +76,7 @@ static tdb_status pair_up(const tdb_expr *x, const tdb_expr *like, pair *p)
 {
     p->from.kind = p->to.kind = NUMBERS;
     p->differs = false;
-    if (!has_attributes(x) || !has_attributes(like) || x->origin->tensor == like->origin->tensor)
+    if (!may_have_units(x) || !may_have_units(like) || have_one_origin(x, like))
         return TDB_OK;
     TDB_TRY(read_units(like, &p->to));
     TDB_TRY(p->to.kind == NUMBERS ? TDB_OK : read_units(x, &p->from));
@@ -154,7 +169,7 @@ tdb_status tdb_dates_unify(int count, tdb_expr **parts, tdb_common_units choice)
     bool mixed = false;
     for (int i = 0; i < count; i++) {
         pair p;
-        if (!has_attributes(parts[i]) || (like && parts[i]->origin->tensor == like->origin->tensor))
+        if (!may_have_units(parts[i]) || (like && have_one_origin(parts[i], like)))
             continue;
         TDB_TRY(pair_up(parts[i], like, &p));
         mixed |= p.differs;
@@ -199,22 +214,20 @@ tdb_expr *tdb_lengths_to_add(tdb_expr *x, const tdb_expr *times)
 /* A sum or difference of dates and lengths of time in another unit, or NULL for other operands. */
 static tdb_expr *moved_dates(tdb_op op, tdb_expr *x, tdb_expr *y)
 {
-    bool timed[2];
-    tdb_time_units units[2];
+    reading r[2];
     tdb_expr *operands[] = {x, y};
-    if ((op != TDB_OP_add && op != TDB_OP_subtract) || !has_attributes(x) || !has_attributes(y))
+    if ((op != TDB_OP_add && op != TDB_OP_subtract) || !may_have_units(x) || !may_have_units(y))
         return NULL;
     for (int i = 0; i < 2; i++) {
-        TDB_BUILD(x->txn, tdb_expr_timed(operands[i], &timed[i]));
-        if (!timed[i])
+        TDB_BUILD(x->txn, read_clear_units(operands[i], &r[i]));
+        if (r[i].kind == NUMBERS)
             return NULL;
-        TDB_BUILD(x->txn, tdb_time_units_of(operands[i], &units[i]));
     }
-    if (units[0].dated == units[1].dated || units[0].unit == units[1].unit)
+    if (r[0].kind == r[1].kind || r[0].units.unit == r[1].units.unit)
         return NULL;
-    const int dates = units[1].dated, lengths = !dates;
+    const int dates = r[1].kind == DATES, lengths = !dates;
     operands[lengths] =
-        as_steps(operands[lengths], &units[lengths], operands[dates], units[dates].unit);
+        as_steps(operands[lengths], &r[lengths].units, operands[dates], r[dates].units.unit);
     return tdb_nat_after_op(tdb_apply(op, operands[0], operands[1]), op, x, y);
 }
 
@@ -225,19 +238,34 @@ bool tdb_op_keeps_lengths(tdb_op op)
            op == TDB_OP_positive || op == TDB_OP_abs;
 }
 
+/* What both hold, or NUMBERS. The units are those of `x`. */
+static tdb_status read_both(const tdb_expr *x, const tdb_expr *y, reading *r)
+{
+    reading other = {NUMBERS};
+    r->kind = NUMBERS;
+    TDB_TRY(may_have_units(y) ? read_clear_units(x, r) : TDB_OK);
+    TDB_TRY(r->kind != NUMBERS ? read_clear_units(y, &other) : TDB_OK);
+    r->kind = r->kind == other.kind ? r->kind : NUMBERS;
+    return TDB_OK;
+}
+
 tdb_expr *tdb_lengths_after(tdb_expr *result, const tdb_expr *x, const tdb_expr *y)
 {
+    reading both;
     TDB_PASS(result);
-    if (!has_attributes(x) || !has_attributes(y))
-        return result;
-    for (int i = 0; i < 2; i++) {
-        bool timed, dated = false;
-        TDB_BUILD(x->txn, tdb_expr_timed(i ? y : x, &timed));
-        TDB_BUILD(x->txn, timed ? tdb_expr_dated(i ? y : x, &dated) : TDB_OK);
-        if (!timed || dated)
-            return result;
-    }
-    return tdb_with_origin(result, x);
+    TDB_BUILD(x->txn, read_both(x, y, &both));
+    return both.kind == LENGTHS ? tdb_with_origin(result, x) : result;
+}
+
+tdb_expr *tdb_elapsed_after(tdb_expr *difference, const tdb_expr *x, const tdb_expr *y)
+{
+    reading both;
+    TDB_PASS(difference);
+    TDB_BUILD(x->txn, read_both(x, y, &both));
+    if (both.kind != DATES)
+        return difference;
+    const tdb_expr lengths = {TDB_NODE_CONSTANT, x->txn, .elapsed_unit = both.units.unit};
+    return tdb_with_origin(difference, &lengths);
 }
 
 /* In the shorter unit integers stay exact, so a result is rounded once at most. */
@@ -268,6 +296,8 @@ tdb_expr *tdb_apply_to_mixed_dates(tdb_op op, tdb_expr *x, tdb_expr *y)
         return moved_dates(op, x, y);
     const bool sums = op == TDB_OP_add || op == TDB_OP_subtract,
                divides = op == TDB_OP_divide || op == TDB_OP_floor_divide || op == TDB_OP_remainder;
+    if (op == TDB_OP_multiply && (x->elapsed_unit || y->elapsed_unit))
+        return NULL; /* as weights, whose unit does not matter */
     if (p.from.kind == LENGTHS && (sums || divides))
         return in_shorter_unit(op, x, y, &p);
     if (sums || op == TDB_OP_minimum || op == TDB_OP_maximum)
@@ -281,8 +311,8 @@ tdb_expr *tdb_apply_to_mixed_dates(tdb_op op, tdb_expr *x, tdb_expr *y)
 
 tdb_expr *tdb_timed_as(tdb_expr *result, const tdb_expr *x)
 {
-    bool timed = false;
+    reading r;
     TDB_PASS(result);
-    TDB_BUILD(x->txn, has_attributes(x) ? tdb_expr_timed(x, &timed) : TDB_OK);
-    return timed ? tdb_with_origin(result, x) : result;
+    TDB_BUILD(x->txn, read_clear_units(x, &r));
+    return r.kind == NUMBERS ? result : tdb_with_origin(result, x);
 }

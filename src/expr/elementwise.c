@@ -296,6 +296,8 @@ tdb_expr *tdb_apply(tdb_op op, tdb_expr *x, tdb_expr *y)
     TDB_BUILD(x->txn, choose_loop(op, (tdb_expr *[]){x, y}, &loop));
     tdb_expr *result = op == TDB_OP_power ? power(loop, x, y) : run_loop(op, loop, x, y);
     result = tdb_nat_after_op(result, op, x, y);
+    if (op == TDB_OP_subtract)
+        result = tdb_elapsed_after(result, x, y);
     return tdb_op_keeps_lengths(op) ? tdb_lengths_after(result, x, ops[op].arity == 2 ? y : x)
                                     : result;
 }

@@ -64,8 +64,9 @@ struct tdb_expr {
     const char **dims;
     tdb_labels *labels; /* for each axis; only one with a name has any */
     tdb_expr *origin;   /* the stored node, maybe this one, whose attributes describe its values */
-    bool weak;          /* a number that takes the dtype of what it meets */
-    tdb_expr *fill;     /* of rank 0 if the node is sparse, else NULL */
+    int64_t elapsed_unit; /* if those are differences of dates: the nanoseconds in 1; else 0 */
+    bool weak;            /* a number that takes the dtype of what it meets */
+    tdb_expr *fill;       /* of rank 0 if the node is sparse, else NULL */
     struct tdb_dictionary *words; /* of text, and otherwise NULL; see text.h */
     /* Sets of operands of a sparse element-wise node: those whose entries together are its own,
      * and those whose zeros give zero even against NaN. */

@@ -130,6 +130,7 @@ static tdb_expr *allocate(const tdb_expr *model, size_t extra)
     node->labels = (tdb_labels *)(node->dims + rank);
     node->operands = (tdb_expr **)(node->labels + rank);
     node->origin = node->kind == TDB_NODE_STORED ? node : NULL;
+    node->elapsed_unit = 0;
     node->extra = node->operands + count;
     node->extra_size = extra;
     for (size_t axis = 0; axis < rank; axis++) {

@@ -46,6 +46,7 @@ void tdb_inherit_origin(tdb_expr *node, const tdb_expr *from)
         return;
     tdb_expr *former = node->origin;
     hold(node, node->origin = from->origin);
+    node->elapsed_unit = from->elapsed_unit;
     tdb_release(former);
 }
 

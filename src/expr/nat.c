@@ -29,7 +29,7 @@ tdb_status tdb_nat_find(tdb_expr *x, bool *found)
 tdb_expr *tdb_plain_numbers(tdb_expr *x)
 {
     TDB_PASS(x);
-    return x->origin ? tdb_with_origin(x, tdb_int(x->txn, 0)) : x;
+    return x->origin || x->elapsed_unit ? tdb_with_origin(x, tdb_int(x->txn, 0)) : x;
 }
 
 tdb_expr *tdb_is_nat(tdb_expr *x)

@@ -76,6 +76,9 @@ tdb_expr *tdb_lengths_to_add(tdb_expr *x, const tdb_expr *times);
 bool tdb_op_keeps_lengths(tdb_op op);
 tdb_expr *tdb_lengths_after(tdb_expr *result, const tdb_expr *x, const tdb_expr *y);
 
+/* x - y, as lengths of time if those are dates. */
+tdb_expr *tdb_elapsed_after(tdb_expr *difference, const tdb_expr *x, const tdb_expr *y);
+
 /* `result`, such as a mean of `x`, with the origin of `x` if that holds times. */
 tdb_expr *tdb_timed_as(tdb_expr *result, const tdb_expr *x);
 

@@ -50,6 +50,31 @@ def test_lengths_are_compared_and_divided_as_lengths(pairs):
         assert_array_equal(np.isclose(a, b), x == y)
 
 
+@pytest.mark.parametrize("missing", [False, True])
+def test_differences_of_dates_are_lengths(db, missing):
+    days = np.array([3, 4, "NaT" if missing else 6, 7, 7, 20], "m8[D]")
+    t, h = put(db, "t", days, "days since 2000-01-01"), put(db, "h", H, "hours")
+    later = put(db, "later", days + 30 * HOUR, "hours since 2000-01-01")
+    for elapsed, expected in (
+        (t - t[0], days - days[0]),
+        (later - t, days + 30 * HOUR - days),
+        (t - later, days - (days + 30 * HOUR)),
+        (np.diff(t, prepend=t[:1]), np.diff(days, prepend=days[:1])),
+        (abs(t[0] - t)[::-1], abs(days[0] - days)[::-1]),
+        ((t - t[0])[:2].mean(), 12 * HOUR),
+    ):
+        for meet in *COMPARISONS, np.divide:
+            assert_allclose(meet(elapsed, h), meet(expected, H), err_msg=meet.__name__)
+        assert_array_equal(lengths(db, h + elapsed), H + expected)
+    assert_array_equal((later + (t - t[0]))[:2], (days + 30 * HOUR + days - days[0])[:2] / HOUR)
+    assert_array_equal(((t - t[0]) * h)[:2], ((days - days[0]) / DAY * (H / HOUR))[:2])
+    assert_array_equal((db.call("drop_attrs", t - t[0]) < h)[:2], [0 < 24, 1 < 7])
+    rising = [0, 1, 5]
+    assert_allclose(
+        np.gradient(h[rising], t[rising]), np.gradient(H[rising] / HOUR, days[rising] / DAY)
+    )
+
+
 def test_sums_and_choices_of_lengths_are_lengths(db, pairs):
     for a, b, x, y in pairs:
         for meet in (

@@ -104,12 +104,12 @@ static tdb_expr *steps_of(const tdb_expr *x, int axis, tdb_expr *spacing)
                           tdb_dtype_name(spacing->dtype));
     if (!spacing->rank)
         return spacing->weak ? TDB_DO(multiply, spacing, tdb_float(txn, 1))
-                             : tdb_cast(spacing, TDB_FLOAT64);
+                             : tdb_plain_numbers(tdb_cast(spacing, TDB_FLOAT64));
     if (spacing->rank > 1 || spacing->shape[0] != x->shape[axis])
         return TDB_REFUSE(
             txn, TDB_ESHAPE, "coordinates of shape %s do not fit axis %d of length %" PRId64,
             tdb_shape_format(spacing->rank, spacing->shape).text, axis, x->shape[axis]);
-    spacing = tdb_cast(tdb_times_centred(spacing), TDB_FLOAT64);
+    spacing = tdb_plain_numbers(tdb_cast(tdb_times_centred(spacing), TDB_FLOAT64));
     spacing = tdb_with_dims(tdb_todense(spacing), 1, (const char *[]){NULL});
     tdb_expr *all = tdb_diff(spacing, 1, 0, NULL, NULL), *first = tdb_narrow(all, 0, 0, 1);
     bool equal;
