@@ -53,7 +53,7 @@ tdb_expr *tdb_round(tdb_expr *x, int64_t decimals)
     TDB_PASS(x);
     tdb_kind kind = tdb_dtype_kind(x->dtype);
     if (kind == TDB_KIND_INT && decimals >= 0)
-        return tdb_computed(x);
+        return tdb_timed_as(tdb_computed(x), x);
     if (decimals == 0)
         return TDB_DO1(rint, x);
     if (kind == TDB_KIND_BOOL)
@@ -63,7 +63,8 @@ tdb_expr *tdb_round(tdb_expr *x, int64_t decimals)
     tdb_expr *scale = tdb_float(x->txn, pow(10, fabs((double)decimals)));
     tdb_op there = decimals > 0 ? TDB_OP_multiply : TDB_OP_divide,
            back = decimals > 0 ? TDB_OP_divide : TDB_OP_multiply;
-    return tdb_cast(tdb_apply(back, TDB_DO1(rint, tdb_apply(there, x, scale)), scale), x->dtype);
+    tdb_expr *rounded = tdb_apply(back, TDB_DO1(rint, tdb_apply(there, x, scale)), scale);
+    return tdb_timed_as(tdb_cast(rounded, x->dtype), x);
 }
 
 tdb_expr *tdb_angle(tdb_expr *x)

@@ -19,9 +19,9 @@ typedef struct pair {
 } pair;
 
 /* A plan's nodes were converted when they were first built. */
-static bool may_have_units(const tdb_expr *x)
+static bool is_described(const tdb_expr *x)
 {
-    return !tdb_failed(x) && (x->origin || x->elapsed_unit) && !x->planned;
+    return !tdb_failed(x) && tdb_may_have_units(x) && !x->planned;
 }
 
 static bool have_one_origin(const tdb_expr *a, const tdb_expr *b)
@@ -40,11 +40,11 @@ static bool is_month_or_year(const char *text)
 
 static tdb_status read_units(const tdb_expr *x, reading *r)
 {
-    r->units = (tdb_time_units){.unit = x->elapsed_unit};
-    const tdb_status status = x->elapsed_unit ? TDB_OK : tdb_time_units_of(x, &r->units);
+    const tdb_status status = tdb_time_units_of(x, &r->units);
     r->kind = status ? NUMBERS : r->units.dated ? DATES : LENGTHS;
     *r->unclear = '\0';
-    if ((status != TDB_EINVAL && status != TDB_ETYPE) || x->dtype == TDB_BOOL || x->words)
+    if ((status != TDB_EINVAL && status != TDB_ETYPE) || x->dtype == TDB_BOOL || x->words ||
+        !x->origin)
         return status == TDB_ETYPE ? TDB_OK : status;
     TDB_TRY(tdb_attribute_text(x->origin->tensor, "units", r->unclear, sizeof r->unclear));
     r->kind = status == TDB_EINVAL && strstr(r->unclear, " since ") ? DATES
@@ -56,8 +56,8 @@ static tdb_status read_units(const tdb_expr *x, reading *r)
 /* NUMBERS unless its units are clear. */
 static tdb_status read_clear_units(const tdb_expr *x, reading *r)
 {
-    bool timed = may_have_units(x);
-    TDB_TRY(timed && !x->elapsed_unit ? tdb_expr_timed(x, &timed) : TDB_OK);
+    bool timed = is_described(x);
+    TDB_TRY(timed ? tdb_expr_timed(x, &timed) : TDB_OK);
     r->kind = NUMBERS;
     return timed ? read_units(x, r) : TDB_OK;
 }
@@ -76,7 +76,7 @@ static tdb_status pair_up(const tdb_expr *x, const tdb_expr *like, pair *p)
 {
     p->from.kind = p->to.kind = NUMBERS;
     p->differs = false;
-    if (!may_have_units(x) || !may_have_units(like) || have_one_origin(x, like))
+    if (!is_described(x) || !is_described(like) || have_one_origin(x, like))
         return TDB_OK;
     TDB_TRY(read_units(like, &p->to));
     TDB_TRY(p->to.kind == NUMBERS ? TDB_OK : read_units(x, &p->from));
@@ -169,7 +169,7 @@ tdb_status tdb_dates_unify(int count, tdb_expr **parts, tdb_common_units choice)
     bool mixed = false;
     for (int i = 0; i < count; i++) {
         pair p;
-        if (!may_have_units(parts[i]) || (like && have_one_origin(parts[i], like)))
+        if (!is_described(parts[i]) || (like && have_one_origin(parts[i], like)))
             continue;
         TDB_TRY(pair_up(parts[i], like, &p));
         mixed |= p.differs;
@@ -216,7 +216,7 @@ static tdb_expr *moved_dates(tdb_op op, tdb_expr *x, tdb_expr *y)
 {
     reading r[2];
     tdb_expr *operands[] = {x, y};
-    if ((op != TDB_OP_add && op != TDB_OP_subtract) || !may_have_units(x) || !may_have_units(y))
+    if ((op != TDB_OP_add && op != TDB_OP_subtract) || !is_described(x) || !is_described(y))
         return NULL;
     for (int i = 0; i < 2; i++) {
         TDB_BUILD(x->txn, read_clear_units(operands[i], &r[i]));
@@ -228,44 +228,8 @@ static tdb_expr *moved_dates(tdb_op op, tdb_expr *x, tdb_expr *y)
     const int dates = r[1].kind == DATES, lengths = !dates;
     operands[lengths] =
         as_steps(operands[lengths], &r[lengths].units, operands[dates], r[dates].units.unit);
-    return tdb_nat_after_op(tdb_apply(op, operands[0], operands[1]), op, x, y);
-}
-
-bool tdb_op_keeps_lengths(tdb_op op)
-{
-    return op == TDB_OP_add || op == TDB_OP_subtract || op == TDB_OP_remainder ||
-           op == TDB_OP_minimum || op == TDB_OP_maximum || op == TDB_OP_negative ||
-           op == TDB_OP_positive || op == TDB_OP_abs;
-}
-
-/* What both hold, or NUMBERS. The units are those of `x`. */
-static tdb_status read_both(const tdb_expr *x, const tdb_expr *y, reading *r)
-{
-    reading other = {NUMBERS};
-    r->kind = NUMBERS;
-    TDB_TRY(may_have_units(y) ? read_clear_units(x, r) : TDB_OK);
-    TDB_TRY(r->kind != NUMBERS ? read_clear_units(y, &other) : TDB_OK);
-    r->kind = r->kind == other.kind ? r->kind : NUMBERS;
-    return TDB_OK;
-}
-
-tdb_expr *tdb_lengths_after(tdb_expr *result, const tdb_expr *x, const tdb_expr *y)
-{
-    reading both;
-    TDB_PASS(result);
-    TDB_BUILD(x->txn, read_both(x, y, &both));
-    return both.kind == LENGTHS ? tdb_with_origin(result, x) : result;
-}
-
-tdb_expr *tdb_elapsed_after(tdb_expr *difference, const tdb_expr *x, const tdb_expr *y)
-{
-    reading both;
-    TDB_PASS(difference);
-    TDB_BUILD(x->txn, read_both(x, y, &both));
-    if (both.kind != DATES)
-        return difference;
-    const tdb_expr lengths = {TDB_NODE_CONSTANT, x->txn, .elapsed_unit = both.units.unit};
-    return tdb_with_origin(difference, &lengths);
+    tdb_expr *moved = tdb_nat_after_op(tdb_apply(op, operands[0], operands[1]), op, x, y);
+    return tdb_times_after_op(moved, op, x, y);
 }
 
 /* In the shorter unit integers stay exact, so a result is rounded once at most. */
@@ -309,10 +273,68 @@ tdb_expr *tdb_apply_to_mixed_dates(tdb_op op, tdb_expr *x, tdb_expr *y)
     return tdb_apply(op, x, y);
 }
 
+/* ---- The units of results ---- */
+
 tdb_expr *tdb_timed_as(tdb_expr *result, const tdb_expr *x)
 {
     reading r;
     TDB_PASS(result);
     TDB_BUILD(x->txn, read_clear_units(x, &r));
     return r.kind == NUMBERS ? result : tdb_with_origin(result, x);
+}
+
+tdb_expr *tdb_lengths_as(tdb_expr *result, const tdb_expr *x)
+{
+    reading r;
+    TDB_PASS(result);
+    TDB_BUILD(x->txn, read_clear_units(x, &r));
+    return r.kind == LENGTHS ? tdb_with_origin(result, x) : result;
+}
+
+tdb_expr *tdb_times_after_picking(tdb_expr *result, const tdb_expr *x, const tdb_expr *y)
+{
+    reading a, b;
+    TDB_PASS(result);
+    if (x->kind == TDB_NODE_CONSTANT || y->kind == TDB_NODE_CONSTANT)
+        return tdb_timed_as(result, x->kind == TDB_NODE_CONSTANT ? y : x);
+    TDB_BUILD(x->txn, read_clear_units(x, &a));
+    TDB_BUILD(x->txn, read_clear_units(y, &b));
+    return a.kind != NUMBERS && a.kind == b.kind ? tdb_with_origin(result, x) : result;
+}
+
+static tdb_expr *after_sum(tdb_expr *result, tdb_op op, const tdb_expr *x, const tdb_expr *y)
+{
+    reading a, b;
+    if (!is_described(x) || !is_described(y))
+        return result;
+    TDB_BUILD(x->txn, read_clear_units(x, &a));
+    TDB_BUILD(x->txn, read_clear_units(y, &b));
+    if (a.kind == NUMBERS || b.kind == NUMBERS)
+        return result;
+    if (b.kind == LENGTHS)
+        return a.kind == LENGTHS || op != TDB_OP_remainder ? tdb_with_origin(result, x) : result;
+    if (a.kind == LENGTHS)
+        return op == TDB_OP_add ? tdb_with_origin(result, y) : result;
+    const tdb_expr elapsed = {TDB_NODE_CONSTANT, x->txn, .elapsed_unit = a.units.unit};
+    return op == TDB_OP_subtract ? tdb_with_origin(result, &elapsed) : result;
+}
+
+tdb_expr *tdb_times_after_op(tdb_expr *result, tdb_op op, const tdb_expr *x, const tdb_expr *y)
+{
+    TDB_PASS(result);
+    switch (op) {
+    case TDB_OP_add:
+    case TDB_OP_subtract:
+    case TDB_OP_remainder: return after_sum(result, op, x, y);
+    case TDB_OP_minimum:
+    case TDB_OP_maximum: return tdb_times_after_picking(result, x, y);
+    case TDB_OP_negative:
+    case TDB_OP_positive:
+    case TDB_OP_abs: return tdb_lengths_as(result, x);
+    case TDB_OP_floor:
+    case TDB_OP_ceil:
+    case TDB_OP_trunc:
+    case TDB_OP_rint: return tdb_timed_as(result, x);
+    default: return result;
+    }
 }

@@ -295,11 +295,7 @@ tdb_expr *tdb_apply(tdb_op op, tdb_expr *x, tdb_expr *y)
     tdb_dtype loop;
     TDB_BUILD(x->txn, choose_loop(op, (tdb_expr *[]){x, y}, &loop));
     tdb_expr *result = op == TDB_OP_power ? power(loop, x, y) : run_loop(op, loop, x, y);
-    result = tdb_nat_after_op(result, op, x, y);
-    if (op == TDB_OP_subtract)
-        result = tdb_elapsed_after(result, x, y);
-    return tdb_op_keeps_lengths(op) ? tdb_lengths_after(result, x, ops[op].arity == 2 ? y : x)
-                                    : result;
+    return tdb_times_after_op(tdb_nat_after_op(result, op, x, y), op, x, y);
 }
 
 static tdb_expr *apply_named(const char *name, int arity, tdb_expr *x, tdb_expr *y)
@@ -345,7 +341,7 @@ tdb_expr *tdb_where(tdb_expr *condition, tdb_expr *x, tdb_expr *y)
         &(tdb_expr){TDB_NODE_WHERE, .dtype = dtype, .count = 3, .operands = operands});
     if (beside_nat)
         return tdb_with_origin(picked, beside_nat);
-    return tdb_nat_after_picking(tdb_lengths_after(picked, x, y), 2, operands + 1);
+    return tdb_nat_after_picking(tdb_times_after_picking(picked, x, y), 2, operands + 1);
 }
 
 static tdb_expr *map(const tdb_mapper *function, bool foreign, tdb_expr *x, tdb_expr *y)

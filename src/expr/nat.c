@@ -29,7 +29,7 @@ tdb_status tdb_nat_find(tdb_expr *x, bool *found)
 tdb_expr *tdb_plain_numbers(tdb_expr *x)
 {
     TDB_PASS(x);
-    return x->origin || x->elapsed_unit ? tdb_with_origin(x, tdb_int(x->txn, 0)) : x;
+    return tdb_may_have_units(x) ? tdb_with_origin(x, tdb_int(x->txn, 0)) : x;
 }
 
 tdb_expr *tdb_is_nat(tdb_expr *x)
@@ -157,7 +157,7 @@ tdb_expr *tdb_nat_after_op(tdb_expr *result, tdb_op op, tdb_expr *x, tdb_expr *y
 {
     TDB_PASS(result);
     y = tdb_op_arity(op) == 2 ? y : NULL;
-    if (!x->origin && !(y && y->origin))
+    if (!tdb_may_have_units(x) && !(y && tdb_may_have_units(y)))
         return result;
     if (tdb_op_rule_of(op) == TDB_RULE_TEST)
         return after_test(result, op, x, y);
@@ -170,7 +170,7 @@ tdb_expr *tdb_nat_after_op(tdb_expr *result, tdb_op op, tdb_expr *x, tdb_expr *y
 tdb_expr *tdb_nat_after_picking(tdb_expr *result, int count, tdb_expr *const *parts)
 {
     TDB_PASS(result);
-    for (int i = 0; i < count && result->dtype == TDB_INT64 && !result->origin; i++) {
+    for (int i = 0; i < count && result->dtype == TDB_INT64 && !tdb_may_have_units(result); i++) {
         bool found;
         TDB_BUILD(result->txn, tdb_nat_find(parts[i], &found));
         if (found)

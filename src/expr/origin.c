@@ -64,13 +64,26 @@ static tdb_status read_units(const tdb_tensor *tensor, tdb_time_units *parsed)
     return check_unpacked(tensor);
 }
 
+static bool is_real(const tdb_expr *x)
+{
+    return x->dtype >= TDB_INT8 && x->dtype <= TDB_FLOAT64;
+}
+
+static bool is_elapsed(const tdb_expr *x)
+{
+    return x->elapsed_unit && is_real(x);
+}
+
 tdb_status tdb_time_units_of(const tdb_expr *x, tdb_time_units *units)
 {
     TDB_TRY(tdb_expr_status(x));
+    *units = (tdb_time_units){.unit = x->elapsed_unit};
+    if (is_elapsed(x))
+        return TDB_OK;
     if (!x->origin)
         return TDB_FAIL(TDB_ETYPE, "a computed value has no units, so it holds no times");
     const char *name = x->origin->tensor->now.stored.name;
-    if (x->dtype < TDB_INT8 || x->dtype > TDB_FLOAT64)
+    if (!is_real(x))
         return TDB_FAIL(TDB_ETYPE, "'%s' holds no times: it is %s", name, tdb_dtype_name(x->dtype));
     const tdb_status status = read_units(x->origin->tensor, units);
     return status ? tdb_error_prefix(status, "'%s' cannot be read as times: ", name) : TDB_OK;
@@ -81,7 +94,7 @@ tdb_status tdb_date_units_of(const tdb_expr *x, tdb_time_units *units)
     TDB_TRY(tdb_time_units_of(x, units));
     return units->dated ? TDB_OK
                         : TDB_FAIL(TDB_ETYPE, "'%s' holds lengths of time, not dates",
-                                   x->origin->tensor->now.stored.name);
+                                   x->origin ? x->origin->tensor->now.stored.name : "a difference");
 }
 
 static tdb_status has_units(const tdb_expr *x,
@@ -92,7 +105,8 @@ static tdb_status has_units(const tdb_expr *x,
     *has = false;
     TDB_TRY(tdb_expr_status(x));
     TDB_TRY(x->origin ? own_or_bounded(x->origin->tensor, "units", text) : TDB_OK);
-    if (!*text) /* as for most tensors, which are spared the making of a message */
+    if (!*text &&
+        !is_elapsed(x)) /* as for most tensors, which are spared the making of a message */
         return TDB_OK;
     const tdb_status status = read(x, &units);
     *has = !status;

@@ -241,9 +241,8 @@ static tdb_expr *lower(const tdb_reduction_row *reduction, const request *r, con
 {
     tdb_expr *result = lowerings[reduction->lowering].lower(r);
     const bool is_sum = reduction->lowering == TDB_AS_TOTAL && reduction->fold != &tdb_fold_prod;
-    return is_sum || reduction->lowering == TDB_AS_DEVIATION
-               ? tdb_lengths_after(result, given, given)
-               : result;
+    return is_sum || reduction->lowering == TDB_AS_DEVIATION ? tdb_lengths_as(result, given)
+                                                             : result;
 }
 
 tdb_expr *tdb_reduce_by(const tdb_folder *folder, const char *op, tdb_expr *x,

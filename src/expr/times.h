@@ -8,8 +8,14 @@
 
 /* origin.c */
 
-/* The units of x->origin, or of the coordinate whose bounds it is. Fails as tdb_time_units_parse()
- * does, so TDB_ETYPE means that they are no times. The second takes only dates. */
+static inline bool tdb_may_have_units(const tdb_expr *x)
+{
+    return x->origin || x->elapsed_unit;
+}
+
+/* The units of x->origin, of the coordinate whose bounds it is, or of a difference of dates. Fails
+ * as tdb_time_units_parse() does, so TDB_ETYPE means that they are no times. The second takes only
+ * dates. */
 tdb_status tdb_time_units_of(const tdb_expr *x, tdb_time_units *units);
 tdb_status tdb_date_units_of(const tdb_expr *x, tdb_time_units *units);
 
@@ -71,16 +77,15 @@ tdb_expr *tdb_apply_to_mixed_dates(tdb_op op, tdb_expr *x, tdb_expr *y);
 /* What is to be added to `times`: if `x` holds lengths of time, plain numbers in their unit. */
 tdb_expr *tdb_lengths_to_add(tdb_expr *x, const tdb_expr *times);
 
-/* Whether this gives a length of time, of lengths; and such a `result`, with the origin of `x` if
- * both hold lengths. */
-bool tdb_op_keeps_lengths(tdb_op op);
-tdb_expr *tdb_lengths_after(tdb_expr *result, const tdb_expr *x, const tdb_expr *y);
-
-/* x - y, as lengths of time if those are dates. */
-tdb_expr *tdb_elapsed_after(tdb_expr *difference, const tdb_expr *x, const tdb_expr *y);
-
-/* `result`, such as a mean of `x`, with the origin of `x` if that holds times. */
+/* `result`, such as a mean of `x`, with the units of `x` if that holds times; or, as for a sum, if
+ * it holds lengths. */
 tdb_expr *tdb_timed_as(tdb_expr *result, const tdb_expr *x);
+tdb_expr *tdb_lengths_as(tdb_expr *result, const tdb_expr *x);
+
+/* The `result` of an operation, or of a choice between two operands, with the units that it has.
+ * Times among them count in the same units. */
+tdb_expr *tdb_times_after_op(tdb_expr *result, tdb_op op, const tdb_expr *x, const tdb_expr *y);
+tdb_expr *tdb_times_after_picking(tdb_expr *result, const tdb_expr *x, const tdb_expr *y);
 
 /* time_texts.c */
 

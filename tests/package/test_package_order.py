@@ -392,10 +392,11 @@ def test_bad_arguments_are_named(db, text, message):
 def test_sortby_is_xarray_s(db, ascending):
     xr = pytest.importorskip("xarray")
     coords = {"lat": [3.0, -1, 2, 0], "lon": [20, 10, 30], "kind": ("lat", [1, 0, 1, 0])}
+    coords["gappy"] = "lat", [1, np.nan, 2, np.nan]
     v = xr.DataArray(np.arange(12).reshape(4, 3) % 5, coords, ("lat", "lon"), "v")
     tensordb.xarray.store(v, db)
     x = db["v"]
-    for by in "lon", "kind", ["kind", "lat"], ["lon", "lat"]:
+    for by in "lon", "kind", "gappy", ["kind", "gappy"], ["kind", "lat"], ["lon", "lat"]:
         ours, expected = x.sortby(by, ascending), v.sortby(by, ascending)
         np.testing.assert_array_equal(ours, expected)
         for dim in v.dims:

@@ -66,6 +66,8 @@ def test_differences_of_dates_are_lengths(db, missing):
         for meet in *COMPARISONS, np.divide:
             assert_allclose(meet(elapsed, h), meet(expected, H), err_msg=meet.__name__)
         assert_array_equal(lengths(db, h + elapsed), H + expected)
+        assert_array_equal(lengths(db, elapsed), expected)
+        assert_array_equal(elapsed > 36 * HOUR, expected > 36 * HOUR)
     assert_array_equal((later + (t - t[0]))[:2], (days + 30 * HOUR + days - days[0])[:2] / HOUR)
     assert_array_equal(((t - t[0]) * h)[:2], ((days - days[0]) / DAY * (H / HOUR))[:2])
     assert_array_equal((db.call("drop_attrs", t - t[0]) < h)[:2], [0 < 24, 1 < 7])
@@ -73,6 +75,31 @@ def test_differences_of_dates_are_lengths(db, missing):
     assert_allclose(
         np.gradient(h[rising], t[rising]), np.gradient(H[rising] / HOUR, days[rising] / DAY)
     )
+
+
+@pytest.mark.parametrize("dtype", ["i8", "f8"])
+def test_moved_chosen_and_rounded_times_keep_their_units(db, dtype):
+    x, y, gap = np.array([0, 48, 72], "m8[h]"), np.array([2, 4, 1], "m8[D]"), D[[1, 1, 4]]
+    start = put(db, "start", (x / HOUR).astype(dtype), "hours since 2000-01-01")
+    end = put(db, "end", (y / DAY).astype(dtype), "days since 2000-01-01")
+    d = put(db, "d", (gap / DAY).astype(dtype), "days")
+    h = put(db, "h", x, "hours")
+    mask = np.array([True, False, True])
+    for meet in (
+        lambda start, end, d, h, zero: end - (start + d),
+        lambda start, end, d, h, zero: (d + start) - end,
+        lambda start, end, d, h, zero: (end - d) - start,
+        lambda start, end, d, h, zero: (end - h) - start,
+        lambda start, end, d, h, zero: np.maximum(start, end) - end,
+        lambda start, end, d, h, zero: np.where(mask, end, start) - start,
+        lambda start, end, d, h, zero: np.maximum(d, zero) + h,
+        lambda start, end, d, h, zero: np.clip(end - start, zero, None) + h,
+        lambda start, end, d, h, zero: np.where(mask, zero, d) + h,
+    ):
+        assert_array_equal(lengths(db, meet(start, end, d, h, 0)), meet(x, y, gap, x, 0 * DAY))
+    for rounded in np.floor, np.ceil, np.rint, np.round, lambda a: np.round(a, 1):
+        assert_array_equal(rounded(d) > h, gap > x)
+        assert_array_equal(rounded(end) > start, y > x)
 
 
 def test_sums_and_choices_of_lengths_are_lengths(db, pairs):

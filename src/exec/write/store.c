@@ -141,6 +141,11 @@ static tdb_status read_time_attributes(const tdb_expr *x, time_attributes *found
 {
     bool timed;
     TDB_TRY(tdb_expr_timed(x, &timed));
+    if (timed && !x->origin) {
+        const tdb_time_units elapsed = {.unit = x->elapsed_unit};
+        tdb_text_format(found->json, "\"%s\"", tdb_time_units_format(&elapsed).text);
+        return found->json->failed ? TDB_ENOMEM : TDB_OK;
+    }
     for (size_t k = 0; timed && k < TDB_COUNT_OF(time_keys); k++) {
         const tdb_stored *stored = &x->origin->tensor->now.stored;
         tdb_dtype unused;

@@ -27,18 +27,27 @@ static tdb_status find_axis(const tdb_expr *x, const tdb_expr *key, int *axis)
 }
 
 /* Sorts are stable, so the key that counts most comes last. */
+/* A stable sort of what is sorted already, so the later key counts for more. */
+static tdb_expr *resorted(tdb_expr *so_far, tdb_expr *key)
+{
+    tdb_expr *order = tdb_argsort(so_far ? tdb_take(key, so_far, 0) : key, 0, false);
+    order = tdb_with_dims(order, 1, (const char *[]){NULL});
+    return so_far ? tdb_take(so_far, order, 0) : order;
+}
+
+/* A descending order is a flipped one, in which missing keys must first go to the front. */
 tdb_expr *tdb_sortby(tdb_expr *x, size_t count, tdb_expr *const *keys, bool ascending)
 {
     TDB_PASS(x);
     tdb_expr *orders[TDB_MAX_RANK] = {0};
-    while (count--) {
-        int axis;
-        TDB_BUILD(x->txn, find_axis(x, keys[count], &axis));
-        tdb_expr *key = keys[count], *so_far = orders[axis];
-        tdb_expr *order = tdb_argsort(so_far ? tdb_take(key, so_far, 0) : key, 0, false);
-        order = tdb_with_dims(order, 1, (const char *[]){NULL});
-        orders[axis] = so_far ? tdb_take(so_far, order, 0) : order;
-    }
+    for (int by_presence = 0; by_presence <= !ascending; by_presence++)
+        for (size_t i = count; i--;) {
+            int axis;
+            TDB_BUILD(x->txn, find_axis(x, keys[i], &axis));
+            orders[axis] =
+                resorted(orders[axis],
+                         by_presence ? TDB_DO1(logical_not, TDB_DO1(isnan, keys[i])) : keys[i]);
+        }
     for (int axis = 0, rank = x->rank; axis < rank; axis++)
         if (orders[axis])
             x = tdb_take(x, ascending ? orders[axis] : tdb_flip(orders[axis], 1, (int[]){0}), axis);

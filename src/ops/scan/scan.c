@@ -63,7 +63,7 @@ tdb_expr *tdb_accumulate(tdb_scan_kind kind, tdb_expr *x, int axis, tdb_dtype dt
         x = tdb_where(TDB_DO1(isnan, x), tdb_int(x->txn, kind == TDB_SCAN_PRODUCT), x);
     x = tdb_cast(scan_node(kind, tdb_cast(tdb_cast(x, dtype), tdb_widest_dtype(dtype)), axis),
                  dtype);
-    return kind == TDB_SCAN_SUM ? tdb_lengths_after(x, given, given) : x;
+    return kind == TDB_SCAN_SUM ? tdb_lengths_as(x, given) : x;
 }
 
 tdb_expr *tdb_cumsum(tdb_expr *x, int axis, tdb_dtype dtype)

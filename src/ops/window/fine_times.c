@@ -36,7 +36,7 @@ static tdb_expr *as_times(const request *r, tdb_expr *numbers, tdb_expr *marks)
 static tdb_expr *spread(const request *r)
 {
     tdb_expr *result = fold(r, tdb_times_centred(r->x), r->op, r->how);
-    return strstr(r->op, "std") ? tdb_lengths_after(result, r->x, r->x) : result;
+    return strstr(r->op, "std") ? tdb_lengths_as(result, r->x) : result;
 }
 
 /* The sums of each half of the bits are exact, and are divided as in long division. */

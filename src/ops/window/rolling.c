@@ -237,7 +237,7 @@ tdb_expr *tdb_reduce_windows(tdb_expr *x, const tdb_windows *windows, const char
         tdb_inherit_origin(result, x);
     if (row->run.averages)
         return tdb_timed_as(result, x);
-    return row->lower == total || row->run.roots ? tdb_lengths_after(result, x, x) : result;
+    return row->lower == total || row->run.roots ? tdb_lengths_as(result, x) : result;
 }
 
 static tdb_expr *reduce(tdb_expr *groups, const char *op, const tdb_reduction *how)
