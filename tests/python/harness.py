@@ -1,6 +1,7 @@
 """The build that is tested: its Python package, which this makes importable, and its tool."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,10 @@ DATA = ROOT.parent / "shared" / "data"
 sys.path.insert(0, str(BUILD / "python"))
 
 import tensordb  # noqa: E402
+
+# A shell's background jobs ignore Ctrl-C, and so would the programs that tests send it to.
+if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Programs link the sanitizers themselves, and unlike Python they are checked for leaks.
 PROGRAM_ENVIRONMENT = {
