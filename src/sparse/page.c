@@ -3,8 +3,9 @@
 
 #include "base/error.h"
 #include "codec/codec.h"
+#include "sparse/presence.h"
 
-enum { LEAST_INDEXED = 1024, CHECK = 8 };
+enum { LEAST_INDEXED = 1024, CHECK = 8, MOST_COLUMNS = TDB_MAX_RANK + 3 };
 
 static size_t marks_for(size_t count)
 {
@@ -22,7 +23,10 @@ static uint64_t check_of(tdb_bytes column)
 
 tdb_status tdb_page_check(const tdb_page *page, const tdb_page_column *column)
 {
-    return !page->indexed || check_of(column->bytes) == column->check
+    const tdb_bytes bytes = column->bytes;
+    return !page->indexed || column->check == (column == &page->presence
+                                                   ? tdb_checksum(bytes.data, bytes.size, 0)
+                                                   : check_of(bytes))
                ? TDB_OK
                : TDB_DAMAGED("a column fails its checksum");
 }
@@ -37,6 +41,8 @@ static size_t list_columns(tdb_page *page, tdb_page_column **list)
         if (tdb_ring_of(page->head, axis).length > 1)
             list[count++] = &page->gaps[axis];
     list[count++] = &page->values;
+    if (page->indexed)
+        list[count++] = &page->presence;
     return count;
 }
 
@@ -52,8 +58,9 @@ static bool index_fits(const tdb_page *page)
 static tdb_status find_columns(tdb_page *page, tdb_bytes in)
 {
     const tdb_bytes all = in;
-    tdb_page_column *list[TDB_MAX_RANK + 2];
+    tdb_page_column *list[MOST_COLUMNS];
     page->indexed = tdb_take_le(&(tdb_bytes){in.data, in.size}, 4) == 0;
+    page->presence = (tdb_page_column){0};
     page->runs = page->indexed ? tdb_take_le(&in, 8) >> 32 : 0;
     page->marks = page->indexed ? marks_for(page->count) : 0;
     const size_t count = list_columns(page, list);
@@ -160,11 +167,25 @@ static tdb_status put_gaps(encoding *e, size_t count, const int64_t *at, tdb_rin
     return put_column(e, (tdb_encodable){tdb_gap_dtype(ring), count}, e->gaps);
 }
 
+/* The first axis needs none, since it ascends. */
+static tdb_status put_presence(encoding *e, const tdb_head *head, const uint8_t *payload)
+{
+    const int last = e->entries->rank - 1;
+    size_t size = 0;
+    if (last)
+        TDB_TRY(tdb_presence_make(e->entries->count, e->entries->at[last], tdb_ring_of(head, last),
+                                  (size_t)(e->end - payload), e->end, &size));
+    e->listing = tdb_put_le(tdb_put_le(e->listing, size, 4), tdb_checksum(e->end, size, 0), CHECK);
+    e->end += size;
+    return TDB_OK;
+}
+
 static size_t index_size(const encoding *e, const tdb_head *head)
 {
     const int rank = e->entries->rank;
-    tdb_page_column *list[TDB_MAX_RANK + 2];
-    const size_t columns = list_columns(&(tdb_page){head, rank, .runs = e->runs}, list);
+    tdb_page_column *list[MOST_COLUMNS];
+    const size_t columns =
+        list_columns(&(tdb_page){head, rank, .runs = e->runs, .indexed = true}, list);
     return 8 + columns * (4 + CHECK) + 8 * marks_for(e->entries->count) * (size_t)rank + CHECK;
 }
 
@@ -190,8 +211,8 @@ static tdb_status encode_and_put(tdb_stored *tensor, tdb_head *head, const tdb_c
     tdb_summarize(run.dtype, count, values, &head->summary);
     const size_t index = index_size(&e, head),
                  of_gaps = tdb_encode_bound(&(tdb_encodable){TDB_UINT64, count});
-    uint8_t *payload =
-        tdb_scratch(index + (size_t)(columns->rank + 1) * of_gaps + tdb_encode_bound(&run));
+    const size_t most = index + (size_t)(columns->rank + 1) * of_gaps + tdb_encode_bound(&run);
+    uint8_t *payload = tdb_scratch(most + tdb_presence_bound(most));
     if (!payload)
         return TDB_ENOMEM;
     e.listing = tdb_put_le(tdb_put_le(payload, 0, 4), e.runs, 4);
@@ -203,8 +224,10 @@ static tdb_status encode_and_put(tdb_stored *tensor, tdb_head *head, const tdb_c
     for (int axis = e.runs > 0; axis < columns->rank; axis++)
         TDB_TRY(put_gaps(&e, count, columns->at[axis], tdb_ring_of(head, axis)));
     TDB_TRY(put_column(&e, run, values));
-    if (e.indexed)
+    if (e.indexed) {
+        TDB_TRY(put_presence(&e, head, payload));
         finish_index(&e, head, payload);
+    }
     tdb_head old;
     TDB_TRY(tdb_head_get(tensor, head->at, &old));
     return tdb_block_put(tensor, &old, head, (tdb_bytes){payload, (size_t)(e.end - payload)});

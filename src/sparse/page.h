@@ -2,7 +2,8 @@
  *
  * All but small pages start with an index, so that a read pays only for what it wants. It has a
  * checksum for each column, and marks from which the gaps can be added up. Where rows are long, the
- * first axis has a gap only for each run of entries, and a column of the runs' lengths. */
+ * first axis has a gap only for each run of entries, and a column of the runs' lengths. After the
+ * values it says which coordinates of the last axis are present. */
 #pragma once
 
 #include "base/bytes.h"
@@ -24,7 +25,7 @@ typedef struct tdb_page {
     bool indexed;
     size_t marks;
     const uint8_t *mark_bytes;
-    tdb_page_column lengths, gaps[TDB_MAX_RANK], values;
+    tdb_page_column lengths, gaps[TDB_MAX_RANK], values, presence;
 } tdb_page;
 
 /* Its index is checked, and with `whole` or without one, all of it. Takes scratch. */

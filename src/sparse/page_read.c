@@ -1,8 +1,9 @@
-/* Decoding what is wanted of a page: the parts that the marks allow, in those the rows, and in
- * those the entries that lie on a thin region. */
+/* Decoding what is wanted of a page: nothing if it lacks the columns; or else the parts that the
+ * marks allow, in those the rows, and in those the entries that lie on a thin region. */
 #include "base/error.h"
 #include "codec/codec.h"
 #include "sparse/page.h"
+#include "sparse/presence.h"
 
 typedef struct decoding {
     tdb_page page;
@@ -185,39 +186,48 @@ static tdb_status sift(decoding *d, int axis, int64_t least, int64_t most, int64
     return TDB_OK;
 }
 
-static tdb_status begin(decoding *d, const tdb_wanted *wanted, int64_t *rows, bool *rows_decoded)
+static tdb_status lacks_columns(const tdb_page *page, const tdb_region *region, bool *lacks)
+{
+    enum { MOST_LOOKED_UP = 32 }; /* of any more, one is nearly sure to be there */
+    const int last = page->rank - 1;
+    if (!(*lacks = page->presence.bytes.size && region->count[last] <= MOST_LOOKED_UP))
+        return TDB_OK;
+    TDB_TRY(tdb_page_check(page, &page->presence));
+    for (int64_t i = 0; *lacks && i < region->count[last]; i++)
+        *lacks = !tdb_presence_admits(page->presence.bytes, tdb_ring_of(page->head, last),
+                                      region->start[last] + i * region->step[last]);
+    return TDB_OK;
+}
+
+static tdb_status begin(decoding *d, const tdb_wanted *wanted)
 {
     d->start = d->found = 0;
     d->span = (tdb_span){0, d->page.count};
     d->places = NULL;
-    *rows_decoded = false;
+    if (wanted)
+        narrow_to_parts(d, wanted);
     if (!(d->gaps = tdb_scratch(d->page.count * sizeof *d->gaps)))
         return TDB_ENOMEM;
-    if (d->page.runs)
-        TDB_TRY(decode_runs(d));
-    if (!wanted)
-        return TDB_OK;
-    narrow_to_parts(d, wanted);
-    return narrow_to_rows(d, wanted, rows, rows_decoded);
+    return d->page.runs ? decode_runs(d) : TDB_OK;
 }
 
 /* `out` comes with room for the page, and leaves as the part that is wanted. */
 static tdb_status decode(decoding *d, tdb_dtype dtype, const tdb_wanted *wanted, tdb_columns *out)
 {
-    bool rows_decoded;
+    bool rows_decoded = false;
     int64_t least = 0, most = 0;
-    TDB_TRY(begin(d, wanted, out->at[0], &rows_decoded));
-    const int thin = wanted && d->span.first < d->span.end
-                         ? thinnest_axis(d->page.head, wanted->region, &least, &most)
-                         : 0;
+    int thin = wanted ? thinnest_axis(d->page.head, wanted->region, &least, &most) : 0;
+    TDB_TRY(begin(d, wanted));
+    /* Sifting may well find nothing, and spare the rows their decoding. */
+    if (wanted && (!thin || d->page.runs))
+        TDB_TRY(narrow_to_rows(d, wanted, out->at[0], &rows_decoded));
+    thin = d->span.first < d->span.end ? thin : 0;
     if (thin)
         TDB_TRY(sift(d, thin, least, most, out->at[thin]));
     if (d->span.first == d->span.end) {
         out->count = 0;
         return TDB_OK;
     }
-    if (rows_decoded)
-        tdb_pick(d->found, sizeof(int64_t), out->at[0], d->places, out->at[0] + d->start);
     for (int axis = rows_decoded; axis < out->rank; axis++)
         if (!thin || axis != thin)
             TDB_TRY(decode_axis(d, axis, out->at[axis]));
@@ -228,7 +238,7 @@ static tdb_status decode(decoding *d, tdb_dtype dtype, const tdb_wanted *wanted,
     return TDB_OK;
 }
 
-static tdb_status check_marks(const tdb_page *page, const tdb_columns *all)
+static tdb_status check_index(const tdb_page *page, const tdb_columns *all)
 {
     for (size_t part = 1; part <= page->marks; part++) {
         int64_t cell[TDB_MAX_RANK];
@@ -236,17 +246,34 @@ static tdb_status check_marks(const tdb_page *page, const tdb_columns *all)
         if (compare_mark(page, part, cell))
             return TDB_DAMAGED("its entries do not match its index");
     }
+    const int last = page->rank - 1;
+    const tdb_ring ring = tdb_ring_of(page->head, last);
+    for (size_t i = 0; page->presence.bytes.size && i < all->count; i++)
+        if (!tdb_presence_admits(page->presence.bytes, ring, all->at[last][i]))
+            return TDB_DAMAGED("it has an entry in a column that it says is absent");
     return TDB_OK;
+}
+
+tdb_status tdb_page_verify_index(const tdb_stored *tensor, const tdb_head *head,
+                                 const tdb_columns *all)
+{
+    tdb_page page;
+    TDB_TRY(tdb_page_open(&page, tensor, head, false));
+    return tdb_block_blame(tensor, head->at, check_index(&page, all));
 }
 
 static tdb_status load(const tdb_stored *tensor, const tdb_head *head, const tdb_wanted *wanted,
                        tdb_columns *room)
 {
     decoding d;
+    bool lacks = false;
     TDB_TRY(tdb_page_open(&d.page, tensor, head, !wanted));
-    const tdb_status status = decode(&d, tensor->schema.dtype, wanted, room);
-    return tdb_block_blame(tensor, head->at,
-                           status || wanted ? status : check_marks(&d.page, room));
+    tdb_status status = wanted ? lacks_columns(&d.page, wanted->region, &lacks) : TDB_OK;
+    if (lacks)
+        room->count = 0;
+    else if (!status)
+        status = decode(&d, tensor->schema.dtype, wanted, room);
+    return tdb_block_blame(tensor, head->at, status);
 }
 
 tdb_status tdb_page_load(const tdb_stored *tensor, const tdb_head *head, const tdb_wanted *wanted,
@@ -270,8 +297,10 @@ static tdb_status find_span(const tdb_stored *tensor, const tdb_head *head,
 {
     TDB_TRY(tdb_page_open(&d->page, tensor, head, false));
     int64_t *rows = tdb_scratch(d->page.count * sizeof *rows);
-    return rows ? tdb_block_blame(tensor, head->at, begin(d, wanted, rows, &(bool){false}))
-                : TDB_ENOMEM;
+    tdb_status status = rows ? begin(d, wanted) : TDB_ENOMEM;
+    if (!status)
+        status = narrow_to_rows(d, wanted, rows, &(bool){false});
+    return tdb_block_blame(tensor, head->at, status);
 }
 
 tdb_status tdb_page_count(const tdb_stored *tensor, const tdb_head *head, const tdb_wanted *wanted,

@@ -25,7 +25,8 @@ tdb_status tdb_scan_pages(const tdb_scan *scan, const int64_t *low, const int64_
         tdb_region_locate(region, position, wanted);
         if (high && tdb_coordinates_compare(rank, wanted, high) >= 0)
             break;
-        if (!head.found || tdb_coordinates_compare(rank, wanted, head.at) != 0)
+        if (!head.found ||
+            (wanted[0] >= head.high[0] && tdb_coordinates_compare(rank, wanted, head.at) != 0))
             TDB_TRY(tdb_page_from(scan->tensor, wanted, &head));
         if (!head.found || (high && tdb_coordinates_compare(rank, head.at, high) >= 0))
             break;

@@ -18,11 +18,15 @@ typedef struct tdb_wanted {
 } tdb_wanted;
 
 /* Add the wanted entries of a page, and perhaps some others, to `columns`, which have room for all.
- * If those were empty they may then start further on. NULL wants all, with every check. */
+ * If those were empty they may then start further on. NULL wants all, with every checksum. */
 tdb_status tdb_page_load(const tdb_stored *tensor, const tdb_head *head, const tdb_wanted *wanted,
                          tdb_columns *columns);
 
-/* How many of them, at most, judged by the first axis. */
+/* That what lets a read skip parts of a page is true of all its entries. Takes scratch. */
+tdb_status tdb_page_verify_index(const tdb_stored *tensor, const tdb_head *head,
+                                 const tdb_columns *all);
+
+/* How many wanted entries it has, at most, judged by the first axis. */
 tdb_status tdb_page_count(const tdb_stored *tensor, const tdb_head *head, const tdb_wanted *wanted,
                           int64_t *count);
 

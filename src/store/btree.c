@@ -23,6 +23,7 @@ typedef struct path {
 static _Thread_local struct finger {
     uint64_t serial;
     const uint8_t *leaf;
+    size_t node;
 } fingers[2];
 
 void tdb_btree_init(tdb_btree *tree)
@@ -125,10 +126,11 @@ static bool precedes(const uint8_t *page, size_t node, tdb_bytes key, bool or_eq
     return tdb_bytes_compare(tdb_lmdb_page_key(page, node), key) < (int)or_equals;
 }
 
-/* The first node from `first` on that does not precede the key. */
-static size_t search(const uint8_t *page, size_t first, tdb_bytes key, bool or_equals)
+/* The first node in [first, end) that does not precede the key, or else `end`. */
+static size_t search_among(const uint8_t *page, size_t first, size_t end, tdb_bytes key,
+                           bool or_equals)
 {
-    for (size_t end = tdb_lmdb_page_nodes(page); first < end;) {
+    while (first < end) {
         size_t middle = (first + end) / 2;
         if (precedes(page, middle, key, or_equals))
             first = middle + 1;
@@ -136,6 +138,11 @@ static size_t search(const uint8_t *page, size_t first, tdb_bytes key, bool or_e
             end = middle;
     }
     return first;
+}
+
+static size_t search(const uint8_t *page, size_t first, tdb_bytes key, bool or_equals)
+{
+    return search_among(page, first, tdb_lmdb_page_nodes(page), key, or_equals);
 }
 
 static tdb_status descend(const tdb_btree *tree, bool strict, tdb_bytes key, bool after, path *p)
@@ -193,16 +200,27 @@ static tdb_status row_beside(path *p, bool forward, tdb_row *row)
     return TDB_OK;
 }
 
-static bool seek_by_finger(const tdb_btree *tree, const struct finger *finger, tdb_bytes key,
-                           bool after, tdb_row *at, tdb_row *before)
+static bool seek_by_finger(const tdb_btree *tree, struct finger *finger, tdb_bytes key, bool after,
+                           tdb_row *at, tdb_row *before)
 {
+    enum { NEAR = 2 };
     const uint8_t *leaf = finger->leaf;
-    if (finger->serial != tree->serial || !precedes(leaf, 0, key, after))
+    if (finger->serial != tree->serial)
         return false;
-    const size_t last = last_node(leaf);
-    const size_t node = precedes(leaf, last, key, after) ? last + 1 : search(leaf, 1, key, after);
-    if (node > last)
-        return false;
+    size_t low = finger->node - tdb_min_size(finger->node, NEAR), last = last_node(leaf),
+           high = tdb_min_size(finger->node + NEAR, last);
+    if (!precedes(leaf, low, key, after)) {
+        if (!precedes(leaf, 0, key, after))
+            return false;
+        high = low;
+        low = 0;
+    } else if (precedes(leaf, high, key, after)) {
+        if (precedes(leaf, last, key, after))
+            return false;
+        low = high;
+        high = last;
+    }
+    const size_t node = finger->node = search_among(leaf, low + 1, high, key, after);
     *at = row_at(tree, (place){leaf, node});
     *before = row_at(tree, (place){leaf, node - 1});
     return true;
@@ -220,7 +238,7 @@ tdb_status tdb_btree_seek(const tdb_btree *tree, tdb_bytes key, bool after, tdb_
     TDB_TRY(descend(tree, false, key, after, &p));
     const place found = p.steps[p.leaf];
     recent[1] = recent[0];
-    recent[0] = (struct finger){tree->serial, found.page};
+    recent[0] = (struct finger){tree->serial, found.page, found.node};
     if (found.node <= last_node(found.page))
         *at = row_at(tree, found);
     else

@@ -123,6 +123,7 @@ static tdb_status check_page(const tdb_stored *tensor, const block *b)
     TDB_TRY(tdb_columns_create(&entries, schema->rank, tdb_dtype_size(schema->dtype),
                                (size_t)b->head.summary.cells));
     TDB_TRY(tdb_page_load(tensor, &b->head, NULL, &entries));
+    TDB_TRY(tdb_page_verify_index(tensor, &b->head, &entries));
     return tdb_block_blame(tensor, b->head.at, check_entries(schema, b, &entries));
 }
 

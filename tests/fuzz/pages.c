@@ -9,9 +9,11 @@ static const char setup[] = "let v = uniform(0, 1, 30000)\n"
                             "runs = tosparse(where(v < 0.4, v, 0).reshape(10, 3000))\n"
                             "rows = tosparse((v < 0.4).reshape(1000, 30))\n"
                             "cube = tosparse((v < 0.4).reshape(6, 50, 100))\n"
-                            "small = tosparse(eye(40))";
+                            "small = tosparse(eye(40))\n"
+                            "create('wide', (1000, 3000000), bool, sparse=True)\n"
+                            "wide[:, ::100000] = rows";
 
-static const char *const names[] = {"runs", "rows", "cube", "small"};
+static const char *const names[] = {"runs", "rows", "cube", "small", "wide"};
 
 enum { LARGEST = 1 << 18, LISTING = 8, ENTRY = 12, END = 64 };
 
@@ -29,7 +31,7 @@ static void seal(uint8_t *bytes, const size_t *starts, size_t columns)
 {
     for (size_t i = 0; i < columns; i++) {
         tdb_bytes column = {bytes + starts[i], starts[i + 1] - starts[i]};
-        if (column.size > END && tdb_checks_its_parts(column))
+        if (i < columns - 1 && column.size > END && tdb_checks_its_parts(column))
             tdb_take_bytes(&column, column.size - END);
         tdb_put_le(bytes + LISTING + ENTRY * i + 4, tdb_checksum(column.data, column.size, 0), 8);
     }
@@ -45,12 +47,14 @@ static void rewrite(tdb_stored *tensor, tdb_head *head, tdb_bytes *in)
     if (tdb_page_open(&page, tensor, head, true) ||
         tdb_block_payload(tensor, head, false, &payload))
         __builtin_trap();
-    size_t starts[TDB_MAX_RANK + 3], columns = 0;
+    size_t starts[TDB_MAX_RANK + 4], columns = 0;
     if (page.runs)
         starts[columns++] = (size_t)(page.lengths.bytes.data - payload.data);
     for (int axis = 0; axis < page.rank; axis++)
         starts[columns++] = (size_t)(page.gaps[axis].bytes.data - payload.data);
     starts[columns++] = (size_t)(page.values.bytes.data - payload.data);
+    if (page.indexed)
+        starts[columns++] = (size_t)(page.presence.bytes.data - payload.data);
     starts[columns] = payload.size;
     spoil(memcpy(bytes, payload.data, payload.size), payload.size, starts, columns + 1, in);
     if (page.indexed)
@@ -71,6 +75,8 @@ static void read_page(const tdb_stored *tensor, const tdb_head *head, const tdb_
         for (size_t i = 0; i < entries.count; i++)
             if (entries.at[axis][i] < head->low[axis] || entries.at[axis][i] > head->high[axis])
                 __builtin_trap();
+    if (!wanted)
+        fuzz_accepted = !tdb_page_verify_index(tensor, head, &entries);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -324,8 +324,8 @@ def codec():
 
 
 def pages():
-    for tensor, rank in enumerate([2, 2, 3, 2]):
-        for column in range(4):
+    for tensor, rank in enumerate([2, 2, 3, 2, 2]):
+        for column in range(5):
             yield bytes([tensor]) + struct.pack("<HH", 2, 17) * rank + bytes([column, 1, 0, 0])
 
 

@@ -259,7 +259,7 @@ class Reader:
         return [word.decode() for word in words], kind, ends
 
     def page(self, data, dtype, count, box):
-        columns, runs, marks = self.columns_of_page(data, count, box)
+        columns, runs, marks, presence = self.columns_of_page(data, count, box)
 
         def column(dtype, count):
             return self.decode(Bytes(next(columns)), np.dtype(dtype), count)
@@ -275,22 +275,37 @@ class Reader:
                 own = [low + total % (high - low + 1) for total in accumulate(gaps)]
                 at[:, axis] = np.repeat(own, lengths if by_run else 1)
         assert marks in (None, (at[4095:-1:4096] - [low for low, _ in box]).ravel().tolist())
+        self.check_presence(
+            presence, (at[:, -1] - box[-1][0]).tolist(), box[-1][1] - box[-1][0] + 1
+        )
         return at, column(dtype, count)
+
+    def check_presence(self, presence, places, length):
+        bits, wanted = 8 * len(presence), set(places)
+        if not bits:
+            return
+        self.met.add(("presence", "exact" if bits >= length else "hashed"))
+        if bits < length:
+            spread = [place * 0x9E3779B97F4A7C15 % 2**64 for place in wanted]
+            hashes = [(s ^ s >> 32) * 0x9E3779B97F4A7C15 % 2**64 for s in spread]
+            wanted = {half * bits >> 32 for h in hashes for half in divmod(h, 2**32)}
+        assert int.from_bytes(presence, "little") == sum(1 << bit for bit in wanted)
 
     def columns_of_page(self, data, count, box):
         payload, varying = data.rest, sum(low < high for low, high in box)
         if any(payload[:4]):
-            return (data.take(data.int(4)) for _ in range(varying + 1)), 0, None
+            return (data.take(data.int(4)) for _ in range(varying + 1)), 0, None, b""
         _, runs = data.int(4), data.int(4)
-        listed = [(data.int(4), data.int(8)) for _ in range(bool(runs) + varying + 1)]
+        listed = [(data.int(4), data.int(8)) for _ in range(bool(runs) + varying + 2)]
         marks = [data.int(8) for _ in range((count - 1) // 4096 * len(box))]
         assert xxh3(payload[: len(payload) - len(data.rest)]) == data.int(8)
         self.met.add(("index", bool(runs), bool(marks)))
-        columns = [data.take(size) for size, _ in listed]
+        *columns, presence = [data.take(size) for size, _ in listed]
+        assert xxh3(presence) == listed[-1][1]
         for column, (_, check) in zip(columns, listed):
             numbers = {5: 13 + int.from_bytes(column[1:5], "little"), 6: 1}.get(column[0], 0)
             assert check == xxh3(column[-64:] if column[numbers] == 4 else column)
-        return iter(columns), runs, marks
+        return iter(columns), runs, marks, presence
 
     def decode(self, data, dtype, count):
         tag = data.int(1)

@@ -73,6 +73,8 @@ def sparse_tensors():
         "marked_runs": noise((3, 1900), 2, 3) > 0,
         "short_rows": (noise((700, 4), 1, 4) * 2.5).astype("f4"),
         "marked": noise(6000, 2, 5) > 0,
+        "few_columns": (noise((8, 900), 4, 7) * (noise(900, 2, 8) == 0)).astype("u1"),
+        "scattered": noise((3, 40_000), 6, 9) == 0,
         "cube": noise((3, 20, 30), 2, 6) > 0,
     }
 
@@ -246,6 +248,7 @@ def test_it_has_every_encoding_and_record_kind(path):
         "single": [0, 1],
         "pieces": [False, True],
         "strays": [False, True],
+        "presence": ["exact", "hashed"],
         "rice mask": range(3),
         "inertia": range(5),
     }

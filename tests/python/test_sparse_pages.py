@@ -4,6 +4,7 @@ import gzip
 
 import numpy as np
 import pytest
+import scipy.sparse
 from format_reader import Reader
 from harness import Store, same_bits, tool
 from tensordb import CorruptError
@@ -90,6 +91,46 @@ def test_parts_of_many_pages_after_writes_and_trims(tmp_path, shape, density, me
         store.run("x[:2] = x[[1, 0]]; x = x[[-1, 0, 1, 0]]")
         values[:2] = values[[1, 0]]
         assert same_bits(store.query("x"), values[[-1, 0, 1, 0]])
+
+
+@pytest.mark.parametrize(("shape", "kind"), [((300, 4000), "exact"), ((9000, 10**7), "hashed")])
+def test_every_column_is_found_among_pages_that_lack_it(tmp_path, shape, kind):
+    rng, path = np.random.default_rng(0), tmp_path / "x.tdb"
+    at = rng.integers(shape[0], size=70_000), (rng.random(70_000) ** 9 * shape[1]).astype(int)
+    values = scipy.sparse.csc_array((rng.normal(size=70_000), at), shape)
+    with Store(path) as store:
+        store.tx["x"] = values
+        store.run("trim(x, 2, axis=1)")
+        store.commit()
+    values, reader = values[:, 2:], Reader(path)
+    reader.tensors()
+    assert ("presence", kind) in reader.met and tool("verify", path).stdout == "ok\n"
+    present = np.flatnonzero(np.diff(values.indptr))
+    with Store(path, writes=False) as store:
+        for c in [0, *rng.choice(present, 60), present[-1]]:
+            for key in (
+                np.s_[c : c + 1],
+                np.s_[c + 1 : c + 2],
+                np.s_[max(c - 14, c % 7) : c + 9 : 7],
+            ):
+                assert same_bits(store.tx["x"][:, key], values[:, key].toarray()), key
+
+
+def test_a_column_is_read_without_the_pages_that_lack_it(tmp_path):
+    """It does not see damage to them."""
+    path, values = tmp_path / "x.tdb", noise((60, 3000), 9).astype("i2")
+    values[:, 1::2] = 0
+    values[-1, 77] = 5
+    with Store(path) as store:
+        store.put("x", values, sparse=True)
+        store.commit()
+    image = bytearray(path.read_bytes())
+    payload = next(bytes(value) for value in Reader(path).entries.values() if len(value) > 9000)
+    for offset in range(500, len(payload) - 500, 100):
+        image[image.index(payload[:400]) + offset] ^= 1
+    path.write_bytes(image)
+    with Store(path, writes=False) as store:
+        assert reads_rightly(store, values, ":, 77") and not reads_rightly(store, values, ":, 78")
 
 
 def test_columns_further_apart_than_32_bits(tmp_path):
