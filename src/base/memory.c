@@ -46,12 +46,19 @@ void *tdb_alloc_zero(size_t size)
     return block ? memset(block, 0, size) : NULL;
 }
 
-void *tdb_alloc_large(size_t size)
+void tdb_prefer_huge_pages(void *start, size_t size)
 {
     enum { HUGE_PAGE = 2 << 20 };
+    const size_t before = -(uintptr_t)start % HUGE_PAGE;
+    if (size >= before + HUGE_PAGE)
+        madvise((char *)start + before, (size - before) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
+void *tdb_alloc_large(size_t size)
+{
     char *block = tdb_alloc(size);
-    if (block && size >= 2L * HUGE_PAGE)
-        madvise(block + (-(uintptr_t)block & (HUGE_PAGE - 1)), size - HUGE_PAGE, MADV_HUGEPAGE);
+    if (block)
+        tdb_prefer_huge_pages(block, size);
     return block;
 }
 

@@ -17,6 +17,9 @@ void tdb_free(void *block);
 bool tdb_is_resident(const void *address);
 void tdb_fault_in(void *start, size_t size);
 
+/* For those that lie wholly within a range that is about to be written throughout. */
+void tdb_prefer_huge_pages(void *start, size_t size);
+
 /* A growable array; all zero is empty. Free it with tdb_free(list.items). */
 #define TDB_LIST(type)          \
     struct {                    \

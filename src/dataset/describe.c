@@ -3,6 +3,8 @@
 #include "dataset/dataset.h"
 #include "dataset/packing.h"
 
+static const char *const ranges[] = {"actual_range", "valid_range", "valid_min", "valid_max"};
+
 static tdb_status set(tdb_dataset *dataset, const char *owner, const tdb_attribute *a)
 {
     const tdb_status status = tdb_attribute_store(dataset->txn, owner, a);
@@ -85,14 +87,13 @@ static bool is_refined_for_floats(const tdb_var *m)
 /* Bounds need units of their own only where what they bound has others. */
 static tdb_status describe_units(tdb_dataset *dataset, const tdb_var *m)
 {
-    static const char *const stale[] = {"actual_range", "valid_range", "valid_min", "valid_max"};
     const char *units = units_of(dataset, m), *calendar = calendar_of(m);
     const char *own = tdb_attributes_text(&m->parts[lasting_side(m)].attributes, "units");
     const char *implied = own || !m->bounded ? own : units_of(dataset, m->bounded);
     if (!units && has_new_units(m))
         return TDB_ENOMEM;
-    for (size_t i = 0; has_new_units(m) && i < TDB_COUNT_OF(stale); i++)
-        TDB_TRY(unset(dataset, m->name, stale[i]));
+    for (size_t i = 0; has_new_units(m) && i < TDB_COUNT_OF(ranges); i++)
+        TDB_TRY(unset(dataset, m->name, ranges[i]));
     if (is_refined_for_floats(m))
         TDB_TRY(tdb_attr_set(dataset->txn, m->name, TDB_WERE_FLOATS, "true"));
     if (!units || (implied && !strcmp(units, implied)))
@@ -175,16 +176,15 @@ static bool has_other_columns(const tdb_var *m)
            (d->grows || d->length != d->lengths[TDB_STORED] || !tdb_dimension_keeps_stored(d));
 }
 
-/* Readers mask what is outside the stored range, and cells that came under another may be. */
-static tdb_status drop_valid_range(tdb_dataset *dataset, const tdb_var *m)
+/* Cells that came under another range may lie outside the stored one, and be masked by readers. */
+static tdb_status drop_ranges(tdb_dataset *dataset, const tdb_var *m)
 {
-    static const char *const limits[] = {"valid_range", "valid_min", "valid_max"};
-    for (size_t i = 0; i < TDB_COUNT_OF(limits); i++) {
-        const tdb_attribute *old = tdb_attributes_find(&m->parts[TDB_STORED].attributes, limits[i]);
+    for (size_t i = 0; i < TDB_COUNT_OF(ranges); i++) {
+        const tdb_attribute *old = tdb_attributes_find(&m->parts[TDB_STORED].attributes, ranges[i]);
         const tdb_attribute *own =
-            tdb_attributes_find(&m->parts[TDB_INCOMING].attributes, limits[i]);
+            tdb_attributes_find(&m->parts[TDB_INCOMING].attributes, ranges[i]);
         if (old && !tdb_attributes_agree(old, own))
-            TDB_TRY(unset(dataset, m->name, limits[i]));
+            TDB_TRY(unset(dataset, m->name, ranges[i]));
     }
     return TDB_OK;
 }
@@ -195,7 +195,7 @@ tdb_status tdb_result_describe(tdb_dataset *dataset, const tdb_var *m)
     if (tdb_var_is_paired(m))
         TDB_TRY(redescribe(dataset, m));
     if (tdb_var_is_paired(m) && m->writes)
-        TDB_TRY(drop_valid_range(dataset, m));
+        TDB_TRY(drop_ranges(dataset, m));
     if (has_other_columns(m))
         TDB_TRY(unset(dataset, m->name, "columns"));
     if (!is_made(m))

@@ -84,7 +84,7 @@ static bool masks(const tdb_attribute *a)
     return false;
 }
 
-static bool is_scaled(const tdb_attributes *attributes)
+bool tdb_is_scaled(const tdb_attributes *attributes)
 {
     return tdb_attributes_numeric(attributes, "scale_factor") ||
            tdb_attributes_numeric(attributes, "add_offset");
@@ -93,7 +93,7 @@ static bool is_scaled(const tdb_attributes *attributes)
 bool tdb_is_packed(tdb_dtype dtype, const tdb_attributes *attributes)
 {
     return can_be_packed(dtype) &&
-           (is_scaled(attributes) || masks(tdb_attributes_numeric(attributes, "_FillValue")) ||
+           (tdb_is_scaled(attributes) || masks(tdb_attributes_numeric(attributes, "_FillValue")) ||
             masks(tdb_attributes_numeric(attributes, "missing_value")) ||
             intended_integer(dtype, tdb_attributes_text(attributes, "_Unsigned")) != dtype);
 }
@@ -131,7 +131,7 @@ tdb_expr *tdb_unpacked(tdb_expr *x, const tdb_attributes *attributes)
 static size_t count_retiring(tdb_dtype dtype, const tdb_attributes *attributes)
 {
     const bool renumbered =
-        is_scaled(attributes) ||
+        tdb_is_scaled(attributes) ||
         intended_integer(dtype, tdb_attributes_text(attributes, "_Unsigned")) != dtype;
     return renumbered ? TDB_COUNT_OF(retirements) : PACKING_ATTRIBUTES;
 }
@@ -178,7 +178,7 @@ bool tdb_has_one_mark(const tdb_attributes *attributes)
     const tdb_attribute *fill = tdb_attributes_numeric(attributes, "_FillValue");
     const tdb_attribute *missing = tdb_attributes_numeric(attributes, "missing_value");
     const tdb_attribute *mark = fill ? fill : missing;
-    return mark && mark->count == 1 && !is_scaled(attributes) &&
+    return mark && mark->count == 1 && !tdb_is_scaled(attributes) &&
            (!fill || !missing || tdb_attributes_agree(fill, missing));
 }
 

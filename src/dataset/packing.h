@@ -8,6 +8,7 @@
 
 /* Whether the attributes make numbers of this dtype stand for others. */
 bool tdb_is_packed(tdb_dtype dtype, const tdb_attributes *attributes);
+bool tdb_is_scaled(const tdb_attributes *attributes); /* by a factor or an offset */
 bool tdb_packings_agree(const tdb_attributes *a, const tdb_attributes *b);
 
 /* What the numbers stand for. */

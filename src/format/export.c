@@ -3,17 +3,49 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "dataset/packing.h"
 #include "expr/labels.h"
 #include "format/format.h"
 
+static bool is_costly(const tdb_expr *node, const void *unused)
+{
+    (void)unused;
+    return node->kind == TDB_NODE_REDUCE || node->kind == TDB_NODE_OPERATOR ||
+           node->kind == TDB_NODE_RESULT;
+}
+
+static bool is_arithmetic(const tdb_expr *node, const void *unused)
+{
+    (void)unused;
+    return node->kind == TDB_NODE_OP && node->dtype != TDB_BOOL;
+}
+
+bool tdb_is_copied(tdb_expr *x)
+{
+    return x->origin && !tdb_any_node(x, is_costly, NULL);
+}
+
+/* Readers mask what is outside a valid range, where arithmetic or a tolerance may have put it. */
+static void forget_outdated_range(tdb_expr *x, tdb_attributes *attributes)
+{
+    if (tdb_is_scaled(attributes) ||
+        (tdb_is_copied(x) && !x->origin->tensor->now.stored.schema.tolerance &&
+         !tdb_any_node(x, is_arithmetic, NULL)))
+        return;
+    tdb_attributes_remove(attributes, "valid_range");
+    tdb_attributes_remove(attributes, "valid_min");
+    tdb_attributes_remove(attributes, "valid_max");
+}
+
 tdb_status tdb_exported_attributes(const tdb_exported *exported, size_t index, tdb_attributes *out)
 {
-    const tdb_expr *x = exported->values[index];
+    tdb_expr *x = exported->values[index];
     *out = exported->attributes ? exported->attributes[index] : (tdb_attributes){exported->arena};
-    if (exported->attributes || x->kind != TDB_NODE_STORED)
-        return TDB_OK;
-    const tdb_stored *stored = &x->tensor->now.stored;
-    return tdb_attributes_load_in(x->txn, stored->view, stored->name, out);
+    if (!exported->attributes && x->kind == TDB_NODE_STORED)
+        TDB_TRY(tdb_attributes_load_in(x->txn, x->tensor->now.stored.view,
+                                       x->tensor->now.stored.name, out));
+    forget_outdated_range(x, out);
+    return TDB_OK;
 }
 
 tdb_status tdb_exported_group(const tdb_exported *exported, size_t index, size_t length,

@@ -14,6 +14,9 @@ typedef struct tdb_exported {
 /* export_dataset.c: add the values' coordinates, bounds and grid mappings, cut as they are. */
 tdb_status tdb_exported_complete(tdb_exported *exported);
 
+/* Whether it is made from stored cells, one by one, and so is cheap to search. */
+bool tdb_is_copied(tdb_expr *x);
+
 /* The attributes of value `index`, for a writer that asks once. It has none unless it is a stored
  * tensor, or has been completed. */
 tdb_status tdb_exported_attributes(const tdb_exported *exported, size_t index, tdb_attributes *out);

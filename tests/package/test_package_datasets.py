@@ -253,6 +253,14 @@ def test_the_valid_range_of_one_part_masks_no_other(writer, tmp_path):
         assert file["t"][:].tolist() == [0, 1, 5]
 
 
+def test_the_actual_range_of_one_part_is_not_claimed_for_all(writer):
+    parts = [counted([day], "days since 2000-01-01") for day in (0, 5)]
+    for part in parts:
+        part.t.attrs = {"actual_range": [part.t.min().item(), part.t.max().item()]}
+    writer.append(*parts)
+    assert "actual_range" not in opened(writer.path).t.attrs
+
+
 def test_bounds_may_have_units_of_their_own(writer):
     def part(day):
         edges = ("lat", "nv"), [[0, 10]], {"units": "degrees"}

@@ -186,11 +186,13 @@ def test_a_cell_of_lengths_keeps_its_units(db):
     assert np.isnan(h[0])
 
 
-def test_an_exported_sum_is_not_masked_by_the_range_of_its_terms(db, tmp_path):
+@pytest.mark.parametrize("suffix", ["nc", "h5", "zarr"])
+def test_an_exported_sum_is_not_masked_by_the_range_of_its_terms(db, tmp_path, suffix):
     a = db.store("a", [5.0, 20], dims=["x"], attrs={"units": "s", "valid_range": [0, 25]})
-    db.export(tmp_path / "sum.nc", {"sum": a + a})
-    db.import_file(tmp_path / "sum.nc")
-    assert db["sum"].tolist() == [10, 40]
+    db.export(tmp_path / f"sum.{suffix}", {"sum": a + a, "part": a[:]})
+    db.import_file(tmp_path / f"sum.{suffix}")
+    assert db["sum"].tolist() == [10, 40] and "valid_range" not in db["sum"].attrs
+    assert list(db["part"].attrs["valid_range"]) == [0, 25]
 
 
 def test_drop_attrs_gives_plain_numbers_even_of_nat(db):

@@ -135,6 +135,7 @@ static tdb_status prepare_buffer(tdb_job *job, void *data, size_t size)
     if (size < LEAST_FAULTED || size > MOST_FAULTED ||
         tdb_is_resident((char *)data + size - size / 16))
         return TDB_OK;
+    tdb_prefer_huge_pages(data, size);
     return tdb_job_run(job,
                        &(tdb_tasks){fault_in, &(tdb_bytes){data, size},
                                     tdb_ceil_div((int64_t)size, FAULTED_AT_ONCE), "computing"});

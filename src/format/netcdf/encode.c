@@ -60,12 +60,6 @@ static const tdb_attribute *marker(const tdb_attributes *list)
                : tdb_attributes_numeric(list, "missing_value");
 }
 
-static bool is_packed(const tdb_attributes *list)
-{
-    return tdb_attributes_numeric(list, "scale_factor") ||
-           tdb_attributes_numeric(list, "add_offset");
-}
-
 /* The dtype that the file had, which is that of its fill value or valid range; or TDB_AUTO. */
 static tdb_dtype first_dtype(const tdb_attributes *recalled, tdb_dtype now)
 {
@@ -74,7 +68,7 @@ static tdb_dtype first_dtype(const tdb_attributes *recalled, tdb_dtype now)
         return TDB_AUTO;
     if (!a->untyped && a->dtype >= TDB_INT8 && a->dtype <= TDB_UINT64)
         return a->dtype;
-    return is_packed(recalled) ? TDB_AUTO : now;
+    return tdb_is_scaled(recalled) ? TDB_AUTO : now;
 }
 
 static tdb_expr *first_of(const tdb_attribute *a, tdb_txn *txn, tdb_dtype dtype)
@@ -116,7 +110,7 @@ static tdb_status restore(tdb_nc_variable *v, const tdb_attributes *recalled, bo
     const tdb_dtype dtype = first_dtype(recalled, v->value->dtype);
     *restored = false;
     if (!v->is_copied || !dtype || dtype != tdb_nc_written_dtype(dtype, classic) ||
-        marker(&v->attributes) || is_packed(&v->attributes))
+        marker(&v->attributes) || tdb_is_scaled(&v->attributes))
         return TDB_OK;
     tdb_expr *packed = pack(v->value, recalled, dtype);
     TDB_TRY(decodes_to(packed, recalled, v->value, restored));
@@ -158,13 +152,6 @@ static tdb_status declare_valid(tdb_nc_variable *v)
     return tdb_attributes_add_json(&v->attributes, "valid_range", range, x->dtype);
 }
 
-static void forget_range(tdb_attributes *list)
-{
-    tdb_attributes_remove(list, "valid_range");
-    tdb_attributes_remove(list, "valid_min");
-    tdb_attributes_remove(list, "valid_max");
-}
-
 static tdb_status encode_numbers(tdb_nc_variable *v, bool classic)
 {
     const tdb_dtype dtype = v->value->dtype;
@@ -178,8 +165,6 @@ static tdb_status encode_numbers(tdb_nc_variable *v, bool classic)
     TDB_TRY(recall(&v->attributes, &recalled));
     if (dtype == TDB_BOOL) /* xarray's custom */
         return tdb_attributes_add_text(&v->attributes, "dtype", "bool", 4);
-    if ((!v->is_copied || v->is_changed) && !is_packed(&v->attributes)) /* it may be out of range */
-        forget_range(&v->attributes);
     if (tdb_is_inexact(dtype))
         TDB_TRY(restore(v, &recalled, classic, &restored));
     if (!restored)

@@ -8,28 +8,12 @@
 
 enum { TEXT_BYTES_AT_ONCE = 1 << 18, HEAP_HEADER = 32 };
 
-static bool is_costly(const tdb_expr *node, const void *unused)
-{
-    (void)unused;
-    return node->kind == TDB_NODE_REDUCE || node->kind == TDB_NODE_OPERATOR ||
-           node->kind == TDB_NODE_RESULT;
-}
-
-static bool is_arithmetic(const tdb_expr *node, const void *unused)
-{
-    (void)unused;
-    return node->kind == TDB_NODE_OP && node->dtype != TDB_BOOL;
-}
-
 static tdb_status load_variable(void *context, size_t index)
 {
     const tdb_nc_writer *w = context;
     tdb_nc_variable *v = &w->variables[index];
     tdb_expr *x = w->exported->values[index];
-    *v = (tdb_nc_variable){w->exported->names[index], x, x->dims,
-                           .is_copied = x->origin && !tdb_any_node(x, is_costly, NULL)};
-    v->is_changed = x->origin && (x->origin->tensor->now.stored.schema.tolerance ||
-                                  tdb_any_node(x, is_arithmetic, NULL));
+    *v = (tdb_nc_variable){w->exported->names[index], x, x->dims, .is_copied = tdb_is_copied(x)};
     v->is_index =
         x->rank == 1 && x->dims[0] && !strcmp(x->dims[0], v->name + tdb_group_length(v->name));
     TDB_TRY(tdb_output_check_room(w->output, tdb_expr_bytes(x))); /* before it is searched */

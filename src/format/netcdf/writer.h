@@ -12,7 +12,6 @@ typedef struct tdb_nc_variable {
     tdb_expr *value;
     const char *const *dims;
     tdb_attributes attributes;
-    bool is_changed;  /* by a tolerance, or by arithmetic that keeps units */
     bool is_copied;   /* from stored cells, so it is cheap to search */
     bool is_index;    /* the coordinate of its one dimension */
     bool has_records; /* its first axis is to be unlimited */
