@@ -27,7 +27,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
               src/kernel/isa/fold.c src/kernel/isa/move.c src/exec/reduce/isa/products.c
               src/exec/reduce/isa/slots.c src/exec/reduce/isa/sorted_slots.c
               src/ops/product/isa/sparse_rows.c src/ops/window/isa/convolve.c
-              src/ops/window/isa/folds.c src/sparse/isa/gaps.c)
+              src/ops/window/isa/folds.c src/ops/window/isa/ranked_windows.c
+              src/ops/window/isa/sorted_windows.c src/sparse/isa/gaps.c)
   target_compile_definitions(tensordb_avx512 PRIVATE TDB_ISA=avx512)
   target_compile_options(tensordb_avx512 PRIVATE -march=haswell -mavx512vl -mavx512bw -mavx512dq
                          -mavx512vbmi -mtune=icelake-server -mprefer-vector-width=512)

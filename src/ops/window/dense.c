@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "ops/window/quantile.h"
+
 enum {
     HALOS_IN_TILE = 4,
     BLOCKS_IN_THIN_TILE = 64, /* which are its lanes */
@@ -193,7 +195,9 @@ tdb_status tdb_rolling_run(tdb_plan *plan, const tdb_expr *node, tdb_running *ru
     *run = spec->run;
     if (run->fold != TDB_RUN_QUANTILE)
         return TDB_OK;
-    const int64_t most = tdb_max((int64_t)plan->job->memory / BYTES_PER_RANKED_CELL, ALWAYS_RANKED);
+    const int64_t most =
+        tdb_min(tdb_max((int64_t)plan->job->memory / BYTES_PER_RANKED_CELL, ALWAYS_RANKED),
+                TDB_LONGEST_RANKED);
     if (run->length > most)
         return TDB_FAIL(TDB_ELIMIT,
                         "a rolling quantile keeps its window in memory, and the budget has room "

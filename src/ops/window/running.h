@@ -118,8 +118,3 @@ typedef struct tdb_step_kernels {
 
 typedef const tdb_step_kernels tdb_step_table[TDB_RUN_QUANTILE];
 TDB_ISA_DECLARE_WIDE(tdb_step_table, tdb_steps);
-
-/* isa/quantile.c: all of a slide that has one `outer`. */
-
-typedef tdb_status tdb_quantile_kernel(const tdb_running *run, const tdb_slide *slide);
-TDB_ISA_DECLARE(tdb_quantile_kernel, tdb_running_quantile);

@@ -2,7 +2,7 @@
  * place where there are enough of those, else turned in a buffer. Where there are few lanes at all,
  * pieces of each lane stand side by side as if they were lanes. */
 #include "exec/plan/stream.h"
-#include "ops/window/running.h"
+#include "ops/window/quantile.h"
 
 enum {
     SUFFIX_BYTES = 256 << 10, /* of a strip, unless that would be narrower than the next */
@@ -10,7 +10,8 @@ enum {
     WIDEST = 1024,
     CELLS_AHEAD = 512,
     PIECE_ROWS = 256,
-    LEAST_PIECES = 4
+    LEAST_PIECES = 4,
+    LEAST_SORTED_LANES = 4
 };
 
 size_t tdb_row_size(tdb_row_form form)
@@ -127,7 +128,8 @@ static void sweep_block(sweep *w, const tdb_slide *s, int64_t first, int64_t end
 static tdb_status sweep_strip(const tdb_running *run, const tdb_slide *s)
 {
     if (run->fold == TDB_RUN_QUANTILE)
-        return TDB_ISA_PICK(tdb_running_quantile)(run, s);
+        return s->inner < LEAST_SORTED_LANES ? tdb_spans_run(run, s)
+                                             : TDB_ISA_PICK(tdb_sorted_windows)->run(run, s);
     const int64_t plane = s->inner < 8 ? s->inner : tdb_ceil_div(s->inner, 8) * 8;
     sweep w = {run, &(*TDB_ISA_PICK(tdb_steps))[run->fold],
                .state_row = plane * tdb_running_planes(run->fold),
@@ -255,10 +257,20 @@ static tdb_status sweep_pieces(const tdb_running *run, tdb_slide s, int64_t firs
     return sweep_lanes(run, after);
 }
 
+static bool is_long_quantile(const tdb_running *run)
+{
+    return run->fold == TDB_RUN_QUANTILE && run->length * (int64_t)tdb_row_size(run->from) >
+                                                TDB_ISA_PICK(tdb_sorted_windows)->most_bytes;
+}
+
 tdb_status tdb_slide_run(const tdb_running *run, const tdb_slide *slide)
 {
     tdb_slide s = *slide;
     tdb_slide_narrow(run, &s);
+    if (is_long_quantile(run)) {
+        TDB_TRY_IN_SCRATCH(tdb_spans_run(run, &s));
+        return TDB_OK;
+    }
     /* Pieces are whole blocks, in whose windows no row is missing. */
     const int64_t start = tdb_max(s.out.first, s.tail.first);
     const int64_t first = split_of(&s, block_of(&s, start + s.block - 1) - 1) + 1;
@@ -276,7 +288,9 @@ tdb_status tdb_slide_run(const tdb_running *run, const tdb_slide *slide)
 
 int64_t tdb_slide_memory(const tdb_running *run, int64_t block, int64_t rows, int64_t lanes)
 {
-    enum { HEAP_BYTES = 40, TURNED_COPIES = 3 };
+    enum { TURNED_COPIES = 3 };
+    if (is_long_quantile(run))
+        return tdb_spans_memory(run, rows, lanes);
     const int64_t state = tdb_running_planes(run->fold) * (int64_t)sizeof(double);
     const int64_t cell = tdb_max(planes_of(run, run->from) * (int64_t)tdb_row_size(run->from),
                                  planes_of(run, run->to) * (int64_t)tdb_row_size(run->to));
@@ -286,5 +300,7 @@ int64_t tdb_slide_memory(const tdb_running *run, int64_t block, int64_t rows, in
     const int64_t suffixes =
         block * tdb_min(tdb_max(lanes, turned / block), strip_width(run, block));
     return TURNED_COPIES * turned * cell +
-           (run->fold == TDB_RUN_QUANTILE ? block * HEAP_BYTES : suffixes * state);
+           (run->fold == TDB_RUN_QUANTILE
+                ? tdb_spans_memory(run, rows, tdb_min(lanes, LEAST_SORTED_LANES))
+                : suffixes * state);
 }
