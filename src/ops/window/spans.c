@@ -7,7 +7,7 @@
 
 enum {
     LENGTHS_IN_SPAN = 8,      /* so that few rows are sorted twice, */
-    CACHED_WINDOWS = 1 << 13, /* unless that would leave the cache */
+    CACHED_WINDOWS = 1 << 15, /* unless that would leave the cache */
     TURNED_BYTES = 128        /* of a row */
 };
 

@@ -9,10 +9,12 @@
 
 enum { LANES = 16, ROWS_AHEAD = 8 };
 
-#ifdef __AVX512F__
+#if defined __AVX512F__
+enum { MOST_BYTES = 1024 };
+#elif defined __AVX2__
 enum { MOST_BYTES = 768 };
 #else
-enum { MOST_BYTES = 768 };
+enum { MOST_BYTES = 512 };
 #endif
 
 static const char *row_at(const tdb_rows *rows, int64_t position)
@@ -24,6 +26,17 @@ static const char *row_at(const tdb_rows *rows, int64_t position)
 
 /* Unrolled first, it would not be vectorised. */
 #define FOR_LANES(i) _Pragma("GCC unroll 2") for (int i = 0; i < LANES; i++)
+
+/* The count of all the lanes that have a result, or -1 if those differ. */
+TDB_INLINE int shared_count(const int *counts, int needed)
+{
+    int most = 0, differing = 0;
+    FOR_LANES(i)
+    most = counts[i] > most ? counts[i] : most;
+    FOR_LANES(i)
+    differing += (counts[i] >= needed) & (counts[i] != most);
+    return differing ? -1 : most;
+}
 
 #define DEFINE_SORTED(T)                                                                           \
     TDB_INLINE void take_##T(const char *row, int lanes, int change, T *restrict values,           \
@@ -57,9 +70,26 @@ static const char *row_at(const tdb_rows *rows, int64_t position)
                 below[i] = kept;                                                                   \
             }                                                                                      \
     }                                                                                              \
-    TDB_INLINE void put_##T(const tdb_running *run, T(*sorted)[LANES], const int *counts,          \
-                            int64_t needed, int lanes, T *row)                                     \
+    TDB_INLINE void put_rows_##T(const T *low, double fraction, const int *counts, int needed,     \
+                                 T *restrict row)                                                  \
     {                                                                                              \
+        FOR_LANES(i)                                                                               \
+        row[i] = (T)tdb_interpolate(low[i], low[LANES + i], fraction);                             \
+        FOR_LANES(i)                                                                               \
+        row[i] = counts[i] < needed ? NAN : row[i];                                                \
+    }                                                                                              \
+    TDB_INLINE void put_##T(const tdb_running *run, T(*sorted)[LANES], const int *counts,          \
+                            int needed, int lanes, T *row)                                         \
+    {                                                                                              \
+        const int count = lanes == LANES ? shared_count(counts, needed) : -1;                      \
+        if (count >= 0) {                                                                          \
+            const tdb_bracket at = run->quantiles[count];                                          \
+            if (at.fraction == 0)                                                                  \
+                put_rows_##T((T *)(sorted + at.place), 0, counts, needed, row);                    \
+            else                                                                                   \
+                put_rows_##T((T *)(sorted + at.place), at.fraction, counts, needed, row);          \
+            return;                                                                                \
+        }                                                                                          \
         brackets b;                                                                                \
         FOR_LANES(i)                                                                               \
         {                                                                                          \
@@ -89,7 +119,9 @@ static const char *row_at(const tdb_rows *rows, int64_t position)
             take_##T(row_at(&x, window + length - 1), lanes, 1, new, counts);                      \
             replace_##T(sorted, tdb_min(length, window + length - start), old, new);               \
             if (results)                                                                           \
-                put_##T(run, sorted, counts, numbers_needed(run, &x, window), lanes, results);     \
+                put_##T(run, sorted, counts,                                                       \
+                        (int)tdb_min(numbers_needed(run, &x, window), length + 1), lanes,          \
+                        results);                                                                  \
         }                                                                                          \
     }
 
