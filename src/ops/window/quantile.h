@@ -19,11 +19,11 @@ TDB_ISA_DECLARE_WIDE(const tdb_sorted_kernel, tdb_sorted_windows);
 typedef void tdb_ranked_kernel(const tdb_running *run, tdb_rows x, tdb_rows out, void *work);
 TDB_ISA_DECLARE_WIDE(tdb_ranked_kernel, tdb_ranked_windows);
 
-enum { TDB_LONGEST_RANKED = 1 << 27 }; /* window, so that a span's ranks are 32-bit keys */
+enum { TDB_LONGEST_RANKED = 1 << 30 }; /* window, so that the ranks of a span have 32 bits */
 
 static inline int64_t tdb_ranked_bytes(int64_t rows)
 {
-    enum { FOR_ROW = 25, BESIDES = 128 };
+    enum { FOR_ROW = 29, BESIDES = 128 };
     return rows * FOR_ROW + BESIDES;
 }
 

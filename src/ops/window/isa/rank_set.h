@@ -11,7 +11,7 @@
 
 #include "kernel/kernel.h"
 
-enum { MOST_LEVELS = 5 };
+enum { MOST_LEVELS = 6 };
 
 typedef struct rank_set {
     uint64_t *levels[MOST_LEVELS];

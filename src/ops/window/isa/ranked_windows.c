@@ -9,7 +9,7 @@
 typedef struct span {
     int64_t rows; /* of all its windows, whether they are there or not */
     double *cells, *sorted;
-    uint32_t *keys;
+    tag *tags;
     /* For each row. Those without a number share one past the others, and no result depends on its
      * bit. That lies beside the set's last, so it never empties a word. */
     uint32_t *ranks, missing;
@@ -20,9 +20,9 @@ static span lay_out(int64_t rows, void *work)
 {
     span s = {rows, work, .missing = (uint32_t)(rows + rows % 2)};
     s.sorted = s.cells + rows;
-    s.keys = (uint32_t *)(s.sorted + s.missing + 2);
-    s.ranks = s.keys + rows;
-    s.set = set_of_last(s.missing + 1, (uint64_t *)(s.ranks + rows));
+    s.tags = (tag *)(s.sorted + s.missing + 2);
+    s.ranks = (uint32_t *)(s.tags + rows);
+    s.set = set_of_last(s.missing + 1, (uint64_t *)(s.ranks + s.missing));
     s.sorted[s.missing] = s.sorted[s.missing + 1] = INFINITY;
     assert((char *)(s.set.levels[MOST_LEVELS - 1] + 1) <= (char *)work + tdb_ranked_bytes(rows));
     return s;
@@ -35,23 +35,22 @@ static int64_t rank_cells(const span *s, const tdb_rows *x, tdb_row_form form, i
     int64_t count = 0;
     for (int64_t i = 0; i < cells; i++) {
         s->cells[i] = (form == TDB_ROW_FLOATS ? ((float *)x->data)[i] : ((double *)x->data)[i]) + 0;
-        s->keys[i] = (uint32_t)i;
+        s->tags[i] = (tag){(uint32_t)i};
         s->sorted[i] = s->cells[i];
         count += s->cells[i] == s->cells[i];
     }
     if (count && count < cells)
         for (int64_t i = 0, kept = 0; i < cells; i++) {
             const double cell = s->cells[i];
-            s->keys[kept] = (uint32_t)i;
+            s->tags[kept].index = (uint32_t)i;
             s->sorted[kept] = cell;
             kept += cell == cell;
         }
-    const tagged_sort sort = {s->cells, s->ranks, bits_in((uint64_t)cells)};
-    sort_tagged(sort, s->sorted, s->keys, count);
+    sort_tagged(s->cells, s->sorted, s->tags, count);
     for (int64_t row = 0, rows = s->rows; row < rows; row++)
         s->ranks[row] = s->missing;
     for (int64_t rank = 0; rank < count; rank++)
-        s->ranks[first + index_of(sort, s->keys[rank])] = (uint32_t)rank;
+        s->ranks[first + s->tags[rank].index] = (uint32_t)rank;
     return count;
 }
 

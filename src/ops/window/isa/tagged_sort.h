@@ -1,6 +1,5 @@
-/* Sorting numbers along with their indices, by keys of only 32 bits. A key has the index in its low
- * bits, and above that two digits that roughly say how large the number is. Those leave few numbers
- * out of order, which are then sorted by finer digits. */
+/* Sorting numbers along with their indices. Two digits say roughly how large each is, so two passes
+ * leave few out of order. Those are then sorted by finer digits. */
 #pragma once
 
 #include <string.h>
@@ -9,20 +8,13 @@
 
 enum { MOST_DIGIT_BITS = 11 };
 
-typedef struct tagged_sort {
-    const double *cells; /* by index; none that is sorted is NaN or -0.0 */
-    uint32_t *spare;     /* as long as the keys */
-    int index_bits;      /* at most 28, or the digits might not get finer */
-} tagged_sort;
+typedef struct tag {
+    uint32_t index, digits;
+} __attribute__((may_alias)) tag;
 
 TDB_INLINE int bits_in(uint64_t n)
 {
     return 64 - __builtin_clzll(n | 1);
-}
-
-TDB_INLINE uint32_t index_of(tagged_sort s, uint32_t key)
-{
-    return key & ((1U << s.index_bits) - 1);
 }
 
 TDB_INLINE int64_t magnitude_of(double number)
@@ -32,9 +24,9 @@ TDB_INLINE int64_t magnitude_of(double number)
     return bits & INT64_MAX;
 }
 
-/* Magnitudes count from the least but zero, or most keys would go to exponents that none has. */
-static void make_keys(tagged_sort s, const double *restrict numbers, uint32_t *restrict keys,
-                      int64_t count, int digit_bits)
+/* Magnitudes count from the least but zero, or most digits would go to exponents that none has. */
+static void find_digits(const double *restrict numbers, tag *restrict tags, int64_t count,
+                        int digit_bits)
 {
     int64_t below = INT64_MAX, most = 0;
     for (int64_t i = 0; i < count; i++) {
@@ -49,22 +41,21 @@ static void make_keys(tagged_sort s, const double *restrict numbers, uint32_t *r
         const uint32_t digits = numbers[i] > 0   ? zero + size + !size
                                 : numbers[i] < 0 ? zero - 1 - size
                                                  : zero;
-        keys[i] = digits << s.index_bits | index_of(s, keys[i]);
+        tags[i] = (tag){tags[i].index, digits};
     }
 }
 
 /* Not inlined, so that its tables are off the stack before finer digits are sorted. */
-static __attribute__((noinline)) void sort_by_digits(tagged_sort s, uint32_t *restrict keys,
+static __attribute__((noinline)) void sort_by_digits(tag *restrict tags, tag *restrict spare,
                                                      int64_t count, int digit_bits)
 {
     uint32_t lows[1 << MOST_DIGIT_BITS], highs[1 << MOST_DIGIT_BITS];
     const uint32_t mask = (1U << digit_bits) - 1;
-    const int low = s.index_bits, high = low + digit_bits;
     memset(lows, 0, sizeof *lows << digit_bits);
     memset(highs, 0, sizeof *highs << digit_bits);
     for (int64_t i = 0; i < count; i++) {
-        lows[keys[i] >> low & mask]++;
-        highs[keys[i] >> high]++;
+        lows[tags[i].digits & mask]++;
+        highs[tags[i].digits >> digit_bits]++;
     }
     for (uint32_t digit = 0, low_start = 0, high_start = 0; digit <= mask; digit++) {
         const uint32_t low_count = lows[digit], high_count = highs[digit];
@@ -74,9 +65,9 @@ static __attribute__((noinline)) void sort_by_digits(tagged_sort s, uint32_t *re
         high_start += high_count;
     }
     for (int64_t i = 0; i < count; i++)
-        s.spare[lows[keys[i] >> low & mask]++] = keys[i];
+        spare[lows[tags[i].digits & mask]++] = tags[i];
     for (int64_t i = 0; i < count; i++)
-        keys[highs[s.spare[i] >> high]++] = s.spare[i];
+        tags[highs[spare[i].digits >> digit_bits]++] = spare[i];
 }
 
 /* The first place from `start` on whose number is less than the one before, or `count`. */
@@ -95,43 +86,42 @@ TDB_INLINE int64_t next_descent(const double *numbers, int64_t start, int64_t co
     return tdb_min(start, count);
 }
 
-static void sort_by_insertion(double *numbers, uint32_t *keys, int64_t count)
+static void sort_by_insertion(double *numbers, tag *tags, int64_t count)
 {
     for (int64_t i = 1, at; i < count; i++) {
         const double number = numbers[i];
-        const uint32_t key = keys[i];
+        const tag own = tags[i];
         for (at = i; at && numbers[at - 1] > number; at--) {
             numbers[at] = numbers[at - 1];
-            keys[at] = keys[at - 1];
+            tags[at] = tags[at - 1];
         }
         numbers[at] = number;
-        keys[at] = key;
+        tags[at] = own;
     }
 }
 
-/* Each of `keys` has the index of its number, before and after. */
-static void sort_tagged(tagged_sort s, double *restrict numbers, uint32_t *restrict keys,
+/* Before and after, each number is the one of `cells` that its tag names. None is NaN or -0.0. */
+static void sort_tagged(const double *cells, double *restrict numbers, tag *restrict tags,
                         int64_t count)
 {
-    enum { FEW = 12, SPARE_BITS = 4 /* of a digit, which make ties rare */ };
+    enum { FEW = 12, EXTRA_BITS = 4 /* of a digit, which make ties rare */ };
     if (count <= FEW) {
-        sort_by_insertion(numbers, keys, count);
+        sort_by_insertion(numbers, tags, count);
         return;
     }
-    const int64_t room = tdb_min((32 - s.index_bits) / 2, MOST_DIGIT_BITS);
-    const int digit_bits = (int)tdb_min(bits_in((uint64_t)count) / 2 + SPARE_BITS, room);
-    make_keys(s, numbers, keys, count, digit_bits);
-    sort_by_digits(s, keys, count, digit_bits);
+    const int digit_bits = (int)tdb_min(bits_in((uint64_t)count) / 2 + EXTRA_BITS, MOST_DIGIT_BITS);
+    find_digits(numbers, tags, count, digit_bits);
+    sort_by_digits(tags, (tag *)numbers, count, digit_bits);
     for (int64_t i = 0; i < count; i++)
-        numbers[i] = s.cells[index_of(s, keys[i])];
+        numbers[i] = cells[tags[i].index];
     for (int64_t settled = 0, end; (end = next_descent(numbers, settled + 1, count)) < count;
          settled = end) {
-        const uint32_t shared = keys[end] >> s.index_bits;
+        const uint32_t tied = tags[end].digits;
         int64_t start = end;
-        while (start > settled && keys[start - 1] >> s.index_bits == shared)
+        while (start > settled && tags[start - 1].digits == tied)
             start--;
-        while (end < count && keys[end] >> s.index_bits == shared)
+        while (end < count && tags[end].digits == tied)
             end++;
-        sort_tagged(s, numbers + start, keys + start, end - start);
+        sort_tagged(cells, numbers + start, tags + start, end - start);
     }
 }
