@@ -203,6 +203,8 @@ static const struct kind {
     {"scan entries", "cumprod(s, axis=0)", true},
     {"rolling", "a.rolling(3, axis=2).mean()"},
     {"rolling", "m.flatten().rolling(50000).var()"},
+    {"rolling", "a.reshape(-1, 64).rolling(300, axis=0).median()"},
+    {"rolling", "m.flatten().rolling(50000).median()"},
     {"rolling entries", "s.rolling(3, axis=1, min_periods=1).sum()", true},
     {"convolve", "sliding_window_view(float64(m), 3, axis=0) @ [1.0, 2, 3]"},
     {"windows", "sliding_window_view(m, 3, axis=0)"},

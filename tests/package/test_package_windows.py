@@ -76,6 +76,55 @@ def test_quantiles(cube, method):
     assert got.dims == ("quantile", *DIMS)
 
 
+def hard_to_rank(rows, dtype):
+    """A lane for each way in which numbers may crowd together, lie apart or be missing."""
+    draw = np.random.default_rng(0)
+    steps, noise, limits = np.arange(rows), draw.normal(size=rows), np.finfo(dtype)
+    lanes = [
+        noise,
+        steps,
+        -steps,
+        steps % 2,
+        steps * (-1) ** steps,
+        np.zeros(rows),
+        np.full(rows, np.nan),
+        np.maximum(noise, 0) ** 9,
+        draw.choice([-np.inf, -1, -0.0, 0, limits.smallest_subnormal, np.inf], rows),
+        np.where(steps % 97, 1 + draw.integers(0, 999, rows) * limits.eps, limits.max),
+        np.sign(noise) * 2.0 ** draw.integers(limits.minexp, limits.maxexp, rows),
+        np.where(draw.random(rows) < 0.4, np.nan, noise),
+        np.where(steps % 1500 < 700, np.nan, noise),
+    ]
+    return np.stack(lanes + lanes[:6], axis=1).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("length", [2, 31, 64, 257, 700])
+@pytest.mark.parametrize(("q", "method"), [(0, "lower"), (0.5, "higher"), (1, "nearest")])
+def test_quantiles_pick_the_very_cell(db, dtype, length, q, method):
+    db["a"] = values = hard_to_rank(1600, dtype)
+    db["turned"] = values.T.copy()
+    padded = np.pad(values, [(length - 1, 0), (0, 0)], constant_values=np.nan)
+    windows = np.sort(sliding_window_view(padded, length, 0))
+    counts = (~np.isnan(windows)).sum(-1, keepdims=True)
+    places = np.ceil((counts - 1) * q).astype(int)
+    expected = np.take_along_axis(windows, places, -1)[..., 0]
+    got = db["a"].rolling(length, 0, min_periods=1).nanquantile(q, method=method).compute()
+    assert_array_equal(got, expected)
+    assert not np.signbit(got[got == 0]).any()
+    full = db["turned"].rolling(length, 1).quantile(q, method=method).compute()
+    assert_array_equal(full.T, np.where(counts[..., 0] == length, expected, np.nan))
+
+
+@pytest.mark.parametrize("length", [30, 300, 20_000])
+def test_medians_between_ranks_that_lie_far_apart(db, length):
+    steps = np.arange(100_000.0)
+    db["a"] = values = np.stack([steps * (-1) ** steps, steps % 2, np.sin(steps)], axis=1)
+    expected = pd.DataFrame(values).rolling(length, min_periods=1).median()
+    got = db["a"].rolling(length, 0, min_periods=1).median().compute()
+    assert_allclose(got, expected, atol=1e-15)
+
+
 @pytest.mark.parametrize(
     ("shape", "axis", "chunks", "memory"),
     [

@@ -6,8 +6,8 @@
 #include "ops/window/quantile.h"
 
 enum {
-    LENGTHS_IN_SPAN = 8,      /* so that few rows are sorted twice, */
-    CACHED_WINDOWS = 1 << 15, /* unless that would leave the cache */
+    LENGTHS_IN_SPAN = 8,      /* so that few rows are sorted twice */
+    CACHED_WINDOWS = 1 << 15, /* in a span that stays in the cache */
     TURNED_BYTES = 128        /* of a row */
 };
 

@@ -54,45 +54,59 @@ static int64_t rank_cells(const span *s, const tdb_rows *x, tdb_row_form form, i
     return count;
 }
 
+/* Between steps it lacks its last row. */
+typedef struct window {
+    int64_t first; /* row, in the span */
+    int64_t count; /* of numbers */
+    cursor at;
+} window;
+
+TDB_INLINE void change_row(const span *s, window *w, int64_t row, int change)
+{
+    const uint32_t rank = s->ranks[row];
+    change_member(&s->set, &w->at, rank, change);
+    w->count += rank != s->missing ? change : 0;
+}
+
+/* Take some steps. `b` comes with the numbers that each window needs, as if it lacked them all. */
+TDB_INLINE void find_brackets(const tdb_running *run, const span *s, window *w, int64_t steps,
+                              brackets *restrict b)
+{
+    for (int64_t i = 0; i < steps; i++) {
+        change_row(s, w, w->first + run->length - 1, 1);
+        if ((b->lacking[i] -= w->count) <= 0) {
+            const tdb_bracket wanted = run->quantiles[w->count];
+            int64_t members[2];
+            find_members(&s->set, &w->at, wanted.place, members);
+            b->low[i] = s->sorted[members[0]];
+            b->high[i] = s->sorted[members[1]];
+            b->fraction[i] = wanted.fraction;
+        }
+        change_row(s, w, w->first++, -1);
+    }
+}
+
 void TDB_ISA_NAME(tdb_ranked_windows)(const tdb_running *given, tdb_rows x, tdb_rows out,
                                       void *work)
 {
-    const tdb_running run = *given;
-    const int64_t windows = out.end - out.first, reach = run.length - 1;
-    const span s = lay_out(windows + reach, work);
-    if (rank_cells(&s, &x, run.from, x.first - out.first) < tdb_max((int64_t)run.least, 1)) {
+    const tdb_running run = *given; /* which no store can change */
+    const int64_t windows = out.end - out.first;
+    const span s = lay_out(windows + run.length - 1, work);
+    if (rank_cells(&s, &x, run.from, x.first - out.first) < (int64_t)run.least) {
         const tdb_scalar nan =
             run.to == TDB_ROW_FLOATS ? (tdb_scalar){.f32 = NAN} : (tdb_scalar){.f64 = NAN};
         tdb_fill_flat((size_t)windows, (size_t)out.row, out.data, &nan);
         return;
     }
-    const uint32_t *ranks = s.ranks, missing = s.missing;
-    cursor at = {0};
-    int64_t count = 0;
-    for (int64_t row = 0; row < reach; row++) {
-        change_member(&s.set, &at, ranks[row], 1);
-        count += ranks[row] != missing;
-    }
+    window w = {0};
     brackets b = {0};
+    for (int64_t row = 0; row < run.length - 1; row++)
+        change_row(&s, &w, row, 1);
     for (int64_t first = 0; first < windows; first += MOST_BRACKETS) {
-        const int64_t some = tdb_min(MOST_BRACKETS, windows - first);
-        for (int64_t i = 0; i < some; i++)
+        const int64_t steps = tdb_min(MOST_BRACKETS, windows - first);
+        for (int64_t i = 0; i < steps; i++)
             b.lacking[i] = numbers_needed(&run, &x, out.first + first + i);
-        for (int64_t i = 0; i < some; i++) {
-            const uint32_t oldest = ranks[first + i], newest = ranks[first + i + reach];
-            change_member(&s.set, &at, newest, 1);
-            count += newest != missing;
-            if ((b.lacking[i] -= count) <= 0) {
-                const tdb_bracket wanted = run.quantiles[count];
-                int64_t members[2];
-                find_members(&s.set, &at, wanted.place, members);
-                b.low[i] = s.sorted[members[0]];
-                b.high[i] = s.sorted[members[1]];
-                b.fraction[i] = wanted.fraction;
-            }
-            change_member(&s.set, &at, oldest, -1);
-            count -= oldest != missing;
-        }
-        put_results(&b, some, run.to, out.data + first * out.row);
+        find_brackets(&run, &s, &w, steps, &b);
+        put_results(&b, steps, run.to, out.data + first * out.row);
     }
 }
