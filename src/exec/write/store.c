@@ -2,6 +2,7 @@
 #include "exec/exec.h"
 #include "exec/text.h"
 #include "exec/write/coordinates.h"
+#include "exec/write/ranges.h"
 #include "exec/write/write.h"
 #include "expr/times.h"
 #include "txn/scales.h"
@@ -165,6 +166,26 @@ static tdb_status give_time_attributes(tdb_txn *txn, const char *name, const tim
     return TDB_OK;
 }
 
+/* What a tensor's attributes are to follow, found before the statement. */
+typedef struct describing {
+    tdb_tensor *tensor;
+    time_attributes times;
+    unsigned ranges;
+} describing;
+
+static tdb_status prepare_attributes(const char *name, const tdb_expr *x, describing *d)
+{
+    TDB_TRY(tdb_tensor_slot(x->txn, x->txn->view, name, &d->tensor));
+    TDB_TRY(tdb_ranges_find_true(d->tensor, &d->ranges));
+    return read_time_attributes(x, &d->times);
+}
+
+static tdb_status update_attributes(const describing *d)
+{
+    TDB_TRY(tdb_ranges_drop_broken(d->tensor, d->ranges));
+    return give_time_attributes(d->tensor->txn, d->tensor->now.stored.name, &d->times);
+}
+
 static const tdb_store_options defaults;
 
 static tdb_status store_all(size_t count, const char *const *names, tdb_expr *const *values,
@@ -172,19 +193,19 @@ static tdb_status store_all(size_t count, const char *const *names, tdb_expr *co
 {
     tdb_txn *txn = values[0]->txn;
     tdb_new_tensors statement = {0};
-    time_attributes *times = tdb_alloc_zero(count * sizeof *times);
+    describing *each = tdb_alloc_zero(count * sizeof *each);
     tdb_status status =
-        times ? gather_statement(count, names, values, options, &statement) : TDB_ENOMEM;
+        each ? gather_statement(count, names, values, options, &statement) : TDB_ENOMEM;
     for (size_t i = 0; i < count && !status; i++)
-        status = read_time_attributes(values[i], &times[i]);
+        status = prepare_attributes(names[i], values[i], &each[i]);
     if (!status && !(status = write_statement(&statement, false)))
         status = tdb_txn_poison(txn, tdb_coordinates_describe(txn, &statement));
     for (size_t i = 0; i < count && !status; i++)
-        status = tdb_txn_poison(txn, give_time_attributes(txn, statement.items[i].name, &times[i]));
-    for (size_t i = 0; times && i < count; i++)
+        status = tdb_txn_poison(txn, update_attributes(&each[i]));
+    for (size_t i = 0; each && i < count; i++)
         for (size_t k = 0; k < TDB_COUNT_OF(time_keys); k++)
-            tdb_text_free(&times[i].json[k]);
-    tdb_free(times);
+            tdb_text_free(&each[i].times.json[k]);
+    tdb_free(each);
     tdb_free(statement.items);
     return status;
 }
