@@ -1,13 +1,20 @@
 /* Householder's reduction. Step j reflects the rows and columns after j by I - tau v v', so that
  * row j ends with its second cell. That adds v w' + w v' to the rest A, where p = -tau A v and w =
- * p - (tau p'v / 2) v. The pairs (v, w) of some steps wait, and are then added in one product. */
+ * p - (tau p'v / 2) v. The pairs (v, w) of some steps wait, and are then added in one product.
+ *
+ * The rows that are done hold what as many steps of Lanczos would, so their outer eigenvalues
+ * settle long before the end. But such steps can miss a value, as they do one that is repeated. So
+ * the reduction stops early only on proof that the rest holds none that is wanted. */
 #include "ops/algebra/eigen.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "exec/plan/stream.h"
+#include "ops/algebra/definite.h"
 #include "ops/algebra/loops.h"
 #include "ops/product/blas.h"
 
@@ -113,14 +120,15 @@ static tdb_status find_pair(reduction *r, double tau)
     return TDB_OK;
 }
 
-static tdb_status reduce(reduction *r, const tdb_tridiagonal *t)
+/* Go on until so many rows are done. If that is a multiple of WAITING / 2, no pairs are left. */
+static tdb_status reduce(reduction *r, tdb_tridiagonal *t, int64_t rows)
 {
-    for (int64_t j = 0;; j++) {
-        const int64_t side = r->rest.rows - 1;
+    while (t->side < rows) {
+        const int64_t j = t->side++, side = r->rest.rows - 1;
         TDB_TRY(update_rows(r, 0, 1));
         t->diagonal[j] = *r->rest.at;
         if (!side)
-            return TDB_OK;
+            break;
         t->taus[j] = make_reflector(tdb_sheet_of(r->rest.at + 1, 1, side), &t->beside[j]);
         r->v = r->rest.at + 1;
         r->rest = tdb_sheet_columns(tdb_sheet_rows(r->rest, 1, side), 1, side);
@@ -132,6 +140,68 @@ static tdb_status reduce(reduction *r, const tdb_tridiagonal *t)
             r->pairs.rows = 0;
         }
     }
+    return TDB_OK;
+}
+
+/* The rounding error of an eigenvalue. */
+static double rounding(const tdb_tridiagonal *t)
+{
+    double most = 0;
+    for (int64_t j = 0; j < t->side; j++)
+        most = fmax(most, fmax(fabs(t->diagonal[j]), fabs(t->beside[j])));
+    return DBL_EPSILON * most;
+}
+
+/* Find the pairs from `first` on. Only a vector's last cell reaches the rest, so that makes its
+ * residual. */
+static tdb_status find_settled(const tdb_tridiagonal *t, int64_t first, double *values,
+                               tdb_sheet vectors, bool *settled)
+{
+    const int64_t count = vectors.rows - first, last = t->side - 1;
+    TDB_TRY(tdb_tridiagonal_pairs(t, first, count, values, vectors.at, vectors.row));
+    const tdb_sheet ends = tdb_sheet_columns(tdb_sheet_rows(vectors, 0, count), last, 1);
+    *settled = tdb_sheet_max(ends) * fabs(t->beside[last]) <= rounding(t);
+    return TDB_OK;
+}
+
+/* Whether the matrix has no more eigenvalues under `bound` than the rows that are done. By
+ * Sylvester's law, each makes a negative pivot in the elimination of the matrix less `bound` I.
+ * Eliminating those rows changes only the first cell of the rest. */
+static tdb_status rest_adds_none(const reduction *r, const tdb_tridiagonal *t, double bound,
+                                 bool *none)
+{
+    const double corner = *r->rest.at;
+    double taken = 0;
+    assert(!r->pairs.rows);
+    for (int64_t j = 0; j < t->side; j++)
+        taken = t->beside[j] * t->beside[j] / (t->diagonal[j] - bound - taken);
+    *r->rest.at -= taken;
+    TDB_TRY_IN_SCRATCH(tdb_eigenvalues_exceed(r->job, r->rest, bound, none));
+    *r->rest.at = corner;
+    return TDB_OK;
+}
+
+/* The least eigenpairs of as many rows as it takes. Past half of them, little is left to save. */
+static tdb_status solve(reduction *r, tdb_tridiagonal *t, double *values, tdb_sheet vectors)
+{
+    enum { STRIDE = WAITING / 2, LEAST_ROWS = 128, ROUNDINGS_IN_A_TIE = 16 };
+    const int64_t k = vectors.rows;
+    for (int64_t rows = 2 * k; rows <= t->whole / 2 && t->whole >= LEAST_ROWS;) {
+        bool settled, complete;
+        TDB_TRY(reduce(r, t, tdb_ceil_div(rows, STRIDE) * STRIDE));
+        rows = t->side + tdb_ceil_div(t->side, 8);
+        TDB_TRY(find_settled(t, k - 1, values, vectors, &settled)); /* as a rule the slowest */
+        if (settled)
+            TDB_TRY(find_settled(t, 0, values, vectors, &settled));
+        if (!settled)
+            continue;
+        TDB_TRY(rest_adds_none(r, t, values[k - 1] - ROUNDINGS_IN_A_TIE * rounding(t), &complete));
+        if (complete)
+            return TDB_OK;
+        rows = 2 * t->side;
+    }
+    TDB_TRY(reduce(r, t, t->whole));
+    return tdb_tridiagonal_pairs(t, 0, k, values, vectors.at, vectors.row);
 }
 
 /* Divide it by a power of two, which is returned. That is negative, since LAPACK sorts upwards. */
@@ -154,12 +224,12 @@ tdb_status tdb_largest_eigenpairs(tdb_job *job, tdb_sheet symmetric, double *val
     if (!room)
         return TDB_ENOMEM;
     const double unit = normalize(symmetric);
-    const tdb_tridiagonal t = {side, room, room + side, room + 2 * side, symmetric.at};
+    tdb_tridiagonal t = {0, side, room, room + side, room + 2 * side, symmetric.at};
     reduction r = {job, symmetric, tdb_sheet_of(room + 3 * side, 0, side),
                    .sums.at = room + (3 + WAITING) * side};
-    tdb_status status = reduce(&r, &t);
+    tdb_status status = solve(&r, &t, values, vectors);
     if (!status)
-        status = tdb_least_eigenpairs(&t, vectors.rows, values, vectors.at, vectors.row);
+        status = tdb_reflect_back(&t, vectors.rows, vectors.at, vectors.row);
     tdb_free(room);
     for (int64_t i = 0; !status && i < vectors.rows; i++)
         values[i] *= unit;

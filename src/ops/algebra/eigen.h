@@ -1,5 +1,5 @@
-/* Eigenvectors of a symmetric matrix. Most of the work is to make it tridiagonal, which is done
- * here on all threads, and cut by the matrix's size alone. LAPACK does the rest. */
+/* Eigenvectors of a symmetric matrix. Most of the work is to make enough of it tridiagonal, which
+ * is done here on all threads, and cut by the matrix's size alone. LAPACK does the rest. */
 #pragma once
 
 #include "ops/algebra/sheet.h"

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "base/dynamic.h"
@@ -36,10 +37,10 @@ static struct {
                    double *vectors, const int *distance, int *support, double *work,
                    const int *work_size, int *integers, const int *integers_size, int *info, size_t,
                    size_t);
-    void (*dormtr)(const char *from, const char *triangle, const char *form, const int *side,
-                   const int *count, double *reflectors, const int *leading, const double *taus,
-                   double *vectors, const int *distance, double *work, const int *work_size,
-                   int *info, size_t, size_t, size_t);
+    void (*dormqr)(const char *from, const char *form, const int *side, const int *count,
+                   const int *reflections, double *reflectors, const int *leading,
+                   const double *taus, double *vectors, const int *distance, double *work,
+                   const int *work_size, int *info, size_t, size_t);
     void (*set_threads)(int);
     void *(*take_buffer)(int);
     void (*return_buffer)(void *);
@@ -64,7 +65,7 @@ static const tdb_symbol symbols[] = {{"cblas_sgemm", &blas.sgemm},
                                      {"cblas_zgemv", &blas.zgemv},
                                      {"cblas_dsyrk", &blas.dsyrk},
                                      {"dstevr_", &blas.dstevr},
-                                     {"dormtr_", &blas.dormtr},
+                                     {"dormqr_", &blas.dormqr},
                                      {"openblas_set_num_threads", &blas.set_threads},
                                      {"blas_memory_alloc", &blas.take_buffer},
                                      {"blas_memory_free", &blas.return_buffer},
@@ -260,33 +261,52 @@ void tdb_syrk(const tdb_product *p, double *c, const double *a)
     end_call();
 }
 
-tdb_status tdb_least_eigenpairs(const tdb_tridiagonal *t, int64_t count, double *values,
-                                double *vectors, int64_t distance)
+static tdb_status no_eigenvectors(int info)
 {
-    enum {
-        WORK_PER_ROW = 32,
-        WORK_FOR_BLOCKS = 65 * 64,
-        INTEGERS_PER_ROW = 10,
-        SUPPORT_PER_ROW = 2
-    };
-    const int n = (int)t->side, k = (int)count, apart = (int)distance,
-              work_size = WORK_PER_ROW * n + WORK_FOR_BLOCKS, integers_size = INTEGERS_PER_ROW * n;
-    double *work = tdb_alloc((size_t)work_size * sizeof *work +
+    return TDB_FAIL(TDB_EINVAL, "LAPACK did not find the eigenvectors (it gave %d)", info);
+}
+
+tdb_status tdb_tridiagonal_pairs(const tdb_tridiagonal *t, int64_t first, int64_t count,
+                                 double *values, double *vectors, int64_t distance)
+{
+    enum { WORK_PER_ROW = 20, INTEGERS_PER_ROW = 10, SUPPORT_PER_ROW = 2 };
+    const int n = (int)t->side, low = (int)first + 1, high = (int)(first + count),
+              apart = (int)distance, work_size = WORK_PER_ROW * n,
+              integers_size = INTEGERS_PER_ROW * n;
+    double *work = tdb_alloc((size_t)(work_size + 2 * n) * sizeof *work +
                              (size_t)(integers_size + SUPPORT_PER_ROW * n) * sizeof(int));
     if (!work)
         return TDB_ENOMEM;
-    int *integers = (int *)(work + work_size), found, info;
+    double *diagonal = work + work_size, *beside = diagonal + n; /* which LAPACK may scale */
+    memcpy(diagonal, t->diagonal, (size_t)n * sizeof *diagonal);
+    memcpy(beside, t->beside, (size_t)(n - 1) * sizeof *beside);
+    int *integers = (int *)(beside + n), found, info;
     const double unused = 0;
     begin_call();
-    blas.dstevr("V", "I", &n, t->diagonal, t->beside, &unused, &unused, &(int){1}, &k, &unused,
-                &found, values, vectors, &apart, integers + integers_size, work, &work_size,
-                integers, &integers_size, &info, 1, 1);
-    if (!info && found == k)
-        blas.dormtr("L", "L", "N", &n, &k, t->reflectors, &n, t->taus, vectors, &apart, work,
-                    &work_size, &info, 1, 1, 1);
+    blas.dstevr("V", "I", &n, diagonal, beside, &unused, &unused, &low, &high, &unused, &found,
+                values, vectors, &apart, integers + integers_size, work, &work_size, integers,
+                &integers_size, &info, 1, 1);
     end_call();
     tdb_free(work);
-    return info || found != k
-               ? TDB_FAIL(TDB_EINVAL, "LAPACK did not find the eigenvectors (it gave %d)", info)
-               : TDB_OK;
+    return info || found != count ? no_eigenvectors(info) : TDB_OK;
+}
+
+tdb_status tdb_reflect_back(const tdb_tridiagonal *t, int64_t count, double *vectors,
+                            int64_t distance)
+{
+    enum { WORK_PER_VECTOR = 32, WORK_FOR_BLOCKS = 65 * 64 };
+    const int n = (int)t->whole, k = (int)count, apart = (int)distance,
+              work_size = WORK_PER_VECTOR * k + WORK_FOR_BLOCKS;
+    double *work = tdb_alloc((size_t)work_size * sizeof *work);
+    if (!work)
+        return TDB_ENOMEM;
+    for (int64_t i = 0; i < count; i++)
+        memset(vectors + i * distance + t->side, 0, (size_t)(n - t->side) * sizeof *vectors);
+    int info;
+    begin_call();
+    blas.dormqr("L", "N", &(int){n - 1}, &k, &(int){(int)t->side - 1}, t->reflectors + 1, &n,
+                t->taus, vectors + 1, &apart, work, &work_size, &info, 1, 1);
+    end_call();
+    tdb_free(work);
+    return info ? no_eigenvectors(info) : TDB_OK;
 }

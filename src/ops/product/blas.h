@@ -23,13 +23,18 @@ void tdb_gemm(const tdb_product *product, tdb_dtype dtype, void *c, const void *
 /* c += a @ a.T in float64, but only its upper triangle. The product's `b` is not looked at. */
 void tdb_syrk(const tdb_product *product, double *c, const double *a);
 
-/* A symmetric matrix in the form that LAPACK's dsytrd gives a lower triangle. */
+/* The first `side` rows of a symmetric matrix of `whole` rows, in the form that LAPACK's dsytrd
+ * gives a lower triangle. */
 typedef struct tdb_tridiagonal {
-    int64_t side;
+    int64_t side, whole;
     double *diagonal, *beside, *taus, *reflectors;
 } tdb_tridiagonal;
 
-/* Its `count` least eigenvalues in order, and their vectors, which lie `distance` apart. Uses it
- * up. `values` has room for `side`. */
-tdb_status tdb_least_eigenpairs(const tdb_tridiagonal *t, int64_t count, double *values,
-                                double *vectors, int64_t distance);
+/* So many eigenvalues of the tridiagonal part, upwards from the one at `first`, and their vectors,
+ * which lie `distance` apart. `values` has room for `side`. */
+tdb_status tdb_tridiagonal_pairs(const tdb_tridiagonal *t, int64_t first, int64_t count,
+                                 double *values, double *vectors, int64_t distance);
+
+/* Turn such vectors into those of the whole matrix. */
+tdb_status tdb_reflect_back(const tdb_tridiagonal *t, int64_t count, double *vectors,
+                            int64_t distance);
