@@ -234,6 +234,8 @@ static const struct kind {
     {"project", "pca(s[:, :100], 3)[0]", true},
     {"iterate, with these reads twice in each step",
      "svd(tosparse(arange(4000.0))[:, None] * tosparse(arange(4000) == 7), 1)[1]", true},
+    {"iterate, with these reads twice in each step",
+     "svd(sin(arange(490000.0) ** 2).reshape(700, 700), 1)[1]", true},
     {"gather entries", "s[arange(512) % 5 > 0]", true},
     {"pair entries", "s[0][:, None] * s[11]", true},
     {"gather entries", "s[:, i[:512]]", true},

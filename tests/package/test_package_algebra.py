@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.sparse
 import tensordb
 from numpy.testing import assert_allclose, assert_array_equal
@@ -135,6 +136,55 @@ def test_eigenvectors_of_any_size_on_any_threads(tmp_path, side):
         assert_allclose(vt @ vt.T, np.eye(k), atol=1e-13)
         unit = values / s[0]
         assert_allclose(vt @ unit.T @ unit, (s / s[0])[:, None] ** 2 * vt, atol=1e-13)
+
+
+def hidden_values(kind, side=330):
+    """Matrices whose first columns say nothing of some of the largest values."""
+    decaying = 0.7 ** np.arange(side)
+    if kind == "repeated":
+        return with_spectrum((side, side), np.sort(np.r_[1, 1, 0.49, 0.49, decaying[:-4]])[::-1])
+    if kind == "tied with the last":
+        return with_spectrum((side, side), np.r_[3, 2, [1] * 30, decaying[1:40]])
+    if kind == "after zeros":
+        return np.pad(with_spectrum((side, side - 50), decaying[:60]), ((0, 0), (50, 0)))
+    # The second block's only large value is spread thinly, and barely makes it into the first six.
+    late = np.full((130, 130), 0.7**5 * (1 + 1e-9) / 130)
+    return scipy.linalg.block_diag(with_spectrum((200, 200), decaying[:200]), late)
+
+
+@pytest.mark.parametrize("kind", ["repeated", "tied with the last", "after zeros", "in a block"])
+def test_eigenvectors_that_settle_early_miss_no_value(tmp_path, kind):
+    values, seen = hidden_values(kind), set()
+    for threads in 1, 3:
+        with tensordb.open(tmp_path / "x.tdb", threads=threads) as db:
+            _, s, vt = tensordb.compute(*put(db, values).svd(6))
+        seen.add(vt.tobytes())
+    assert len(seen) == 1
+    assert_allclose(s, np.linalg.svd(values, compute_uv=False)[:6], rtol=1e-12)
+    assert_allclose(vt @ vt.T, np.eye(6), atol=1e-13)
+    assert_allclose(vt @ values.T @ values, s[:, None] ** 2 * vt, atol=1e-13)
+
+
+@pytest.mark.parametrize("shape", [(760, 680), (680, 760)])
+@pytest.mark.parametrize("patterns", [True, False], ids=["converges", "gives up"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("f8", 1e-10), ("f4", 2e-6)])
+def test_a_trial_of_iteration_is_as_exact_as_a_gram_matrix(
+    tmp_path, shape, patterns, dtype, tolerance
+):
+    noise = np.random.default_rng(2).standard_normal(shape)
+    values = (5 + noise + patterns * with_spectrum(shape, [900, 700, 500])).astype(dtype)
+    centred, seen = values - values.dtype.type(5), set()
+    for threads in 1, 3:
+        with tensordb.open(tmp_path / "x.tdb", threads=threads) as db:
+            result = put(db, values).pca(3)
+            assert "iterate" in result[2].explain()
+            seen.add(b"".join(part.tobytes() for part in tensordb.compute(*result)))
+    assert len(seen) == 1
+    with tensordb.open(tmp_path / "x.tdb") as db:
+        x = db["x"]
+        assert_all_close(x.pca(3), reference_pca(values, 3), tolerance)
+        assert_all_close(x.pca(3, scale=True), reference_pca(values, 3, True), tolerance)
+        assert_all_close((x - 5).svd(3), reference(centred, 3), tolerance)
 
 
 def test_float32_keeps_small_values_beside_a_large_mean(db):

@@ -26,7 +26,7 @@ static tdb_expr *weighted_gram(const tdb_shifted *matrix, tdb_expr *weights)
     TDB_PASS(scaled);
     const tdb_shifted rows = tdb_as_it_is(scaled);
     tdb_expr *sums = tdb_todense(total(TDB_DO(multiply, x, as_column(weights))));
-    return TDB_DO(subtract, tdb_narrow(tdb_gram(&rows, false), 0, 0, matrix->columns),
+    return TDB_DO(subtract, tdb_gram(&rows, false, false),
                   TDB_DO(divide, TDB_DO(multiply, as_column(sums), sums), total(weights)));
 }
 
@@ -47,7 +47,7 @@ static tdb_expr *of_real(tdb_expr *x, const tdb_weighting *how)
         lost = TDB_DO(multiply, lost, TDB_DO(divide, squares, count));
         gram = weighted_gram(&matrix, weights);
     } else {
-        gram = tdb_centred_gram(&matrix, false);
+        gram = tdb_gram(&matrix, false, true);
     }
     tdb_expr *freedom = TDB_DO(maximum, TDB_DO(subtract, count, lost), tdb_float(txn, 0));
     /* A column that is absent, or holds an infinity, has no covariance with any other. */

@@ -1,8 +1,8 @@
-/* svd and pca: the choice of a method, and the signs, dtypes and labels of the results. */
+/* svd and pca: the scaling of columns, and the signs, dtypes and labels of the results. */
 #include <math.h>
 
 #include "ops/algebra/algebra.h"
-#include "ops/algebra/spectrum.h"
+#include "ops/algebra/method.h"
 #include "ops/ops.h"
 
 /* Of the vectors on the side of the rows, and of the columns; each is a column. */
@@ -32,31 +32,6 @@ static tdb_status check(const char *name, const tdb_expr *x, int64_t k, double t
 static tdb_dtype result_dtype(const tdb_expr *x)
 {
     return tdb_working_dtype(x->dtype) == TDB_FLOAT32 ? TDB_FLOAT32 : TDB_FLOAT64;
-}
-
-/* A Gram matrix is exact, but its cost grows with the square of the shorter side, and that of
- * iterating with `k`. */
-static bool gram_suits(const tdb_shifted *matrix, int64_t k)
-{
-    enum { FEW = 32, STEPS_IN_A_BASIS = 6, SIDE_PER_VECTOR = 48 };
-    const double side = (double)tdb_min(matrix->rows, matrix->columns),
-                 length = (double)tdb_max(matrix->rows, matrix->columns);
-    const double quick = 1e11; /* multiplications */
-    if (side <= FEW || side <= STEPS_IN_A_BASIS * (double)k)
-        return true;
-    if (side * side * sizeof(double) > (double)matrix->x->txn->job.memory / 3)
-        return false;
-    return matrix->x->fill || side <= SIDE_PER_VECTOR * (double)(k + 8) ||
-           side * side * length <= quick;
-}
-
-static tdb_decomposition method_for(const tdb_expr *x, bool centred, bool iterates,
-                                    double tolerance)
-{
-    const bool narrow = result_dtype(x) == TDB_FLOAT32;
-    const double usual = narrow ? 1e-6 : 1e-10;
-    return (tdb_decomposition){tolerance > 0 ? tolerance : usual, centred,
-                               iterates && narrow && !x->fill};
 }
 
 static tdb_expr *turned(tdb_expr *x)
@@ -115,14 +90,14 @@ tdb_status tdb_svd(tdb_expr *x, int64_t k, double tolerance, tdb_expr **results)
         return TDB_FAIL(TDB_ESHAPE, "svd takes a matrix, not shape %s; reshape it first",
                         tdb_shape_format(x->rank, x->shape).text);
     TDB_TRY(check("svd", x, k, tolerance));
-    const tdb_shifted matrix = tdb_as_it_is(x);
+    tdb_shifted matrix = tdb_as_it_is(x);
     TDB_TRY(tdb_expr_status(matrix.x));
-    const bool iterates = !gram_suits(&matrix, k);
-    const tdb_decomposition how = method_for(x, false, iterates, tolerance);
-    tdb_expr *gram = iterates ? NULL
-                              : tdb_narrow(tdb_gram(&matrix, matrix.rows < matrix.columns), 0, 0,
-                                           tdb_min(matrix.rows, matrix.columns));
-    const factors f = decompose(&matrix, &how, k, gram);
+    const tdb_method method = tdb_method_for(&matrix, k, false, result_dtype(x), tolerance);
+    if (method.holds_cells)
+        tdb_hold_cells(&matrix);
+    tdb_expr *gram =
+        method.iterates ? NULL : tdb_gram(&matrix, matrix.rows < matrix.columns, false);
+    const factors f = decompose(&matrix, &method.how, k, gram);
     return deliver(x, &f, results);
 }
 
@@ -142,9 +117,9 @@ static tdb_expr *scale_columns(tdb_shifted *matrix, bool iterates)
     const bool wide = matrix->rows < matrix->columns;
     if (wide || iterates) {
         matrix->weight = weights_for(tdb_column_variances(matrix));
-        return iterates ? NULL : tdb_centred_gram(matrix, true);
+        return iterates ? NULL : tdb_gram(matrix, true, true);
     }
-    tdb_expr *gram = tdb_centred_gram(matrix, false);
+    tdb_expr *gram = tdb_gram(matrix, false, true);
     tdb_expr *freedom = tdb_float(matrix->x->txn, (double)(matrix->rows - 1));
     matrix->weight = weights_for(TDB_DO(divide, tdb_diagonal(gram, 0, 0, 1), freedom));
     return TDB_DO(multiply, TDB_DO(multiply, gram, matrix->weight),
@@ -160,14 +135,15 @@ tdb_status tdb_pca(tdb_expr *x, int64_t k, bool scale, double tolerance, tdb_exp
     TDB_TRY(check("pca", x, k, tolerance));
     tdb_shifted matrix = tdb_shifted_by(x, TDB_ROWS_OF_A_SHIFT);
     TDB_TRY(tdb_expr_status(matrix.x));
-    const bool iterates = !gram_suits(&matrix, k);
-    const tdb_decomposition how = method_for(x, true, iterates, tolerance);
-    if (how.single) /* whose few digits are not to be spent on what is left of the means */
+    const tdb_method method = tdb_method_for(&matrix, k, true, result_dtype(x), tolerance);
+    if (method.how.single) /* whose few digits are not to be spent on what is left of the means */
         matrix = tdb_shifted_by(x, matrix.rows);
-    tdb_expr *gram = scale      ? scale_columns(&matrix, iterates)
-                     : iterates ? NULL
-                                : tdb_centred_gram(&matrix, matrix.rows < matrix.columns);
-    factors f = decompose(&matrix, &how, k, gram);
+    if (method.holds_cells)
+        tdb_hold_cells(&matrix);
+    tdb_expr *gram = scale             ? scale_columns(&matrix, method.iterates)
+                     : method.iterates ? NULL
+                                       : tdb_gram(&matrix, matrix.rows < matrix.columns, true);
+    factors f = decompose(&matrix, &method.how, k, gram);
     tdb_expr *absent = tdb_expand_dims(TDB_DO1(isnan, matrix.shift), 1, (int[]){1});
     f.left = TDB_DO(multiply, f.left, f.values);
     f.values =

@@ -5,6 +5,11 @@
 
 enum { LEAST_COPIES = 16, MOST_COPIES = 64, LONGEST_SIDE = UINT16_MAX };
 
+/* The parameters of a node. */
+typedef struct pairing {
+    bool of_rows, centred;
+} pairing;
+
 typedef struct gram {
     tdb_matrix matrix;
     bool of_rows;
@@ -15,14 +20,15 @@ typedef struct gram {
     double *room; /* for the copies, or for the one panel */
 } gram;
 
-static void lay_out(const tdb_stream *stream, gram *g)
+static void lay_out(const tdb_matrix *matrix, bool of_rows, gram *g)
 {
-    const int64_t side = stream->shape[1],
-                  room = tdb_job_share(stream->plan->job, TDB_SHARE_BLOCK) / 2;
-    *g = (gram){tdb_matrix_of(stream), *(const bool *)stream->node->extra, side};
-    g->copies = tdb_min(room / tdb_stream_bytes(stream), MOST_COPIES);
+    const int64_t side = of_rows ? matrix->rows : matrix->columns,
+                  room = tdb_job_share(tdb_matrix_job(matrix), TDB_SHARE_BLOCK) / 2;
+    *g = (gram){*matrix, of_rows, side};
+    g->matrix.single = false;
+    g->copies = tdb_min(room / ((side + 1) * side * (int64_t)sizeof(double)), MOST_COPIES);
     const bool small = g->copies >= LEAST_COPIES;
-    const int64_t depth = tdb_max(stream->plan->tile_cells / side, small ? 256 : 1024);
+    const int64_t depth = tdb_max(matrix->cells->plan->tile_cells / side, small ? 256 : 1024);
     /* One less than all, so that the long side may be cut. */
     const int64_t length = tdb_max((g->of_rows ? g->matrix.columns : g->matrix.rows) - 1, 1);
     tdb_matrix_cut(&g->matrix, g->of_rows ? side : tdb_min(depth, length),
@@ -130,12 +136,12 @@ static tdb_status add_directly(const gram *g)
     return status;
 }
 
-static tdb_status add_dense(const tdb_stream *stream, tdb_sheet result)
+static tdb_status add_dense(const tdb_matrix *matrix, bool of_rows, tdb_sheet result)
 {
     gram g;
     tdb_spill room;
-    lay_out(stream, &g);
-    TDB_TRY(tdb_spill_create(stream->plan->job, room_of(&g), &room));
+    lay_out(matrix, of_rows, &g);
+    TDB_TRY(tdb_spill_create(tdb_matrix_job(matrix), room_of(&g), &room));
     g.room = (double *)room.data;
     g.result = result;
     const tdb_status status = g.copies ? add_through_copies(&g) : add_directly(&g);
@@ -152,28 +158,71 @@ static void mirror(tdb_sheet p)
                 *tdb_sheet_cell(p, i, j) = *tdb_sheet_cell(p, j, i);
 }
 
+static void centre_column_pairs(tdb_sheet pairs, const double *restrict sums, double rows)
+{
+    for (int64_t i = 0; i < pairs.rows; i++) {
+        double *restrict row = tdb_sheet_cell(pairs, i, 0);
+        for (int64_t j = 0; j < pairs.columns; j++)
+            row[j] -= sums[i] * sums[j] / rows;
+    }
+}
+
+static void centre_row_pairs(tdb_sheet pairs, double *restrict means)
+{
+    const int64_t side = pairs.rows;
+    double total = 0;
+    memset(means, 0, (size_t)side * sizeof *means);
+    for (int64_t i = 0; i < side; i++)
+        for (int64_t j = 0; j < side; j++)
+            means[j] += pairs.at[i * side + j];
+    for (int64_t j = 0; j < side; j++)
+        total += means[j] /= (double)side;
+    const double mean = total / (double)side;
+    for (int64_t i = 0; i < side; i++)
+        for (int64_t j = 0; j < side; j++)
+            pairs.at[i * side + j] += mean - (means[i] + means[j]);
+}
+
+tdb_status tdb_form_gram(const tdb_matrix *matrix, bool of_rows, tdb_sheet result)
+{
+    const tdb_sheet pairs = tdb_sheet_rows(result, 0, result.columns);
+    double *sums = tdb_sheet_cell(result, pairs.rows, 0);
+    memset(result.at, 0, (size_t)(result.rows * result.columns) * sizeof *result.at);
+    TDB_TRY(tdb_stream_is_sparse(matrix->cells)
+                ? tdb_add_sparse_gram((const tdb_entry_stream *)matrix->cells, result)
+                : add_dense(matrix, of_rows, result));
+    mirror(pairs);
+    if (matrix->centred && of_rows)
+        centre_row_pairs(pairs, sums);
+    else if (matrix->centred)
+        centre_column_pairs(pairs, sums, (double)matrix->rows);
+    return TDB_OK;
+}
+
+tdb_footprint tdb_gram_footprint(const tdb_matrix *matrix, bool of_rows)
+{
+    if (tdb_stream_is_sparse(matrix->cells))
+        return tdb_sparse_gram_footprint((const tdb_entry_stream *)matrix->cells);
+    gram g;
+    lay_out(matrix, of_rows, &g);
+    return (tdb_footprint){.transient = room_of(&g)};
+}
+
 static tdb_status compute(tdb_stream *stream)
 {
+    const pairing *how = stream->node->extra;
+    tdb_matrix matrix = tdb_matrix_of(stream);
     tdb_sheet result;
+    matrix.centred = how->centred;
     TDB_TRY(tdb_matrix_node_start(stream, &result));
-    memset(result.at, 0, (size_t)tdb_stream_bytes(stream));
-    TDB_TRY(tdb_stream_is_sparse(stream->inputs[0])
-                ? tdb_add_sparse_gram(tdb_entry_input(stream, 0), result)
-                : add_dense(stream, result));
-    mirror(result);
-    return TDB_OK;
+    return tdb_form_gram(&matrix, how->of_rows, result);
 }
 
 static tdb_footprint footprint(const tdb_stream *stream)
 {
-    tdb_footprint own = {0};
-    if (tdb_stream_is_sparse(stream->inputs[0])) {
-        own = tdb_sparse_gram_footprint(tdb_entry_input(stream, 0));
-    } else {
-        gram g;
-        lay_out(stream, &g);
-        own.transient = room_of(&g);
-    }
+    const pairing *how = stream->node->extra;
+    const tdb_matrix matrix = tdb_matrix_of(stream);
+    tdb_footprint own = tdb_gram_footprint(&matrix, how->of_rows);
     own.kept = tdb_stream_bytes(stream);
     return own;
 }
@@ -187,7 +236,7 @@ static tdb_status plan_gram(tdb_plan *plan, tdb_expr *node, const tdb_region *re
     return tdb_plan_matrix_node(plan, node, region, &class, stream);
 }
 
-tdb_expr *tdb_gram(const tdb_shifted *matrix, bool of_rows)
+tdb_expr *tdb_gram(const tdb_shifted *matrix, bool of_rows, bool centred)
 {
     static const tdb_operator runner = {"gram matrix", plan_gram};
     TDB_PASS(matrix->x);
@@ -196,33 +245,14 @@ tdb_expr *tdb_gram(const tdb_shifted *matrix, bool of_rows)
         return TDB_REFUSE(matrix->x->txn, TDB_ELIMIT,
                           "%lld variables make too large a matrix; the limit is %d",
                           (long long)side, LONGEST_SIDE);
-    tdb_expr *node =
-        tdb_matrix_node(&runner, matrix, NULL, side + 1, side, &of_rows, sizeof of_rows);
-    if (tdb_failed(node) || !matrix->x->fill || !of_rows)
-        return node;
-    /* Entries pair up within a row, so these are sorted by column first. */
-    tdb_expr *turned = tdb_transpose(node->operands[0], 0, NULL);
-    TDB_PASS(turned);
-    const tdb_shifted plain = tdb_as_it_is(turned);
-    return tdb_gram(&plain, false);
-}
-
-static tdb_expr *as_column(tdb_expr *row)
-{
-    return tdb_transpose(row, 0, NULL);
-}
-
-tdb_expr *tdb_centred_gram(const tdb_shifted *matrix, bool of_rows)
-{
-    tdb_expr *all = tdb_gram(matrix, of_rows);
-    TDB_PASS(all);
-    const int64_t side = all->shape[1];
-    tdb_expr *pairs = tdb_narrow(all, 0, 0, side), *sums = tdb_narrow(all, 0, side, 1);
-    if (!of_rows)
-        return TDB_DO(subtract, pairs,
-                      TDB_DO(divide, TDB_DO(multiply, as_column(sums), sums),
-                             tdb_float(all->txn, (double)matrix->rows)));
-    tdb_expr *means = tdb_reduce("mean", pairs, &(tdb_reduction){1, (int[]){0}, .keepdims = true});
-    return TDB_DO(add, TDB_DO(subtract, pairs, TDB_DO(add, as_column(means), means)),
-                  tdb_reduce("mean", means, NULL));
+    const pairing how = {of_rows, centred};
+    tdb_expr *node = tdb_matrix_node(&runner, matrix, NULL, side + 1, side, &how, sizeof how);
+    if (!tdb_failed(node) && matrix->x->fill && of_rows) {
+        /* Entries pair up within a row, so these are sorted by column first. */
+        tdb_expr *turned = tdb_transpose(node->operands[0], 0, NULL);
+        TDB_PASS(turned);
+        const tdb_shifted plain = tdb_as_it_is(turned);
+        node = tdb_matrix_node(&runner, &plain, NULL, side + 1, side, &how, sizeof how);
+    }
+    return tdb_narrow(node, 0, 0, side);
 }

@@ -14,6 +14,7 @@ typedef struct solver {
     tdb_matrix matrix;
     tdb_job *job;
     double tolerance;
+    tdb_trial trial;
     int64_t k, near, far; /* the lengths of the shorter side and of the longer */
     int64_t block, capacity;
 
@@ -27,16 +28,28 @@ typedef struct solver {
     double unit;    /* that the matrix is divided by, so that its square stays in range */
     double largest; /* singular value in that unit, once one is found */
     int steps;
+    bool gave_up;
 } solver;
+
+/* The largest of the residuals that are too large; both are 0 if none is. */
+typedef struct shortfall {
+    double of_value, of_goal; /* as a multiple of each */
+} shortfall;
+
+int64_t tdb_lanczos_block(int64_t k)
+{
+    enum { LANES = 8 };
+    return tdb_ceil_div(k + tdb_max(k / 8, 4), LANES) * LANES;
+}
 
 /* Returns the bytes of its arrays, which it places at `memory` unless that is NULL. */
 static int64_t lay_out(solver *s, const tdb_matrix *matrix, int64_t k, double *memory)
 {
-    enum { LANES = 8, LEAST_BLOCKS = 4, USUAL_BLOCKS = 8, USUAL_CAPACITY = 512 };
+    enum { LEAST_BLOCKS = 4, USUAL_BLOCKS = 8, USUAL_CAPACITY = 512 };
     *s = (solver){*matrix, tdb_matrix_job(matrix), .k = k,
                   .near = tdb_min(matrix->rows, matrix->columns),
                   .far = tdb_max(matrix->rows, matrix->columns)};
-    s->block = tdb_min(tdb_ceil_div(k + tdb_max(k / 8, 4), LANES) * LANES, s->near);
+    s->block = tdb_min(tdb_lanczos_block(k), s->near);
     const int64_t affordable =
         tdb_job_share(s->job, TDB_SHARE_BLOCK) / (int64_t)sizeof(double) / s->near;
     /* Values that lie close take three times the steps with the fewest blocks. But each step solves
@@ -168,8 +181,8 @@ static double negligible(const solver *s)
 }
 
 /* Only the images of the last `count` vectors reach out of the basis, so they make the residuals.
- * `worst` is the largest that is too large, as a part of its value, or 0. */
-static tdb_status check_convergence(const solver *s, int64_t count, double *worst)
+ */
+static tdb_status check_convergence(const solver *s, int64_t count, shortfall *worst)
 {
     const int64_t trusted = count_in_range(s);
     const tdb_sheet residuals = tdb_sheet_of(s->near_block, trusted, s->near);
@@ -182,15 +195,25 @@ static tdb_status check_convergence(const solver *s, int64_t count, double *wors
         (s->matrix.single ? 2 * FLT_EPSILON : 16 * DBL_EPSILON) * fmax(s->largest, top) * top;
     /* An error in a vector that is put aside would pass for a small value in the next round. */
     const bool goes_on = trusted < s->k - s->found && !s->matrix.single;
-    const double tolerance = goes_on ? 0 : s->tolerance;
-    *worst = 0;
+    const double tolerance = goes_on || (s->trial.exact && !s->found) ? 0 : s->tolerance;
     for (int64_t i = 0; i < trusted; i++) {
-        const double residual = tdb_sheet_norm(tdb_sheet_rows(residuals, i, 1));
-        if (residual > fmax(tolerance * s->values[i], rounding) &&
-            s->values[0] + residual > negligible(s))
-            *worst = fmax(*worst, residual / fabs(s->values[i]));
+        const double residual = tdb_sheet_norm(tdb_sheet_rows(residuals, i, 1)),
+                     goal = fmax(tolerance * s->values[i], rounding);
+        if (residual > goal && s->values[0] + residual > negligible(s))
+            *worst = (shortfall){fmax(worst->of_value, residual / fabs(s->values[i])),
+                                 fmax(worst->of_goal, residual / goal)};
     }
     return TDB_OK;
+}
+
+/* Whether a Gram matrix would be quicker than going on at the mean rate of the steps that followed
+ * the `first` shortfall. The rate of a single step says too little. */
+static bool is_too_slow(const solver *s, shortfall first, shortfall now, int steps_between)
+{
+    if (!s->trial.steps || s->found)
+        return false;
+    return s->steps >= 2 * s->trial.steps ||
+           steps_between * log(now.of_goal) > s->trial.steps * log(first.of_goal / now.of_goal);
 }
 
 /* Leave the Ritz vectors of all values that are still wanted after those that are found. */
@@ -200,6 +223,8 @@ static tdb_status run_round(solver *s, int64_t guessed)
     int64_t count = tdb_min(s->block, room);
     tdb_sheet_randomize(tdb_sheet_rows(s->basis, guessed, s->found + count - guessed),
                         (uint64_t)s->steps);
+    const int first_step = s->steps + 1;
+    shortfall first = {0};
     for (s->size = 0;; count = tdb_min(count, room - s->size)) {
         TDB_TRY(tdb_orthonormalize(s->job, tdb_sheet_rows(s->basis, 0, s->found + s->size + count),
                                    s->found + s->size));
@@ -207,17 +232,20 @@ static tdb_status run_round(solver *s, int64_t guessed)
             TDB_TRY(restart(s, count));
         TDB_TRY(step(s, count));
         TDB_TRY(find_ritz_pairs(s, s->k - s->found));
-        double worst = 0;
+        shortfall worst = {0};
         if (s->size < room)
             TDB_TRY(check_convergence(s, count, &worst));
-        if (worst == 0)
+        if (worst.of_goal == 0)
             return rotate(s, s->k - s->found);
+        first = s->steps == first_step ? worst : first;
+        if ((s->gave_up = is_too_slow(s, first, worst, s->steps - first_step)))
+            return TDB_OK;
         if (s->steps >= MOST_STEPS)
             return TDB_FAIL(TDB_ELIMIT,
                             "%s has not converged in %d steps, since its singular values lie too "
                             "close: a residual is still %.1g. Give a larger tolerance, another "
                             "k, or more memory",
-                            s->matrix.centred ? "pca" : "svd", s->steps, worst);
+                            s->matrix.centred ? "pca" : "svd", s->steps, worst.of_value);
     }
 }
 
@@ -225,6 +253,8 @@ static tdb_status solve(solver *s, tdb_sheet values, int64_t guessed)
 {
     for (; s->found < s->k; guessed = s->k) {
         TDB_TRY(run_round(s, guessed));
+        if (s->gave_up)
+            break;
         const bool nothing_left = s->values[0] <= negligible(s);
         const int64_t count = nothing_left ? s->k - s->found : count_in_range(s);
         if (s->matrix.single && count < s->k) {
@@ -242,8 +272,8 @@ static tdb_status solve(solver *s, tdb_sheet values, int64_t guessed)
     return TDB_OK;
 }
 
-tdb_status tdb_lanczos(const tdb_matrix *matrix, double tolerance, tdb_sheet spectrum,
-                       int64_t found, int64_t guessed)
+static tdb_status run(const tdb_matrix *matrix, double tolerance, tdb_trial trial,
+                      tdb_sheet spectrum, int64_t found, int64_t guessed, bool *gave_up)
 {
     solver s;
     tdb_spill room;
@@ -253,14 +283,28 @@ tdb_status tdb_lanczos(const tdb_matrix *matrix, double tolerance, tdb_sheet spe
     const tdb_sheet vectors = tdb_sheet_columns(spectrum, 0, s.near),
                     values = tdb_sheet_columns(spectrum, s.near, 1);
     s.tolerance = tolerance;
+    s.trial = trial;
     s.found = found;
     s.unit = found ? values.at[0] : 0;
     s.largest = found > 0;
     memset(s.projected.at, 0, (size_t)(s.capacity * s.capacity) * sizeof(double));
     tdb_sheet_copy(tdb_sheet_rows(s.basis, 0, guessed), vectors);
     const tdb_status status = solve(&s, values, guessed);
-    if (!status)
+    *gave_up = s.gave_up;
+    if (!status && !s.gave_up)
         tdb_sheet_copy(vectors, s.basis);
     tdb_spill_free(&room);
     return status;
+}
+
+tdb_status tdb_lanczos(const tdb_matrix *matrix, double tolerance, tdb_sheet spectrum,
+                       int64_t found, int64_t guessed)
+{
+    return run(matrix, tolerance, (tdb_trial){0}, spectrum, found, guessed, &(bool){0});
+}
+
+tdb_status tdb_lanczos_try(const tdb_matrix *matrix, double tolerance, tdb_trial trial,
+                           tdb_sheet spectrum, bool *gave_up)
+{
+    return run(matrix, tolerance, trial, spectrum, 0, 0, gave_up);
 }

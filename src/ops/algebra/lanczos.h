@@ -15,11 +15,24 @@
 #define TDB_SPECTRUM_RANGE 3e-4
 #define TDB_SINGLE_SPECTRUM_RANGE 1e-2
 
+/* How far to take the first round, whose values a Gram matrix could give as well. */
+typedef struct tdb_trial {
+    int32_t steps; /* that such a matrix is worth, or 0 if there is no room for one */
+    int32_t exact; /* go on to rounding, whatever the tolerance */
+} tdb_trial;
+
 /* Each row of `spectrum` is a vector and then its value. The first `found` rows are final, and
  * those up to `guessed` hold vectors to start from. The residual of each eigenvalue of the Gram
  * matrix ends within `tolerance` of that value, or within rounding; or else this fails. */
 tdb_status tdb_lanczos(const tdb_matrix *matrix, double tolerance, tdb_sheet spectrum,
                        int64_t found, int64_t guessed);
+
+/* The same from nothing, but it gives up once it looks like needing more steps than the trial's. */
+tdb_status tdb_lanczos_try(const tdb_matrix *matrix, double tolerance, tdb_trial trial,
+                           tdb_sheet spectrum, bool *gave_up);
+
+/* How many vectors a step multiplies for `k` values. */
+int64_t tdb_lanczos_block(int64_t k);
 
 /* That it holds for `k` values. */
 int64_t tdb_lanczos_bytes(const tdb_matrix *matrix, int64_t k);

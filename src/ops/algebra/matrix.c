@@ -67,6 +67,22 @@ tdb_shifted tdb_shifted_by(tdb_expr *x, int64_t rows)
     return matrix;
 }
 
+static tdb_status plan_held(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                            tdb_stream **stream)
+{
+    TDB_TRY(tdb_plan_stream(plan, node->operands[0], region, stream));
+    return tdb_materialize(stream);
+}
+
+void tdb_hold_cells(tdb_shifted *matrix)
+{
+    static const tdb_operator runner = {"hold", plan_held};
+    tdb_expr *x = matrix->x;
+    const tdb_expr model = {
+        .dtype = x->dtype, .rank = x->rank, .shape = x->shape, .count = 1, .operands = &x};
+    matrix->x = tdb_operator_node(&runner, model, NULL, 0);
+}
+
 static bool is_uniform(const tdb_expr *vector)
 {
     return tdb_view_base(vector)->kind == TDB_NODE_CONSTANT;

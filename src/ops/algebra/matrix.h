@@ -26,6 +26,9 @@ tdb_shifted tdb_as_it_is(tdb_expr *x);
 tdb_shifted tdb_shifted_by(tdb_expr *x, int64_t rows);
 enum { TDB_ROWS_OF_A_SHIFT = 32 }; /* are enough for sums of float64 */
 
+/* Have the cells of a dense one computed once, and kept for all passes. */
+void tdb_hold_cells(tdb_shifted *matrix);
+
 /* Of one that has no weights yet, as float64: its cells as they are read, and a vector. */
 tdb_expr *tdb_matrix_cells(const tdb_shifted *matrix);
 tdb_expr *tdb_column_variances(const tdb_shifted *matrix);
@@ -79,12 +82,13 @@ tdb_status tdb_matrix_multiply(const tdb_matrix *matrix, bool transposed, tdb_sh
                                tdb_sheet out);
 int64_t tdb_matrix_multiply_bytes(const tdb_matrix *matrix, int64_t width); /* that it may hold */
 
-/* gram.c: the products of all pairs of columns, or of rows, in one pass. An extra last row has the
- * sum of each. Nothing is centred. */
-tdb_expr *tdb_gram(const tdb_shifted *matrix, bool of_rows);
+/* gram.c: the products of all pairs of columns, or of rows, in one pass. If `centred`, each column
+ * has had its mean taken off. */
+tdb_expr *tdb_gram(const tdb_shifted *matrix, bool of_rows, bool centred);
 
-/* Those of the columns, or of the rows, once each column has had its mean taken off. */
-tdb_expr *tdb_centred_gram(const tdb_shifted *matrix, bool of_rows);
+/* The same into a sheet with a row to spare. A sparse matrix comes transposed for `of_rows`. */
+tdb_status tdb_form_gram(const tdb_matrix *matrix, bool of_rows, tdb_sheet result);
+tdb_footprint tdb_gram_footprint(const tdb_matrix *matrix, bool of_rows); /* beside that sheet */
 
 /* gram_sparse.c: add the pairs of columns to the upper triangle of `gram`, and the sums below. */
 tdb_status tdb_add_sparse_gram(const tdb_entry_stream *entries, tdb_sheet gram);

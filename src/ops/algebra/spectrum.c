@@ -43,31 +43,6 @@ static int64_t count_in_range(tdb_sheet spectrum, double range)
     return count;
 }
 
-/* ---- By iteration ---- */
-
-static tdb_status iterate(tdb_stream *stream)
-{
-    const tdb_matrix matrix = matrix_of(stream);
-    tdb_sheet spectrum;
-    TDB_TRY(tdb_matrix_node_start(stream, &spectrum));
-    return tdb_lanczos(&matrix, how_of(stream)->tolerance, spectrum, 0, 0);
-}
-
-static tdb_footprint iteration_footprint(const tdb_stream *stream)
-{
-    const tdb_matrix matrix = matrix_of(stream);
-    return (tdb_footprint){tdb_stream_bytes(stream), tdb_lanczos_bytes(&matrix, stream->shape[0])};
-}
-
-static tdb_status plan_iteration(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
-                                 tdb_stream **stream)
-{
-    static const tdb_stream_class class = {
-        "iterate, with these reads twice in each step", tdb_eager_read, iterate,
-        .release = tdb_matrix_node_release, .footprint = iteration_footprint};
-    return tdb_plan_matrix_node(plan, node, region, &class, stream);
-}
-
 /* ---- From a Gram matrix ---- */
 
 /* It is not `solved` if it holds NaN, or its squares have overflowed or may have vanished. */
@@ -83,33 +58,57 @@ static tdb_status solve_gram(tdb_job *job, tdb_sheet gram, tdb_sheet spectrum, b
     return TDB_OK;
 }
 
-/* Values that are too small for the Gram matrix to show are found by iteration. */
-static tdb_status decompose_gram(tdb_stream *stream)
+/* Makes the Gram matrix in room of its own, with a row to spare. */
+typedef tdb_status gram_maker(const tdb_stream *stream, tdb_spill *room);
+
+static int64_t gram_bytes(const tdb_stream *stream)
 {
-    const int64_t k = stream->shape[0], side = stream->shape[1] - 1;
-    tdb_sheet spectrum;
+    return stream->shape[1] * (stream->shape[1] - 1) * (int64_t)sizeof(double);
+}
+
+/* Values that are too small for the Gram matrix to show are found by iteration. */
+static tdb_status decompose_gram(const tdb_stream *stream, gram_maker *make, tdb_sheet spectrum)
+{
+    const int64_t k = spectrum.rows, side = spectrum.columns - 1;
     tdb_spill room = {0};
     bool solved = false;
-    TDB_TRY(tdb_matrix_node_start(stream, &spectrum));
-    tdb_status status = read_last_input(stream, side, &room);
+    tdb_status status = make(stream, &room);
     if (!status)
         status =
             solve_gram(stream->plan->job, tdb_sheet_of(room.data, side, side), spectrum, &solved);
     tdb_spill_free(&room);
     TDB_TRY(status);
     const int64_t found = solved ? count_in_range(spectrum, TDB_SPECTRUM_RANGE) : 0;
-    const tdb_matrix matrix = matrix_of(stream);
+    tdb_matrix matrix = matrix_of(stream);
+    matrix.single = false;
     return found == k
                ? TDB_OK
                : tdb_lanczos(&matrix, how_of(stream)->tolerance, spectrum, found, solved ? k : 0);
 }
 
+static tdb_status read_gram(const tdb_stream *stream, tdb_spill *room)
+{
+    return read_last_input(stream, stream->shape[1] - 1, room);
+}
+
+static tdb_status decompose_input(tdb_stream *stream)
+{
+    tdb_sheet spectrum;
+    TDB_TRY(tdb_matrix_node_start(stream, &spectrum));
+    return decompose_gram(stream, read_gram, spectrum);
+}
+
+/* Of a stream that iterates, and at another time holds so many bytes. */
+static tdb_footprint footprint_with(const tdb_stream *stream, int64_t bytes)
+{
+    const tdb_matrix matrix = matrix_of(stream);
+    return (tdb_footprint){tdb_stream_bytes(stream),
+                           tdb_max(tdb_lanczos_bytes(&matrix, stream->shape[0]), bytes)};
+}
+
 static tdb_footprint gram_footprint(const tdb_stream *stream)
 {
-    tdb_footprint own = iteration_footprint(stream);
-    own.transient = tdb_max(own.transient, tdb_stream_bytes(last_input(stream)) +
-                                               stream->shape[1] * (int64_t)sizeof(double));
-    return own;
+    return footprint_with(stream, gram_bytes(stream));
 }
 
 static tdb_status plan_from_gram(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
@@ -117,10 +116,50 @@ static tdb_status plan_from_gram(tdb_plan *plan, tdb_expr *node, const tdb_regio
 {
     static const tdb_stream_class class = {"eigenvectors",
                                            tdb_eager_read,
-                                           decompose_gram,
+                                           decompose_input,
                                            .release = tdb_matrix_node_release,
                                            .footprint = gram_footprint,
                                            .gathers = true};
+    return tdb_plan_matrix_node(plan, node, region, &class, stream);
+}
+
+/* ---- By iteration ---- */
+
+static tdb_status form_gram(const tdb_stream *stream, tdb_spill *room)
+{
+    const tdb_matrix matrix = matrix_of(stream);
+    const int64_t side = stream->shape[1] - 1;
+    TDB_TRY(tdb_spill_create(stream->plan->job, gram_bytes(stream), room));
+    return tdb_form_gram(&matrix, matrix.rows < matrix.columns,
+                         tdb_sheet_of(room->data, side + 1, side));
+}
+
+static tdb_status iterate(tdb_stream *stream)
+{
+    const tdb_decomposition *how = how_of(stream);
+    const tdb_matrix matrix = matrix_of(stream);
+    tdb_sheet spectrum;
+    bool gave_up;
+    TDB_TRY(tdb_matrix_node_start(stream, &spectrum));
+    TDB_TRY(tdb_lanczos_try(&matrix, how->tolerance, how->trial, spectrum, &gave_up));
+    return gave_up ? decompose_gram(stream, form_gram, spectrum) : TDB_OK;
+}
+
+static tdb_footprint iteration_footprint(const tdb_stream *stream)
+{
+    if (!how_of(stream)->trial.steps)
+        return footprint_with(stream, 0);
+    const tdb_matrix matrix = matrix_of(stream);
+    const tdb_footprint forming = tdb_gram_footprint(&matrix, matrix.rows < matrix.columns);
+    return footprint_with(stream, gram_bytes(stream) + forming.transient);
+}
+
+static tdb_status plan_iteration(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
+                                 tdb_stream **stream)
+{
+    static const tdb_stream_class class = {
+        "iterate, with these reads twice in each step", tdb_eager_read, iterate,
+        .release = tdb_matrix_node_release, .footprint = iteration_footprint};
     return tdb_plan_matrix_node(plan, node, region, &class, stream);
 }
 

@@ -8,10 +8,12 @@
 typedef struct tdb_decomposition {
     double tolerance;
     int32_t centred, single; /* as in tdb_matrix */
+    tdb_trial trial;
 } tdb_decomposition;
 
 /* A row for each of the `k` largest singular values: its vector on the matrix's shorter side (that
- * of the columns, if it is square), then the value. `gram` is of that side, or NULL to iterate. */
+ * of the columns, if it is square), then the value. `gram` is of that side, or NULL to iterate; a
+ * trial that fails makes its own. */
 tdb_expr *tdb_spectrum(const tdb_shifted *matrix, const tdb_decomposition *how, int64_t k,
                        tdb_expr *gram);
 
