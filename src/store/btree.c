@@ -242,8 +242,10 @@ tdb_status tdb_btree_want(const tdb_btree *tree, tdb_bytes low, tdb_bytes high)
         place *above = &p.steps[p.leaf - 1];
         const uint64_t leaf = tdb_lmdb_page_node_at(above->page, above->node).page;
         const tdb_bytes end = range_at(&p, p.leaf).high;
-        if (leaf < tree->pages)
+        if (leaf < tree->pages && tree->remote)
             TDB_TRY(tdb_mirror_want(tree->remote, extent_of(tree, leaf)));
+        else if (leaf < tree->pages)
+            tdb_read_soon((tdb_bytes){tree->map->data + leaf * tree->page_size, tree->page_size});
         goes_on = end.data && tdb_bytes_compare(end, high) <= 0;
         if (goes_on && above->node++ == last_node(above->page))
             TDB_TRY(step_aside(&p, p.leaf - 1, true, &goes_on));

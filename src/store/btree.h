@@ -62,7 +62,7 @@ void tdb_btree_init(tdb_btree *tree);
 tdb_status tdb_btree_seek(const tdb_btree *tree, tdb_bytes key, bool after, tdb_row *at,
                           tdb_row *before);
 
-/* Of a remote tree: want the leaves of the keys from `low` to `high`. */
+/* Have the leaves of the keys from `low` to `high` fetched ahead, from a server or a disk. */
 tdb_status tdb_btree_want(const tdb_btree *tree, tdb_bytes low, tdb_bytes high);
 
 /* How far to look on each side of a page. */

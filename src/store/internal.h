@@ -262,6 +262,9 @@ tdb_status tdb_file_attach_url(tdb_file *file, const char *url, const tdb_option
 tdb_status tdb_file_need(const tdb_file *file, tdb_job *job, size_t offset, size_t size);
 tdb_status tdb_records_need_all(tdb_records *records);
 
+/* Where a row's value lies in the object; empty if there is none. */
+struct tdb_extent tdb_remote_extent(const tdb_records *records, tdb_bytes stored);
+
 /* Fetch a row's value: to stay where it is, or into scratch memory. */
 tdb_status tdb_remote_keep(tdb_records *records, tdb_bytes stored);
 tdb_status tdb_remote_borrow(tdb_records *records, tdb_bytes *stored);

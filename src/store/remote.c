@@ -66,68 +66,23 @@ bool tdb_records_are_remote(const tdb_records *records)
     return records->file->remote;
 }
 
-static tdb_extent extent_of(const tdb_records *records, tdb_bytes stored)
+tdb_extent tdb_remote_extent(const tdb_records *records, tdb_bytes stored)
 {
-    return (tdb_extent){stored.data - records->file->map.data, (int64_t)stored.size};
+    return stored.data ? (tdb_extent){stored.data - records->file->map.data, (int64_t)stored.size}
+                       : (tdb_extent){0};
 }
 
 tdb_status tdb_remote_keep(tdb_records *records, tdb_bytes stored)
 {
-    return tdb_mirror_need(records->file->remote, records->job, extent_of(records, stored));
+    return tdb_mirror_need(records->file->remote, records->job, tdb_remote_extent(records, stored));
 }
 
 tdb_status tdb_remote_borrow(tdb_records *records, tdb_bytes *stored)
 {
-    const tdb_extent extent = extent_of(records, *stored);
+    const tdb_extent extent = tdb_remote_extent(records, *stored);
     if (tdb_mirror_has(records->file->remote, extent))
         return TDB_OK;
     uint8_t *copy = tdb_scratch(stored->size);
     stored->data = copy;
     return copy ? tdb_cache_copy(records->file->remote, records->job, extent, copy) : TDB_ENOMEM;
-}
-
-tdb_status tdb_blocks_want(const tdb_stored *tensor, const int64_t *first, const int64_t *last)
-{
-    static const tdb_key_kind kinds[] = {TDB_KEY_PAYLOAD, TDB_KEY_SUMMARY};
-    for (size_t i = 0; i < TDB_COUNT_OF(kinds); i++) {
-        tdb_key from, to;
-        tdb_file_key low, high;
-        tdb_key_start(&from, tensor->id, kinds[i]);
-        tdb_key_start(&to, tensor->id, kinds[i] + 1);
-        if (first) {
-            tdb_block_key(tensor, kinds[i], first, &from);
-            tdb_block_key(tensor, kinds[i], last, &to);
-        }
-        TDB_TRY(tdb_btree_want(&tensor->view.records->lmdb.btree,
-                               tdb_record_key(&low, tdb_key_bytes(&from), TDB_LATEST),
-                               tdb_record_key(&high, tdb_key_bytes(&to), 0)));
-    }
-    return TDB_OK;
-}
-
-/* Leaves the extent empty if there is no such block. */
-static tdb_status locate(const tdb_stored *tensor, const int64_t *at, tdb_extent *extent)
-{
-    tdb_key key;
-    tdb_bytes stored;
-    TDB_TRY(
-        tdb_view_locate(tensor->view, tdb_block_key(tensor, TDB_KEY_PAYLOAD, at, &key), &stored));
-    *extent = stored.data ? extent_of(tensor->view.records, stored) : (tdb_extent){0};
-    return TDB_OK;
-}
-
-tdb_status tdb_block_expect(const tdb_stored *tensor, const int64_t *at, tdb_foresight sight)
-{
-    tdb_extent extent;
-    TDB_TRY(locate(tensor, at, &extent));
-    return tdb_cache_expect(tensor->view.records->file->remote, extent,
-                            sight == TDB_EXPECT_VALUES ? TDB_SURELY : TDB_PERHAPS);
-}
-
-tdb_status tdb_block_is_unforeseen(const tdb_stored *tensor, const int64_t *at, bool *unforeseen)
-{
-    tdb_extent extent;
-    TDB_TRY(locate(tensor, at, &extent));
-    *unforeseen = !tdb_cache_knows(tensor->view.records->file->remote, extent);
-    return TDB_OK;
 }

@@ -1,5 +1,6 @@
 /* Streams that read from outside the plan: stored chunks, a caller's source, and positions. */
 #include "exec/plan/stream.h"
+#include "store/read_ahead.h"
 
 typedef struct leaf_stream {
     tdb_stream base;
@@ -39,12 +40,26 @@ static const tdb_stored *stored_of(const tdb_stream *stream)
     return &stream->node->tensor->now.stored;
 }
 
+/* Whether it is the first box of a stream that is worth a look at the cache, since it reads many
+ * chunks. */
+static bool opens_a_long_read(const tdb_stream *stream, const tdb_box *box)
+{
+    enum { MANY_CHUNKS = 16 };
+    int64_t chunks = 1;
+    for (int axis = 0; axis < box->rank; axis++) {
+        if (box->start[axis])
+            return false;
+        chunks *= tdb_ceil_div(stream->shape[axis], stream->chunking.size[axis]);
+    }
+    return chunks >= MANY_CHUNKS;
+}
+
 static tdb_status read_stored(const tdb_stream *stream, const tdb_box *box, const tdb_window *out)
 {
     tdb_region part;
     locate(stream, box, &part);
     stream->plan->job->counters.cells_read += tdb_cells(box->rank, box->count);
-    if (stream->plan->is_remote)
+    if (stream->plan->is_remote || tdb_reads_are_cold() || opens_a_long_read(stream, box))
         TDB_TRY(tdb_dense_guess(stored_of(stream), tdb_stored_region(stream), &part));
     return tdb_dense_read(stored_of(stream), &part, out);
 }
