@@ -38,7 +38,7 @@ static bool fits_beside_its_gram(const tdb_shifted *matrix)
 tdb_method tdb_method_for(const tdb_shifted *matrix, int64_t k, bool centred, tdb_dtype dtype,
                           double tolerance)
 {
-    enum { FEW = 32, STEPS_IN_A_BASIS = 6, SIDE_PER_VECTOR = 48, STEPS_WORTH_A_TRIAL = 10 };
+    enum { FEW = 32, STEPS_IN_A_BASIS = 6, SIDE_PER_VECTOR = 48, STEPS_WORTH_A_TRIAL = 12 };
     const double side = side_of(matrix), quick = 1e11; /* multiplications */
     const bool dense = !matrix->x->fill, narrow = dtype == TDB_FLOAT32,
                fits = gram_bytes(matrix) <= (double)matrix->x->txn->job.memory / 3;
