@@ -25,7 +25,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_objects(tensordb_avx512 src/codec/isa/lanes.c src/codec/isa/scaling.c
               src/kernel/isa/cast.c src/kernel/isa/checksum.c src/kernel/isa/elementwise.c
               src/kernel/isa/fold.c src/kernel/isa/move.c src/exec/reduce/isa/products.c
-              src/exec/reduce/isa/slots.c src/exec/reduce/isa/sorted_slots.c
+              src/exec/reduce/isa/slots.c
               src/ops/product/isa/sparse_rows.c src/ops/window/isa/convolve.c
               src/ops/window/isa/folds.c src/sparse/isa/gaps.c)
   target_compile_definitions(tensordb_avx512 PRIVATE TDB_ISA=avx512)

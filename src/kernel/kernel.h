@@ -98,6 +98,10 @@ typedef struct tdb_fold_kernels {
     /* Fold x[i] into state slots[i]. `indices` holds each element's index, for folds with one. */
     void (*scatter)(const tdb_states *states, size_t count, const int64_t *slots, const void *x,
                     const int64_t *indices);
+    /* Fold each row x[i][width] into the states from slots[i] on, unless that is negative. NULL for
+     * folds with an index. */
+    void (*slabs)(const tdb_states *states, size_t count, const int64_t *slots, size_t width,
+                  const void *x);
     void (*merge)(const tdb_states *states, size_t outputs, const tdb_states *others);
 } tdb_fold_kernels;
 

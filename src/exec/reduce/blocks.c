@@ -26,7 +26,8 @@ static const tdb_planned_key *find_narrow_key(const tdb_group_map *map, const td
 
 bool tdb_has_narrow_blocks(const tdb_reducer *r, const tdb_box *tile)
 {
-    return !r->folding.spec.fold->has_index && find_narrow_key(tdb_group_map_of(r), tile);
+    return !r->folding.spec.fold->has_index && !r->map->lead &&
+           find_narrow_key(tdb_group_map_of(r), tile);
 }
 
 /* Each state of `to` is that of `from` at `width` times its place. */
@@ -51,6 +52,7 @@ static tdb_status fold_other_axes(const tdb_reducer *r, const tdb_planned_key *k
     char *values;
     if (!others)
         return TDB_ENOMEM;
+    others->base = map->base;
     others->axes = map->axes & ~key->key.axes;
     others->count = 0;
     for (const tdb_planned_key *other = map->keys; other < map->keys + map->count; other++)

@@ -95,7 +95,7 @@ tdb_status tdb_reduce_emit(const tdb_reducing *s, const tdb_partial *partial, co
 {
     tdb_window from;
     TDB_TRY(tdb_partial_finish(&s->reducer, partial, &from.data));
-    tdb_window_packed(&from, from.data, partial->rank, partial->count, s->eager.base.size);
+    tdb_partial_strides(s->reducer.map, partial, (int64_t)s->eager.base.size, from.stride);
     tdb_copy(partial->rank, partial->count, s->eager.base.size, out, &from);
     return TDB_OK;
 }

@@ -128,5 +128,35 @@ static void count_cells(const tdb_reducer *r, const tdb_partial *partial, tdb_mu
     }
 }
 
+/* Whether neighbours along the last axis mostly have neighbouring groups, as days of the year do.
+ */
+static bool is_in_ramps(const tdb_planned_key *key, const tdb_box *tile)
+{
+    if (!key->known || key->axis != tile->rank - 1)
+        return false;
+    int64_t ramps = 1;
+    for (int64_t i = 1; i < tile->count[key->axis]; i++)
+        ramps += key->known[i] != (int64_t)key->known[i - 1] + 1;
+    return ramps * TDB_LEAST_STRETCH <= tile->count[key->axis];
+}
+
+/* Where the last axes cannot fill a vector with cells of neighbouring outputs, the first may. */
+int tdb_choose_lead(const tdb_reducer *r, const int64_t *size)
+{
+    enum { LEAST_ROWS = 4 };
+    const tdb_group_map *map = tdb_group_map_of(r);
+    const int first = __builtin_ctz(map->axes), end = TDB_MAX_RANK - __builtin_clz(map->axes);
+    if (tdb_stream_is_sparse(r->operand) || r->folding.spec.fold->has_index)
+        return 0;
+    tdb_box tile = {r->operand->rank};
+    for (int axis = 0; axis < tile.rank; axis++)
+        tile.count[axis] = tdb_min(size[axis], r->operand->shape[axis]);
+    bool has_vectors = tdb_cells(tile.rank - end, tile.count + end) >= TDB_LEAST_INNER ||
+                       tdb_has_narrow_blocks(r, &tile);
+    for (const tdb_planned_key *key = map->keys; key < map->keys + map->count; key++)
+        has_vectors |= is_in_ramps(key, &tile);
+    return has_vectors || tdb_cells(first, tile.count) < LEAST_ROWS ? 0 : first;
+}
+
 const tdb_cell_map tdb_group_map_base = {
     add_tile, add_entries, count_cells, find_slots, reach, tdb_batch_groups, tdb_find_group_source};

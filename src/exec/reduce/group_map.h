@@ -42,6 +42,9 @@ static inline const tdb_group_map *tdb_group_map_of(const tdb_reducer *r)
 /* group_map.c */
 extern const tdb_cell_map tdb_group_map_base;
 
+/* The map's `lead` for tiles of that size. */
+int tdb_choose_lead(const tdb_reducer *r, const int64_t *size);
+
 /* group_slots.c: the places of cells' outputs in a box of them, of which only the rank, start and
  * count are used. Those of a tile are in scratch.
  * Those of entries need codes in memory; the result is whether any has no place. */

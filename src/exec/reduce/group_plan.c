@@ -1,6 +1,7 @@
 /* Folds by group, as nodes and in a plan. They run on the driver, or for a sparse result with too
  * many outputs, on segments of sorted entries. */
 #include "exec/reduce/group_map.h"
+#include "exec/reduce/reducing.h"
 
 typedef struct parameters {
     tdb_fold_spec spec;
@@ -155,6 +156,8 @@ static tdb_status drive(const tdb_expr *node, planning *p, tdb_stream **stream)
 {
     const tdb_reduction_plan reduction = reduction_of(node, p);
     TDB_TRY(tdb_reduce_stream(&reduction, stream));
+    p->map->base.lead =
+        tdb_choose_lead(&((const tdb_reducing *)*stream)->reducer, (*stream)->sink->tile);
     return needs_part(p) ? tdb_materialize_part(&p->part, stream) : TDB_OK;
 }
 

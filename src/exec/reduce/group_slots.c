@@ -1,13 +1,6 @@
 /* From the keys of a grouping to the slots of a tile's cells, or of entries. */
 #include "exec/reduce/group_map.h"
 
-static void find_strides(const tdb_partial *target, int64_t *strides)
-{
-    int64_t stride = 1;
-    for (int axis = target->rank; axis--; stride *= target->count[axis])
-        strides[axis] = stride;
-}
-
 static tdb_status fetch_codes(const tdb_planned_key *key, const tdb_box *tile, char **codes)
 {
     tdb_box box = *tile;
@@ -121,7 +114,7 @@ static int find_inner(const finding *f)
 {
     const tdb_box *tile = f->tile;
     int first = tile->rank;
-    for (bool whole = true; whole && !tdb_has_axis(f->map->axes, first - 1);) {
+    for (bool whole = !f->map->base.lead; whole && !tdb_has_axis(f->map->axes, first - 1);) {
         first--;
         whole = tile->count[first] == f->target->count[first];
     }
@@ -133,7 +126,7 @@ tdb_status tdb_slots_of_tile(const tdb_group_map *map, const tdb_partial *target
                              const tdb_box *tile, tdb_slots *s)
 {
     finding f = {map, target, tile};
-    find_strides(target, f.strides);
+    tdb_partial_strides(&map->base, target, 1, f.strides);
     const int first = s->first = __builtin_ctz(map->axes), end = s->end = find_inner(&f);
     s->inner = (size_t)tdb_cells(tile->rank - end, tile->count + end);
     TDB_TRY(add_up_terms(&f, 0, first, &s->origins, &s->outer));
@@ -216,7 +209,7 @@ bool tdb_slots_of_entries(const tdb_group_map *map, const tdb_partial *target,
                           const tdb_columns *entries, int64_t *slots)
 {
     int64_t strides[TDB_MAX_RANK], kept[TDB_MAX_RANK], origin = 0, all = 0;
-    find_strides(target, strides);
+    tdb_partial_strides(&map->base, target, 1, strides);
     for (int axis = 0; axis < target->rank; axis++) {
         kept[axis] = tdb_has_axis(map->axes, axis) ? 0 : strides[axis];
         origin -= target->start[axis] * kept[axis];

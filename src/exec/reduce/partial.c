@@ -38,6 +38,22 @@ int64_t tdb_partial_size(const tdb_reducer *r, int64_t outputs)
                     tdb_times(outputs, 8L * (state_columns(r) + entry_columns(r))));
 }
 
+/* The axis that is at `place` in the order of the states. */
+static int axis_at(const tdb_cell_map *map, int rank, int place)
+{
+    return map->lead + place - (map->lead + place < rank ? 0 : rank);
+}
+
+void tdb_partial_strides(const tdb_cell_map *map, const tdb_partial *partial, int64_t unit,
+                         int64_t *strides)
+{
+    for (int place = partial->rank; place--;) {
+        const int axis = axis_at(map, partial->rank, place);
+        strides[axis] = unit;
+        unit *= partial->count[axis];
+    }
+}
+
 static tdb_states start_states(const tdb_reducer *r, int64_t outputs, void *memory)
 {
     double *columns = (double *)((char *)memory + values_size(r, outputs));
@@ -206,18 +222,21 @@ void tdb_partial_merge_run(const tdb_reducer *r, const tdb_partial *into, int64_
         into->taken[at + k] += other->taken[from + k];
 }
 
-/* The place in `partial` of run `index` of a box, whose first `outer` axes number its runs. */
-static int64_t place_of_run(const tdb_partial *partial, const tdb_box *box, int outer,
-                            int64_t index)
+/* The place in `partial` of run `index` of a box, whose first `outer` axes in the order of the
+ * states number its runs. */
+static int64_t place_of_run(const tdb_cell_map *map, const tdb_partial *partial, const tdb_box *box,
+                            int outer, int64_t index)
 {
     int64_t place = 0, stride = 1;
-    for (int axis = box->rank; axis--; stride *= partial->count[axis]) {
+    for (int i = box->rank; i--;) {
+        const int axis = axis_at(map, box->rank, i);
         int64_t at = box->start[axis] - partial->start[axis];
-        if (axis < outer) {
+        if (i < outer) {
             at += index % box->count[axis];
             index /= box->count[axis];
         }
         place += at * stride;
+        stride *= partial->count[axis];
     }
     return place;
 }
@@ -238,12 +257,13 @@ void tdb_partial_merge(const tdb_reducer *r, const tdb_partial *into, const tdb_
     int outer = both.rank;
     int64_t length = 1;
     for (bool spans = true; spans && outer > 0;) {
-        length *= both.count[--outer];
-        spans = both.count[outer] == into->count[outer] && both.count[outer] == other->count[outer];
+        const int axis = axis_at(r->map, both.rank, --outer);
+        length *= both.count[axis];
+        spans = both.count[axis] == into->count[axis] && both.count[axis] == other->count[axis];
     }
-    for (int64_t run = 0, runs = tdb_cells(outer, both.count); run < runs; run++)
-        tdb_partial_merge_run(r, into, place_of_run(into, &both, outer, run), other,
-                              place_of_run(other, &both, outer, run), length);
+    for (int64_t run = 0, runs = tdb_cells(both.rank, both.count) / length; run < runs; run++)
+        tdb_partial_merge_run(r, into, place_of_run(r->map, into, &both, outer, run), other,
+                              place_of_run(r->map, other, &both, outer, run), length);
 }
 
 /* ---- Finishing ---- */

@@ -17,7 +17,7 @@ typedef struct tdb_partial {
     int rank;
     const int64_t *start, *count; /* borrowed */
     int64_t outputs;
-    tdb_states states; /* in row-major order */
+    tdb_states states; /* in row-major order, from the map's `lead` axis on and around */
     /* If the fill counts: each output's entries, unless its state has that, and for an index, its
      * first cell without one. */
     int64_t *taken, *gaps;
@@ -48,7 +48,8 @@ typedef struct tdb_cell_map {
                         tdb_chunking *batches);
     bool (*find_source)(const tdb_reducer *r, int64_t index, tdb_box *box);
 
-    tdb_axes ordered;   /* along which neighbouring boxes reach at most one output in common */
+    tdb_axes ordered; /* along which neighbouring boxes reach at most one output in common */
+    int lead; /* the axis along which states lie farthest apart; those before it come last */
     int64_t cell_bytes; /* of scratch, to add a tile */
     /* Whether all cells along the fold's axes have one output. If so, add_tile() is given a partial
      * of just the tile's outputs. */
@@ -94,6 +95,10 @@ static inline tdb_states tdb_states_from(const tdb_reducer *r, const tdb_states 
                         {states->count ? states->count + first : NULL},
                         states->spread ? states->spread + first : NULL};
 }
+
+/* How far apart a partial's states lie along each axis, if one takes `unit`. */
+void tdb_partial_strides(const tdb_cell_map *map, const tdb_partial *partial, int64_t unit,
+                         int64_t *strides);
 
 /* Start a partial whose rank, start and count are set: in memory of that size, or in scratch. */
 int64_t tdb_partial_size(const tdb_reducer *r, int64_t outputs);

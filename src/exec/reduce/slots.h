@@ -1,7 +1,7 @@
 /* Folding a tile whose cells each have a slot: the place of their output among some states.
  *
  * The tile is taken as x[outer][middle][inner], and the slot of a cell is origins[o] + slots[m] +
- * i. So the slots are worked out, and if need be sorted, once for all of `outer` and `inner`. */
+ * i. So the slots are worked out once for all of `outer` and `inner`. */
 #pragma once
 
 #include "base/with_size.h"
@@ -12,6 +12,9 @@
 
 /* A kernel spends more on starting than on fewer columns than these. */
 enum { TDB_LEAST_INNER = 8 };
+
+/* The shortest stretches of single cells that repay a call of a kernel, on average. */
+enum { TDB_LEAST_STRETCH = 16 };
 
 typedef struct tdb_slots {
     size_t outer, middle, inner;
@@ -41,49 +44,3 @@ typedef struct tdb_slot_loops {
 } tdb_slot_loops;
 
 TDB_ISA_DECLARE_WIDE(const tdb_slot_loops, tdb_slot_kernels);
-
-/* isa/sorted_slots.c: fold x[outer][middle] by bringing the cells of each output together. *done is
- * false if there are too few for each to repay that. Takes scratch. */
-#ifdef TDB_ISA
-tdb_status TDB_ISA_NAME(tdb_fold_sorted)(const tdb_reducer *r, const tdb_states *states,
-                                         const tdb_slots *slots, const char *values, bool *done);
-
-/* Slabs are short, and a call of memcpy() would take as long as the copy. */
-static inline void tdb_copy_slab(char *out, const char *from, size_t bytes)
-{
-    enum { VECTOR = 32, LONG_SLAB = 2048 };
-    if (bytes < VECTOR || bytes > LONG_SLAB) {
-        memcpy(out, from, bytes);
-        return;
-    }
-    for (size_t at = 0; at + VECTOR < bytes; at += VECTOR) {
-        memcpy(out + at, from + at, VECTOR);
-        __asm__(""); /* or the compiler makes that call again */
-    }
-    memcpy(out + bytes - VECTOR, from + bytes - VECTOR, VECTOR);
-}
-
-/* The length of the stretch from `first` in which each slot is `step` above the one before. */
-static inline size_t tdb_stretch_at(const tdb_slots *s, size_t first, int64_t step)
-{
-    enum { BLOCK = 8 };
-    const int64_t *const slots = s->slots + first, start = slots[0];
-    const size_t most = s->middle - first;
-    size_t length = 1;
-    step = start < 0 ? 0 : step;
-    /* Long ones are passed a block at a time. */
-    while (length + BLOCK <= most &&
-           slots[length + BLOCK - 1] == start + (int64_t)(length + BLOCK - 1) * step) {
-        int64_t apart = 0;
-        for (size_t i = length; i < length + BLOCK; i++)
-            apart |= slots[i] ^ (start + (int64_t)i * step);
-        if (apart)
-            break;
-        length += BLOCK;
-    }
-    while (length < most && slots[length] == start + (int64_t)length * step)
-        length++;
-    return length;
-}
-
-#endif

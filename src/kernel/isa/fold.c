@@ -50,6 +50,28 @@ enum { LANES = 32, BAND = 64, AHEAD = 32 };
 #define BEFORE_OR_ALONE(a, b) (BEFORE(a, b) | IS_NAN(b))
 #define AFTER_OR_ALONE(a, b) (AFTER(a, b) | IS_NAN(b))
 
+/* `band` folds a constant number of columns of x[length][stride] into the states from some place
+ * on. Rows of one slot go together, or each would wait for the states that the last has stored. */
+#define DEFINE_SLABS(name, T, band)                                                           \
+    static void name(const tdb_states *all, size_t count, const int64_t *slots, size_t width, \
+                     const void *elements)                                                    \
+    {                                                                                         \
+        const tdb_states states = *all;                                                       \
+        for (size_t first = 0, end; first < count; first = end) {                             \
+            const int64_t slot = slots[first];                                                \
+            for (end = first + 1; end < count && slots[end] == slot;)                         \
+                end++;                                                                        \
+            const T *x = (const T *)elements + first * width;                                 \
+            size_t k = slot < 0 ? width : 0;                                                  \
+            for (; k + 8 <= width; k += 8)                                                    \
+                band(&states, (size_t)slot + k, 8, end - first, width, x + k);                \
+            for (; k + 4 <= width; k += 4)                                                    \
+                band(&states, (size_t)slot + k, 4, end - first, width, x + k);                \
+            for (; k < width; k++)                                                            \
+                band(&states, (size_t)slot + k, 1, end - first, width, x + k);                \
+        }                                                                                     \
+    }
+
 /* ---- Folds whose state is one value: T is the element, S the state ---- */
 
 #define ROW_IN_ORDER(T, S, identity, combine) \
@@ -170,7 +192,16 @@ static inline size_t worth_fetching(size_t count, const int64_t *slots, size_t s
         for (; length; length--, x += outputs)                                          \
             for (size_t k = 0; k < outputs; k++)                                        \
                 value[k] = (S)combine(value[k], (S)x[k]);                               \
-    }
+    }                                                                                   \
+    TDB_INLINE void name##_band(const tdb_states *states, size_t left, size_t width,    \
+                                size_t length, size_t stride, const T *restrict x)      \
+    {                                                                                   \
+        S *restrict value = (S *)states->value + left;                                  \
+        for (; length; length--, x += stride)                                           \
+            _Pragma("GCC unroll 1") for (size_t k = 0; k < width; k++) value[k] =       \
+                (S)combine(value[k], (S)x[k]);                                          \
+    }                                                                                   \
+    DEFINE_SLABS(name##_slabs, T, name##_band)
 
 /* ---- An extreme, with and without its index. `wins` says whether a displaces b. ---- */
 
@@ -299,18 +330,24 @@ static inline size_t worth_fetching(size_t count, const int64_t *slots, size_t s
             states->count[k] += (double)(length - nans);                                \
         }                                                                               \
     }                                                                                   \
-    static void name##_columns(const tdb_states *states, size_t outputs, size_t length, \
-                               const void *elements)                                    \
+    TDB_INLINE void name##_band(const tdb_states *states, size_t left, size_t width,    \
+                                size_t length, size_t stride, const T *restrict x)      \
     {                                                                                   \
-        S *restrict value = states->value;                                              \
-        double *restrict count = states->count;                                         \
-        for (const T *restrict x = elements; length; length--, x += outputs)            \
-            for (size_t k = 0; k < outputs; k++) {                                      \
+        S *restrict value = (S *)states->value + left;                                  \
+        double *restrict count = states->count + left;                                  \
+        for (; length; length--, x += stride)                                           \
+            for (size_t k = 0; k < width; k++) {                                        \
                 const S wide = x[k];                                                    \
                 value[k] += IS_NAN(wide) ? 0 : wide;                                    \
                 count[k] += IS_NAN(wide) ? 0.0 : 1.0;                                   \
             }                                                                           \
-    }
+    }                                                                                   \
+    static void name##_columns(const tdb_states *states, size_t outputs, size_t length, \
+                               const void *x)                                           \
+    {                                                                                   \
+        name##_band(states, 0, outputs, length, outputs, x);                            \
+    }                                                                                   \
+    DEFINE_SLABS(name##_slabs, T, name##_band)
 
 /* ---- Moments, and the loops of real sums ---- */
 
@@ -395,35 +432,39 @@ TDB_COMPLEXES(DEFINE_INEXACT, double complex, product_double, ROW_IN_ORDER, BEFO
 TDB_FLOATS(DEFINE_REAL_SUMS, )
 TDB_COMPLEXES(DEFINE_COMPLEX_SUMS, )
 
-#define SLOT(fold, name, dtype, state)                          \
+#define KERNELS(fold, name, dtype, state, slabs)                \
     [TDB_FOLD_##fold][TDB_##dtype] = {state,                    \
                                       name##_##dtype##_start,   \
                                       name##_##dtype##_rows,    \
                                       name##_##dtype##_columns, \
                                       name##_##dtype##_scatter, \
+                                      slabs,                    \
                                       name##_##dtype##_merge},
-#define COMMON_SLOTS(dtype, wide)            \
-    SLOT(SUM, sum, dtype, wide)              \
-    SLOT(PROD, prod, dtype, wide)            \
-    SLOT(MIN, min, dtype, TDB_##dtype)       \
-    SLOT(MAX, max, dtype, TDB_##dtype)       \
-    SLOT(ARGMIN, argmin, dtype, TDB_##dtype) \
-    SLOT(ARGMAX, argmax, dtype, TDB_##dtype)
+#define SLOT(fold, name, dtype, state) KERNELS(fold, name, dtype, state, name##_##dtype##_slabs)
+#define INDEX_SLOT(fold, name, dtype) KERNELS(fold, name, dtype, TDB_##dtype, NULL)
+#define COMMON_SLOTS(dtype, wide)      \
+    SLOT(SUM, sum, dtype, wide)        \
+    SLOT(PROD, prod, dtype, wide)      \
+    SLOT(MIN, min, dtype, TDB_##dtype) \
+    SLOT(MAX, max, dtype, TDB_##dtype) \
+    INDEX_SLOT(ARGMIN, argmin, dtype)  \
+    INDEX_SLOT(ARGMAX, argmax, dtype)
 #define EXACT_SLOTS(dtype, T, ...) \
     COMMON_SLOTS(dtype, SIGNED(T) || TDB_##dtype == TDB_BOOL ? TDB_INT64 : TDB_UINT64)
-#define INEXACT_SLOTS(dtype, T, W, Real, wide)     \
-    COMMON_SLOTS(dtype, wide)                      \
-    SLOT(NANSUM, nansum, dtype, wide)              \
-    SLOT(NANMIN, nanmin, dtype, TDB_##dtype)       \
-    SLOT(NANMAX, nanmax, dtype, TDB_##dtype)       \
-    SLOT(NANARGMIN, argnanmin, dtype, TDB_##dtype) \
-    SLOT(NANARGMAX, argnanmax, dtype, TDB_##dtype)
+#define INEXACT_SLOTS(dtype, T, W, Real, wide) \
+    COMMON_SLOTS(dtype, wide)                  \
+    SLOT(NANSUM, nansum, dtype, wide)          \
+    SLOT(NANMIN, nanmin, dtype, TDB_##dtype)   \
+    SLOT(NANMAX, nanmax, dtype, TDB_##dtype)   \
+    INDEX_SLOT(NANARGMIN, argnanmin, dtype)    \
+    INDEX_SLOT(NANARGMAX, argnanmax, dtype)
 #define MOMENT_SLOT(dtype, T, W, Real, fold, name)              \
     [TDB_FOLD_##fold][TDB_##dtype] = {TDB_FLOAT64,              \
                                       moments_start,            \
                                       name##_##dtype##_rows,    \
                                       name##_##dtype##_columns, \
                                       name##_##dtype##_scatter, \
+                                      name##_##dtype##_slabs,   \
                                       moments_merge},
 
 /* clang-format off */

@@ -14,7 +14,7 @@
 #define add_band_moments NAME(add, band_moments)
 #define widen NAME(widen, vector)
 #define fold_band NAME(fold, band)
-#define fold_row NAME(fold, row)
+#define fold_rows NAME(fold, rows)
 #define fold_columns NAME(fold, columns)
 
 #ifdef __AVX512F__
@@ -163,22 +163,31 @@ TDB_INLINE double add_row(size_t length, const T *x, bool skips_nan, const doubl
     return total_of(sums, LANES / WIDTH);
 }
 
-/* Moments of a row take two passes over it. */
-TDB_INLINE void fold_row(tdb_fold fold, const tdb_states *states, size_t k, size_t length,
-                         const T *x)
+/* Looking for NaN doubles the work. So after a row that has none, the next is added blindly, and
+ * again only if its sum shows one. Moments of a row take two passes over it. */
+TDB_INLINE void fold_rows(tdb_fold fold, tdb_states states, size_t outputs, size_t length,
+                          const T *x)
 {
     const bool skips_nan = fold == TDB_FOLD_NANSUM || fold == TDB_FOLD_NANMOMENTS;
-    double count, sum = add_row(length, x, skips_nan, NULL, &count);
-    if (fold == TDB_FOLD_MOMENTS || fold == TDB_FOLD_NANMOMENTS) {
-        const doubles mean = (doubles){0} + (count > 0 ? sum / count : 0);
-        const double spread = add_row(length, x, skips_nan, &mean, &count);
-        join_moments((double *)states->value + k, states->count + k, states->spread + k, mean[0],
-                     count, spread);
-        return;
+    bool expects_nan = skips_nan;
+    for (size_t k = 0; k < outputs; k++, x += length) {
+        double count = 0, sum = expects_nan ? NAN : add_row(length, x, false, NULL, &count);
+        if (skips_nan && IS_NAN(sum)) {
+            sum = add_row(length, x, true, NULL, &count);
+            expects_nan = count < (double)length;
+        }
+        if (fold == TDB_FOLD_MOMENTS || fold == TDB_FOLD_NANMOMENTS) {
+            const doubles mean = (doubles){0} + (count > 0 ? sum / count : 0);
+            const double spread = expects_nan ? add_row(length, x, true, &mean, &count)
+                                              : add_row(length, x, false, &mean, &count);
+            join_moments((double *)states.value + k, states.count + k, states.spread + k, mean[0],
+                         count, spread);
+            continue;
+        }
+        ((double *)states.value)[k] += sum;
+        if (skips_nan)
+            states.count[k] += count;
     }
-    ((double *)states->value)[k] += sum;
-    if (skips_nan)
-        states->count[k] += count;
 }
 
 /* A band is `width` columns of x[length][stride], whose states start at `left`. */
@@ -243,9 +252,9 @@ TDB_INLINE void fold_band(tdb_fold fold, const tdb_states *states, size_t left, 
 {
     const bool skips_nan = fold == TDB_FOLD_NANSUM || fold == TDB_FOLD_NANMOMENTS;
     if (fold == TDB_FOLD_MOMENTS || fold == TDB_FOLD_NANMOMENTS)
-        add_band_moments(skips_nan, states, left, width, length, stride, x + left);
+        add_band_moments(skips_nan, states, left, width, length, stride, x);
     else
-        add_band(skips_nan, states, left, width, length, stride, x + left);
+        add_band(skips_nan, states, left, width, length, stride, x);
 }
 
 TDB_INLINE void fold_columns(tdb_fold fold, tdb_states states, size_t outputs, size_t length,
@@ -253,23 +262,28 @@ TDB_INLINE void fold_columns(tdb_fold fold, tdb_states states, size_t outputs, s
 {
     size_t left = 0;
     for (; left + BAND_COLUMNS <= outputs; left += BAND_COLUMNS)
-        fold_band(fold, &states, left, BAND_COLUMNS, length, outputs, x);
+        fold_band(fold, &states, left, BAND_COLUMNS, length, outputs, x + left);
     if (left < outputs)
-        fold_band(fold, &states, left, outputs % BAND_COLUMNS, length, outputs, x);
+        fold_band(fold, &states, left, outputs % BAND_COLUMNS, length, outputs, x + left);
 }
 
 #define DEFINE_LOOPS(name, which)                                                            \
     static void NAME(name, rows)(const tdb_states *states, size_t outputs, size_t length,    \
                                  const void *x)                                              \
     {                                                                                        \
-        for (size_t k = 0; k < outputs; k++)                                                 \
-            fold_row(which, states, k, length, (const T *)x + k * length);                   \
+        fold_rows(which, *states, outputs, length, x);                                       \
     }                                                                                        \
     static void NAME(name, columns)(const tdb_states *states, size_t outputs, size_t length, \
                                     const void *x)                                           \
     {                                                                                        \
         fold_columns(which, *states, outputs, length, x);                                    \
-    }
+    }                                                                                        \
+    TDB_INLINE void NAME(name, band)(const tdb_states *states, size_t left, size_t width,    \
+                                     size_t length, size_t stride, const T *x)               \
+    {                                                                                        \
+        fold_band(which, states, left, width, length, stride, x);                            \
+    }                                                                                        \
+    DEFINE_SLABS(NAME(name, slabs), T, NAME(name, band))
 
 DEFINE_LOOPS(sum, TDB_FOLD_SUM)
 DEFINE_LOOPS(nansum, TDB_FOLD_NANSUM)

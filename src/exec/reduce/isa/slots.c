@@ -1,10 +1,6 @@
 /* Each way of folding by slots hands the fold's own kernels the longest stretches that it can. */
 #include "exec/reduce/slots.h"
 
-/* The shortest that repay a call of a kernel, on average; and, where sorting is shared by enough
- * rows, that leave it nothing to gain. */
-enum { LEAST_STRETCH = 16, LONG_RUN = 256, LEAST_SORTED_ROWS = 4 };
-
 TDB_INLINE void add_codes(size_t count, int64_t *restrict slots, bool adds,
                           const int32_t *restrict codes, int64_t first, int64_t groups,
                           int64_t stride)
@@ -62,6 +58,28 @@ static void survey(tdb_slots *s)
     count_stretches(s);
 }
 
+/* The length of the first stretch in which each slot is `step` above the one before. */
+static inline size_t stretch_of(const int64_t *slots, size_t most, int64_t step)
+{
+    enum { BLOCK = 8 };
+    const int64_t start = slots[0];
+    size_t length = 1;
+    step = start < 0 ? 0 : step;
+    /* Long ones are passed a block at a time. */
+    while (length + BLOCK <= most &&
+           slots[length + BLOCK - 1] == start + (int64_t)(length + BLOCK - 1) * step) {
+        int64_t apart = 0;
+        for (size_t i = length; i < length + BLOCK; i++)
+            apart |= slots[i] ^ (start + (int64_t)i * step);
+        if (apart)
+            break;
+        length += BLOCK;
+    }
+    while (length < most && slots[length] == start + (int64_t)length * step)
+        length++;
+    return length;
+}
+
 static void fold_run(const tdb_reducer *r, const tdb_states *states, size_t inner, size_t length,
                      const char *x)
 {
@@ -76,13 +94,62 @@ static void fold_stretches(const tdb_reducer *r, const tdb_states *states, const
 {
     const size_t slab = s->inner * r->operand->size;
     for (size_t first = 0, length; first < s->middle; first += length) {
-        length = s->runs == 1 ? s->middle : tdb_stretch_at(s, first, ramps);
+        length = s->runs == 1 ? s->middle : stretch_of(s->slots + first, s->middle - first, ramps);
         for (size_t o = 0; s->slots[first] >= 0 && o < s->outer; o++) {
             const tdb_states part = tdb_states_from(r, states, s->origins[o] + s->slots[first]);
             fold_run(r, &part, ramps ? length : s->inner, ramps ? 1 : length,
                      values + (o * s->middle + first) * slab);
         }
     }
+}
+
+/* Whether each run is worth a call of its own, if a slot stands for `width` cells. */
+static bool has_large_runs(const tdb_slots *s, size_t width)
+{
+    enum { WIDE = 64, LARGE_RUN = 1024 };
+    return width >= WIDE || s->middle * width >= s->runs * LARGE_RUN;
+}
+
+static void fold_slabs(const tdb_reducer *r, const tdb_states *states, const tdb_slots *s,
+                       const char *values, bool by_runs)
+{
+    if (by_runs) {
+        fold_stretches(r, states, s, values, false);
+        return;
+    }
+    for (size_t o = 0; o < s->outer; o++, values += s->middle * s->inner * r->operand->size) {
+        const tdb_states part = tdb_states_from(r, states, s->origins[o]);
+        r->folding.kernels->slabs(&part, s->middle, s->slots, s->inner, values);
+    }
+}
+
+/* Rows whose origins are neighbours become the inner axis, in strips that stay in L1. */
+static tdb_status fold_turned(const tdb_reducer *r, const tdb_states *states, const tdb_slots *s,
+                              const char *values)
+{
+    enum { STRIP_BYTES = 8192, LEAST_STRIP = 16 };
+    const size_t size = r->operand->size;
+    const size_t most = (STRIP_BYTES / size / s->outer / LEAST_STRIP + 1) * LEAST_STRIP;
+    char *turned = tdb_scratch(tdb_min_size(most, s->middle) * s->outer * size);
+    if (!turned)
+        return TDB_ENOMEM;
+    for (size_t top = 0, rows; top < s->outer; top += rows) {
+        rows = stretch_of(s->origins + top, s->outer - top, 1);
+        tdb_window from = {NULL, {(int64_t)size, (int64_t)(s->middle * size)}};
+        const tdb_window to = {turned, {(int64_t)(rows * size), (int64_t)size}};
+        for (size_t first = 0; first < s->middle; first += most) {
+            const tdb_slots strip = {1,
+                                     tdb_min_size(s->middle - first, most),
+                                     rows,
+                                     s->origins + top,
+                                     s->slots + first,
+                                     .runs = s->runs};
+            from.data = (char *)values + (top * s->middle + first) * size;
+            tdb_copy(2, (int64_t[]){(int64_t)strip.middle, (int64_t)rows}, size, &to, &from);
+            fold_slabs(r, states, &strip, turned, has_large_runs(s, rows));
+        }
+    }
+    return TDB_OK;
 }
 
 /* These kernels find the best of a run and its place there, which is then merged in. */
@@ -93,7 +160,7 @@ static tdb_status search_runs(const tdb_reducer *r, const tdb_states *states, co
     tdb_states best;
     TDB_TRY(tdb_states_create(r, (int64_t)s->inner, &best));
     for (size_t first = 0, length; first < s->middle; first += length) {
-        length = tdb_stretch_at(s, first, 0);
+        length = stretch_of(s->slots + first, s->middle - first, 0);
         for (size_t o = 0; s->slots[first] >= 0 && o < s->outer; o++) {
             const tdb_states part = tdb_states_from(r, states, s->origins[o] + s->slots[first]);
             fold_run(r, &best, s->inner, length, values + (o * s->middle + first) * slab);
@@ -139,20 +206,33 @@ static tdb_status fold(const tdb_reducer *r, const tdb_partial *partial, const t
                        const char *values, const int64_t *indices)
 {
     const tdb_states *states = &partial->states;
-    const bool may_sort =
-        !indices && s->outer >= LEAST_SORTED_ROWS && partial->outputs <= UINT32_MAX;
-    const bool by_runs =
-        s->inner > 1 || s->runs * (may_sort ? LONG_RUN : LEAST_STRETCH) <= s->middle;
-    bool done = false;
+    enum { LONG_RUN = 128 }; /* which leaves turning nothing to gain */
+    const bool may_turn = r->map->lead && s->outer > 1 && s->origins[1] == s->origins[0] + 1;
+    const bool by_runs = s->runs * (may_turn ? LONG_RUN : TDB_LEAST_STRETCH) <= s->middle;
     if (indices)
-        return (by_runs ? search_runs : scatter)(r, states, s, values, indices);
-    if (by_runs || s->ramps * LEAST_STRETCH <= s->middle) {
+        return (by_runs || s->inner > 1 ? search_runs : scatter)(r, states, s, values, indices);
+    if (s->inner > 1)
+        fold_slabs(r, states, s, values, has_large_runs(s, s->inner));
+    else if (by_runs || s->ramps * TDB_LEAST_STRETCH <= s->middle)
         fold_stretches(r, states, s, values, !by_runs);
-        return TDB_OK;
+    else
+        return may_turn ? fold_turned(r, states, s, values) : scatter(r, states, s, values, NULL);
+    return TDB_OK;
+}
+
+/* Slabs are short, and a call of memcpy() would take as long as the copy. */
+static inline void copy_slab(char *out, const char *from, size_t bytes)
+{
+    enum { VECTOR = 32, LONG_SLAB = 2048 };
+    if (bytes < VECTOR || bytes > LONG_SLAB) {
+        memcpy(out, from, bytes);
+        return;
     }
-    if (may_sort)
-        TDB_TRY(TDB_ISA_NAME(tdb_fold_sorted)(r, states, s, values, &done));
-    return done ? TDB_OK : scatter(r, states, s, values, NULL);
+    for (size_t at = 0; at + VECTOR < bytes; at += VECTOR) {
+        memcpy(out + at, from + at, VECTOR);
+        __asm__(""); /* or the compiler makes that call again */
+    }
+    memcpy(out + bytes - VECTOR, from + bytes - VECTOR, VECTOR);
 }
 
 TDB_INLINE void spread_cells(size_t count, size_t size, const int64_t *slots, char *out,
@@ -173,7 +253,7 @@ static void spread(const tdb_slots *s, size_t size, char *out, const char *from,
             if (s->slots[i] < 0)
                 tdb_fill_flat(s->inner, size, out + i * slab, absent);
             else
-                tdb_copy_slab(out + i * slab, row + (size_t)s->slots[i] * size, slab);
+                copy_slab(out + i * slab, row + (size_t)s->slots[i] * size, slab);
     }
 }
 
