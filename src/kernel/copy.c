@@ -3,7 +3,7 @@
 
 #include "kernel/isa/tables.h"
 
-enum { SHORT_ROW = 8 };
+enum { SHORT_ROW = 8, LEAST_BLOCK = 4 };
 
 typedef struct axis {
     int64_t count, to, from;
@@ -35,7 +35,7 @@ static int simplify(axis *axes, int rank)
 }
 
 /* Pair the destination's innermost axis with the source's, so that a transpose is blocked. */
-static void choose_plane(axis *axes, int rank)
+static void choose_plane(axis *axes, int rank, int64_t size)
 {
     int closest = 0;
     for (int i = 1; i < rank; i++)
@@ -43,7 +43,9 @@ static void choose_plane(axis *axes, int rank)
             closest = i;
     if (closest > 1)
         swap(&axes[1], &axes[closest]);
-    if (axes[0].count < SHORT_ROW && axes[1].count > 2L * SHORT_ROW)
+    const bool has_blocks = axes[0].to == size && axes[1].from == size && axes[0].from &&
+                            axes[0].count >= LEAST_BLOCK && size >= 4;
+    if (axes[0].count < SHORT_ROW && axes[1].count > 2L * SHORT_ROW && !has_blocks)
         swap(&axes[0], &axes[1]);
 }
 
@@ -68,7 +70,7 @@ void tdb_copy(int rank, const int64_t *count, size_t size, const tdb_window *to,
     }
     for (used = simplify(axes, used); used < 2; used++)
         axes[used] = (axis){1, 0, 0};
-    choose_plane(axes, used);
+    choose_plane(axes, used, (int64_t)size);
 
     tdb_plane plane = {axes[1].count, axes[0].count, axes[1].to,
                        axes[0].to,    axes[1].from,  axes[0].from};
@@ -98,6 +100,12 @@ void tdb_fill(int rank, const int64_t *count, size_t size, const tdb_window *to,
 
 void tdb_fill_flat(size_t count, size_t size, void *out, const void *value)
 {
-    tdb_plane plane = {.rows = 1, .columns = (int64_t)count, .to_column = (int64_t)size};
-    tdb_moves_for(size)->plane(&plane, out, value);
+    tdb_fill_rows(1, count, size, out, value);
+}
+
+void tdb_fill_rows(size_t rows, size_t length, size_t size, void *out, const void *values)
+{
+    const tdb_plane plane = {(int64_t)rows, (int64_t)length, .to_row = (int64_t)(length * size),
+                             .to_column = (int64_t)size, .from_row = (int64_t)size};
+    tdb_moves_for(size)->plane(&plane, out, values);
 }

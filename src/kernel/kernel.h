@@ -30,6 +30,9 @@ void tdb_copy(int rank, const int64_t *count, size_t size, const tdb_window *to,
 void tdb_fill(int rank, const int64_t *count, size_t size, const tdb_window *to, const void *value);
 void tdb_fill_flat(size_t count, size_t size, void *out, const void *value);
 
+/* out[i][0 .. length) = values[i] */
+void tdb_fill_rows(size_t rows, size_t length, size_t size, void *out, const void *values);
+
 /* out[i] = the element at base + offsets[i] bytes, and the reverse. */
 void tdb_gather(size_t count, size_t size, void *out, const void *base, const int64_t *offsets);
 void tdb_scatter(size_t count, size_t size, void *base, const int64_t *offsets, const void *values);

@@ -231,9 +231,41 @@ def test_narrow_blocks_across_chunks(tmp_path, memory):
             assert_allclose(ours.min()[:, 2:, 1:], theirs.min()[:, 2:, 1:])
 
 
+@pytest.mark.parametrize("dtype", ["i2", "f4", "f8", "c8"])
+@pytest.mark.parametrize("memory", [None, 1 << 19])
+def test_rasters_over_any_number_of_leading_rows(tmp_path, dtype, memory):
+    """Long runs, short ones and single cells, with strays, in tiles that the edges cut short."""
+    draw = np.random.default_rng(3)
+    x = draw.integers(-99, 99, (2, 30, 20, 90)).astype(dtype)
+    if dtype != "i2":
+        x[draw.random(x.shape) < 0.1] = np.nan
+    rows, columns = np.indices((20, 90))
+    rasters = (
+        rows // 7 * 2 + columns // 50,
+        rows // 3 * 30 + columns // 3,
+        (rows + columns * 7) % 99,
+    )
+    with tensordb.open(tmp_path / "x.tdb", memory=memory) as db:
+        for depth in (1, 4), (1, 7), (2, 8), (1, 21):
+            db.store(name := f"x{depth[1]}", x, chunks=(*depth, 8, 64))
+            for raster in rasters:
+                raster = np.where(rows == 5, np.nan, raster)
+                members = [x[:, 1:, raster == label] for label in np.unique(raster[rows != 5])]
+                groups = db[name][:, 1:].groupby(raster, axis=(2, 3))
+                for fold in ["nansum", "max"] + ["nanvar", "nanmin"] * (dtype != "c8"):
+                    expected = np.stack([getattr(np, fold)(cells, -1) for cells in members], -1)
+                    assert_allclose(getattr(groups, fold)(), expected, rtol=1e-5)
+
+
+def test_long_runs_of_many_groups_in_a_tile(db):
+    db["x"] = x = np.random.default_rng(4).normal(size=(4, 2400))
+    sums = db["x"].groupby(np.arange(2400) // 30 % 40, axis=1).sum()
+    assert_allclose(sums, x.reshape(4, 2, 40, 30).sum((1, 3)))
+
+
 @pytest.mark.parametrize("shape", [(8, 40, 50), (20, 3, 130), (3, 2000, 1)])
 def test_every_layout_of_groups_in_a_tile(db, shape):
-    """Long runs, ramps, long and short segments, and cells that are all apart."""
+    """Long runs, ramps, short runs, and cells that are all apart."""
     draw = np.random.default_rng(2)
     db["x"] = x = draw.normal(5, 1, shape).astype("f4")
     for axes in (0,), (1,), (2,), (1, 2), (0, 2):

@@ -13,25 +13,58 @@ typedef struct reading {
     const tdb_window *out;
 } reading;
 
+/* The box, less its repeats along the last axes and most of those along the first. */
+static tdb_status fetch_feed(const tdb_stream *input, tdb_axes repeated, const tdb_box *box,
+                             tdb_feed *feed)
+{
+    enum { LEAST_HOLD = 16, AMPLE_PERIOD = 2048 };
+    if (!repeated || !input->count || !input->inputs[0]->memory) { /* or it is computed twice */
+        *feed = tdb_plain_feed(NULL, (size_t)tdb_cells(box->rank, box->count), false);
+        return tdb_stream_fetch(input, box, &feed->values);
+    }
+    int first = 0, end = box->rank;
+    while (end && (tdb_has_axis(repeated, end - 1) || box->count[end - 1] == 1))
+        end--;
+    if (tdb_cells(box->rank - end, box->count + end) < LEAST_HOLD)
+        end = box->rank;
+    while (first < end && (tdb_has_axis(repeated, first) || box->count[first] == 1))
+        first++;
+
+    tdb_box part = *box;
+    int64_t period = 1;
+    for (int axis = box->rank; axis--;) {
+        if (axis < first)
+            part.count[axis] = tdb_min(box->count[axis], tdb_ceil_div(AMPLE_PERIOD, period));
+        period *= part.count[axis];
+        if (axis >= end)
+            part.count[axis] = 1;
+    }
+    *feed = (tdb_feed){NULL, (size_t)tdb_cells(box->rank - end, box->count + end), (size_t)period};
+    return tdb_stream_fetch(input, &part, &feed->values);
+}
+
 static tdb_status run_program(void *context, const tdb_box *box)
 {
     const tdb_stream *stream = ((const reading *)context)->stream;
     const tdb_window *out = ((const reading *)context)->out;
     const tdb_program *program = &((const fused_stream *)stream)->program;
-    char *inputs[TDB_MOST_INPUTS];
+    const size_t cells = (size_t)tdb_cells(box->rank, box->count);
+    tdb_feed *feeds = tdb_scratch((size_t)stream->count * sizeof *feeds);
+    if (!feeds)
+        return TDB_ENOMEM;
     for (int i = 0; i < stream->count; i++)
         if (program->single[i])
-            inputs[i] = stream->inputs[i]->memory->data;
+            feeds[i] = tdb_plain_feed(stream->inputs[i]->memory->data, cells, true);
         else
-            TDB_TRY(tdb_stream_fetch(stream->inputs[i], box, &inputs[i]));
+            TDB_TRY(fetch_feed(stream->inputs[i], tdb_repeated_axes(program->inputs[i]), box,
+                               &feeds[i]));
 
-    size_t cells = (size_t)tdb_cells(box->rank, box->count);
     if (tdb_window_is_packed(out, box->rank, box->count, stream->size))
-        return tdb_program_run(program, cells, inputs, out->data);
+        return tdb_program_run(program, cells, feeds, out->data);
     tdb_window packed;
     tdb_window_packed(&packed, tdb_scratch(cells * stream->size), box->rank, box->count,
                       stream->size);
-    TDB_TRY(packed.data ? tdb_program_run(program, cells, inputs, packed.data) : TDB_ENOMEM);
+    TDB_TRY(packed.data ? tdb_program_run(program, cells, feeds, packed.data) : TDB_ENOMEM);
     tdb_copy(box->rank, box->count, stream->size, out, &packed);
     return TDB_OK;
 }

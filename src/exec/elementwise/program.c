@@ -141,33 +141,81 @@ static tdb_status run_step(const struct tdb_step *step, size_t count, char *cons
     return TDB_OK;
 }
 
-tdb_status tdb_program_run(const tdb_program *program, size_t count, char *const *inputs, char *out)
+/* A feed as it is read. */
+typedef struct reader {
+    tdb_feed feed;
+    size_t size;        /* of an element */
+    size_t at, given;   /* elements so far of the period, and of the value at `next` */
+    char *next, *strip; /* the latter has room for held values to be written out */
+    const char *whole;  /* the one value that fills all of the strip, if any */
+} reader;
+
+static void write_out(reader *r, size_t length)
+{
+    const size_t hold = r->feed.hold, size = r->size;
+    const size_t head = r->given ? hold - r->given : 0, rows = (length - head) / hold;
+    if (head) {
+        tdb_fill_flat(head, size, r->strip, r->next);
+        r->next += size;
+    }
+    tdb_fill_rows(rows, hold, size, r->strip + head * size, r->next);
+    r->next += rows * size;
+    if ((r->given = length - head - rows * hold))
+        tdb_fill_flat(r->given, size, r->strip + (length - r->given) * size, r->next);
+    r->whole = NULL;
+}
+
+/* The next `length` elements, which end within the period. `room` is the length of a strip. */
+static char *take(reader *r, size_t length, size_t room)
+{
+    char *elements = r->strip;
+    if (r->feed.hold == 1) {
+        elements = r->feed.values + r->at * r->size;
+    } else if (r->given + length > r->feed.hold) {
+        write_out(r, length);
+    } else {
+        if (r->whole != r->next)
+            tdb_fill_flat(room, r->size, r->strip, r->whole = r->next);
+        if ((r->given += length) == r->feed.hold) {
+            r->given = 0;
+            r->next += r->size;
+        }
+    }
+    if ((r->at += length) == r->feed.period) {
+        r->at = 0;
+        r->next = r->feed.values;
+    }
+    return elements;
+}
+
+tdb_status tdb_program_run(const tdb_program *program, size_t count, const tdb_feed *feeds,
+                           char *out)
 {
     /* The odd spacing keeps registers out of each other's cache sets. */
     const size_t strip = count < STRIP ? count : STRIP,
                  spacing = (strip * program->widest + 127) / 64 * 64;
     char *slots[MOST_VALUES], *registers = tdb_scratch(spacing * (size_t)program->register_count);
-    size_t advance[TDB_MOST_INPUTS];
-    if (!registers)
+    reader *readers = tdb_scratch((size_t)program->input_count * sizeof *readers);
+    if (!registers || !readers)
         return TDB_ENOMEM;
     for (int i = 0; i < program->input_count; i++) {
-        size_t size = tdb_dtype_size(program->inputs[i]->dtype);
-        advance[i] = program->single[i] ? 0 : size;
-        if (!(slots[i] = program->single[i] ? tdb_scratch(strip * size) : inputs[i]))
+        readers[i] =
+            (reader){feeds[i], tdb_dtype_size(program->inputs[i]->dtype), .next = feeds[i].values};
+        if (feeds[i].hold > 1 && !(readers[i].strip = tdb_scratch(strip * readers[i].size)))
             return TDB_ENOMEM;
-        if (program->single[i])
-            tdb_fill_flat(strip, size, slots[i], inputs[i]);
     }
     const struct tdb_step *last = program->steps + program->step_count - 1;
     for (size_t done = 0, length; done < count; done += length) {
-        length = count - done < strip ? count - done : strip;
+        length = tdb_min_size(count - done, strip);
+        for (int i = 0; i < program->input_count; i++)
+            length = tdb_min_size(length, feeds[i].period - readers[i].at);
+        for (int i = 0; i < program->input_count; i++)
+            slots[i] = take(&readers[i], length, strip);
         char **result = slots + TDB_MOST_INPUTS;
         for (const struct tdb_step *step = program->steps; step < last; step++, result++)
             TDB_TRY(
                 run_step(step, length, slots, *result = registers + spacing * (size_t)step->place));
         TDB_TRY(run_step(last, length, slots, out + done * tdb_dtype_size(last->node->dtype)));
-        for (int i = 0; i < program->input_count; i++)
-            slots[i] += length * advance[i];
     }
     return TDB_OK;
 }

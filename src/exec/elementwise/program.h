@@ -19,6 +19,18 @@ typedef struct tdb_program {
 tdb_status tdb_program_compile(tdb_expr *root, bool (*fuses)(const tdb_expr *), tdb_arena *arena,
                                tdb_program *program);
 
-/* `inputs` are aligned, and hold `count` elements or a single one. Takes scratch memory. */
-tdb_status tdb_program_run(const tdb_program *program, size_t count, char *const *inputs,
+/* An input, whose element i is values[i % period / hold]. So a broadcast is not written out. */
+typedef struct tdb_feed {
+    char *values; /* aligned */
+    size_t hold, period;
+} tdb_feed;
+
+/* One that has `count` elements, or a single one for them all. */
+static inline tdb_feed tdb_plain_feed(char *values, size_t count, bool is_single)
+{
+    return (tdb_feed){values, is_single ? count : 1, count};
+}
+
+/* Takes scratch memory. */
+tdb_status tdb_program_run(const tdb_program *program, size_t count, const tdb_feed *feeds,
                            char *out);

@@ -87,9 +87,9 @@ static tdb_status read_mapped(const tdb_sorted *sorted, const int64_t *low, cons
 {
     const map_stream *s = sorted->context;
     const int count = s->program.input_count;
-    char *inputs[TDB_MOST_INPUTS];
+    tdb_feed *feeds = tdb_scratch((size_t)count * sizeof *feeds);
     reading *readings = tdb_scratch((size_t)count * sizeof *readings);
-    if (!readings)
+    if (!feeds || !readings)
         return TDB_ENOMEM;
     for (int i = 0; i < count; i++) {
         const tdb_sorted *source = s->operands[i].entries ? s->operands[i].entries->sorted : NULL;
@@ -98,11 +98,14 @@ static tdb_status read_mapped(const tdb_sorted *sorted, const int64_t *low, cons
             TDB_TRY(source->read(source, low, high, &readings[i].columns));
     }
     TDB_TRY(unite_drivers(s, readings, out));
-    for (int i = 0; i < count; i++)
-        TDB_TRY(bring(s, &s->operands[i], &readings[i], out, &inputs[i]));
+    for (int i = 0; i < count; i++) {
+        char *values;
+        TDB_TRY(bring(s, &s->operands[i], &readings[i], out, &values));
+        feeds[i] = tdb_plain_feed(values, out->count, s->program.single[i]);
+    }
     out->size = sorted->size;
     out->values = tdb_scratch(out->count * out->size);
-    return out->values ? tdb_program_run(&s->program, out->count, inputs, out->values) : TDB_ENOMEM;
+    return out->values ? tdb_program_run(&s->program, out->count, feeds, out->values) : TDB_ENOMEM;
 }
 
 static tdb_status add_cuts(tdb_sorted *own, const tdb_sorted *other)

@@ -113,19 +113,30 @@ static tdb_status merge_tile(void *context, int64_t index)
     return tdb_reduce_emit(s, &merged, &out);
 }
 
+/* Along the axes that come last among the states, as the tasks were cut: runs then merge whole. */
+static void cut_results(tdb_reducing *s, int64_t cells)
+{
+    const tdb_stream *stream = &s->eager.base;
+    const int lead = s->reducer.map->lead;
+    const int fixed = tdb_tile_cells(lead, stream->shape, s->sink.tile) <= cells ? lead : 0;
+    int64_t size[TDB_MAX_RANK], phase[TDB_MAX_RANK];
+    tdb_box whole;
+    for (int axis = 0; axis < stream->rank; axis++) {
+        size[axis] = axis < fixed ? s->sink.tile[axis] : 1;
+        phase[axis] = axis < fixed ? s->sink.phase[axis] : 0;
+    }
+    tdb_tile_grow(stream->rank, stream->shape, ~tdb_all_axes(fixed), cells, size);
+    tdb_box_whole(&whole, stream->rank, stream->shape);
+    tdb_tiling_init(&s->results, &whole, size, phase);
+}
+
 static tdb_status finish(tdb_stream *stream)
 {
     tdb_reducing *s = (tdb_reducing *)stream;
     const int64_t cells = stream->plan->tile_cells;
-    int64_t size[TDB_MAX_RANK];
-    tdb_box whole;
     if (!s->partials)
         return TDB_OK;
-    for (int axis = 0; axis < stream->rank; axis++)
-        size[axis] = 1;
-    tdb_tile_grow(stream->rank, stream->shape, tdb_all_axes(stream->rank), cells, size);
-    tdb_box_whole(&whole, stream->rank, stream->shape);
-    tdb_tiling_init(&s->results, &whole, size, whole.start);
+    cut_results(s, cells);
     TDB_TRY(tdb_job_run(stream->plan->job,
                         &(tdb_tasks){merge_tile, s, s->results.grid.pieces, "computing", 0,
                                      3 * tdb_partial_size(&s->reducer, cells)}));

@@ -50,7 +50,7 @@ enum { LANES = 32, BAND = 64, AHEAD = 32 };
 #define BEFORE_OR_ALONE(a, b) (BEFORE(a, b) | IS_NAN(b))
 #define AFTER_OR_ALONE(a, b) (AFTER(a, b) | IS_NAN(b))
 
-/* `band` folds a constant number of columns of x[length][stride] into the states from some place
+/* `band` folds up to 8 columns of x[length][stride] into the states from some place
  * on. Rows of one slot go together, or each would wait for the states that the last has stored. */
 #define DEFINE_SLABS(name, T, band)                                                           \
     static void name(const tdb_states *all, size_t count, const int64_t *slots, size_t width, \
@@ -65,10 +65,10 @@ enum { LANES = 32, BAND = 64, AHEAD = 32 };
             size_t k = slot < 0 ? width : 0;                                                  \
             for (; k + 8 <= width; k += 8)                                                    \
                 band(&states, (size_t)slot + k, 8, end - first, width, x + k);                \
-            for (; k + 4 <= width; k += 4)                                                    \
+            if (k + 4 == width)                                                               \
                 band(&states, (size_t)slot + k, 4, end - first, width, x + k);                \
-            for (; k < width; k++)                                                            \
-                band(&states, (size_t)slot + k, 1, end - first, width, x + k);                \
+            else if (k < width)                                                               \
+                band(&states, (size_t)slot + k, width % 8, end - first, width, x + k);        \
         }                                                                                     \
     }
 

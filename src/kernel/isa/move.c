@@ -19,77 +19,89 @@ enum { BAND = 16 };
 #define ZIP_4(n, half, i) ZIP_2(n, half, i), ZIP_2(n, half, (i) + 2)
 #define ZIP_8(n, half, i) ZIP_4(n, half, i), ZIP_4(n, half, (i) + 4)
 #define ZIP_16(n, half, i) ZIP_8(n, half, i), ZIP_8(n, half, (i) + 8)
-#define UNROLLED_FOR(i, end) _Pragma("GCC unroll 16") for (int i = 0; i < (end); i++)
+#define ZIP_32(n, half, i) ZIP_16(n, half, i), ZIP_16(n, half, (i) + 16)
+#define UNROLLED_FOR(i, end) _Pragma("GCC unroll 32") for (int i = 0; i < (end); i++)
 
-/* Transposes n x n elements: zipping the two halves of the vectors log2(n) times does that. */
-#define DEFINE_SQUARE(bits, n)                                                          \
-    TDB_INLINE void square_##bits##_##n(const tdb_plane *p, char *to, const char *from) \
-    {                                                                                   \
-        typedef uint##bits##_t line                                                     \
-            __attribute__((vector_size((n) * (bits) / 8), aligned(1), may_alias));      \
-        line v[n], zipped[n];                                                           \
-        UNROLLED_FOR (i, n)                                                             \
-            v[i] = *(const line *)(from + i * p->from_column);                          \
-        UNROLLED_FOR (round, __builtin_ctz(n)) {                                        \
-            UNROLLED_FOR (i, (n) / 2) {                                                 \
-                const line a = v[i], b = v[i + (n) / 2];                                \
-                zipped[2 * i] = __builtin_shufflevector(a, b, ZIP_##n(n, 0, 0));        \
-                zipped[2 * i + 1] = __builtin_shufflevector(a, b, ZIP_##n(n, 1, 0));    \
-            }                                                                           \
-            UNROLLED_FOR (i, n)                                                         \
-                v[i] = zipped[i];                                                       \
-        }                                                                               \
-        UNROLLED_FOR (i, n)                                                             \
-            *(line *)(to + i * p->to_row) = v[i];                                       \
+/* Transposes n vectors of m lanes, which zipping their two halves log2(n) times does. Each vector
+ * then has m / n rows. */
+#define DEFINE_BLOCK(bits, m, n)                                                             \
+    TDB_INLINE void block_##bits##_##m##_##n(const tdb_plane *p, char *to, const char *from) \
+    {                                                                                        \
+        typedef uint##bits##_t line                                                          \
+            __attribute__((vector_size((m) * (bits) / 8), aligned(1), may_alias));           \
+        typedef uint##bits##_t row                                                           \
+            __attribute__((vector_size((n) * (bits) / 8), aligned(1), may_alias));           \
+        line v[n], zipped[n];                                                                \
+        UNROLLED_FOR (i, n)                                                                  \
+            v[i] = *(const line *)(from + i * p->from_column);                               \
+        UNROLLED_FOR (round, __builtin_ctz(n)) {                                             \
+            UNROLLED_FOR (i, (n) / 2) {                                                      \
+                const line a = v[i], b = v[i + (n) / 2];                                     \
+                zipped[2 * i] = __builtin_shufflevector(a, b, ZIP_##m(m, 0, 0));             \
+                zipped[2 * i + 1] = __builtin_shufflevector(a, b, ZIP_##m(m, 1, 0));         \
+            }                                                                                \
+            UNROLLED_FOR (i, n)                                                              \
+                v[i] = zipped[i];                                                            \
+        }                                                                                    \
+        UNROLLED_FOR (i, m)                                                                  \
+            *(row *)(to + i * p->to_row) = ((const row *)v)[i];                              \
     }
 
-DEFINE_SQUARE(8, 16)
-DEFINE_SQUARE(16, 8)
-DEFINE_SQUARE(32, 4)
-DEFINE_SQUARE(64, 2)
+DEFINE_BLOCK(8, 16, 16)
+DEFINE_BLOCK(16, 8, 8)
+DEFINE_BLOCK(32, 4, 4)
+DEFINE_BLOCK(64, 2, 2)
 #ifdef __AVX512F__ /* which zips across a whole vector at once */
-DEFINE_SQUARE(32, 8)
-DEFINE_SQUARE(32, 16)
-DEFINE_SQUARE(64, 4)
-DEFINE_SQUARE(64, 8)
+DEFINE_BLOCK(16, 32, 8)
+DEFINE_BLOCK(32, 8, 8)
+DEFINE_BLOCK(32, 16, 4)
+DEFINE_BLOCK(32, 16, 8)
+DEFINE_BLOCK(32, 16, 16)
+DEFINE_BLOCK(64, 4, 4)
+DEFINE_BLOCK(64, 8, 4)
+DEFINE_BLOCK(64, 8, 8)
 #endif
 
-typedef void square_fn(const tdb_plane *p, char *to, const char *from);
+typedef void block_fn(const tdb_plane *p, char *to, const char *from);
 
 /* Rows run along the destination and columns along the source, so work in bands that use whole
- * cache lines of both. Squares at the far edges overlap those before them. */
-TDB_INLINE bool in_squares(size_t size, int64_t side, square_fn *square, tdb_plane p, char *to,
-                           const char *from)
+ * cache lines of both. Blocks at the far edges overlap those before them. */
+TDB_INLINE bool in_blocks(size_t size, int64_t height, int64_t width, block_fn *block, tdb_plane p,
+                          char *to, const char *from)
 {
-    if (p.rows < side || p.columns < side)
+    if (p.rows < height || p.columns < width)
         return false;
     for (int64_t left = 0; left < p.columns; left += BAND)
-        for (int64_t top = 0; top < p.rows; top += side)
-            for (int64_t next = left; next < tdb_min(left + BAND, p.columns); next += side) {
-                const int64_t row = tdb_min(top, p.rows - side),
-                              column = tdb_min(next, p.columns - side);
-                square(&p, to + row * p.to_row + column * (int64_t)size,
-                       from + row * (int64_t)size + column * p.from_column);
+        for (int64_t top = 0; top < p.rows; top += height)
+            for (int64_t next = left; next < tdb_min(left + BAND, p.columns); next += width) {
+                const int64_t row = tdb_min(top, p.rows - height),
+                              column = tdb_min(next, p.columns - width);
+                block(&p, to + row * p.to_row + column * (int64_t)size,
+                      from + row * (int64_t)size + column * p.from_column);
             }
     return true;
 }
 
 TDB_INLINE void transpose(size_t size, tdb_plane p, char *to, const char *from)
 {
-#define TRY_SQUARES(bits, n)                                                         \
-    if (size == (bits) / 8 && in_squares(size, n, square_##bits##_##n, p, to, from)) \
+#define TRY_BLOCKS(bits, m, n)                                                              \
+    if (size == (bits) / 8 && in_blocks(size, m, n, block_##bits##_##m##_##n, p, to, from)) \
     return
     if (p.to_column == (int64_t)size && p.from_row == (int64_t)size) {
 #ifdef __AVX512F__
-        TRY_SQUARES(32, 16);
-        TRY_SQUARES(32, 8);
-        TRY_SQUARES(64, 8);
-        TRY_SQUARES(64, 4);
+        TRY_BLOCKS(32, 16, 16);
+        TRY_BLOCKS(32, 16, 8);
+        TRY_BLOCKS(32, 8, 8);
+        TRY_BLOCKS(32, 16, 4);
+        TRY_BLOCKS(64, 8, 8);
+        TRY_BLOCKS(64, 8, 4);
+        TRY_BLOCKS(64, 4, 4);
+        TRY_BLOCKS(16, 32, 8);
 #endif
-        TRY_SQUARES(8, 16);
-        TRY_SQUARES(16, 8);
-        TRY_SQUARES(32, 4);
-        TRY_SQUARES(64, 2);
+        TRY_BLOCKS(8, 16, 16);
+        TRY_BLOCKS(16, 8, 8);
+        TRY_BLOCKS(32, 4, 4);
+        TRY_BLOCKS(64, 2, 2);
     }
     for (int64_t left = 0; left < p.columns; left += BAND)
         for (int64_t row = 0; row < p.rows; row++)

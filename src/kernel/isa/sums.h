@@ -14,6 +14,7 @@
 #define add_band_moments NAME(add, band_moments)
 #define widen NAME(widen, vector)
 #define fold_band NAME(fold, band)
+#define fold_row NAME(fold, row)
 #define fold_rows NAME(fold, rows)
 #define fold_columns NAME(fold, columns)
 
@@ -40,6 +41,11 @@ enum { BAND_COLUMNS = 16, VECTORS = BAND_COLUMNS / WIDTH };
 #define FOR_VECTORS(j, width) \
     _Pragma("GCC unroll 8") for (size_t j = 0; j < VECTORS; j++) if (j * WIDTH < (width))
 
+TDB_INLINE bool skips_nan_in(tdb_fold fold)
+{
+    return fold == TDB_FOLD_NANSUM || fold == TDB_FOLD_NANMOMENTS;
+}
+
 TDB_INLINE doubles choose(counts condition, doubles yes, doubles no)
 {
     return (doubles)(((counts)yes & condition) | ((counts)no & ~condition));
@@ -56,12 +62,19 @@ TDB_INLINE bool any_of(counts condition)
 #endif
 }
 
+#ifdef __AVX512F__
+TDB_INLINE __mmask8 first_lanes(ptrdiff_t room)
+{
+    return room >= WIDTH ? 0xff : (__mmask8)((1U << room) - 1);
+}
+#endif
+
 /* Add each of the first `room` terms, unless its cell is a NaN that is skipped. */
 TDB_INLINE void add_terms(doubles *sum, doubles terms, doubles cells, ptrdiff_t room,
                           bool skips_nan)
 {
 #ifdef __AVX512F__
-    const __mmask8 in_room = room >= WIDTH ? 0xff : (__mmask8)((1U << room) - 1);
+    const __mmask8 in_room = first_lanes(room);
     const __mmask8 taken =
         skips_nan ? _mm512_mask_cmp_pd_mask(in_room, cells, cells, _CMP_ORD_Q) : in_room;
     *sum = _mm512_mask_add_pd(*sum, taken, *sum, terms);
@@ -89,15 +102,19 @@ TDB_INLINE double total_of(doubles *vectors, size_t count)
     return lanes[0];
 }
 
-/* Vector `j` of an array of `width`, which may end inside it or before it. */
+/* Vector `j` of an array of `width`, which may end inside it. */
 TDB_INLINE doubles load_doubles(const double *array, size_t j, size_t width)
 {
     if ((j + 1) * WIDTH <= width)
         return ((const doubles *)array)[j];
+#ifdef __AVX512F__
+    return _mm512_maskz_loadu_pd(first_lanes((ptrdiff_t)(width - j * WIDTH)), array + j * WIDTH);
+#else
     doubles some = {0};
     for (size_t k = j * WIDTH; k < width; k++)
         some[k % WIDTH] = array[k];
     return some;
+#endif
 }
 
 TDB_INLINE void store_doubles(double *array, size_t j, size_t width, doubles values)
@@ -105,8 +122,13 @@ TDB_INLINE void store_doubles(double *array, size_t j, size_t width, doubles val
     if ((j + 1) * WIDTH <= width)
         ((doubles *)array)[j] = values;
     else
+#ifdef __AVX512F__
+        _mm512_mask_storeu_pd(array + j * WIDTH, first_lanes((ptrdiff_t)(width - j * WIDTH)),
+                              values);
+#else
         for (size_t k = j * WIDTH; k < width; k++)
             array[k] = values[k % WIDTH];
+#endif
 }
 
 /* Chan's formula. */
@@ -124,7 +146,15 @@ static inline void join_moments(double *mean, double *count, double *spread, dou
 /* The first `room` elements at `x`, or a vector's worth. */
 TDB_INLINE doubles widen(const T *x, ptrdiff_t room)
 {
-    return room >= WIDTH ? (doubles){EACH_LANE(ELEMENT)} : (doubles){EACH_LANE(ELEMENT_OR_ZERO)};
+    if (room >= WIDTH)
+        return (doubles){EACH_LANE(ELEMENT)};
+#ifdef __AVX512F__
+    return sizeof(T) == sizeof(double)
+               ? _mm512_maskz_loadu_pd(first_lanes(room), x)
+               : _mm512_cvtps_pd(_mm256_maskz_loadu_ps(first_lanes(room), x));
+#else
+    return (doubles){EACH_LANE(ELEMENT_OR_ZERO)};
+#endif
 }
 
 /* Add those, or the squares of their distances from `mean`, and count them if NaN is skipped. */
@@ -163,31 +193,39 @@ TDB_INLINE double add_row(size_t length, const T *x, bool skips_nan, const doubl
     return total_of(sums, LANES / WIDTH);
 }
 
-/* Looking for NaN doubles the work. So after a row that has none, the next is added blindly, and
- * again only if its sum shows one. Moments of a row take two passes over it. */
+/* If `is_hopeful`, it takes the row to have no NaN to skip, and returns false if the sum shows one.
+ * Moments of a row take two passes over it. */
+TDB_INLINE bool fold_row(tdb_fold fold, bool is_hopeful, const tdb_states *states, size_t k,
+                         size_t length, const T *x)
+{
+    const bool skips_nan = skips_nan_in(fold) && !is_hopeful;
+    double count, sum = add_row(length, x, skips_nan, NULL, &count);
+    if (is_hopeful && IS_NAN(sum))
+        return false;
+    if (fold == TDB_FOLD_MOMENTS || fold == TDB_FOLD_NANMOMENTS) {
+        const doubles mean = (doubles){0} + (count > 0 ? sum / count : 0);
+        const double spread = add_row(length, x, skips_nan, &mean, &count);
+        join_moments((double *)states->value + k, states->count + k, states->spread + k, mean[0],
+                     count, spread);
+        return true;
+    }
+    ((double *)states->value)[k] += sum;
+    if (fold == TDB_FOLD_NANSUM)
+        states->count[k] += count;
+    return true;
+}
+
+/* Looking for NaN doubles the work, so among many rows it waits until one has some. */
 TDB_INLINE void fold_rows(tdb_fold fold, tdb_states states, size_t outputs, size_t length,
                           const T *x)
 {
-    const bool skips_nan = fold == TDB_FOLD_NANSUM || fold == TDB_FOLD_NANMOMENTS;
-    bool expects_nan = skips_nan;
-    for (size_t k = 0; k < outputs; k++, x += length) {
-        double count = 0, sum = expects_nan ? NAN : add_row(length, x, false, NULL, &count);
-        if (skips_nan && IS_NAN(sum)) {
-            sum = add_row(length, x, true, NULL, &count);
-            expects_nan = count < (double)length;
-        }
-        if (fold == TDB_FOLD_MOMENTS || fold == TDB_FOLD_NANMOMENTS) {
-            const doubles mean = (doubles){0} + (count > 0 ? sum / count : 0);
-            const double spread = expects_nan ? add_row(length, x, true, &mean, &count)
-                                              : add_row(length, x, false, &mean, &count);
-            join_moments((double *)states.value + k, states.count + k, states.spread + k, mean[0],
-                         count, spread);
-            continue;
-        }
-        ((double *)states.value)[k] += sum;
-        if (skips_nan)
-            states.count[k] += count;
-    }
+    enum { MANY_ROWS = 16 };
+    size_t k = 0;
+    if (skips_nan_in(fold) && outputs >= MANY_ROWS)
+        while (k < outputs && fold_row(fold, true, &states, k, length, x + k * length))
+            k++;
+    for (; k < outputs; k++)
+        fold_row(fold, false, &states, k, length, x + k * length);
 }
 
 /* A band is `width` columns of x[length][stride], whose states start at `left`. */
@@ -250,7 +288,7 @@ TDB_INLINE void add_band_moments(bool skips_nan, const tdb_states *states, size_
 TDB_INLINE void fold_band(tdb_fold fold, const tdb_states *states, size_t left, size_t width,
                           size_t length, size_t stride, const T *x)
 {
-    const bool skips_nan = fold == TDB_FOLD_NANSUM || fold == TDB_FOLD_NANMOMENTS;
+    const bool skips_nan = skips_nan_in(fold);
     if (fold == TDB_FOLD_MOMENTS || fold == TDB_FOLD_NANMOMENTS)
         add_band_moments(skips_nan, states, left, width, length, stride, x);
     else

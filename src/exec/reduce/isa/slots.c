@@ -1,6 +1,9 @@
 /* Each way of folding by slots hands the fold's own kernels the longest stretches that it can. */
 #include "exec/reduce/slots.h"
 
+/* Runs of such mean lengths are best folded where they lie, and after joining those of a slot. */
+enum { LONG_RUN = 256, RUN_WORTH_JOINING = 24 };
+
 TDB_INLINE void add_codes(size_t count, int64_t *restrict slots, bool adds,
                           const int32_t *restrict codes, int64_t first, int64_t groups,
                           int64_t stride)
@@ -103,6 +106,11 @@ static void fold_stretches(const tdb_reducer *r, const tdb_states *states, const
     }
 }
 
+static bool has_runs_of(const tdb_slots *s, size_t mean_length)
+{
+    return s->runs * mean_length <= s->middle;
+}
+
 /* Whether each run is worth a call of its own, if a slot stands for `width` cells. */
 static bool has_large_runs(const tdb_slots *s, size_t width)
 {
@@ -149,6 +157,73 @@ static tdb_status fold_turned(const tdb_reducer *r, const tdb_states *states, co
             fold_slabs(r, states, &strip, turned, has_large_runs(s, rows));
         }
     }
+    return TDB_OK;
+}
+
+/* Slabs are short, and a call of memcpy() would take as long as the copy. */
+static inline void copy_slab(char *out, const char *from, size_t bytes)
+{
+    enum { VECTOR = 32, LONG_SLAB = 2048 };
+    if (bytes < VECTOR || bytes > LONG_SLAB) {
+        memcpy(out, from, bytes);
+        return;
+    }
+    for (size_t at = 0; at + VECTOR < bytes; at += VECTOR) {
+        memcpy(out + at, from + at, VECTOR);
+        __asm__(""); /* or the compiler makes that call again */
+    }
+    memcpy(out + bytes - VECTOR, from + bytes - VECTOR, VECTOR);
+}
+
+/* Neighbours in a row that have one slot. */
+typedef struct run {
+    int64_t slot;
+    size_t first, length;
+} run;
+
+/* Lists the runs, with those of a slot together. That takes a pass for each, so only for a few. */
+static size_t list_runs(const tdb_slots *s, run *runs, run *rest)
+{
+    enum { FEW_SLOTS = 16 };
+    size_t left = 0, count = 0;
+    for (size_t first = 0, length; first < s->middle; first += length) {
+        length = stretch_of(s->slots + first, s->middle - first, 0);
+        rest[left] = (run){s->slots[first], first, length};
+        left += s->slots[first] >= 0;
+    }
+    for (int pass = 0; left && pass < FEW_SLOTS; pass++) {
+        const int64_t slot = rest[0].slot;
+        size_t kept = 0;
+        for (size_t i = 0; i < left; i++)
+            *(rest[i].slot == slot ? &runs[count++] : &rest[kept++]) = rest[i];
+        left = kept;
+    }
+    memcpy(runs + count, rest, left * sizeof *rest);
+    return count + left;
+}
+
+/* The runs of a slot are copied together, and folded as one. */
+static tdb_status fold_joined(const tdb_reducer *r, const tdb_states *states, const tdb_slots *s,
+                              const char *values)
+{
+    const size_t size = r->operand->size;
+    run *runs = tdb_scratch(2 * s->runs * sizeof *runs);
+    char *joined = tdb_scratch(s->middle * size);
+    if (!runs || !joined)
+        return TDB_ENOMEM;
+    const run *const end = runs + list_runs(s, runs, runs + s->runs);
+    for (size_t o = 0; o < s->outer; o++, values += s->middle * size)
+        for (const run *next = runs; next < end;) {
+            const run *const head = next;
+            const bool is_alone = head + 1 == end || head[1].slot != head->slot;
+            size_t length = 0;
+            for (; next < end && next->slot == head->slot; length += next++->length)
+                if (!is_alone)
+                    copy_slab(joined + length * size, values + next->first * size,
+                              next->length * size);
+            const tdb_states state = tdb_states_from(r, states, s->origins[o] + head->slot);
+            fold_run(r, &state, 1, length, is_alone ? values + head->first * size : joined);
+        }
     return TDB_OK;
 }
 
@@ -206,33 +281,22 @@ static tdb_status fold(const tdb_reducer *r, const tdb_partial *partial, const t
                        const char *values, const int64_t *indices)
 {
     const tdb_states *states = &partial->states;
-    enum { LONG_RUN = 128 }; /* which leaves turning nothing to gain */
-    const bool may_turn = r->map->lead && s->outer > 1 && s->origins[1] == s->origins[0] + 1;
-    const bool by_runs = s->runs * (may_turn ? LONG_RUN : TDB_LEAST_STRETCH) <= s->middle;
     if (indices)
-        return (by_runs || s->inner > 1 ? search_runs : scatter)(r, states, s, values, indices);
+        return (s->inner > 1 || has_runs_of(s, TDB_LEAST_STRETCH) ? search_runs : scatter)(
+            r, states, s, values, indices);
+    const bool may_turn = r->map->lead && s->outer > 1 && s->origins[1] == s->origins[0] + 1;
+    const bool by_runs = has_runs_of(s, may_turn ? LONG_RUN : TDB_LEAST_STRETCH);
     if (s->inner > 1)
         fold_slabs(r, states, s, values, has_large_runs(s, s->inner));
     else if (by_runs || s->ramps * TDB_LEAST_STRETCH <= s->middle)
         fold_stretches(r, states, s, values, !by_runs);
+    else if (!may_turn)
+        return scatter(r, states, s, values, NULL);
+    else if (has_runs_of(s, RUN_WORTH_JOINING))
+        return fold_joined(r, states, s, values);
     else
-        return may_turn ? fold_turned(r, states, s, values) : scatter(r, states, s, values, NULL);
+        return fold_turned(r, states, s, values);
     return TDB_OK;
-}
-
-/* Slabs are short, and a call of memcpy() would take as long as the copy. */
-static inline void copy_slab(char *out, const char *from, size_t bytes)
-{
-    enum { VECTOR = 32, LONG_SLAB = 2048 };
-    if (bytes < VECTOR || bytes > LONG_SLAB) {
-        memcpy(out, from, bytes);
-        return;
-    }
-    for (size_t at = 0; at + VECTOR < bytes; at += VECTOR) {
-        memcpy(out + at, from + at, VECTOR);
-        __asm__(""); /* or the compiler makes that call again */
-    }
-    memcpy(out + bytes - VECTOR, from + bytes - VECTOR, VECTOR);
 }
 
 TDB_INLINE void spread_cells(size_t count, size_t size, const int64_t *slots, char *out,

@@ -47,59 +47,59 @@ TDB_INLINE void prefetch(const void *start, size_t size)
                                            : loop(&(r), left);        \
     }
 
-#define DEFINE_GATHER(name, T, Sum)                                                          \
-    static void name##_of_vector(const tdb_row_sums *to, size_t count, const int64_t *rows,  \
-                                 const int64_t *columns, const T *values)                    \
-    {                                                                                        \
-        const T *vector = (const T *)to->matrix;                                             \
-        int64_t row = rows[0];                                                               \
-        Sum total = 0;                                                                       \
-        for (size_t i = 0; i < count; i++) {                                                 \
-            if (i + AHEAD_IN_VECTOR < count)                                                 \
-                __builtin_prefetch(vector + columns[i + AHEAD_IN_VECTOR]);                   \
-            if (rows[i] != row) {                                                            \
-                ((Sum *)to->sums)[row - to->first_row] += total;                             \
-                row = rows[i];                                                               \
-                total = 0;                                                                   \
-            }                                                                                \
-            if (values[i] != 0)                                                              \
-                total += (Sum)values[i] * (Sum)vector[columns[i]];                           \
-        }                                                                                    \
-        ((Sum *)to->sums)[row - to->first_row] += total;                                     \
-    }                                                                                        \
-    TDB_INLINE size_t name##_strip(const run *r, size_t strip)                               \
-    {                                                                                        \
-        const char *matrix = r->to.matrix + r->from * sizeof(T);                             \
-        T totals[2 * LINE / sizeof(T)];                                                      \
-        for (size_t k = 0; k < strip; k++)                                                   \
-            totals[k] = 0;                                                                   \
-        for (size_t i = r->first; i < r->end; i++) {                                         \
-            const T value = ((const T *)r->values)[i];                                       \
-            const T *factors = (const T *)(matrix + r->columns[i] * r->to.stride);           \
-            if (i + AHEAD_IN_MATRIX < r->count)                                              \
-                prefetch(matrix + r->columns[i + AHEAD_IN_MATRIX] * r->to.stride,            \
-                         strip * sizeof(T));                                                 \
-            for (size_t k = 0; value != 0 && k < strip; k++)                                 \
-                totals[k] += value * factors[k];                                             \
-        }                                                                                    \
-        Sum *sums =                                                                          \
-            (Sum *)r->to.sums + (size_t)(r->rows[r->first] - r->to.first_row) * r->to.width; \
-        for (size_t k = 0; k < strip; k++)                                                   \
-            sums[r->from + k] += totals[k];                                                  \
-        return strip;                                                                        \
-    }                                                                                        \
-    static void name(const tdb_row_sums *to, size_t count, const int64_t *rows,              \
-                     const int64_t *columns, const void *values)                             \
-    {                                                                                        \
-        run r = {*to, .count = count, .rows = rows, .columns = columns, .values = values};   \
-        if (to->width == 1 && to->stride == sizeof(T)) {                                     \
-            name##_of_vector(&r.to, count, rows, columns, values);                           \
-            return;                                                                          \
-        }                                                                                    \
-        for (; r.first < count; r.first = r.end) {                                           \
-            r.end = run_end(rows, r.first, tdb_min_size(count, r.first + LONGEST_RUN));      \
-            IN_STRIPS(T, r, name##_strip)                                                    \
-        }                                                                                    \
+/* If GCC unrolled the loop that adds a strip to its sums, it would widen floats one by one. */
+#define DEFINE_GATHER(name, T, Sum)                                                                \
+    static void name##_of_vector(const tdb_row_sums *to, size_t count, const int64_t *rows,        \
+                                 const int64_t *columns, const T *values)                          \
+    {                                                                                              \
+        const T *vector = (const T *)to->matrix;                                                   \
+        int64_t row = rows[0];                                                                     \
+        Sum total = 0;                                                                             \
+        for (size_t i = 0; i < count; i++) {                                                       \
+            if (i + AHEAD_IN_VECTOR < count)                                                       \
+                __builtin_prefetch(vector + columns[i + AHEAD_IN_VECTOR]);                         \
+            if (rows[i] != row) {                                                                  \
+                ((Sum *)to->sums)[row - to->first_row] += total;                                   \
+                row = rows[i];                                                                     \
+                total = 0;                                                                         \
+            }                                                                                      \
+            if (values[i] != 0)                                                                    \
+                total += (Sum)values[i] * (Sum)vector[columns[i]];                                 \
+        }                                                                                          \
+        ((Sum *)to->sums)[row - to->first_row] += total;                                           \
+    }                                                                                              \
+    TDB_INLINE size_t name##_strip(const run *r, size_t strip)                                     \
+    {                                                                                              \
+        const char *matrix = r->to.matrix + r->from * sizeof(T);                                   \
+        T totals[2 * LINE / sizeof(T)];                                                            \
+        for (size_t k = 0; k < strip; k++)                                                         \
+            totals[k] = 0;                                                                         \
+        for (size_t i = r->first; i < r->end; i++) {                                               \
+            const T value = ((const T *)r->values)[i];                                             \
+            const T *factors = (const T *)(matrix + r->columns[i] * r->to.stride);                 \
+            if (i + AHEAD_IN_MATRIX < r->count)                                                    \
+                prefetch(matrix + r->columns[i + AHEAD_IN_MATRIX] * r->to.stride,                  \
+                         strip * sizeof(T));                                                       \
+            for (size_t k = 0; value != 0 && k < strip; k++)                                       \
+                totals[k] += value * factors[k];                                                   \
+        }                                                                                          \
+        Sum *sums =                                                                                \
+            (Sum *)r->to.sums + (size_t)(r->rows[r->first] - r->to.first_row) * r->to.width;       \
+        _Pragma("GCC unroll 1") for (size_t k = 0; k < strip; k++) sums[r->from + k] += totals[k]; \
+        return strip;                                                                              \
+    }                                                                                              \
+    static void name(const tdb_row_sums *to, size_t count, const int64_t *rows,                    \
+                     const int64_t *columns, const void *values)                                   \
+    {                                                                                              \
+        run r = {*to, .count = count, .rows = rows, .columns = columns, .values = values};         \
+        if (to->width == 1 && to->stride == sizeof(T)) {                                           \
+            name##_of_vector(&r.to, count, rows, columns, values);                                 \
+            return;                                                                                \
+        }                                                                                          \
+        for (; r.first < count; r.first = r.end) {                                                 \
+            r.end = run_end(rows, r.first, tdb_min_size(count, r.first + LONGEST_RUN));            \
+            IN_STRIPS(T, r, name##_strip)                                                          \
+        }                                                                                          \
     }
 
 #define DEFINE_SCATTER(name, T, Sum)                                                             \
