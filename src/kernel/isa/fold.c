@@ -50,8 +50,8 @@ enum { LANES = 32, BAND = 64, AHEAD = 32 };
 #define BEFORE_OR_ALONE(a, b) (BEFORE(a, b) | IS_NAN(b))
 #define AFTER_OR_ALONE(a, b) (AFTER(a, b) | IS_NAN(b))
 
-/* `band` folds up to 8 columns of x[length][stride] into the states from some place
- * on. Rows of one slot go together, or each would wait for the states that the last has stored. */
+/* `band` folds up to 8 columns of x[length][stride] into the states from some place on. Rows of one
+ * slot go together, or each would wait for the states that the last has stored. */
 #define DEFINE_SLABS(name, T, band)                                                           \
     static void name(const tdb_states *all, size_t count, const int64_t *slots, size_t width, \
                      const void *elements)                                                    \

@@ -149,9 +149,9 @@ TDB_INLINE doubles widen(const T *x, ptrdiff_t room)
     if (room >= WIDTH)
         return (doubles){EACH_LANE(ELEMENT)};
 #ifdef __AVX512F__
-    return sizeof(T) == sizeof(double)
-               ? _mm512_maskz_loadu_pd(first_lanes(room), x)
-               : _mm512_cvtps_pd(_mm256_maskz_loadu_ps(first_lanes(room), x));
+    return _Generic(*x, double
+                    : _mm512_maskz_loadu_pd(first_lanes(room), (const void *)x), float
+                    : _mm512_cvtps_pd(_mm256_maskz_loadu_ps(first_lanes(room), (const void *)x)));
 #else
     return (doubles){EACH_LANE(ELEMENT_OR_ZERO)};
 #endif
