@@ -199,6 +199,6 @@ def _lower(txn: _core.Txn, arg: Any, built: dict[Value, _core.Node] | None) -> A
         return arg and lower(txn, arg, built)
     if type(arg) in _NESTED:
         return _mapped(arg, lambda item: _lower(txn, item, built))
-    if isinstance(arg, _NUMPY):
+    if isinstance(arg, _NUMPY) and not isinstance(arg, str):
         return _arrays.wrap(txn, np.asanyarray(arg))
     return arg

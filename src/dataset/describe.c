@@ -2,8 +2,7 @@
  */
 #include "dataset/dataset.h"
 #include "dataset/packing.h"
-
-static const char *const ranges[] = {"actual_range", "valid_range", "valid_min", "valid_max"};
+#include "exec/write/ranges.h"
 
 static tdb_status set(tdb_dataset *dataset, const char *owner, const tdb_attribute *a)
 {
@@ -92,8 +91,8 @@ static tdb_status describe_units(tdb_dataset *dataset, const tdb_var *m)
     const char *implied = own || !m->bounded ? own : units_of(dataset, m->bounded);
     if (!units && has_new_units(m))
         return TDB_ENOMEM;
-    for (size_t i = 0; has_new_units(m) && i < TDB_COUNT_OF(ranges); i++)
-        TDB_TRY(unset(dataset, m->name, ranges[i]));
+    for (size_t i = 0; has_new_units(m) && i < TDB_RANGE_COUNT; i++)
+        TDB_TRY(unset(dataset, m->name, tdb_range_keys[i]));
     if (is_refined_for_floats(m))
         TDB_TRY(tdb_attr_set(dataset->txn, m->name, TDB_WERE_FLOATS, "true"));
     if (!units || (implied && !strcmp(units, implied)))
@@ -179,12 +178,13 @@ static bool has_other_columns(const tdb_var *m)
 /* Cells that came under another range may lie outside the stored one, and be masked by readers. */
 static tdb_status drop_ranges(tdb_dataset *dataset, const tdb_var *m)
 {
-    for (size_t i = 0; i < TDB_COUNT_OF(ranges); i++) {
-        const tdb_attribute *old = tdb_attributes_find(&m->parts[TDB_STORED].attributes, ranges[i]);
+    for (size_t i = 0; i < TDB_RANGE_COUNT; i++) {
+        const tdb_attribute *old =
+            tdb_attributes_find(&m->parts[TDB_STORED].attributes, tdb_range_keys[i]);
         const tdb_attribute *own =
-            tdb_attributes_find(&m->parts[TDB_INCOMING].attributes, ranges[i]);
+            tdb_attributes_find(&m->parts[TDB_INCOMING].attributes, tdb_range_keys[i]);
         if (old && !tdb_attributes_agree(old, own))
-            TDB_TRY(unset(dataset, m->name, ranges[i]));
+            TDB_TRY(unset(dataset, m->name, tdb_range_keys[i]));
     }
     return TDB_OK;
 }

@@ -3,6 +3,7 @@
 
 #include "dataset/dataset.h"
 #include "dataset/packing.h"
+#include "exec/write/ranges.h"
 #include "kernel/kernel.h"
 #include "txn/scales.h"
 
@@ -327,6 +328,26 @@ static tdb_status install(tdb_dataset *dataset, const tdb_var *m)
     return named ? tdb_set_dims(txn, m->name, m->rank, dims) : TDB_OK;
 }
 
+/* Assigned values inherit attributes. Those that overwrite bring their own, whose range may mark
+ * some of them as missing, but not all. */
+static tdb_status install_and_describe(tdb_dataset *dataset, const tdb_var *m)
+{
+    const tdb_if_exists mode = dataset->options.if_exists;
+    const bool replaces = m->target && m->target != m->name &&
+                          (mode == TDB_IF_EXISTS_ASSIGN || mode == TDB_IF_EXISTS_OVERWRITE);
+    tdb_tensor *tensor = NULL;
+    tdb_ranges ranges = {0};
+    if (replaces) {
+        TDB_TRY(tdb_tensor_find(dataset->txn, TDB_WRITE, m->name, &tensor));
+        TDB_TRY(tdb_ranges_survey(tensor, &ranges));
+    }
+    for (int i = 0; mode == TDB_IF_EXISTS_OVERWRITE && i < TDB_RANGE_COUNT; i++)
+        ranges.fits[i] = ranges.fits[i] ? TDB_FITS_SOME : TDB_FITS_NONE;
+    TDB_TRY(m->target ? install(dataset, m) : TDB_OK);
+    TDB_TRY(tdb_result_describe(dataset, m));
+    return replaces ? tdb_ranges_drop_outdated(tensor, &ranges) : TDB_OK;
+}
+
 tdb_status tdb_results_install(tdb_dataset *dataset)
 {
     const tdb_dataset_options *options = &dataset->options;
@@ -335,8 +356,7 @@ tdb_status tdb_results_install(tdb_dataset *dataset)
     if (options->if_exists == TDB_IF_EXISTS_CLEAR)
         TDB_TRY(clear_group(dataset));
     TDB_EACH (m, dataset->members) {
-        TDB_TRY(m->target ? install(dataset, m) : TDB_OK);
-        TDB_TRY(tdb_result_describe(dataset, m));
+        TDB_TRY(install_and_describe(dataset, m));
         const bool matched =
             tdb_var_has(m, TDB_INCOMING) && options->if_exists != TDB_IF_EXISTS_REPLACE;
         if (options->stored && (m->target || matched))

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "dataset/packing.h"
+#include "exec/write/ranges.h"
 #include "expr/labels.h"
 #include "format/format.h"
 
@@ -14,10 +15,13 @@ static bool is_costly(const tdb_expr *node, const void *unused)
            node->kind == TDB_NODE_RESULT;
 }
 
-static bool is_arithmetic(const tdb_expr *node, const void *unused)
+static bool makes_values(const tdb_expr *node, const void *unused)
 {
     (void)unused;
-    return node->kind == TDB_NODE_OP && node->dtype != TDB_BOOL;
+    for (int i = 0; node->kind == TDB_NODE_CONCAT && i < node->count; i++)
+        if (!node->operands[i]->origin)
+            return true;
+    return (node->kind == TDB_NODE_OP || node->kind == TDB_NODE_CAST) && node->dtype != TDB_BOOL;
 }
 
 bool tdb_is_copied(tdb_expr *x)
@@ -25,16 +29,15 @@ bool tdb_is_copied(tdb_expr *x)
     return x->origin && !tdb_any_node(x, is_costly, NULL);
 }
 
-/* Readers mask what is outside a valid range, where arithmetic or a tolerance may have put it. */
+/* Readers mask what is outside a valid range, where computing or a tolerance may have put it. */
 static void forget_outdated_range(tdb_expr *x, tdb_attributes *attributes)
 {
     if (tdb_is_scaled(attributes) ||
         (tdb_is_copied(x) && !x->origin->tensor->now.stored.schema.tolerance &&
-         !tdb_any_node(x, is_arithmetic, NULL)))
+         !tdb_any_node(x, makes_values, NULL)))
         return;
-    tdb_attributes_remove(attributes, "valid_range");
-    tdb_attributes_remove(attributes, "valid_min");
-    tdb_attributes_remove(attributes, "valid_max");
+    for (int range = 0; range < TDB_RANGE_COUNT; range++)
+        tdb_attributes_remove(attributes, tdb_range_keys[range]);
 }
 
 tdb_status tdb_exported_attributes(const tdb_exported *exported, size_t index, tdb_attributes *out)

@@ -146,7 +146,7 @@ def test_the_methods_of_quantiles(put):
     for length in 1, 2, 5, 20, 170:
         a = sample((length, 2), "i2", seed=length)
         t = put(a)
-        for method in METHODS:
+        for method in np.array(METHODS):  # which gives NumPy's own strings
             same(t.quantile(q, 0, method), np.quantile(a, q, 0, method=method), 1e-12)
 
 

@@ -170,19 +170,19 @@ static tdb_status give_time_attributes(tdb_txn *txn, const char *name, const tim
 typedef struct describing {
     tdb_tensor *tensor;
     time_attributes times;
-    unsigned ranges;
+    tdb_ranges ranges;
 } describing;
 
 static tdb_status prepare_attributes(const char *name, const tdb_expr *x, describing *d)
 {
     TDB_TRY(tdb_tensor_slot(x->txn, x->txn->view, name, &d->tensor));
-    TDB_TRY(tdb_ranges_find_true(d->tensor, &d->ranges));
+    TDB_TRY(tdb_ranges_survey(d->tensor, &d->ranges));
     return read_time_attributes(x, &d->times);
 }
 
 static tdb_status update_attributes(const describing *d)
 {
-    TDB_TRY(tdb_ranges_drop_broken(d->tensor, d->ranges));
+    TDB_TRY(tdb_ranges_drop_outdated(d->tensor, &d->ranges));
     return give_time_attributes(d->tensor->txn, d->tensor->now.stored.name, &d->times);
 }
 

@@ -5,7 +5,6 @@
 #include "exec/exec.h"
 #include "exec/text.h"
 #include "exec/write/coordinates.h"
-#include "exec/write/ranges.h"
 #include "expr/times.h"
 #include "txn/scales.h"
 #include "txn/words.h"
@@ -202,12 +201,8 @@ tdb_status tdb_assign_view(tdb_expr *target, tdb_expr *x)
     if (tdb_expr_cells(target) == 0)
         return TDB_OK;
     tdb_region_whole(&region, target->rank, target->shape);
-    x = target->kind == TDB_NODE_VIEW ? undo_view(target, x, &region) : x;
-    unsigned ranges = 0;
-    if (tdb_shape_equal(region.rank, region.count, tensor->now.stored.schema.shape))
-        TDB_TRY(tdb_ranges_find_true(tensor, &ranges));
-    TDB_TRY(write_existing(tensor, NULL, &region, x));
-    return tdb_ranges_drop_broken(tensor, ranges);
+    return write_existing(tensor, NULL, &region,
+                          target->kind == TDB_NODE_VIEW ? undo_view(target, x, &region) : x);
 }
 
 static tdb_status append(tdb_tensor *tensor, tdb_expr *x, int axis)

@@ -2,6 +2,7 @@
 #include "exec/exec.h"
 #include "exec/text.h"
 #include "exec/write/coordinates.h"
+#include "exec/write/ranges.h"
 #include "expr/nat.h"
 #include "expr/times.h"
 #include "ops/index/indexing.h"
@@ -269,6 +270,18 @@ static bool has_names(const tdb_expr *x)
     return false;
 }
 
+static tdb_status write_view(tdb_expr *view, tdb_expr *x)
+{
+    tdb_tensor *tensor;
+    tdb_ranges ranges = {0};
+    TDB_TRY(tdb_target_tensor(view, &tensor));
+    const tdb_schema *schema = &tensor->now.stored.schema;
+    if (tdb_expr_cells(view) == tdb_cells(schema->rank, schema->shape))
+        TDB_TRY(tdb_ranges_survey(tensor, &ranges));
+    TDB_TRY(tdb_assign_view(view, x));
+    return tdb_ranges_drop_outdated(tensor, &ranges);
+}
+
 static tdb_status write_selection(tdb_expr *target, int count, const tdb_index *index, tdb_expr *x,
                                   tdb_move move)
 {
@@ -297,8 +310,8 @@ static tdb_status write_selection(tdb_expr *target, int count, const tdb_index *
         return tdb_incoming_end(&incoming, status);
     }
     tdb_expr *view = tdb_select_basic(target, count, index);
-    return tdb_assign_view(
-        view, move == TDB_MOVE_ADD ? TDB_DO(add, view, tdb_convert(x, target->dtype)) : x);
+    return write_view(view,
+                      move == TDB_MOVE_ADD ? TDB_DO(add, view, tdb_convert(x, target->dtype)) : x);
 }
 
 tdb_status tdb_assign(tdb_expr *target, int count, const tdb_index *index, tdb_expr *x)
