@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum { ALWAYS_IN_MEMORY = 4096 };
+enum { ALWAYS_IN_MEMORY = 4096, CACHE_LINE = 64 };
 
 /* The space is claimed first, since a mapping that meets a full disk raises SIGBUS. */
 static tdb_status map_file(int descriptor, int64_t size, tdb_spill *spill)
@@ -35,6 +35,18 @@ static tdb_status spill_to_file(const tdb_job *job, int64_t size, tdb_spill *spi
     return status;
 }
 
+/* Vectors that straddle cache lines are slow, and glibc's aligned blocks fragment its heap. The
+ * byte before the data says how far back its block starts. */
+static tdb_status spill_to_memory(int64_t size, tdb_spill *spill)
+{
+    char *block = tdb_alloc_large((size_t)size + CACHE_LINE);
+    if (!block)
+        return TDB_ENOMEM;
+    spill->data = block + (CACHE_LINE - (uintptr_t)block % CACHE_LINE);
+    spill->data[-1] = (char)(spill->data - block);
+    return TDB_OK;
+}
+
 bool tdb_spill_fits(const tdb_job *job, int64_t pending, int64_t size)
 {
     return size <= ALWAYS_IN_MEMORY ||
@@ -44,10 +56,8 @@ bool tdb_spill_fits(const tdb_job *job, int64_t pending, int64_t size)
 tdb_status tdb_spill_create(tdb_job *job, int64_t size, tdb_spill *spill)
 {
     *spill = (tdb_spill){0};
-    if (!tdb_spill_fits(job, 0, size))
-        TDB_TRY(spill_to_file(job, size, spill));
-    else if (!(spill->data = tdb_alloc_large((size_t)size)))
-        return TDB_ENOMEM;
+    TDB_TRY(tdb_spill_fits(job, 0, size) ? spill_to_memory(size, spill)
+                                         : spill_to_file(job, size, spill));
     spill->size = (size_t)size;
     spill->job = job;
     tdb_job_charge(job, size, spill->medium);
@@ -74,7 +84,7 @@ void tdb_spill_free(tdb_spill *spill)
         return;
     tdb_job_charge(spill->job, -(int64_t)spill->size, spill->medium);
     if (spill->medium == TDB_IN_MEMORY)
-        tdb_free(spill->data);
+        tdb_free(spill->data - spill->data[-1]);
     else
         munmap(spill->data, spill->size);
     *spill = (tdb_spill){0};
