@@ -101,10 +101,15 @@ size_t tdb_columns_search(const tdb_columns *columns, size_t first, const int64_
     return first;
 }
 
+/* The loads of leaps overlap, where each of a bisection waits for the last. */
 size_t tdb_columns_row_end(const tdb_columns *columns, size_t first)
 {
+    enum { LEAP = 64 };
     const int64_t *rows = columns->at[0], row = rows[first];
-    for (size_t length = columns->count - first; length > 1; length -= length / 2)
+    while (first + LEAP < columns->count && rows[first + LEAP] == row)
+        first += LEAP;
+    for (size_t length = tdb_min_size(columns->count - first, LEAP); length > 1;
+         length -= length / 2)
         first += rows[first + length / 2] == row ? length / 2 : 0;
     return first + 1;
 }
