@@ -5,12 +5,12 @@
 #include "base/error.h"
 #include "kernel/kernel.h"
 
-enum { MOST_GAPS = 256 };
+enum { MOST_GAPS = 256, POSITION_BYTES = sizeof(int32_t) + sizeof(bool) };
 
 int64_t tdb_picks_bytes(const tdb_job *job, int64_t length, int64_t entries)
 {
-    enum { ALWAYS_CHEAP = 4096, POSITIONS_PER_ENTRY = 4 };
-    const int64_t bytes = tdb_times(length, sizeof(int32_t));
+    enum { ALWAYS_CHEAP = 1024 * POSITION_BYTES, POSITIONS_PER_ENTRY = 4 };
+    const int64_t bytes = tdb_times(length, POSITION_BYTES);
     const bool fits =
         length <= INT32_MAX && bytes <= tdb_max(tdb_job_share(job, TDB_SHARE_BLOCK), ALWAYS_CHEAP);
     return fits && (bytes <= ALWAYS_CHEAP || length / POSITIONS_PER_ENTRY <= entries) ? bytes : 0;
@@ -62,14 +62,16 @@ static bool renumber_each(const int32_t *table, size_t count, const int64_t *at,
     return true;
 }
 
-static size_t find_kept(const int32_t *table, size_t count, const int64_t *at,
+static size_t find_kept(const tdb_picks *picks, size_t count, const int64_t *at,
                         uint32_t *restrict places, int64_t *restrict moved)
 {
+    const int32_t *table = (const int32_t *)picks->table.data;
+    const bool *picked = picks->picked;
     size_t kept = 0;
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         places[kept] = (uint32_t)i;
-        kept += (uint32_t)~table[at[i]] >> 31;
+        kept += picked[at[i]];
     }
     for (size_t i = 0; i < kept; i++)
         moved[i] = table[at[places[i]]];
@@ -115,7 +117,7 @@ tdb_status tdb_picks_keep(const tdb_picks *picks, tdb_columns *entries)
     } else {
         if (!(k.places = tdb_scratch(k.count * sizeof *k.places)))
             return TDB_ENOMEM;
-        k.kept = find_kept(table, k.count, at, k.places, moved);
+        k.kept = find_kept(picks, k.count, at, k.places, moved);
     }
     entries->count = k.kept;
     entries->at[picks->axis] = moved;
@@ -219,12 +221,15 @@ tdb_status tdb_picks_open(tdb_picks *picks, tdb_job *job, const tdb_sorted *sour
                          positions,
                          .distinct = true,
                          .ascending = true};
-    TDB_TRY(tdb_spill_create(job, source->shape[axis] * (int64_t)sizeof(int32_t), &picks->table));
-    int32_t *table = memset(picks->table.data, -1, picks->table.size);
+    const size_t length = (size_t)source->shape[axis];
+    TDB_TRY(tdb_spill_create(job, (int64_t)length * POSITION_BYTES, &picks->table));
+    int32_t *table = memset(picks->table.data, -1, length * sizeof *table);
+    picks->picked = memset(table + length, 0, length);
     for (int64_t i = 0; i < shape[axis] && picks->distinct; i++) {
         picks->distinct = table[positions[i]] < 0;
         picks->ascending &= !i || positions[i - 1] < positions[i];
         table[positions[i]] = (int32_t)i;
+        picks->picked[positions[i]] = true;
     }
     return picks->ascending ? carry_cuts_over(picks) : TDB_OK;
 }

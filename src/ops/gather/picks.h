@@ -19,6 +19,7 @@ typedef struct tdb_picks {
     const int64_t *positions; /* borrowed */
     bool distinct, ascending;
     tdb_spill table; /* for each position along the axis: which pick it is, or -1 */
+    bool *picked;    /* after it, whether there is one: small enough to stay in L1 */
 } tdb_picks;
 
 /* The bytes of the table for so long an axis; 0 if it would not pay for so many entries. */
