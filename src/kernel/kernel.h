@@ -90,6 +90,12 @@ typedef struct tdb_states {
     double *spread;
 } tdb_states;
 
+/* The state of moments as a record, so that a scattered cell touches one cache line for three. */
+typedef struct tdb_moments {
+    _Alignas(32) double mean;
+    double count, spread;
+} tdb_moments;
+
 /* Results depend on the order of elements and calls, never on the instruction set. */
 typedef struct tdb_fold_kernels {
     tdb_dtype value_dtype;
@@ -106,6 +112,9 @@ typedef struct tdb_fold_kernels {
     void (*slabs)(const tdb_states *states, size_t count, const int64_t *slots, size_t width,
                   const void *x);
     void (*merge)(const tdb_states *states, size_t outputs, const tdb_states *others);
+    /* The same as `scatter`, bit for bit. NULL for all folds but moments. */
+    void (*scatter_records)(tdb_moments *records, size_t count, const int64_t *slots,
+                            const void *x);
 } tdb_fold_kernels;
 
 /* Integers have no NaN folds and no moments; 16-bit floats have nothing. */

@@ -28,5 +28,12 @@ def test_random_programs_agree_with_numpy(isa, skipped_rules, first_seed, count)
 
 
 @pytest.mark.plain_only
+@pytest.mark.parametrize("isa", ["portable", "avx2"])
+def test_variances_of_entries_on_narrower_kernels(isa):
+    tests = f"{HERE / 'test_sparse.py'}::test_variances_of_many_outputs"
+    run_on(isa, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests)
+
+
+@pytest.mark.plain_only
 def test_the_portable_kernels_on_every_dtype():
     run_on("portable", "-m", "pytest", "-q", "-p", "no:cacheprovider", HERE / "test_elementwise.py")

@@ -210,6 +210,26 @@ def test_empty_rows_of_one_column_stay_zero(store, divisor):
     assert_matches(store.query("x / x"), np.array([[1.0], [np.nan]]))
 
 
+@pytest.mark.parametrize("name", ["var", "nanvar"])
+@pytest.mark.parametrize(("dtype", "mean"), [("f4", 1e6), ("f8", 1e9)])
+@pytest.mark.parametrize("density", [1, 0.3, 0.01])
+def test_variances_of_many_outputs(store, name, dtype, mean, density):
+    """The mean dwarfs the spread. In short rows, neighbouring entries may share a column."""
+    rng = np.random.default_rng(2)
+    shape = (int(60 / density**0.8), 603)
+    x = (rng.normal(mean, 1, shape) * (rng.random(shape) < density)).astype(dtype)
+    x[:, 7] = rng.normal(mean, 1, len(x))
+    x[rng.integers(len(x), size=40), rng.integers(10, 603, size=40)] = np.nan
+    store.put("x", x, sparse=True)
+    fold, wide = getattr(np, name), x.astype("f8")
+    for text, expected in {
+        f"{name}(x, axis=0)": fold(wide, axis=0),
+        f"{name}(x.reshape(-1, 3, 201)[:, :, None], axis=0).reshape(-1)": fold(wide, axis=0),
+        f"x.groupby(arange({len(x)}) % 2).{name}()": [fold(wide[g::2], axis=0) for g in (0, 1)],
+    }.items():
+        np.testing.assert_allclose(store.query(text), expected, rtol=1e-6, err_msg=text)
+
+
 def test_one_broadcast_cell_keeps_the_layout(store):
     x = np.array([[3, 0], [0, 5]], "f4")
     store.put("x", x, sparse=True)

@@ -184,16 +184,17 @@ tdb_status tdb_pass_plan(tdb_pass *pass)
 
 int64_t tdb_pass_task_memory(const tdb_pass *pass)
 {
+    int64_t own = 0;
+    for (int i = 0; i < pass->count; i++)
+        own += pass->sinks[i]->sink->scratch;
     if (entries_of(pass))
-        return tdb_sorted_memory(entries_of(pass));
+        return tdb_sorted_memory(entries_of(pass)) + own;
     const tdb_stream *first = input_of(pass);
     const int64_t cells = tdb_tile_cells(first->rank, first->shape, pass->sinks[0]->sink->tile);
-    int64_t reading = 0, others = cells * pass->sharing.cell_bytes;
-    for (int i = 0; i < pass->count; i++) {
+    int64_t reading = 0;
+    for (int i = 0; i < pass->count; i++)
         reading = tdb_max(reading, tdb_stream_memory(pass->sinks[i]->inputs[0], cells));
-        others += pass->sinks[i]->sink->scratch;
-    }
-    return reading + others;
+    return reading + cells * pass->sharing.cell_bytes + own;
 }
 
 /* ---- Running ---- */

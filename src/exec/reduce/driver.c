@@ -227,21 +227,26 @@ static tdb_status open_task(const tdb_stream *stream, int64_t task, void **state
     const tdb_reducing *s = own(stream);
     tdb_partial *partial = *state =
         s->partials ? &s->partials[task] : tdb_scratch((size_t)header_size(stream));
-    if (s->partials) {
-        tdb_partial_start(&s->reducer, partial, partial->states.value);
-        return TDB_OK;
-    }
     if (!partial)
         return TDB_ENOMEM;
-    *partial = partial_of_task(s, task, (int64_t *)(partial + 1));
-    return tdb_partial_create(&s->reducer, partial);
+    if (s->partials) {
+        tdb_partial_start(&s->reducer, partial, partial->states.value);
+    } else {
+        *partial = partial_of_task(s, task, (int64_t *)(partial + 1));
+        TDB_TRY(tdb_partial_create(&s->reducer, partial));
+    }
+    if (!tdb_stream_is_sparse(s->reducer.operand))
+        return TDB_OK;
+    return tdb_partial_expect(&s->reducer, partial,
+                              tdb_entry_input(stream, 0)->estimate / s->sink.pass->tasks);
 }
 
 static tdb_status close_task(const tdb_stream *stream, void *state)
 {
     const tdb_reducing *s = own(stream);
-    const tdb_partial *partial = state;
+    tdb_partial *partial = state;
     tdb_window out;
+    tdb_partial_settle(partial);
     tdb_window_shift(&s->eager.window, partial->rank, partial->start, &out);
     return s->partials ? TDB_OK : tdb_reduce_emit(s, partial, &out);
 }

@@ -92,29 +92,6 @@ tdb_status tdb_partial_create(const tdb_reducer *r, tdb_partial *partial)
     return memory ? TDB_OK : TDB_ENOMEM;
 }
 
-/* ---- Adding ---- */
-
-void tdb_partial_add_at(const tdb_reducer *r, const tdb_partial *partial, size_t count,
-                        const int64_t *slots, const void *values, const int64_t *indices)
-{
-    assert(indices || !r->folding.spec.fold->has_index);
-    int64_t *const taken = partial->taken, *const gaps = partial->gaps;
-    r->folding.kernels->scatter(&partial->states, count, slots, values, indices);
-    for (size_t i = 0; taken && i < count; i++)
-        taken[slots[i]]++;
-    for (size_t i = 0; gaps && i < count; i++)
-        gaps[slots[i]] += indices[i] == gaps[slots[i]];
-}
-
-void tdb_partial_add_run(const tdb_reducer *r, const tdb_partial *partial, int64_t slot,
-                         size_t count, const void *values)
-{
-    const tdb_states state = tdb_states_from(r, &partial->states, slot);
-    r->folding.kernels->rows(&state, 1, count, values);
-    if (partial->taken)
-        partial->taken[slot] += (int64_t)count;
-}
-
 /* Whether all of a row has one output; or else, outputs that lie as its columns do. */
 static bool folds_rows_whole(const tdb_reducer *r, const tdb_partial *partial)
 {
@@ -124,6 +101,68 @@ static bool folds_rows_whole(const tdb_reducer *r, const tdb_partial *partial)
 static bool keeps_columns(const tdb_reducer *r, const tdb_partial *partial)
 {
     return partial->rank == 2 && !tdb_has_axis(r->folding.spec.axes, 1) && !partial->start[1];
+}
+
+/* ---- Records ---- */
+
+int64_t tdb_records_size(const tdb_reducer *r, int64_t outputs)
+{
+    const int64_t most = 2 * tdb_page_entries(r->operand->plan->job);
+    return r->folding.kernels->scatter_records
+               ? tdb_min(outputs, most) * (int64_t)sizeof(tdb_moments)
+               : 0;
+}
+
+/* Among few outputs, neighbouring entries would often share one. */
+tdb_status tdb_partial_expect(const tdb_reducer *r, tdb_partial *partial, int64_t entries)
+{
+    enum { LEAST_OUTPUTS = 512, ENTRIES_PER_OUTPUT = 8 };
+    const int64_t outputs = partial->outputs, size = tdb_records_size(r, outputs);
+    if (outputs < LEAST_OUTPUTS || outputs > size / (int64_t)sizeof(tdb_moments) ||
+        outputs > entries / ENTRIES_PER_OUTPUT || folds_rows_whole(r, partial))
+        return TDB_OK;
+    if (!(partial->records = tdb_scratch((size_t)size)))
+        return TDB_ENOMEM;
+    memset(partial->records, 0, (size_t)size);
+    return TDB_OK;
+}
+
+void tdb_partial_settle(tdb_partial *partial)
+{
+    const tdb_moments *records = partial->records;
+    for (int64_t k = 0; records && k < partial->outputs; k++) {
+        ((double *)partial->states.value)[k] = records[k].mean;
+        partial->states.count[k] = records[k].count;
+        partial->states.spread[k] = records[k].spread;
+    }
+    partial->records = NULL;
+}
+
+/* ---- Adding ---- */
+
+void tdb_partial_add_at(const tdb_reducer *r, const tdb_partial *partial, size_t count,
+                        const int64_t *slots, const void *values, const int64_t *indices)
+{
+    assert(indices || !r->folding.spec.fold->has_index);
+    int64_t *const taken = partial->taken, *const gaps = partial->gaps;
+    if (partial->records)
+        r->folding.kernels->scatter_records(partial->records, count, slots, values);
+    else
+        r->folding.kernels->scatter(&partial->states, count, slots, values, indices);
+    for (size_t i = 0; taken && i < count; i++)
+        taken[slots[i]]++;
+    for (size_t i = 0; gaps && i < count; i++)
+        gaps[slots[i]] += indices[i] == gaps[slots[i]];
+}
+
+void tdb_partial_add_run(const tdb_reducer *r, const tdb_partial *partial, int64_t slot,
+                         size_t count, const void *values)
+{
+    assert(!partial->records);
+    const tdb_states state = tdb_states_from(r, &partial->states, slot);
+    r->folding.kernels->rows(&state, 1, count, values);
+    if (partial->taken)
+        partial->taken[slot] += (int64_t)count;
 }
 
 /* `slot` is that of the row's first entry. */
@@ -136,7 +175,8 @@ static void add_row(const tdb_reducer *r, const tdb_partial *partial, int64_t sl
     }
     const int64_t origin = slot - row->at[1][0];
     const tdb_partial line = {.states = tdb_states_from(r, &partial->states, origin),
-                              .taken = partial->taken ? partial->taken + origin : NULL};
+                              .taken = partial->taken ? partial->taken + origin : NULL,
+                              .records = partial->records ? partial->records + origin : NULL};
     tdb_partial_add_at(r, &line, row->count, row->at[1], row->values, NULL);
 }
 
@@ -169,6 +209,10 @@ void tdb_partial_add_entries(const tdb_reducer *r, const tdb_partial *partial,
 {
     if (partial->outputs == 1 && r->map->drops_axes) {
         tdb_partial_add_run(r, partial, 0, entries->count, entries->values);
+        return;
+    }
+    if (r->map->drops_axes && keeps_columns(r, partial) && partial->count[0] == 1) {
+        tdb_partial_add_at(r, partial, entries->count, entries->at[1], entries->values, NULL);
         return;
     }
     if (r->map->find_slots && tdb_columns_have_long_rows(entries) &&

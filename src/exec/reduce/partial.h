@@ -22,6 +22,7 @@ typedef struct tdb_partial {
      * first cell without one. */
     int64_t *taken, *gaps;
     const tdb_columns *listed; /* the outputs, if they are a list and no box */
+    tdb_moments *records;      /* unless NULL, entries go to these in place of the states */
 } tdb_partial;
 
 /* The first member of any struct of a map's own. */
@@ -104,6 +105,12 @@ void tdb_partial_strides(const tdb_cell_map *map, const tdb_partial *partial, in
 int64_t tdb_partial_size(const tdb_reducer *r, int64_t outputs);
 void tdb_partial_start(const tdb_reducer *r, tdb_partial *partial, void *memory);
 tdb_status tdb_partial_create(const tdb_reducer *r, tdb_partial *partial);
+
+/* A fresh partial that expects many entries may take them in records, which are in scratch, until
+ * it is settled. That changes no bit. The first says how much scratch a partial may take. */
+int64_t tdb_records_size(const tdb_reducer *r, int64_t outputs);
+tdb_status tdb_partial_expect(const tdb_reducer *r, tdb_partial *partial, int64_t entries);
+void tdb_partial_settle(tdb_partial *partial);
 
 /* `indices` are those of the entries among their outputs' cells, ascending for each; or NULL. */
 void tdb_partial_add_at(const tdb_reducer *r, const tdb_partial *partial, size_t count,

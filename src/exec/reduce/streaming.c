@@ -151,7 +151,9 @@ tdb_status tdb_reduce_choose_way(tdb_reducing *s)
 {
     tdb_chunking batches;
     bool streams = false;
-    if (!tdb_stream_is_sparse(s->reducer.operand)) {
+    if (tdb_stream_is_sparse(s->reducer.operand)) {
+        s->sink.scratch = tdb_records_size(&s->reducer, tdb_outputs_of(s, s->eager.base.shape));
+    } else {
         choose_tile(s);
         s->sink.scratch = scratch_of_task(s);
         TDB_TRY(choose_batches(s, &batches, &streams));

@@ -358,6 +358,8 @@ static inline size_t worth_fetching(size_t count, const int64_t *slots, size_t s
 #define DTYPE FLOAT64
 #include "kernel/isa/sums.h"
 
+#include "kernel/isa/moments.h"
+
 static void moments_start(const tdb_states *states, size_t outputs)
 {
     for (size_t k = 0; k < outputs; k++)
@@ -373,29 +375,6 @@ static void moments_merge(const tdb_states *states, size_t outputs, const tdb_st
         join_moments(mean + k, count + k, spread + k, ((const double *)other.value)[k],
                      other.count[k], other.spread[k]);
 }
-
-/* Welford's step. */
-static inline void add_to_moments(double *mean, double *count, double *spread, double x)
-{
-    const double total = *count + 1, step = x - *mean, moved = *mean + step / total;
-    *spread += step * (x - moved);
-    *mean = moved;
-    *count = total;
-}
-
-#define NEVER(a) false
-#define DEFINE_MOMENTS(name, T, skipped)                                                     \
-    static void name##_scatter(const tdb_states *states, size_t count, const int64_t *slots, \
-                               const void *elements, const int64_t *indices)                 \
-    {                                                                                        \
-        (void)indices;                                                                       \
-        const T *x = elements;                                                               \
-        double *restrict mean = states->value, *restrict number = states->count,             \
-                         *restrict spread = states->spread;                                  \
-        for (size_t i = 0; i < count; i++)                                                   \
-            if (!skipped(x[i]))                                                              \
-                add_to_moments(mean + slots[i], number + slots[i], spread + slots[i], x[i]); \
-    }
 
 /* ---- Every fold for every dtype ---- */
 
@@ -417,10 +396,10 @@ static inline void add_to_moments(double *mean, double *count, double *spread, d
     DEFINE_SIMPLE(sum_##dtype, T, double complex, 0, ADD, ROW_IN_LANES) \
     DEFINE_NANSUM_LOOPS(nansum_##dtype, T, double complex)
 
-#define DEFINE_REAL_SUMS(dtype, T, ...)          \
-    DEFINE_STATE(sum_##dtype, T, double, 0, ADD) \
-    DEFINE_MOMENTS(moments_##dtype, T, NEVER)    \
-    DEFINE_MOMENTS(nanmoments_##dtype, T, IS_NAN)
+#define DEFINE_REAL_SUMS(dtype, T, ...)              \
+    DEFINE_STATE(sum_##dtype, T, double, 0, ADD)     \
+    DEFINE_MOMENTS(moments_##dtype, dtype, T, false) \
+    DEFINE_MOMENTS(nanmoments_##dtype, dtype, T, true)
 
 #define TRUE_VALUE(T) 1
 TDB_BOOLS(DEFINE_EXACT, TRUE_VALUE)
@@ -465,7 +444,8 @@ TDB_COMPLEXES(DEFINE_COMPLEX_SUMS, )
                                       name##_##dtype##_columns, \
                                       name##_##dtype##_scatter, \
                                       name##_##dtype##_slabs,   \
-                                      moments_merge},
+                                      moments_merge,            \
+                                      name##_##dtype##_records},
 
 /* clang-format off */
 tdb_fold_table TDB_ISA_NAME(tdb_folds) = {
