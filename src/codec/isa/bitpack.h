@@ -17,6 +17,73 @@ TDB_INLINE unsigned usable_width(unsigned bits)
 }
 
 #ifdef __AVX2__
+/* The same for the bits in use in four lanes. As a float, each has its length in its exponent, or
+ * more than 32 if its sign is set. A bit clears the one below it, so that rounding cannot carry. */
+TDB_INLINE void put_four_widths(__m128i used, uint8_t *widths)
+{
+    const __m128 floats = _mm_cvtepi32_ps(_mm_andnot_si128(_mm_srli_epi32(used, 1), used));
+    const __m128i bits = _mm_subs_epu16(_mm_srli_epi32((__m128i)floats, 23), _mm_set1_epi32(126));
+    const __m128i bytes = _mm_packus_epi16(_mm_packus_epi32(bits, bits), bits);
+    const __m128i wide = _mm_min_epu8(_mm_subs_epu8(bytes, _mm_set1_epi8(26)), _mm_set1_epi8(3));
+    const __m128i usable = _mm_add_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(26)),
+                                        _mm_shuffle_epi8(_mm_cvtsi32_si128(0x06020200), wide));
+    tdb_put_le(widths, (uint32_t)_mm_cvtsi128_si32(usable), 4);
+}
+#endif
+
+/* For tables with a row for each width. */
+#define EIGHT(f, w) f(w, 0), f(w, 1), f(w, 2), f(w, 3), f(w, 4), f(w, 5), f(w, 6), f(w, 7)
+#define FOUR_ROWS(row, w) row(w), row((w) + 1), row((w) + 2), row((w) + 3)
+#define SIXTEEN_ROWS(row, w) \
+    FOUR_ROWS(row, w), FOUR_ROWS(row, (w) + 4), FOUR_ROWS(row, (w) + 8), FOUR_ROWS(row, (w) + 12)
+
+#ifdef __AVX512VBMI__
+
+/* Each pair of values is joined in a lane of 64 bits, and lifted to the bit of a byte where it
+ * starts. A byte of output is then made of the two bytes that hold its first bit and its last. */
+#define PAIR_LIFT(w, pair) (2 * (w) * (pair) % 8)
+#define PAIR_OF(w, bit) ((bit) / (2 * (w)))
+#define SOURCE(w, bit) (uint8_t)(8 * PAIR_OF(w, bit) + (bit) / 8 - 2 * (w)*PAIR_OF(w, bit) / 8)
+#define EIGHT_SOURCES(w, bit)                                                           \
+    SOURCE(w, bit), SOURCE(w, (bit) + 8), SOURCE(w, (bit) + 16), SOURCE(w, (bit) + 24), \
+        SOURCE(w, (bit) + 32), SOURCE(w, (bit) + 40), SOURCE(w, (bit) + 48), SOURCE(w, (bit) + 56)
+#define FIRSTS(w, word) EIGHT_SOURCES(w, 64 * (word))
+#define LASTS(w, word) EIGHT_SOURCES(w, 64 * (word) + 7)
+#define PRESENT(w) ((UINT64_C(1) << (w) << (w)) - 1)
+#define ONES(w) ((UINT64_C(1) << (w)) - 1)
+/* clang-format off */
+#define PAIRING(w) {{EIGHT(FIRSTS, w)}, {EIGHT(LASTS, w)}, {EIGHT(PAIR_LIFT, w)}, \
+                    ONES(w), ONES(w) << (w), 32 - (w), (w) > 1 ? PRESENT(w) : 0}
+/* clang-format on */
+
+static const struct pairing {
+    _Alignas(64) uint8_t firsts[64], lasts[64];
+    uint64_t lift[8], low, high, gap, present;
+} pairings[32] = {SIXTEEN_ROWS(PAIRING, 1), SIXTEEN_ROWS(PAIRING, 17)};
+
+/* Widths vary at random from group to group, so this does not branch on them. */
+TDB_INLINE uint8_t *pack_group(const uint32_t *values, unsigned width, uint8_t *out)
+{
+    typedef uint64_t words __attribute__((vector_size(64)));
+    if (!width)
+        return out;
+    const struct pairing *p = &pairings[width - 1];
+    const words x = (words)_mm512_loadu_si512(values);
+    const words gap = (words){0} + p->gap, lift = (words)_mm512_load_si512(p->lift);
+    const __m512i pairs =
+        (__m512i)(((x & p->low) | ((words)_mm512_srlv_epi64((__m512i)x, (__m512i)gap) & p->high))
+                  << lift);
+    /* At a width of 1 a byte has four pairs, and this stands instead. */
+    tdb_put_le(out, _mm512_test_epi32_mask((__m512i)x, _mm512_set1_epi32(1)), 2);
+    _mm512_mask_storeu_epi8(out, p->present,
+                            _mm512_permutexvar_epi8(_mm512_load_si512(p->firsts), pairs) |
+                                _mm512_permutexvar_epi8(_mm512_load_si512(p->lasts), pairs));
+    return out + 2UL * width;
+}
+
+#else
+
+#ifdef __AVX2__
 enum { WIDEST_MULTIPLIED = 14 };
 
 /* Neighbours are joined by a multiplication, and their pairs by shifts, which leaves the first and
@@ -77,3 +144,5 @@ TDB_INLINE uint8_t *pack_group(const uint32_t *values, unsigned width, uint8_t *
     }
     return out;
 }
+
+#endif

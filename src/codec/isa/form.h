@@ -119,6 +119,10 @@ static bool NAME(to_mirrored)(size_t count, const U *lanes, U *restrict out, NAM
 static int NAME(shared_zeros)(size_t count, const U *lanes)
 {
     U all = 0;
+    for (size_t i = 0; i < tdb_min_size(count, TDB_GROUP); i++)
+        all |= lanes[i];
+    if (all & 1)
+        return 0;
     for (size_t i = 0; i < count; i++)
         all |= lanes[i];
     all &= (U)-1 >> 1;

@@ -1,6 +1,7 @@
 /* Builds the templates of this folder for each lane size. */
 #include <math.h>
 
+#include "base/shape.h"
 #include "codec/isa/widths.h"
 
 #define BITS 8

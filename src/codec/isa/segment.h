@@ -4,7 +4,6 @@
 #include "codec/isa/vector.h"
 
 #if BITS == 8
-enum { GROUPS = TDB_SEGMENT / TDB_GROUP };
 enum { MIXED_GROUP_COST = TDB_GROUP + 16 }; /* its word, and what slower decoding must win back */
 
 static inline bool looks_above(tdb_predictor predictor)
@@ -50,34 +49,30 @@ typedef struct {
     U base;
 } NAME(draft);
 
-#if BITS == 32 && defined __AVX2__
-/* The bits in use in four groups: in lanes 0 to 3 for a part of each, and 4 to 7 for the rest. */
-TDB_INLINE __m256i bits_of_four(const U *residuals)
+#if (BITS == 16 || BITS == 32) && defined __AVX2__
+/* The bits in use in each of four groups, but only the highest is sure to be right. */
+TDB_INLINE __m128i NAME(bits_of_four)(const U *residuals)
 {
+    typedef U half __attribute__((vector_size(32), aligned(1), may_alias));
     __m256i v[4];
     for (size_t g = 0; g < 4; g++) {
-        const __m256i a = _mm256_loadu_si256((const void *)(residuals + g * TDB_GROUP)),
-                      b = _mm256_loadu_si256((const void *)(residuals + g * TDB_GROUP + 8));
-        v[g] = (_mm256_add_epi32(a, a) ^ _mm256_srai_epi32(a, 31)) |
-               (_mm256_add_epi32(b, b) ^ _mm256_srai_epi32(b, 31));
+        const half *group = (const half *)(residuals + g * TDB_GROUP);
+        const half a = group[0], b = group[BITS / 32];
+        v[g] = (__m256i)((a ^ (a + a)) | (b ^ (b + b)));
     }
     const __m256i first = _mm256_unpacklo_epi32(v[0], v[1]) | _mm256_unpackhi_epi32(v[0], v[1]),
                   last = _mm256_unpacklo_epi32(v[2], v[3]) | _mm256_unpackhi_epi32(v[2], v[3]);
-    return _mm256_unpacklo_epi64(first, last) | _mm256_unpackhi_epi64(first, last);
+    const __m256i parts = _mm256_unpacklo_epi64(first, last) | _mm256_unpackhi_epi64(first, last);
+    const __m128i all = _mm256_castsi256_si128(parts) | _mm256_extracti128_si256(parts, 1);
+    return BITS == 32 ? all : _mm_srli_epi32(all | _mm_slli_epi32(all, 16), 16);
 }
 
 /* Returns how many groups it did. */
-static size_t measure_in_fours(size_t groups, const U *residuals, uint8_t *restrict widths)
+static size_t NAME(measure_in_fours)(size_t groups, const U *residuals, uint8_t *restrict widths)
 {
     size_t g = 0;
-    for (; g + 4 <= groups; g += 4) {
-        const __m256i parts = bits_of_four(residuals + g * TDB_GROUP);
-        U all[4];
-        _mm_storeu_si128((void *)all,
-                         _mm256_castsi256_si128(parts) | _mm256_extracti128_si256(parts, 1));
-        for (size_t i = 0; i < 4; i++)
-            widths[g + i] = (uint8_t)usable_width(32 - _lzcnt_u32(all[i]));
-    }
+    for (; g + 4 <= groups; g += 4)
+        put_four_widths(NAME(bits_of_four)(residuals + g * TDB_GROUP), widths + g);
     return g;
 }
 #endif
@@ -85,8 +80,8 @@ static size_t measure_in_fours(size_t groups, const U *residuals, uint8_t *restr
 static void NAME(measure)(size_t groups, const U *residuals, uint8_t *restrict widths)
 {
     size_t g = 0;
-#if BITS == 32 && defined __AVX2__
-    g = measure_in_fours(groups, residuals, widths);
+#if (BITS == 16 || BITS == 32) && defined __AVX2__
+    g = NAME(measure_in_fours)(groups, residuals, widths);
 #endif
     for (residuals += g * TDB_GROUP; g < groups; g++, residuals += TDB_GROUP) {
         U all = 0;

@@ -10,10 +10,6 @@
 
 /* For each width: which bytes each lane picks up, how far left its field must then go to reach the
  * top, and how far back. */
-#define EIGHT(f, w) f(w, 0), f(w, 1), f(w, 2), f(w, 3), f(w, 4), f(w, 5), f(w, 6), f(w, 7)
-#define FOUR_ROWS(row, w) row(w), row((w) + 1), row((w) + 2), row((w) + 3)
-#define SIXTEEN_ROWS(row, w) \
-    FOUR_ROWS(row, w), FOUR_ROWS(row, (w) + 4), FOUR_ROWS(row, (w) + 8), FOUR_ROWS(row, (w) + 12)
 
 /* In lanes of 32 bits. Where eight fields fill more than 16 bytes, the upper four are loaded from
  * byte `skip` on. */
@@ -42,7 +38,6 @@ static const struct fields {
     EIGHT(f, w), f(w, 8), f(w, 9), f(w, 10), f(w, 11), f(w, 12), f(w, 13), f(w, 14), f(w, 15)
 #define GROUP_BYTES(w, i) (0x03020100U + 0x01010101U * ((i) * (w) / 8))
 #define GROUP_LIFT(w, i) (uint32_t)(32 - (w) - (i) * (w) % 8)
-#define PRESENT(w) ((UINT64_C(1) << (w) << (w)) - 1)
 /* clang-format off */
 #define GROUP_FIELDS(w) {{EACH_FIELD(GROUP_BYTES, w)}, {EACH_FIELD(GROUP_LIFT, w)}, PRESENT(w), 32 - (w)}
 /* clang-format on */

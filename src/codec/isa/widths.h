@@ -3,6 +3,8 @@
 
 #include "codec/isa/unpack.h"
 
+enum { GROUPS = TDB_SEGMENT / TDB_GROUP };
+
 typedef enum coverage { MASK_NONE, MASK_SOME, MASK_ALL } coverage;
 
 static inline size_t groups_in(size_t count)
@@ -21,12 +23,12 @@ static uint8_t *pack_widths(size_t groups, const uint8_t *widths, uint8_t *out)
     unsigned bits = most > least ? 32 - (unsigned)__builtin_clz((unsigned)(most - least)) : 0;
     *out++ = least;
     *out++ = (uint8_t)bits;
-    for (size_t first = 0; first < groups; first += TDB_GROUP) {
-        uint32_t distances[TDB_GROUP];
-        for (size_t i = 0; i < TDB_GROUP; i++)
-            distances[i] = first + i < groups ? (uint32_t)(widths[first + i] - least) : 0;
-        out = pack_group(distances, bits, out);
-    }
+    uint32_t distances[GROUPS + TDB_GROUP];
+    for (size_t g = 0; g < groups; g++)
+        distances[g] = (uint32_t)(widths[g] - least);
+    memset(distances + groups, 0, TDB_GROUP * sizeof *distances);
+    for (size_t first = 0; first < groups; first += TDB_GROUP)
+        out = pack_group(distances + first, bits, out);
     return out;
 }
 
