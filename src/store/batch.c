@@ -5,20 +5,43 @@
 /* Even a tombstone dirties part of a page, and LMDB holds those in memory until it commits. */
 static size_t weight_of(const tdb_batch_entry *entry)
 {
-    return entry->key.size + entry->stored.size + 1024;
+    return entry->room + 1024;
+}
+
+static size_t size_of(tdb_bytes key, tdb_bytes value)
+{
+    return key.size + sizeof(uint64_t) + value.size;
+}
+
+/* Chunks differ a little in size, so a little more lets one take the place of most others. */
+static size_t room_for(size_t size)
+{
+    enum { LARGE = 16 << 10 };
+    return size < LARGE ? size : size + size / 16;
+}
+
+static tdb_batch_entry *allocate(size_t room, uint64_t checksum)
+{
+    const int levels =
+        1 + __builtin_ctzll(checksum | UINT64_C(1) << 2 * (TDB_BATCH_LEVELS - 1)) / 2;
+    tdb_batch_entry *entry =
+        tdb_alloc(sizeof *entry + (size_t)levels * sizeof(tdb_batch_entry *) + room);
+    if (entry)
+        *entry = (tdb_batch_entry){.room = room, .levels = levels};
+    return entry;
 }
 
 tdb_batch_entry *tdb_batch_entry_create(tdb_bytes key, uint64_t version, uint64_t checksum,
-                                        tdb_bytes value)
+                                        tdb_bytes value, tdb_batch_entry *salvaged)
 {
-    int levels = 1 + __builtin_ctzll(checksum | UINT64_C(1) << 2 * (TDB_BATCH_LEVELS - 1)) / 2;
-    size_t links = (size_t)levels * sizeof(tdb_batch_entry *),
-           stored = sizeof checksum + value.size;
-    tdb_batch_entry *entry = tdb_alloc(sizeof *entry + links + key.size + stored);
+    tdb_batch_entry *entry =
+        salvaged ? salvaged : allocate(room_for(size_of(key, value)), checksum);
     if (!entry)
         return NULL;
-    uint8_t *bytes = (uint8_t *)entry->next + links;
-    *entry = (tdb_batch_entry){{bytes, key.size}, version, {bytes + key.size, stored}, levels};
+    uint8_t *bytes = (uint8_t *)(entry->next + entry->levels);
+    entry->key = (tdb_bytes){bytes, key.size};
+    entry->version = version;
+    entry->stored = (tdb_bytes){bytes + key.size, sizeof checksum + value.size};
     bytes = tdb_put_le(tdb_put(bytes, key.data, key.size), checksum, sizeof checksum);
     if (value.size)
         tdb_put(bytes, value.data, value.size);
@@ -40,6 +63,38 @@ void tdb_queue_push(tdb_queue *queue, tdb_batch_entry *entry)
     *(queue->last ? &queue->last->next[0] : &queue->first) = entry;
     queue->last = entry;
     queue->weight += weight_of(entry);
+}
+
+void tdb_queue_move(tdb_queue *to, tdb_queue *from)
+{
+    if (!from->first)
+        return;
+    *(to->last ? &to->last->next[0] : &to->first) = from->first;
+    to->last = from->last;
+    to->weight += from->weight;
+    *from = (tdb_queue){0};
+}
+
+static tdb_batch_entry *pop(tdb_queue *queue)
+{
+    tdb_batch_entry *entry = queue->first;
+    queue->first = entry->next[0];
+    queue->last = queue->first ? queue->last : NULL;
+    queue->weight -= weight_of(entry);
+    return entry;
+}
+
+tdb_batch_entry *tdb_queue_salvage(tdb_queue *spent, tdb_bytes key, tdb_bytes value)
+{
+    const size_t size = size_of(key, value);
+    for (size_t freed = 0; spent->first && freed < room_for(size);) {
+        tdb_batch_entry *entry = pop(spent);
+        if (size <= entry->room && entry->room <= size + size / 2)
+            return entry;
+        freed += entry->room;
+        tdb_free(entry);
+    }
+    return NULL;
 }
 
 void tdb_queue_free(tdb_queue *queue)

@@ -10,13 +10,15 @@ typedef struct tdb_batch_entry {
     tdb_bytes key;
     uint64_t version;
     tdb_bytes stored; /* checksum, then value, as in the file */
+    size_t room;      /* for the key and that */
     int levels;
     struct tdb_batch_entry *next[];
 } tdb_batch_entry;
 
-/* One allocation, for tdb_free(). The checksum also picks the entry's height in a batch. */
+/* One allocation, for tdb_free(): `salvaged`, or else a new one, whose height in a batch the
+ * checksum picks. */
 tdb_batch_entry *tdb_batch_entry_create(tdb_bytes key, uint64_t version, uint64_t checksum,
-                                        tdb_bytes value);
+                                        tdb_bytes value, tdb_batch_entry *salvaged);
 
 /* Entries in order of arrival; all zero is empty. */
 typedef struct tdb_queue {
@@ -25,7 +27,12 @@ typedef struct tdb_queue {
 } tdb_queue;
 
 void tdb_queue_push(tdb_queue *queue, tdb_batch_entry *entry);
+void tdb_queue_move(tdb_queue *to, tdb_queue *from);
 void tdb_queue_free(tdb_queue *queue);
+
+/* Takes an entry whose memory suits this record, or else frees as much as a new one needs. So the
+ * entries in use and the `spent` together grow only when none of those is left. */
+tdb_batch_entry *tdb_queue_salvage(tdb_queue *spent, tdb_bytes key, tdb_bytes value);
 
 /* Entries in the order of the file, by key and then newest first: a skip list. All zero is empty.
  */

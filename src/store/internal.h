@@ -149,6 +149,7 @@ struct tdb_records {
     pthread_mutex_t putting, staging;
     atomic_bool staging_now;
     tdb_queue pending;
+    tdb_queue spent; /* staged, and kept for their memory: fresh pages would each cost a fault */
     bool staged_since_settle;  /* and with it all of `settled` */
     uint64_t batches;          /* that may be in the file */
     uint64_t weight;           /* of those, at most */

@@ -255,6 +255,7 @@ void tdb_records_end(tdb_records *records)
     if (!records)
         return;
     tdb_queue_free(&records->pending);
+    tdb_queue_free(&records->spent);
     tdb_batch_free(&records->settled);
     tdb_batch_free(&records->snapshots);
     records->frozen.count = 0;

@@ -187,8 +187,9 @@ tdb_status tdb_snapshots_pin(tdb_records *records, const char *name, uint64_t *v
 static tdb_status change(tdb_records *records, const char *name, tdb_bytes value)
 {
     tdb_queue one = {0};
-    tdb_batch_entry *entry = tdb_batch_entry_create(
-        name_bytes(name), TDB_LATEST, tdb_record_checksum(name_bytes(name), value, NULL), value);
+    tdb_batch_entry *entry =
+        tdb_batch_entry_create(name_bytes(name), TDB_LATEST,
+                               tdb_record_checksum(name_bytes(name), value, NULL), value, NULL);
     if (!entry)
         return TDB_ENOMEM;
     tdb_queue_push(&one, entry);

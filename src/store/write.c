@@ -129,7 +129,7 @@ static tdb_status stage(tdb_records *records, const tdb_queue *queue, bool publi
     tdb_reserve_fit(records->file,
                     records->first_pages * records->file->page_size + records->weight);
     records->staging_now = true;
-    const bool is_large = !publishes && records->job->threads > 2;
+    const bool is_large = !publishes && records->job->threads > 1;
     tdb_status status = is_large ? tdb_delegate(write_chains, &s) : write_chains(&s);
     records->staging_now = false;
     return status;
@@ -141,14 +141,14 @@ static tdb_status stage_if_full(tdb_records *records)
     tdb_queue full = {0};
     pthread_mutex_lock(&records->staging);
     pthread_mutex_lock(&records->putting);
-    if (records->pending.weight >= batch_limit(records)) {
-        full = records->pending;
-        records->pending = (tdb_queue){0};
-    }
+    if (records->pending.weight >= batch_limit(records))
+        tdb_queue_move(&full, &records->pending);
     pthread_mutex_unlock(&records->putting);
     tdb_status status = full.first ? stage(records, &full, false) : TDB_OK;
+    pthread_mutex_lock(&records->putting);
+    tdb_queue_move(&records->spent, &full);
+    pthread_mutex_unlock(&records->putting);
     pthread_mutex_unlock(&records->staging);
-    tdb_queue_free(&full);
     return status;
 }
 
@@ -168,7 +168,10 @@ tdb_status tdb_records_put(tdb_records *records, tdb_bytes key, tdb_bytes value,
     tdb_file_key full_key;
     uint64_t sum =
         tdb_record_checksum(tdb_record_key(&full_key, key, records->version), value, digest);
-    tdb_batch_entry *entry = tdb_batch_entry_create(key, records->version, sum, value);
+    pthread_mutex_lock(&records->putting);
+    tdb_batch_entry *salvaged = tdb_queue_salvage(&records->spent, key, value);
+    pthread_mutex_unlock(&records->putting);
+    tdb_batch_entry *entry = tdb_batch_entry_create(key, records->version, sum, value, salvaged);
     if (!entry)
         return TDB_ENOMEM;
     note_effect(records, key, value);
@@ -195,6 +198,7 @@ static bool is_above(const tdb_records *records, size_t weight)
 
 tdb_status tdb_records_settle(tdb_records *records)
 {
+    tdb_queue_free(&records->spent);
     records->version_used |= records->pending.first || records->staged_since_settle;
     if (!records->staged_since_settle && is_above(records, batch_limit(records))) {
         tdb_batch_sift(&records->settled, &records->frozen);
@@ -213,6 +217,7 @@ tdb_status tdb_records_settle(tdb_records *records)
 bool tdb_records_discard(tdb_records *records)
 {
     tdb_queue_free(&records->pending);
+    tdb_queue_free(&records->spent);
     return !records->staged_since_settle;
 }
 
