@@ -99,18 +99,15 @@ static outlook glance_at(const tdb_lanes *lanes)
     for (size_t glance = 0; glance < glances; glance++) {
         const uint8_t *bytes =
             lanes->data + (size - GLANCE) * glance / (glances - (glances > 1)) / 8 * 8;
+        for (size_t i = 0; i < GLANCE; i++)
+            histograms[i & (lanes->size - 1)][bytes[i]]++;
         for (size_t i = 0; i < GLANCE; i += 8, words++) {
             uint64_t word = tdb_load_le(bytes + i, 8);
             uint64_t *slot = &seen[word * UINT64_C(0x9e3779b97f4a7c15) >> 54];
             repeats += *slot == word;
             *slot = word;
-            for (size_t k = 0; k < 8; k++)
-                histograms[k][(uint8_t)(word >> 8 * k)]++;
         }
     }
-    for (size_t k = 8; k-- > lanes->size;)
-        for (int symbol = 0; symbol < 256; symbol++)
-            histograms[k - lanes->size][symbol] += histograms[k][symbol];
     double bytes = 0;
     for (size_t plane = 0; plane < lanes->size; plane++)
         bytes += entropy_bytes(histograms[plane], 8 * words / lanes->size);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "codec/codec.h"
+#include "codec/lanes.h"
 #include "kernel/kernel.h"
 #include "same_bits.h"
 
@@ -129,6 +130,36 @@ Test(codec, bytes_do_not_depend_on_the_instruction_set)
         char name[32];
         snprintf(name, sizeof name, "chunk %d", (int)seed);
         expect_same_bits(name, TDB_PORTABLE, digest_of_chunk, &seed);
+    }
+}
+
+/* Of a segment whose groups take each width in turn, which must also come back. */
+static uint64_t digest_of_widths(const void *lane_size)
+{
+    static _Alignas(uint64_t) uint8_t lanes[8 * TDB_SEGMENT], back[sizeof lanes],
+        packed[2 * sizeof lanes];
+    const size_t size = *(const size_t *)lane_size;
+    const tdb_recipe recipe = {.predictor = TDB_PREDICT_LEFT, .lag = TDB_STRIDE};
+    uint64_t seed = size, lane = 1;
+    for (size_t i = 0; i < TDB_SEGMENT; i++) {
+        const size_t width = i / TDB_GROUP % (8 * size + 1);
+        lane += width ? (uint64_t)((int64_t)next_random(&seed) >> (64 - width)) : 0;
+        tdb_put_le(lanes + i * size, lane, size);
+    }
+    const tdb_segment_kernels *kernels = &tdb_lane_kernels_for(size)->segments;
+    const size_t length = (size_t)(kernels->pack(&recipe, TDB_SEGMENT, lanes, packed) - packed);
+    cr_assert(
+        kernels->unpack(&recipe, TDB_SEGMENT, TDB_SEGMENT, (tdb_bytes){packed, length}, back));
+    cr_assert(!memcmp(back, lanes, TDB_SEGMENT * size));
+    return tdb_checksum(packed, length, 0);
+}
+
+Test(codec, every_width_packs_alike)
+{
+    for (size_t size = 1; size <= 8; size *= 2) {
+        char name[32];
+        snprintf(name, sizeof name, "widths of %d bytes", (int)size);
+        expect_same_bits(name, TDB_PORTABLE, digest_of_widths, &size);
     }
 }
 

@@ -112,6 +112,20 @@ def test_snapshots(db):
         db.read(at="one")
 
 
+@pytest.mark.parametrize("threads", [1, 2, 6])
+def test_chunks_of_all_sizes_pass_through_many_batches(tmp_path, threads):
+    rng = np.random.default_rng(0)
+    values = rng.integers(0, 1 << rng.integers(0, 32, (400, 1)), (400, 12_000), np.uint32)
+    with tensordb.open(tmp_path / "x.tdb", memory=8 << 20, threads=threads) as db:
+        with db.write() as tx:
+            tx.store("a", values, chunks=(1, 12_000))
+            tx["a"][::2] = values[1::2]
+            values[::2] = values[1::2]
+            assert_array_equal(tx["a"], values)
+        assert_array_equal(db["a"], values)
+        db.verify()
+
+
 @pytest.mark.parametrize("failure", [ValueError, KeyboardInterrupt])
 def test_a_write_that_is_rolled_back_gives_its_disk_back(tmp_path, failure):
     path = tmp_path / "x.tdb"

@@ -24,9 +24,11 @@ TDB_INLINE void put_four_widths(__m128i used, uint8_t *widths)
     const __m128 floats = _mm_cvtepi32_ps(_mm_andnot_si128(_mm_srli_epi32(used, 1), used));
     const __m128i bits = _mm_subs_epu16(_mm_srli_epi32((__m128i)floats, 23), _mm_set1_epi32(126));
     const __m128i bytes = _mm_packus_epi16(_mm_packus_epi32(bits, bits), bits);
-    const __m128i wide = _mm_min_epu8(_mm_subs_epu8(bytes, _mm_set1_epi8(26)), _mm_set1_epi8(3));
-    const __m128i usable = _mm_add_epi8(_mm_min_epu8(bytes, _mm_set1_epi8(26)),
-                                        _mm_shuffle_epi8(_mm_cvtsi32_si128(0x06020200), wide));
+    /* 1, 2, and 3 or more bits beyond 26 become 2, 2 and 6. */
+    const __m128i narrow = _mm_min_epu8(bytes, _mm_set1_epi8(26));
+    const __m128i beyond = _mm_min_epu8(_mm_sub_epi8(bytes, narrow), _mm_set1_epi8(3));
+    const __m128i usable =
+        _mm_add_epi8(narrow, _mm_shuffle_epi8(_mm_cvtsi32_si128(0x06020200), beyond));
     tdb_put_le(widths, (uint32_t)_mm_cvtsi128_si32(usable), 4);
 }
 #endif
@@ -58,23 +60,24 @@ TDB_INLINE void put_four_widths(__m128i used, uint8_t *widths)
 
 static const struct pairing {
     _Alignas(64) uint8_t firsts[64], lasts[64];
-    uint64_t lift[8], low, high, gap, present;
+    uint64_t lift[8];
+    uint64_t low, high, gap; /* a pair's fields, and how far the second comes down to its own */
+    uint64_t present;        /* bytes of output */
 } pairings[32] = {SIXTEEN_ROWS(PAIRING, 1), SIXTEEN_ROWS(PAIRING, 17)};
 
 /* Widths vary at random from group to group, so this does not branch on them. */
 TDB_INLINE uint8_t *pack_group(const uint32_t *values, unsigned width, uint8_t *out)
 {
-    typedef uint64_t words __attribute__((vector_size(64)));
     if (!width)
         return out;
     const struct pairing *p = &pairings[width - 1];
-    const words x = (words)_mm512_loadu_si512(values);
-    const words gap = (words){0} + p->gap, lift = (words)_mm512_load_si512(p->lift);
-    const __m512i pairs =
-        (__m512i)(((x & p->low) | ((words)_mm512_srlv_epi64((__m512i)x, (__m512i)gap) & p->high))
-                  << lift);
-    /* At a width of 1 a byte has four pairs, and this stands instead. */
-    tdb_put_le(out, _mm512_test_epi32_mask((__m512i)x, _mm512_set1_epi32(1)), 2);
+    const __m512i x = _mm512_loadu_si512(values);
+    const __m512i low = x & (int64_t)p->low;
+    const __m512i high =
+        _mm512_srlv_epi64(x, _mm512_set1_epi64((int64_t)p->gap)) & (int64_t)p->high;
+    const __m512i pairs = _mm512_sllv_epi64(low | high, _mm512_load_si512(p->lift));
+    /* At a width of 1 a byte has four pairs, so none is present and these bits stand. */
+    tdb_put_le(out, _mm512_test_epi32_mask(x, _mm512_set1_epi32(1)), 2);
     _mm512_mask_storeu_epi8(out, p->present,
                             _mm512_permutexvar_epi8(_mm512_load_si512(p->firsts), pairs) |
                                 _mm512_permutexvar_epi8(_mm512_load_si512(p->lasts), pairs));

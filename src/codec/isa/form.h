@@ -121,7 +121,7 @@ static int NAME(shared_zeros)(size_t count, const U *lanes)
     U all = 0;
     for (size_t i = 0; i < tdb_min_size(count, TDB_GROUP); i++)
         all |= lanes[i];
-    if (all & 1)
+    if (all & 1) /* as it mostly is, and then the rest need not be read */
         return 0;
     for (size_t i = 0; i < count; i++)
         all |= lanes[i];
