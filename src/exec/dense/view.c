@@ -79,7 +79,7 @@ tdb_status tdb_plan_view(tdb_plan *plan, tdb_expr *node, const tdb_region *regio
 {
     static const tdb_stream_class class = {"view", read_view, .summarize = summarize_view,
                                            .foresee = foresee_view};
-    enum { MANY_REPEATS = 1024 };
+    enum { MANY_REPEATS = 64 };
     tdb_region inner;
     tdb_stream *input;
     bool only_selects = tdb_view_operand_region(node, region, &inner);
