@@ -1,6 +1,8 @@
 /* Computing a result a batch of groups at a time, from just the cells of those groups. Its states
  * then stay in cache, however many groups there are. A tile that has cells of two batches is read
  * for each, so a batch is as large as makes that rare. */
+#include <stdlib.h>
+
 #include "exec/reduce/group_map.h"
 
 /* Reads of a tile, on average, in quarters: what is aimed at, and what still beats states on disk.
@@ -99,6 +101,14 @@ static int64_t walk(const cutting *c, int64_t most, int64_t *next)
     return total;
 }
 
+static int by_first_code(const void *first, const void *second, void *codes)
+{
+    const int64_t a = ((const tdb_span *)first)->start, b = ((const tdb_span *)second)->start;
+    const int32_t *code = codes;
+    return code[a] != code[b] ? code[a] - code[b] : (a > b) - (a < b);
+}
+
+/* Those of a batch go by group, as the same week of each year, which finds its states in L2. */
 static tdb_status list_spans(const cutting *c, tdb_arena *arena)
 {
     tdb_planned_key *key = c->key;
@@ -112,6 +122,9 @@ static tdb_status list_spans(const cutting *c, tdb_arena *arena)
     if (!(key->spans = tdb_arena_alloc(arena, (size_t)(total + 1) * sizeof *key->spans)))
         return TDB_ENOMEM;
     walk(c, INT64_MAX, bounds + 1); /* which moves each start up to the next */
+    for (int64_t batch = 0; batch < count; batch++)
+        qsort_r(key->spans + bounds[batch], (size_t)(bounds[batch + 1] - bounds[batch]),
+                sizeof *key->spans, by_first_code, (void *)key->known);
     key->batches = bounds;
     return TDB_OK;
 }

@@ -35,8 +35,8 @@ enum { WIDTH = 2 };
 typedef double doubles __attribute__((vector_size(8 * WIDTH), aligned(8), may_alias));
 typedef int64_t counts __attribute__((vector_size(8 * WIDTH)));
 
-/* Columns are taken a cache line of floats at a time. */
-enum { BAND_COLUMNS = 16, VECTORS = BAND_COLUMNS / WIDTH };
+/* Columns are taken a cache line of floats at a time, and in enough vectors to hide latency. */
+enum { BAND_COLUMNS = WIDTH < 8 ? 16 : 32, VECTORS = BAND_COLUMNS / WIDTH };
 
 #define FOR_VECTORS(j, width) \
     _Pragma("GCC unroll 8") for (size_t j = 0; j < VECTORS; j++) if (j * WIDTH < (width))
@@ -82,6 +82,26 @@ TDB_INLINE void add_terms(doubles *sum, doubles terms, doubles cells, ptrdiff_t 
     const counts nan = skips_nan ? IS_NAN(cells) : (counts){0};
     *sum += (doubles)((counts)terms & (counts){EACH_LANE(IN_ROOM)} & ~nan);
 #endif
+}
+
+/* Count those of the first `room` cells that are not NaN. Integers leave the units that add floats
+ * to the sums. */
+TDB_INLINE void count_cells(counts *taken, doubles cells, ptrdiff_t room)
+{
+#ifdef __AVX512F__
+    const __mmask8 present = _mm512_mask_cmp_pd_mask(first_lanes(room), cells, cells, _CMP_ORD_Q);
+    *taken = (counts)_mm512_mask_add_epi64((__m512i)*taken, present, (__m512i)*taken,
+                                           _mm512_set1_epi64(1));
+#else
+    *taken -= (counts){EACH_LANE(IN_ROOM)} & ~IS_NAN(cells);
+#endif
+}
+
+/* AVX2 cannot convert them, but the last bits of 2^52 count units. */
+TDB_INLINE doubles as_doubles(counts taken)
+{
+    const doubles base = (doubles){0} + 0x1p52;
+    return (doubles)(taken | (counts)base) - base;
 }
 
 /* Pairwise, by halves, and so the same for any WIDTH. */
@@ -159,7 +179,7 @@ TDB_INLINE doubles widen(const T *x, ptrdiff_t room)
 
 /* Add those, or the squares of their distances from `mean`, and count them if NaN is skipped. */
 TDB_INLINE void add_vector(const T *x, ptrdiff_t room, bool skips_nan, const doubles *mean,
-                           doubles *sum, doubles *taken)
+                           doubles *sum, counts *taken)
 {
     if (room <= 0)
         return;
@@ -169,27 +189,29 @@ TDB_INLINE void add_vector(const T *x, ptrdiff_t room, bool skips_nan, const dou
         terms = (cells - *mean) * (cells - *mean);
     add_terms(sum, terms, cells, room, skips_nan);
     if (skips_nan)
-        add_terms(taken, (doubles){0} + 1, cells, room, true);
+        count_cells(taken, cells, room);
 }
 
 /* *count gets the number of terms. */
 TDB_INLINE double add_row(size_t length, const T *x, bool skips_nan, const doubles *mean,
                           double *count)
 {
-    doubles sums[LANES / WIDTH] = {{0}}, taken[VECTORS] = {{0}};
+    doubles sums[LANES / WIDTH] = {{0}};
+    counts taken[2] = {{0}};
     size_t first = 0;
     for (; first + LANES <= length; first += LANES) {
 #pragma GCC unroll 16
         for (size_t j = 0; j < LANES / WIDTH; j++)
             add_vector(x + first + j * WIDTH, WIDTH, skips_nan, mean, &sums[j],
-                       &taken[j % VECTORS]);
+                       &taken[j % 2]);
     }
 #pragma GCC unroll 16
     for (size_t j = 0; j < LANES / WIDTH; j++)
         if (first + j * WIDTH < length)
             add_vector(x + first + j * WIDTH, (ptrdiff_t)(length - first - j * WIDTH), skips_nan,
                        mean, &sums[j], &taken[0]);
-    *count = skips_nan ? total_of(taken, VECTORS) : (double)length;
+    doubles present = as_doubles(taken[0] + taken[1]);
+    *count = skips_nan ? total_of(&present, 1) : (double)length;
     return total_of(sums, LANES / WIDTH);
 }
 
@@ -233,7 +255,8 @@ TDB_INLINE void add_band(bool skips_nan, const tdb_states *states, size_t left, 
                          size_t length, size_t stride, const T *x)
 {
     double *const sums = (double *)states->value + left;
-    doubles sum[VECTORS], taken[VECTORS] = {{0}};
+    doubles sum[VECTORS];
+    counts taken[VECTORS] = {{0}};
     FOR_VECTORS (j, width)
         sum[j] = load_doubles(sums, j, width);
     for (size_t row = 0; row < length; row++, x += stride)
@@ -244,7 +267,7 @@ TDB_INLINE void add_band(bool skips_nan, const tdb_states *states, size_t left, 
         store_doubles(sums, j, width, sum[j]);
         if (skips_nan)
             store_doubles(states->count + left, j, width,
-                          load_doubles(states->count + left, j, width) + taken[j]);
+                          load_doubles(states->count + left, j, width) + as_doubles(taken[j]));
     }
 }
 
@@ -257,6 +280,7 @@ TDB_INLINE void add_band_moments(bool skips_nan, const tdb_states *states, size_
     double *const means = (double *)states->value + left, *const numbers = states->count + left,
                   *const spreads = states->spread + left;
     doubles mean[VECTORS], number[VECTORS], sum[VECTORS] = {{0}}, squares[VECTORS] = {{0}};
+    counts taken[VECTORS] = {{0}};
     FOR_VECTORS (j, width) {
         number[j] = load_doubles(numbers, j, width);
         const counts is_new = number[j] == 0;
@@ -273,9 +297,13 @@ TDB_INLINE void add_band_moments(bool skips_nan, const tdb_states *states, size_
             const doubles distance = cell - mean[j];
             add_terms(&sum[j], distance, cell, WIDTH, skips_nan);
             add_terms(&squares[j], distance * distance, cell, WIDTH, skips_nan);
-            add_terms(&number[j], (doubles){0} + 1, cell, WIDTH, skips_nan);
+            if (skips_nan)
+                count_cells(&taken[j], cell, WIDTH);
+            else
+                taken[j] += 1;
         }
     FOR_VECTORS (j, width) {
+        number[j] += as_doubles(taken[j]);
         const doubles step = sum[j] / choose(number[j] > 0, number[j], (doubles){0} + 1);
         /* Squares that overflow leave infinity, and an infinite cell NaN. */
         const doubles excess = choose(sum[j] * step > DBL_MAX, sum[j] * 0, sum[j] * step);
