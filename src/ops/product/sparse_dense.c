@@ -1,8 +1,7 @@
-/* Sparse times dense, as one pass over the entries. A wide dense factor that is too large to hold,
- * such as the planes of a cube under a matrix that regrids them, is read a strip of columns at a
- * time, each of which takes such a pass. */
+/* Sparse times dense, as one pass over the entries. A wide dense factor that is too large to hold
+ * is read a strip of columns at a time, each of which takes such a pass. */
 #include "exec/dense/materialize.h"
-#include "ops/product/sparse.h"
+#include "ops/product/planes.h"
 
 /* Pages at the two ends of a tile are decoded by its neighbours too. */
 enum { PAGES_PER_TILE = 16 };
@@ -78,21 +77,44 @@ static tdb_status read_product(const tdb_stream *stream, const tdb_box *box, con
 
 static const tdb_stream_class class = {"sparse @ dense", read_product};
 
-/* How many columns of the dense factor to read at a time; 0 to hold all of it. */
-static int64_t strip_width(const tdb_stream *dense, int64_t result_rows)
+bool tdb_is_read_in_strips(const tdb_plan *plan, tdb_dtype dtype, int64_t depth, int64_t columns)
+{
+    const int64_t bytes = tdb_times(tdb_times(depth, columns), (int64_t)tdb_dtype_size(dtype));
+    return columns >= TDB_WIDE_FACTOR && bytes > tdb_job_share(plan->job, TDB_SHARE_BLOCK);
+}
+
+int64_t tdb_strip_width(const tdb_stream *dense, int64_t chunk, int64_t held, int64_t result_rows)
 {
     enum { LINE = 64, THREADS = 4, BYTES_PER_RESULT = 32 /* with the steps that follow */ };
-    const tdb_job *job = dense->plan->job;
-    if (dense->rank != 2 || dense->memory || dense->shape[1] < TDB_WIDE_FACTOR ||
-        tdb_stream_bytes(dense) <= tdb_job_share(job, TDB_SHARE_BLOCK))
-        return 0;
-    const int64_t chunk = dense->chunking.size[1];
-    const int64_t each = tdb_plus(tdb_times(dense->shape[0], (int64_t)dense->size),
-                                  tdb_times(result_rows, BYTES_PER_RESULT));
-    const int64_t most = tdb_job_share(job, TDB_SHARE_WORKERS) / each;
+    const int64_t each =
+        tdb_plus(tdb_times(held, (int64_t)dense->size), tdb_times(result_rows, BYTES_PER_RESULT));
+    const int64_t most = tdb_job_share(dense->plan->job, TDB_SHARE_WORKERS) / each;
     const int64_t width = tdb_ceil_div(LINE / (int64_t)dense->size, chunk) * chunk;
     /* Narrower strips of whole chunks still beat a temporary copy. */
     return most < chunk ? 0 : tdb_min(width, tdb_max(most / THREADS / chunk, 1) * chunk);
+}
+
+void tdb_declare_strips(tdb_stream *product, int axis, int64_t width, int64_t held)
+{
+    const tdb_stream *dense = product->inputs[1];
+    const int64_t rows = product->shape[0];
+    const int64_t depth = tdb_cells(dense->rank, dense->shape) / product->shape[1];
+    int64_t tile[TDB_MAX_RANK];
+    tdb_stream_tile(dense, tile);
+    product->chunking = (tdb_chunking){{rows, width}, {0, dense->chunking.phase[axis]}, true};
+    product->cell_bytes = (int64_t)product->size;
+    product->own_bytes = held * width * (int64_t)dense->size +
+                         tdb_stream_memory(dense, tdb_tile_cells(dense->rank, dense->shape, tile));
+    product->weight = tdb_times(dense->weight, tdb_ceil_div(depth, rows) + 1);
+}
+
+/* 0 to hold all of it. */
+static int64_t strip_width(const tdb_stream *dense, int64_t result_rows)
+{
+    if (dense->rank != 2 || dense->memory ||
+        !tdb_is_read_in_strips(dense->plan, dense->dtype, dense->shape[0], dense->shape[1]))
+        return 0;
+    return tdb_strip_width(dense, dense->chunking.size[1], dense->shape[0], result_rows);
 }
 
 static tdb_status plan_in_strips(tdb_expr *node, const tdb_region *region,
@@ -105,15 +127,7 @@ static tdb_status plan_in_strips(tdb_expr *node, const tdb_region *region,
     if (!(*stream = tdb_stream_create(dense->plan, &class, sizeof **stream, node, region->count, 2,
                                       inputs)))
         return TDB_ENOMEM;
-    (*stream)->chunking =
-        (tdb_chunking){{region->count[0], width}, {0, dense->chunking.phase[1]}, true};
-    int64_t tile[2];
-    tdb_stream_tile(dense, tile);
-    (*stream)->cell_bytes = (int64_t)(*stream)->size;
-    (*stream)->own_bytes = dense->shape[0] * width * (int64_t)dense->size +
-                           tdb_stream_memory(dense, tdb_tile_cells(2, dense->shape, tile));
-    (*stream)->weight =
-        tdb_times(dense->weight, tdb_ceil_div(dense->shape[0], region->count[0]) + 1);
+    tdb_declare_strips(*stream, 1, width, dense->shape[0]);
     return TDB_OK;
 }
 
@@ -126,6 +140,9 @@ static tdb_status plan_product(tdb_plan *plan, tdb_expr *node, const tdb_region 
     tdb_stream *inputs[2];
     tdb_factor_regions(node, region, &left, &right);
     TDB_TRY(tdb_plan_entries(plan, node->operands[0], &left, &entries));
+    TDB_TRY(tdb_plan_product_of_planes(plan, node, region, entries->estimate, stream));
+    if (*stream)
+        return TDB_OK;
     TDB_TRY(tdb_plan_stream(plan, node->operands[1], &right, &inputs[1]));
     const int64_t strip = strip_width(inputs[1], region->count[rows]);
     if (strip)
