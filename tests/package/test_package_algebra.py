@@ -354,16 +354,42 @@ def test_a_factor_with_another_fill_value_costs_its_entries(db):
     assert_array_equal(np.asarray((db["huge"].cos() @ db.call("ones", 10**7))[4:6]), [1e7, 1e7 - 2])
 
 
-def test_regridding_reads_the_planes_in_strips(tmp_path):
+@pytest.mark.parametrize("is_flat", [False, True])
+def test_regridding_reads_the_planes_in_strips(tmp_path, is_flat):
     cube, weights = (
         counts((700, 12 * 16)).astype("f4"),
         scipy.sparse.csr_array(counts((20, 192), 1)),
     )
     with tensordb.open(tmp_path / "x.tdb", memory=1 << 20) as db:
         planes = db.store("x", cube.reshape(700, 12, 16), chunks=(4, 6, 8))[3:].reshape(697, -1)
+        planes = db.store("flat", cube, chunks=(4, 48))[3:] if is_flat else planes
         assert "compute once" not in (planes @ weights.T).explain()
         assert_array_equal(planes @ weights.T, cube[3:] @ weights.T)
         assert_array_equal((weights @ planes.T)[::-3, 5::2], (weights @ cube[3:].T)[::-3, 5::2])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c16", "i4"])
+@pytest.mark.parametrize("chunks", [(4, 3, 8, 16), (64, 1, 5, 7), (1, 3, 21, 37)])
+def test_regridding_turns_planes_a_patch_at_a_time(tmp_path, dtype, chunks):
+    cube = counts((300, 3 * 21 * 37)).astype("f4").reshape(300, 3, 21, 37)
+    cube[:, 1, 4, 5] = np.nan
+    cells = 3 * 20 * 34
+    weights = counts((40, cells), 1) * (np.arange(40 * cells).reshape(40, cells) % 13 == 0)
+    weights[:, : cells // 3] = 0
+    cube = np.nan_to_num(cube) if dtype == "i4" else cube
+    weights, flat = scipy.sparse.csr_array(weights.astype(dtype)), cube[3:, :, 1:, 3:]
+    expected = weights @ flat.reshape(297, -1).T
+    with tensordb.open(tmp_path / "x.tdb", memory=1 << 21, threads=3) as db:
+        planes = db.store("x", cube, chunks=chunks)[3:, :, 1:, 3:].reshape(297, -1)
+        product = weights @ planes.T
+        assert "sparse @ planes" in product.explain()
+        assert_array_equal(product, expected)
+        assert_array_equal(planes @ weights.T, expected.T)
+        for key in np.s_[::-3, 5:], np.s_[7:30:2, :-9], np.s_[:, ::-1], np.s_[4]:
+            assert_array_equal(product[key], expected[key])
+        assert_array_equal(product.max(axis=1), expected.max(axis=1))
+        assert_array_equal((weights[:0] @ planes.T).shape, (0, 297))
+        assert not np.any(np.asarray(scipy.sparse.csr_array((5, cells), dtype=dtype) @ planes.T))
 
 
 @pytest.mark.parametrize("dtype", ["f4", "i2"])
@@ -375,3 +401,17 @@ def test_long_rows_are_masked_scaled_and_reduced_whole(db, dtype):
     assert_array_equal(np.asarray(x), values)
     for fold in np.sum, np.min, np.max, np.argmax, np.var, np.count_nonzero:
         assert_allclose(np.asarray(fold(x - 1, axis=1)), fold(values - 1, axis=1))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("gap", [None, 0, 21, 42])
+@pytest.mark.parametrize("length", [64, 77])
+def test_rows_and_columns_are_summed_several_at_a_time(tmp_path, dtype, gap, length):
+    values = counts((43, length)).astype(dtype)
+    if gap is not None:
+        values[gap, ::9] = np.nan
+    with tensordb.open(tmp_path / "x.tdb") as db:
+        x = put(db, values)
+        for axis in 0, 1:
+            for fold in np.sum, np.nansum, np.nanmean, np.var, np.nanvar:
+                assert_allclose(np.asarray(fold(x, axis)), fold(values, axis), rtol=1e-5)

@@ -42,6 +42,24 @@ static void thin_states(const tdb_reducer *r, int64_t count, const tdb_states *t
         loops->thin((size_t)count, sizeof *to->spread, to->spread, from->spread, (size_t)width);
 }
 
+/* Merge each `width` neighbours into one block, in strips that stay in L1 meanwhile. */
+static tdb_status merge_columns(const tdb_reducer *r, const tdb_partial *blocks,
+                                const tdb_partial *columns, int64_t width)
+{
+    const int64_t strip = TDB_STRIP / width;
+    tdb_partial layer = {0};
+    TDB_TRY(tdb_states_create(r, strip, &layer.states));
+    for (int64_t first = 0; first < blocks->outputs; first += strip) {
+        const int64_t count = tdb_min(strip, blocks->outputs - first);
+        for (int64_t offset = 0; offset < width; offset++) {
+            const tdb_states from = tdb_states_from(r, &columns->states, first * width + offset);
+            thin_states(r, count, &layer.states, &from, width);
+            tdb_partial_merge_run(r, blocks, first, &layer, 0, count);
+        }
+    }
+    return TDB_OK;
+}
+
 /* `columns` is in whole blocks of `key`, which may reach past the tile. */
 static tdb_status fold_other_axes(const tdb_reducer *r, const tdb_planned_key *key,
                                   const tdb_partial *columns, const tdb_box *tile)
@@ -73,22 +91,15 @@ tdb_status tdb_add_narrow_blocks(const tdb_reducer *r, const tdb_partial *partia
     tdb_box wide = reach;
     wide.start[key->axis] *= width;
     wide.count[key->axis] *= width;
-    tdb_partial columns = {wide.rank, wide.start, wide.count},
-                layer = {reach.rank, reach.start, reach.count};
+    tdb_partial columns = {wide.rank, wide.start, wide.count};
     TDB_TRY(tdb_partial_create(r, &columns));
-    TDB_TRY(tdb_partial_create(r, &layer));
     TDB_TRY(fold_other_axes(r, key, &columns, tile));
+    if (tdb_cells(reach.rank, reach.count) == partial->outputs)
+        return merge_columns(r, partial, &columns, width);
 
-    const bool is_all = layer.outputs == partial->outputs;
-    tdb_partial blocks = is_all ? *partial : layer;
-    if (!is_all)
-        TDB_TRY(tdb_partial_create(r, &blocks));
-    for (int64_t offset = 0; offset < width; offset++) {
-        const tdb_states first = tdb_states_from(r, &columns.states, offset);
-        thin_states(r, layer.outputs, &layer.states, &first, width);
-        tdb_partial_merge_run(r, &blocks, 0, &layer, 0, layer.outputs);
-    }
-    if (!is_all)
-        tdb_partial_merge(r, partial, &blocks);
+    tdb_partial blocks = {reach.rank, reach.start, reach.count};
+    TDB_TRY(tdb_partial_create(r, &blocks));
+    TDB_TRY(merge_columns(r, &blocks, &columns, width));
+    tdb_partial_merge(r, partial, &blocks);
     return TDB_OK;
 }

@@ -15,6 +15,7 @@
 #define widen NAME(widen, vector)
 #define fold_band NAME(fold, band)
 #define fold_row NAME(fold, row)
+#define add_rows NAME(add, rows)
 #define fold_rows NAME(fold, rows)
 #define fold_columns NAME(fold, columns)
 
@@ -30,6 +31,8 @@ enum { WIDTH = 2 };
 #endif
 #define ELEMENT(lane) x[lane]
 #define ELEMENT_OR_ZERO(lane) (lane) < room ? x[lane] : 0
+#define ZIP_LOW(lane) ((lane) / 2 + (lane) % 2 * WIDTH)
+#define ZIP_HIGH(lane) (ZIP_LOW(lane) + WIDTH / 2)
 #define IN_ROOM(lane) -(int64_t)((lane) < room)
 
 typedef double doubles __attribute__((vector_size(8 * WIDTH), aligned(8), may_alias));
@@ -44,6 +47,11 @@ enum { BAND_COLUMNS = WIDTH < 8 ? 16 : 32, VECTORS = BAND_COLUMNS / WIDTH };
 TDB_INLINE bool skips_nan_in(tdb_fold fold)
 {
     return fold == TDB_FOLD_NANSUM || fold == TDB_FOLD_NANMOMENTS;
+}
+
+TDB_INLINE bool has_moments(tdb_fold fold)
+{
+    return fold == TDB_FOLD_MOMENTS || fold == TDB_FOLD_NANMOMENTS;
 }
 
 TDB_INLINE doubles choose(counts condition, doubles yes, doubles no)
@@ -104,22 +112,44 @@ TDB_INLINE doubles as_doubles(counts taken)
     return (doubles)(taken | (counts)base) - base;
 }
 
-/* Pairwise, by halves, and so the same for any WIDTH. */
-TDB_INLINE double total_of(doubles *vectors, size_t count)
+/* Totals are pairwise, by halves, and so the same for any WIDTH: going down from the last, each
+ * term joins the one whose place lacks its highest bit. One flat loop lets them stay in registers.
+ */
+TDB_INLINE unsigned partner_of(unsigned place)
 {
-#pragma GCC unroll 4
-    for (size_t half = count / 2; half; half /= 2)
-#pragma GCC unroll 8
-        for (size_t j = 0; j < half; j++)
-            vectors[j] += vectors[j + half];
+    return place ^ 1U << (31 - __builtin_clz(place));
+}
+
+TDB_INLINE doubles join_vectors(doubles vectors[LANES / WIDTH])
+{
+#pragma GCC unroll 16
+    for (unsigned j = LANES / WIDTH - 1; j; j--)
+        vectors[partner_of(j)] += vectors[j];
+    return vectors[0];
+}
+
+TDB_INLINE double total_of(doubles vector)
+{
     double lanes[WIDTH];
-    memcpy(lanes, vectors, sizeof lanes);
+    memcpy(lanes, &vector, sizeof lanes);
 #pragma GCC unroll 4
     for (size_t half = WIDTH / 2; half; half /= 2)
 #pragma GCC unroll 4
         for (size_t j = 0; j < half; j++)
             lanes[j] += lanes[j + half];
     return lanes[0];
+}
+
+/* The total_of() each, which it overwrites. */
+TDB_INLINE doubles totals_of(doubles vectors[WIDTH])
+{
+#pragma GCC unroll 8
+    for (unsigned j = WIDTH - 1; j; j--) {
+        const doubles a = vectors[partner_of(j)], b = vectors[j];
+        vectors[partner_of(j)] = __builtin_shufflevector(a, b, EACH_LANE(ZIP_LOW)) +
+                                 __builtin_shufflevector(a, b, EACH_LANE(ZIP_HIGH));
+    }
+    return vectors[0];
 }
 
 /* Vector `j` of an array of `width`, which may end inside it. */
@@ -192,9 +222,10 @@ TDB_INLINE void add_vector(const T *x, ptrdiff_t room, bool skips_nan, const dou
         count_cells(taken, cells, room);
 }
 
-/* *count gets the number of terms. */
-TDB_INLINE double add_row(size_t length, const T *x, bool skips_nan, const doubles *mean,
-                          double *count)
+/* The lanes of the result add up to the sum, and if NaN is skipped, those of *present to the number
+ * of terms. */
+TDB_INLINE doubles add_row(size_t length, const T *x, bool skips_nan, const doubles *mean,
+                           doubles *present)
 {
     doubles sums[LANES / WIDTH] = {{0}};
     counts taken[2] = {{0}};
@@ -202,17 +233,15 @@ TDB_INLINE double add_row(size_t length, const T *x, bool skips_nan, const doubl
     for (; first + LANES <= length; first += LANES) {
 #pragma GCC unroll 16
         for (size_t j = 0; j < LANES / WIDTH; j++)
-            add_vector(x + first + j * WIDTH, WIDTH, skips_nan, mean, &sums[j],
-                       &taken[j % 2]);
+            add_vector(x + first + j * WIDTH, WIDTH, skips_nan, mean, &sums[j], &taken[j % 2]);
     }
 #pragma GCC unroll 16
     for (size_t j = 0; j < LANES / WIDTH; j++)
         if (first + j * WIDTH < length)
             add_vector(x + first + j * WIDTH, (ptrdiff_t)(length - first - j * WIDTH), skips_nan,
                        mean, &sums[j], &taken[0]);
-    doubles present = as_doubles(taken[0] + taken[1]);
-    *count = skips_nan ? total_of(&present, 1) : (double)length;
-    return total_of(sums, LANES / WIDTH);
+    *present = as_doubles(taken[0] + taken[1]);
+    return join_vectors(sums);
 }
 
 /* If `is_hopeful`, it takes the row to have no NaN to skip, and returns false if the sum shows one.
@@ -221,12 +250,14 @@ TDB_INLINE bool fold_row(tdb_fold fold, bool is_hopeful, const tdb_states *state
                          size_t length, const T *x)
 {
     const bool skips_nan = skips_nan_in(fold) && !is_hopeful;
-    double count, sum = add_row(length, x, skips_nan, NULL, &count);
+    doubles present;
+    const double sum = total_of(add_row(length, x, skips_nan, NULL, &present));
+    const double count = skips_nan ? total_of(present) : (double)length;
     if (is_hopeful && IS_NAN(sum))
         return false;
-    if (fold == TDB_FOLD_MOMENTS || fold == TDB_FOLD_NANMOMENTS) {
+    if (has_moments(fold)) {
         const doubles mean = (doubles){0} + (count > 0 ? sum / count : 0);
-        const double spread = add_row(length, x, skips_nan, &mean, &count);
+        const double spread = total_of(add_row(length, x, skips_nan, &mean, &present));
         join_moments((double *)states->value + k, states->count + k, states->spread + k, mean[0],
                      count, spread);
         return true;
@@ -237,15 +268,40 @@ TDB_INLINE bool fold_row(tdb_fold fold, bool is_hopeful, const tdb_states *state
     return true;
 }
 
+/* The same for the sums of WIDTH rows, whose lanes add up far quicker together. */
+TDB_INLINE bool add_rows(tdb_fold fold, bool is_hopeful, const tdb_states *states, size_t k,
+                         size_t length, const T *x)
+{
+    const bool skips_nan = skips_nan_in(fold) && !is_hopeful;
+    doubles sums[WIDTH], present[WIDTH];
+#pragma GCC unroll 1
+    for (size_t row = 0; row < WIDTH; row++)
+        sums[row] = add_row(length, x + row * length, skips_nan, NULL, &present[row]);
+    const doubles totals = totals_of(sums);
+    if (is_hopeful && any_of(IS_NAN(totals)))
+        return false;
+    *(doubles *)((double *)states->value + k) += totals;
+    if (skips_nan)
+        *(doubles *)(states->count + k) += totals_of(present);
+    else if (fold == TDB_FOLD_NANSUM)
+        *(doubles *)(states->count + k) += (double)length;
+    return true;
+}
+
 /* Looking for NaN doubles the work, so among many rows it waits until one has some. */
 TDB_INLINE void fold_rows(tdb_fold fold, tdb_states states, size_t outputs, size_t length,
                           const T *x)
 {
     enum { MANY_ROWS = 16 };
+    const size_t step = has_moments(fold) ? 1 : WIDTH;
     size_t k = 0;
     if (skips_nan_in(fold) && outputs >= MANY_ROWS)
-        while (k < outputs && fold_row(fold, true, &states, k, length, x + k * length))
-            k++;
+        while (k + step <= outputs &&
+               (has_moments(fold) ? fold_row(fold, true, &states, k, length, x + k * length)
+                                  : add_rows(fold, true, &states, k, length, x + k * length)))
+            k += step;
+    for (; !has_moments(fold) && k + WIDTH <= outputs; k += WIDTH)
+        add_rows(fold, false, &states, k, length, x + k * length);
     for (; k < outputs; k++)
         fold_row(fold, false, &states, k, length, x + k * length);
 }
@@ -317,7 +373,7 @@ TDB_INLINE void fold_band(tdb_fold fold, const tdb_states *states, size_t left, 
                           size_t length, size_t stride, const T *x)
 {
     const bool skips_nan = skips_nan_in(fold);
-    if (fold == TDB_FOLD_MOMENTS || fold == TDB_FOLD_NANMOMENTS)
+    if (has_moments(fold))
         add_band_moments(skips_nan, states, left, width, length, stride, x);
     else
         add_band(skips_nan, states, left, width, length, stride, x);

@@ -24,13 +24,16 @@ static tdb_status read_convolved(const tdb_stream *stream, const tdb_box *box,
     tdb_box_whole(&all_weights, 1, &length);
     TDB_TRY(tdb_stream_fetch(stream->inputs[0], &around, &x));
     TDB_TRY(tdb_stream_fetch(stream->inputs[1], &all_weights, &weights));
-    char *sums = tdb_scratch((size_t)(outer * cells * size));
+    const bool in_place = tdb_window_is_packed(out, box->rank, box->count, stream->size);
+    char *sums = in_place ? out->data : tdb_scratch((size_t)(outer * cells * size));
     if (!sums)
         return TDB_ENOMEM;
     tdb_convolve_kernel *const convolve = TDB_ISA_PICK(tdb_convolve_cells);
     for (int64_t i = 0; i < outer; i++)
         convolve(stream->dtype, cells, sums + i * cells * size,
                  x + i * around.count[axis] * inner * size, inner, length, weights);
+    if (in_place)
+        return TDB_OK;
     tdb_window packed;
     tdb_window_packed(&packed, sums, box->rank, box->count, stream->size);
     tdb_copy(box->rank, box->count, stream->size, out, &packed);
