@@ -374,7 +374,7 @@ def test_regridding_turns_planes_a_patch_at_a_time(tmp_path, dtype, chunks):
     cube = counts((300, 3 * 21 * 37)).astype("f4").reshape(300, 3, 21, 37)
     cube[:, 1, 4, 5] = np.nan
     cells = 3 * 20 * 34
-    weights = counts((40, cells), 1) * (np.arange(40 * cells).reshape(40, cells) % 13 == 0)
+    weights = counts((40, cells), 1) * (np.arange(40 * cells).reshape(40, cells) % 23 == 0)
     weights[:, : cells // 3] = 0
     cube = np.nan_to_num(cube) if dtype == "i4" else cube
     weights, flat = scipy.sparse.csr_array(weights.astype(dtype)), cube[3:, :, 1:, 3:]

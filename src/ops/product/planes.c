@@ -212,15 +212,14 @@ static void cut_patches(const tdb_stream *stack, int64_t width, patching *p)
 tdb_status tdb_plan_product_of_planes(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                                       int64_t entries, tdb_stream **stream)
 {
-    /* With more, the arithmetic outweighs the turning, and is better off with whole rows. */
-    enum { MOST_ENTRIES_PER_CELL = 4 };
     static const tdb_stream_class class = {"sparse @ planes", read_product,
                                            .foresee = foresee_product};
     const tdb_expr *factor = node->operands[1];
     const int64_t rows = region->count[0], depth = factor->shape[0];
     tdb_expr *x = stack_behind(factor);
     *stream = NULL;
-    if (!x || entries / MOST_ENTRIES_PER_CELL > depth || region->step[1] != 1 ||
+    /* With more entries, the arithmetic outweighs the turning, and is quicker on whole rows. */
+    if (!x || entries > depth / 2 || region->step[1] != 1 ||
         !tdb_is_read_in_strips(plan, factor->dtype, depth, region->count[1]))
         return TDB_OK;
 
