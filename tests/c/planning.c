@@ -166,6 +166,10 @@ Test(planning, statements_that_do_not_depend_on_each_other_share_a_pass)
     tdb_abort(txn);
 }
 
+#define REGRIDDING                               \
+    "tosparse(arange(4096.0) % 9 == 7)[None] @ " \
+    "(arange(8192.0)[:, None, None] + m[:64, :64]).reshape(-1, 4096).T"
+
 /* Every kind of stream, which tests/python/test_explain.py sees to. A forecast is `loose` if it
  * rests on a bound from above for the number of entries. */
 static const struct kind {
@@ -227,11 +231,8 @@ static const struct kind {
     {"make sparse", "tosparse(sin(m))"},
     {"find entries", "sum(s, axis=0)"},
     {"sparse @ dense", "s @ sin(m)"},
-    {"sparse @ planes",
-     "s[:8].reshape(1, -1) @ sin(arange(8192.0)[:, None, None] + m[:64, :64]).reshape(-1, 4096).T",
-     true},
-    {"sort entries by patch",
-     "s[:8].reshape(1, -1) @ broadcast_to(m[:64, :64], (8192, 64, 64)).reshape(-1, 4096).T", true},
+    {"sparse @ planes", REGRIDDING, true},
+    {"sort entries by patch", REGRIDDING, true},
     {"sparse @ sparse", "s @ s", true},
     {"sparse.T @ dense", "s.T @ sin(m[:, :40])"},
     {"gram matrix", "cov(m)"},

@@ -371,16 +371,16 @@ def test_regridding_reads_the_planes_in_strips(tmp_path, is_flat):
 @pytest.mark.parametrize("dtype", ["f4", "f8", "c16", "i4"])
 @pytest.mark.parametrize("chunks", [(4, 3, 8, 16), (64, 1, 5, 7), (1, 3, 21, 37)])
 def test_regridding_turns_planes_a_patch_at_a_time(tmp_path, dtype, chunks):
-    cube = counts((300, 3 * 21 * 37)).astype("f4").reshape(300, 3, 21, 37)
+    cube = counts((2100, 3 * 21 * 37)).astype("f4").reshape(2100, 3, 21, 37)
     cube[:, 1, 4, 5] = np.nan
     cells = 3 * 20 * 34
     weights = counts((40, cells), 1) * (np.arange(40 * cells).reshape(40, cells) % 23 == 0)
     weights[:, : cells // 3] = 0
     cube = np.nan_to_num(cube) if dtype == "i4" else cube
     weights, flat = scipy.sparse.csr_array(weights.astype(dtype)), cube[3:, :, 1:, 3:]
-    expected = weights @ flat.reshape(297, -1).T
+    expected = weights @ flat.reshape(2097, -1).T
     with tensordb.open(tmp_path / "x.tdb", memory=1 << 21, threads=3) as db:
-        planes = db.store("x", cube, chunks=chunks)[3:, :, 1:, 3:].reshape(297, -1)
+        planes = db.store("x", cube, chunks=chunks)[3:, :, 1:, 3:].reshape(2097, -1)
         product = weights @ planes.T
         assert "sparse @ planes" in product.explain()
         assert_array_equal(product, expected)
@@ -388,7 +388,7 @@ def test_regridding_turns_planes_a_patch_at_a_time(tmp_path, dtype, chunks):
         for key in np.s_[::-3, 5:], np.s_[7:30:2, :-9], np.s_[:, ::-1], np.s_[4]:
             assert_array_equal(product[key], expected[key])
         assert_array_equal(product.max(axis=1), expected.max(axis=1))
-        assert_array_equal((weights[:0] @ planes.T).shape, (0, 297))
+        assert_array_equal((weights[:0] @ planes.T).shape, (0, 2097))
         assert not np.any(np.asarray(scipy.sparse.csr_array((5, cells), dtype=dtype) @ planes.T))
 
 

@@ -212,6 +212,7 @@ static void cut_patches(const tdb_stream *stack, int64_t width, patching *p)
 tdb_status tdb_plan_product_of_planes(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
                                       int64_t entries, tdb_stream **stream)
 {
+    enum { PLANES_WORTH_A_SORT = 2048 };
     static const tdb_stream_class class = {"sparse @ planes", read_product,
                                            .foresee = foresee_product};
     const tdb_expr *factor = node->operands[1];
@@ -219,7 +220,8 @@ tdb_status tdb_plan_product_of_planes(tdb_plan *plan, tdb_expr *node, const tdb_
     tdb_expr *x = stack_behind(factor);
     *stream = NULL;
     /* With more entries, the arithmetic outweighs the turning, and is quicker on whole rows. */
-    if (!x || entries > depth / 2 || region->step[1] != 1 ||
+    if (!x || entries > depth / 2 || region->count[1] < PLANES_WORTH_A_SORT ||
+        region->step[1] != 1 ||
         !tdb_is_read_in_strips(plan, factor->dtype, depth, region->count[1]))
         return TDB_OK;
 
