@@ -166,8 +166,8 @@ Test(planning, statements_that_do_not_depend_on_each_other_share_a_pass)
     tdb_abort(txn);
 }
 
-#define REGRIDDING                               \
-    "tosparse(arange(4096.0) % 9 == 7)[None] @ " \
+#define REGRIDDING                                      \
+    "pad(tosparse(m[:4, :64]), ((0, 0), (0, 4032))) @ " \
     "(arange(8192.0)[:, None, None] + m[:64, :64]).reshape(-1, 4096).T"
 
 /* Every kind of stream, which tests/python/test_explain.py sees to. A forecast is `loose` if it
