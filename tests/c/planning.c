@@ -166,6 +166,10 @@ Test(planning, statements_that_do_not_depend_on_each_other_share_a_pass)
     tdb_abort(txn);
 }
 
+#define REGRIDDING                                      \
+    "pad(tosparse(m[:4, :64]), ((0, 0), (0, 4032))) @ " \
+    "(arange(8192.0)[:, None, None] + m[:64, :64]).reshape(-1, 4096).T"
+
 /* Every kind of stream, which tests/python/test_explain.py sees to. A forecast is `loose` if it
  * rests on a bound from above for the number of entries. */
 static const struct kind {
@@ -227,6 +231,8 @@ static const struct kind {
     {"make sparse", "tosparse(sin(m))"},
     {"find entries", "sum(s, axis=0)"},
     {"sparse @ dense", "s @ sin(m)"},
+    {"sparse @ planes", REGRIDDING, true},
+    {"sort entries by patch", REGRIDDING, true},
     {"sparse @ sparse", "s @ s", true},
     {"sparse.T @ dense", "s.T @ sin(m[:, :40])"},
     {"gram matrix", "cov(m)"},
