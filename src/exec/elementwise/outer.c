@@ -88,10 +88,7 @@ static tdb_status pair_all(tdb_stream *stream)
     outer_stream *s = (outer_stream *)stream;
     TDB_TRY(tdb_check_repeats(stream->rank, stream->shape, count_entries(stream->inputs[0]),
                               partners(s, count_entries(stream->inputs[1]))));
-    TDB_TRY(tdb_entry_stream_sort(&s->entries, TDB_DUPLICATES_NONE));
-    TDB_TRY(tdb_sorted_each_at_once(tdb_entry_input(stream, 0)->sorted, stream->plan->job,
-                                    "computing", pair_range, s));
-    return tdb_entry_stream_sorted(&s->entries);
+    return tdb_entry_stream_sort_from_input(stream, pair_range);
 }
 
 /* The other operand as the stream holds it. */

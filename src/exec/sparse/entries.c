@@ -89,6 +89,15 @@ tdb_status tdb_entry_stream_sorted(tdb_entry_stream *s)
     return tdb_sorter_finish(s->sorter);
 }
 
+tdb_status tdb_entry_stream_sort_from_input(tdb_stream *stream, tdb_columns_fn *add)
+{
+    tdb_entry_stream *s = (tdb_entry_stream *)stream;
+    TDB_TRY(tdb_entry_stream_sort(s, TDB_DUPLICATES_NONE));
+    TDB_TRY(tdb_sorted_each_at_once(tdb_entry_input(stream, 0)->sorted, stream->plan->job,
+                                    "computing", add, s));
+    return tdb_entry_stream_sorted(s);
+}
+
 static tdb_status fill_cache(tdb_stream *stream)
 {
     tdb_cached_stream *s = (tdb_cached_stream *)stream;

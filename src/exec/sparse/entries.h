@@ -55,6 +55,9 @@ void tdb_entry_stream_release(tdb_stream *stream);
 tdb_status tdb_entry_stream_sort(tdb_entry_stream *stream, tdb_duplicates duplicates);
 tdb_status tdb_entry_stream_sorted(tdb_entry_stream *stream);
 
+/* Both, where `add` is given the stream and each range of its first input, and repeats no cell. */
+tdb_status tdb_entry_stream_sort_from_input(tdb_stream *stream, tdb_columns_fn *add);
+
 /* A copy of the stream for lookups and small reads; made once however often it is asked for. */
 tdb_status tdb_cache_entries(tdb_entry_stream *stream, tdb_cached_stream **cache);
 

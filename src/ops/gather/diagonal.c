@@ -24,11 +24,7 @@ static tdb_status keep_diagonal(void *context, const tdb_columns *entries)
 
 static tdb_status filter_entries(tdb_stream *stream)
 {
-    tdb_entry_stream *s = (tdb_entry_stream *)stream;
-    TDB_TRY(tdb_entry_stream_sort(s, TDB_DUPLICATES_NONE));
-    TDB_TRY(tdb_sorted_each_at_once(tdb_entry_input(stream, 0)->sorted, stream->plan->job,
-                                    "computing", keep_diagonal, s));
-    return tdb_entry_stream_sorted(s);
+    return tdb_entry_stream_sort_from_input(stream, keep_diagonal);
 }
 
 static tdb_status plan_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region,

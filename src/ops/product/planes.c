@@ -43,11 +43,7 @@ static tdb_status send_to_patches(void *context, const tdb_columns *in)
 
 static tdb_status sort_by_patch(tdb_stream *stream)
 {
-    tdb_entry_stream *s = (tdb_entry_stream *)stream;
-    TDB_TRY(tdb_entry_stream_sort(s, TDB_DUPLICATES_NONE));
-    TDB_TRY(tdb_sorted_each_at_once(tdb_entry_input(stream, 0)->sorted, stream->plan->job,
-                                    "sorting", send_to_patches, s));
-    return tdb_entry_stream_sorted(s);
+    return tdb_entry_stream_sort_from_input(stream, send_to_patches);
 }
 
 /* The region selects only rows. */

@@ -138,11 +138,7 @@ static tdb_status repeat_entries(void *context, const tdb_columns *in)
 
 static tdb_status sort_repeats(tdb_stream *stream)
 {
-    tdb_entry_stream *s = (tdb_entry_stream *)stream;
-    TDB_TRY(tdb_entry_stream_sort(s, TDB_DUPLICATES_NONE));
-    TDB_TRY(tdb_sorted_each_at_once(tdb_entry_input(stream, 0)->sorted, stream->plan->job,
-                                    "computing", repeat_entries, s));
-    return tdb_entry_stream_sorted(s);
+    return tdb_entry_stream_sort_from_input(stream, repeat_entries);
 }
 
 static tdb_status plan_entries(tdb_plan *plan, tdb_expr *node, const tdb_region *region,
