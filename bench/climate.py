@@ -9,6 +9,7 @@ With `--folder`, the data and the peers' times are kept there, and a later run t
 """
 
 import argparse
+import gc
 import json
 import os
 import re
@@ -89,6 +90,8 @@ def measure(system, row, analysis, options):
 
     def run():
         system.still_open = None  # closing and freeing are timed for no system
+        gc.collect()
+        assert str(system.path) not in Path("/proc/self/maps").read_text(), "it is still open"
         if options.cold:
             drop_cached(system.path)
         return timed(lambda: system.run(row, analysis))

@@ -4,6 +4,8 @@ import functools
 import os
 import subprocess
 
+# Imported later, it would keep an error that holds the first dataset, and so its file, open.
+import dask.array  # noqa: F401
 import numpy as np
 import tensordb
 import xarray as xr

@@ -215,7 +215,7 @@ def threads(db: Any) -> None:
     for count in (1, cores):
         with tensordb.open(db.path, threads=count) as own:
             times["ingest"].append(timed(lambda: own.store("a", a), 3))
-            times["scan"].append(timed(own.query("a.std(axis=0)").compute, 3))
+            times["scan"].append(timed(lambda: own.query("a.std(axis=0)").compute(), 3))
     for label, (one, many) in times.items():
         serial = (cores * many / one - 1) / max(cores - 1, 1)
         print(f"{label}: {one:.0f} ms on 1 thread, {many:.0f} on {cores}; {serial:.2f} is serial")
