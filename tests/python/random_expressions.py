@@ -292,7 +292,7 @@ class Builder:
         np.add.at(sums, tuple(where), np.broadcast_to(source.value, shape))
         text = f"{name}({x.text}, {index.text}, {source.text}, {axis})"
         result = Term(text, sums, x.sparse or source.sparse)
-        return with_plain_zeros(result) if source.sparse else result  # whose sums start at +0.0
+        return with_plain_zeros(result) if x.sparse and source.sparse else result
 
     def argwhere(self, x):
         return self.call("argwhere", x, function=lambda value: np.argwhere(widest(value)))
