@@ -415,3 +415,15 @@ def test_rows_and_columns_are_summed_several_at_a_time(tmp_path, dtype, gap, len
         for axis in 0, 1:
             for fold in np.sum, np.nansum, np.nanmean, np.var, np.nanvar:
                 assert_allclose(np.asarray(fold(x, axis)), fold(values, axis), rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(60, 5), (5, 60)])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_scaled_components_do_not_depend_on_the_units_of_columns(db, shape, sparse):
+    a = np.random.default_rng(0).normal(size=shape)
+    a[0] = 0
+    units = np.resize([1e-200, 1, 1e156, 1e300, 1e-305], shape[1])
+    x = db.store("x", a * units, sparse=sparse)
+    standard = (a - a.mean(0)) / a.std(0, ddof=1)
+    expected = np.linalg.svd(standard, compute_uv=False)[:3] ** 2 / (len(a) - 1)
+    np.testing.assert_allclose(db.call("pca", x, 3, scale=True)[2].compute(), expected, 1e-9)

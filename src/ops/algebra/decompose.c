@@ -126,6 +126,19 @@ static tdb_expr *scale_columns(tdb_shifted *matrix, bool iterates)
                   tdb_expand_dims(matrix->weight, 1, (int[]){1}));
 }
 
+/* Scaling makes a column's unit of no account, so move one whose squares would leave float64. */
+static tdb_expr *in_safe_units(tdb_expr *x)
+{
+    tdb_txn *txn = x->txn;
+    tdb_expr *sizes = tdb_todense(
+        tdb_reduce("nanmax", TDB_DO1(abs, x), &(tdb_reduction){1, (int[]){0}, .keepdims = true}));
+    tdb_expr *unless_huge = tdb_where(TDB_DO(less, sizes, tdb_float(txn, 1e-100)),
+                                      tdb_float(txn, 0x1p600), tdb_float(txn, 1));
+    return TDB_DO(multiply, x,
+                  tdb_where(TDB_DO(greater, sizes, tdb_float(txn, 1e100)), tdb_float(txn, 0x1p-600),
+                            unless_huge));
+}
+
 tdb_status tdb_pca(tdb_expr *x, int64_t k, bool scale, double tolerance, tdb_expr **results)
 {
     TDB_TRY(tdb_expr_status(x));
@@ -133,11 +146,13 @@ tdb_status tdb_pca(tdb_expr *x, int64_t k, bool scale, double tolerance, tdb_exp
         return TDB_FAIL(TDB_ESHAPE, "pca takes two or more rows of variables, not shape %s",
                         tdb_shape_format(x->rank, x->shape).text);
     TDB_TRY(check("pca", x, k, tolerance));
-    tdb_shifted matrix = tdb_shifted_by(x, TDB_ROWS_OF_A_SHIFT);
+    tdb_expr *cells = scale && x->dtype == TDB_FLOAT64 ? in_safe_units(x) : x;
+    TDB_TRY(tdb_expr_status(cells));
+    tdb_shifted matrix = tdb_shifted_by(cells, TDB_ROWS_OF_A_SHIFT);
     TDB_TRY(tdb_expr_status(matrix.x));
     const tdb_method method = tdb_method_for(&matrix, k, true, result_dtype(x), tolerance);
     if (method.how.single) /* whose few digits are not to be spent on what is left of the means */
-        matrix = tdb_shifted_by(x, matrix.rows);
+        matrix = tdb_shifted_by(cells, matrix.rows);
     if (method.holds_cells)
         tdb_hold_cells(&matrix);
     tdb_expr *gram = scale             ? scale_columns(&matrix, method.iterates)
